@@ -80,6 +80,7 @@ _MEANINGS = {
         "python": "module:attribute of a server that runs in Sayso's process.",
         "trusted": "Unless true, all text that it returns counts as a third party's.",
         "instructions": "Advice to whoever writes plans for it.",
+        "max_in_flight": "Calls that one process sends it at once. The rest wait in a queue.",
         "tools": "A contract for each tool. A tool that is not listed does not exist.",
     },
     "Contract": {

@@ -23,6 +23,8 @@ class Limits(Frozen):
     """How often a run's plans may call `replan()`."""
     seconds: float = Field(default=300, gt=0, le=86_400)
     cost_usd: float = Field(default=1, ge=0, allow_inf_nan=False)
+    tokens: int = Field(default=500_000, ge=0)
+    """Input and output tokens of all of a run's model calls."""
     wait_seconds: float = Field(default=86_400, gt=0, le=31_536_000)
     requests_per_minute: int = Field(default=6000, ge=1)
     open_runs: int = Field(default=200, ge=1)
@@ -70,6 +72,8 @@ class Agent(Frozen):
     python: str | None = None
     trusted: bool = False
     instructions: str | None = None
+    max_in_flight: int = Field(default=8, ge=1, le=10_000)
+    """Calls that one process may have outstanding at this agent."""
     tools: dict[str, Contract]
     """By the server's own name for each tool."""
 

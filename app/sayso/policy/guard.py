@@ -9,9 +9,10 @@ from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.tool import Tool
 from sayso.language.diagnostics import Diagnostic, suggest
 from sayso.language.evaluator import Failure
-from sayso.language.values import Value, lower, text_of
+from sayso.language.values import Value, text_of
 from sayso.policy.case import Case
-from sayso.policy.facts import Fact, occurs, scalars, searchable
+from sayso.policy.facts import Fact, searchable
+from sayso.policy.grounding import grounding
 from sayso.privacy.vault import CARD
 
 FIT_THE_SCHEMA = "Pass a value that the tool's schema allows."
@@ -114,28 +115,6 @@ def _schema_mismatches(case: Case, *, whole: bool) -> list[Diagnostic]:
             message = f"{tool.name}'s {place}: {message}."
             problems.append(case.error("bad_arguments", message, FIT_THE_SCHEMA))
     return problems
-
-
-def grounding(case: Case) -> Iterator[Diagnostic]:
-    if case.by_contract:
-        return
-    for name, source in case.tool.grounded.items():
-        value = case.args.get(name)
-        if value is None or not value.known:
-            continue
-        facts = list(case.earlier())
-        for item in scalars(lower(value)):
-            if source == "any" and occurs(item, case.setting.said):
-                continue
-            if not any(fact.may_ground(item) for fact in reversed(facts)):
-                shown = "" if value.origin.untrusted or value.origin.personal else f" {item!r:.80}"
-                where = "your words or " if source == "any" else ""
-                yield case.error(
-                    "ungrounded",
-                    f"The {name}{shown} for {case.tool.name} is not in {where}any tool's result.",
-                    "Look it up with a read, and pass the value from that result.",
-                )
-                break
 
 
 def personal_data(case: Case) -> Iterator[Diagnostic]:
