@@ -58,7 +58,7 @@ class Detector:
         if self._names:
             self._names.load()
 
-    def detect(self, text: str) -> list[Span]:
+    def detect(self, text: str, field: str = "") -> list[Span]:
         """The personal data in `text`, sorted and not overlapping, in time linear in its length."""
         plain = text if text.isascii() else text.translate(_PLAIN)
         found: list[Span] = []

@@ -10,3 +10,12 @@ class Span:
     start: int
     end: int
     type: str
+
+
+BLOCKING = frozenset(
+    {"CREDIT_CARD", "POSSIBLE_CARD", "EMAIL_ADDRESS", "PHONE_NUMBER", "IBAN_CODE", "US_SSN"}
+    | {"IP_ADDRESS", "STREET_ADDRESS", "API_KEY"}
+)
+"""The types that make a text personal for the guard. Any other is masked, and blocks nothing."""
+BUILT_IN = BLOCKING | {"PERSON", "DATE_OF_BIRTH", "PASSPORT_NUMBER"}
+"""An operator's recognizers add types of their own, named in upper case like these."""
