@@ -27,13 +27,13 @@ def decide(run: Run, rulebooks: Mapping[str, Rulebook], now: float) -> list[Comm
     commands = _still_due(run, now)
     if commands is None:
         commands = _take_turn(run, rulebooks, now)
-    run.memo["last turn"] = run.seq, tuple(commands)
+    run.memo.last_decision = run.seq, tuple(commands)
     return commands
 
 
 def _still_due(run: Run, now: float) -> list[Command] | None:
     """The last turn's alarms, if it only made calls and nothing else has happened since."""
-    seq, last = run.memo.get("last turn", (0, ()))
+    seq, last = run.memo.last_decision
     sent = [run.exchanges.get(each.called.id) for each in last if isinstance(each, Send)]
     if not sent or run.seq != seq + len(sent) or not all(each and each.in_flight for each in sent):
         return None

@@ -2,20 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from sayso.contracts.wire import digest
 from sayso.core import events as e
-from sayso.core.knowledge import goal_of, may_undo, own_facts
-from sayso.core.outcomes import RECOVERY, FailureClass, Outcome, Status
-from sayso.core.remnants import Remnants, pieces_in
-from sayso.core.request import Context, Said, within_memory
+from sayso.core.carryover import leaves
+from sayso.core.knowledge import goal_of, may_undo
+from sayso.core.outcomes import RECOVERY, SUCCESSES, FailureClass, Outcome, Status
+from sayso.core.remnants import pieces_in
 from sayso.core.state import Run, Write
 from sayso.core.turn import Setback, Turn
-from sayso.language.values import Value, dump, lift, lower, text_of
+from sayso.language.values import Value, lift, lower, text_of
 from sayso.policy.facts import searchable
-
-_SUCCESSES = (Outcome.VERIFIED_SUCCESS, Outcome.ANSWERED)
 
 
 def stop(turn: Turn, setback: Setback) -> None:
@@ -50,7 +47,7 @@ def conclude(turn: Turn) -> None:
 
 def is_success(turn: Turn, checks: Sequence[e.Checked]) -> bool:
     """`checks` are those of the goal."""
-    return _outcome(turn, checks) in _SUCCESSES
+    return _outcome(turn, checks) in SUCCESSES
 
 
 def _outcome(turn: Turn, checks: Sequence[e.Checked]) -> Outcome:
@@ -137,25 +134,6 @@ def complete(
     turn.record(*checks, *(e.Token(text=part) for part in _parts(text)), completed)
 
 
-def leaves(run: Run, show: Value | None = None, question: Value | None = None) -> Context:
-    """What later runs of the conversation will know of this one."""
-    kept: dict[str, Any] = {}
-    if show is not None:
-        name = "shown" if isinstance(lower(show), list) else "it"
-        kept = {name: dump(show), "latest": name}
-    facts = within_memory(list(own_facts(run)))
-    asked = None if question is None else _for_planner(run, question)
-    said = Said(intent=run.start.request.intent, question=asked)
-    return Context(dialogue=(said,), secrets=run.vault.secrets, facts=facts, **kept)
-
-
-def _for_planner(run: Run, question: Value) -> str | None:
-    if not question.origin.marked:
-        return text_of(question)
-    masked = None if question.origin.untrusted else Remnants(run.vault).masked(question)
-    return masked and run.vault.restore(masked)  # A later run may number them differently.
-
-
 def status_of(write: Write) -> Status:
     return write.settled.verdict if write.settled else "UNKNOWN"
 
@@ -169,7 +147,7 @@ def _parts(text: str, most: int = 50) -> Iterator[str]:
 
 def _verdict(run: Run, outcome: Outcome, checks: list[e.Checked]) -> e.Verdict | None:
     of_goal = [check for check in checks if check.layer == e.SUCCESS]
-    if not (run.writes or of_goal or outcome in _SUCCESSES):
+    if not (run.writes or of_goal or outcome in SUCCESSES):
         return None
     unsure = [done for done in run.writes.values() if status_of(done) == "UNKNOWN"]
     missing = [f"{done.intent.step}: a read-back of {done.intent.tool}" for done in unsure]
@@ -186,7 +164,7 @@ def _verdict(run: Run, outcome: Outcome, checks: list[e.Checked]) -> e.Verdict |
     ]
     undecided = outcome in (Outcome.UNKNOWN, Outcome.NEEDS_INPUT)
     return e.Verdict(
-        status="PASS" if outcome in _SUCCESSES else "UNKNOWN" if undecided else "FAIL",
+        status="PASS" if outcome in SUCCESSES else "UNKNOWN" if undecided else "FAIL",
         state_id=digest(evidence),
         goal_checked=bool(of_goal) and all(check.status != "UNKNOWN" for check in of_goal),
         checks=tuple(checks),
@@ -209,6 +187,10 @@ def _effects(run: Run) -> Iterator[str]:
         else:
             note = done.settled.note if done.settled else "Check it before you try again."
             yield f"{'Did not take effect' if status == 'FAIL' else 'Unknown'}: {summary}. {note}"
+    for call_id, denied in run.denied.items():
+        if call_id not in run.writes:
+            summary = denied.intent.summary.rstrip(".")
+            yield f"Not sent again: {summary}. A person says that the first send did not happen."
     if run.writes:
         undone = _maybe_undone(run)
         yield from (

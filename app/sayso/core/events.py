@@ -150,6 +150,8 @@ class Resumed(Event):
     interrupted: bool
     blameless: bool = False
     """That driver was stopped, or lost the database. It was no death, so none is counted."""
+    taken_over: bool = False
+    """That driver was another worker, which may only be frozen."""
 
 
 class Unmatched(Event):
@@ -212,22 +214,6 @@ class Verified(Event):
     down: tuple[str, ...] = ()
 
 
-class Claimed(Event):
-    """A write's turn has come: it has its lock, and this is what other runs have been doing."""
-
-    kind = "claim"
-    step: str
-    id: str
-    twin: Literal["open", "stands"] | None = None
-    """The state of an equal write by another run."""
-    held: bool = True
-    """False if a twin turned up first, so that the lock was not waited for."""
-    overtaken: bool = False
-    """Since this write was sent, another has been sent under its lock."""
-    contested: bool = False
-    """Another write under its lock is in doubt, and may land at any moment."""
-
-
 class Intended(Event):
     """All that is needed to settle a write, committed before it is sent."""
 
@@ -247,6 +233,36 @@ class Intended(Event):
     undoes: str | None = None
     """The key of the write that this one reverses."""
     pieces: Pieces = ()
+    presumed_call: dict[str, Any] | None = None
+    """The server's arguments, if it is not sent now because it seems to have been sent already."""
+
+
+class PastWrite(Frozen):
+    """A settled write, with what it takes to read it back again."""
+
+    intent: Intended
+    result: Dumped
+    verified: bool
+
+
+class Claimed(Event):
+    """A write's turn has come: it has its lock, and this is what other runs have been doing."""
+
+    kind = "claim"
+    step: str
+    id: str
+    twin: Literal["open", "stands"] | None = None
+    """The state of an equal write by another run."""
+    held: bool = True
+    """False if a twin turned up first, so that the lock was not waited for."""
+    overtaken: bool = False
+    """Since this write was sent, another has been sent under its lock."""
+    contested: bool = False
+    """Another write under its lock is in doubt, and may land at any moment."""
+    restarted: bool = False
+    """The run is older than this process, so its journal may have come from a backup."""
+    of_failed_runs: tuple[PastWrite, ...] = ()
+    """The writes of this conversation's runs that made an equal write and did not succeed."""
 
 
 class Called(Event):
@@ -286,6 +302,8 @@ class ReadBack(Event):
     after: Dumped = None
     found: Dumped = None
     """The write's result as `find` gave it."""
+    unreadable: bool = False
+    """One of its reads failed."""
 
 
 class Settled(Event):

@@ -5,6 +5,7 @@ from typing import Any
 
 from sayso.contracts.roles import User
 from sayso.core import events as e
+from sayso.core.memo import Memo
 from sayso.core.request import Dumped
 from sayso.core.state import Authority, Consultation, Exchange, PlanState, Run, Write
 from sayso.privacy.vault import Vault
@@ -34,12 +35,14 @@ def apply(run: Run, logged: e.Logged) -> None:
 
 def _resumed(run: Run, event: e.Resumed) -> None:
     if event.rulebook != run.rulebook:
-        run.rulebook, run.memo = event.rulebook, {}
+        run.rulebook, run.memo = event.rulebook, Memo()
         if run.plan:
             run.plan.verified = None
     if event.interrupted:
         run.deaths += not event.blameless
         run.claim = None
+        if (write := run.open_write) and run.exchanges[write.intent.id].in_flight:
+            write.sender_may_wake |= event.taken_over
         for exchange in run.exchanges.values():
             if exchange.in_flight:
                 exchange.interrupted, exchange.at = True, run.at
@@ -81,7 +84,7 @@ def _planned(run: Run, event: e.Planned) -> None:
     run.plan = PlanState(event, run.vault, run.variables, run.memory, run.authority.user)
     run.plans_seen.append(event.text)
     run.deaths = 0
-    run.decision, run.wanted, run.memo = None, [], {}
+    run.decision, run.wanted, run.memo = None, [], Memo()
 
 
 def _verified(run: Run, event: e.Verified) -> None:
@@ -93,6 +96,8 @@ def _verified(run: Run, event: e.Verified) -> None:
 
 def _claimed(run: Run, event: e.Claimed) -> None:
     run.claim, run.claimed_at = event, run.seq
+    for past in event.of_failed_runs:
+        run.of_failed_runs.setdefault(past.intent.fingerprint, {})[past.intent.key] = past
     if write := run.open_write:
         write.overtaken |= event.overtaken
         write.contested |= event.contested
@@ -106,6 +111,25 @@ def _intended(run: Run, event: e.Intended) -> None:
     write = Write(event, run.version, run.rulebook, run.authority, more)
     write.contested = run.claim.contested
     run.writes[event.id] = run.open_write = write
+    if event.presumed_call is not None:
+        _presume_sent(run, event, event.presumed_call)
+
+
+def _presume_sent(run: Run, intent: e.Intended, args: dict[str, Any]) -> None:
+    """The state is that of a write whose driver died before the answer came."""
+    earlier = run.exchanges.get(intent.id)
+    called = e.Called(
+        step=intent.step,
+        id=intent.id,
+        tool=intent.tool,
+        args=args,
+        attempt=earlier.called.attempt if earlier else 1,
+        purpose="undo" if intent.undoes else "step",
+        by_contract=intent.undoes is not None,
+    )
+    _called(run, called)
+    run.exchanges[intent.id].interrupted = True
+    _new_round(run)
 
 
 def _called(run: Run, event: e.Called) -> None:
@@ -113,6 +137,7 @@ def _called(run: Run, event: e.Called) -> None:
     if exchange := run.exchanges.get(event.id):
         exchange.called, exchange.answer, exchange.interrupted = event, None, False
         exchange.at = run.at
+        run.memo.forget(event)
     else:
         run.exchanges[event.id] = Exchange(event, event.id in run.writes, at=run.at)
         run.steps_called += event.purpose == "step" and not event.by_contract
@@ -153,8 +178,11 @@ def _settled(run: Run, event: e.Settled) -> None:
 
 
 def _withdrawn(run: Run, _: e.Withdrawn) -> None:
-    assert run.open_write
-    del run.writes[run.open_write.intent.id]
+    write = run.open_write
+    assert write
+    if write.word:
+        run.denied[write.intent.id] = write
+    del run.writes[write.intent.id]
     run.open_write = run.claim = None
 
 
@@ -193,7 +221,7 @@ def _renew(run: Run, plan: PlanState, event: e.Decided) -> None:
     user = run.authority.user
     if event.roles is not None and (event.roles, event.claims) != (user.roles, user.claims):
         user = User(id=user.id, roles=event.roles, claims=event.claims)
-        plan.verified, run.memo = None, {}
+        plan.verified, run.memo = None, Memo()
     run.authority = Authority(user, run.at)
 
 
@@ -230,7 +258,7 @@ def _token(run: Run, event: e.Token) -> None:
 
 
 def _completed(run: Run, event: e.Completed) -> None:
-    run.end, run.claim, run.waiting, run.memo = event, None, None, {}
+    run.end, run.claim, run.waiting, run.memo = event, None, None, Memo()
 
 
 _TRANSITIONS: dict[type[e.Event], Callable[[Run, Any], None]] = {

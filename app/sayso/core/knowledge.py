@@ -20,15 +20,14 @@ from sayso.privacy.vault import Vault
 
 def setting_of(run: Run, rulebook: Rulebook) -> Setting:
     authority = (run.open_write or run).authority
-    key = ("setting", rulebook.digest, authority.shown_at, len(run.notes))
-    if key not in run.memo:
+    key = (rulebook.digest, authority.shown_at, len(run.notes))
+    if key not in run.memo.settings:
         earlier = (said.intent for said in run.start.context.dialogue)
         words = (*earlier, run.start.request.intent, *run.notes)
-        run.memo[key] = Setting(
+        run.memo.settings[key] = Setting(
             rulebook, authority.user, run.start.today, words, _memory(run.start.memory)
         )
-    found: Setting = run.memo[key]
-    return found
+    return run.memo.settings[key]
 
 
 def _memory(kept: Mapping[str, Dumped]) -> Value:
@@ -74,13 +73,12 @@ def key_of(run: Run, call_id: str) -> str:
 
 def value_of(run: Run, exchange: Exchange, tool: Tool) -> Value:
     assert exchange.answer
-    key = ("value", exchange.called.id)
-    if key not in run.memo:
-        run.memo[key] = tool.result_value(
+    key = exchange.called.id
+    if key not in run.memo.values:
+        run.memo.values[key] = tool.result_value(
             exchange.answer.result, exchange.called.step, Vault(exchange.answer.personal).detects
         )
-    found: Value = run.memo[key]
-    return found
+    return run.memo.values[key]
 
 
 def result_of(run: Run, write: Write, tool: Tool) -> Value | None:
@@ -109,18 +107,18 @@ def own_facts(run: Run) -> Iterator[Fact]:
         if verdict == "FAIL" or not (write if exchange.is_write else exchange.ok):
             continue
         done = write is None or bool(verdict)
-        key = ("fact", call_id, done)
-        if key not in run.memo:
+        key = (call_id, done)
+        if key not in run.memo.facts:
             result = exchange.answer.result if exchange.answer and exchange.ok else None
             if verdict and write and write.reading and write.reading.found is not None:
                 result = lower(load(write.reading.found))
-            run.memo[key] = Fact(
+            run.memo.facts[key] = Fact(
                 tool=exchange.called.tool,
                 state="done" if done else "doubtful",
                 args=exchange.called.args,
                 text=searchable(result),
             )
-        yield run.memo[key]
+        yield run.memo.facts[key]
 
 
 def facts_of(run: Run) -> list[Fact]:

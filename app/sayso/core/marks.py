@@ -24,6 +24,8 @@ class Mark:
 
 def marks(run: Run, event: e.Event) -> Iterator[Mark]:
     """The marks that an event makes. `run` is the state just before it."""
+    if isinstance(event, e.Intended) and event.presumed_call is not None:
+        yield Mark(event.key, event.fingerprint, event.lock, "open")
     if run.open_write is None:
         return
     intent = run.open_write.intent

@@ -31,6 +31,9 @@ class Outcome(StrEnum):
     PLANNED = "PLANNED"
 
 
+SUCCESSES = (Outcome.VERIFIED_SUCCESS, Outcome.ANSWERED)
+
+
 class FailureClass(StrEnum):
     PLAN_INVALID = "plan_invalid"
     FORBIDDEN = "forbidden"

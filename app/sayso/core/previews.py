@@ -6,6 +6,7 @@ from functools import partial
 
 from sayso.contracts.wire import digest
 from sayso.core import events as e
+from sayso.core import repeats
 from sayso.core.knowledge import facts_of
 from sayso.core.reading import state_before
 from sayso.core.turn import Setback, Site, Turn
@@ -91,7 +92,13 @@ class Preview:
 def preview(turn: Turn, proposed: Proposed, case: Case) -> Preview | Failure | None:
     """Reads `before` anew for each claim, so that nothing rests on a look from before a wait."""
     before = state_before(turn, proposed.site, case, f"before@{turn.run.claimed_at}")
-    return described(turn, proposed, case, before) if isinstance(before, Value) else before
+    if not isinstance(before, Value):
+        return before
+    repeated = [] if proposed.undoes else repeats.needs(turn, proposed.site, proposed.call)
+    if repeated is None:
+        return None
+    found = described(turn, proposed, case, before)
+    return replace(found, needs=(*found.needs, *repeated))
 
 
 def described(turn: Turn, proposed: Proposed, case: Case, before: Value) -> Preview:

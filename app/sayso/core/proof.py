@@ -18,7 +18,10 @@ class Proof:
     after: Value | None = None
     found: Value | None = None
     trouble: str = ""
+    unreadable: bool = False
+    """One of the reads failed."""
     unreachable: bool = False
+    """It failed in transit."""
 
 
 def prove(turn: Turn, site: Site, tool: Tool, scope: Mapping[str, Value]) -> Proof | None:
@@ -29,10 +32,27 @@ def prove(turn: Turn, site: Site, tool: Tool, scope: Mapping[str, Value]) -> Pro
         return None
     if isinstance(after, Failure):
         unreachable = Setback.of(after, site.step).failure_class is FailureClass.TRANSIT
-        return Proof(None, trouble=after.message, unreachable=unreachable)
+        return Proof(None, trouble=after.message, unreadable=True, unreachable=unreachable)
     if not after.known:
         return Proof(None, trouble="The read-back needs the write's answer.")
     return judge(turn, tool, scope, after)
+
+
+def proof_before(turn: Turn, site: Site, tool: Tool, scope: Mapping[str, Value]) -> Proof | None:
+    """Whether `ensure` holds before the write is sent. Then a read-back proves nothing about it."""
+    contract = tool.contract
+    if not contract.ensure:
+        return Proof(False)
+    if contract.after == contract.before:
+        return judge(turn, tool, scope, scope["before"])
+    if contract.after and "result" in turn.rulebook.expression(contract.after).names:
+        return Proof(None)
+    return prove(turn, site.within(f"already@{turn.run.claimed_at}", "before"), tool, scope)
+
+
+def uses(turn: Turn, tool: Tool, name: str) -> bool:
+    ensure = tool.contract.ensure
+    return ensure is not None and name in turn.rulebook.expression(ensure).names
 
 
 def judge(turn: Turn, tool: Tool, scope: Mapping[str, Value], after: Value) -> Proof:

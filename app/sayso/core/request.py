@@ -7,6 +7,7 @@ from pydantic import Field, ValidationError, field_validator
 
 from sayso.contracts.configuration import Goal, Limits
 from sayso.contracts.contract import Frozen
+from sayso.core.outcomes import Outcome, Status
 from sayso.policy.facts import Fact, searchable
 from sayso.privacy.vault import Secret, Vault
 
@@ -14,6 +15,8 @@ MAX_INTENT = 4000
 MAX_PLAN = 100_000
 REMEMBERED_RUNS = 20
 REMEMBERED_SECRETS = 2000
+REMEMBERED_WRITES = 10
+"""Of each run, for the planner."""
 MAX_MEMORY = 64_000
 """Characters in all that `remember` keeps for one user."""
 REMEMBERED_CHARACTERS = 400_000
@@ -45,10 +48,23 @@ class Request(Frozen):
         return goal
 
 
+class WriteSummary(Frozen):
+    tool: str
+    args: Dumped
+    verdict: Status | None
+    """None if it was not settled."""
+    is_undo: bool = False
+
+
 class Said(Frozen):
     intent: str
     question: str | None = None
     """What the run asked back, unless that cannot be shown to a planner."""
+    outcome: Outcome | None = None
+    """None if the run had not finished."""
+    writes: tuple[WriteSummary, ...] = ()
+    earlier_writes: int = 0
+    """How many more it made before those."""
 
 
 class Context(Frozen):

@@ -102,7 +102,7 @@ def _ahead(turn: Turn, current: Call) -> tuple[list[Proposed] | Failure, bool]:
     def settled(call: Call) -> Result:
         return None if call.step == current.step else _result(turn, call)
 
-    foresight = ev.foresee(turn.run.memo["plan"], settled, turn.rulebook.is_write)
+    foresight = ev.foresee(turn.run.memo.cursors["plan"], settled, turn.rulebook.is_write)
     if foresight.fault:
         return _setback(foresight.fault).failure, True
     later: list[Proposed] = []

@@ -8,7 +8,7 @@ from sayso.core.commands import Claim, Send
 from sayso.core.ending import stop
 from sayso.core.knowledge import result_of, value_of
 from sayso.core.outcomes import MAX_DEATHS, RECOVERY, FailureClass, Status
-from sayso.core.proof import Proof, prove
+from sayso.core.proof import Proof, prove, uses
 from sayso.core.state import Exchange, Write
 from sayso.core.turn import Setback, Site, Turn
 from sayso.core.waits import wait
@@ -35,6 +35,11 @@ FIRST_POLL, FIRST_RECHECK = 0.05, 0.5
 _DISTURBED: tuple[e.Finding, str] = (
     "unclear",
     "Another write may have changed the same thing, so it cannot be told.",
+)
+_STAYS_IN_DOUBT = "You say that it did not happen. It stays in doubt until it can be read back."
+_SENDER_MAY_WAKE = (
+    "The worker that was to send it went silent. If that worker is only frozen, it may still send "
+    "it when it wakes, so make sure that it is gone before you say that it did not happen."
 )
 
 
@@ -86,6 +91,8 @@ def _answer(write: Write, exchange: Exchange, reading: e.ReadBack) -> Answer:
 def _resends(write: Write, exchange: Exchange, tool: Tool) -> bool:
     answered = exchange.answer and exchange.answer.reply in ("ok", "error")
     spent = write.sends > len(RECOVERY[FailureClass.ANSWER_LOST].retry_after)
+    if write.intent.presumed_call is not None:
+        return False
     # After someone else's write, the same arguments would overwrite theirs.
     return tool.contract.idempotent and not (answered or spent or write.reading or write.overtaken)
 
@@ -121,7 +128,15 @@ def _read_back(turn: Turn, write: Write, exchange: Exchange, tool: Tool) -> None
     if proof := prove(turn, site, tool, scope):
         finding, note = _finding(turn, write, exchange, tool, proof)
         after, found = (None if each is None else dump(each) for each in (proof.after, proof.found))
-        turn.record(e.ReadBack(step=step, finding=finding, note=note, after=after, found=found))
+        reading = e.ReadBack(
+            step=step,
+            finding=finding,
+            note=note,
+            after=after,
+            found=found,
+            unreadable=proof.unreadable,
+        )
+        turn.record(reading)
 
 
 def _finding(
@@ -129,10 +144,10 @@ def _finding(
 ) -> tuple[e.Finding, str]:
     contract = tool.contract
     disturbed = write.overtaken or write.contested
-    if _uses(turn, tool, "before") and (write.overtaken or (disturbed and not proof.holds)):
+    if uses(turn, tool, "before") and (write.overtaken or (disturbed and not proof.holds)):
         return _DISTURBED
     if proof.holds:
-        keyed, held = _uses(turn, tool, "call"), write.intent.held_already
+        keyed, held = uses(turn, tool, "call"), write.intent.held_already
         if not exchange.ok and (held or (held is None and not keyed)):
             return "unclear", "Things may have been so before, so the read-back proves nothing."
         if not exchange.ok and disturbed and not keyed:
@@ -154,7 +169,14 @@ def _finding(
 def _account(write: Write, exchange: Exchange) -> str:
     """What is known of a write, in words."""
     answer, tool = exchange.answer, write.intent.tool
-    if answer is None:
+    if write.intent.presumed_call is not None:
+        said = "It was not sent now, because it seems to have been sent before."
+        if write.intent.held_already:
+            said = (
+                "It was not sent now, because things are already as it would leave them. "
+                "If Sayso was restored from a backup, this run may have sent it before."
+            )
+    elif answer is None:
         said = f"Sayso stopped before {tool} had answered."
     elif answer.reply == "ok":
         said = f"{tool} acknowledged it."
@@ -168,33 +190,31 @@ def _account(write: Write, exchange: Exchange) -> str:
 
 def _doubt(turn: Turn, write: Write, exchange: Exchange, tool: Tool) -> None:
     run, intent, word = turn.run, write.intent, write.word
-    assert write.read_at is not None
+    assert write.read_at is not None and write.reading
+    denied = word is not None and word.action == "did_not_happen"
     if word and word.action == "happened":
         note = f"{_account(write, exchange)} A person says that it happened."
         _close(turn, write, tool, "UNKNOWN", note)
-    elif word and word.action == "did_not_happen":
+    elif denied and not write.reading.unreadable:
         turn.record(e.Withdrawn(step=intent.step, note="A person says that it did not happen."))
     elif run.cancelled:
         _leave_in_doubt(turn, write)
     elif not run.waiting:
         turn.recover(Site(intent.id, intent.step), FailureClass.IN_DOUBT, "ask")
+        reasons = [_account(write, exchange)]
+        reasons += [_STAYS_IN_DOUBT] * denied + [_SENDER_MAY_WAKE] * write.sender_may_wake
         shown = e.ShownStep(
             id=intent.step,
             tool=intent.tool,
             args=intent.args,
             summary=intent.summary,
-            reasons=(_account(write, exchange),),
+            reasons=(" ".join(reasons),),
         )
         wait(turn, "in_doubt", [shown])
-    elif tool.contract.ensure and not (write.overtaken and _uses(turn, tool, "before")):
+    elif tool.contract.ensure and not (write.overtaken and uses(turn, tool, "before")):
         pause = max(FIRST_RECHECK, (write.read_at - run.waiting_since) / 2)
         if turn.reached(write.read_at + pause):
             _read_back(turn, write, exchange, tool)
-
-
-def _uses(turn: Turn, tool: Tool, name: str) -> bool:
-    ensure = tool.contract.ensure
-    return ensure is not None and name in turn.rulebook.expression(ensure).names
 
 
 def _leave_in_doubt(turn: Turn, write: Write) -> None:
@@ -217,6 +237,9 @@ def _undo(turn: Turn, write: Write, tool: Tool) -> e.Undo | None:
     if not tool.contract.undo:
         return None
     calls: list[Call] = []
+    needs_before = "before" in turn.rulebook.expression(tool.contract.undo).names
+    if needs_before and write.intent.presumed_call is not None:
+        return None  # Its `before` was read after it had happened.
     result = result_of(turn.run, write, tool)
     scope: dict[str, Value] = {
         **turn.setting.names,

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 from sayso.contracts.roles import User
 from sayso.core import events as e
+from sayso.core.memo import Memo
 from sayso.core.request import Dumped
 from sayso.language.diagnostics import Diagnostic
 from sayso.language.values import Value, fields, load
@@ -58,6 +59,8 @@ class Write:
     sends: int = 0
     unaccounted: bool = False
     """An attempt before the latest got no valid answer, and may still land."""
+    sender_may_wake: bool = False
+    """The worker that was about to send it went silent, and may yet send it."""
     overtaken: bool = False
     contested: bool = False
     round: int = 0
@@ -141,6 +144,10 @@ class Run:
     steps_called: int = 0
     writes: dict[str, Write] = field(default_factory=dict)
     open_write: Write | None = None
+    denied: dict[str, Write] = field(default_factory=dict)
+    """By call id: the sends of which a person has said that they did not happen."""
+    of_failed_runs: dict[str, dict[str, e.PastWrite]] = field(default_factory=dict)
+    """By fingerprint and key: writes of this conversation's runs that did not succeed."""
     claim: e.Claimed | None = None
     claimed_at: int = 0
     checks: list[e.Checked] = field(default_factory=list)
@@ -161,8 +168,7 @@ class Run:
     end: e.Completed | None = None
     journal: list[e.Logged] = field(default_factory=list, compare=False, repr=False)
     """The events so far, for telemetry. No decision reads it."""
-    memo: dict[Any, Any] = field(default_factory=dict, compare=False, repr=False)
-    """Work that `decide` need not repeat, such as the plan's cursor. Losing it changes nothing."""
+    memo: Memo = field(default_factory=Memo, compare=False, repr=False)
 
     @property
     def id(self) -> str:

@@ -120,15 +120,15 @@ class Turn:
         """Takes the plan, or the goal's script, as far as the results allow."""
         run, plan = self.run, self.run.plan
         assert plan
-        if name not in run.memo:
+        if name not in (cursors := run.memo.cursors):
             # The goal judges the world, so nothing that a plan has set may sway it.
             start_of = plan
             if name == "goal":
                 start_of = replace(plan, inherited={}, memory=run.start.memory)
             given = given_names(run, self.setting, plan.planned.slots, start_of)
-            run.memo[name] = start(with_real_values(self.rulebook.plan(text), plan.vault), given)
-        progress = advance(run.memo[name], results, self.rulebook.is_write)
-        run.memo[name] = progress.cursor
+            cursors[name] = start(with_real_values(self.rulebook.plan(text), plan.vault), given)
+        progress = advance(cursors[name], results, self.rulebook.is_write)
+        cursors[name] = progress.cursor
         return progress
 
     def record(self, *events: e.Event) -> None:

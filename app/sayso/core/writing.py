@@ -2,20 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from sayso.contracts.wire import digest
 from sayso.core import events as e
+from sayso.core import repeats
 from sayso.core.commands import Claim
 from sayso.core.knowledge import result_of
+from sayso.core.lost_sends import Sign, earlier_send
 from sayso.core.outcomes import RECOVERY, FailureClass
-from sayso.core.previews import Preview, Proposed, foreseeable, preview
-from sayso.core.proof import Proof, judge, prove
+from sayso.core.previews import Preview, Proposed, described, foreseeable, preview
+from sayso.core.proof import Proof, proof_before, prove
 from sayso.core.reading import out_of_calls, requirements_met
 from sayso.core.remnants import pieces_in
-from sayso.core.state import Run, Write
+from sayso.core.state import Write
 from sayso.core.turn import Result, Setback, Turn
 from sayso.core.waits import ask_approval, unmet_needs
-from sayso.language.evaluator import Failure
+from sayso.language.evaluator import Call, Failure
 from sayso.language.values import Value, dump, fields, load, lower, record, unknown
 from sayso.policy.approval import TWIN
 from sayso.policy.case import Case
@@ -30,35 +33,37 @@ def write(turn: Turn, proposed: Proposed, ahead: Ahead) -> Result:
     assert run.plan
     if done := run.writes.get(run.plan.reused.get(site.id, site.id)):
         return _outcome(turn, done)
-    if repeated := repeats(run, [proposed]).get(site.id):
-        turn.record(e.Reused(step=site.step, id=site.id, write=repeated))
-        return None
-    key = ("guarded", site.id, run.claimed_at)  # Nothing that the guard reads changes in a claim.
-    if key not in run.memo:
+    if not proposed.undoes:
+        earlier = repeats.reusable(turn, site, proposed.call, partial(_upcoming, ahead))
+        if isinstance(earlier, Write):
+            turn.record(e.Reused(step=site.step, id=site.id, write=earlier.intent.id))
+        if earlier is not False:
+            return None
+    key = (site.id, run.claimed_at)  # Nothing that the guard reads changes in a claim.
+    if key not in run.memo.guarded:
         case = turn.case(site, proposed.call)
-        run.memo[key] = case, guard(case)
-    case, objections = run.memo[key]
+        run.memo.guarded[key] = case, guard(case)
+    case, objections = run.memo.guarded[key]
     if objections:
         return Setback.refusal(objections).failure
     return _hindrance(turn, proposed, case) or _approach(turn, proposed, case, ahead)
 
 
-def repeats(run: Run, writes: Sequence[Proposed]) -> dict[str, str]:
-    """Which of these writes an earlier plan has made already. Each of its writes serves once."""
-    assert run.plan
-    if run.version == 1:
-        return {}
-    found: dict[str, str] = {}
+def _upcoming(ahead: Ahead) -> list[Call]:
+    later = ahead()
+    return [] if isinstance(later, Failure) else [each.call for each in later]
+
+
+def _not_made_yet(turn: Turn, writes: Sequence[Proposed]) -> list[Proposed]:
+    """Those that no earlier plan has made. Each of its writes serves once."""
+    taken, left = set[str](), []
     for proposed in writes:
-        args = {name: lower(value) for name, value in proposed.call.args.items()}
-        for call_id, done in run.writes.items():
-            spent = call_id in (*run.plan.reused.values(), *found.values())
-            stands = done.settled and done.settled.verdict != "FAIL" and done.version < run.version
-            same = (done.intent.tool, done.intent.args) == (proposed.call.tool, args)
-            if same and stands and not (spent or proposed.undoes):
-                found[proposed.site.id] = call_id
-                break
-    return found
+        equal = [] if proposed.undoes else repeats.of_earlier_plans(turn, proposed.call)
+        if free := [done.intent.id for done in equal if done.intent.id not in taken]:
+            taken.add(free[0])
+        else:
+            left.append(proposed)
+    return left
 
 
 def _outcome(turn: Turn, done: Write) -> Value | Failure:
@@ -95,6 +100,12 @@ def _approach(turn: Turn, proposed: Proposed, case: Case, ahead: Ahead) -> Failu
         return None
     if proposed.undoes and not isinstance(still := _still_stands(turn, proposed, case), Proof):
         return still
+    looked = earlier_send(turn, proposed.site, case)
+    if not isinstance(looked, tuple):
+        return looked
+    if (sign := looked[0]) and run.claim.held:
+        _presume_sent(turn, described(turn, proposed, case, looked[1]), sign)
+        return None
     this = preview(turn, proposed, case)
     if not isinstance(this, Preview):
         return this
@@ -131,8 +142,7 @@ def _fingerprint(turn: Turn, proposed: Proposed) -> str:
     """The same for equal writes of one user, and for all undos of one write."""
     if proposed.undoes:
         return digest("undo", proposed.undoes.write.key)
-    args = turn.rulebook.tools[proposed.call.tool].defaults | dict(proposed.call.args)
-    return digest(turn.run.start.user.id, proposed.call.tool, lower(record(args)))
+    return repeats.fingerprint(turn, proposed.call)
 
 
 def _lock(case: Case) -> str | None:
@@ -165,8 +175,7 @@ def _look_ahead(
     later = ahead()
     if isinstance(later, Failure):
         return later
-    reused = repeats(turn.run, later)
-    later = [each for each in later if each.site.id not in reused]
+    later = _not_made_yet(turn, later)
     needed = len(later) + (proposed.site.id not in turn.run.exchanges)
     if not proposed.undoes and needed > turn.calls_left:
         return out_of_calls(turn, case.step)
@@ -174,39 +183,35 @@ def _look_ahead(
 
 
 def _send(turn: Turn, this: Preview) -> None:
-    case, site, undoes = this.case, this.proposed.site, this.proposed.undoes
+    case, site = this.case, this.proposed.site
     scope = case.scope | {"before": this.before}
-    already = _proof_before(turn, this, scope)
-    if already is None:
-        return
+    if already := proof_before(turn, site, case.tool, scope):
+        intent = _intent(turn, this, None if already.unreachable else bool(already.holds))
+        turn.record(*requirements_met(site, case), intent)
+        turn.send(site, case, scope)
+
+
+def _presume_sent(turn: Turn, this: Preview, sign: Sign) -> None:
+    """Has it settled like a write whose answer was lost, which its key alone can prove."""
+    intent = _intent(turn, this, held_already=sign == "ensure")
+    args = this.case.tool.for_server(this.case.full_args)
+    turn.record(intent.model_copy(update={"presumed_call": args}))
+
+
+def _intent(turn: Turn, this: Preview, held_already: bool | None) -> e.Intended:
+    case, site, undoes = this.case, this.proposed.site, this.proposed.undoes
     assert case.key
-    intent = e.Intended(
+    return e.Intended(
         step=site.step,
         id=site.id,
         key=case.key,
         tool=case.tool.name,
         args=this.args,
         summary=this.summary,
-        scope=dump(record(scope)),
-        held_already=None if already.unreachable else bool(already.holds),
+        scope=dump(record(case.scope | {"before": this.before})),
+        held_already=held_already,
         fingerprint=_fingerprint(turn, this.proposed),
         lock=_lock(case),
         undoes=undoes.write.key if undoes else None,
         pieces=pieces_in(turn.run.vault, this.said),
     )
-    turn.record(*requirements_met(site, case), intent)
-    turn.send(site, case, scope)
-
-
-def _proof_before(turn: Turn, this: Preview, scope: dict[str, Value]) -> Proof | None:
-    """If `ensure` holds already, the read-back will prove nothing about this write."""
-    tool, expression = this.case.tool, turn.rulebook.expression
-    contract = tool.contract
-    if not contract.ensure:
-        return Proof(False)
-    if contract.after == contract.before:
-        return judge(turn, tool, scope, this.before)
-    if contract.after and "result" in expression(contract.after).names:
-        return Proof(None)
-    site = this.proposed.site.within(f"already@{turn.run.claimed_at}", "before")
-    return prove(turn, site, tool, scope)

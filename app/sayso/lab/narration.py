@@ -84,6 +84,8 @@ def _choice(event: e.Event, quote: Callable[[Any], str]) -> str | None:
         case e.Verified(version=version, ok=ok, diagnostics=diagnostics):
             found = "".join(f"; {each.code}: {quote(each.message)}" for each in diagnostics)
             return f"the gates {'pass' if ok else 'refuse'} plan {version}{found}"
+        case e.Intended(step=step, summary=summary, presumed_call=dict()):
+            return f"{step} take the write as sent already: {quote(summary)}"
         case e.Intended(step=step, summary=summary, held_already=held_already):
             already = " (its ensure holds already)" if held_already else ""
             return f"{step} journal the write: {quote(summary)}{already}"

@@ -115,6 +115,10 @@ def _check(past: PastRun, run: Run, rest: Sequence[e.Logged]) -> tuple[int, Othe
         return _compare([Record(verification(planned.version, report))], rest)
     no_plan = isinstance(event, e.Recovered) and [d.code for d in event.diagnostics] == ["no_plan"]
     asked_by = Propose if no_plan else _ANSWERS.get(type(event))
+    if isinstance(event, e.Reused) and not any(
+        name.startswith(f"{event.id}/") for name in run.exchanges
+    ):
+        return first.seq, None  # Whether it still stood was not read, so there is nothing to judge.
     if isinstance(event, e.Token) or (_is_news(event) and not asked_by):
         return first.seq, None
     attempts = []

@@ -16,8 +16,10 @@ from sayso.core import events as e
 from sayso.core import tasks
 from sayso.core.ending import status_of
 from sayso.core.knowledge import given_names, goal_of, setting_of
+from sayso.core.outcomes import Status
+from sayso.core.request import Said
 from sayso.core.state import Run
-from sayso.language.values import Value, fields
+from sayso.language.values import Value, fields, load
 from sayso.planning.sight import Sight, readers_sight
 from sayso.planning.toolbox import toolbox
 
@@ -88,11 +90,7 @@ class _Eyes:
 
     def situation(self) -> Iterator[Section]:
         run = self._run
-        dialogue = (
-            f"User: {said.intent}" + (f"\nYou asked: {said.question}" if said.question else "")
-            for said in run.start.context.dialogue
-        )
-        yield "Earlier in this conversation", "\n".join(dialogue)
+        yield "Earlier in this conversation", "\n".join(map(self._said, run.start.context.dialogue))
         names = given_names(run, self._setting, run.plan.planned.slots if run.plan else {})
         del names["user"]  # Its id and claims can be personal, and no plan needs them spelled out.
         always = ("memory", "shown", "it")
@@ -134,18 +132,32 @@ class _Eyes:
     def _values(self, values: Mapping[str, Value]) -> str:
         return "\n".join(f"{name} = {self._sight.show(value)}" for name, value in values.items())
 
+    def _said(self, said: Said) -> str:
+        lines = [f"User: {said.intent}"]
+        if said.earlier_writes:
+            lines.append(f"- ({said.earlier_writes} writes that are not listed)")
+        for each in said.writes:
+            line = self._write(each.tool, fields(load(each.args)), each.verdict or "UNKNOWN")
+            lines.append(f"{line}, as an undo" if each.is_undo else line)
+        lines.append(f"That run ended as {said.outcome}." if said.outcome else "It is unfinished.")
+        return "\n".join([*lines, f"You asked: {said.question}"] if said.question else lines)
+
     def _writes(self) -> str:
-        words = {"PASS": "took effect", "FAIL": "failed", "UNKNOWN": "was sent, and is unverified"}
         lines = []
         for write in self._run.writes.values():
-            intent = write.intent
-            args, tool = fields(write.scope["args"]), self._rulebook.tools.get(intent.tool)
-            # Through `**`, a third party may have written an argument's name.
-            shown = (
-                f"{name}={self._sight.show(args[name])}"
-                if not args[name].origin.marked or (tool and name in tool.parameters)
-                else "..."
-                for name in intent.args
-            )
-            lines.append(f"- {intent.tool}({', '.join(shown)}) {words[status_of(write)]}")
+            given = fields(write.scope["args"])
+            args = {name: given[name] for name in write.intent.args}
+            lines.append(self._write(write.intent.tool, args, status_of(write)))
         return "\n".join(lines)
+
+    def _write(self, name: str, args: Mapping[str, Value], verdict: Status) -> str:
+        words = {"PASS": "took effect", "FAIL": "failed", "UNKNOWN": "was sent, and is unverified"}
+        tool = self._rulebook.tools.get(name)
+        # Through `**`, a third party may have written an argument's name.
+        shown = (
+            f"{key}={self._sight.show(value)}"
+            if not value.origin.marked or (tool and key in tool.parameters)
+            else "..."
+            for key, value in args.items()
+        )
+        return f"- {name}({', '.join(shown)}) {words[verdict]}"

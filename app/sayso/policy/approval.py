@@ -13,6 +13,16 @@ Need = tuple[str | None, str]
 """Who must approve (a permission, or None for the requester), and the reason."""
 
 TWIN: Need = (None, "Another run of yours sent this same write and has not settled it.")
+REPEATS_AN_EARLIER_PLAN: Need = (
+    None,
+    "An earlier plan of this run made this same write, and things may have changed since. "
+    "A yes makes it again.",
+)
+REPEATS_AN_EARLIER_RUN: Need = (
+    None,
+    "An earlier run of this conversation made this same write, and did not succeed as a whole. "
+    "That write has not been undone. A yes makes it a second time.",
+)
 STEERED: Need = (None, "Text that a third party wrote may have steered the plan to this write.")
 
 

@@ -4,8 +4,10 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 
 from sayso.core import events as e
-from sayso.core.ending import leaves
+from sayso.core.carryover import leaves
 from sayso.core.fold import fold
+from sayso.core.outcomes import SUCCESSES
+from sayso.core.repeats import past_write
 from sayso.core.request import REMEMBERED_RUNS, Context
 from sayso.core.state import Run
 from sayso.core.undoing import standing_writes
@@ -33,13 +35,36 @@ class Conversations:
                 if not journal:
                     continue  # It has just expired.
                 if isinstance(last := journal[-1].event, e.Completed):
-                    contexts.append(last.leaves)
+                    ended = {"outcome": last.outcome}
+                    dialogue = tuple(said.model_copy(update=ended) for said in last.leaves.dialogue)
+                    contexts.append(last.leaves.model_copy(update={"dialogue": dialogue}))
                     continue
                 run = fold(journal)
                 contexts.append(leaves(run))
                 if run.waiting and run.waiting.by is None and run.waiting.wait != "in_doubt":
                     overridden.append(run.id)
         return Context.of(contexts), overridden
+
+    async def of_failed_runs(self, run: Run, fingerprint: str) -> tuple[e.PastWrite, ...]:
+        """The writes of the conversation's runs that made this one too, and have not succeeded.
+
+        All of their writes come along, so that one approval can cover a repeated loop.
+        """
+        known, found = run.of_failed_runs.get(fingerprint, {}), list[e.PastWrite]()
+        equal = await self._store.writes.standing_in(
+            run.start.conversation_id, fingerprint, besides=run.id, not_ended_as=SUCCESSES
+        )
+        for run_id in dict.fromkeys(run_id for key, run_id in equal if key not in known):
+            with suppress(Tampered):  # As in `recall`.
+                if not (journal := await self._journals.read(run_id)):
+                    continue
+                other = fold(journal)
+                tools = (await self._shelf.get(other.rulebook)).tools
+                writes = {write.intent.key: write for write in other.writes.values()}
+                states = await self._store.writes.states(writes)
+                standing = (writes[key] for key in writes if states.get(key) == "stands")
+                found += (past_write(other, write, tools) for write in standing)
+        return tuple(found)
 
     async def still_standing(self, run: Run) -> list[e.Standing]:
         """A run's writes that have not been undone. None, once all that can be undone has been."""

@@ -88,7 +88,15 @@ class Driver:
         today = await self._todays_rulebook()
         queued = not run.waiting and self._now() - run.at > LONG_QUEUED
         if interrupted or queued or today != run.rulebook:
-            self._record(e.Resumed(rulebook=today, interrupted=interrupted, blameless=blameless))
+            taken_over = interrupted and not blameless and self._parts.store.fleet is not None
+            self._record(
+                e.Resumed(
+                    rulebook=today,
+                    interrupted=interrupted,
+                    blameless=blameless,
+                    taken_over=taken_over,
+                )
+            )
         if interrupted:
             await self._commit()  # A death counts only if it is on record before the next.
 
@@ -135,7 +143,7 @@ class Driver:
                 if self._hold:
                     await self._commit()
                     self._let_go()
-                self._claiming = self._spawn(self._claims.take(command))
+                self._claiming = self._spawn(self._claim(command))
             case Consult():
                 prompted = prompt(run, parts.shelf.rulebooks[run.rulebook], command)
                 self._record(prompted)
@@ -148,6 +156,19 @@ class Driver:
                 self._record(*parts.plans.adopt(run, parts.shelf.rulebooks[run.rulebook], proposal))
             case FindUndo():
                 self._record(await parts.conversations.find_undo(run))
+
+    async def _claim(self, claim: Claim) -> tuple[e.Claimed, Hold]:
+        run = self._run
+        claimed, hold = await self._claims.take(claim)
+        news: dict[str, object] = {"restarted": run.began < self._parts.started_at}
+        if claimed.twin and run.start.request.conversation_id and not claim.sent:
+            try:
+                find = self._parts.conversations.of_failed_runs
+                news["of_failed_runs"] = await find(run, claim.fingerprint)
+            except BaseException:
+                hold.release()
+                raise
+        return claimed.model_copy(update=news), hold
 
     async def _call(self, send: Send, seq: int) -> list[e.Event]:
         if send.tool.is_write:

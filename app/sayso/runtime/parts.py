@@ -1,5 +1,7 @@
 """The parts that all of a process's runs share."""
 
+import time
+
 from sayso.contracts.configuration import Configuration
 from sayso.planning.models import Models
 from sayso.privacy.detector import Detector
@@ -23,6 +25,7 @@ class Parts:
         telemetry: Telemetry | None,
     ) -> None:
         self.configuration, self.store, self.servers = configuration, store, servers
+        self.started_at = time.time()
         self.watch: Watcher = watch or (lambda moment, logged: None)
         self.models = Models(configuration.models)
         self.detector = Detector(configuration.names_model)

@@ -1,7 +1,7 @@
 """What runs know of each other's writes: which are equal, and which shared a lock."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import groupby
 from typing import get_args
 
@@ -11,11 +11,12 @@ from sayso.store.database import Database
 from sayso.store.keyring import Keyring
 from sayso.store.prepared import Prepared
 from sayso.store.records import Survey, WriteMark, WriteState
-from sayso.store.tables import locks, writes
+from sayso.store.tables import locks, runs, writes
 from sayso.store.upsert import taking, upsert
 
 _STATES: tuple[WriteState, ...] = get_args(WriteState)
 _KEYS_PER_QUERY = 1000
+_NEWEST_EQUAL = 10
 
 _another = exists().where(writes.c.key != bindparam("key"))
 _twin = _another.where(writes.c.fingerprint == bindparam("fingerprint"))
@@ -45,6 +46,25 @@ class Writes:
         [(latest_writer, contested, *found)] = await self._database.read(_SURVEY, asked)
         twins = frozenset(state for state, seen in zip(_STATES, found, strict=True) if seen)
         return Survey(twins, latest_writer, bool(contested))
+
+    async def standing_in(
+        self, conversation_id: str, fingerprint: str, *, besides: str, not_ended_as: Collection[str]
+    ) -> list[tuple[str, str]]:
+        """The key and run of the newest equal writes that stand in a conversation's other runs."""
+        query = (
+            select(writes.c.key, writes.c.run_id)
+            .join(runs, runs.c.id == writes.c.run_id)
+            .where(
+                writes.c.fingerprint == self._keyring.blind("fingerprint", fingerprint),
+                writes.c.state == "stands",
+                runs.c.conversation_id == conversation_id,
+                runs.c.id != besides,
+                runs.c.outcome.is_(None) | runs.c.outcome.not_in([*map(str, not_ended_as)]),
+            )
+            .order_by(runs.c.created_at.desc())
+            .limit(_NEWEST_EQUAL)
+        )
+        return [(row.key, row.run_id) for row in await self._database.read(query)]
 
     async def states(self, keys: Iterable[str]) -> dict[str, WriteState]:
         """The state of each of these writes that was ever marked."""

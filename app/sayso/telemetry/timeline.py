@@ -23,7 +23,8 @@ class Stretch:
 
 def ended_by(run: Run, events: Sequence[e.Logged]) -> list[Stretch]:
     """The stretches that these events end, whichever process saw them begin."""
-    timeline = run.memo.setdefault(_Timeline, _Timeline())
+    if not isinstance(timeline := run.memo.timeline, _Timeline):
+        timeline = run.memo.timeline = _Timeline()
     for earlier in run.journal[timeline.seq : events[0].seq - 1]:
         timeline.follow(earlier)
     return [stretch for logged in events for stretch in timeline.follow(logged)]

@@ -1,0 +1,34 @@
+"""Work that `decide` need not repeat. Losing any of it changes no decision."""
+
+from dataclasses import dataclass, field
+
+from sayso.core import events as e
+from sayso.core.commands import Command
+from sayso.language.diagnostics import Diagnostic
+from sayso.language.evaluator import Cursor
+from sayso.language.values import Value
+from sayso.policy.case import Case, Setting
+from sayso.policy.facts import Fact
+
+
+@dataclass(slots=True)
+class Memo:
+    last_decision: tuple[int, tuple[Command, ...]] = (0, ())
+    """The run's `seq` at the last call of `decide`, and what that call returned."""
+    cursors: dict[str, Cursor] = field(default_factory=dict)
+    """How far the plan and the goal's script have got."""
+    settings: dict[tuple[str, float, int], Setting] = field(default_factory=dict)
+    guarded: dict[tuple[str, int], tuple[Case, list[Diagnostic]]] = field(default_factory=dict)
+    """By call id and claim."""
+    values: dict[str, Value] = field(default_factory=dict)
+    """Results, by call id."""
+    facts: dict[tuple[str, bool], Fact] = field(default_factory=dict)
+    """By call id, and whether the call is known to be done."""
+    timeline: object = None
+    """Belongs to telemetry."""
+
+    def forget(self, called: e.Called) -> None:
+        """A call that is made again keeps its id, and may get another answer."""
+        self.values.pop(called.id, None)
+        for done in (False, True):
+            self.facts.pop((called.id, done), None)
