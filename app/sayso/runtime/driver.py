@@ -102,7 +102,10 @@ class Driver:
 
     async def _todays_rulebook(self) -> str:
         shelf = self._parts.shelf
-        return (await shelf.current(await shelf.get(self._run.rulebook))).digest
+        own = await shelf.get(self._run.rulebook)
+        today = await shelf.current(own)
+        # The same rules have another digest once a release adds a setting with a default.
+        return self._run.rulebook if today.digest == own.digest else today.digest
 
     async def _step(self) -> bool:
         run = self._run
