@@ -139,8 +139,10 @@ class _Eyes:
         for each in said.writes:
             line = self._write(each.tool, fields(load(each.args)), each.verdict or "UNKNOWN")
             lines.append(f"{line}, as an undo" if each.is_undo else line)
+        if said.question:
+            lines.append(f"You asked: {said.question}")
         lines.append(f"That run ended as {said.outcome}." if said.outcome else "It is unfinished.")
-        return "\n".join([*lines, f"You asked: {said.question}"] if said.question else lines)
+        return "\n".join(lines)
 
     def _writes(self) -> str:
         lines = []
