@@ -77,7 +77,32 @@ async def test_did_not_happen_meets_a_fresh_guard(world):
         world.bank.update("ann", balance_cents=1199)
         run = await ann.decide(run, "did_not_happen")
     assert (run["outcome"], codes(run)) == ("EXECUTION_BLOCKED", ["precondition"])
+    assert "Not sent again: Pay 12.00 to payee_rent." in run["answer"]
     assert sent(world) == ["pay"]
+
+
+async def test_what_follows_a_resend_gets_the_second_answer(world):
+    world.bank.arm("pay", "lie")  # It acknowledges pay_0, and drops it.
+    plan = 'paid = bank.pay(payee_id="payee_rent", cents=1200)\nanswer(paid.id)'
+    async with world.serving() as ann:
+        run = await ann.decide(await ann.run(plan), "did_not_happen")
+        assert (run["outcome"], run["answer"]) == ("VERIFIED_SUCCESS", "pay_1")
+        await ann.settled(await ann.json("POST", f"/v1/runs/{run['id']}/undo"))
+    assert [call["args"]["payment_id"] for call in world.bank.calls("refund")] == ["pay_1"]
+
+
+@pytest.mark.parametrize("before", ["bank.account()", None])
+async def test_did_not_happen_leaves_it_in_doubt_while_it_cannot_be_read_back(world, before):
+    world.contract("pay", before=before, require=None)
+    world.bank.arm("pay", "error_after_effect")
+    world.bank.arm("account", "error", times=1000, skip=1)
+    async with world.serving() as ann:
+        run = await ann.decide(await ann.run(PAY), "did_not_happen")
+        assert (standing(run), verdicts(run)) == ("in_doubt", ["UNKNOWN"])
+        assert "until it can be read back" in run["waiting"]["steps"][0]["reasons"][0]
+        world.bank.disarm()
+        run = await ann.finished(run)
+    assert (run["outcome"], sent(world)) == ("VERIFIED_SUCCESS", ["pay"])
 
 
 async def test_evidence_outweighs_a_mistaken_did_not_happen(world, time_out):

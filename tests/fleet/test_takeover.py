@@ -53,6 +53,7 @@ async def test_a_worker_that_thaws_after_a_takeover_sends_nothing_and_works_on(w
             run = await ann.settled(run)
             if moment == "committed":
                 assert standing(run) == "in_doubt"
+                assert "only frozen, it may still send" in run["waiting"]["steps"][0]["reasons"][0]
                 run = await ann.decide(run, "did_not_happen")
         thaw(frozen)
         assert (await thawed.run("bank.deposit(cents=1)"))["outcome"] == "VERIFIED_SUCCESS"

@@ -19,6 +19,7 @@ from sayso.core.tasks import Explain
 from sayso.runtime.asking import ask, prompt
 from sayso.runtime.chores import doze
 from sayso.runtime.claims import Claims, Hold
+from sayso.runtime.clock import RunClock
 from sayso.runtime.parts import Parts
 from sayso.store.errors import Conflict, Unavailable, Unsure
 from sayso.store.records import Fence
@@ -32,6 +33,8 @@ COMMIT_WITHIN = 0.05
 """Seconds that events may stay in memory, so that quick reads share one commit."""
 LONG_QUEUED = 5
 """Seconds. A longer wait for a driver is journaled, so that the run's time limit leaves it out."""
+NEAR_ALARM = 60
+"""Seconds. After the clock was set back, a waiting run keeps its driver for an alarm this near."""
 
 Past = Literal["died", "blameless", "unknown"]
 """What became of the run's last driver. If it is unknown, work left half done means a death."""
@@ -43,6 +46,7 @@ class Driver:
     def __init__(self, parts: Parts, claims: Claims, quarantine: asyncio.Lock, run: Run) -> None:
         self._parts, self._claims, self._run = parts, claims, run
         self._quarantine, self._quarantined = quarantine, False
+        self._clock = RunClock(not_before=run.at)
         self._unwritten: list[e.Logged] = []
         self._marks: list[Mark] = []
         self._calls: set[asyncio.Task[list[e.Event]]] = set()
@@ -86,7 +90,7 @@ class Driver:
         if run.open_write:
             await self._parts.shelf.get(run.open_write.rulebook)
         today = await self._todays_rulebook()
-        queued = not run.waiting and self._now() - run.at > LONG_QUEUED
+        queued = not run.waiting and self._clock.now() - run.at > LONG_QUEUED
         if interrupted or queued or today != run.rulebook:
             taken_over = interrupted and not blameless and self._parts.store.fleet is not None
             self._record(
@@ -113,7 +117,7 @@ class Driver:
         if run.end or (self._stopping and (run.waiting or not run.open_write)):
             await self._commit()
             return False
-        seq, commands = run.seq, decide(run, self._parts.shelf.rulebooks, self._now())
+        seq, commands = run.seq, decide(run, self._parts.shelf.rulebooks, self._clock.now())
         for command in commands:
             await self._perform(command)
         if not any(isinstance(command, Claim) for command in commands):
@@ -121,11 +125,15 @@ class Driver:
         if run.seq != seq:
             return True
         until = min((each.until for each in commands if isinstance(each, Sleep)), default=None)
-        if run.waiting and not (self._calls or self._claiming):
+        if run.waiting and not (self._calls or self._claiming or self._keeps_alarm(until)):
             await self._commit(wake_at=until)
             return False
         await self._idle(until)
         return True
+
+    def _keeps_alarm(self, until: float | None) -> bool:
+        """Whether to stay with a waiting run, because the wall clock would wake it too late."""
+        return until is not None and self._clock.is_ahead and until - self._clock.now() < NEAR_ALARM
 
     async def _perform(self, command: Command) -> None:
         run, parts = self._run, self._parts
@@ -213,18 +221,15 @@ class Driver:
     async def _idle(self, until: float | None) -> None:
         if self._unwritten:
             due = self._unwritten[0].at + COMMIT_WITHIN
-            if due <= self._now() or (self._hold and not self._run.claim):
+            if due <= self._clock.now() or (self._hold and not self._run.claim):
                 await self._commit()
                 return
             until = due if until is None else min(until, due)
-        await doze(self._stirred, None if until is None else until - self._now())
-
-    def _now(self) -> float:
-        return max(time.time(), self._run.at)  # A journal's time never runs backwards.
+        await doze(self._stirred, None if until is None else until - self._clock.now())
 
     def _record(self, *events: e.Event) -> None:
         for event in events:
-            logged = e.Logged(self._run.seq + 1, self._now(), event)
+            logged = e.Logged(self._run.seq + 1, self._clock.now(), event)
             self._marks += marks(self._run, event)
             apply(self._run, logged)
             self._unwritten.append(logged)
@@ -257,7 +262,9 @@ class Driver:
         run, hold, journals = self._run, self._hold, self._parts.journals
         fence = Fence(hold.turn, ends=not run.claim) if hold and hold.turn else None
         try:
-            await journals.append(run, self._unwritten, self._marks, wake_at or self._now(), fence)
+            await journals.append(
+                run, self._unwritten, self._marks, wake_at or self._clock.now(), fence
+            )
         except Conflict:
             if not (unsure and await journals.ends_with(run.id, self._unwritten)):
                 raise

@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
+from sayso.runtime.clock import steady
 from sayso.store.database import Database
 from sayso.store.errors import StoreError
 from sayso.store.jobs import Workers
@@ -39,15 +40,15 @@ class Lease:
     def certain(self) -> bool:
         """Nobody can have taken over yet, nor will for a while."""
         worker, sent = self._confirmed
-        return worker == self.worker and not self.lost and _clock() - sent < SECONDS / 2
+        return worker == self.worker and not self.lost and steady() - sent < SECONDS / 2
 
     @property
     def may_judge(self) -> bool:
         """Others' silence means nothing until they too have had time to get through again."""
-        return self.certain and _clock() - self._steady_since > SECONDS / 2
+        return self.certain and steady() - self._steady_since > SECONDS / 2
 
     async def take(self) -> None:
-        sent = _clock()
+        sent = steady()
         self.worker = await self._workers.register()
         self._confirmed = self.worker, sent
 
@@ -82,22 +83,16 @@ class Lease:
             loop.run(database.close())
 
     async def _beat(self, workers: Workers) -> None:
-        worker, sent = self.worker, _clock()
+        worker, sent = self.worker, steady()
         try:
             async with asyncio.timeout(SECONDS / 3):
                 alive = await workers.beat(worker)
         except Exception:  # Whatever it was, the next beat must follow.
-            self._steady_since = _clock()
+            self._steady_since = steady()
             return
         if not self.certain:
-            self._steady_since = _clock()
+            self._steady_since = steady()
         if alive:
             self._confirmed = worker, sent
         else:
             self._lost = worker
-
-
-def _clock() -> float:
-    """Where there is one, a clock that goes on while the machine is suspended."""
-    boot = getattr(time, "CLOCK_BOOTTIME", None)
-    return time.monotonic() if boot is None else time.clock_gettime(boot)

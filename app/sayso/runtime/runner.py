@@ -9,6 +9,7 @@ from typing import Protocol
 from sayso.core.state import Run
 from sayso.runtime.chores import doze, in_background
 from sayso.runtime.claims import Claims
+from sayso.runtime.clock import AlarmClock
 from sayso.runtime.driver import Past
 from sayso.runtime.drivers import Drivers, Parting
 from sayso.runtime.parts import Parts
@@ -82,11 +83,12 @@ class SoleRunner:
 
     async def _keep_alarms(self) -> None:
         """Wakes waiting runs when they expire, or when a write in doubt is due another look."""
+        clock = AlarmClock()
         while True:
             self._parked.clear()
             now, nap = time.time(), 1.0
             with suppress(StoreError):
-                for run_id in await self._runs.due(now):
+                for run_id in await self._runs.due(clock.due_by()):
                     self._take_up(run_id)
                 soonest = await self._runs.next_wake(now)
                 nap = LONGEST_NAP if soonest is None else min(soonest - time.time(), LONGEST_NAP)
