@@ -106,6 +106,24 @@ class CriticFinding(Frozen):
         return f"{self.defect} at {self.evidence}. {self.requirement} {self.suggestion}".strip()
 
 
+class UntriedWrite(Frozen):
+    step: str
+    tool: str
+    args: dict[str, Any]
+    summary: str
+    pieces: Pieces = ()
+
+
+class NotTried(Frozen):
+    """The writes that were still to come when a plan, or an undo, stopped."""
+
+    count: int = 0
+    more: bool = False
+    """There may have been others, whose number is unknown."""
+    writes: tuple[UntriedWrite, ...] = ()
+    """The first of those that are counted."""
+
+
 class Verdict(Frozen):
     status: Status
     state_id: str
@@ -178,6 +196,8 @@ class Replied(Event):
     output_tokens: int
     cost_usd: float | None
     ms: float
+    withheld: int = 0
+    """How many of its sentences were kept out of the run's reply."""
 
 
 class Critiqued(Event):
@@ -187,6 +207,8 @@ class Critiqued(Event):
     findings: tuple[CriticFinding, ...]
     dropped: int = 0
     usable: bool = True
+    problem: str = ""
+    """Why it is not usable."""
 
 
 class Remembered(Event):
@@ -352,6 +374,8 @@ class Waiting(Event):
     expires_at: float
     steps: tuple[ShownStep, ...]
     findings: tuple[CriticFinding, ...] = ()
+    reason: str = ""
+    """Why a review is needed, if no finding says so."""
     pieces: Pieces = ()
 
 
@@ -384,6 +408,7 @@ class Recovered(Event):
     """What the planner may hear of it. Unlike `message`, it holds no third party's text."""
     variables: dict[str, Dumped] = {}
     """None for one that the next plan cannot have."""
+    not_tried: NotTried | None = None
     pieces: Pieces = ()
 
 
@@ -398,6 +423,7 @@ class Completed(Screened):
     shown: Any = None
     verdict: Verdict | None = None
     preview: tuple[ShownStep, ...] = ()
+    not_tried: NotTried | None = None
     leaves: Context
 
 

@@ -48,6 +48,7 @@ def _resumed(run: Run, event: e.Resumed) -> None:
                 exchange.interrupted, exchange.at = True, run.at
         for consultation in run.consultations.values():
             consultation.interrupted = consultation.reply is None
+        run.spending.in_flight.clear()
         _new_round(run)
 
 
@@ -57,11 +58,13 @@ def _unmatched(run: Run, _: e.Unmatched) -> None:
 
 def _prompted(run: Run, event: e.Prompted) -> None:
     run.consultations[event.id] = Consultation(event, run.vault)
+    run.spending.in_flight.add(event.id)
 
 
 def _replied(run: Run, event: e.Replied) -> None:
     run.consultations[event.id].reply = event
     run.cost_usd += event.cost_usd or 0
+    run.spending.count(run.consultations[event.id].prompted, event)
     run.deaths = 0
 
 

@@ -9,6 +9,7 @@ from sayso.contracts.roles import User
 from sayso.core import events as e
 from sayso.core.memo import Memo
 from sayso.core.request import Dumped
+from sayso.core.spending import Spending
 from sayso.language.diagnostics import Diagnostic
 from sayso.language.values import Value, fields, load
 from sayso.privacy.vault import Vault
@@ -126,6 +127,7 @@ class Run:
     unmatched: bool = False
     consultations: dict[str, Consultation] = field(default_factory=dict)
     cost_usd: float = 0
+    spending: Spending = field(default_factory=Spending)
     setbacks: list[e.Recovered] = field(default_factory=list)
     """All that have gone back to the planner."""
     wanted: list[e.Recovered] = field(default_factory=list)
