@@ -44,6 +44,7 @@ class Tap:
             agents.health,
             agents.revive,
         )
+        self.reserve = agents.reserve
         self.arrived: list[Call] = []
         self.effects = 0
         """How many of the writes that arrived changed the database."""
@@ -65,6 +66,7 @@ class Rig:
     def __init__(self, tap: Tap, stack: AsyncExitStack) -> None:
         self.tap, self._stack = tap, stack
         self.definitions, self.health, self.revive = tap.definitions, tap.health, tap.revive
+        self.reserve = tap.reserve
         self.injector: Injector | None = None
 
     async def start_afresh(self) -> None:

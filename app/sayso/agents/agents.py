@@ -9,11 +9,12 @@ from typing import Any
 
 import anyio
 
+from sayso.agents.call_queue import Caller, CallQueue, Slot
 from sayso.agents.supervisor import Health, Supervisor, Timing, wait
 from sayso.contracts.configuration import Agent
 from sayso.contracts.wire import Definition, Reply
 
-__all__ = ["Agents", "Health", "Timing", "connect"]
+__all__ = ["Agents", "Caller", "Health", "Slot", "Timing", "connect"]
 
 
 class Agents:
@@ -25,6 +26,12 @@ class Agents:
             name: Supervisor(agent, base_dir, timing, partial(self._learn, name))
             for name, agent in agents.items()
         }
+
+    def reserve(self, agent: str, tool: str, caller: Caller) -> Slot:
+        """A place in the agent's queue. Make the call once the slot is granted."""
+        if agent not in self._supervisors:  # Its call will be refused.
+            return CallQueue(1, lambda: True, lambda: None).reserve(tool, caller)
+        return self._supervisors[agent].queue.reserve(tool, caller)
 
     async def call(self, agent: str, tool: str, args: dict[str, Any], timeout: float) -> Reply:
         """Send at most one request, and never raise. `timeout` starts once it is connected."""

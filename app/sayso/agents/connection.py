@@ -1,10 +1,13 @@
 """One session with one server, from opening it to closing it."""
 
 import asyncio
+import math
 import pkgutil
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +33,13 @@ _RELISTEN_SECONDS = 5.0
 _CLOSE_SECONDS = 5.0
 
 
+@dataclass(slots=True)
+class _Pending:
+    sent_at: float
+    timed_from: float
+    """A serial server starts on a call only once it has answered those that were sent before."""
+
+
 class Connection:
     """Lives in a task of its own, as the SDK needs. Once retired it takes no new calls, but
     lets those in flight end: cutting them off would turn their answers into doubts.
@@ -50,12 +60,14 @@ class Connection:
         self._retired = asyncio.Event()
         self._scope = anyio.CancelScope()
         self._requests: set[asyncio.Task[Reply]] = set()
-        self._awaited: dict[asyncio.Task[Reply], float] = {}
+        self._awaited: dict[asyncio.Task[Reply], _Pending] = {}
+        self.answered_at = -math.inf
+        """When the server last answered a call."""
         self.task = asyncio.create_task(self._live())
 
     def busy_since(self, moment: float) -> bool:
         """Whether a call that had begun by then is still waiting for its answer."""
-        return any(began <= moment for began in self._awaited.values())
+        return any(each.sent_at <= moment for each in self._awaited.values())
 
     def retire(self, reason: str) -> None:
         if self.failure is None:
@@ -96,9 +108,14 @@ class Connection:
         request = asyncio.create_task(self._request(tool, args, scope))
         self._requests.add(request)
         request.add_done_callback(self._requests.discard)
-        self._awaited[request] = anyio.current_time()
+        now = anyio.current_time()
+        pending = self._awaited[request] = _Pending(now, now)
         try:
-            await asyncio.wait([request], timeout=timeout)
+            while not request.done() and (left := pending.timed_from + timeout - now) > 0:
+                await asyncio.wait([request], timeout=left)
+                now = anyio.current_time()
+            if request.done() and not request.cancelled():
+                self._note_answer(request)
         finally:
             del self._awaited[request]
             if not request.done():
@@ -108,6 +125,13 @@ class Connection:
         if request.cancelled():
             return Reply("lost", "the connection closed before an answer came")
         return request.result()
+
+    def _note_answer(self, request: asyncio.Task[Reply]) -> None:
+        if request.result().kind in ("lost", "unsent"):
+            return
+        self.answered_at = anyio.current_time()
+        for later in takewhile(lambda each: each is not request, reversed(self._awaited)):
+            self._awaited[later].timed_from = self.answered_at
 
     async def _request(self, tool: str, args: dict[str, Any], scope: anyio.CancelScope) -> Reply:
         if self._client is None or self.failure is not None:

@@ -1,6 +1,7 @@
 """Keeping one agent connected: health checks, reconnection and its circuit breaker."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -11,6 +12,7 @@ from typing import Any, Literal
 import anyio
 
 from sayso.agents.breaker import Breaker, BreakerState
+from sayso.agents.call_queue import CallQueue
 from sayso.agents.connection import Connection, explain
 from sayso.agents.oauth import AccessTokens
 from sayso.agents.redaction import redact, redact_reply
@@ -19,6 +21,7 @@ from sayso.contracts.configuration import Agent
 from sayso.contracts.wire import Definition, Reply
 
 _MAX_ERROR_LENGTH = 500
+_SILENT = "the server is not answering health checks"
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +30,11 @@ class Health:
     transport: Literal["stdio", "http", "python"]
     error: str | None
     breaker: BreakerState
+
+    @property
+    def answering(self) -> bool:
+        """An agent that is up but silent is frozen or in one long call. It is still called."""
+        return self.up and self.error is None
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,8 +46,10 @@ class Timing:
     connect: float = 60
     revive: float = 5
     """How long a call or `revive` waits for an agent that is down."""
-    check_every: float = 10
+    check_every: float = 3
     check: float = 10
+    overdue: float = 4
+    """How long a server may answer neither a health check nor a call before that is reported."""
     silence: float = 300
     """How long a server may ignore health checks, with no slow call to blame, before it is
     replaced. It is long because the server may still be working on a write that timed out."""
@@ -72,7 +82,14 @@ class Supervisor:
         self._unclosed: set[Connection] = set()
         self._error: str | None = None
         self._silent_since: float | None = None
+        self._asked_at = math.inf
+        """When the oldest unanswered health check was sent."""
+        self._failed_at = -math.inf
+        self._lost_together = 0
         self._stirred = asyncio.Event()
+        self.queue = CallQueue(
+            agent.max_in_flight, lambda: self._breaker.state != "closed", self._stirred.set
+        )
         self._wanted = asyncio.Event()
         self._next_round = asyncio.Event()
         self.first_round = self._next_round
@@ -82,6 +99,9 @@ class Supervisor:
     def health(self) -> Health:
         agent = self._agent
         error = self._error or (self._current.failure if self._current else "still connecting")
+        if live := self._live:
+            silence = anyio.current_time() - max(self._asked_at, live.answered_at)
+            error = _SILENT if silence > self._timing.overdue else None
         return Health(
             up=self._live is not None,
             transport="stdio" if agent.command else "http" if agent.url else "python",
@@ -96,11 +116,16 @@ class Supervisor:
             return Reply("unsent", "the circuit breaker is open after repeated failures")
         if self._live is None:
             await self._ask_for_round(min(timeout, self._timing.revive))
+        sent_at = anyio.current_time()
         if connection := self._live:
             reply = await connection.call(tool, args, timeout)
         else:
             reply = Reply("unsent", f"not connected: {self.health.error}")
-        if reply.kind in ("unsent", "lost"):
+        if reply.kind == "lost" and sent_at < self._failed_at:
+            # Too many at once may be all that is wrong. They count if the next check fails too.
+            self._lost_together += 1
+        elif reply.kind in ("unsent", "lost"):
+            self._failed_at = anyio.current_time()
             self._breaker.fail()
         else:
             self._breaker.close()
@@ -155,21 +180,30 @@ class Supervisor:
         else:
             connection.retire(f"no answer within {self._timing.connect:g} s of connecting")
         self._error = connection.failure
+        self._conclude_check(answered=connection.failure is None)
 
     async def _check(self, connection: Connection) -> None:
-        if await self._list(connection, self._timing.check) or connection.failure:
-            self._error = None
+        began = anyio.current_time()
+        self._asked_at = min(self._asked_at, began)
+        listed = await self._list(connection, self._timing.check)
+        if listed or connection.failure or connection.answered_at > began:
+            self._silent_since = None
+            self._conclude_check(answered=connection.failure is None)
             return
         now = anyio.current_time()
         self._silent_since = self._silent_since or now
         # Only a call from before the silence can explain it, or steady traffic would hide a hang.
         if connection.busy_since(self._silent_since):
             return
-        if now - self._silent_since < self._timing.silence:
-            self._error = "the server is not answering health checks"
-        else:
-            self._error = None
+        if now - self._silent_since >= self._timing.silence:
             connection.retire("the server stopped answering")
+        self._conclude_check(answered=False)
+
+    def _conclude_check(self, *, answered: bool) -> None:
+        for _ in range(0 if answered else self._lost_together):
+            self._breaker.fail()
+        self._lost_together = 0
+        self.queue.checked()
 
     async def _list(self, connection: Connection, seconds: float) -> bool:
         """Whether the server listed its tools in time. An outright failure retires it."""
@@ -179,7 +213,7 @@ class Supervisor:
             except Exception as error:
                 connection.retire(explain(error))
             else:
-                self._silent_since = None
+                self._silent_since, self._asked_at = None, math.inf
                 return True
         return False
 

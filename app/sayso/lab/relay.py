@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from sayso.agents.agents import Health
+from sayso.agents.agents import Caller, Health, Slot
 from sayso.contracts.wire import Definition
 from sayso.runtime.ports import Servers
 
@@ -12,6 +12,9 @@ class Relay:
 
     def __init__(self, servers: Servers) -> None:
         self._servers = servers
+
+    def reserve(self, agent: str, tool: str, caller: Caller) -> Slot:
+        return self._servers.reserve(agent, tool, caller)
 
     def definitions(self) -> Mapping[str, Mapping[str, Definition]]:
         return self._servers.definitions()

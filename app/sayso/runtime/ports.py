@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, Protocol
 
-from sayso.agents.agents import Health
+from sayso.agents.agents import Caller, Health, Slot
 from sayso.contracts.wire import Definition, Reply
 from sayso.core.events import Logged
 
 
 class Servers(Protocol):
+    def reserve(self, agent: str, tool: str, caller: Caller) -> Slot: ...
+
     async def call(self, agent: str, tool: str, args: dict[str, Any], timeout: float) -> Reply: ...
 
     def definitions(self) -> Mapping[str, Mapping[str, Definition]]: ...

@@ -1,0 +1,33 @@
+"""How many calls a tool serves at once, learnt from how long its answers take."""
+
+from dataclasses import dataclass
+
+INITIAL = 10
+DELAYED = 1.5
+"""A call that takes this many times as long as a lone one has waited at the server."""
+NEGLIGIBLE = 0.05
+"""Seconds. Shorter times say more about this process's load than about the server's."""
+
+
+@dataclass(slots=True)
+class ConcurrencyLimit:
+    """One up for a prompt answer and one down for a delayed one, as in TCP Vegas.
+
+    So it doubles with each round on a concurrent server, and is 1 or 2 on a serial one.
+    """
+
+    value: int = INITIAL
+    alone: float | None = None
+    """The usual seconds for a call that leaves while no other is in flight."""
+
+    def answered(self, seconds: float, *, ahead: int, more_wanted: bool) -> None:
+        if not ahead or self.alone is None:
+            self.alone = seconds if self.alone is None else (self.alone + seconds) / 2
+            self.value = max(self.value, 2)
+        elif seconds > DELAYED * max(self.alone, NEGLIGIBLE):
+            self.value = max(1, self.value - 1)
+        elif more_wanted or self.value < INITIAL:
+            self.value += 1
+
+    def lost(self) -> None:
+        self.value = max(1, self.value // 2)
