@@ -24,6 +24,30 @@ from tests.policy.desk import called
         ("A-17", {"orders": [{"ids": ["A-17"]}]}),
         ("A-17", {"A-17": {"cents": 5}}),
         ("A-17", "请取消订单A-17谢谢"),
+        (123, "order #123."),
+        (123, "the last one...123"),
+        (123, "my order--123--is late"),
+        ("SKU-1", "(SKU-1)"),
+        ("SKU-1", "restock **SKU-1**"),
+        ("SKU-2", "restock:\n-SKU-1\n-SKU-2"),
+        ("3-5", "items 3-5"),
+        (500, "add:\n- 500"),
+        (500, "add $500, please"),
+        (50, "take 50% off"),
+        (-500, "add -500."),
+        (-500, "add \u2212500"),
+        (-500, "it was -$500"),
+        (-500, {"balance": -500}),
+        (0.5, "add .5"),
+        (".5", "add .5"),
+        ("../x", 'open "../x".'),
+        ("-rf", "with -rf, please"),
+        (".env", "read .env."),
+        ("C++", "books on C++."),
+        ("src", "list src/"),
+        ("example.com", "see https://example.com"),
+        ("香蕉", "苹果/香蕉"),
+        ("*", "match * there"),
     ],
 )
 def test_a_whole_token_occurs_whatever_its_case_and_edge_punctuation(value, data):
@@ -46,6 +70,29 @@ def test_a_whole_token_occurs_whatever_its_case_and_edge_punctuation(value, data
         ("", "anything at all"),
         ("*", "anything at all"),
         ("None", {"id": None}),
+        (-500, "add 500"),
+        (-500, "add:\n- 500"),
+        (-5, "items 3-5"),
+        (500, "add -500"),
+        (500, "加-500"),
+        (500, "add \u2212500"),
+        (500, "it was -$500"),
+        (500, {"balance": -500}),
+        (".5", "add 5"),
+        (5, "add .5"),
+        (0.5, "add -.5"),
+        *(
+            (odd, "delete x")
+            for odd in ("../x", "/x", "~/x", ".x", "-x", "x/*", "x/..", "*x", "x;")
+        ),
+        *(("x", f"delete {odd}") for odd in ("../x", "/x", ".x", "-x", "--x", "x/*", "..\\x")),
+        ("/x", "delete ../x"),
+        ("../x", "delete ../../x"),
+        ("x/", "delete x/y"),
+        ("rf", {"flags": "-rf"}),
+        ("C", "books on C++"),
+        ("C+", "books on C++"),
+        ("*", "delete:\n* a\n* b"),
     ],
 )
 def test_a_part_of_a_token_does_not_occur(value, data):
@@ -65,3 +112,8 @@ def test_a_result_does_not_ground_what_the_call_itself_was_given():
 
 def test_an_echo_of_a_nested_argument_is_an_echo():
     assert not called("orders", ["A-17"], where={"ids": ["A-17"]}).may_ground("A-17")
+
+
+def test_an_echo_is_an_echo_with_other_punctuation_too():
+    assert not called("orders", "Nothing for 999", query="-999").may_ground(999)
+    assert not called("orders", "Nothing for /etc", query="etc").may_ground("/etc")

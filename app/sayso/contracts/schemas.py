@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from typing import Any
+from urllib.parse import unquote
 
 import jsonschema_rs
 
@@ -19,6 +20,7 @@ _DRAFTS: tuple[Callable[..., jsonschema_rs.Validator], ...] = (
     jsonschema_rs.Draft4Validator,
 )
 _TO_ITSELF = re.compile(r'"\$\w*[rR]ef": "(?!#/)')
+_COMBINERS = ("anyOf", "oneOf", "allOf", "then", "else")
 _ABOUT_KEYS = {"additionalProperties", "unevaluatedProperties", "propertyNames"}
 
 
@@ -61,6 +63,63 @@ class Schema:
     def words(self) -> frozenset[str]:
         """Field names and enum members: a closed vocabulary that no third party can add to."""
         return frozenset(word for word in _words(self.source) if isinstance(word, str))
+
+    def fields_at(self, path: tuple[str | int, ...]) -> set[str]:
+        """The property names that the schema lists for the object at this path."""
+        nodes = self._alternatives([self.source])
+        for step in path:
+            nodes = self._alternatives([part for node in nodes for part in _parts(node, step)])
+        return {
+            name
+            for node in nodes
+            for key in ("properties", "required")
+            if isinstance(node.get(key), dict | list)
+            for name in node[key]
+            if isinstance(name, str)
+        }
+
+    @cached_property
+    def is_array(self) -> bool:
+        return any(
+            "items" in node or "array" in _listed(node.get("type"))
+            for node in self._alternatives([self.source])
+        )
+
+    def _alternatives(self, nodes: list[Any]) -> list[dict[str, Any]]:
+        """These schemas, and all that they refer to or combine."""
+        found: dict[int, dict[str, Any]] = {}
+        while nodes:
+            if isinstance(node := nodes.pop(), dict) and id(node) not in found:
+                found[id(node)] = node
+                nodes += (each for key in _COMBINERS for each in _listed(node.get(key)))
+                nodes.append(self._target(node.get("$ref")))
+        return list(found.values())
+
+    def _target(self, reference: object) -> object:
+        if not (isinstance(reference, str) and reference.partition("/")[0] == "#"):
+            return None
+        target: Any = self.source
+        for token in unquote(reference).split("/")[1:]:
+            if isinstance(target, list):
+                target = {str(index): item for index, item in enumerate(target)}
+            name = token.replace("~1", "/").replace("~0", "~")
+            target = target.get(name) if isinstance(target, dict) else None
+        return target
+
+
+def _parts(node: dict[str, Any], step: str | int) -> list[Any]:
+    """The schemas that may describe one item or field of what `node` describes."""
+    if isinstance(step, int):
+        return [*_listed(node.get("items")), *_listed(node.get("prefixItems"))]
+    listed, patterns = node.get("properties"), node.get("patternProperties")
+    if isinstance(listed, dict) and step in listed:
+        return [listed[step]]
+    others = patterns.values() if isinstance(patterns, dict) else ()
+    return [node.get("additionalProperties"), *others]
+
+
+def _listed(item: object) -> list[Any]:
+    return item if isinstance(item, list) else [item]
 
 
 def _message(error: jsonschema_rs.ValidationError) -> str:

@@ -27,6 +27,8 @@ class Definition(Frozen):
 
 
 ReplyKind = Literal["ok", "error", "invalid", "lost", "unsent"]
+Block = str | dict[str, Any]
+"""A text, or the description of a link, an image, a sound or a file."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,3 +39,21 @@ class Reply:
     text: str = ""
     """The answer's text, or what went wrong."""
     structured: Any = None
+    blocks: tuple[Block, ...] | None = None
+    """The answer's content, unless that is one block of text."""
+
+
+Place = tuple[str | int | None, ...]
+"""The path to a part of a result. With None at its end, it means the key and not the value."""
+
+
+class Marks(Frozen):
+    """The marks that a result gets on arrival, besides those on the fields that a contract names.
+
+    They are stored, since the reply's text and the arguments' marks that they come from are not.
+    """
+
+    untrusted: tuple[Place, ...] = ()
+    personal: tuple[Place, ...] = ()
+    maybe_row: bool = False
+    """The result is one object, and nothing says whether it is the only item of a list."""

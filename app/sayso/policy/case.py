@@ -11,7 +11,7 @@ from sayso.contracts.tool import Tool
 from sayso.language.diagnostics import Diagnostic
 from sayso.language.evaluator import Failure, evaluate
 from sayso.language.values import Value, lift, lower, record, truthy, unknown
-from sayso.policy.facts import Fact, scalars, searchable
+from sayso.policy.facts import Fact, searchable
 
 GATE_OF = {
     **dict.fromkeys(
@@ -64,7 +64,7 @@ class Setting:
 
     @cached_property
     def said(self) -> str:
-        return searchable([*self.words, *scalars(lower(self.memory))])
+        return searchable([*self.words, *lower(self.memory).values()])
 
     def value(self, source: str, scope: Mapping[str, Value]) -> Value | Failure:
         """A contract expression that calls no tool."""

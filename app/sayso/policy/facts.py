@@ -17,6 +17,23 @@ _INSIDE_A_TOKEN = re.compile(
 )
 _CORE = re.compile(r"\w(.*\w)?", re.DOTALL)
 
+# Punctuation that belongs to the token beside it: -500, .env, ../x, -rf, C++, logs/*.
+_PREFIX = re.compile(r"[-./\\]\Z")
+_SUFFIX = re.compile(r"[+#](?!\w)|~(?![\w~])|/\.\.|[/.]\*")
+# The same characters in prose: an ellipsis, a dash between words, a URL's scheme.
+_PROSE_BEFORE = re.compile(r"(?:\.\.\.|\w--|://)\Z")
+_SEPARATOR = re.compile(r"[\w)\]](?:[./]|-(?!\d))")
+_BULLETED_ID = re.compile(r"^-[^\W\d][\w-]{1,20}\d", re.MULTILINE)
+_BULLET = re.compile(r"^[ \t]*[-*+](?= +\S)", re.MULTILINE)
+# What makes a value that has punctuation at its own edge part of a longer one: /x in ../x.
+_CONTINUES_LEFT = re.compile(rf"(?:{_WORD}|[-./\\~*])\Z")
+_CONTINUES_RIGHT = re.compile(rf"{_WORD}|[-/\\+#*]|\.[./\w]")
+
+_NUMBER_SIGN = re.compile(r"\A#(?=\w)")
+_MINUS = re.compile(r"\u2212|(?<!\w)\u2013(?=\.?\d)")
+_MINUS_BEFORE_CURRENCY = re.compile(r"(?<!\w)-([$€£¥₹])(?=\.?\d)")
+_BARE_FRACTION = re.compile(r"(?<![\w.)\]/])\.(?=\d)")
+
 
 class Fact(Frozen):
     """An earlier call. A gate knows only that it is `planned` or, in a branch, `possible`."""
@@ -33,7 +50,7 @@ class Fact(Frozen):
     def may_ground(self, value: object) -> bool:
         if self.text is not None and not occurs(value, self.text):
             return False
-        return not occurs(value, searchable(list(self.args.values())))
+        return not _echoes(value, searchable(list(self.args.values())))
 
 
 def scalars(data: object, *, keys: bool = False) -> Iterator[object]:
@@ -53,18 +70,50 @@ def searchable(data: object) -> str:
 
 
 def occurs(value: object, text: str) -> bool:
-    """Whether the value is a whole token of `searchable` text, case and edge punctuation aside."""
+    """Whether the value is a whole token of `searchable` text, case and a leading # aside."""
+    token = _NUMBER_SIGN.sub("", _spelling(value).strip())
+    if not _CORE.search(token):
+        return token in text.splitlines() or token in _BULLET.sub("", text).split()
+    return any(
+        _starts_token(text, start) and _ends_token(text, start + len(token))
+        for start in _positions(token, text)
+    )
+
+
+def _echoes(value: object, sent: str) -> bool:
+    """Looser than `occurs`, since a server may add or drop punctuation as it repeats a value."""
     core = _CORE.search(_spelling(value))
-    if core is None:
-        return _spelling(value) in text.split()
-    token, start = core.group(), -1
+    return bool([*_positions(core[0], sent)]) if core else occurs(value, sent)
+
+
+def _positions(token: str, text: str) -> Iterator[int]:
+    """Where the token stands in the text without cutting a word or a number."""
+    start = -1
     while (start := text.find(token, start + 1)) >= 0:
         if not any(_INSIDE_A_TOKEN.match(text, edge) for edge in (start, start + len(token))):
-            return True
-    return False
+            yield start
+
+
+def _starts_token(text: str, start: int) -> bool:
+    before = text[max(start - 3, 0) : start]
+    if not text[start].isalnum():
+        return not _CONTINUES_LEFT.search(before)
+    return not _PREFIX.search(before) or bool(
+        _PROSE_BEFORE.search(before)
+        or (start > 1 and _SEPARATOR.match(text, start - 2))
+        or _BULLETED_ID.match(text, start - 1)
+    )
+
+
+def _ends_token(text: str, end: int) -> bool:
+    return not (_SUFFIX if text[end - 1].isalnum() else _CONTINUES_RIGHT).match(text, end)
 
 
 def _spelling(scalar: object) -> str:
     if isinstance(scalar, float) and scalar.is_integer():
         scalar = int(scalar)
-    return str(scalar).casefold()
+    text = str(scalar).casefold()
+    if not text.isascii():
+        text = _MINUS.sub("-", text)
+    text = _MINUS_BEFORE_CURRENCY.sub(r"\1-", text) if "-" in text else text
+    return _BARE_FRACTION.sub("0.", text) if "." in text else text
