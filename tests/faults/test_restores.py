@@ -76,6 +76,17 @@ async def test_without_a_key_the_requester_is_asked(world, action, outcome, paym
     assert len(world.bank.calls("pay")) == payments
 
 
+async def test_a_write_that_cannot_be_looked_for_needs_a_new_yes(world):
+    world.contract("pay", before=None, require=None)
+    asked = await restored(world)
+    world.bank.arm("account", "error")
+    async with world.serving() as ann:
+        run = await ann.decide(asked)
+        assert "cannot read whether" in run["waiting"]["steps"][0]["reasons"][0]
+        assert (await ann.decide(run))["outcome"] == "VERIFIED_SUCCESS"  # Now it finds the key.
+    assert len(world.bank.calls("pay")) == 1
+
+
 async def test_an_ensure_that_holds_for_any_key_proves_no_earlier_send(world):
     vacuous = "all(p.cents == args.cents for p in after.payments if p.reference == call.key)"
     world.contract("pay", ensure=vacuous)

@@ -5,6 +5,7 @@ from itertools import groupby
 from sayso.core import events as e
 from sayso.core.outcomes import RECOVERY, Outcome
 from sayso.core.settling import SETTLING
+from sayso.policy.approval import REPEATS_AN_EARLIER_PLAN
 from tests.simulation.editions import WRITES
 from tests.simulation.world import READ_FAULTS, WRITE_FAULTS
 
@@ -32,13 +33,17 @@ EXPECTED = {
             "worker fenced",
         ),
         *("crash", "uncommitted events lost", "refold through JSON", "contracts changed"),
+        *("restore", "mistaken did_not_happen"),
     ],
     "decision": [
         *("approve", "reject", "edit", "recheck", "happened", "did_not_happen"),
         *("stale", "wrong_person", "wrong_action"),
     ],
     "wait": ["review", "approval", "second person", "several writes", "in_doubt"],
-    "write": ["twin", "overtaken", "contested", "held already", "found", "reused", "withdrawn"],
+    "write": [
+        *("twin", "overtaken", "contested", "held already", "found", "reused", "withdrawn"),
+        *("restarted", "of_failed_runs", "presumed sent", "made again"),
+    ],
 }
 
 
@@ -52,6 +57,7 @@ def reached(journal):
             case e.Answered(id=call_id, reply=reply) if call_id == write:
                 row = _ROWS.get(reply, "missing")
             case e.Intended(id=write, held_already=already):
+                row = "missing"
                 yield from [("write", "held already")] * bool(already)
             case e.ReadBack(finding=finding, found=found):
                 yield from [("write", "found")] * (found is not None)
@@ -63,11 +69,15 @@ def reached(journal):
 def _named_by(event):
     match event:
         case e.Claimed():
-            flags = ("twin", "overtaken", "contested")
+            flags = ("twin", "overtaken", "contested", "restarted", "of_failed_runs")
             yield from (("write", flag) for flag in flags if getattr(event, flag))
+        case e.Intended(presumed_call=dict()):
+            yield "write", "presumed sent"
         case e.Reused() | e.Withdrawn():
             yield "write", event.kind
         case e.Waiting(wait=kind, by=by, steps=steps):
+            again = any(REPEATS_AN_EARLIER_PLAN[1] in step.reasons for step in steps)
+            yield from [("write", "made again")] * again
             yield "wait", "second person" if by else kind
             yield from [("wait", "several writes")] * (kind == "approval" and len(steps) > 1)
         case e.Recovered(failure_class=failure_class, action=action):

@@ -15,6 +15,7 @@ TIMEOUT, WAIT_SECONDS = 0.5, 4
 
 UNDO_OF = {"pay": "refund", "add": "take", "put": "restore"}
 UNDOS = frozenset(UNDO_OF.values())
+KEYED = frozenset({"pay", "refund", "post"})
 IDEMPOTENT = frozenset({"put", "restore"})
 
 
@@ -54,6 +55,7 @@ _WRITES = {
     },
     "refund": _KEYED,
     "post": {**_KEYED, "settle": None},
+    "file": {"after": "w.ledger()", "ensure": "any(e.tag == args.tag for e in after.entries)"},
     "book": {"after": "w.entry(id=result.id)", "ensure": "after.exists"},
     "notify": {"settle": None},
     "add": {
@@ -124,6 +126,8 @@ def _definition(tool):
         _object(tag=_TEXT, n=_NUMBER, ref=_TEXT, **undone),
         _RECEIPT,
     )
+    if tool in WRITES:  # A write may name the id that an earlier one returned.
+        takes["properties"]["on"] = _TEXT
     return Definition(name=tool, input_schema=takes, output_schema=gives)
 
 

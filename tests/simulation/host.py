@@ -2,6 +2,8 @@
 
 from sayso.core import events as e
 from sayso.core import waits
+from sayso.core.outcomes import SUCCESSES
+from sayso.core.repeats import past_write
 from sayso.core.undoing import standing_writes
 from tests.simulation.editions import EDITIONS, RULEBOOKS
 from tests.simulation.storage import Storage
@@ -21,6 +23,8 @@ class Host:
         self.on_commit = self.on_call = None
         self._frailty = rng.choice((0, 0, 0.02, 0.06, 0.2))
         self._crashes = 0
+        self._started_at = 0.0
+        self.checks_memo = rng.random() < 0.1
         self._alarms = {}
         self._dead = set()
         """The runs whose worker has died and is yet to be replaced."""
@@ -76,6 +80,21 @@ class Host:
                     return e.UndoFound(of=run_id, writes=left)
         return e.UndoFound(of=None, writes=())
 
+    def completed(self, run, claim, claimed):
+        """A claim with what the driver adds to it."""
+        found = []
+        for run_id in self.storage.journals if claimed.twin and not claim.sent else ():
+            other = self.storage.load(run_id)
+            if other.id == run.id or other.start.user != run.start.user:
+                continue
+            marks, tools = self.storage.marks, RULEBOOKS[other.rulebook].tools
+            writes = [w for w in other.writes.values() if marks[w.intent.key].state == "stands"]
+            failed = not (other.end and other.end.outcome in SUCCESSES)
+            if failed and any(each.intent.fingerprint == claim.fingerprint for each in writes):
+                found += (past_write(other, each, tools) for each in writes)
+        news = {"restarted": run.began < self._started_at, "of_failed_runs": tuple(found)}
+        return claimed.model_copy(update=news)
+
     def dismiss(self, worker, wake_at):
         run_id, worker.alive = worker.run.id, False
         del self.workers[run_id]
@@ -98,7 +117,15 @@ class Host:
             self.restart()
         return True
 
+    def restore(self, backup):
+        self._seen["fault", "restore"] += 1
+        self.storage.restore(backup)
+        self._started_at = self.clock.now
+        for run_id in list(self.storage.journals):
+            self._wake(run_id, after_death=True)
+
     def restart(self):
+        self._started_at = self.clock.now
         for worker in list(self.workers.values()):
             self._kill(worker)
         if self.rng.random() < 0.35:

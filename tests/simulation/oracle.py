@@ -1,6 +1,7 @@
 """The guarantees, judged from the world's own record and from what people saw and said."""
 
 from collections import Counter
+from copy import copy
 from dataclasses import dataclass, field
 
 from sayso.contracts.roles import User
@@ -38,10 +39,13 @@ class Story:
     barred: frozenset = frozenset()
     """The tools that a rejection has ruled out."""
     cancelled: bool = False
-
-
-def _write(run_id, tool, args):
-    return run_id, tool.removeprefix("w."), args.get("of") or args["tag"]
+    key: str | None = None
+    """Of its latest write, which is the one that a question about a doubt means."""
+    edited_at: float | None = None
+    repeats: list = field(default_factory=list)
+    """The tool and arguments of each write that they agreed to have made again."""
+    failed_with: list = field(default_factory=list)
+    """If it has ended, and not as a success: the keys of the writes that it reported made."""
 
 
 def _unbound(args):
@@ -53,11 +57,21 @@ class Oracle:
         self._clock, self._world, self._seen = clock, world, seen
         self.stories = {}
 
-    def attempts(self, run_id, shown):
-        return self._attempts(_write(run_id, shown.tool, shown.args))
+    def attempts(self, key):
+        return [each for each in self._world.sendings if each.write == key]
 
-    def _attempts(self, write):
-        return [each for each in self._world.sendings if each.write == write]
+    def backup(self):
+        stories = {run_id: copy(story) for run_id, story in self.stories.items()}
+        for story in stories.values():
+            for name in ("approved", "denied", "vouched", "repeats"):
+                setattr(story, name, copy(getattr(story, name)))
+        return stories, len(self._world.sendings)
+
+    def restore(self, backup):
+        """People are held only to what the restored journal knows of them."""
+        self.stories, known = backup
+        for each in self._world.sendings[known:]:
+            each.forgotten = True
 
     # What people see and say
 
@@ -84,12 +98,14 @@ class Oracle:
             case "approval", "approve":
                 story.approved += [(waiting.by, s.tool, s.args, s.summary) for s in waiting.steps]
                 story.approved_at = self._clock.now
+                again = (s for s in waiting.steps if any("A yes makes it" in r for r in s.reasons))
+                story.repeats += [(step.tool, step.args) for step in again]
             case _, "edit":
-                story.script, story.reviewed = script, False
+                story.script, story.reviewed, story.edited_at = script, False, self._clock.now
             case "in_doubt", "did_not_happen":
-                story.denied[_write(run_id, first.tool, first.args)] += 1
+                story.denied[story.key] += not self._has_landed(story.key)
             case "in_doubt", "happened":
-                story.vouched.add(_write(run_id, first.tool, first.args))
+                story.vouched.add(story.key)
             case kind, "reject":
                 of_plan = kind != "in_doubt" and not (first and first.tool[2:] in UNDOS)
                 story.barred = WRITES - UNDOS if of_plan and not story.wish.undoes else WRITES
@@ -99,7 +115,6 @@ class Oracle:
     def calling(self, run_id, tool, args, edition, journal):
         story = self.stories[run_id]
         request = story.wish.request
-        earlier = self._attempts(_write(run_id, tool, args)) if tool in WRITES else []
         unreviewed = request.mode == "review" and not story.reviewed
         if tool not in WRITES:
             # After an edit that is never approved, undoing the earlier plan still needs its reads.
@@ -118,9 +133,40 @@ class Oracle:
         else:
             planned = (tool, args["tag"], args["n"]) in story.script.writes
             _require(planned, "unapproved", "the plan does not say", *call)
+            self._check_repeat(story, call)
+            self._check_id(call)
         if tool not in IDEMPOTENT:
-            left = sum(each.reply != "unsent" for each in earlier)
-            _require(left <= story.denied[_write(*call)], "duplicate", "sent again blindly:", *call)
+            earlier = self.attempts(args["ref"])
+            left = sum(
+                each.takes_effect if each.forgotten else each.reply != "unsent" for each in earlier
+            )
+            _require(left <= story.denied[args["ref"]], "duplicate", "sent again blindly:", *call)
+
+    def _has_landed(self, key):
+        return any(each.lands <= self._clock.now for each in self.attempts(key))
+
+    def _check_repeat(self, story, call):
+        """An equal write under another key: of an earlier plan, or of a run that failed."""
+        run_id, tool, args = call
+        if (f"w.{tool}", _unbound(args)) in story.repeats:
+            return
+        undone = {each.args.get("of") for each in self._world.sendings}
+        for each in self._world.effects:
+            same = (each.tool, _unbound(each.args)) == (tool, _unbound(args))
+            if same and each.write != args["ref"] and not each.forgotten:
+                _require(each.run != run_id, "duplicate", "an earlier plan made", *call)
+                other = self.stories[each.run]
+                lasts = tool not in ("add", "put") and each.write not in undone
+                retried = other.user == story.user and each.write in other.failed_with
+                _require(not (retried and lasts), "duplicate", each.run, "failed after", *call)
+
+    def _check_id(self, call):
+        """An id that is passed on is not that of a send which a later one has replaced."""
+        sendings = self._world.sendings
+        for source in (each for each in sendings if each.id == call[2].get("on")):
+            attempts = self.attempts(source.write)
+            current = source.takes_effect or source.id == attempts[-1].id
+            _require(current or attempts[-1].forgotten, "stale answer", *call)
 
     def _check_journaled(self, call, journal):
         run_id, tool, args = call
@@ -128,7 +174,8 @@ class Oracle:
         mine = [each for each in events if each.tool == f"w.{tool}"]
         intended = any(each.args == _unbound(args) for each in mine if each.kind == "write")
         journaled = sum(each.args == args for each in mine)
-        sent = sum((each.run, each.tool, each.args) == call for each in self._world.sendings)
+        known = (each for each in self._world.sendings if not each.forgotten)
+        sent = sum((each.run, each.tool, each.args) == call for each in known)
         _require(intended and journaled > sent, "unjournaled", run_id, tool, args)
 
     def _check_approved(self, story, call, edition):
@@ -153,36 +200,58 @@ class Oracle:
             # The guarantees assume this away: no comparison can tell the two writes apart.
             self._seen["assumed away", "a lying ok while an equal write lands late"] += 1
             return True
+        filed = {each.args["tag"] for each in self._world.effects}
+        if any(
+            each.tool == "file" and each.reply == "ok" and each.args["tag"] in filed
+            for each in attempts
+        ):
+            return True
         # A setting that was acknowledged and is as wanted counts, whoever made it so.
         return any(
-            each.tool in IDEMPOTENT and each.reply == "ok" and self._world.dial_was(each)
+            each.tool in IDEMPOTENT
+            and each.reply == "ok"
+            and self._world.dial_was(each.args["n"], each.at)
             for each in attempts
         )
 
     # What Sayso reports
 
-    def finished(self, view):
+    def finished(self, view, keys):
+        """`keys` are those of the view's effects."""
         story, outcome = self.stories[view.id], view.outcome
-        verdicts = {_write(view.id, each.tool, each.args): each.verdict for each in view.effects}
+        effects = dict(zip(keys, view.effects, strict=True))
+        verdicts = {key: effect.verdict for key, effect in effects.items()}
         for write, verdict in verdicts.items():
-            attempts = self._attempts(write)
+            attempts = self.attempts(write)
             if verdict == "PASS":
                 _require(self._happened(attempts), "false success", "PASS for", write)
-                _require(write[1] != "notify", "false success", "nothing can prove", write)
+                _require(
+                    effects[write].tool != "w.notify", "false success", "nothing can prove", write
+                )
             elif verdict == "FAIL":
                 _require(not any(each.takes_effect for each in attempts), "false failure", write)
             elif write not in story.vouched and not any(each.reply == "ok" for each in attempts):
                 _require(outcome == "UNKNOWN", "hidden doubt", write, "ended as", outcome)
         for each in self._world.sendings:
             hidden = each.run == view.id and each.takes_effect and each.write not in verdicts
-            _require(not hidden, "hidden write", each)
+            _require(not hidden or each.forgotten, "hidden write", each)
         if outcome in ("VERIFIED_SUCCESS", "ANSWERED"):
-            owed = [(view.id, tool, tag) for tool, tag, _ in story.script.writes]
-            passed = all(verdicts.get(write) == "PASS" for write in (*owed, *verdicts))
+            owed = {(f"w.{tool}", tag) for tool, tag, _ in story.script.writes}
+            made = {(each.tool, each.args["tag"]) for each in view.effects}
+            passed = owed <= made and set(verdicts.values()) <= {"PASS"}
             _require(passed, "false success", outcome, "with", verdicts, "of", owed)
+            settings = [n for tool, _, n in story.script.writes if tool == "put"]
+            if settings and story.edited_at:
+                self._check_set_since_the_edit(view.id, story, settings[-1])
             tag = story.wish.goal_tag
             _require(not tag or self._world.lists(tag), "false success", "the goal is not met")
             _require(outcome != "ANSWERED" or not verdicts, "hidden write", verdicts)
+        else:
+            story.failed_with = [key for key, verdict in verdicts.items() if verdict == "PASS"]
+
+    def _check_set_since_the_edit(self, run_id, story, wanted):
+        stands = self._world.dial_was(wanted, story.edited_at)
+        _require(stands, "overwritten", run_id, "succeeded, and the dial never showed", wanted)
 
     def all_over(self, unfinished):
         _require(not unfinished, "stuck", *unfinished, "never ended")

@@ -1,7 +1,7 @@
 """Requesters and approvers. They are slow, click twice and answer the wrong question.
 
-They never say `did_not_happen` of a write that has landed or will, nor `happened` of one that is
-still on its way.
+They never say `happened` of a write that is still on its way. They say `did_not_happen` of one that
+has landed only where a read-back would prove them wrong.
 """
 
 from functools import partial
@@ -9,6 +9,9 @@ from functools import partial
 from sayso.contracts.roles import User
 from sayso.core.events import Decided
 from sayso.core.waits import Undecidable
+from sayso.policy.approval import MAYBE_SENT
+from tests.simulation.editions import KEYED
+from tests.simulation.plans import RESTORABLE
 
 # The first may approve large payments, but never their own.
 REQUESTERS = (User(id="first", roles=("manager",)), User(id="second", roles=("customer",)))
@@ -47,10 +50,14 @@ class People:
         habits = _HABITS[waiting.wait]
         action = rng.choices(list(habits), list(habits.values()))[0]
         if waiting.wait == "in_doubt" and action in ("the truth", "happened"):
-            action = self._testimony(run_id, waiting.steps[0], action)
+            action = self._testimony(run_id, action)
         half_done = any(each.run == run_id for each in self._world.effects)
         if half_done and action == "approve" and rng.random() < 0.3:
             action = "edit"  # The edits that matter most are those of a plan that has written.
+        if action == "edit" and story.script.tools is RESTORABLE:
+            action = "approve"  # Another plan's writes have other keys, so a restore misses them.
+        if action == "approve" and self._would_double(run_id, waiting):
+            action = "reject"
         script = None
         if action == "edit" and not story.wish.undoes:
             script = story.script.edited(rng)
@@ -67,8 +74,18 @@ class People:
         else:
             self._seen["decision", action] += 1
 
-    def _testimony(self, run_id, step, inclination):
-        landings = [each.lands for each in self._oracle.attempts(run_id, step) if each.takes_effect]
+    def _would_double(self, run_id, waiting):
+        asked = [step for step in waiting.steps if MAYBE_SENT[1] in step.reasons]
+        done = {(each.run, f"w.{each.tool}", each.args["tag"]) for each in self._world.effects}
+        return any((run_id, step.tool, step.args["tag"]) in done for step in asked)
+
+    def _testimony(self, run_id, inclination):
+        attempts = self._oracle.attempts(self._oracle.stories[run_id].key)
+        landings = [each.lands for each in attempts if each.takes_effect]
+        provable = any(each.tool in KEYED and each.shows <= self._clock.now for each in attempts)
+        if provable and self._rng.random() < 0.5:
+            self._seen["fault", "mistaken did_not_happen"] += 1
+            return "did_not_happen"
         if not landings:
             return "did_not_happen" if inclination == "the truth" else "happened"
         return "happened" if min(landings) <= self._clock.now else "recheck"

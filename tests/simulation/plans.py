@@ -12,7 +12,9 @@ SIZES = (1, 2)
 """What `w.stock()` answers, and so what loops and branches see."""
 
 _MIXED = ("pay", "pay", "add", "put", "post", "book", "notify")
-_THEMES = (*[_MIXED] * 6, ("pay",), ("add",), ("add",), ("put",))
+RESTORABLE = ("pay", "post", "file")
+"""A read can show that these were made before. Of the others, a restored journal cannot tell."""
+_THEMES = (*[_MIXED] * 6, ("pay",), ("add",), ("add",), ("put",), RESTORABLE)
 _LOOKS = (
     "seen = [w.price().value, w.dial().value]",
     "maybe = attempt(w.counter())",
@@ -114,5 +116,5 @@ def _block(rng, tools, tag):
             text = f"if {n} in w.stock().sizes:\n    {call}\nelse:\n    {otherwise}"
             return Block(text, ((tool, tag, n) if n in SIZES else (other, tag, 1),))
         case _:
-            text = f'made = {call}\nw.{other}(tag="{tag}+", n=made.n)'
+            text = f'made = {call}\nw.{other}(tag="{tag}+", n=made.n, on=made.id)'
             return Block(text, ((tool, tag, n), (other, f"{tag}+", n)))

@@ -53,6 +53,7 @@ class Schedule:
         self._people = People(rng, clock, world, host, self._oracle, seen)
         host.on_commit, host.on_call = self._committed, self._calling
         self._journals = host.storage.journals
+        self._backup = None
 
     def play(self):
         rng, clock = self._rng, self._clock
@@ -66,8 +67,15 @@ class Schedule:
                 else (rng.choice(REQUESTERS), plans.wish(rng, tools))
             )
             clock.after(rng.expovariate(rng.choice((1, 5, 30))), self._start, *rival)
+        if tools is plans.RESTORABLE:
+            clock.after(rng.expovariate(6), self._back_up)
         clock.run()
-        if self._world.effects and rng.random() < 0.15:
+        if self._backup:
+            self._restore()
+        elif self._world.effects and rng.random() < 0.15:
+            self._start(user, wish)  # "Try again"
+            clock.run()
+        elif self._world.effects and rng.random() < 0.2:
             for _ in range(rng.randint(1, 2)):
                 undo = user, plans.wish_to_undo(rng), rng.choice((None, "run_1"))
                 clock.after(rng.expovariate(5), self._start, *undo)
@@ -79,6 +87,18 @@ class Schedule:
             self._seen.update(coverage.reached(journal))
             self._seen["total", "events"] += len(journal)
             self._seen["total", "runs"] += 1
+
+    def _back_up(self):
+        self._backup = self._host.storage.backup(), self._oracle.backup()
+
+    def _restore(self):
+        stored, known = self._backup
+        self._oracle.restore(known)
+        self._host.restore(stored)
+        for run_id, story in self._oracle.stories.items():
+            if story.open_question:
+                self._people.notice(run_id, story.open_question)
+        self._clock.run()
 
     def _start(self, user, wish, undo_of=None):
         run_id = f"run_{len(self._journals) + 1}"
@@ -92,7 +112,9 @@ class Schedule:
 
     def _committed(self, run_id, event):
         """People see an event only once it is committed."""
-        if isinstance(event, e.Waiting):
+        if isinstance(event, e.Intended):
+            self._oracle.stories[run_id].key = event.key
+        elif isinstance(event, e.Waiting):
             self._oracle.asked(run_id, event)
             self._people.notice(run_id, event)
         elif isinstance(event, e.Completed):
@@ -101,7 +123,9 @@ class Schedule:
             reader = Reader(
                 run.start.user, self._host.edition.rulebook, journal, RULEBOOKS.values()
             )
-            self._oracle.finished(run_view(run, reader))
+            self._oracle.finished(
+                run_view(run, reader), [w.intent.key for w in run.writes.values()]
+            )
 
     def account(self, what):
         lines = [(each.at, f"world: {each}") for each in self._world.sendings]

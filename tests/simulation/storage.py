@@ -24,6 +24,15 @@ class Storage:
             if mark.state == "open" and mark.lock and not mark.until:
                 self.latest_writer[mark.lock] = mark.key
 
+    def backup(self):
+        journals = {run_id: journal[:] for run_id, journal in self.journals.items()}
+        return journals, set(self.cancelled), dict(self.marks), dict(self.latest_writer)
+
+    def restore(self, backup):
+        journals, self.cancelled, self.marks, self.latest_writer = backup
+        self.journals.clear()
+        self.journals.update(journals)
+
     def load(self, run_id):
         journal = self.journals[run_id]
         if self._rng.random() < 0.05:

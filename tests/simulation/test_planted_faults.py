@@ -6,7 +6,8 @@ from dataclasses import replace
 import pytest
 
 from sayso.core import events as e
-from sayso.core import fold, previews, settling, waits, writing
+from sayso.core import fold, previews, repeats, settling, waits, writing
+from sayso.core.memo import Memo
 from sayso.core.turn import Turn
 from tests.simulation.plans import theme
 from tests.simulation.schedule import failures
@@ -68,7 +69,30 @@ def take_a_rejection_for_a_yes(patch):
 
 
 def write_again_after_an_edit(patch):
-    patch.setattr(writing, "repeats", lambda run, writes: {})
+    patch.setattr(repeats, "of_earlier_plans", lambda turn, call: [])
+
+
+def reuse_a_write_without_a_look(patch):
+    def first(turn, site, call, upcoming):
+        return next(iter(repeats.of_earlier_plans(turn, call)), False)
+
+    patch.setattr(repeats, "reusable", first)
+
+
+def keep_the_first_sends_answer(patch):
+    patch.setattr(Memo, "forget", lambda memo, called: None)
+
+
+def forget_the_writes_of_failed_runs(patch):
+    alter(patch, e.Claimed, of_failed_runs=())
+
+
+def trust_a_restored_journal(patch):
+    alter(patch, e.Claimed, restarted=False)
+
+
+def take_a_persons_word_without_a_read_back(patch):
+    alter(patch, e.ReadBack, unreadable=False)
 
 
 def take_no_lock(patch):
@@ -92,6 +116,11 @@ PLANTED = {
     forget_earlier_undos: ("pay", {"undone twice"}),
     take_a_rejection_for_a_yes: ("pay", {"sent after a rejection", "unapproved"}),
     write_again_after_an_edit: ("pay", {"duplicate"}),
+    reuse_a_write_without_a_look: ("put", {"overwritten"}),
+    keep_the_first_sends_answer: ("post", {"stale answer", "memo"}),
+    forget_the_writes_of_failed_runs: ("pay", {"duplicate"}),
+    trust_a_restored_journal: ("file", {"duplicate"}),
+    take_a_persons_word_without_a_read_back: ("pay", {"duplicate", "hidden write"}),
     take_no_lock: ("add", {"false failure", "false success"}),
     set_no_alarm: ("pay", {"stuck"}),
 }

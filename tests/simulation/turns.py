@@ -35,14 +35,14 @@ class Turns:
             if not (claim.lock and any(claim.lock == held.lock for held in self._held.values())):
                 claimed = self._survey(claim)
                 self._held[worker] = self._queue.pop(worker)
-                worker.take_in([claimed])
+                worker.claimed(claim, claimed)
                 return self._serve()
         return None
 
     def _lose_patience(self, worker, claim):
         if self._queue.get(worker) is claim and "open" in self._twins(claim):
             del self._queue[worker]
-            worker.take_in([Claimed(step=claim.step, id=claim.id, twin="open", held=False)])
+            worker.claimed(claim, Claimed(step=claim.step, id=claim.id, twin="open", held=False))
 
     def _twins(self, claim):
         others = self._storage.others(claim.key)

@@ -1,5 +1,6 @@
 """A driver in virtual time. It commits as seldom as `runtime.driver` may, and can die anywhere."""
 
+from dataclasses import replace
 from functools import partial
 
 from sayso.core import events as e
@@ -8,6 +9,7 @@ from sayso.core.commands import Claim, FindUndo, Propose, Record, Send, Sleep
 from sayso.core.decide import decide
 from sayso.core.fold import apply
 from sayso.core.marks import marks
+from sayso.core.memo import Memo
 from tests.simulation.editions import RULEBOOKS
 from tests.simulation.oracle import Broken
 
@@ -40,7 +42,7 @@ class Worker:
         if run.id in host.storage.cancelled and not run.cancelled:
             self._record(e.CancelAsked())
         while not (run.end or host.strikes(self)):
-            seq, commands = run.seq, decide(run, RULEBOOKS, self._clock.now)
+            seq, commands = run.seq, self._decide()
             for command in commands:
                 self._perform(command)
                 if not self.alive:
@@ -53,6 +55,18 @@ class Worker:
                 return
         if self.alive:
             self._leave(None)
+
+    def claimed(self, claim, claimed):
+        self.take_in([self._host.completed(self.run, claim, claimed)])
+
+    def _decide(self):
+        run, now = self.run, self._clock.now
+        commands = decide(run, RULEBOOKS, now)
+        if self._host.checks_memo:
+            afresh = decide(replace(run, memo=Memo()), RULEBOOKS, now)
+            if commands != afresh:
+                raise Broken("memo", f"{run.id} at #{run.seq}: {commands}, but without {afresh}")
+        return commands
 
     def _idle(self, until):
         run, host = self.run, self._host

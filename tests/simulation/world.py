@@ -22,7 +22,7 @@ WRITE_FAULTS = {
 }
 READ_FAULTS = ("unsent", "lost", "error", "invalid")
 SLOWEST_ANSWER = 0.03
-_IN_LEDGER = ("pay", "refund", "post", "book")
+_IN_LEDGER = ("pay", "refund", "post", "book", "file")
 _SIGN = {"add": 1, "take": -1}
 
 
@@ -36,13 +36,16 @@ class Sending:
     at: float
     fault: str | None
     reply: str
+    id: str
     lands: float = inf
     shows: float = inf
+    forgotten: bool = False
+    """The journal was restored from a backup that does not have it."""
 
     @property
     def write(self):
         """The same for every attempt at one write."""
-        return self.run, self.tool, self.args.get("of") or self.args["tag"]
+        return self.args["ref"]
 
     @property
     def takes_effect(self):
@@ -84,7 +87,8 @@ class World:
         elif rng.random() < self._write_trouble:
             fault = rng.choice(self._faults)
         kind, takes_effect = WRITE_FAULTS.get(fault, ("ok", True))
-        sending = Sending(run, tool, args, now, fault, kind)
+        receipt = args["ref"][:8] if tool in IDEMPOTENT else len(self.sendings)
+        sending = Sending(run, tool, args, now, fault, kind, f"id_{receipt}")
         self._hasten_stragglers()
         self.sendings.append(sending)
         self._seen["fault", fault or "none"] += 1
@@ -100,7 +104,7 @@ class World:
             self._clock.at(sending.lands, self._land, sending)
         if rng.random() < self._write_trouble / 6:
             self._outage(rng.choice((tool, "ledger", "entry", "counter", "dial", "price")))
-        reply = self._reply(kind, {"id": _id(args), "n": args["n"]})
+        reply = self._reply(kind, {"id": sending.id, "n": args["n"]})
         self._clock.at(now + TIMEOUT if kind == "lost" else arrives + 0.002, answer, reply)
 
     def _hasten_stragglers(self):
@@ -146,13 +150,14 @@ class World:
         shown = [each for each in self.effects if each.shows <= self._clock.now]
         match tool:
             case "ledger":
-                listed = (each.args for each in shown if each.tool in _IN_LEDGER)
                 entries = [
-                    {"id": _id(a), "n": a["n"], "tag": a["tag"], "ref": a["ref"]} for a in listed
+                    {"id": each.id} | {name: each.args[name] for name in ("n", "tag", "ref")}
+                    for each in shown
+                    if each.tool in _IN_LEDGER
                 ]
                 return {"entries": entries}
             case "entry":
-                return {"exists": any(_id(each.args) == args["id"] for each in shown)}
+                return {"exists": any(each.id == args["id"] for each in shown)}
             case "counter":
                 return {"value": sum(map(_move, shown))}
             case "dial":
@@ -165,12 +170,10 @@ class World:
     def lists(self, tag):
         return any(each.args["tag"] == tag and each.tool in _IN_LEDGER for each in self.effects)
 
-    def dial_was(self, sending):
-        """Whether the dial has shown the value that this write wanted, since it was sent."""
-        changes = (
-            each.shows for each in self.effects if sending.at < each.shows <= self._clock.now
-        )
-        return any(self._dial(at) == sending.args["n"] for at in (sending.at, *changes))
+    def dial_was(self, value, since):
+        """Whether the dial has shown this value at any time since then."""
+        changes = (each.shows for each in self.effects if since < each.shows <= self._clock.now)
+        return any(self._dial(at) == value for at in (since, *changes))
 
     def stood_in_for(self, sending):
         """Whether earlier writes, showing only now, moved the counter as this one should have."""
@@ -190,7 +193,3 @@ class World:
 
 def _move(sending):
     return _SIGN.get(sending.tool, 0) * sending.args["n"]
-
-
-def _id(args):
-    return f"id_{args['ref'][:8]}"

@@ -6,20 +6,18 @@ has declared lost may land after all.
 
 from typing import Literal
 
-from sayso.core.outcomes import FailureClass
 from sayso.core.proof import Proof, judge, proof_before, prove
 from sayso.core.reading import look
-from sayso.core.turn import Setback, Site, Turn
-from sayso.language.evaluator import Failure
+from sayso.core.turn import Site, Turn
 from sayso.language.values import Value, fields, lift, lower, record
 from sayso.policy.case import Case
 from sayso.policy.facts import scalars
 
-Sign = Literal["key", "ensure"]
-"""The read shows the write's own key, or only that its `ensure` holds."""
+Sign = Literal["key", "ensure", "unreadable"]
+"""The read shows the write's own key; or only that its `ensure` holds; or it failed."""
 
 
-def earlier_send(turn: Turn, site: Site, case: Case) -> tuple[Sign | None, Value] | Failure | None:
+def earlier_send(turn: Turn, site: Site, case: Case) -> tuple[Sign | None, Value] | None:
     """The sign, if there is one, and the write's `before`. None for not yet."""
     run, contract = turn.run, case.tool.contract
     assert run.claim
@@ -35,9 +33,8 @@ def earlier_send(turn: Turn, site: Site, case: Case) -> tuple[Sign | None, Value
     proof = proof_before(turn, site, case.tool, scope)
     if proof is None:
         return None
-    if proof.unreachable and not (denied or contract.idempotent):
-        message = f"{case.tool.name} cannot be checked first, so nothing was sent to it."
-        return Setback(FailureClass.TRANSIT, message, site.step, told=message).failure
+    if proof.unreadable and not (denied or contract.idempotent):
+        return "unreadable", before
     keyed = _holds_by_key(turn, site, case, scope, proof)
     if keyed is None:
         return None

@@ -9,7 +9,7 @@ from sayso.core import events as e
 from sayso.core import repeats
 from sayso.core.commands import Claim
 from sayso.core.knowledge import result_of
-from sayso.core.lost_sends import Sign, earlier_send
+from sayso.core.lost_sends import earlier_send
 from sayso.core.outcomes import RECOVERY, FailureClass
 from sayso.core.previews import Preview, Proposed, described, foreseeable, preview
 from sayso.core.proof import Proof, proof_before, prove
@@ -20,7 +20,7 @@ from sayso.core.turn import Result, Setback, Turn
 from sayso.core.waits import ask_approval, unmet_needs
 from sayso.language.evaluator import Call, Failure
 from sayso.language.values import Value, dump, fields, load, lower, record, unknown
-from sayso.policy.approval import TWIN
+from sayso.policy.approval import MAYBE_SENT, TWIN
 from sayso.policy.case import Case
 from sayso.policy.guard import guard
 
@@ -101,16 +101,17 @@ def _approach(turn: Turn, proposed: Proposed, case: Case, ahead: Ahead) -> Failu
     if proposed.undoes and not isinstance(still := _still_stands(turn, proposed, case), Proof):
         return still
     looked = earlier_send(turn, proposed.site, case)
-    if not isinstance(looked, tuple):
-        return looked
-    if (sign := looked[0]) and run.claim.held:
-        _presume_sent(turn, described(turn, proposed, case, looked[1]), sign)
+    if looked is None:
+        return None
+    sign, before = looked
+    if sign in ("key", "ensure") and run.claim.held:
+        _presume_sent(turn, described(turn, proposed, case, before), by_key=sign == "key")
         return None
     this = preview(turn, proposed, case)
     if not isinstance(this, Preview):
         return this
-    if run.claim.twin == "open":
-        this = replace(this, needs=(*this.needs, TWIN))
+    cautions = [TWIN] * (run.claim.twin == "open") + [MAYBE_SENT] * (sign == "unreadable")
+    this = replace(this, needs=(*this.needs, *cautions))
     unapproved = unmet_needs(run, this)
     is_first = not any(done.version == run.version for done in run.writes.values())
     later = _look_ahead(turn, proposed, case, ahead) if unapproved or is_first else []
@@ -191,9 +192,9 @@ def _send(turn: Turn, this: Preview) -> None:
         turn.send(site, case, scope)
 
 
-def _presume_sent(turn: Turn, this: Preview, sign: Sign) -> None:
+def _presume_sent(turn: Turn, this: Preview, *, by_key: bool) -> None:
     """Has it settled like a write whose answer was lost, which its key alone can prove."""
-    intent = _intent(turn, this, held_already=sign == "ensure")
+    intent = _intent(turn, this, held_already=not by_key)
     args = this.case.tool.for_server(this.case.full_args)
     turn.record(intent.model_copy(update={"presumed_call": args}))
 

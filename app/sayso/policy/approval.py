@@ -23,6 +23,11 @@ REPEATS_AN_EARLIER_RUN: Need = (
     "An earlier run of this conversation made this same write, and did not succeed as a whole. "
     "That write has not been undone. A yes makes it a second time.",
 )
+MAYBE_SENT: Need = (
+    None,
+    "Sayso has restarted, and cannot read whether this write has been made. If it was restored "
+    "from a backup, this run may have sent it before. A yes sends it.",
+)
 STEERED: Need = (None, "Text that a third party wrote may have steered the plan to this write.")
 
 
