@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field
 from sayso.contracts.configuration import Goal
 from sayso.contracts.contract import Frozen
 from sayso.contracts.roles import User
-from sayso.contracts.wire import ReplyKind
+from sayso.contracts.wire import Marks, ReplyKind
 from sayso.core.outcomes import FailureClass, Outcome, Status
 from sayso.core.request import Context, Dumped, Request
 from sayso.language.diagnostics import Diagnostic
@@ -306,6 +306,7 @@ class Answered(Screened):
     result: Any = None
     error: str | None = None
     ms: float
+    marks: Marks = Marks()
 
 
 class Checked(Event):

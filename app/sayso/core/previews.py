@@ -14,7 +14,8 @@ from sayso.language.evaluator import Call, Failure
 from sayso.language.values import Value, lower, unknown
 from sayso.policy import approval
 from sayso.policy.case import Case
-from sayso.policy.facts import Fact, occurs, scalars
+from sayso.policy.facts import Fact, occurs
+from sayso.policy.grounding import chosen_parts
 from sayso.policy.guard import guard, preconditions, unmet
 
 
@@ -63,7 +64,7 @@ class Preview:
             summary=self.summary,
             reasons=tuple(reason for _, reason in needs),
             undoable=self._undoable(),
-            origins={name: self._origin(v) for name, v in self.case.args.items() if v.known},
+            origins={name: self._origin(name, v) for name, v in self.case.args.items() if v.known},
             seal=self.seal,
         )
 
@@ -79,8 +80,8 @@ class Preview:
         undos = setting.rulebook.tools_in(contract.undo)
         return all(setting.permissions.allow(each.permission) for each in undos)
 
-    def _origin(self, value: Value) -> e.ShownOrigin:
-        origin, parts = value.origin, list(scalars(lower(value)))
+    def _origin(self, name: str, value: Value) -> e.ShownOrigin:
+        origin, parts = value.origin, list(chosen_parts(self.case.tool, name, value))
         return e.ShownOrigin(
             steps=tuple(sorted(origin.steps)),
             untrusted=origin.untrusted,
