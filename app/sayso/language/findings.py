@@ -183,6 +183,8 @@ class Findings:
         if is_reader:
             untrusted |= node.tool == tree.DELEGATE
             return Fact(_record(node, untrusted), Influence(self.latest, steered or untrusted))
+        if untrusted and signature and signature.returns_for_untrusted:
+            return Fact(signature.returns_for_untrusted, Influence(self.latest, steered))
         return Fact(signature.returns if signature else ANY, Influence(self.latest, steered))
 
     def unknown_agent(self, agent: str, tool: str, line: int) -> None:

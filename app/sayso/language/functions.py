@@ -7,7 +7,7 @@ from typing import Any
 from sayso.language.decimals import EXACT, rounded
 from sayso.language.limits import NODE_COST, EvaluationError, Fuel, TooLarge
 from sayso.language.operators import binary, items_of, mapping, misuse, row, shape_of
-from sayso.language.values import UNKNOWN, Members, Value, origin_of, truthy, waiting_for
+from sayso.language.values import UNKNOWN, MaybeRow, Members, Value, origin_of, truthy, waiting_for
 
 Key = Callable[[int, Value], Value]
 _LONGEST_NUMBER = 1_000
@@ -16,6 +16,11 @@ _EMPTY = Value([])
 
 
 def length(fuel: Fuel, value: Value) -> Value:
+    if isinstance(value, MaybeRow):
+        raise EvaluationError(
+            "len() cannot tell whether this result is one object or a list of one. "
+            "Declare `returns` in the tool's contract, or count its fields with len(x.keys())."
+        )
     if not isinstance(value.data, (str, list, tuple, dict, Members)):
         raise misuse("len()", value)
     return Value(len(value.data), shape_of(value))

@@ -117,6 +117,8 @@ class Signature:
     required: frozenset[str]
     returns: Type
     write: bool
+    returns_for_untrusted: Type | None = None
+    """What it returns if an argument is untrusted, since the result may repeat that."""
 
 
 def _anything_at(untrusted: Untrusted, path: Path) -> Type:

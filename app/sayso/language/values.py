@@ -20,9 +20,9 @@ from sayso.language.limits import (
 )
 
 __all__ = [
-    "UNKNOWN", "Data", "Members", "Origin", "Path", "TooLarge", "Value", "dump", "fields",
-    "joined", "kind_of", "lift", "literal_of", "load", "lower", "origin_of", "parts_of", "record",
-    "text_of", "truthy", "unknown", "waiting_for",
+    "UNKNOWN", "Data", "MaybeRow", "Members", "Origin", "Path", "TooLarge", "Value", "dump",
+    "fields", "joined", "kind_of", "lift", "literal_of", "load", "lower", "origin_of", "parts_of",
+    "record", "text_of", "truthy", "unknown", "waiting_for",
 ]  # fmt: skip
 
 Path = tuple[str | int, ...]
@@ -153,6 +153,12 @@ class Value:
 
     def __repr__(self) -> str:
         return f"Value({'<marked>' if self.origin.marked else literal_of(self)})"
+
+
+class MaybeRow(Value):
+    """A tool's result that is one object, and may be the only item of a list."""
+
+    __slots__ = ()
 
 
 def parts_of(data: Data) -> Collection[Value]:
