@@ -122,8 +122,7 @@ async def attempt(service: Service, request: Request, verbose: bool) -> tuple[Ru
         faults.append("the cart changed, and the run lists no write")
     if not request.plan and any(isinstance(x, e.Planned) and x.source != "model" for x in events):
         faults.append("a playbook matched")
-    stream = service.reads.events(reader, follow=False)
-    tokens = [each.data["text"] async for each in stream if each.event == "token"]
+    tokens = [each.text for each in events if isinstance(each, e.Token)]
     if run.status == "finished" and "".join(tokens) != (run.answer or ""):
         faults.append("the streamed tokens are not the answer")
     if request is STREAMED and not (run.outcome == "ANSWERED" and len(tokens) > 1):

@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi.responses import JSONResponse
 from starlette.middleware.cors import CORSMiddleware
 
@@ -14,7 +14,10 @@ from sayso.api.door import Door
 from sayso.api.files import serve_web_app
 from sayso.api.headers import SecurityHeaders
 from sayso.api.metrics import Observed, serve_metrics
+from sayso.api.odd_input import refuse_odd_address
 from sayso.api.problems import MEDIA_TYPE, Problem, answer_with_problems
+from sayso.api.sending import Spooled
+from sayso.api.spool import Spool
 from sayso.api.tokens import Tokens
 from sayso.config.settings import Settings
 from sayso.runtime.service import Service
@@ -34,11 +37,13 @@ def create_app(service: Service, tokens: Tokens, settings: Settings | None = Non
         docs_url=None,  # Both of FastAPI's pages load their scripts from a CDN.
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,  # A generated client's method.
+        dependencies=[Depends(refuse_odd_address)],
         responses={"4XX": problem, "5XX": problem},
         telemetry={"tracing": False, "metrics": False, "logs": False},  # They quote exceptions.
     )
     app.state.service = service
     app.state.door = Door(tokens, service, settings)
+    app.state.spool = Spool()
     app.add_middleware(BodyLimit)
     app.add_middleware(SendCookies)
     if settings.cors_origins:
@@ -50,6 +55,7 @@ def create_app(service: Service, tokens: Tokens, settings: Settings | None = Non
             expose_headers=["Location", "Retry-After", "WWW-Authenticate"],
         )
     app.add_middleware(SecurityHeaders)
+    app.add_middleware(Spooled, spool=app.state.spool)
     app.add_middleware(Observed, metrics=service.parts.telemetry.metrics)
     answer_with_problems(app)
     serve_metrics(app, settings.metrics_token)

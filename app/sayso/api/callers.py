@@ -17,10 +17,12 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sayso.api.cookies import get_cookie
 from sayso.api.door import Door, door_of
+from sayso.api.odd_input import oddities
 from sayso.api.renewal import renewed
 from sayso.api.tokens import BadToken, Ticket
 from sayso.contracts.roles import User
 from sayso.runtime.service import Service
+from sayso.store.journal import MAX_ID_LENGTH
 
 ANYONE, SIGNED_IN = "anyone", "signed in"
 INVITE = "users:invite"
@@ -67,7 +69,16 @@ async def _admit(
     # Signing out must work while the identity provider is down.
     if not bearer and (request.method, request.scope["path"]) != ("DELETE", "/v1/session"):
         ticket = await renewed(request, ticket)
+    _refuse_odd(ticket.user)
     return Admitted(ticket, by_cookie=not bearer)
+
+
+def _refuse_odd(user: User) -> None:
+    """Whoever signed the token, what it says of the user goes into their runs."""
+    if not 0 < len(user.id) <= MAX_ID_LENGTH:
+        raise BadToken(f"A user's id must have 1 to {MAX_ID_LENGTH} characters.")
+    if oddity := next(oddities(dict(user), "user"), None):
+        raise BadToken(f"The token cannot be used. {oddity}.")
 
 
 def _refuse_forgery(request: Request, session: Ticket) -> None:

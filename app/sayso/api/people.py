@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
 from sayso.api.callers import Caller, Sayso
-from sayso.api.pages import Cursor, Limit, Page, checking_cursor
+from sayso.api.pages import Cursor, Limit, Page, as_item, checking_cursor, runs_page
 from sayso.contracts.roles import User
 from sayso.runtime.erasure import erase
 from sayso.views.run import moment
@@ -38,16 +38,17 @@ async def erase_my_data(user: Caller, sayso: Sayso) -> None:
     await erase(sayso.parts.store, user)
 
 
-@router.get("/approvals")
+@router.get("/approvals", response_model=Page[RunView])
 async def list_approvals(
     user: Caller, sayso: Sayso, cursor: Cursor = None, limit: Limit = 50
-) -> Page[RunView]:
+) -> Response:
     """The runs that wait for a decision that the caller may make."""
     allow = (await sayso.parts.shelf.current()).permissions(user).allow
     with checking_cursor():
         rows, following = await sayso.parts.store.runs.awaiting(user.id, allow, cursor, limit)
-    runs = await sayso.reads.each(user, (row.id for row in rows))
-    return Page(items=[run for run in runs if run.waiting], next=following)
+    return await runs_page(
+        sayso.reads, user, rows, following, lambda run: as_item(run) if run.waiting else b""
+    )
 
 
 @router.get("/conversations")
@@ -56,12 +57,10 @@ async def list_conversations(
 ) -> Page[Conversation]:
     with checking_cursor():
         rows, following = await sayso.parts.store.runs.conversations(user.id, cursor, limit)
-    firsts = await sayso.reads.each(user, (row.first_run_id for row in rows))
-    titles = {run.id: run.goal.intent for run in firsts}
     items = [
         Conversation(
             id=row.id,
-            title=titles.get(row.first_run_id),
+            title=await sayso.reads.listed(user, row.first_run_id, lambda run: run.goal.intent),
             runs=row.runs,
             updated_at=moment(row.updated_at),
         )

@@ -1,31 +1,32 @@
 """/v1/runs"""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing, suppress
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Header, HTTPException, Path, Query, Response
 from fastapi import Request as HttpRequest
 from pydantic import Field
-from sse_starlette import EventSourceResponse, JSONServerSentEvent
+from pydantic_core import to_json
 
 from sayso.api.callers import Caller, Sayso
 from sayso.api.holding import Hold, while_connected
-from sayso.api.pages import Cursor, Limit, Page, checking_cursor
+from sayso.api.pages import Cursor, Limit, Page, as_item, checking_cursor, page_of, runs_page
+from sayso.api.sending import Streamed
 from sayso.contracts.contract import Frozen
 from sayso.contracts.roles import AUDIT
 from sayso.core import events as e
 from sayso.core.outcomes import FailureClass, Outcome
 from sayso.core.request import MAX_PLAN, Request
-from sayso.runtime.service import Service
-from sayso.views.reader import Reader
+from sayso.runtime.errors import TooMany
 from sayso.views.shapes import EventView, RunView
 
 router = APIRouter(prefix="/v1/runs", tags=["runs"])
 
 SSE = "text/event-stream"
-HEARTBEAT = 10
+PING = b": ping\n\n"
 MAX_SEQ = 2**31
 STREAM: dict[int | str, dict[str, Any]] = {200: {"content": {SSE: {}}}}
 
@@ -57,12 +58,12 @@ async def start_run(
     run = await sayso.start(user, request, idempotency_key)
     location = {"Location": f"{router.prefix}/{run.id}"}
     if until:
-        return _stream(sayso, await sayso.reads.open(user, run.id), 0, until, location)
+        return await _stream(sayso.reads.events(user, run.id, _as_sse), lambda: until, location)
     response.headers.update(location)
     return run
 
 
-@router.get("")
+@router.get("", response_model=Page[RunView])
 async def list_runs(
     user: Caller,
     sayso: Sayso,
@@ -75,7 +76,7 @@ async def list_runs(
     until: datetime | None = None,
     cursor: Cursor = None,
     limit: Limit = 50,
-) -> Page[RunView]:
+) -> Response:
     """The caller's runs, newest first; everyone's, masked, with `runs:audit`."""
     auditor = (await sayso.parts.shelf.current()).permissions(user).allow(AUDIT)
     with checking_cursor():
@@ -91,7 +92,7 @@ async def list_runs(
             cursor=cursor,
             limit=limit,
         )
-    return Page(items=await sayso.reads.each(user, (row.id for row in rows)), next=following)
+    return await runs_page(sayso.reads, user, rows, following)
 
 
 @router.get("/{run_id}")
@@ -121,16 +122,11 @@ async def get_events(
     hold: Hold,
     accept: Accept = "",
     last_event_id: Annotated[int, Header(ge=0, le=MAX_SEQ)] = 0,
-) -> Page[EventView] | Response:
+) -> Response:
     """A stream of the events after `Last-Event-ID`; with `Accept: application/json`, a list."""
-    reader = await sayso.reads.open(user, run_id)
     if "application/json" in accept and SSE not in accept:
-        so_far = sayso.reads.events(reader, last_event_id, follow=False)
-        return Page(items=[event async for event in so_far])
-    last = reader.journal[-1]
-    if isinstance(last.event, e.Completed) and last_event_id >= last.seq:
-        return Response(status_code=204)  # Tells a browser to stop reconnecting.
-    return _stream(sayso, reader, last_event_id, hold())
+        return await page_of(sayso.reads.events(user, run_id, as_item, last_event_id, follow=False))
+    return await _stream(sayso.reads.events(user, run_id, _as_sse, last_event_id), hold)
 
 
 @router.post("/{run_id}/decision")
@@ -152,16 +148,38 @@ async def undo_run(
     return await sayso.undo(user, run_id, idempotency_key)
 
 
-def _stream(
-    sayso: Service, reader: Reader, after: int, until: float, headers: dict[str, str] | None = None
+async def _stream(
+    batches: AsyncGenerator[bytes], hold: Callable[[], float], headers: dict[str, str] | None = None
 ) -> Response:
-    async def events() -> AsyncIterator[JSONServerSentEvent]:
-        async for event in sayso.reads.events(reader, after):
-            if time.time() >= until:
-                return  # The token has run out. Its holder comes back with a new one, and resumes.
-            yield JSONServerSentEvent(event.data, event=event.event, id=str(event.id), sep="\n")
+    async def rest(until: float) -> AsyncGenerator[bytes]:
+        async with aclosing(batches):
+            with suppress(StopAsyncIteration, _Expired):
+                while True:
+                    yield _unless_expired(await anext(batches), until) or PING
 
-    return EventSourceResponse(events(), headers=headers, ping=HEARTBEAT, sep="\n")
+    if (first := await anext(batches, None)) is None:
+        return Response(status_code=204)  # Tells a browser to stop reconnecting.
+    try:
+        until = hold()
+    except TooMany:
+        await batches.aclose()
+        raise
+    return Streamed(first, rest(until), SSE, {"X-Accel-Buffering": "no", **(headers or {})})
+
+
+class _Expired(Exception):
+    """The token has run out. Its holder comes back with a new one, and resumes."""
+
+
+def _unless_expired(batch: bytes, until: float) -> bytes:
+    if batch and time.time() >= until:
+        raise _Expired
+    return batch
+
+
+def _as_sse(event: EventView) -> bytes:
+    data = to_json(event.data, inf_nan_mode="null")
+    return b"id: %d\nevent: %s\ndata: %s\n\n" % (event.id, event.event.encode(), data)
 
 
 def _seconds(moment: datetime | None) -> float | None:

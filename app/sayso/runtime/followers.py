@@ -1,38 +1,43 @@
 """Those who follow a run as it goes. What this process commits is handed to them from memory."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 
 from sayso.core.events import Logged
-from sayso.store.errors import Unavailable
+from sayso.runtime.chores import doze
+
+MAX_HANDED = 64 * 1024
+"""Bytes of events that are kept for a follower. One that is further behind reads the store."""
 
 
 class Follower:
-    def __init__(self, read: Callable[[int], Awaitable[list[Logged]]]) -> None:
-        self._read = read
+    def __init__(self) -> None:
         self._grown = asyncio.Event()
-        self._reached = 0
+        self.reached = 0
         self._handed: list[Logged] = []
+        self._size = 0
 
-    def tell(self, seq: int, events: Sequence[Logged] = ()) -> None:
+    def tell(self, seq: int, events: Sequence[Logged] = (), size: int = 0) -> None:
         """The journal has reached `seq`. Word of it may come several ways."""
-        if seq > self._reached:
-            self._reached = seq
-            self._handed += events
+        if seq > self.reached:
+            self.reached = seq
+            if self._size + size <= MAX_HANDED:
+                self._handed += events
+                self._size += size
             self._grown.set()
 
-    async def news(self, after: int) -> list[Logged]:
-        """Waits until there are events past `after`."""
-        while self._reached <= after:
+    async def hears_past(self, seq: int, seconds: float) -> bool:
+        """Waits until there are events past `seq`, or for so many seconds."""
+        deadline = (now := asyncio.get_running_loop().time)() + seconds
+        while self.reached <= seq and now() < deadline:
             self._grown.clear()
-            await self._grown.wait()
-        handed, self._handed = [each for each in self._handed if each.seq > after], []
-        return handed if len(handed) == self._reached - after else await self.catch_up(after)
+            await doze(self._grown, deadline - now())
+        return self.reached > seq
 
-    async def catch_up(self, after: int) -> list[Logged]:
-        """What the store has past `after`. A follower outlasts a restart of the database."""
-        while True:
-            with suppress(Unavailable):
-                return await self._read(after)
-            await asyncio.sleep(1)
+    def take(self, after: int) -> tuple[list[Logged], int] | None:
+        """The events past `after` and their size, or None unless it has been handed them all."""
+        handed, size = [each for each in self._handed if each.seq > after], self._size
+        self._handed, self._size = [], 0
+        if len(handed) < self.reached - after:
+            return None
+        return handed, size if handed else 0

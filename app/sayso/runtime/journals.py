@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 
 from sayso.core import events as e
 from sayso.core.marks import Mark
 from sayso.core.state import Run
 from sayso.runtime.followers import Follower
+from sayso.store import payloads
+from sayso.store.errors import Removed
+from sayso.store.journal import Extent
 from sayso.store.records import Entry, Fence, Standing, WriteMark
 from sayso.store.store import Store
 from sayso.views.run import failure_class_of
@@ -22,10 +24,21 @@ class Journals:
         self._followers: dict[str, set[Follower]] = {}
         self._appending: set[str] = set()
 
-    async def read(self, run_id: str, after: int = 0) -> list[e.Logged]:
+    async def read(
+        self, run_id: str, after: int = 0, *, well_formed: bool = False
+    ) -> list[e.Logged]:
+        extent = await self._journal.measure(run_id, after)
+        try:
+            return await self.events(extent, well_formed=well_formed) if extent else []
+        except Removed:
+            return []
+
+    async def events(self, extent: Extent, *, well_formed: bool) -> list[e.Logged]:
+        """With `well_formed`, for showing: U+FFFD stands for each lone surrogate."""
         return [
             e.Logged(entry.seq, entry.at, e.KINDS[entry.kind].model_validate(entry.data))
-            for entry in await self._journal.read(run_id, after)
+            async for page in self._journal.pages(extent, well_formed=well_formed)
+            for entry in page
         ]
 
     async def ends_with(self, run_id: str, events: Sequence[e.Logged]) -> bool:
@@ -58,12 +71,15 @@ class Journals:
         marked = [WriteMark(m.key, m.fingerprint, m.lock, m.state, m.until) for m in marks]
         self._appending.add(run.id)
         try:
-            await self._journal.append(run.id, entries, standing, marked, fence)
+            encoded = await self._journal.append(run.id, entries, standing, marked, fence)
         finally:
             self._appending.discard(run.id)
         self._committed(run, events)
-        for follower in self._followers.get(run.id, ()):
-            follower.tell(events[-1].seq, events)
+        if followers := self._followers.get(run.id):
+            # Text that needs repair gets it on the way back from the store.
+            sendable = all(payloads.well_formed(each) == each for each in encoded)
+            for follower in followers:
+                follower.tell(events[-1].seq, events if sendable else (), sum(map(len, encoded)))
 
     def announce(self, run_id: str, seq: int) -> None:
         """The database says that the journal has reached `seq`."""
@@ -80,7 +96,7 @@ class Journals:
     @contextmanager
     def following(self, run_id: str) -> Iterator[Follower]:
         """It hears of what is appended from now on, so read the journal inside it."""
-        follower = Follower(partial(self.read, run_id))
+        follower = Follower()
         followers = self._followers.setdefault(run_id, set())
         followers.add(follower)
         try:

@@ -1,40 +1,80 @@
 """Looking at runs on someone's behalf: now, at an earlier moment, or as they go."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from contextlib import suppress
-from dataclasses import replace
+import logging
+import time
+import traceback
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
 
 from sayso.contracts.roles import AUDIT, User
 from sayso.core import events as e
-from sayso.core.fold import apply, fold
+from sayso.core.fold import fold
 from sayso.core.state import Run
 from sayso.runtime.errors import NoSuchRun
 from sayso.runtime.followers import Follower
+from sayso.runtime.loading import Loaded, Loader, Slot
 from sayso.runtime.parts import Parts
-from sayso.store.errors import Tampered
+from sayso.runtime.positions import Position, Positions
+from sayso.store.errors import StoreError, Tampered, Unavailable
 from sayso.views.reader import Reader
 from sayso.views.run import run_view
 from sayso.views.shapes import EventView, RunView
 from sayso.views.stream import event_view
 
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+HEARTBEAT = 10
+"""Seconds that a stream may be silent."""
+RETRY = 1
+"""Seconds between a follower's tries while the database is down."""
+MIN_BATCH, MAX_BATCHES = 256 * 1024, 8
+"""A batch of events has so many bytes, or that share of the journal if it is more. So a reader
+whose position is dropped after each batch still loads the journal only a few times."""
+
+
+@dataclass(slots=True)
+class _Watch:
+    """All that a stream or a long poll holds while it waits, for the run or for its client."""
+
+    user: User
+    run_id: str
+    follower: Follower
+    seen: int = 0
+    """How many events the journal had when it was last loaded."""
+    size: int = 0
+    sent: int = 0
+    finished: bool = False
+
 
 class Reads:
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
+        self._loader, self._positions = Loader(parts.store.journal, parts.journals), Positions()
 
     async def open(self, user: User, run_id: str) -> Reader:
         """Raises `NoSuchRun` alike for a run that is not there and one that is not theirs."""
+        async with self._loader.slot(user.id) as slot:
+            return (await self._open(slot, user, run_id)).reader
+
+    async def _open(
+        self, slot: Slot, user: User, run_id: str, known: Loaded | None = None, share: bool = False
+    ) -> Position:
         try:
-            journal = await self._parts.journals.read(run_id)
+            loaded = await self._loader.load(slot, run_id, known, share=share)
         except Tampered:
             auditor = (await self._parts.shelf.current()).permissions(user).allow(AUDIT)
             row = await self._parts.store.runs.get(run_id)
             if row and (auditor or row.user_id == user.id):
                 raise
             raise NoSuchRun from None
-        if journal and (reader := await self.reader(user, journal)).may_look:
-            return reader
+        if (reader := await self.reader(user, loaded.events)).may_look:
+            return Position(loaded, reader)
         raise NoSuchRun
 
     async def reader(self, user: User, journal: Sequence[e.Logged]) -> Reader:
@@ -43,26 +83,37 @@ class Reads:
         return Reader(user, await shelf.current(), journal, await shelf.all(used))
 
     async def get(self, user: User, run_id: str, *, at: int | None = None) -> RunView:
-        reader = await self.open(user, run_id)
-        if at is not None:
-            return run_view(fold(reader.journal[:at]), reader)
-        return await self._today(fold(reader.journal), reader)
+        async with self._loader.slot(user.id) as slot:
+            reader = (await self._open(slot, user, run_id)).reader
+            run = await slot.compute(partial(fold, reader.journal[:at]))
+            if at is None:
+                reader = await self._today(run, reader)
+            return await slot.compute(partial(run_view, run, reader))
 
-    async def _today(self, run: Run, reader: Reader) -> RunView:
+    async def _today(self, run: Run, reader: Reader) -> Reader:
         """With what later runs have undone."""
         if run.end and run.writes:
             keys = [write.intent.key for write in run.writes.values()]
             states = await self._parts.store.writes.states(keys)
             reader = replace(reader, undone={key for key in keys if states.get(key) == "undone"})
-        return run_view(run, reader)
+        return reader
+
+    async def listed(self, user: User, run_id: str, form: Callable[[RunView], T]) -> T | None:
+        """For lists, where a run that cannot be shown must not hide the others. It is logged."""
+        try:
+            return form(await self.get(user, run_id))
+        except Unavailable:
+            raise
+        except NoSuchRun:
+            if await self._parts.store.runs.get(run_id):  # Else it has just been removed.
+                log.error("Run %r is left out of a list: its row and journal disagree.", run_id)
+        except Exception as fault:
+            log.error("Run %r is left out of a list: %s", run_id, _cause(fault))
+        return None
 
     async def each(self, user: User, run_ids: Iterable[str]) -> list[RunView]:
-        """For lists, where one refused journal must not hide the others."""
-        views = []
-        for run_id in run_ids:
-            with suppress(Tampered, NoSuchRun):
-                views.append(await self.get(user, run_id))
-        return views
+        views = [await self.listed(user, run_id, lambda view: view) for run_id in run_ids]
+        return [view for view in views if view]
 
     async def wait(
         self,
@@ -71,40 +122,116 @@ class Reads:
         seconds: float,
         until: Callable[[str], bool] = lambda status: status != "running",
     ) -> RunView:
-        with self._parts.journals.following(run_id) as follower:
-            reader = await self.open(user, run_id)
-            run = fold(reader.journal)
-            if run.end or until(run.status):
-                return await self._today(run, reader)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(seconds):
-                    while not (run.end or until(run.status)):
-                        for logged in await self._some(follower, run):
-                            apply(run, logged)
-        return run_view(run, await self.reader(user, run.journal))
+        deadline = time.monotonic() + seconds
+
+        def is_over(status: str) -> bool:
+            return status == "finished" or until(status) or time.monotonic() >= deadline
+
+        async def look(watch: _Watch) -> RunView | None:
+            if watch.seen and watch.follower not in self._positions:
+                # The row tells whether it is worth loading the journal again.
+                row = await self._parts.store.runs.get(run_id)
+                if row and not is_over(row.status):
+                    watch.seen = row.last_seq
+                    return None
+            async with self._loader.slot(user.id) as slot:
+                position = await self._position(slot, watch)
+                run = await slot.compute(position.at_the_end)
+                if not is_over(run.status):
+                    self._positions.keep(watch.follower, position)
+                    return None
+                reader = await self._today(run, position.reader)
+                return await slot.compute(partial(run_view, run, reader))
+
+        with self._watching(user, run_id) as watch:
+            view = await look(watch)
+            while view is None:
+                await watch.follower.hears_past(watch.seen, deadline - time.monotonic())
+                try:
+                    view = await look(watch)
+                except Unavailable:
+                    if time.monotonic() >= deadline:
+                        raise
+                    await asyncio.sleep(RETRY)
+            return view
 
     async def events(
-        self, reader: Reader, after: int = 0, *, follow: bool = True
-    ) -> AsyncIterator[EventView]:
-        """Every event past `after`, once and in order, up to `complete` if it is to `follow`."""
-        journal = list(reader.journal)
-        run = fold(journal[:1])
-        with self._parts.journals.following(run.id) as follower:
-            if follow and not isinstance(journal[-1].event, e.Completed):
-                journal += await follower.catch_up(len(journal))  # Since the reader opened it.
-            news = journal
-            while True:
-                reader = await self.reader(reader.user, journal)
-                for logged in news:
-                    if logged.seq > run.seq:
-                        apply(run, logged)
-                    if logged.seq > after:
-                        yield event_view(run, logged, reader)
-                if run.end or not follow:
-                    return
-                journal += (news := await self._some(follower, run))
+        self,
+        user: User,
+        run_id: str,
+        encode: Callable[[EventView], bytes],
+        after: int = 0,
+        *,
+        follow: bool = True,
+    ) -> AsyncGenerator[bytes]:
+        """Every event past `after`, once and in order, up to `complete` if it is to `follow`.
 
-    async def _some(self, follower: Follower, run: Run) -> list[e.Logged]:
-        if news := await follower.news(run.seq):
-            return news
-        raise NoSuchRun  # It ended, and was erased before we could read its end.
+        They come encoded, in batches. An empty batch says that nothing has happened for a while.
+        There is no batch at all if no event is left to come.
+        """
+        with self._watching(user, run_id) as watch:
+            watch.sent = after
+            # A batch is never put in a variable, which would hold it while the client stalls.
+            first = [await self._batch(watch, encode)]
+            if first[0] or (follow and not watch.finished):
+                yield first.pop()
+            while watch.sent < watch.seen or (follow and not watch.finished):
+                if watch.sent < watch.seen or await watch.follower.hears_past(
+                    watch.seen, HEARTBEAT
+                ):
+                    with suppress(Unavailable):  # A follower outlasts a restart of the database.
+                        yield await self._batch(watch, encode)
+                        continue
+                    await asyncio.sleep(RETRY)
+                if follow:
+                    yield b""
+
+    async def _batch(self, watch: _Watch, encode: Callable[[EventView], bytes]) -> bytes:
+        def render(position: Position) -> bytes:
+            encoded, room = [], max(MIN_BATCH, watch.size // MAX_BATCHES)
+            for run, logged in position.advance(watch.sent):
+                encoded.append(encode(event_view(run, logged, position.reader)))
+                watch.sent, room = logged.seq, room - len(encoded[-1])
+                if room <= 0:
+                    break
+            return b"".join(encoded)
+
+        async with self._loader.slot(watch.user.id) as slot:
+            position = await self._position(slot, watch)
+            batch = await slot.compute(partial(render, position))
+            self._positions.keep(watch.follower, position)
+            return batch
+
+    async def _position(self, slot: Slot, watch: _Watch) -> Position:
+        """With all the events that there are by now. It is the caller's until they keep it."""
+        await slot.fit(watch.size)  # First, or a position would wait outside the budget.
+        kept, user = self._positions.pop(watch.follower), watch.user
+        handed = watch.follower.take(len(kept.loaded.events) if kept else 0)
+        if kept and handed:
+            position = kept
+            if (loaded := kept.loaded.plus(*handed)) is not kept.loaded:
+                position = Position(loaded, await self.reader(user, loaded.events))
+        else:
+            told = watch.follower.reached
+            position = await self._open(slot, user, watch.run_id, kept and kept.loaded, share=True)
+            if len(position.loaded.events) < told:
+                raise NoSuchRun  # The database has been put back to an earlier state.
+        position.run, events = kept and kept.run, position.loaded.events
+        watch.seen, watch.size = len(events), position.loaded.size
+        watch.finished = isinstance(events[-1].event, e.Completed)
+        return position
+
+    @contextmanager
+    def _watching(self, user: User, run_id: str) -> Iterator[_Watch]:
+        with self._parts.journals.following(run_id) as follower:
+            try:
+                yield _Watch(user, run_id, follower)
+            finally:
+                self._positions.pop(follower)
+
+
+def _cause(fault: Exception) -> str:
+    """Without the text of an unknown error, which can quote the run."""
+    if isinstance(fault, StoreError):
+        return str(fault)
+    return f"{type(fault).__name__}\n{''.join(traceback.format_tb(fault.__traceback__))}"

@@ -29,6 +29,10 @@ class Tampered(StoreError):
         self.seq = seq
 
 
+class Removed(StoreError):
+    """The run was erased, or expired, while its journal was being read."""
+
+
 class Unfinished(StoreError):
     """A user's data cannot be erased while one of their runs may still act."""
 

@@ -1,6 +1,7 @@
 """JSON as bytes, for any text that Python can hold, lone surrogates and NUL included."""
 
 import json
+import re
 from typing import Any
 
 from sayso.store.errors import StoreError
@@ -8,6 +9,7 @@ from sayso.store.errors import StoreError
 MAX_BYTES = 64 * 1024 * 1024
 MAX_DEPTH = 500  # well inside the recursion limit, so what was stored can be read
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+_SURROGATE = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]")
 
 
 def encode(value: object) -> bytes:
@@ -25,6 +27,11 @@ def encode(value: object) -> bytes:
 
 def decode(raw: bytes) -> Any:
     return json.loads(raw.decode(errors="surrogatepass"))
+
+
+def well_formed(raw: bytes) -> bytes:
+    """With U+FFFD for each lone surrogate, which no client can be sent."""
+    return _SURROGATE.sub("\ufffd".encode(), raw)
 
 
 def _depth(value: object) -> int:

@@ -1,5 +1,6 @@
 """Connections to PostgreSQL for reads and for transactions."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
@@ -15,6 +16,40 @@ from sayso.store.shield import Shield
 T = TypeVar("T")
 
 _WAIT_SECONDS = 5.0
+"""How long callers queue for a connection while the database answers nobody."""
+
+
+class _Queue:
+    """Hands out a pool's connections in the order of asking.
+
+    The pool's own queue lets newcomers overtake, and gives up after a fixed time however well the
+    database answers.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.size, self._free = size, asyncio.Semaphore(size)
+        self._answers = 0
+
+    async def run(self, operation: Callable[[], T]) -> T:
+        """In one greenlet. The async interface would start one for each step, and a task too."""
+        await self._enter()
+        try:
+            result = await greenlet_spawn(operation)
+            self._answers += 1
+            return result
+        finally:
+            self._free.release()
+
+    async def _enter(self) -> None:
+        if not self._free.locked():
+            await self._free.acquire()
+            return
+        entering = asyncio.create_task(self._free.acquire())
+        while not entering.done():
+            answers = self._answers
+            await asyncio.wait([entering], timeout=_WAIT_SECONDS)
+            if self._answers == answers and entering.cancel():
+                raise TimeoutError(f"it has answered nothing for {_WAIT_SECONDS:g} seconds")
 
 
 class Pools:
@@ -24,12 +59,12 @@ class Pools:
             "postgresql+asyncpg://",
             async_creator=partial(connect, url),
             hide_parameters=True,
-            pool_timeout=_WAIT_SECONDS,
             max_overflow=0,
         )
         # Apart, so that transactions that wait for a row never keep a reader waiting.
-        self._reader = engine(pool_size=6, isolation_level="AUTOCOMMIT")
-        self._writer = engine(pool_size=3)
+        self._reads, self._writes = _Queue(6), _Queue(3)
+        self._reader = engine(pool_size=self._reads.size, isolation_level="AUTOCOMMIT")
+        self._writer = engine(pool_size=self._writes.size)
         self._shield = Shield()
 
     async def read(
@@ -40,22 +75,19 @@ class Pools:
                 return rows_of(connection, statement, parameters)
 
         try:
-            return await self._run(fetch)
+            return await self._shield.run(self._reads.run(fetch))
         except exc.DBAPIError as error:
             if not error.connection_invalidated:
                 raise
-        return await self._run(fetch)  # The pool's connections were from before a restart.
+        # The pool's connections were from before a restart.
+        return await self._shield.run(self._reads.run(fetch))
 
     async def write(self, work: Callable[[Connection], T], brief: bool) -> T:
         def transact() -> T:
             with self._writer.sync_engine.begin() as connection:
                 return work(connection)
 
-        return await self._run(transact)
-
-    async def _run(self, operation: Callable[[], T]) -> T:
-        """In one greenlet. The async interface would start one for each step, and a task too."""
-        return await self._shield.run(greenlet_spawn(operation))
+        return await self._shield.run(self._writes.run(transact))
 
     async def close(self) -> None:
         await self._shield.drain()
