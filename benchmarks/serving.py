@@ -33,7 +33,7 @@ async def _output(folder: Path, *args: str) -> str:
 
 
 @asynccontextmanager
-async def _serve(folder: Path, *args: str) -> AsyncIterator[tuple[int, httpx2.AsyncClient]]:
+async def serve(folder: Path, *args: str) -> AsyncIterator[tuple[int, httpx2.AsyncClient]]:
     server = await _sayso(folder, "serve", "--port", "0", *args)
     try:
         assert server.stdout
@@ -52,7 +52,7 @@ async def starting() -> AsyncIterator[Result]:
         helped = Samples([await ms(lambda: _output(folder, "--help")) for _ in range(9)], "ms")
         for _ in range(5):
             began = clock()
-            async with _serve(folder):
+            async with serve(folder):
                 ready.append(clock() - began)
     served = Samples(ready, "s")
     yield Result("`sayso --help`", str(helped), "at most 300 ms", helped.median <= 300)
@@ -65,7 +65,7 @@ async def streams() -> AsyncIterator[Result]:
     with scratch() as folder:
         configured = "--config", str(CONFIGURATION)
         token = await _output(folder, "token", "customer", "--role", "customer", *configured)
-        async with _serve(folder, *configured) as (pid, client):
+        async with serve(folder, *configured) as (pid, client):
             client.headers["Authorization"] = f"Bearer {token}"
             kb, whole = await _follow_many(pid, client)
     found = f"{kb:.0f} kB each; {whole:,} of {STREAMS:,} had every event once"

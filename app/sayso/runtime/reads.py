@@ -212,11 +212,11 @@ class Reads:
             if (loaded := kept.loaded.plus(*handed)) is not kept.loaded:
                 position = Position(loaded, await self.reader(user, loaded.events))
         else:
-            told = watch.follower.reached
-            position = await self._open(slot, user, watch.run_id, kept and kept.loaded, share=True)
+            told, known = watch.follower.reached, kept.loaded if kept else None
+            position = await self._open(slot, user, watch.run_id, known, share=True)
             if len(position.loaded.events) < told:
                 raise NoSuchRun  # The database has been put back to an earlier state.
-        position.run, events = kept and kept.run, position.loaded.events
+        position.run, events = kept.run if kept else None, position.loaded.events
         watch.seen, watch.size = len(events), position.loaded.size
         watch.finished = isinstance(events[-1].event, e.Completed)
         return position
