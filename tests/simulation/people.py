@@ -85,6 +85,7 @@ class People:
         provable = any(each.tool in KEYED and each.shows <= self._clock.now for each in attempts)
         if provable and self._rng.random() < 0.5:
             self._seen["fault", "mistaken did_not_happen"] += 1
+            self._world.outage("ledger")
             return "did_not_happen"
         if not landings:
             return "did_not_happen" if inclination == "the truth" else "happened"

@@ -50,6 +50,8 @@ class Script:
         *body, ending = self.blocks
         del body[rng.randrange(len(body))]
         body.insert(rng.randint(0, len(body)), _block(rng, self.tools, f"e{self.edits}"))
+        if rng.random() < 0.3:
+            body.reverse()
         return replace(self, blocks=(*body, ending), edits=self.edits + 1)
 
 
@@ -76,7 +78,10 @@ def theme(seed):
 def wish(rng, tools):
     size = rng.choices((1, 2, 3), (5, 4, 1))[0]
     ending = Block(rng.choices(_ENDINGS, (30, 15, 1, 2, 1))[0])
-    script = Script((*(_block(rng, tools, tag) for tag in "abc"[:size]), ending), tools)
+    blocks = [_block(rng, tools, tag) for tag in "abc"[:size]]
+    if tools == ("put",) and rng.random() < 0.5:  # A wait after two settings invites an edit.
+        blocks += _block(rng, tools, "d"), _block(rng, ("pay",), "z")
+    script = Script((*blocks, ending), tools)
     tag = rng.choice("abc"[:size]) if rng.random() < 0.15 else None
     goal = Goal(
         success=tag and f'check(any(e.tag == "{tag}" for e in w.ledger().entries), "it is listed")',
@@ -103,7 +108,8 @@ def _request(rng, script, goal):
 def _block(rng, tools, tag):
     tool, other, n = rng.choice(tools), rng.choice(tools), rng.choice((1, 1, 2, 2, 3, 4, 5))
     call = f'w.{tool}(tag="{tag}", n={n})'
-    match rng.choices(("write", "look", "loop", "branch", "chain"), (12, 3, 1, 2, 1))[0]:
+    chains = 30 if tool == "post" else 1  # Only its acknowledgement can be followed by a resend.
+    match rng.choices(("write", "look", "loop", "branch", "chain"), (12, 3, 1, 2, chains))[0]:
         case "write":
             return Block(call, ((tool, tag, n),))
         case "look":

@@ -60,7 +60,7 @@ class World:
         self._read_trouble = rng.choice((0, 0, 0.03, 0.15))
         self._outages = {}
         if rng.random() < 0.04:
-            self._outage("price")
+            self.outage("price")
         self.sendings = []
         self.effects = []
         """The sendings that have landed, in that order."""
@@ -103,7 +103,7 @@ class World:
         if takes_effect:
             self._clock.at(sending.lands, self._land, sending)
         if rng.random() < self._write_trouble / 6:
-            self._outage(rng.choice((tool, "ledger", "entry", "counter", "dial", "price")))
+            self.outage(rng.choice((tool, "ledger", "ledger", "entry", "counter", "dial", "price")))
         reply = self._reply(kind, {"id": sending.id, "n": args["n"]})
         self._clock.at(now + TIMEOUT if kind == "lost" else arrives + 0.002, answer, reply)
 
@@ -126,7 +126,7 @@ class World:
         else:
             self.effects.append(sending)
 
-    def _outage(self, tool):
+    def outage(self, tool):
         self._seen["fault", "outage"] += 1
         self._outages[tool] = self._clock.now + self._rng.uniform(0.1, 6)
 
