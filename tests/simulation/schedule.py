@@ -15,7 +15,7 @@ from tests.simulation.editions import RULEBOOKS
 from tests.simulation.host import Host
 from tests.simulation.oracle import Broken, Oracle
 from tests.simulation.people import REQUESTERS, People
-from tests.simulation.world import World
+from tests.simulation.world import SLOWEST_TO_SHOW, World
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,8 @@ class Schedule:
             clock.after(rng.expovariate(6), self._back_up)
         clock.run()
         if self._backup:
-            self._restore()
+            clock.after(SLOWEST_TO_SHOW, self._restore)
+            clock.run()
         elif self._world.effects and rng.random() < 0.15:
             self._start(user, wish)  # "Try again"
             clock.run()
@@ -98,7 +99,6 @@ class Schedule:
         for run_id, story in self._oracle.stories.items():
             if story.open_question:
                 self._people.notice(run_id, story.open_question)
-        self._clock.run()
 
     def _start(self, user, wish, undo_of=None):
         run_id = f"run_{len(self._journals) + 1}"

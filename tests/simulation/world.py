@@ -22,6 +22,7 @@ WRITE_FAULTS = {
 }
 READ_FAULTS = ("unsent", "lost", "error", "invalid")
 SLOWEST_ANSWER = 0.03
+SLOWEST_TO_SHOW = 2
 _IN_LEDGER = ("pay", "refund", "post", "book", "file")
 _SIGN = {"add": 1, "take": -1}
 
@@ -99,7 +100,7 @@ class World:
             sending.lands = sending.shows = arrives
             if rng.random() < 0.25:
                 self._seen["fault", "lagging read-back"] += 1
-                sending.shows += rng.uniform(0, 2 if settle is None else settle)
+                sending.shows += rng.uniform(0, SLOWEST_TO_SHOW if settle is None else settle)
         if takes_effect:
             self._clock.at(sending.lands, self._land, sending)
         if rng.random() < self._write_trouble / 6:
