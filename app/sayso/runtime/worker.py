@@ -13,6 +13,7 @@ from contextlib import asynccontextmanager, suppress
 from sayso.core.state import Run
 from sayso.runtime import lease
 from sayso.runtime.chores import in_background, repeat
+from sayso.runtime.clock import AlarmClock
 from sayso.runtime.driver import Past
 from sayso.runtime.drivers import Drivers, Parting
 from sayso.runtime.parts import Parts
@@ -41,6 +42,7 @@ class Worker:
         self._parted_with: dict[str, Parting] = {}
         self._offered: dict[str, Run] = {}
         self._hungry, self._next_review = True, 0.0
+        self._alarms = AlarmClock()
         self.channels: Channels = {
             ENQUEUED: self._hear_of_work,
             TOUCHED: self.wake,
@@ -147,4 +149,4 @@ class Worker:
             if dead or runs:
                 log.warning("Workers given up for dead: %s. Runs to take over: %d.", dead, runs)
                 self._hear_of_work()
-        await self._fleet.jobs.enqueue_due(time.time())
+        await self._fleet.jobs.enqueue_due(self._alarms.due_by())
