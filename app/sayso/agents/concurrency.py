@@ -7,6 +7,8 @@ DELAYED = 1.5
 """A call that takes this many times as long as a lone one has waited at the server."""
 NEGLIGIBLE = 0.05
 """Seconds. Shorter times say more about this process's load than about the server's."""
+MAX_BACKOFF = 256
+"""The most calls that go one by one after a time-out, before two are tried again."""
 
 
 @dataclass(slots=True)
@@ -19,15 +21,23 @@ class ConcurrencyLimit:
     value: int = INITIAL
     alone: float | None = None
     """The usual seconds for a call that leaves while no other is in flight."""
+    _backoff: int = 0
+    _lone_calls_left: int = 0
 
     def answered(self, seconds: float, *, ahead: int, more_wanted: bool) -> None:
         if not ahead or self.alone is None:
             self.alone = seconds if self.alone is None else (self.alone + seconds) / 2
-            self.value = max(self.value, 2)
+            self._lone_calls_left = max(0, self._lone_calls_left - 1)
+            if not self._lone_calls_left:
+                self.value = max(self.value, 2)
         elif seconds > DELAYED * max(self.alone, NEGLIGIBLE):
             self.value = max(1, self.value - 1)
-        elif more_wanted or self.value < INITIAL:
-            self.value += 1
+        else:
+            self._backoff = self._lone_calls_left = 0
+            self.value += more_wanted or self.value < INITIAL
 
     def lost(self) -> None:
+        """Even two calls at once can be too many, so each new try at two comes later."""
         self.value = max(1, self.value // 2)
+        if not self._lone_calls_left:
+            self._backoff = self._lone_calls_left = min(max(4, 4 * self._backoff), MAX_BACKOFF)
