@@ -32,8 +32,6 @@ class Slot:
     tool: str
     caller: Caller
     granted: asyncio.Event = field(default_factory=asyncio.Event)
-    ahead: int = 0
-    """The calls to the same tool that were in flight when it was granted."""
     lost: bool = False
     released: bool = False
 
@@ -66,6 +64,8 @@ class _Tool:
     in_flight: int = 0
     by_user: Counter[str] = field(default_factory=Counter)
     lanes: dict[str, _Lane] = field(default_factory=dict)
+    lone: Slot | None = None
+    """The call that has had this tool to itself since it left, if there is one."""
 
     def has_room_for(self, user: str) -> bool:
         """A user gets their share even of a full tool, since the others' calls may be hung."""
@@ -101,10 +101,13 @@ class CallQueue:
             heapq.heappush(lane.heap, (position, next(self._ticks), slot))
         return slot
 
+    def usual_seconds(self, tool: str) -> float:
+        return self._tools[tool].limit.usual or 0
+
     def answered(self, slot: Slot, seconds: float) -> None:
         tool = self._tools[slot.tool]
         more_wanted = bool(tool.lanes) and tool.limit.value < self._size
-        tool.limit.answered(seconds, ahead=slot.ahead, more_wanted=more_wanted)
+        tool.limit.answered(seconds, alone=slot is tool.lone, more_wanted=more_wanted)
 
     def release(self, slot: Slot) -> None:
         if slot.lost:
@@ -157,7 +160,8 @@ class CallQueue:
         return [lane for tool in self._tools.values() for lane in tool.lanes.values()]
 
     def _grant(self, slot: Slot) -> None:
-        slot.ahead = self._tools[slot.tool].in_flight
+        tool = self._tools[slot.tool]
+        tool.lone = None if tool.in_flight else slot
         self._count(slot, +1)
         slot.granted.set()
 

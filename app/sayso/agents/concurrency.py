@@ -19,18 +19,18 @@ class ConcurrencyLimit:
     """
 
     value: int = INITIAL
-    alone: float | None = None
-    """The usual seconds for a call that leaves while no other is in flight."""
+    usual: float | None = None
+    """The usual seconds for a call that has the tool to itself."""
     _backoff: int = 0
     _lone_calls_left: int = 0
 
-    def answered(self, seconds: float, *, ahead: int, more_wanted: bool) -> None:
-        if not ahead or self.alone is None:
-            self.alone = seconds if self.alone is None else (self.alone + seconds) / 2
+    def answered(self, seconds: float, *, alone: bool, more_wanted: bool) -> None:
+        if alone or self.usual is None:
+            self.usual = seconds if self.usual is None else (self.usual + seconds) / 2
             self._lone_calls_left = max(0, self._lone_calls_left - 1)
             if not self._lone_calls_left:
                 self.value = max(self.value, 2)
-        elif seconds > DELAYED * max(self.alone, NEGLIGIBLE):
+        elif seconds > DELAYED * max(self.usual, NEGLIGIBLE):
             self.value = max(1, self.value - 1)
         else:
             self._backoff = self._lone_calls_left = 0

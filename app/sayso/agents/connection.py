@@ -35,6 +35,7 @@ _CLOSE_SECONDS = 5.0
 
 @dataclass(slots=True)
 class _Pending:
+    usual_seconds: float
     sent_at: float
     timed_from: float
     """A serial server starts on a call only once it has answered those that were sent before."""
@@ -102,18 +103,21 @@ class Connection:
                 return found
         raise ValueError(f"the server lists more than {_MAX_TOOLS} tools or {_MAX_PAGES} pages")
 
-    async def call(self, tool: str, args: dict[str, Any], timeout: float) -> Reply:
+    async def call(
+        self, tool: str, args: dict[str, Any], timeout: float, usual: float = 0
+    ) -> Reply:
+        """`usual` is how long the tool takes for a lone call."""
         # In its own task, because a tool in this process may take its time over being cancelled.
         scope = anyio.CancelScope()
         request = asyncio.create_task(self._request(tool, args, scope))
         self._requests.add(request)
         request.add_done_callback(self._requests.discard)
         now = anyio.current_time()
-        pending = self._awaited[request] = _Pending(now, now)
+        pending = self._awaited[request] = _Pending(usual, now, now)
         try:
-            while not request.done() and (left := pending.timed_from + timeout - now) > 0:
+            await asyncio.wait([request], timeout=timeout)
+            while not request.done() and (left := self._time_left(pending, timeout)) > 0:
                 await asyncio.wait([request], timeout=left)
-                now = anyio.current_time()
             if request.done() and not request.cancelled():
                 self._note_answer(request)
         finally:
@@ -125,6 +129,13 @@ class Connection:
         if request.cancelled():
             return Reply("lost", "the connection closed before an answer came")
         return request.result()
+
+    def _time_left(self, pending: _Pending, timeout: float) -> float:
+        """A server that blocks may also work on later calls before it sends this one's answer."""
+        others = sum(each.usual_seconds for each in self._awaited.values() if each is not pending)
+        blocked = self.answered_at <= pending.timed_from
+        deadline = pending.timed_from + timeout + (min(others, timeout) if blocked else 0)
+        return deadline - anyio.current_time()
 
     def _note_answer(self, request: asyncio.Task[Reply]) -> None:
         if request.result().kind in ("lost", "unsent"):

@@ -118,7 +118,7 @@ class Supervisor:
             await self._ask_for_round(min(timeout, self._timing.revive))
         sent_at = anyio.current_time()
         if connection := self._live:
-            reply = await connection.call(tool, args, timeout)
+            reply = await connection.call(tool, args, timeout, self.queue.usual_seconds(tool))
         else:
             reply = Reply("unsent", f"not connected: {self.health.error}")
         if reply.kind == "lost" and sent_at < self._failed_at:
