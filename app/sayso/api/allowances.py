@@ -2,36 +2,40 @@
 
 import math
 import time
-from collections import Counter
+from collections import Counter, OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fastapi import HTTPException, Request
-from limits import RateLimitItemPerMinute
-from limits.aio.storage import MemoryStorage
-from limits.aio.strategies import FixedWindowRateLimiter
 
 from sayso.runtime.errors import TooMany
-from sayso.runtime.shared_rate import SharedRate
+from sayso.runtime.shared_rate import WINDOW, SharedRate
 from sayso.store.fleet import Fleet
 
 
 class Rate:
+    """Fixed windows on the monotonic clock. On the wall clock, one could last an hour."""
+
     def __init__(self, per_minute: int, what: str, fleet: Fleet | None) -> None:
-        self._rate, self._what = RateLimitItemPerMinute(per_minute), what
-        self._limiter = FixedWindowRateLimiter(MemoryStorage())
+        self._limit, self._what = per_minute, what
+        self._windows = OrderedDict[str, tuple[float, int]]()
+        """Each caller's window, oldest first: its end, and the requests in it."""
         self._shared = fleet and SharedRate(fleet.tallies, what, per_minute)
 
     async def count(self, who: str) -> None:
         if wait := math.ceil(await self._seconds_to_wait(who)):
-            detail = f"You may make {self._rate.amount} {self._what} a minute."
+            detail = f"You may make {self._limit} {self._what} a minute."
             raise HTTPException(429, detail, {"Retry-After": str(wait)})
 
     async def _seconds_to_wait(self, who: str) -> float:
-        if await self._limiter.hit(self._rate, who):
-            return await self._shared.count(who) if self._shared else 0
-        window = await self._limiter.get_window_stats(self._rate, who)
-        return max(1, window.reset_time - time.time())
+        now, windows = time.monotonic(), self._windows
+        while windows and next(iter(windows.values()))[0] <= now:
+            windows.popitem(last=False)
+        end, count = windows.get(who, (now + WINDOW, 0))
+        if count >= self._limit:
+            return end - now
+        windows[who] = end, count + 1
+        return await self._shared.count(who) if self._shared else 0
 
     async def count_address(self, request: Request) -> None:
         await self.count(request.client.host if request.client else "")

@@ -67,9 +67,10 @@ class Desk:
         return self._report(await self.sayso.reads.wait(self.user, run.id, seconds))
 
     async def get_run(self, asked: shapes.GetRun) -> shapes.Report:
-        reads, until = self.sayso.reads, time.time() + self._may_wait(asked.wait_seconds)
-        await reads.wait(self.user, asked.run_id, until - time.time(), lambda now: now != "waiting")
-        return self._report(await reads.wait(self.user, asked.run_id, until - time.time()))
+        reads, seconds = self.sayso.reads, self._may_wait(asked.wait_seconds)
+        until = time.monotonic() + seconds
+        await reads.wait(self.user, asked.run_id, seconds, lambda now: now != "waiting")
+        return self._report(await reads.wait(self.user, asked.run_id, until - time.monotonic()))
 
     def _may_wait(self, seconds: float) -> float:
         return min(seconds, self.hold() - time.time()) if seconds else 0

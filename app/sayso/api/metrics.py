@@ -37,7 +37,7 @@ async def _scrape(request: Request) -> Response:
             depth = await service.queued()
     metrics.queue_depth.set(depth)
     for name, health in service.parts.servers.health().items():
-        metrics.agent_up.labels(name).set(health.up)
+        metrics.agent_up.labels(name).set(health.answering)
         metrics.breaker_open.labels(name).set(health.breaker == "open")
     return Response(await asyncio.to_thread(metrics.exposition), media_type=MEDIA_TYPE)
 

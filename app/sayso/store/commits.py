@@ -1,6 +1,8 @@
 """Group commit: whatever arrives while one transaction is being written shares the next."""
 
 import asyncio
+import math
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
@@ -27,6 +29,8 @@ class SharedCommits(Generic[T]):
         self._apply = apply
         self._queue: deque[tuple[T, asyncio.Future[None]]] = deque()
         self._writer: asyncio.Task[None] | None = None
+        self.succeeded_at = self.failed_at = -math.inf
+        """When a transaction last reached the disk, and last could not. Both are monotonic."""
 
     async def commit(self, item: T) -> None:
         """Return once the item is on disk. Cancelling stops the wait, not the commit."""
@@ -54,8 +58,13 @@ class SharedCommits(Generic[T]):
 
     async def _write(self, items: list[T], *, retry: bool = True) -> Sequence[Exception | None]:
         try:
-            return await self._database.write(lambda c: self._apply(c, items), brief=True)
+            refusals = await self._database.write(lambda c: self._apply(c, items), brief=True)
+            if not all(refusals):  # Otherwise it wrote nothing.
+                self.succeeded_at = time.monotonic()
+            return refusals
         except Exception as error:
+            if isinstance(error, Unavailable):
+                self.failed_at = time.monotonic()
             if isinstance(error, Unavailable) or not retry:
                 return [error] * len(items)
         # One item spoiled the transaction, or lost a race to another process. Alone, each gets

@@ -3,6 +3,8 @@
 A run has at most one job, and has one for as long as it is running. Migration 0004 sees to that.
 """
 
+import math
+import time
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -56,9 +58,17 @@ _ALIVE = text("""
     SELECT count(*) FROM procrastinate_workers
     WHERE last_heartbeat >= now() - make_interval(secs => :lease)
 """)
+_NOW = text("SELECT extract(epoch FROM now())")
+# Once the clock is set back, a dead worker's last heartbeat is in the future.
+_REWIND = text("""
+    UPDATE procrastinate_workers SET last_heartbeat = now() WHERE id IN (
+        SELECT id FROM procrastinate_workers WHERE last_heartbeat > now() + interval '1 second'
+        FOR UPDATE SKIP LOCKED
+    )
+""")
 _PRUNE = text("""
     SELECT procrastinate_prune_stalled_workers_v1(:lease)
-    WHERE pg_postmaster_start_time() < now() - make_interval(secs => :lease)
+    WHERE pg_postmaster_start_time() NOT BETWEEN now() - make_interval(secs => :lease) AND now()
 """)
 _RETRY_ORPHANS = text("""
     SELECT procrastinate_retry_job_v2(id, NULL, 1, NULL, NULL) FROM (
@@ -114,6 +124,9 @@ class Jobs:
 class Workers:
     def __init__(self, database: Database) -> None:
         self._call = database.call
+        self._offset = math.inf
+        """How far the database's clock was ahead of our monotonic one, at most, when last read."""
+        self._stepped_at = -math.inf
 
     async def register(self) -> int:
         [(worker,)] = await self._call(_REGISTER)
@@ -133,5 +146,16 @@ class Workers:
     async def bury(self, lease: float) -> tuple[list[int], int]:
         """Removes the silent workers with their turns. Gives them, and how many runs were freed."""
         await self._call(_CUT_OFF_STALLED)
-        dead = [worker for (worker,) in await self._call(_PRUNE, {"lease": lease})]
-        return dead, len(await self._call(_RETRY_ORPHANS))
+        await self._call(_REWIND)
+        silent = await self._call(_PRUNE, {"lease": lease}) if await self._is_steady(lease) else []
+        return [worker for (worker,) in silent], len(await self._call(_RETRY_ORPHANS))
+
+    async def _is_steady(self, lease: float) -> bool:
+        """False for one lease after the clock is set forward, which ages every heartbeat."""
+        asked = time.monotonic()
+        [(now,)] = await self._call(_NOW)
+        answered = time.monotonic()
+        if float(now) - answered > self._offset + 1:
+            self._stepped_at = answered
+        self._offset = float(now) - asked
+        return answered - self._stepped_at > lease

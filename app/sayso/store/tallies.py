@@ -5,11 +5,13 @@ from sqlalchemy import text
 from sayso.store.database import Database
 from sayso.store.keyring import Keyring
 
-_ADD = text("""
+# A window that ends much later than a new one would began before the clock was set back.
+_OPEN = "old.ends_at > now() AND old.ends_at < excluded.ends_at + interval '5 seconds'"
+_ADD = text(f"""
     INSERT INTO fleet_tallies AS old VALUES (:name, :count, now() + make_interval(secs => :window))
     ON CONFLICT (name) DO UPDATE SET
-        count = excluded.count + CASE WHEN old.ends_at > now() THEN old.count ELSE 0 END,
-        ends_at = CASE WHEN old.ends_at > now() THEN old.ends_at ELSE excluded.ends_at END
+        count = excluded.count + CASE WHEN {_OPEN} THEN old.count ELSE 0 END,
+        ends_at = CASE WHEN {_OPEN} THEN old.ends_at ELSE excluded.ends_at END
     RETURNING count, extract(epoch FROM ends_at - now())
 """)
 _FORGET = text("DELETE FROM fleet_tallies WHERE ends_at < now()")
