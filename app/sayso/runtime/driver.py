@@ -6,6 +6,7 @@ import time
 from collections.abc import Coroutine
 from typing import Any, Literal
 
+from sayso.agents.agents import Slot
 from sayso.contracts.wire import Reply
 from sayso.core import events as e
 from sayso.core.commands import Claim, Command, Consult, FindUndo, Propose, Record, Send, Sleep
@@ -17,6 +18,7 @@ from sayso.core.replies import receive
 from sayso.core.state import Run
 from sayso.core.tasks import Explain
 from sayso.runtime.asking import ask, prompt
+from sayso.runtime.calls import CallSlots
 from sayso.runtime.chores import doze
 from sayso.runtime.claims import Claims, Hold
 from sayso.runtime.clock import RunClock
@@ -54,6 +56,7 @@ class Driver:
         self._claiming: asyncio.Task[tuple[e.Claimed, Hold]] | None = None
         self._hold: Hold | None = None
         self._stirred = asyncio.Event()
+        self._slots = CallSlots(parts.servers, run, self._stirred.set)
         self._poked = self._stopping = False
 
     def poke(self) -> None:
@@ -76,6 +79,7 @@ class Driver:
             self._drop_claiming()
             for call in self._calls:
                 call.cancel()
+            self._slots.close()
             self._let_go()
             self._leave_quarantine()
 
@@ -118,6 +122,7 @@ class Driver:
             await self._commit()
             return False
         seq, commands = run.seq, decide(run, self._parts.shelf.rulebooks, self._clock.now())
+        commands = self._slots.admit(commands)
         for command in commands:
             await self._perform(command)
         if not any(isinstance(command, Claim) for command in commands):
@@ -144,10 +149,14 @@ class Driver:
             case Record(event):
                 self._record(event)
             case Send(called, tool):
+                slot = self._slots.take(command)
                 self._record(called)
                 if not tool.is_write or await self._commit_before_write():
-                    self._calls.add(self._spawn(self._call(command, run.seq)))
+                    call = asyncio.create_task(self._call(command, slot, run.seq))
+                    call.add_done_callback(lambda _: self._slots.wake_after_call())
+                    self._calls.add(call)
                 else:
+                    self._slots.release(slot)
                     unsent = Reply("unsent", "the database was out of reach")
                     self._record(*receive(command, unsent, 0, parts.detector.detect))
             case Claim() if self._claiming is None:
@@ -181,14 +190,14 @@ class Driver:
                 raise
         return claimed.model_copy(update=news), hold
 
-    async def _call(self, send: Send, seq: int) -> list[e.Event]:
+    async def _call(self, send: Send, slot: Slot, seq: int) -> list[e.Event]:
+        if not await self._slots.wait_for(slot):
+            return receive(send, Reply("unsent", "the run stopped first"), 0)
         if send.tool.is_write:
             await self._claims.confirm()  # We may have been frozen since the commit.
-        tool, began = send.tool, time.perf_counter()
+        began = time.perf_counter()
         with self._parts.telemetry.calling(self._run, seq):
-            reply = await self._parts.servers.call(
-                tool.agent, tool.remote_name, send.called.args, tool.contract.timeout
-            )
+            reply = await self._slots.call(slot, send)
         ms, detect = round((time.perf_counter() - began) * 1000, 2), self._parts.detector.detect
         if len(reply.text) > LONG_REPLY:
             return await asyncio.to_thread(receive, send, reply, ms, detect)
