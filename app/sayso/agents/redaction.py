@@ -1,10 +1,11 @@
 """Keeping an agent's credentials out of its errors and results, even where a server echoes them."""
 
 import base64
+import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
-from urllib.parse import unquote, unquote_plus
+from urllib.parse import quote, unquote, unquote_plus
 
 from sayso.contracts.configuration import Agent
 from sayso.contracts.wire import Reply
@@ -33,11 +34,14 @@ def redact_reply(reply: Reply, agent: Agent, tokens: Iterable[str] = ()) -> Repl
     )
     if not secrets:
         return reply
-    return Reply("ok", _hide(reply.text, secrets), _hide_within(reply.structured, secrets))
+    blocks = reply.blocks and tuple(_hide_within(block, secrets) for block in reply.blocks)
+    return Reply("ok", _hide(reply.text, secrets), _hide_within(reply.structured, secrets), blocks)
 
 
 def _longest_first(secrets: Iterable[str]) -> list[str]:
-    return sorted(set(secrets), key=len, reverse=True)
+    """Each as it is, as JSON text spells it, and as a link does."""
+    spelt = (each for s in secrets for each in (s, json.dumps(s)[1:-1], quote(s, safe="")))
+    return sorted(set(spelt), key=len, reverse=True)
 
 
 def _hide(text: str, secrets: list[str]) -> str:

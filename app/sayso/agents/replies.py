@@ -1,5 +1,7 @@
 """What came of a call. Whatever is not proven `unsent` or refused may have had its effect."""
 
+import base64
+import hashlib
 import json
 import math
 from typing import Any
@@ -8,7 +10,7 @@ import httpx2
 import mcp_types as types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
-from sayso.contracts.wire import Reply, ReplyKind
+from sayso.contracts.wire import Block, Reply, ReplyKind
 
 MAX_BYTES = 1024 * 1024
 """For a call's arguments, and for its answer."""
@@ -18,6 +20,8 @@ MAX_MESSAGE_BYTES = 8 * MAX_BYTES
 
 TOO_LARGE = "the answer is larger than the limit of 1 MiB"
 MALFORMED = "the answer is not a well-formed MCP result"
+
+_DESCRIPTIVE = {"uri", "name", "title", "description", "mime_type", "size"}
 
 
 class TransitError(httpx2.RequestError):
@@ -47,20 +51,34 @@ def from_result(result: types.Result) -> Reply:
     if not isinstance(result, types.CallToolResult):
         return Reply("invalid", "the tool asked for more input instead of answering")
     try:
-        _require_plain(result.structured_content)
+        _require_plain(result.structured_content, allow_nan=True)
     except ValueError as error:
         return Reply("invalid", f"the answer cannot be used: {error}")
     if len(result.model_dump_json(by_alias=True, exclude_unset=True).encode()) > MAX_BYTES:
         return Reply("invalid", TOO_LARGE)
-    parts = (c.resource if isinstance(c, types.EmbeddedResource) else c for c in result.content)
-    text = "\n".join(
-        part.text
-        for part in parts
-        if isinstance(part, types.TextContent | types.TextResourceContents)
-    )
+    blocks = tuple(map(_block, result.content))
+    text = "\n".join(block for block in blocks if isinstance(block, str))
     if result.is_error:
         return Reply("error", text or "the tool gave an error with no text")
-    return Reply("ok", text, result.structured_content)
+    if blocks == (text,):
+        return Reply("ok", text, result.structured_content)
+    described = (json.dumps(each, ensure_ascii=False) for each in blocks if isinstance(each, dict))
+    return Reply("ok", text or "\n".join(described), result.structured_content, blocks)
+
+
+def _block(content: types.ContentBlock) -> Block:
+    """Binary data is described and left out, since it cannot be screened for personal data."""
+    part = content.resource if isinstance(content, types.EmbeddedResource) else content
+    if isinstance(part, types.TextContent | types.TextResourceContents):
+        return part.text
+    about = {"type": content.type} | part.model_dump(
+        mode="json", by_alias=True, include=_DESCRIPTIVE, exclude_none=True
+    )
+    if isinstance(part, types.ResourceLink):
+        return about
+    encoded = part.blob if isinstance(part, types.BlobResourceContents) else part.data
+    data = base64.urlsafe_b64decode(encoded + "==")  # Some servers leave out the padding.
+    return about | {"size": len(data), "sha256": hashlib.sha256(data).hexdigest()}
 
 
 def from_exception(error: BaseException) -> Reply:
@@ -87,11 +105,11 @@ def from_exception(error: BaseException) -> Reply:
             return Reply("lost", f"the call failed with {type(error).__name__}")
 
 
-def _require_plain(value: object, depth: int = 0) -> None:
-    if isinstance(value, float) and not math.isfinite(value):
+def _require_plain(value: object, depth: int = 0, *, allow_nan: bool = False) -> None:
+    if isinstance(value, float) and not (allow_nan or math.isfinite(value)):
         raise ValueError("a number is not finite")
     if isinstance(value, dict | list | tuple):
         if depth == MAX_DEPTH:
             raise ValueError(f"data is nested deeper than the limit of {MAX_DEPTH}")
         for item in value.values() if isinstance(value, dict) else value:
-            _require_plain(item, depth + 1)
+            _require_plain(item, depth + 1, allow_nan=allow_nan)

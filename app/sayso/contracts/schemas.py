@@ -55,6 +55,12 @@ class Schema:
             return self
         return Schema({key: rule for key, rule in self.source.items() if key != "required"})
 
+    @cached_property
+    def with_null_for_nan(self) -> "Schema":
+        """Servers write NaN as null, even where their own schema says `number`."""
+        text = json.dumps(self.source).replace('"type": "number"', '"type": ["number", "null"]')
+        return Schema(json.loads(text))
+
     def _place(self, error: jsonschema_rs.ValidationError) -> tuple[str | int, ...]:
         path = error.instance_path
         return tuple(part if isinstance(part, int) or part in self.words else "*" for part in path)

@@ -1,5 +1,6 @@
 """A tool as a plan knows it: the server's definition under the operator's contract."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from itertools import chain
@@ -13,6 +14,10 @@ from sayso.language.types import ANY, Signature, from_schema
 from sayso.language.values import Origin, Value, lift, lower
 
 Path = tuple[str | int, ...]
+
+ID_FIELD = re.compile(r"(?:^|[_\-.])(?i:u?u?ids?|skus?)$|[a-z]I[dD]s?$")
+WRAPPERS = frozenset({"result", "content", "text", "output", "data", "value", "response", "body"})
+"""Names under which servers put a whole answer, since structured content must be an object."""
 
 
 class Tool(Frozen):
@@ -149,6 +154,24 @@ class Tool(Frozen):
             return not (contract.trusted or self.trusted_agent)
         return not (self.trusted_agent or _covers(contract.trusted, path))
 
+    def is_personal(self, path: Path) -> bool:
+        return _covers(self.contract.personal, path)
+
+    def _may_be_untrusted(self, path: Path) -> bool:
+        """For the checker. A marked field that the schema does not show may be inside a text."""
+        names, contract = [part for part in path if isinstance(part, str)], self.contract
+        is_bare = not names or (len(names) == 1 and names[0] in WRAPPERS)
+        unlisted = (f for f in contract.untrusted if f.rpartition(".")[2] not in self.output.words)
+        return (
+            self.is_untrusted(path)
+            or any(f".{field}." in f".{'.'.join(names)}." for field in contract.untrusted)
+            or (bool(is_bare or (contract.parse and contract.returns)) and any(unlisted))
+        )
+
+    def _may_echo(self, path: Path) -> bool:
+        names = [part for part in path if isinstance(part, str)]
+        return not (names and ID_FIELD.search(names[-1])) or self._may_be_untrusted(path)
+
     def result_value(
         self, data: object, step: str, detected: Callable[[str], bool] = lambda text: False
     ) -> Value:
@@ -187,8 +210,9 @@ class Tool(Frozen):
                 if name not in self.bound
             },
             required=frozenset(map(self.plan_name, self._required)).difference(self.bound),
-            returns=from_schema(self.output.source or None, self.is_untrusted),
+            returns=from_schema(self.output.source or None, self._may_be_untrusted),
             write=self.is_write,
+            returns_for_untrusted=from_schema(self.output.source or None, self._may_echo),
         )
 
 

@@ -1,6 +1,6 @@
 """What `decide` asks of the driver. Each command but `Sleep` comes back as events."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +10,7 @@ from sayso.core import events as e
 from sayso.core.tasks import Task
 from sayso.language.values import Value
 from sayso.policy.case import Setting
+from sayso.policy.facts import Fact
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +26,9 @@ class Send:
     tool: Tool
     setting: Setting
     scope: Mapping[str, Value]
-    """For the contract's `expect`."""
+    """For the contract's `expect`. Its `args` have the marks that the result may take over."""
+    written: Sequence[Fact] = ()
+    """The conversation's writes that carried marked values."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,8 +13,10 @@ from sayso.core.request import Dumped
 from sayso.core.state import Exchange, PlanState, Run, Write
 from sayso.language.values import Value, lift, load, lower, record
 from sayso.policy.case import Setting
+from sayso.policy.echoes import texts_in
 from sayso.policy.facts import Fact, searchable
 from sayso.policy.literals import revealed
+from sayso.policy.result_marks import echoed, with_marks
 from sayso.privacy.vault import Vault
 
 
@@ -75,9 +77,9 @@ def value_of(run: Run, exchange: Exchange, tool: Tool) -> Value:
     assert exchange.answer
     key = exchange.called.id
     if key not in run.memo.values:
-        run.memo.values[key] = tool.result_value(
-            exchange.answer.result, exchange.called.step, Vault(exchange.answer.personal).detects
-        )
+        answer, detected = exchange.answer, Vault(exchange.answer.personal).detects
+        value = tool.result_value(answer.result, exchange.called.step, detected)
+        run.memo.values[key] = with_marks(value, answer.marks)
     return run.memo.values[key]
 
 
@@ -87,7 +89,8 @@ def result_of(run: Run, write: Write, tool: Tool) -> Value | None:
     if exchange.ok:
         return value_of(run, exchange, tool)
     if write.reading and write.reading.found is not None:
-        return load(write.reading.found)
+        found = load(write.reading.found)
+        return with_marks(found, echoed(tool, lower(found), write.scope["args"]))
     return None
 
 
@@ -100,25 +103,43 @@ def may_undo(write: Write, rulebook: Rulebook, permissions: Permissions) -> bool
 def own_facts(run: Run) -> Iterator[Fact]:
     """The plan's own calls and the undos that succeeded, or are writes that may have."""
     for call_id, exchange in run.exchanges.items():
-        if exchange.called.by_contract and not exchange.is_write:
-            continue
-        write = run.writes.get(call_id)
-        verdict = write and write.settled and write.settled.verdict
-        if verdict == "FAIL" or not (write if exchange.is_write else exchange.ok):
-            continue
-        done = write is None or bool(verdict)
-        key = (call_id, done)
-        if key not in run.memo.facts:
-            result = exchange.answer.result if exchange.answer and exchange.ok else None
-            if verdict and write and write.reading and write.reading.found is not None:
-                result = lower(load(write.reading.found))
-            run.memo.facts[key] = Fact(
-                tool=exchange.called.tool,
-                state="done" if done else "doubtful",
-                args=exchange.called.args,
-                text=searchable(result),
-            )
-        yield run.memo.facts[key]
+        if fact := _fact(run, call_id, exchange):
+            yield fact
+
+
+def _fact(run: Run, call_id: str, exchange: Exchange) -> Fact | None:
+    if exchange.called.by_contract and not exchange.is_write:
+        return None
+    write = run.writes.get(call_id)
+    verdict = write and write.settled and write.settled.verdict
+    if verdict == "FAIL" or not (write if exchange.is_write else exchange.ok):
+        return None
+    done = write is None or bool(verdict)
+    key = (call_id, done)
+    if key not in run.memo.facts:
+        result = exchange.answer.result if exchange.answer and exchange.ok else None
+        if verdict and write and write.reading and write.reading.found is not None:
+            result = lower(load(write.reading.found))
+        stored = write.scope["args"] if write else lift(None)
+        run.memo.facts[key] = Fact(
+            tool=exchange.called.tool,
+            state="done" if done else "doubtful",
+            args=exchange.called.args,
+            text=searchable(result),
+            untrusted=texts_in(stored, untrusted=True),
+            personal=texts_in(stored, personal=True),
+        )
+    return run.memo.facts[key]
+
+
+def marked_writes(run: Run) -> list[Fact]:
+    own = (
+        _fact(run, call_id, run.exchanges[call_id])
+        for call_id, write in run.writes.items()
+        if write.scope["args"].origin.marked and call_id in run.exchanges
+    )
+    facts = (*run.start.context.facts, *own)
+    return [fact for fact in facts if fact and (fact.untrusted or fact.personal)]
 
 
 def facts_of(run: Run) -> list[Fact]:

@@ -88,7 +88,7 @@ def _send(turn: Turn, site: Site, case: Case) -> Result:
         return before
     if not site.by_contract and site.id not in turn.run.exchanges:
         turn.record(*requirements_met(site, case))
-    turn.send(site, case, case.scope | {"before": before} if case.tool.contract.expect else {})
+    turn.send(site, case, case.scope | {"before": before})
     return None
 
 

@@ -1,76 +1,89 @@
 """From a server's reply to a result: read it, validate it, and hold it to `expect`."""
 
-import json
+from collections.abc import Iterable
 from typing import Any
 
-from sayso.contracts.wire import Reply, ReplyKind
+from sayso.contracts.blocks import may_be_row, mismatch, result_in
+from sayso.contracts.wire import Marks, Reply, ReplyKind
 from sayso.core import events as e
 from sayso.core.commands import Send
 from sayso.language.evaluator import Failure
-from sayso.language.values import TooLarge, Value, lift, lower
+from sayso.language.values import Origin, TooLarge, Value, lift, lower
+from sayso.policy.result_marks import marks_of, personal_in_error, to_mask, with_marks
 from sayso.privacy.screening import Detect, Screen, nothing
 
 MAX_ERROR = 2000
+_NO_MARKS = Marks()
 
 
 class _Unusable(Exception):
     pass
 
 
-def receive(send: Send, reply: Reply, ms: float, detect: Detect = nothing) -> list[e.Event]:
+def receive(
+    send: Send, reply: Reply, ms: float, detect: Detect = nothing, *, already_read: bool = False
+) -> list[e.Event]:
+    """With `already_read`, the reply's structured content is a result from a journal."""
     screen, contract = Screen(detect, send.setting.rulebook.id_fields), send.tool.contract
+    args = send.scope.get("args", lift(None))
 
-    def answered(kind: ReplyKind, result: Any = None, error: str | None = None) -> e.Answered:
+    def answered(
+        kind: ReplyKind, result: Any = None, error: str | None = None, marks: Marks = _NO_MARKS
+    ) -> e.Answered:
         error = error and screen(error)[:MAX_ERROR]
-        step, call_id, found = send.called.step, send.called.id, screen.found
+        if error and kind == "error":
+            declare(personal_in_error(send.tool, error, args))
         return e.Answered(
-            step=step, id=call_id, reply=kind, result=result, error=error, ms=ms, personal=found
+            step=send.called.step,
+            id=send.called.id,
+            reply=kind,
+            result=result,
+            error=error,
+            ms=ms,
+            personal=screen.found,
+            marks=marks,
         )
+
+    def declare(texts: Iterable[str]) -> None:
+        for text in dict.fromkeys(texts):
+            screen.declare(lift(text, Origin(personal=True)))
 
     if reply.kind != "ok":
         return [answered(reply.kind, error=reply.text or "no reason was given")]
     try:
-        result = screen(arrived := _result(send, reply))
+        result = screen(arrived := reply.structured if already_read else _result(send, reply))
+        id_fields = send.setting.rulebook.id_fields
+        marks = marks_of(send.tool, result, reply.text, args, send.written, id_fields)
+        marks = marks.model_copy(update={"maybe_row": may_be_row(reply, send.tool, result)})
+        declare(to_mask(send.tool, result, marks, args, detect))
         if result == arrived and not (contract.personal or contract.expect):
-            return [answered("ok", result)]  # There is nothing left to look for in it.
+            return [answered("ok", result, marks=marks)]  # There is nothing left to look for in it.
         value = send.tool.result_value(result, send.called.step)
     except (_Unusable, TooLarge) as problem:
         return [answered("invalid", error=str(problem))]
     screen.declare(value)
-    checks = _expectations(send, value)
+    checks = _expectations(send, with_marks(value, marks)) if contract.expect else []
     if unmet := [check.name for check in checks if check.status == "FAIL"]:
         # The result stays in the journal as evidence, but only a valid one is ever handed on.
         return [answered("invalid", result, f"expected that {' and '.join(unmet)}"), *checks]
     shown = [] if send.called.by_contract and not send.tool.is_write else checks
-    return [answered("ok", result), *shown]
+    return [answered("ok", result, marks=marks), *shown]
 
 
 def _result(send: Send, reply: Reply) -> Any:
     tool = send.tool
     if tool.contract.parse:
-        parsed = send.setting.value(tool.contract.parse, {"text": lift(reply.text)})
+        text = lift(reply.text, Origin(untrusted=True))  # So that no error message quotes it.
+        parsed = send.setting.value(tool.contract.parse, {"text": text})
         if isinstance(parsed, Failure):
             raise _Unusable(f"its text could not be parsed: {parsed.message}")
-        result = lower(parsed)
-    elif reply.structured is not None:
-        result = reply.structured
+        problem = mismatch(result := lower(parsed), tool.output)
     else:
-        result = _json_or_text(reply.text)
+        result, problem = result_in(reply, tool)
     lift(result)  # Refuses what is too large or too deep for a plan to hold.
-    for _, message in tool.output.mismatches(result):
-        raise _Unusable(f"it does not fit the tool's schema: {message}")
+    if problem:
+        raise _Unusable(f"it does not fit the tool's schema: {problem}")
     return result
-
-
-def _json_or_text(text: str) -> Any:
-    try:
-        data = json.loads(text)
-        # JSON can spell half of a surrogate pair, which could be sent to no client.
-        return json.loads(
-            json.dumps(data, allow_nan=False, ensure_ascii=False).encode(errors="replace")
-        )
-    except (ValueError, RecursionError):
-        return text
 
 
 def _expectations(send: Send, result: Value) -> list[e.Checked]:

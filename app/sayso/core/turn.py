@@ -13,7 +13,15 @@ from sayso.contracts.configuration import Limits
 from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
 from sayso.core.commands import Command, Record, Send, Sleep
-from sayso.core.knowledge import facts_of, given_names, goal_of, key_of, limits_of, setting_of
+from sayso.core.knowledge import (
+    facts_of,
+    given_names,
+    goal_of,
+    key_of,
+    limits_of,
+    marked_writes,
+    setting_of,
+)
 from sayso.core.outcomes import FailureClass
 from sayso.core.state import Run
 from sayso.language.diagnostics import Diagnostic
@@ -156,7 +164,7 @@ class Turn:
             by_contract=site.by_contract,
         )
         self.steps_sent += not earlier and site.purpose == "step" and not site.by_contract
-        self.commands.append(Send(called, case.tool, self.setting, scope))
+        self.commands.append(Send(called, case.tool, self.setting, scope, marked_writes(self.run)))
 
     def recover(self, site: Site, failure_class: FailureClass, action: e.Remedy) -> None:
         self.record(

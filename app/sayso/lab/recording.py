@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 from sayso.contracts.tool import Tool
-from sayso.contracts.wire import Reply, digest
+from sayso.contracts.wire import Marks, Reply, digest
 from sayso.core import events as e
 from sayso.core.commands import Send
 from sayso.core.replies import receive
@@ -61,15 +61,43 @@ class Recording:
     def _receive(self, send: Send, answer: e.Answered) -> list[e.Event] | None:
         if answer.reply != "ok" and answer.result is None:
             return receive(send, Reply(answer.reply, answer.error or ""), answer.ms)
-        then, now = self._tools.get(send.tool.name), send.tool.contract
+        then, now, result = self._tools.get(send.tool.name), send.tool, answer.result
         parsed_by = then.contract.parse if then else None
-        if parsed_by is None and now.parse and isinstance(answer.result, str):
-            return receive(send, Reply("ok", answer.result), answer.ms)
-        if parsed_by != now.parse:
+        if parsed_by is None and now.contract.parse and isinstance(result, str):
+            return receive(send, Reply("ok", result), answer.ms)
+        if parsed_by != now.contract.parse:
             return None  # The journal holds the result, not the text that it was made from.
-        if now.parse:
-            send = replace(send, tool=_without_parse(send.tool))
-        return receive(send, Reply("ok", json.dumps(answer.result), answer.result), answer.ms)
+        if then and then.output.source == now.output.source:
+            return _as_recorded(send, then, answer)
+        if parsed_by:
+            return receive(replace(send, tool=_without_parse(now)), _reply(answer), answer.ms)
+        return receive(send, _reply(answer), answer.ms)
+
+
+def _as_recorded(send: Send, then: Tool, answer: e.Answered) -> list[e.Event]:
+    """The result is read as it was, so only its marks and `expect` can differ."""
+    old, new = then.contract, send.tool.contract
+    same_marks = (old.untrusted, old.personal) == (new.untrusted, new.personal)
+    # Without the text, a newly marked field that `parse` does not give counts as lost.
+    reply = Reply("ok", "{}" if same_marks else "", answer.result)
+    first, *checks = receive(send, reply, answer.ms, already_read=True)
+    assert isinstance(first, e.Answered)
+    kept = answer.marks if same_marks else Marks()
+    marks = Marks(
+        untrusted=(*kept.untrusted, *first.marks.untrusted),
+        personal=(*kept.personal, *first.marks.personal),
+        maybe_row=answer.marks.maybe_row,
+    )
+    return [first.model_copy(update={"marks": marks}), *checks]
+
+
+def _reply(answer: e.Answered) -> Reply:
+    """A reply that gives this result, and that a new `returns` reads as it would the real one."""
+    result = answer.result
+    if isinstance(result, str):
+        return Reply("ok", result, blocks=None if result else ())
+    is_structured = isinstance(result, dict) and list(result) == ["result"]
+    return Reply("ok", json.dumps(result), result if is_structured else None)
 
 
 def _with_findings(event: e.Event, then: e.Answered) -> e.Event:

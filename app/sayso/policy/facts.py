@@ -46,6 +46,10 @@ class Fact(Frozen):
     """The arguments whose values are not known yet."""
     text: str | None = ""
     """The result as `searchable` text. None for a read that is still to come."""
+    untrusted: tuple[str, ...] = ()
+    """The untrusted texts that a write was given, which a later read may bring back."""
+    personal: tuple[str, ...] = ()
+    """Likewise, the personal ones."""
 
     def may_ground(self, value: object) -> bool:
         if self.text is not None and not occurs(value, self.text):
