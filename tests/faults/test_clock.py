@@ -56,3 +56,15 @@ async def test_set_forward_a_run_does_not_run_out_of_time(world, set_clock):
         set_clock(HOUR / 2)
         world.bank.release()
         assert (await ann.settled(run))["outcome"] == "VERIFIED_SUCCESS"
+
+
+async def test_set_forward_a_write_keeps_its_time_to_settle(world, set_clock):
+    world.contract("set_limit", settle=600)
+    world.bank.arm("set_limit", "lie")
+    async with world.serving() as ann:
+        run = await ann.start("bank.set_limit(cents=7)")
+        await world.bank.arrived("account", 2)
+        set_clock(HOUR / 2)
+        await world.bank.arrived("account", len(world.bank.calls("account")) + 2)
+        world.bank.update("ann", limit_cents=7)
+        assert (await ann.settled(run))["outcome"] == "VERIFIED_SUCCESS"

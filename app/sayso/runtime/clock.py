@@ -22,6 +22,13 @@ class RunClock:
     def now(self) -> float:
         return max(self._offset + steady(), self._not_before)
 
+    def catch_up(self) -> bool:
+        """Follows a wall clock that has jumped forward, and says whether it had."""
+        lag = time.time() - self.now()
+        if lag > TOLERANCE:
+            self._offset += lag
+        return lag > TOLERANCE
+
     @property
     def is_ahead(self) -> bool:
         """Whether an alarm that goes by the wall clock would come too late."""

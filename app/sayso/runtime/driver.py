@@ -121,6 +121,9 @@ class Driver:
         if run.end or (self._stopping and (run.waiting or not run.open_write)):
             await self._commit()
             return False
+        if not self._within_settle and self._clock.catch_up():
+            # Approvals and roles expire by the new time, and the jump is not the run's own time.
+            self._record(e.Resumed(rulebook=run.rulebook, interrupted=False))
         seq, commands = run.seq, decide(run, self._parts.shelf.rulebooks, self._clock.now())
         commands = self._slots.admit(commands)
         for command in commands:
@@ -135,6 +138,13 @@ class Driver:
             return False
         await self._idle(until)
         return True
+
+    @property
+    def _within_settle(self) -> bool:
+        """Whether a jump of the clock could fail a write that only needs longer to show."""
+        write = self._run.open_write
+        answer = write and not self._run.waiting and self._run.exchanges[write.intent.id].answer
+        return bool(answer and answer.reply in ("ok", "error"))
 
     def _keeps_alarm(self, until: float | None) -> bool:
         """Whether to stay with a waiting run, because the wall clock would wake it too late."""
