@@ -17,9 +17,9 @@ def time_out(world, monkeypatch):
     """
     call, due, lost = Connection.call, Counter(), set()
 
-    async def call_until_held(self, tool, args, timeout):
+    async def call_until_held(self, tool, args, timeout, usual):
         if not due[tool]:
-            return await call(self, tool, args, timeout)
+            return await call(self, tool, args, timeout, usual)
         due[tool] -= 1
 
         def lose_one():
@@ -28,7 +28,7 @@ def time_out(world, monkeypatch):
                 lost.add(min(fresh))
             return fresh
 
-        calling = asyncio.create_task(call(self, tool, args, timeout))
+        calling = asyncio.create_task(call(self, tool, args, timeout, usual))
         try:
             await until(lose_one)
         finally:

@@ -23,7 +23,7 @@ LIMITS = (
 def unhurried(monkeypatch):
     call, timing = Connection.call, dict.fromkeys(("start", "connect", "revive", "check"), LONG)
     monkeypatch.setattr(
-        Connection, "call", lambda self, tool, args, _: call(self, tool, args, LONG)
+        Connection, "call", lambda self, tool, args, *_: call(self, tool, args, LONG)
     )
     monkeypatch.setattr(agents, "Timing", partial(agents.Timing, **timing))
     with lengthened(*LIMITS):

@@ -27,8 +27,10 @@ def earlier_send(turn: Turn, site: Site, case: Case) -> tuple[Sign | None, Value
     name = f"before@{run.claimed_at}"
     source = contract.before
     before = look(turn, site.within(name, "before"), source, case.scope) if source else lift(None)
+    if before is None:
+        return None
     if not isinstance(before, Value):
-        return before and (None, lift(None))  # The preview reports the failure.
+        return None, lift(None)  # The preview reports the failure.
     scope = case.scope | {"before": before}
     proof = proof_before(turn, site, case.tool, scope)
     if proof is None:
@@ -56,7 +58,7 @@ def _holds_by_key(
     if not _reads_by_key(turn, site, case):
         return judge(turn, case.tool, scope, proof.after).holds is False
     again = prove(turn, site.within(f"other@{turn.run.claimed_at}", "before"), case.tool, scope)
-    return again and not (again.holds or again.unreachable)
+    return None if again is None else not (again.holds or again.unreachable)
 
 
 def _shows_key(turn: Turn, site: Site, case: Case, *reads: Value | None) -> bool:
