@@ -1,8 +1,10 @@
+import csv
 import os
 import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from importlib.resources import files
 from itertools import pairwise
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from hypothesis import strategies as st
 
 from sayso.privacy.detector import Detector
 from sayso.privacy.names import NamesModelError
+from sayso.privacy.spans import Span
 
 DETECTOR = Detector()
 
@@ -35,6 +38,20 @@ FOUND = {
         "pay for my order with «4111111111111111»",
         "cc«4111111111111111»",
         "visa-«4111111111111111»",
+        "カード番号は«4111-1111-1111-1111»です",
+        "卡号«４１１１ー１１１１ー１１１１ー１１１１»谢谢",
+        "카드«4111111111111111»입니다",
+        "บัตร«๔๑๑๑๑๑๑๑๑๑๑๑๑๑๑๑»ครับ",
+        r'{"note": "paid\n«4111111111111111»\tthanks"}',
+        r'"{\"note\": \"paid\\n«4111111111111111»\"}"',
+        "?q=pay%20«4111%201111%201111%201111»%0A",
+        "?q=«4111+1111+1111+1111»&page=2",
+        "<td>«4111&nbsp;1111&#32;1111&#x20;1111»</td>",
+        "«4111\u200e1111\xad1111\u20601111»",
+        '{"pan": «501800000009»}',
+        "comment: «4111111111111111»",
+        "created the order with «4111111111111111»",
+        "saved card record «4111111111111111»",
     ],
     "POSSIBLE_CARD": [
         "where is «501800000009»?",
@@ -49,6 +66,19 @@ FOUND = {
         "https://shop.example/?email=«jo@example.com»&page=2",
         "«jörg@müller.example»",
         "«a@example.com»,«b@example.com»",
+        "请把发票发给«lin@example.com»谢谢",
+        "メールは«lin@example.com».よろしく",
+        "«用户@例子.公司»",
+        "?email=«ida%40example.org»&x=1",
+        "?next=%2F%3Fto%3D«ida%2540example.org»",
+        "?email=«ida+shop%40example.org»",
+        r"to\u003c«ida\u0040example.org»\u003e",
+        "&lt;«ida&#64;example&period;org»&gt;",
+        "«ida@example.org»:hello",
+        "«ida@example.org»:https://example.org/a",
+        "https://example.org/users/«ida@example.org»/orders",
+        "mailto:«ida@example.org»",
+        "imap://«ida%40example.org»@mail.example.org",
     ],
     "PHONE_NUMBER": [
         "«+44 20 7946 0958»",
@@ -61,13 +91,77 @@ FOUND = {
         "call me on «4155550132»",
         '{"phone_number": "«4155550132»"}',
         "tel.«555 0132»",
+        "电话«+8613812345678»请回电",
+        "手机号是«13812345678»。",
+        "«082 555 0193» office",
+        "«555 0193» (home), «2025550143» cell",
+        "«2025550143» is my number",
+        "you can reach the desk at «2025550143»",
+        "Telefon: «5550193»",
+        "«(11) 98765-4321», «98765 43210» or «138 1234 5678»",
+        "?tel=«%2B14155550132»",
+        "homePhone=«2025550143» id=2025550144",
+        '{"phones": ["«2025550143»", «2025550144»], "id": 2025550145}',
+        '{"phone": {"type": "home", "number": "«2025550143»"}, "number": "2025550145"}',
+        "phones:\n  - «2025550143»\n  - «2025550144»\nid: 2025550145",
+        "<msisdn>«2025550143»</msisdn>",
+        'note,phone,id\n"a, b",«2025550143»,2025550145',
+        "| id | Phone |\n| --- | --- |\n| 2025550145 | «2025550143» |",
     ],
     "IBAN_CODE": [
         "«GB82WEST12345698765432»",
         "«DE89 3704 0044 0532 0130 00» is mine",
         "to «be68 5390 0754 7034» from savings",
     ],
-    "US_SSN": ["«536-22-1947»", "my ssn is «536221947»", "SSN: «123-45-6789»"],
+    "US_SSN": [
+        "«536-22-1947»",
+        "my ssn is «536221947»",
+        "SSN: «123-45-6789»",
+        "«536221947» is my SSN",
+        '{"socialSecurityNumber": «36221947»}',
+    ],
+    "DATE_OF_BIRTH": [
+        "I was born on «3 March 1990» and moved on 4 May 2001",
+        "DOB: «03/04/90»",
+        "my date of birth is «March 3rd, 1990».",
+        "born in Leeds on «1990-03-04»",
+        "«04.03.1990» (date of birth)",
+        "geboren am «4. März 1990»",
+        "生年月日は«1990年3月4日»です",
+        '{"birthDate": "«1990-03-04»", "created": "2026-03-04"}',
+    ],
+    "PASSPORT_NUMBER": [
+        "my passport number is «X1234567».",
+        "Passport no. «C01X00T47», expires 2031",
+        "passport: «533380006»",
+        "«533380006» is my passport number",
+        "护照号码«E12345678»谢谢",
+        "passport_id=«ab 1234567»",
+    ],
+    "CREDENTIAL": [
+        "postgresql://app:«hunter2»@db.example.com/shop",
+        '{"password": "«hunter2!»"}',
+    ],
+    "PERSON": [
+        "Please tell «Ada Lovelace» that ORD-1001 has shipped.",
+        "send 20 to «sarah» and 5 to «priya patel»",
+        "my name is «xanthippe qwarg» and I want a tent",
+        "Dear «Oyelaran», Dr. «Green» is away",
+        "«Jean-Luc O'Neill» and «Ludwig van Beethoven»",
+        "«Mary J. Blige»'s order",
+        "ask «Mark» about it",
+        "«Noor Haddad» paid. «Haddad» wants a receipt",
+        "Invoice For «John Smith» Overdue",
+        "«JOHN SMITH»",
+        "«Иван Петров»",
+        "«Jos\\u00e9 Garc\\u00eda»",
+        "?q=«Ida+Berg»&page=2",
+        "我叫«王小明»。",
+        "これは«田中»さんの注文です",
+        '{"first_name": "«Will»", "last_name": "«Power»", "name": "Rent"}',
+        '{"customer": {"id": 7, "name": "«Sky Walker»"}, "name": "Sky Lamp"}',
+        "customer:\n  id: 7\n  name: «Sky Walker»\nname: Sky Lamp",
+    ],
     "IP_ADDRESS": [
         "from «203.0.113.7».",
         "«203.0.113.7»:8080",
@@ -157,6 +251,22 @@ SPARED = [
     "I bought 2 chairs. Park Lane is the brand",
     "deliver it to me on March 3",
     "change the address on order 1001",
+    "Created post 4917043659912707.",
+    "git@example.com:acme/x.git",
+    "scp a.txt deploy@build.example.com:/srv/app",
+    "ssh -p 22 deploy@build.example.com",
+    "https://deploy@example.com/acme/x.git",
+    "100%25 cotton, 50% off & more",
+    "订单6086499569已发货",
+    "order 1200 300 office chairs",
+    "a birthday party on 3 March 2027",
+    "My Passport 2TB drive, or a passport holder B07XYZ1234",
+    "Will you mark the bill as paid in May?",
+    "a Rose Gold lamp, and the weather in Florence",
+    "Emma Memory Foam Mattress",
+    "Alexa, order Nike shoes on Monday",
+    "the file name is report",
+    "password: required",
 ]
 
 
@@ -181,6 +291,66 @@ def test_finds_the_whole_value_and_no_more(kind, example):
 @pytest.mark.parametrize("text", SPARED)
 def test_spares_what_is_not_personal(text):
     assert marked(text) == text
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "kind"),
+    [
+        ("card_number", "4111111111111111", "CREDIT_CARD"),
+        ("payment.cardNo", "4111111111111112", "POSSIBLE_CARD"),
+        ("phone", "2025550143", "PHONE_NUMBER"),
+        ("contact.phone.number", "2025550143", "PHONE_NUMBER"),
+        ("電話番号", "5550143", "PHONE_NUMBER"),
+        ("SSN", "536221947", "US_SSN"),
+        ("user.birthdate", "1990-03-04", "DATE_OF_BIRTH"),
+        ("dob", "19900304", "DATE_OF_BIRTH"),
+        ("passport.number", "533380006", "PASSPORT_NUMBER"),
+        ("shipping_address", "Kingsmead 14", "STREET_ADDRESS"),
+        ("user.name", "Qwarg Blue", "PERSON"),
+        ("user.given_name", "Will", "PERSON"),
+        ("lastName", "van der Qwarg", "PERSON"),
+        ("assignee", "Oyelaran", "PERSON"),
+        ("name", "Ida Berg", "PERSON"),
+        ("name", "王伟", "PERSON"),
+        ("name", "Rent", None),
+        ("name", "Green Tea", None),
+        ("payee", "City Water", None),
+        ("customer", "Acme Ltd", None),
+        ("owner", "platform", None),
+        ("username", "alice", None),
+        ("full_name", "acme/shop", None),
+        ("brand", "Ralph Lauren", None),
+        ("product.name", "Anna", None),
+        ("phone", "Galaxy S24", None),
+        ("phone_id", "2025550143", None),
+        ("gift_card", "6086499569123", None),
+        ("ip_address", "unknown 1", None),
+    ],
+)
+def test_a_field_s_name_says_what_its_value_is(field, value, kind):
+    assert DETECTOR.detect(value, field) == ([Span(0, len(value), kind)] if kind else [])
+
+
+def test_nothing_in_the_demo_shop_is_taken_for_personal():
+    for name in ("products", "offers", "reviews"):
+        lines = (files("sayso_shop") / "demo" / f"{name}.csv").read_text("utf-8").splitlines()
+        cells = [cell for row in csv.reader(lines) for cell in row]
+        assert len(cells) > 10
+        assert [cell for cell in cells if DETECTOR.detect(cell, "name")] == []
+
+
+def test_an_operator_s_recognizers_need_a_checksum_a_clear_form_or_a_word():
+    detect = Detector(recognizers=["UK_NHS", "UkNinoRecognizer", "US_BANK_NUMBER"]).detect
+    text = "NHS 943 476 5919. " + "So on. " * 400 + "It is AB%20123456C, not 12345678901."
+    found = [(text[span.start : span.end], span.type) for span in detect(text)]
+    assert found == [("943 476 5919", "UK_NHS"), ("AB%20123456C", "UK_NINO")]
+    assert detect("12345678901", "bankAccount") == [Span(0, 11, "US_BANK_NUMBER")]
+
+
+def test_a_value_is_found_whole_where_a_long_text_is_cut():
+    for shift in (1, 9, 19):
+        text = "." * (2**17 - shift - 1) + " 4111 1111 1111 1111 " + "." * 9000
+        assert DETECTOR.detect(text) == [Span(2**17 - shift, 2**17 - shift + 19, "CREDIT_CARD")]
 
 
 def test_neighbours_do_not_swallow_each_other():
@@ -226,7 +396,29 @@ assert "presidio_analyzer" not in sys.modules
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("unit", ["1", "1 ", "1111 ", "a", "a.", "a@", "a:", "sk-", "1 Aa ", "eyJ"])
+@pytest.mark.parametrize(
+    "unit",
+    [
+        "1",
+        "1 ",
+        "1111 ",
+        "a",
+        "a.",
+        "a@",
+        "a:",
+        "sk-",
+        "1 Aa ",
+        "eyJ",
+        "%25",
+        "a=",
+        "name:{",
+        "Ann ",
+        "a,\n",
+        "born ",
+        "://a:",
+        "王1",
+    ],
+)
 def test_a_long_run_of_repeats_ends(unit):
     """Quadratic work would outlast the suite's time limit."""
     text = unit * (2**17 // len(unit)) + "\n\njo@example.com"

@@ -65,3 +65,20 @@ def test_a_wrong_model_folder_is_named_from_the_option_or_the_setting(tmp_path, 
     result = run("hello", "--names-model", str(tmp_path / "missing"))
     assert is_expected(result.exception)
     assert "missing is not a spaCy model" in str(result.exception)
+
+
+def test_recognizers_come_from_the_configuration_and_the_command_line(tmp_path):
+    config = tmp_path / "sayso.yaml"
+    config.write_text("recognizers: UK_NINO\n")
+    result = run("AB123456C, PESEL 44051401359", "--config", config, "--recognizer", "PL_PESEL")
+    assert result.stdout == "<UK_NINO_1>, PESEL <PL_PESEL_1>"
+    assert "UK_NINO" in run("", "--list-recognizers").stdout.split()
+
+
+def test_a_wrong_recognizer_is_named_with_its_line(tmp_path):
+    config = tmp_path / "sayso.yaml"
+    config.write_text("recognizers:\n  - UK_NINO\n  - uk_nhs\n  - US_SSN\n")
+    wrong, built_in = str(run("", "--config", config).exception).splitlines()
+    assert wrong.startswith(f"{config}:3: recognizers: `uk_nhs` is none") and "UK_NHS" in wrong
+    assert built_in.startswith(f"{config}:4: recognizers: US_SSN is always detected")
+    assert "`Nope` is none" in str(run("", "--recognizer", "Nope").exception)

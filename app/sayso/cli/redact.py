@@ -16,6 +16,7 @@ from sayso.cli.failures import Failure
 from sayso.cli.settings import read_settings
 
 if TYPE_CHECKING:
+    from sayso.privacy.detector import Detector
     from sayso.privacy.spans import Span
 
 MOST_CHARACTERS = 1 << 20
@@ -34,11 +35,27 @@ def redact(
             metavar="DIR", help="A spaCy model, to find names. Default: SAYSO_NAMES_MODEL."
         ),
     ] = None,
+    config: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Use its recognizers and names model. Default: SAYSO_CONFIG."
+        ),
+    ] = None,
+    recognizers: Annotated[
+        list[str] | None,
+        typer.Option("--recognizer", metavar="NAME", help="Add one of Presidio's, as UK_NINO."),
+    ] = None,
+    list_recognizers: Annotated[
+        bool, typer.Option("--list-recognizers", help="Name those that can be added, and stop.")
+    ] = False,
 ) -> None:
     """Replace the personal data in standard input with placeholders."""
-    from sayso.privacy.detector import Detector
+    if list_recognizers:
+        from sayso.privacy.recognizers import available
 
-    detector, placeholders = Detector(names_model or read_settings().names_model), _Placeholders()
+        print(*sorted(name for name in available() if name.isupper()), sep="\n")
+        return
+    detector, placeholders = _detector(config, names_model, recognizers or []), _Placeholders()
     try:
         if as_json:
             for text in _texts(_standard_input()):
@@ -51,6 +68,23 @@ def redact(
             sys.stdout.buffer.write(placeholders.put(text, detector.detect(text)).encode())
     except UnicodeError as error:
         raise Failure("The input is damaged UTF-16. Save it as UTF-8.") from error
+
+
+def _detector(config: Path | None, names_model: Path | None, added: list[str]) -> "Detector":
+    from sayso.privacy.detector import Detector
+
+    settings = read_settings(config)
+    if added:
+        from sayso.config.review import review_recognizers
+
+        for problem in review_recognizers(added):
+            raise Failure(f"--recognizer: {problem.cause}. {problem.hint}")
+    if not settings.config:
+        return Detector(names_model or settings.names_model, added)
+    from sayso.runtime.opening import configuration_of
+
+    configuration = configuration_of(settings)
+    return Detector(names_model or configuration.names_model, [*configuration.recognizers, *added])
 
 
 class _Placeholders:

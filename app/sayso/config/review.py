@@ -1,7 +1,7 @@
 """What a well-formed configuration can still get wrong. No server is asked."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from urllib.parse import urlsplit
 
 from pydantic import ValidationError
@@ -20,8 +20,11 @@ from sayso.contracts.configuration import (
     Playbook,
 )
 from sayso.language import tree
+from sayso.language.diagnostics import suggest
 from sayso.language.syntax import Invalid, identifier, parse_plan
 from sayso.planning.patterns import BadPattern, parse, slot_names
+from sayso.privacy import recognizers
+from sayso.privacy.spans import BUILT_IN
 
 _TRANSPORTS = ("command", "url", "python")
 _GOES_WITH = {"env": "command", "cwd": "command", "headers": "url", "oauth": "url"}
@@ -46,6 +49,19 @@ def review(configuration: Configuration) -> Iterator[Problem]:
         if role not in MODEL_ROLES:
             yield Problem(("models", role), "there is no such role", choose_from(role, MODEL_ROLES))
         yield from review_model(("models", role), model)
+    yield from review_recognizers(configuration.recognizers)
+
+
+def review_recognizers(names: Iterable[str]) -> Iterator[Problem]:
+    for index, name in enumerate(names):
+        place = ("recognizers", index)
+        if name in BUILT_IN:
+            yield Problem(place, f"{name} is always detected", "Remove it.")
+        elif name not in (known := recognizers.available()):
+            types = [each for each in known if each.isupper()]
+            hint = suggest(name.upper(), types) or suggest(name, known)
+            cause = f"`{name}` is none of Presidio's recognizers that can be added"
+            yield Problem(place, cause, hint or "`sayso redact --list-recognizers` names them.")
 
 
 def review_model(place: Place, model: Model) -> Iterator[Problem]:

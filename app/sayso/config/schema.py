@@ -52,6 +52,7 @@ _LISTS = _map(_any(_TEXTS, _NULL))
 _SHORT_FORMS: dict[str, dict[str, Json]] = {
     "Configuration": {
         "retention": _any(_ref("Retention"), _DAYS, _VARIABLE),
+        "recognizers": _TEXTS,
         "roles": _LISTS,
         "phrases": _LISTS,
         "models": _map(_any(_ref("Model"), {"type": "string"}, _NULL))
@@ -80,7 +81,8 @@ _MEANINGS = {
         "python": "module:attribute of a server that runs in Sayso's process.",
         "trusted": "Unless true, all text that it returns counts as a third party's.",
         "instructions": "Advice to whoever writes plans for it.",
-        "max_in_flight": "Calls that one process sends it at once. The rest wait in a queue.",
+        "max_in_flight": "The most calls that one process has outstanding at this agent. "
+        "Below it, Sayso sends as many as the agent answers without delay.",
         "tools": "A contract for each tool. A tool that is not listed does not exist.",
     },
     "Contract": {

@@ -203,5 +203,6 @@ _CONFIGURATION = _record(
     playbooks=_each(_playbook),
     models=_models,
     limits=_record(),
+    recognizers=_names,
     retention=_retention,
 )

@@ -72,8 +72,9 @@ class Agent(Frozen):
     python: str | None = None
     trusted: bool = False
     instructions: str | None = None
-    max_in_flight: int = Field(default=8, ge=1, le=10_000)
-    """Calls that one process may have outstanding at this agent."""
+    max_in_flight: int = Field(default=100, ge=1, le=10_000)
+    """The most calls that one process has outstanding at this agent. Below it, Sayso sends as many
+    as the agent answers without delay."""
     tools: dict[str, Contract]
     """By the server's own name for each tool."""
 
@@ -136,7 +137,9 @@ class Configuration(Frozen):
     models: dict[str, Model] = {}
     """By role."""
     names_model: Path | None = None
-    """The folder of a spaCy model that finds names and places."""
+    """The folder of a spaCy model that finds more names than the built-in lists do."""
+    recognizers: tuple[str, ...] = ()
+    """Presidio's recognizers to run beside the built-in rules, such as `UK_NINO`."""
     limits: Limits = Limits()
     retention: Retention | None = None
     """Without it, runs are kept until their user erases them."""

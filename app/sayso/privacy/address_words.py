@@ -1,17 +1,14 @@
 """The words that street addresses are made of, and those that they are not. All lower case."""
 
-
-def _set(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
+from sayso.privacy.context import word_set
 
 # "12 Mill Lane". The number is how much the word alone says: a drive or a court may be a product.
 AFTER_NAME = {
-    **dict.fromkeys(_set("avenue ave boulevard blvd lane ln rd parkway pkwy mews turnpike"), 3),
-    **dict.fromkeys(_set("street st str road highway hwy crescent terrace plaza broadway"), 2),
+    **dict.fromkeys(word_set("avenue ave boulevard blvd lane ln rd parkway pkwy mews turnpike"), 3),
+    **dict.fromkeys(word_set("street st str road highway hwy crescent terrace plaza broadway"), 2),
     **dict.fromkeys(
-        _set("""drive dr way court ct place pl close square sq circle cir trail grove gardens row
-        walk hill park green loop alley quay wharf parade rise view heights ridge creek crossing
+        word_set("""drive dr way court ct place pl close square sq circle cir trail grove gardens
+        row walk hill park green loop alley quay wharf parade rise view heights ridge creek crossing
         pike esplanade gate vale meadow meadows bend cove path"""),
         1,
     ),
@@ -19,24 +16,26 @@ AFTER_NAME = {
 # "31 rue de Rivoli", "Calle Mayor 5"
 BEFORE_NAME = {
     **dict.fromkeys(
-        _set("""rue rua rúa calle avenida avda carrer carrera paseo viale piazza piazzale vicolo
+        word_set("""rue rua rúa calle avenida avda carrer carrera paseo viale piazza piazzale vicolo
         travessa estrada praça alameda ul ulica aleja strada jalan chemin impasse allée quai trg
         avenue boulevard λεωφόρος οδός ул улица"""),
         2,
     ),
-    **dict.fromkeys(_set("via corso largo plaza place route camino av bd"), 0),
+    **dict.fromkeys(word_set("via corso largo plaza place route camino av bd"), 0),
 }
 # "Hauptstraße 5", "Berliner Str. 74", "Rákóczi út 13"
-ENDINGS = _set("""straße strasse gasse weg platz allee damm ufer straat laan gracht plein kade
+ENDINGS = word_set("""straße strasse gasse weg platz allee damm ufer straat laan gracht plein kade
     gatan gata vägen veien vegen vej gade katu kuja ntie vegur braut stræti""")
-BEFORE_NUMBER = _set("str u út útja utca tér tee ulice cesta gate plass caddesi sokak")
+BEFORE_NUMBER = word_set("str u út útja utca tér tee ulice cesta gate plass caddesi sokak")
 
-UNITS = _set("apt apartment suite ste unit flat floor fl room building bldg")
+UNITS = word_set("apt apartment suite ste unit flat floor fl room building bldg")
 # Lower-case words that may stand inside a capitalised name.
-PARTICLES = _set("de del della delle dei di da do dos das du des la le les van von der den am upon")
+PARTICLES = word_set(
+    "de del della delle dei di da do dos das du des la le les van von der den am upon"
+)
 
 # Grammar, what people ask for in a chat, measures and labels: never a street's or a town's name.
-NOT_NAMES = _set("""
+NOT_NAMES = word_set("""
     a an the and or but nor so if as at by for from in into of off on onto out over per to with
     without than then that this these those there here is are was were be been am has have had
     does did can could will would should must not no yes i i'm i'd i'll me my we us our you

@@ -27,8 +27,18 @@ _TIME = re.compile(r"1\d{12}(?:\d{3}){0,2}|(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d
 _CARD_WORD = words(
     r"(?<!gift )(?<!loyalty )(?<!sim )(?<!sd )cards?|(?:credit|debit)(?:card)?|cardnumber|ccn?"
     r"|visa|master ?card|amex|american express|maestro|diners|jcb|unionpay|cv[vc]2?"
+    r"|(?:kredit)?karten?(?:nummer)?|carte|tarjeta|cartão|карт[аыу]|カード(?:番号)?|卡号?|카드(?:번호)?"
 )
-_CARD_LABEL = re.compile(rf"{_CARD_WORD.pattern}[ _-]?(?:id|number|no)?(?: is)?\W{{0,5}}\Z", re.I)
+_CARD_LABEL = re.compile(
+    rf"{_CARD_WORD.pattern}[ _-]?(?:id|number|no)?(?: is|[は是为])?\W{{0,5}}\Z", re.I
+)
+# Without a colon: in "comment: 4111...", the number is what someone wrote.
+_RECORD = re.compile(
+    r"""\b(?: post|tweet|comment|message|record|issue|job|task|event|page|file|thread|entry|row
+        | document|channel|(?:created|posted|opened|deleted|published|inserted)(?:\ [a-z]+){1,3}
+          (?<!with)(?<!using)(?<!for)(?<!\ on)(?<!\ by)(?<!from)(?<!\ to)(?<!via) )\ \#?\Z""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _PARCEL_WORD = words("track(?:ing)?|parcel|package|shipment|waybill|fedex|ups|usps|dhl|dpd")
 
 
@@ -51,7 +61,7 @@ def find_cards(text: str) -> Iterator[Span]:
 
 def _card_like(groups: list[re.Match[str]]) -> bool:
     sizes = [len(group[0]) for group in groups]
-    return 12 <= sum(sizes) <= 19 and all(size in (4, 6, 8) for size in sizes[:-1])
+    return 12 <= sum(sizes) <= 19 and {4, 6, 8}.issuperset(sizes[:-1])
 
 
 def _judge(
@@ -82,8 +92,19 @@ def _judge(
 def _is_id(text: str, run: re.Match[str]) -> bool:
     start = run.start()
     return _INSIDE_ID.match(text, start) is not None or (
-        run[0].isdecimal() and labelled_as_id(text, start)
+        run[0].isdecimal() and (labelled_as_id(text, start) or _is_record(text, run))
     )
+
+
+def _is_record(text: str, run: re.Match[str]) -> bool:
+    return precedes(_RECORD, text, run.start()) and not near(_CARD_WORD, text, *run.span())
+
+
+def type_in_card_field(digits: str) -> str:
+    """A field called `card` may hold a gift card's number, or a board's, and so may be none."""
+    if _passes_luhn(digits) and not _TIME.fullmatch(digits):
+        return "CREDIT_CARD"
+    return "POSSIBLE_CARD" if _ISSUED.fullmatch(digits) else ""
 
 
 def _passes_luhn(digits: str) -> bool:

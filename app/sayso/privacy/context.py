@@ -21,6 +21,10 @@ def words(alternatives: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![a-z])(?:{alternatives})(?![a-z])", re.IGNORECASE)
 
 
+def word_set(spaced: str) -> frozenset[str]:
+    return frozenset(spaced.split())
+
+
 def precedes(pattern: re.Pattern[str], text: str, start: int) -> bool:
     return pattern.search(text, max(0, start - _REACH), start) is not None
 

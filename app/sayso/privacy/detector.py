@@ -1,73 +1,109 @@
 """Finding personal data in text, with no network."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from sayso.privacy import standard
 from sayso.privacy.addresses import find_addresses, find_named_houses
 from sayso.privacy.cards import find_cards
+from sayso.privacy.decoding import decoded
+from sayso.privacy.emails import find_emails
+from sayso.privacy.fields import THING, kind_of
+from sayso.privacy.identity import find_identity_data
 from sayso.privacy.keys import find_keys
+from sayso.privacy.labelled import find_in_field, find_in_pairs, find_in_tables
 from sayso.privacy.names import Names
+from sayso.privacy.people import names
 from sayso.privacy.phones import find_phones
+from sayso.privacy.recognizers import Recognizers
 from sayso.privacy.spans import Span
-from sayso.privacy.standard import StandardFormats
+from sayso.privacy.windows import windows
 
+# A search holds the GIL until it ends, so a long text is read in parts. The margin holds the
+# longest value, which is a private key.
+_WINDOW, _MARGIN = 2**17, 2**13
 # Everything but a name has a digit, an @ or a long token in it. Most text has none.
 _WORTH_A_LOOK = re.compile(r"[\d@]|[\w-]{20}")
-# The shortest phone number has seven digits. Cards and SSNs have more.
+_FOUR_DIGITS = re.compile(r"(?:\D*+\d){4}")
+# The shortest phone number has seven digits. Cards, IBANs and SSNs have more.
 _SEVEN_DIGITS = re.compile(r"(?:\D*+\d){7}")
-# What word processors and input methods put for plain characters; one for one, so offsets hold.
-_PLAIN = {
-    **dict.fromkeys([0xA0, *range(0x2000, 0x200C), 0x202F, 0x3000], ord(" ")),
-    **dict.fromkeys([*range(0x2010, 0x2015), 0x2212], ord("-")),
-    **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)},
-    **dict.fromkeys(range(0x300, 0x370), 0x2BC),  # an accent typed apart counts as a letter
-    0x2019: ord("'"),
-}
 _UNCLAIMED = re.compile(rb"\x00+")
 _TRIMMED = re.compile(r"\w(?:.*\w)?", re.DOTALL)
 
 
 class Detector:
-    """Cheap to construct, and safe to share between threads.
+    """Safe to share between threads, and cheap to construct unless it is given recognizers.
 
     `names_model` is the folder of a spaCy model; a wrong one raises `NamesModelError`.
+    `recognizers` are keys of `recognizers.available()`.
     """
 
-    def __init__(self, names_model: Path | None = None) -> None:
-        self._names = Names(names_model) if names_model else None
-        self._standard = StandardFormats()
-        # Where two claim the same characters, the earlier one has them.
-        self._finders = (
-            self._standard.find_ibans,
-            find_cards,
-            find_keys,
-            self._standard.find_emails,
-            self._standard.find_ips,
-            self._standard.find_ssns,
-            find_phones,
-            find_addresses,
-            find_named_houses,
-        )
-        of_long_numbers = (find_cards, self._standard.find_ssns, find_phones)
-        self._few_digits = tuple(find for find in self._finders if find not in of_long_numbers)
+    def __init__(self, names_model: Path | None = None, recognizers: Sequence[str] = ()) -> None:
+        self._model = Names(names_model) if names_model else None
+        self._recognizers = Recognizers(recognizers) if recognizers else None
 
     def warm(self) -> None:
         """Do the slow imports now, so that the first match does not wait for them."""
-        self._standard.load()
-        if self._names:
-            self._names.load()
+        names.load()
+        standard.load()
+        if self._model:
+            self._model.load()
 
     def detect(self, text: str, field: str = "") -> list[Span]:
-        """The personal data in `text`, sorted and not overlapping, in time linear in its length."""
-        plain = text if text.isascii() else text.translate(_PLAIN)
-        found: list[Span] = []
-        if _WORTH_A_LOOK.search(plain):
-            for find in self._finders if _SEVEN_DIGITS.match(plain) else self._few_digits:
-                found += find(plain)
-        if self._names:
-            found += self._names.find(text)
-        return sorted(_without_overlaps(plain, found)) if len(found) > 1 else found
+        """The personal data in `text`, sorted and not overlapping, in time linear in its length.
+
+        `field` is the name of the field that holds the text, or its path: `customer.name`.
+        """
+        if len(text) <= _WINDOW:
+            return self._detect(text, field)
+        spans: list[Span] = []
+        for window in windows(len(text), _WINDOW, _MARGIN):
+            for span in self._detect(text[window.start : window.end], ""):
+                start, end = window.start + span.start, window.start + span.end
+                done = spans[-1].end if spans else 0
+                if start < window.own.stop and end > max(done, window.own.start):
+                    spans.append(Span(max(start, done), end, span.type))
+        return spans
+
+    def _detect(self, original: str, field: str) -> list[Span]:
+        plain = decoded(original)
+        spans = self._find(plain.text, field)
+        if len(spans) > 1:
+            spans = sorted(_without_overlaps(plain.text, spans))
+        if plain.text is original:
+            return spans
+        moved = (Span(plain.original(s.start), plain.original(s.end), s.type) for s in spans)
+        return [span for span in moved if span.start < span.end]
+
+    def _find(self, text: str, field: str) -> list[Span]:
+        """Where two claim the same characters, the earlier in the list has them."""
+        kind = kind_of(field)
+        worth_a_look = _WORTH_A_LOOK.search(text)
+        long_number = worth_a_look and _SEVEN_DIGITS.match(text)
+        recognized = list(self._recognizers.find(text, field)) if self._recognizers else []
+        labelled = [*find_in_field(text, 0, len(text), kind), *find_in_pairs(text)]
+        labelled += find_in_tables(text)
+
+        found = [span for span in labelled if span.type == "CREDIT_CARD"]
+        if long_number:
+            found += (*standard.find_ibans(text), *find_cards(text))
+        if worth_a_look:
+            found += (*find_keys(text), *find_emails(text), *standard.find_ips(text))
+        # What a number is called counts for more than its layout.
+        found += (span for span, cued in recognized if cued)
+        found += (span for span in labelled if span.type not in ("PERSON", "STREET_ADDRESS"))
+        if worth_a_look and _FOUR_DIGITS.match(text):
+            found += find_identity_data(text)
+        if long_number:
+            found += (*standard.find_ssns(text), *find_phones(text))
+        if worth_a_look:
+            found += (*find_addresses(text), *find_named_houses(text))
+        found += (span for span in labelled if span.type in ("PERSON", "STREET_ADDRESS"))
+        if kind != THING:
+            found += names.find_names(text)
+            found += self._model.find(text) if self._model else ()
+        return found + [span for span, cued in recognized if not cued]
 
 
 def _without_overlaps(text: str, spans: list[Span]) -> Iterable[Span]:

@@ -1,10 +1,76 @@
 """What the name of a field says about the value in it."""
 
 import re
+from functools import lru_cache
 
-_PERSONAL = re.compile(r"card|phone|mobile|tel|fax|ssn|social|birth|dob|passport", re.IGNORECASE)
+_LONGEST_NAME = 120
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+")
+
+ROLE = "ROLE"
+"""It holds a person, or else a firm, a team or an id: `customer`, `author`."""
+ANY_NAME = "ANY_NAME"
+"""A bare `name`: more often of a product, a file or a payee than of a person."""
+THING = "THING"
+"""It never holds a person, however much like one it sounds: `brand`, `city`."""
+
+_PEOPLE = """(?: customer|client|user|person|people|contact|patient|employee|guest|passenger
+    |travell?er|student|member|holder|cardholder|author|owner|assignee|reporter|requester|reviewer
+    |recipient|sender|buyer|applicant|candidate|attendee|participant|manager|driver|doctor|guardian
+    |spouse|mother|father|child|beneficiary|tenant|subscriber|organi[sz]er|profile|kin
+    |billing|shipping|(?:bill|ship|assigned)\\ to|(?:created|updated|approved|signed)\\ by )s?"""
+_NUMBER = r"(?:\ ?(?:numbers?|num|no|nr|nummer))?"
+# Each is matched against the last words of the name, and the longest match counts.
+_KINDS = {
+    "CREDIT_CARD": rf"""(?<!gift\ )(?<!loyalty\ )(?<!sim\ )(?<!sd\ )(?<!id\ )(?<!library\ )
+        (?:(?:credit|debit)?cards?|ccn?|pan|kreditkarte|karten|tarjeta){_NUMBER}|カード番号|卡号""",
+    "PHONE_NUMBER": rf"""(?: (?:tele|cell|mobile|home|work)?phones?|tel|mobile|mob|cell|fax|msisdn
+        |landline|whats\ ?app|sms|telefoo?n[eo]?|tel[ée]fono|téléphone|celular|m[oó]vil|handy
+        |телефон|电话|手机号?|電話(?:番号)?|전화(?:번호)? )
+        (?:\ (?:home|work|office|primary|secondary|alt|e))? {_NUMBER}
+        |(?:contact|callback|caller)\ (?:number|no)""",
+    "US_SSN": rf"(?:ssn|social\ ?security){_NUMBER}",
+    "DATE_OF_BIRTH": r"""dob|d\ o\ b|birth\ ?(?:date|day)|date\ ?of\ ?birth|born(?:\ on|\ at)?|bday
+        |geburts(?:datum|tag)|geboortedatum|naissance|nacimiento|nascimento|nascita|рождения
+        |生年月日|出生日期|生日|생년월일""",
+    "PASSPORT_NUMBER": rf"""(?:passports?|passeport|pasaporte|passaporto?e?|reisepass|паспорт)
+        (?:{_NUMBER}|\ id)|护照号?码?|旅券番号|パスポート番号|여권번호""",
+    "CREDENTIAL": r"""pass(?:word|wd|phrase)|pwd|(?:client|api|app)\ secret
+        |(?:api|secret|private)\ ?key|(?:access|refresh|auth|api)\ token""",
+    "STREET_ADDRESS": r"""(?<!mail\ )(?<!ip\ )(?<!mac\ )(?<!web\ )(?<!server\ )
+        (?:address|addr|street)(?:es)?(?:\ lines?)?
+        |adresse|anschrift|direcci[oó]n|住所|地址|주소""",
+    THING: r"""(?: brand|manufacturer|make|model|vendor|company|organi[sz]ation|store|shop|product
+        |item|category|colou?r|style|font|city|town|state|region|country|airport|time\ ?zone
+        |language|tool|host|repo(?:sitory)?|branch|sku|id|status|type|kind )s?
+        (?:\ (?:name|title))?""",
+    "PERSON": rf"""(?:first|last|given|family|middle|maiden|full|sur|fore|nick|legal|preferred|f|l)
+        \ ?names?|{_PEOPLE}\ (?:display\ )?name(?:\ first|\ last)?|name\ (?:on\ card|first|last)
+        |card\ ?holder|(?:vor|nach|familien)name|pr[ée]nom|apellidos?|cognome|sobrenome|achternaam
+        |voornaam|фамилия|фио|姓名|氏名|성명""",
+    ROLE: _PEOPLE,
+    ANY_NAME: r"names?|payee|nom|nombre|nome|naam|имя|名前|名字|이름",
+}
+_ENDS_IN = re.compile(
+    r"\b(?:" + "|".join(f"(?P<{kind}>{names})" for kind, names in _KINDS.items()) + r")\Z",
+    re.VERBOSE,
+)
+_NUMERIC = {"CREDIT_CARD", "PHONE_NUMBER", "US_SSN", "DATE_OF_BIRTH", "PASSPORT_NUMBER"}
+
+
+def kind_of(field: str) -> str:
+    """A span's type, one of the kinds above, or nothing. `field` may be a path: `customer.name`."""
+    return _kind_of(field[-_LONGEST_NAME:])
 
 
 def names_personal_data(field: str) -> bool:
     """Whether a number in this field is worth screening, however short it is."""
-    return _PERSONAL.search(field) is not None
+    return kind_of(field) in _NUMERIC
+
+
+@lru_cache(maxsize=4096)
+def _kind_of(field: str) -> str:
+    words = " ".join(_WORD.findall(field) if field.isascii() else re.findall(r"[^\W\d_]+", field))
+    found = _ENDS_IN.search(words.lower().removesuffix(" value"))
+    kind = (found and found.lastgroup) or ""
+    # A login is no name, though `user.name` is one.
+    return ROLE if kind == "PERSON" and re.search(r"(?i)user[ _-]?name\Z", field) else kind

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from sayso.privacy.context import (
     NUMBER_END,
@@ -34,33 +35,66 @@ _SOMETHING_ELSE = re.compile(
     """,
     re.VERBOSE,
 )
+_PHONE_WORDS = r"""(?:tele|cell\ ?)?phones?|tel|mobile|mob|cell|fax|landline|hotline|helpline
+    |whatsapp|sms|t[eé]l[eé](?:f|ph)oo?n[eo]?(?:nummer)?|tél|tlf|tfn|handy(?:nummer)?
+    |rufnummer|mobil|m[oó]vil|celular|cellulare|portable|тел(?:ефона?)?|هاتف|جوال|טלפון|फ़?ोन|โทร
+    |电话|電話|手机|手機|携帯|致电|전화|휴대폰|연락처"""
 _PHONE_LABEL = re.compile(
-    r"""(?<![a-z])
-    (?: (?:tele|cell)?phones?|tel|mobile|mob|cell|fax|landline|hotline|whatsapp|sms
-      | (?:desk|home|work|office)(?=:) | (?:my|his|her|their|our|contact)\ number
-      | (?<!tool\ )(?:call|text|ring|dial)(?=\ ) )
-    (?:[ _-]?(?:number|no))? (?:\ (?:me|us|him|her|them))? (?:\ (?:is|at|on|to))? \W{0,6}\Z""",
+    rf"""(?<![a-z])
+    (?: {_PHONE_WORDS} | (?:desk|home|work|office|direct|contact|ph|\b[tmpf])(?=:)
+      | (?:my|his|her|their|our|your|contact|callback|new|work|home|office|direct|daytime)
+        \ (?:number|line|no\b|\#)
+      | (?<!tool\ )(?:call|text|ring|dial)(?=\ )
+      | (?:reach|contact|message|buzz|called|rang|texted)(?=\ (?:me|us|him|her|them))
+      | reach(?:ed|able)(?=\ (?:at|on)) | (?:calls?|calling|called|texts?)\ from )
+    (?:[ _-]?(?:number|no|nr|号码?|番号|번호))? (?:\ (?:me|us|him|her|them))? (?:\ back)?
+    (?:\ (?:is|was|at|on|to|ist|es|est)|'s|[は是为는])? \W{{0,6}}\Z""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_LABEL_AFTER = re.compile(
+    rf"""[ ,/-]{{0,3}}
+    (?: \(\ ?(?:[hwmc]|day|evening|main|direct|{_PHONE_WORDS}|home|work|office)\ ?\)
+      | (?:is\ )?(?:my|his|her|their|our)\ (?:\w+\ )?(?:number|line|{_PHONE_WORDS})\b
+      | (?P<bare>{_PHONE_WORDS}|home|work|office|desk|direct|daytime|evenings?)
+        (?=[ ]?(?:\Z|[\n\r.,;/|)"\d+]|(?:or|and)\b)) )""",
     re.IGNORECASE | re.VERBOSE,
 )
 # A phone is a product too, so further from the number it takes talk of using one.
 _PHONE_TALK = words(
-    r"(?:(?:tele)?phone|mobile|cell) number|sms|whatsapp|voicemail|messag(?:es?|ing)"
-    r"|(?:call|dial|text|reach|contact|answer)(?:s|ed|ing)?"
+    r"(?:(?:tele)?phone|mobile|cell|my|his|her) number|sms|whatsapp|voicemail|messag(?:es?|ing)"
+    r"|(?:call|dial|text|reach|contact|answer|ring)(?:s|ed|ing)?|rang|phoned|by phone|telephone"
+    r"|anrufen|erreich\w+|appel\w+|ll[aá]m\w+|chiam\w+|ligue|звон\w+|回电|拨打|联系|電話|連絡|전화"
+)
+_CALLING = re.compile(
+    rf"(?:{_PHONE_TALK.pattern})[^.\d\n]{{0,30}} (?:at|on|is|unter|au|al) \Z", re.I
+)
+# Layouts that little else has: a trunk prefix, an area code in brackets, or a large country's own.
+_LAYOUTS = re.compile(
+    r"""0[1-9]\d{0,3} (?:[ ./]|\ /\ ) \d{2,8} (?:[ .-]\d{2,5}){0,3}
+      | 00[1-9]\d{0,2} (?:[ -]\d{1,10}){1,5}
+      | (?:\d{1,3}[ -]?)? \(\d{2,5}\)[ -]? \d{1,5} (?:[ .-]?\d{2,4}){1,3}
+      | [6-9]\d{4}\ \d{5}                       # India
+      | 1[3-9]\d ([ -]) \d{4} \1 \d{4}          # China
+      | [1-9]\d\ 9\d{4}-\d{4}                   # Brazil
+      | [78][ -]9\d\d[ -]\d{3}[ -]\d\d[ -]\d\d  # Russia
+      | [2-9]\d\d[ .-]\d{3}[ .-]\d{4}
+    """,
+    re.VERBOSE,
 )
 # Where people write a leading zero at home.
-_TRUNK_REGIONS = ("GB", "DE", "FR", "IT", "NL", "BE", "CH", "SE", "AU", "IN", "JP", "ZA")
+_TRUNK_REGIONS = ("GB", "DE", "FR", "IT", "NL", "BE", "CH", "SE", "AU", "IN", "JP", "KR", "ZA")
 
 
 def find_phones(text: str) -> Iterator[Span]:
     for found in _CANDIDATE.finditer(text):
         number, start = found["number"], found.start()
-        if _is_phone(number, text, start):
+        if _is_phone(number, text, start, found.end()):
             yield Span(start, found.end(), "PHONE_NUMBER")
         else:
             yield from (Span(start + a, start + b, "PHONE_NUMBER") for a, b in _among(number))
 
 
-def _is_phone(number: str, text: str, start: int) -> bool:
+def _is_phone(number: str, text: str, start: int, end: int) -> bool:
     digits = digits_of(number)
     if not 7 <= len(digits) <= 15 or _SOMETHING_ELSE.fullmatch(number):
         return False
@@ -70,12 +104,18 @@ def _is_phone(number: str, text: str, start: int) -> bool:
         return len(digits) >= 9
     if labelled_as_id(text, start):
         return False
+    after = _LABEL_AFTER.match(text, end)
+    if after and (len(digits) >= 9 or not after["bare"] or not number.isdecimal()):
+        return True
     if number.isdecimal():
         # Ten bare digits are as likely a product's id.
-        return len(digits) == 11 and _is_national(number)
+        return (len(digits) == 11 and _is_national(number)) or (
+            len(digits) >= 9 and precedes(_CALLING, text, start)
+        )
     return bool(
         _NORTH_AMERICAN.fullmatch(number)
         or _AREA_CODE.fullmatch(number)
+        or (len(digits) >= 9 and _LAYOUTS.fullmatch(number))
         or precedes(_PHONE_TALK, text, start)
         or _is_national(number)
     )
@@ -91,14 +131,19 @@ def _among(numbers: str) -> list[tuple[int, int]]:
 
 
 def _is_national(number: str) -> bool:
-    if not number.lstrip("(").startswith("0") or len(digits_of(number)) < 10:
-        return False
-    import phonenumbers
+    digits = digits_of(number)
+    return digits[0] == "0" and len(digits) >= 10 and bool(_national_numbers().fullmatch(digits))
 
-    try:
-        return any(
-            phonenumbers.is_valid_number(phonenumbers.parse(number, region))
-            for region in _TRUNK_REGIONS
-        )
-    except phonenumbers.NumberParseException:
-        return False
+
+@cache
+def _national_numbers() -> re.Pattern[str]:
+    """libphonenumber's patterns as one: parsing a number for each region costs 100 times more."""
+    from phonenumbers import PhoneMetadata
+
+    patterns = [
+        f"{region.national_prefix or ''}(?:{kind.national_number_pattern})"
+        for region in filter(None, map(PhoneMetadata.metadata_for_region, _TRUNK_REGIONS))
+        for kind in (region.fixed_line, region.mobile, region.toll_free, region.voip, region.uan)
+        if kind and kind.national_number_pattern
+    ]
+    return re.compile("|".join(patterns))

@@ -17,5 +17,5 @@ BLOCKING = frozenset(
     | {"IP_ADDRESS", "STREET_ADDRESS", "API_KEY"}
 )
 """The types that make a text personal for the guard. Any other is masked, and blocks nothing."""
-BUILT_IN = BLOCKING | {"PERSON", "DATE_OF_BIRTH", "PASSPORT_NUMBER"}
+BUILT_IN = BLOCKING | {"PERSON", "DATE_OF_BIRTH", "PASSPORT_NUMBER", "CREDENTIAL"}
 """An operator's recognizers add types of their own, named in upper case like these."""

@@ -28,7 +28,7 @@ class Parts:
         self.started_at = time.time()
         self.watch: Watcher = watch or (lambda moment, logged: None)
         self.models = Models(configuration.models)
-        self.detector = Detector(configuration.names_model)
+        self.detector = Detector(configuration.names_model, configuration.recognizers)
         self.telemetry = telemetry or Telemetry(Metrics(configuration))
         self.journals = Journals(store, self.telemetry.committed)
         self.shelf = Shelf(configuration, servers, store)

@@ -1,0 +1,1 @@
+"""Finding people's names with word lists and cues."""
