@@ -156,3 +156,18 @@ async def test_what_was_written_stays_untrusted_across_restarts_and_runs(world, 
         assert await asks(ann, "p.save(text=p.notes().notes[0])", **chat)
         assert not await asks(ann, "p.save(text=p.notes().heading)", **chat)
     assert plain_server.saved == [ROW["note"], "Notes"]
+
+
+async def test_what_find_gives_for_a_lost_answer_is_marked_like_the_answer(world, plain):
+    lost = {
+        "expect": {"it is never heard": "False"},
+        "after": "p.notes()",
+        "ensure": "len(after.notes) > 0",
+        "find": '{"heading": after.heading}',
+    }
+    plain(give=MARKED, notes=READ, save=SAVE | lost)
+    async with world.serving() as ann:
+        run = await ann.run(f"{NOTE}r = p.save(text=note)\np.save(text=r.heading)")
+        assert run["waiting"], run["answer"]
+        run = await ann.decide(run)
+    assert run["waiting"]["steps"][0]["origins"]["text"]["untrusted"]

@@ -7,6 +7,7 @@ where it can be seen to repeat a personal argument.
 
 import base64
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
@@ -28,6 +29,8 @@ _PHRASE = 3
 """Words in a row that show a text to be quoted."""
 _SHORTEST = 4
 """Characters below which one text may be found in another by chance."""
+_LONG = 7
+"""Characters from which a value counts even inside a longer word."""
 _SHORT_VALUE = 8
 """In words. Each word of such a value is a piece of it. Those of prose say nothing alone."""
 
@@ -113,9 +116,30 @@ class Arguments:
         return {form for form in forms if len(form) >= _SHORTEST}
 
     @cached_property
-    def _short_values(self) -> list[set[str]]:
-        values = (set(_words(_MAIL_DOMAIN.sub("", text))) for text in self.texts)
-        return [words for words in values if 0 < len(words) <= _SHORT_VALUE]
+    def _long_forms(self) -> dict[str, list[str]]:
+        """By their first characters, so that many arguments cost no more than one."""
+        forms = defaultdict(list)
+        for form in self._forms:
+            if len(form) >= _LONG:
+                forms[form[:_LONG]].append(form)
+        return forms
+
+    @cached_property
+    def _short_values(self) -> dict[str, list[set[str]]]:
+        """The words of each, under each of those words."""
+        values = defaultdict(list)
+        for words in (set(_words(_MAIL_DOMAIN.sub("", text))) for text in self.texts):
+            for word in words if len(words) <= _SHORT_VALUE else ():
+                values[word].append(words)
+        return values
+
+    def _are_whole_in(self, words: set[str], letters: str) -> bool:
+        # A short form counts only as a word: "Anna" is not in "Savannah".
+        return not self._forms.isdisjoint(words) or any(
+            letters.startswith(form, start)
+            for start in range(len(letters) - _LONG + 1)
+            for form in self._long_forms.get(letters[start : start + _LONG], ())
+        )
 
     @cached_property
     def has_a_number(self) -> bool:
@@ -132,24 +156,26 @@ class Arguments:
             shared == words
             or sum(word.isalpha() and len(word) >= _PHRASE for word in shared) > 1
             or (len(letters) >= _SHORTEST and letters in self._letters)
-            or any(form in letters for form in self._forms)
+            or self._are_whole_in(words, letters)
         )
 
     def are_spelt_by(self, text: str) -> bool:
-        return _letters(text) in self._forms
+        return bool(self.texts) and _letters(text) in self._forms
 
     def are_repeated_in(self, text: str) -> bool:
         """Whole in any form, for the most part, or as a piece and nothing else."""
+        if not self.texts:
+            return False
         text = unquote_plus(text)
         words, letters = set(_words(text)), _letters(text)
-        # A short form counts only as a word: "Anna" is not in "Savannah".
-        if any(form in (letters if len(form) > 6 else words) for form in self._forms):
+        if self.are_spelt_by(text) or self._are_whole_in(words, letters):
             return True
         if text.isdigit() and len(text) >= _SHORTEST and text in self._letters:
             return True
         return len(letters) >= _PHRASE and any(
             words <= value or 2 * len("".join(words & value)) > len("".join(value)) >= _PHRASE
-            for value in self._short_values
+            for word in words
+            for value in self._short_values.get(word, ())
         )
 
 

@@ -16,7 +16,7 @@ from sayso.contracts.wire import Place
 from sayso.policy.echoes import Leaf, Quotations, is_bare, looks_like_id
 
 _SEPARATORS = re.compile(r"[_\- ]")
-_ESCAPED_LETTER = re.compile(r"\\+u([0-9a-fA-F]{4})")
+_ESCAPED_LETTER = re.compile(r"(?<!\\)\\+u([0-9a-fA-F]{4})")
 _QUOTED = r""""(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?"""
 _STRING = re.compile(_QUOTED)
 _TOKEN = re.compile(rf"({_QUOTED}|[\w.+@-]+)(\s*[:=])?|[][{{}}]")
@@ -85,7 +85,7 @@ def places_of(
     for leaf in leaves:
         groups[tuple(part for part in leaf[0] if not isinstance(part, int))].append(leaf)
     texts = [(place, item) for place, item in leaves if isinstance(item, str)]
-    everything = "\0".join(item for _, item in texts)
+    everything = "\n".join(item for _, item in texts)
     found = {
         place
         for keys, group in groups.items()

@@ -52,8 +52,8 @@ def _beyond_the_contract(
     tool: Tool, leaves: list[Leaf], untrusted: set[Place], personal: set[Place]
 ) -> Marks:
     """Without the schema's own words, and without what `Tool.result_value` marks anyway."""
-    words = tool.output.words
-    free = [leaf for leaf in leaves if leaf[1] not in words]
+    words, found = tool.output.words, untrusted | personal
+    free = [(place, item) for place, item in leaves if place in found and item not in words]
     return Marks(
         untrusted=tuple(
             place
