@@ -1,5 +1,6 @@
 """What a run leaves to the later runs of its conversation."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,9 +9,15 @@ from sayso.core.remnants import Remnants
 from sayso.core.request import REMEMBERED_WRITES, Context, Said, WriteSummary, within_memory
 from sayso.core.state import Run
 from sayso.language.values import Value, dump, fields, lift, lower, record, text_of
+from sayso.privacy.vault import CARD, DECLARED, Reach, Secret
 
 LARGEST_ARGUMENT = 500
 """Characters of one argument of a write that are kept for the planner."""
+_ASKS_FOR_PERSONAL_DATA = re.compile(
+    r"\b(?:where\b.{0,40}\b(?:go|sen[dt]|ship|deliver|live)|address|phone|e-?mail|birth|passport"
+    r"|(?:your|their|whose|full|what|which) name|post ?code|zip)",
+    re.IGNORECASE,
+)
 
 
 def leaves(run: Run, show: Value | None = None, question: Value | None = None) -> Context:
@@ -25,7 +32,29 @@ def leaves(run: Run, show: Value | None = None, question: Value | None = None) -
         writes=tuple(write_summaries(run, REMEMBERED_WRITES)),
         earlier_writes=max(0, len(run.writes) - REMEMBERED_WRITES),
     )
-    return Context(dialogue=(said,), secrets=run.vault.secrets, facts=facts, **kept)
+    left = Context(dialogue=(said,), facts=facts, **kept)
+    return left.model_copy(update={"secrets": (*_secrets_in(run, left), *_unused_answer(run))})
+
+
+def _secrets_in(run: Run, left: Context) -> Iterator[Secret]:
+    """Only those that a later model would otherwise see, and the numbers of the run's cards."""
+    if not run.vault:
+        return
+    inherited = {each.value for each in run.start.context.secrets if each.type == CARD}
+    quoted = {each.value for each in run.vault.found_in(left.texts(), Reach.VIEWERS)}
+    for each in run.vault.secrets:
+        if each.value in quoted or (each.type == CARD and each.value not in inherited):
+            yield each if each.reach else each.reaching(Reach.TOOLS)
+
+
+def _unused_answer(run: Run) -> Iterator[Secret]:
+    """The reply to "Where should it go?", if the run did nothing with it that shows what it is."""
+    dialogue, intent = run.start.context.dialogue, run.start.request.intent
+    if not (dialogue and _ASKS_FOR_PERSONAL_DATA.search(dialogue[-1].question or "")):
+        return
+    by_playbook = run.plan and run.plan.planned.source == "playbook"
+    if not (run.exchanges or by_playbook or run.vault.placeholder(intent, Reach.VIEWERS)):
+        yield Secret(type=DECLARED, value=intent.strip(), reach=Reach.VIEWERS.value)
 
 
 def write_summaries(run: Run, most: int) -> Iterator[WriteSummary]:

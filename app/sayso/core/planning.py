@@ -9,12 +9,13 @@ from sayso.core import events as e
 from sayso.core.commands import Proposal
 from sayso.core.knowledge import given_names, limits_of, own_facts, setting_of
 from sayso.core.outcomes import FailureClass
+from sayso.core.remnants import pieces_in
 from sayso.core.state import Run
 from sayso.language.values import lower
 from sayso.policy.case import diagnose
 from sayso.policy.facts import scalars
 from sayso.policy.gates import Gates, Report
-from sayso.privacy.vault import DECLARED, Secret
+from sayso.privacy.vault import DECLARED, Reach, Secret
 
 MAX_CONSTRAINTS = 50
 """What a `Goal` may hold."""
@@ -44,22 +45,29 @@ def adopt(run: Run, rulebook: Rulebook, proposal: Proposal, down: Collection[str
         goal=goal,
         goal_by_model=by_model,
         slots=slots,
-        personal=_accepted_as_personal(report, rulebook),
+        personal=_personal_arguments(run, report, rulebook, proposal),
     )
     return [planned, verification(planned.version, report, down)]
 
 
-def _accepted_as_personal(report: Report, rulebook: Rulebook) -> tuple[Secret, ...]:
-    """What goes into an `accepts_personal` argument is personal, detected or not."""
-    return tuple(
-        Secret(type=DECLARED, value=item)
+def _personal_arguments(
+    run: Run, report: Report, rulebook: Rulebook, proposal: Proposal
+) -> tuple[Secret, ...]:
+    """What goes into an `accepts_personal` argument is personal, and so is a value's piece."""
+    # A model that wrote a value has seen it, and must go on seeing it the same way.
+    reach = Reach.VIEWERS if proposal.source == "model" else Reach.TOOLS
+    accepted = tuple(
+        Secret(type=DECLARED, value=item, reach=reach.value)
         for step in report.steps
         if step.tool in rulebook.tools
         for name, value in step.args.items()
         if value.known and name in rulebook.tools[step.tool].personal_arguments
         for item in scalars(lower(value))
-        if isinstance(item, str) and item.strip()
+        if isinstance(item, str) and item.strip() and not run.vault.placeholder(item)
     )
+    arguments = (value for step in report.steps for value in step.args.values())
+    pieces = pieces_in(run.vault, *arguments)
+    return *accepted, *(each.reaching(Reach.VIEWERS) for each in pieces)
 
 
 def no_plan(abilities: Sequence[str]) -> e.Event:

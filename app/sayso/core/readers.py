@@ -3,7 +3,6 @@
 Whatever it hands back is as untrusted as anything that it read.
 """
 
-import json
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -18,8 +17,8 @@ from sayso.core.turn import Result, Setback, Site, Turn
 from sayso.language.evaluator import Call, Failure
 from sayso.language.field_types import field_schema
 from sayso.language.values import Origin, Value, fields, lift, lower, record, text_of
-from sayso.policy.literals import revealed
-from sayso.privacy.vault import CARD
+from sayso.policy.facts import scalars
+from sayso.policy.literals import faulty_placeholders, revealed
 
 EXTRACT_TRIES = 2
 SPARE_ROUNDS = 3
@@ -122,9 +121,14 @@ def _typed(data: Any, wanted: Mapping[str, str]) -> dict[str, Any]:
 
 def _as_value(turn: Turn, site: Site, data: dict[str, Any], untrusted: bool) -> Value:
     """The names of the fields are the plan's or a schema's own, so they carry no marks."""
-    origin, vault = Origin(frozenset({site.step}), untrusted), turn.run.consultations[site.id].vault
-    if any(CARD not in name for name in vault.unknown(json.dumps(data))):
-        raise Malformed("Use only placeholders that you were shown.")
+    origin, asked = Origin(frozenset({site.step}), untrusted), turn.run.consultations[site.id]
+    vault, shown = (
+        asked.vault,
+        [each.content for each in asked.prompted.prompt if each.role == "user"],
+    )
+    texts = scalars(list(data.values()), keys=True)
+    if any(any(faulty_placeholders(str(text), vault, shown)) for text in texts):
+        raise Malformed("Use only placeholders that you were shown, exactly as they were written.")
     return record({name: revealed(part, vault, origin) for name, part in data.items()})
 
 

@@ -1,6 +1,6 @@
 """What a run is asked to do, and what it inherits from its conversation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from pydantic import Field, ValidationError, field_validator
@@ -8,8 +8,8 @@ from pydantic import Field, ValidationError, field_validator
 from sayso.contracts.configuration import Goal, Limits
 from sayso.contracts.contract import Frozen
 from sayso.core.outcomes import Outcome, Status
-from sayso.policy.facts import Fact, searchable
-from sayso.privacy.vault import Secret, Vault
+from sayso.policy.facts import Fact, scalars
+from sayso.privacy.vault import CARD, Secret, Vault
 
 MAX_INTENT = 4000
 MAX_PLAN = 100_000
@@ -67,6 +67,15 @@ class Said(Frozen):
     """How many more it made before those."""
 
 
+class EarlierRun(Frozen):
+    """A run that a context was made from, as far as it had come."""
+
+    run_id: str
+    seq: int
+    finished: bool
+    has_secrets: bool
+
+
 class Context(Frozen):
     """What one run leaves to later ones, or the sum of that over a conversation."""
 
@@ -77,9 +86,20 @@ class Context(Frozen):
     it: Dumped = None
     latest: Literal["shown", "it"] | None = None
     """Which of the two is the newer."""
+    sources: tuple[EarlierRun, ...] = ()
+    """Newest first. A journal stores only these, so nothing of a run outlives it in a copy."""
+
+    def as_stored(self) -> "Context":
+        return Context(sources=self.sources) if self.sources else self
+
+    def texts(self) -> Iterator[str]:
+        """All that a model may be shown of it."""
+        data = [self.shown, self.it, *(said.model_dump() for said in self.dialogue)]
+        return map(str, scalars(data))
 
     @classmethod
     def of(cls, newest_first: Sequence["Context"]) -> "Context":
+        """An unfinished run makes its context again when it resumes, and needs the same one."""
         vault = Vault(secret for each in reversed(newest_first) for secret in each.secrets)
         whole = cls(
             dialogue=tuple(said for each in reversed(newest_first) for said in each.dialogue),
@@ -89,13 +109,13 @@ class Context(Frozen):
             latest=next((each.latest for each in newest_first if each.latest), None),
             it=next((each.it for each in newest_first if each.it is not None), None),
         )
-        return whole._trimmed() if len(whole.secrets) > REMEMBERED_SECRETS else whole
+        return whole._trimmed(vault) if len(whole.secrets) > REMEMBERED_SECRETS else whole
 
-    def _trimmed(self) -> "Context":
+    def _trimmed(self, vault: Vault) -> "Context":
         """Without the oldest personal values, but for those that a model would then see bare."""
-        text = searchable(self.model_dump(mode="json", include={"dialogue", "shown", "it"}))
+        shown = {each.value for each in vault.found_in(self.texts())}
         old, new = self.secrets[:-REMEMBERED_SECRETS], self.secrets[-REMEMBERED_SECRETS:]
-        quoted = (each for each in old if each.value.casefold() in text)
+        quoted = (each for each in old if each.value in shown or each.type == CARD)
         return self.model_copy(update={"secrets": (*quoted, *new)})
 
 

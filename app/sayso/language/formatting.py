@@ -4,6 +4,7 @@ import re
 from decimal import Decimal, localcontext
 
 from sayso.language.decimals import EXACT, rounded
+from sayso.language.destroyed import whatever_the_card
 from sayso.language.limits import NODE_COST, EvaluationError, Fuel
 from sayso.language.values import Value, kind_of, literal_of, text_of
 
@@ -29,6 +30,8 @@ def formatted(fuel: Fuel, value: Value, spec: Value) -> Value:
     if not pattern:
         return as_text(fuel, value)
     data, parts = value.data, _SPEC.fullmatch(pattern)
+    if parts and parts["precision"] and value.destroyed:  # It cuts the text short.
+        return whatever_the_card(fuel, lambda text: formatted(fuel, text, spec), value)
     if parts and isinstance(data, (str, int, Decimal)):
         length = value.size + int(parts["width"] or 0) + int(parts["precision"] or 0)
         fuel.write(length)

@@ -5,9 +5,20 @@ from decimal import Decimal
 from typing import Any
 
 from sayso.language.decimals import EXACT, rounded
+from sayso.language.destroyed import cannot_compute, whatever_the_card
 from sayso.language.limits import NODE_COST, EvaluationError, Fuel, TooLarge
 from sayso.language.operators import binary, items_of, mapping, misuse, row, shape_of
-from sayso.language.values import UNKNOWN, MaybeRow, Members, Value, origin_of, truthy, waiting_for
+from sayso.language.values import (
+    UNKNOWN,
+    MaybeRow,
+    Members,
+    Value,
+    lift,
+    lower,
+    origin_of,
+    truthy,
+    waiting_for,
+)
 
 Key = Callable[[int, Value], Value]
 _LONGEST_NUMBER = 1_000
@@ -23,6 +34,8 @@ def length(fuel: Fuel, value: Value) -> Value:
         )
     if not isinstance(value.data, (str, list, tuple, dict, Members)):
         raise misuse("len()", value)
+    if value.destroyed and not value.depth:
+        raise cannot_compute()
     return Value(len(value.data), shape_of(value))
 
 
@@ -32,8 +45,16 @@ def _ranks(fuel: Fuel, items: Sequence[Value], key: Key | None, passes: int) -> 
     return ranks
 
 
-def _ordered(name: str, pick: Callable[..., Any], ranks: Sequence[Value], **options: bool) -> Any:
+def _ordered(
+    fuel: Fuel, name: str, pick: Callable[..., Any], ranks: Sequence[Value], **options: bool
+) -> Any:
     """Apply min, max or sorted to the positions of the ranks."""
+    if len(ranks) > 1 and any(rank.destroyed for rank in ranks):
+
+        def positions(*tried: Value) -> Value:
+            return lift(_ordered(fuel, name, pick, tried, **options))
+
+        return lower(whatever_the_card(fuel, positions, *ranks))
     data = [rank.data for rank in ranks]
     try:
         return pick(range(len(data)), key=data.__getitem__, **options)
@@ -57,7 +78,7 @@ def extreme(pick: Callable[..., Any]) -> Callable[..., Value]:
         ranks = _ranks(fuel, items, key, passes=1)
         if not all(rank.known for rank in ranks):
             return waiting_for(*items, *ranks)
-        position: int = _ordered(name, pick, ranks)
+        position: int = _ordered(fuel, name, pick, ranks)
         return items[position]
 
     return run
@@ -70,7 +91,7 @@ def sort(fuel: Fuel, values: Value, key: Key | None = None, reverse: Value = _FA
     ranks = _ranks(fuel, items, key, passes=1 + len(items).bit_length() // 3)
     if not all(rank.known for rank in ranks):
         return waiting_for(values, *ranks)
-    order = _ordered("sorted", sorted, ranks, reverse=truthy(reverse))
+    order = _ordered(fuel, "sorted", sorted, ranks, reverse=truthy(reverse))
     return row(fuel, "list", [items[position] for position in order])
 
 
@@ -133,6 +154,8 @@ def round_(fuel: Fuel, number: Value, ndigits: Value = _NONE) -> Value:
 def _number(fuel: Fuel, name: str, value: Value, convert: Callable[[Any], int | Decimal]) -> Value:
     if not isinstance(value.data, (int, Decimal, str)):
         raise misuse(f"{name}()", value)
+    if value.destroyed:
+        raise cannot_compute()
     if value.size > _LONGEST_NUMBER:
         raise TooLarge(f"The text of a number may have at most {_LONGEST_NUMBER:,} characters.")
     fuel.spend(NODE_COST + value.size // 8)

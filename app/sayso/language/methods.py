@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from sayso.language.destroyed import whatever_the_card
 from sayso.language.limits import NODE_COST, EvaluationError, Fuel
-from sayso.language.operators import as_key, built_from, items_of, misuse, row, search_cost
+from sayso.language.operators import built_from, items_of, look_up, misuse, row, search_cost
 from sayso.language.values import UNKNOWN, Value, kind_of, origin_of, waiting_for
 
 Gives = Literal["str", "int", "bool", "strs", "parts", "item", "keys", "values", "pairs", "same"]
@@ -66,6 +67,7 @@ INSTEAD: Mapping[str, str] = {
 }
 
 _QUADRATIC = frozenset({"strip", "lstrip", "rstrip", "rsplit", "rfind", "rpartition"})
+_CUTTING = frozenset({"split", "rsplit", "partition", "rpartition", "replace"})
 _PADDING = frozenset({"zfill", "ljust", "rjust", "center"})
 
 
@@ -81,10 +83,17 @@ def call_method(
     if name == "copy":
         return source
     if isinstance(data, dict):
-        return _dict_method(fuel, data, name, args)
+        return _dict_method(fuel, source, name, args)
     given = [source, *args, *keywords.values()]
     if not all(value.known for value in given):
         return built_from(*given)
+    if name not in (*_PADDING, "join") and any(value.destroyed for value in given):
+
+        def again(source: Value, *rest: Value) -> Value:
+            named = dict(zip(keywords, rest[len(args) :], strict=True))
+            return call_method(fuel, source, name, rest[: len(args)], named)
+
+        return whatever_the_card(fuel, again, *given, as_one_word=name in _CUTTING)
     fuel.spend(NODE_COST + sum(value.weight for value in given))
     try:
         if isinstance(data, str):
@@ -108,12 +117,14 @@ def _native(data: object, name: str) -> Callable[..., Any]:
     return method
 
 
-def _dict_method(fuel: Fuel, data: dict[Value, Value], name: str, args: Sequence[Value]) -> Value:
+def _dict_method(fuel: Fuel, source: Value, name: str, args: Sequence[Value]) -> Value:
+    data = source.data
+    assert isinstance(data, dict)
     if name == "get":
         key, default = [*args, Value(None)][:2]
         if not key.known:
             return waiting_for(key, default)
-        return data.get(as_key(fuel, key), default)
+        return look_up(fuel, source, key) or default
     if name == "items":
         fuel.spend(2 * NODE_COST * len(data))
         return Value([Value(pair) for pair in data.items()])

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from sayso.language.decimals import DIGITS, Number, floor_divmod
+from sayso.language.destroyed import cannot_compute, could_be_a_card, whatever_the_card
 from sayso.language.diagnostics import suggest
 from sayso.language.limits import NODE_COST, EvaluationError, Fuel, require_room
 from sayso.language.values import (
@@ -67,6 +68,8 @@ def mapping(fuel: Fuel, pairs: Sequence[tuple[Value, Value]]) -> Value:
 
 def as_key(fuel: Fuel, value: Value) -> Value:
     fuel.spend(2 * value.weight + (4 * NODE_COST if isinstance(value.data, Decimal) else 0))
+    if value.destroyed and not isinstance(value.data, dict | list | Members):
+        raise cannot_compute()
     if isinstance(value.data, tuple):
         for part in value.data:
             as_key(fuel, part)
@@ -76,12 +79,25 @@ def as_key(fuel: Fuel, value: Value) -> Value:
     return value
 
 
+def look_up(fuel: Fuel, source: Value, key: Value) -> Value | None:
+    """What a dict has under the key."""
+    assert isinstance(source.data, dict)
+    found = source.data.get(as_key(fuel, key))
+    if found is None and source.destroyed and could_be_a_card(key):
+        fuel.spend(len(source.data))
+        if any(each.destroyed for each in source.data):
+            raise cannot_compute()
+    return found
+
+
 def items_of(fuel: Fuel, value: Value) -> Sequence[Value]:
     """What a `for` over the value goes through."""
     data = value.data
     if isinstance(data, (list, tuple)):
         return data
     if isinstance(data, str):
+        if value.destroyed:
+            raise cannot_compute()
         fuel.spend(NODE_COST * len(data))
         return [Value(character, value.origin) for character in data]
     if isinstance(data, (dict, Members)):
@@ -160,10 +176,12 @@ def compare(fuel: Fuel, left: Value, symbol: str, right: Value) -> Value:
     if symbol in ("is", "is not") and left.data is not UNKNOWN:
         return Value((left.data is right.data) == (symbol == "is"), left.origin.unmarked())
     if symbol in ("in", "not in") and left.known and isinstance(right.data, dict):
-        found = as_key(fuel, left) in right.data  # decided by the keys alone
+        found = look_up(fuel, right, left) is not None  # decided by the keys alone
         return Value(found == (symbol == "in"), left.origin | shape_of(right))
     if not (left.known and right.known):
         return waiting_for(left, right)
+    if left.destroyed or right.destroyed:
+        return whatever_the_card(fuel, lambda a, b: compare(fuel, a, symbol, b), left, right)
     origin = left.origin | right.origin
     if symbol in ("in", "not in"):
         return Value(_contains(fuel, right, left) == (symbol == "in"), origin)
@@ -198,9 +216,11 @@ def index(fuel: Fuel, source: Value, key: Value) -> Value:
     if data is UNKNOWN or not key.known:
         return waiting_for(source, key)
     if isinstance(data, dict):
-        if (found := data.get(as_key(fuel, key))) is None:
+        if (found := look_up(fuel, source, key)) is None:
             raise _no_field(key, data)
         return found
+    if isinstance(data, str) and source.destroyed:
+        return whatever_the_card(fuel, lambda text: index(fuel, text, key), source)
     if isinstance(data, (str, list, tuple)) and isinstance(key.data, int):
         item = data[_position(source, len(data), key.data)]
         return Value(item, source.origin) if isinstance(item, str) else item
@@ -239,6 +259,8 @@ def sliced(fuel: Fuel, source: Value, bounds: Sequence[Value]) -> Value:
         return waiting_for(source, *bounds)
     if not isinstance(data, (str, list, tuple)):
         raise misuse("Slicing", source)
+    if isinstance(data, str) and source.destroyed:
+        return whatever_the_card(fuel, lambda text: sliced(fuel, text, bounds), source)
     try:
         span: slice = slice(*(bound.data for bound in bounds))
         length = len(range(len(data))[span])

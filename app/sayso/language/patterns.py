@@ -1,10 +1,11 @@
 """`match`, on an engine whose time is linear in the text."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import re2
 
+from sayso.language.destroyed import whatever_the_card
 from sayso.language.limits import NODE_COST, EvaluationError, Fuel, TooLarge, require_room
 from sayso.language.operators import misuse
 from sayso.language.values import Value
@@ -17,6 +18,8 @@ def match(fuel: Fuel, pattern: Value, text: Value) -> Value:
     """The first match anywhere in the text, as [whole, group 1, ...], or None."""
     if not (isinstance(pattern.data, str) and isinstance(text.data, str)):
         raise misuse("match()", pattern, text)
+    if pattern.destroyed or text.destroyed:
+        return whatever_the_card(fuel, partial(match, fuel), pattern, text)
     if len(pattern.data) > _LONGEST_PATTERN:
         raise TooLarge(f"A pattern may have at most {_LONGEST_PATTERN:,} characters.")
     try:

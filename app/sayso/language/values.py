@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
 from decimal import Decimal
 from enum import Enum
@@ -20,12 +21,14 @@ from sayso.language.limits import (
 )
 
 __all__ = [
-    "UNKNOWN", "Data", "MaybeRow", "Members", "Origin", "Path", "TooLarge", "Value", "dump",
-    "fields", "joined", "kind_of", "lift", "literal_of", "load", "lower", "origin_of", "parts_of",
-    "record", "text_of", "truthy", "unknown", "waiting_for",
+    "DESTROYED", "UNKNOWN", "Data", "MaybeRow", "Members", "Origin", "Path", "TooLarge", "Value",
+    "dump", "fields", "joined", "kind_of", "lift", "literal_of", "load", "lower", "origin_of",
+    "parts_of", "record", "text_of", "truthy", "unknown", "waiting_for",
 ]  # fmt: skip
 
 Path = tuple[str | int, ...]
+DESTROYED = re.compile(r"<CREDIT_CARD_\d{1,7}>")
+"""What stands in a text where a card number was."""
 _TOO_DEEP = f"A value may be nested at most {MAX_DEPTH} deep."
 
 
@@ -88,15 +91,16 @@ Data: TypeAlias = "Scalar | Unknown | list[Value] | tuple[Value,...] | Members |
 class Value:
     """Data and its origin. Values are equal when their data is; nothing ever changes one.
 
-    `origin`, `known`, `size`, `parts` and `depth` cover everything inside a container.
+    `origin`, `known`, `destroyed`, `size`, `parts` and `depth` cover all inside a container.
     """
 
-    __slots__ = ("data", "depth", "known", "origin", "parts", "size")
+    __slots__ = ("data", "depth", "destroyed", "known", "origin", "parts", "size")
 
     def __init__(self, data: Data, origin: Origin = _PLAN) -> None:
-        size, parts, depth, known = 1, 1, 0, True
+        size, parts, depth, known, destroyed = 1, 1, 0, True, False
         if isinstance(data, str):
             size += len(data)
+            destroyed = "<" in data and DESTROYED.search(data) is not None
         elif data is UNKNOWN:
             known = False
         elif isinstance(data, int):
@@ -111,6 +115,7 @@ class Value:
                 size += part.size
                 parts += part.parts
                 known = known and part.known
+                destroyed = destroyed or part.destroyed
                 if part.depth > depth:
                     depth = part.depth
             depth += 1
@@ -122,6 +127,7 @@ class Value:
         self.data: Data = data
         self.origin: Origin = origin
         self.known: bool = known
+        self.destroyed: bool = destroyed
         self.size: int = size
         self.parts: int = parts
         self.depth: int = depth
@@ -188,6 +194,7 @@ def joined(data: Data, left: Value, right: Value) -> Value:
     require_room(value.size, value.parts)
     value.data = data
     value.known = left.known and right.known
+    value.destroyed = left.destroyed or right.destroyed
     value.depth = max(left.depth, right.depth)
     return value
 

@@ -26,6 +26,12 @@ from sayso.planning.toolbox import toolbox
 Section = tuple[str, str | None]
 
 
+class _Masked(str):
+    """A section whose parts are masked already, apart from the planner's own words."""
+
+    __slots__ = ()
+
+
 def brief(run: Run, rulebook: Rulebook, task: tasks.Task) -> tuple[e.Message, ...]:
     """The stable part first, so that a provider can cache it."""
     eyes = _Eyes(run, rulebook)
@@ -53,11 +59,15 @@ def brief(run: Run, rulebook: Rulebook, task: tasks.Task) -> tuple[e.Message, ..
             sections = [("Objective", sight.words(task.objective)), _wanted(task.fields)]
             sections.append(("Calls that you have left", str(task.calls_left)))
             rounds = [(reply, sight.show(outcome)) for reply, outcome in task.rounds]
-    asked = "\n\n".join(f"## {title}\n{text}" for title, text in sections if text)
+    asked = "\n\n".join(
+        f"## {title}\n{text if isinstance(text, _Masked) else run.vault.mask(text)}"
+        for title, text in sections
+        if text
+    )
     messages = [e.Message(role="system", content="\n\n".join(system))]
-    messages.append(e.Message(role="user", content=run.vault.mask(asked)))
+    messages.append(e.Message(role="user", content=asked))
     for reply, outcome in rounds:
-        messages.append(e.Message(role="assistant", content=run.vault.mask(reply)))
+        messages.append(e.Message(role="assistant", content=reply))
         messages.append(e.Message(role="user", content=outcome))
     return tuple(messages)
 
@@ -74,7 +84,12 @@ def _wanted(wanted: Mapping[str, str]) -> Section:
 class _Eyes:
     def __init__(self, run: Run, rulebook: Rulebook) -> None:
         self._run, self._rulebook = run, rulebook
-        self._setting, self._sight = setting_of(run, rulebook), Sight(run.vault)
+        plans = (each.event for each in run.journal if isinstance(each.event, e.Planned))
+        own_plans = "\n".join(plan.text for plan in plans if plan.source == "model")
+        self._setting, self._sight = (
+            setting_of(run, rulebook),
+            Sight(run.vault, own_plans=own_plans),
+        )
 
     def tools(self, *, reads_only: bool = False, agent: str | None = None) -> str:
         def offered(tool: Tool) -> bool:
@@ -112,7 +127,8 @@ class _Eyes:
             f"- {each.failure_class}{f' at {each.step}' if each.step else ''}: {each.told}".strip()
             for each in run.setbacks
         )
-        yield "What went wrong, oldest first (plan only what is left to do)", "\n".join(lines)
+        wrong = _Masked(self._sight.message("\n".join(lines)))
+        yield "What went wrong, oldest first (plan only what is left to do)", wrong
 
     def work(self, task: tasks.Criticise) -> Iterator[Section]:
         assert self._run.plan
@@ -126,11 +142,14 @@ class _Eyes:
 
     def _plan(self) -> str:
         assert self._run.plan
-        lines = enumerate(self._run.vault.mask(self._run.plan.planned.text).splitlines(), 1)
-        return "\n".join(f"{number:>2} | {line}" for number, line in lines)
+        planned = self._run.plan.planned
+        text = planned.text if planned.source == "model" else self._run.vault.mask(planned.text)
+        lines = enumerate(text.splitlines(), 1)
+        return _Masked("\n".join(f"{number:>2} | {line}" for number, line in lines))
 
     def _values(self, values: Mapping[str, Value]) -> str:
-        return "\n".join(f"{name} = {self._sight.show(value)}" for name, value in values.items())
+        lines = (f"{name} = {self._sight.show(value)}" for name, value in values.items())
+        return _Masked("\n".join(lines))
 
     def _said(self, said: Said) -> str:
         lines = [f"User: {said.intent}"]
@@ -150,7 +169,7 @@ class _Eyes:
             given = fields(write.scope["args"])
             args = {name: given[name] for name in write.intent.args}
             lines.append(self._write(write.intent.tool, args, status_of(write)))
-        return "\n".join(lines)
+        return _Masked("\n".join(lines))
 
     def _write(self, name: str, args: Mapping[str, Value], verdict: Status) -> str:
         words = {"PASS": "took effect", "FAIL": "failed", "UNKNOWN": "was sent, and is unverified"}

@@ -13,8 +13,16 @@ from sayso.language.tree import DELEGATE
 from sayso.language.values import Value, text_of, unknown
 from sayso.policy.case import Case, Setting, diagnose
 from sayso.policy.facts import Fact
-from sayso.policy.guard import FIT_THE_SCHEMA, availability, guard, permission, preconditions, unmet
-from sayso.policy.literals import invented_placeholders, with_real_values
+from sayso.policy.guard import (
+    FIT_THE_SCHEMA,
+    WRITE_IT_WHOLE,
+    availability,
+    guard,
+    permission,
+    preconditions,
+    unmet,
+)
+from sayso.policy.literals import placeholder_errors, with_real_values
 from sayso.privacy.vault import Vault
 
 
@@ -59,7 +67,9 @@ class Gates:
         real = with_real_values(plan, self.vault)
         checked = check_plan(real, rulebook.signature_of, rulebook.tools, self.given)
         found = [*checked.diagnostics, *self._budget(checked.steps)]
-        found += (*invented_placeholders(plan, self.vault), *self._models(plan, checked.steps))
+        genuine = [*self.setting.words, *(fact.text for fact in facts if fact.text)]
+        found += (misspelt := list(placeholder_errors(plan, self.vault, genuine)))
+        found += self._models(plan, checked.steps)
         mistyped = {each.step for each in checked.diagnostics if each.code == "bad_arguments"}
         steps = self._with_tools(checked.steps)
         if any(step.tool == DELEGATE for step in checked.steps):
@@ -67,7 +77,8 @@ class Gates:
         for index, step in enumerate(steps):
             case = self._case(step, partial(self._earlier, facts, steps, index))
             for each in self._objections(case):
-                if not (step.id in mistyped and each.hint == FIT_THE_SCHEMA):  # said already
+                said = step.id in mistyped and each.hint == FIT_THE_SCHEMA
+                if not (said or (misspelt and each.hint == WRITE_IT_WHOLE)):
                     found.append(each)
             if case.tool.is_write:
                 found += self._risks(case, step)

@@ -9,13 +9,14 @@ from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.tool import Tool
 from sayso.language.diagnostics import Diagnostic, suggest
 from sayso.language.evaluator import Failure
-from sayso.language.values import Value, text_of
+from sayso.language.values import Value, parts_of, text_of
 from sayso.policy.case import Case
 from sayso.policy.facts import Fact, searchable
 from sayso.policy.grounding import grounding
-from sayso.privacy.vault import CARD
+from sayso.privacy.vault import PLACEHOLDER, TYPES
 
 FIT_THE_SCHEMA = "Pass a value that the tool's schema allows."
+WRITE_IT_WHOLE = "Write each placeholder whole, in one string."
 
 
 def guard(case: Case) -> list[Diagnostic]:
@@ -122,10 +123,15 @@ def personal_data(case: Case) -> Iterator[Diagnostic]:
     for name, value in case.args.items():
         if not value.known:
             continue
-        if f"<{CARD}_" in text_of(value):
+        if value.destroyed:
             argument = f"{tool.name}'s argument {_named(case, name)}"
             message = f"{argument} had a card number, which was masked for good."
             yield case.error("personal_data", message, "Sayso never stores or sends card numbers.")
+        elif _has_built_placeholder(value):
+            message = (
+                f"{tool.name}'s argument {_named(case, name)} is a placeholder, not its value."
+            )
+            yield case.error("personal_data", message, WRITE_IT_WHOLE)
         elif value.origin.personal and name not in tool.personal_arguments:
             if name in tool.grounded and text_of(value).isdigit():
                 continue  # The contract says that it is an id, whatever it looks like.
@@ -134,6 +140,15 @@ def personal_data(case: Case) -> Iterator[Diagnostic]:
                 f"{tool.name}'s argument {_named(case, name)} may not carry personal data.",
                 "Only arguments that the contract lists under accepts_personal may.",
             )
+
+
+def _has_built_placeholder(value: Value) -> bool:
+    """One that the plan put together, as in `f"<EMAIL_ADDRESS_{n}>"`, is never restored."""
+    if value.depth:
+        return any(map(_has_built_placeholder, parts_of(value.data)))
+    if value.origin.steps:
+        return False  # A tool's text is what it is.
+    return any(found[1] in TYPES for found in PLACEHOLDER.finditer(text_of(value)))
 
 
 def ordering(case: Case) -> Iterator[Diagnostic]:

@@ -1,64 +1,194 @@
 """What is done to data on arrival: cards are destroyed, and other personal values are noted."""
 
 import re
+import threading
 from collections.abc import Callable, Collection, Iterable
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
-from sayso.language.values import Value, parts_of, text_of
+from sayso.language.values import Value, fields, parts_of, text_of
+from sayso.privacy.fields import names_personal_data
 from sayso.privacy.spans import Span
-from sayso.privacy.vault import CARD, DECLARED, Secret
-
-Detect = Callable[[str], list[Span]]
+from sayso.privacy.vault import CARD, DECLARED, PERSON, PLACEHOLDER, Reach, Secret, Vault
 
 _ID_FIELD = re.compile(r"(?:^|[_\-.])(?i:u?u?ids?|skus?)$|[a-z]I[dD]s?$")
 _LIKE_AN_ID = frozenset({CARD, "POSSIBLE_CARD", "PHONE_NUMBER", "US_SSN", "API_KEY"})
 """What an id can be taken for. An id that is an e-mail address is personal all the same."""
+_SHORTEST_NUMBER, _SHORTEST_CARD = 10**5, 10**11
+_NAME_CLAIMS = ("name", "given_name", "middle_name", "family_name", "nickname")
+_NAME_PART = re.compile(r"[^\W\d_]{2,}(?:['\u2019][^\W\d_]+)?")
+_PARTICLES = re.compile("van|von|der|den|del|dos|bin|the|and|mrs|miss|prof", re.IGNORECASE)
 
 
-def nothing(_: str) -> list[Span]:
+class Detect(Protocol):
+    def __call__(self, text: str, field: str = "") -> list[Span]:
+        """`field` is where the text stands in JSON, as `parent.name`."""
+
+
+def nothing(text: str, field: str = "") -> list[Span]:
     return []
+
+
+class CardNumbers:
+    """Numbers the cards of a run, so that each has one placeholder and no two share one."""
+
+    def __init__(
+        self, fingerprint: Callable[[str], str] | None = None, earlier: Iterable[Secret] = ()
+    ) -> None:
+        """Without a keyed `fingerprint`, nothing is kept by which to know a card again."""
+        self._fingerprint, self._lock = fingerprint, threading.Lock()
+        pairs = [each.value.partition(" ")[::2] for each in earlier if each.type == CARD]
+        self._numbers = {known_by: int(number) for number, known_by in pairs}
+        self._last = max((int(number) for number, _ in pairs), default=0)
+
+    def reserve(self, text: str) -> None:
+        """Keeps clear of the placeholders in this text, whose cards are not known."""
+        taken = map(int, re.findall(rf"<{CARD}_(\d{{1,6}})>", text))
+        self._last = max([self._last, *taken])
+
+    def destroy(self, card: str) -> tuple[str, Secret]:
+        """Its placeholder, and what the journal keeps of it."""
+        digits = "".join(str(int(each)) for each in card if each.isdecimal())
+        kept = self._fingerprint(digits) if self._fingerprint else ""
+        with self._lock:
+            if (kept or digits) not in self._numbers:
+                self._last = self._numbers[kept or digits] = self._last + 1
+            number = self._numbers[kept or digits]
+        return f"<{CARD}_{number}>", Secret(type=CARD, value=f"{number} {kept}")
+
+
+@dataclass(frozen=True)
+class RunDetector:
+    """The detector, with what is already known when data arrives in one run."""
+
+    detect: Detect
+    known: Vault = field(default_factory=Vault)
+    """The values in the user's retained runs."""
+    cards: CardNumbers = field(default_factory=CardNumbers)
+    own: Vault = field(default_factory=Vault)
+    """What the run itself holds, and so need not learn from `known`."""
+
+    def __call__(self, text: str, field: str = "") -> list[Span]:
+        return self.detect(text, field)
+
+    def in_reply(self, text: str, role: str) -> tuple[Secret, ...]:
+        """What a model has put in its own words. It blocks nothing, and nothing is destroyed."""
+        kinds = {CARD: "POSSIBLE_CARD"}
+        # Only the reader has seen anything that the other models have not.
+        reach = Reach.MODELS if role == "reader" else Reach.VIEWERS
+        return tuple(
+            Secret(
+                type=kinds.get(span.type, span.type),
+                value=text[span.start : span.end],
+                reach=reach.value,
+            )
+            for span in self.detect(text, "")
+            if not PLACEHOLDER.search(text, max(span.start - 1, 0), span.end + 1)
+        )
 
 
 class Screen:
     def __init__(self, detect: Detect, id_fields: Collection[str] = ()) -> None:
-        self._detect, self._id_fields = detect, id_fields
-        self._cards: dict[str, str] = {}
-        self._found: list[Secret] = []
+        self._detect = detect if isinstance(detect, RunDetector) else RunDetector(detect)
+        self._id_fields = id_fields
+        self._found: dict[tuple[str, str], Secret] = {}
+        self._screened: dict[tuple[str, str], str] = {}
+        self._recurring: list[Secret] = []
+        self._sent: list[Secret] = []
 
     @property
     def found(self) -> tuple[Secret, ...]:
-        return tuple(dict.fromkeys(self._found))
+        values = {value for _, value in self._found}
+        recurring = {each.value: each for each in self._recurring if each.value not in values}
+        # The user may well search for a word that is also in their address, so these block nothing.
+        masked = (each.reaching(Reach.MODELS) for each in recurring.values())
+        return *self._found.values(), *masked, *self._sent
 
     def __call__(self, data: Any, field: str = "") -> Any:
         """The same JSON data, without its card numbers."""
         if isinstance(data, str):
-            return self._text(data, field)
+            if (data, field) not in self._screened:
+                self._screened[data, field] = self._text(data, field)
+            return self._screened[data, field]
         if isinstance(data, dict):
-            return {self(key): self(value, key) for key, value in data.items()}
-        return [self(item, field) for item in data] if isinstance(data, (list, tuple)) else data
+            inside = f"{field.rpartition('.')[2][-100:]}." if field else ""
+            return {self(key): self(value, f"{inside}{key}") for key, value in data.items()}
+        if isinstance(data, list | tuple):
+            return [self(item, field) for item in data]
+        return self._number(data, field) if isinstance(data, int | float) else data
 
     def declare(self, value: Value) -> None:
         """Notes the parts of a value that are marked personal."""
-        self._found += (
-            Secret(type=DECLARED, value=text) for text in _marked(value) if text.strip()
-        )
+        for text in _marked(value):
+            self._note(DECLARED, text)
 
-    def _text(self, text: str, field: str) -> str:
-        spans = self._detect(text)
-        if not spans:
-            return text
-        if field in self._id_fields or _ID_FIELD.search(field):
+    def sent(self, args: Value, accepting: Collection[str]) -> None:
+        """Notes what a plan has passed to a tool's `accepts_personal` arguments."""
+        given = fields(args) if accepting and isinstance(args.data, dict) else {}
+        values = (value for name, value in given.items() if name in accepting)
+        texts = (text for value in values for text in _texts(value) if text.strip())
+        self._sent += (Secret(type=DECLARED, value=t, reach=Reach.VIEWERS.value) for t in texts)
+
+    def claims(self, claims: dict[str, Any]) -> None:
+        """Notes what is personal in a user's claims, and each part of their name by itself."""
+        self(claims, "user")
+        names = [name for key in _NAME_CLAIMS if isinstance(name := claims.get(key), str)]
+        names += (
+            value for kind, value in self._found if kind == PERSON and value in claims.values()
+        )
+        for name in names:
+            parts = [] if "@" in name else _NAME_PART.findall(name)
+            for part in (name, *parts):
+                if len(part) > 1 and not _PARTICLES.fullmatch(part):
+                    self._note(PERSON, part)
+
+    def recall(self, texts: Iterable[str]) -> None:
+        """Notes the values in these texts that are known from the user's other runs."""
+        if self._detect.known:
+            found = self._detect.known.found_in(texts)
+            self._recurring += (each for each in found if not self._detect.own.get(each.value))
+
+    def _note(self, kind: str, value: str) -> None:
+        if (kind, value) not in self._found and value.strip():
+            self._found[kind, value] = Secret(type=kind, value=value)
+
+    def _number(self, number: float, field: str) -> float | str:
+        if not (_SHORTEST_NUMBER <= number < 10**20 and number == int(number)):
+            return number
+        text = str(int(number))
+        if names_personal_data(field):
+            screened = self._text(text, field)
+        elif number >= _SHORTEST_CARD:
+            screened = self._text(text, field, only=CARD)
+        else:
+            self.recall([text])
+            return number
+        return number if screened == text else screened
+
+    def _text(self, text: str, field: str, only: str | None = None) -> str:
+        spans = self._detect(text, field)
+        if spans and (field.rpartition(".")[2] in self._id_fields or _ID_FIELD.search(field)):
             spans = [span for span in spans if span.type not in _LIKE_AN_ID]
+        if not (spans and spans[0].end - spans[0].start == len(text)):
+            self.recall([text])
         pieces, done = [], 0
         for span in spans:
             value = text[span.start : span.end]
             if span.type == CARD:
-                placeholder = self._cards.setdefault(value, f"<{CARD}_{len(self._cards) + 1}>")
+                placeholder, kept = self._detect.cards.destroy(value)
+                self._found[CARD, kept.value] = kept
                 pieces += [text[done : span.start], placeholder]
                 done = span.end
-            else:
-                self._found.append(Secret(type=span.type, value=value))
+            elif only is None:
+                self._note(span.type, value)
         return "".join([*pieces, text[done:]])
+
+
+def _texts(value: Value) -> Iterable[str]:
+    inside = value.data.values() if isinstance(value.data, dict) else parts_of(value.data)
+    if value.depth:
+        return (text for part in inside for text in _texts(part))
+    return [value.data] if isinstance(value.data, str) else []
 
 
 def _marked(value: Value) -> Iterable[str]:

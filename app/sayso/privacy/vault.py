@@ -1,123 +1,290 @@
-"""A conversation's personal values and their placeholders: masking, and restoring."""
+"""A run's personal values and their placeholders: masking, and restoring."""
 
-import json
 import re
+import threading
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from enum import IntEnum
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from sayso.contracts.contract import Frozen
+from sayso.privacy.spans import BLOCKING, BUILT_IN
+from sayso.privacy.value_index import ValueIndex
 
 CARD = "CREDIT_CARD"
-"""Masked on arrival for good, so no vault ever holds one."""
+"""Destroyed on arrival. A secret of this type holds a number and a keyed hash, never a card."""
 DECLARED = "PERSONAL"
 """The type of a value that only a contract knows to be personal."""
-TYPES = (
-    *(CARD, DECLARED, "POSSIBLE_CARD", "EMAIL_ADDRESS", "PHONE_NUMBER", "IBAN_CODE", "US_SSN"),
-    *("IP_ADDRESS", "STREET_ADDRESS", "API_KEY", "PERSON"),
+PERSON = "PERSON"
+TYPES = BUILT_IN | {DECLARED}
+PLACEHOLDER = re.compile(r"<([A-Z][A-Z0-9_]{0,63})_\d{1,7}>")
+_MASKED = re.compile(rf"{PLACEHOLDER.pattern}|<{DECLARED}>")
+_UNFINISHED = re.compile(r"<[A-Z_0-9]{0,72}\Z")
+_NAMES_THAT_ARE_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """amber april art august baker bell bill black brown chase cook crystal daisy dawn day
+        drew faith frank gene grace grant gray green grey hall hazel hill holly hope hunter iris
+        ivy jack jade jean joy june king lane lily long love mark max may miles nick olive page
+        park pat pearl penny price ray reed rice rich rob robin rose ruby sandy short small stone
+        sue summer van violet white will wood young""",
+    )
 )
-PLACEHOLDER = re.compile(rf"<({'|'.join(TYPES)})_\d{{1,6}}>")
-_UNFINISHED = re.compile(r"<[A-Z_0-9]{0,24}\Z")
+"""In lower case, these are taken for the word."""
+
+
+class Reach(IntEnum):
+    """Whom a value is kept from. Each level includes those before it."""
+
+    VIEWERS = 0
+    """Everyone who looks at the run but its requester."""
+    MODELS = 1
+    TOOLS = 2
+    """Also every argument that does not accept personal data, if its type is one that blocks."""
 
 
 class Secret(Frozen):
     type: str
     value: str
+    reach: int = Reach.TOOLS.value
+
+    def reaching(self, reach: Reach) -> "Secret":
+        return Secret(type=self.type, value=self.value, reach=reach.value)
+
+    @property
+    def blocks(self) -> bool:
+        return self.reach == Reach.TOOLS and (self.type in BLOCKING or self.type == DECLARED)
+
+
+class Match(NamedTuple):
+    start: int
+    end: int
+    secret: Secret
+    placeholder: str
+
+
+class _Log:
+    """Secrets in order of arrival. It only grows, so each vault is a length of it.
+
+    A value is listed again when it comes back with a greater reach, and keeps its placeholder.
+    """
+
+    def __init__(self) -> None:
+        self.secrets: list[Secret] = []
+        self.placeholders: list[str] = []
+        self.by_value: dict[str, list[int]] = {}
+        self.by_placeholder: dict[str, int] = {}
+        self.counts = Counter[str]()
+        self.lock = threading.Lock()
+        self._index, self._indexed = ValueIndex(), 0
+
+    def add(self, secret: Secret) -> None:
+        earlier = self.by_value.setdefault(secret.value, [])
+        if earlier and _strength(secret) <= _strength(self.secrets[earlier[-1]]):
+            return
+        if earlier or secret.type == CARD:
+            placeholder = self.placeholders[earlier[0]] if earlier else ""
+        else:
+            self.counts[secret.type] += 1
+            placeholder = f"<{secret.type}_{self.counts[secret.type]}>"
+            self.by_placeholder[placeholder] = len(self.secrets)
+        self.placeholders.append(placeholder)
+        self.secrets.append(secret)
+        earlier.append(len(self.secrets) - 1)
+
+    def index(self, size: int) -> ValueIndex:
+        """Built when it is first needed, since most who fold a journal never mask anything."""
+        while self._indexed < size:
+            with self.lock:
+                if (number := self._indexed) < size:
+                    if self.secrets[number].type != CARD:
+                        self._index.add(self.secrets[number].value, number)
+                    self._indexed += 1
+        return self._index
+
+
+def _strength(secret: Secret) -> tuple[int, bool, bool]:
+    return secret.reach, secret.blocks, secret.blocks and secret.type != DECLARED
 
 
 class Vault:
     """Immutable. Placeholders are numbered in the order in which their values first appeared."""
 
     def __init__(self, secrets: Iterable[Secret] = ()) -> None:
-        first: dict[str, Secret] = {}
+        self._log = _Log()
         for secret in secrets:
-            first.setdefault(secret.value, secret)
-        self.secrets = tuple(first.values())
+            self._log.add(secret)
+        self._size = len(self._log.secrets)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Vault) and self.secrets == other.secrets
 
-    def plus(self, secrets: tuple[Secret, ...]) -> "Vault":
-        return Vault((*self.secrets, *secrets)) if secrets else self
+    def __len__(self) -> int:
+        return self._size
 
-    def mask(self, data: Any) -> Any:
-        """JSON data with every known value replaced, wherever in a text it stands."""
-        if not self.secrets:
-            return data
-        if isinstance(data, dict):
-            return {
-                self.mask(key) if self.detects(key) else key: self.mask(value)
-                for key, value in data.items()
-            }
-        if isinstance(data, list | tuple):
-            return [self.mask(item) for item in data]
-        if isinstance(data, str):
-            return self.placeholder(data) or self._anywhere.sub(self._replacement, data)
-        return self.placeholder(str(data)) or data if len(str(data)) > 4 and data else data
+    def __deepcopy__(self, _: object) -> "Vault":
+        return self
 
-    def placeholder(self, value: str) -> str | None:
-        return self._by_value.get(value)
+    @cached_property
+    def secrets(self) -> tuple[Secret, ...]:
+        return tuple(self._log.secrets[: self._size])
+
+    def plus(self, secrets: Sequence[Secret]) -> "Vault":
+        """It costs only the new secrets, unless this vault has been added to before."""
+        if not secrets:
+            return self
+        log, grown = self._log, Vault()
+        with log.lock:
+            if self._size and self._size == len(log.secrets):
+                for secret in secrets:
+                    log.add(secret)
+                grown._log, grown._size = log, len(log.secrets)
+                return grown
+        return Vault((*self.secrets, *secrets))
+
+    def indexed(self) -> "Vault":
+        """Does now, as in a thread, the work that the first search would."""
+        self._log.index(self._size)
+        return self
+
+    def mask(self, data: Any, reach: Reach = Reach.MODELS, others: "Vault | None" = None) -> Any:
+        """JSON data with every value of at least that reach replaced, wherever it stands.
+
+        The values of `others` have no number here, and become `<PERSONAL>`.
+        """
+        return _Masker(self, reach, others).mask(data) if self or others else data
+
+    def placeholder(self, value: str, reach: Reach = Reach.MODELS) -> str | None:
+        secret = self.get(value)
+        if secret is None or secret.reach < reach:
+            return None
+        return self._log.placeholders[self._log.by_value[value][0]] or None
+
+    def get(self, value: str) -> Secret | None:
+        """This very value, at its greatest reach."""
+        held = [number for number in self._log.by_value.get(value, ()) if number < self._size]
+        return self._log.secrets[held[-1]] if held else None
+
+    def matches(self, text: str, reach: Reach = Reach.MODELS) -> Iterator[Match]:
+        """Every place where a value stands, overlapping ones too."""
+        log = self._log
+        for start, end, numbers in log.index(self._size).find(text):
+            spelt = text[start:end]
+            held = [n for n in numbers if n < self._size and log.secrets[n].reach >= reach]
+            # Of values that differ only in case, the one that is spelt so comes first.
+            for number in sorted(held, key=lambda n: log.secrets[n].value != spelt):
+                secret = log.secrets[number]
+                if not (secret.type == PERSON and spelt in _NAMES_THAT_ARE_WORDS):
+                    yield Match(start, end, secret, log.placeholders[number])
+
+    def found_in(self, texts: Iterable[str], reach: Reach = Reach.MODELS) -> list[Secret]:
+        """The secrets that masking these texts would replace."""
+        found: dict[str, Secret] = {}
+        for text in texts:
+            whole = self.placeholder(text, reach)
+            inside = () if whole else _longest(text, self.matches(text, reach))
+            for value in [text] if whole else (each.secret.value for each in inside):
+                if secret := self.get(value):
+                    found[value] = secret
+        return list(found.values())
 
     def detects(self, text: str) -> bool:
-        """Whether it holds a detected value. A declared one may be a plain word, such as Rose."""
-        return bool(self.secrets and self._detected.search(text))
+        """Whether it holds a detected value that blocks. A declared one may be a plain word."""
+        if not self._size:
+            return False
+        if (whole := self.get(text)) and whole.blocks and whole.type != DECLARED:
+            return True
+        found = (each.secret for each in self.matches(text, Reach.TOOLS))
+        return any(secret.blocks and secret.type != DECLARED for secret in found)
+
+    def blocks(self, text: str) -> bool:
+        """Whether a placeholder in the text stands for a value that blocks an argument."""
+        secrets = (self._behind(found[0]) for found in PLACEHOLDER.finditer(text))
+        return any(secret and secret.blocks for secret in secrets)
 
     def restore(self, text: str) -> str:
-        return PLACEHOLDER.sub(lambda found: self._values.get(found[0], found[0]), text)
+        return PLACEHOLDER.sub(lambda found: self._value(found[0]), text)
+
+    def holds(self, placeholder: str) -> bool:
+        return self._behind(placeholder) is not None
 
     def unknown(self, text: str) -> list[str]:
         """The placeholders in the text that stand for nothing."""
-        return [found[0] for found in PLACEHOLDER.finditer(text) if found[0] not in self._values]
+        ours = (found[0] for found in PLACEHOLDER.finditer(text) if found[1] in self.types)
+        return [name for name in ours if not self.holds(name)]
 
     @cached_property
-    def _values(self) -> dict[str, str]:
-        counts, values = Counter[str](), {}
-        for secret in self.secrets:
-            counts[secret.type] += 1
-            values[f"<{secret.type}_{counts[secret.type]}>"] = secret.value
-        return values
+    def types(self) -> frozenset[str]:
+        """Those that a placeholder can have. Any other name in angle brackets is just text."""
+        return TYPES.union(name for name in list(self._log.counts) if self.holds(f"<{name}_1>"))
 
-    @cached_property
-    def _by_value(self) -> dict[str, str]:
-        return {value: placeholder for placeholder, value in self._values.items()}
+    def _behind(self, placeholder: str) -> Secret | None:
+        number = self._log.by_placeholder.get(placeholder, self._size)
+        return self.get(self._log.secrets[number].value) if number < self._size else None
 
-    @cached_property
-    def _by_spelling(self) -> dict[str, str]:
-        pairs = reversed(self._values.items())
-        return {each.lower(): name for name, value in pairs for each in _spellings(value)}
-
-    def _replacement(self, found: re.Match[str]) -> str:
-        if PLACEHOLDER.fullmatch(found[0]):
-            return found[0]
-        return self._by_spelling.get(found[0].lower(), f"<{DECLARED}>")
-
-    @cached_property
-    def _anywhere(self) -> re.Pattern[str]:
-        # Masking twice changes nothing, since a placeholder is stepped over whole.
-        return re.compile(f"{PLACEHOLDER.pattern}|{_any_of(self.secrets)}", re.IGNORECASE)
-
-    @cached_property
-    def _detected(self) -> re.Pattern[str]:
-        detected = (secret for secret in self.secrets if secret.type != DECLARED)
-        return re.compile(_any_of(detected), re.IGNORECASE)
+    def _value(self, placeholder: str) -> str:
+        return secret.value if (secret := self._behind(placeholder)) else placeholder
 
 
-def _spellings(text: str) -> set[str]:
-    """As it is, and as a plan or a summary would quote it."""
-    return {text, repr(text)[1:-1], json.dumps(text)[1:-1]}
+def _longest(text: str, matches: Iterable[Match]) -> Iterator[Match]:
+    """From left to right. Masking twice changes nothing, since placeholders are stepped over."""
+    ordered = sorted(matches, key=lambda each: (each.start, -each.end))
+    masked = set[int]()
+    if ordered and "<" in text:
+        masked = {at for found in _MASKED.finditer(text) for at in range(*found.span())[1:]}
+    done = 0
+    for match in ordered:
+        if match.end > done and match.start not in masked:
+            yield match._replace(start=max(match.start, done))
+            done = match.end
 
 
-def _any_of(secrets: Iterable[Secret]) -> str:
-    texts = {
-        each for secret in secrets if len(secret.value) > 2 for each in _spellings(secret.value)
-    }
-    # A short value would otherwise be found inside other words.
-    patterns = (
-        re.escape(text) if len(text) > 8 else rf"(?<!\w){re.escape(text)}(?!\w)"
-        for text in sorted(texts, key=lambda text: (-len(text), text))
-    )
-    return "|".join(patterns) or "(?!)"
+class _Masker:
+    def __init__(self, vault: Vault, reach: Reach, others: Vault | None) -> None:
+        self._vault, self._reach, self._others = vault, reach, others
+        self._keys: dict[str, str] = {}
+
+    def mask(self, data: Any) -> Any:
+        if isinstance(data, dict):
+            return {self._key(key): self.mask(value) for key, value in data.items()}
+        if isinstance(data, list | tuple):
+            return [self.mask(item) for item in data]
+        if isinstance(data, str):
+            return self._whole(data) or _replaced(data, self._matches(data))
+        is_long_number = not isinstance(data, bool | None) and len(str(data)) > 4
+        return (is_long_number and self._whole(str(data))) or data
+
+    def _whole(self, text: str) -> str | None:
+        if placeholder := self._vault.placeholder(text, self._reach):
+            return placeholder
+        return (
+            f"<{DECLARED}>"
+            if self._others and self._others.placeholder(text, self._reach)
+            else None
+        )
+
+    def _matches(self, text: str) -> Iterator[Match]:
+        yield from self._vault.matches(text, self._reach)
+        for match in self._others.matches(text, self._reach) if self._others else ():
+            yield match._replace(placeholder=f"<{DECLARED}>")
+
+    def _key(self, key: Any) -> Any:
+        """A field keeps its name if that only happens to be a declared word."""
+        if isinstance(key, str) and key not in self._keys:
+            found = self._matches(key)
+            if key.isidentifier():
+                found = (each for each in found if each.secret.type != DECLARED)
+            self._keys[key] = _replaced(key, found)
+        return self._keys.get(key, key)
+
+
+def _replaced(text: str, matches: Iterable[Match]) -> str:
+    pieces, done = [], 0
+    for match in _longest(text, matches):
+        pieces += [text[done : match.start], match.placeholder]
+        done = match.end
+    return "".join([*pieces, text[done:]])
 
 
 class Restorer:

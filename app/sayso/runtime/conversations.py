@@ -1,17 +1,22 @@
 """What a run takes from the earlier runs of its conversation."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 
 from sayso.core import events as e
-from sayso.core.carryover import leaves
 from sayso.core.fold import fold
 from sayso.core.outcomes import SUCCESSES
 from sayso.core.repeats import past_write
-from sayso.core.request import REMEMBERED_RUNS, Context
+from sayso.core.request import REMEMBERED_RUNS, Context, EarlierRun
 from sayso.core.state import Run
 from sayso.core.undoing import standing_writes
+from sayso.language import tree
+from sayso.language.syntax import Invalid
+from sayso.privacy.vault import PLACEHOLDER
+from sayso.runtime.contexts import combined, left_by, with_context
 from sayso.runtime.journals import Journals
+from sayso.runtime.known_values import KnownValues
 from sayso.runtime.shelf import Shelf
 from sayso.store.errors import Tampered
 from sayso.store.records import RunRow
@@ -21,29 +26,57 @@ from sayso.store.store import Store
 class Conversations:
     def __init__(self, store: Store, journals: Journals, shelf: Shelf) -> None:
         self._store, self._journals, self._shelf = store, journals, shelf
+        self.known = KnownValues(store, journals)
 
     async def recall(self, user_id: str, conversation_id: str) -> tuple[Context, list[str]]:
         """The context for a new run, and the runs whose question to the requester it overrides."""
         rows, _ = await self._store.runs.page(
             user_id=user_id, conversation_id=conversation_id, limit=REMEMBERED_RUNS
         )
-        contexts, overridden = [], []
+        contexts, sources, overridden = [], [], []
         for row in rows:
             with suppress(Tampered):  # That run is refused; the conversation goes on without it.
                 finished = row.status == "finished"
                 journal = await self._journals.read(row.id, row.last_seq - 1 if finished else 0)
                 if not journal:
                     continue  # It has just expired.
-                if isinstance(last := journal[-1].event, e.Completed):
-                    ended = {"outcome": last.outcome}
-                    dialogue = tuple(said.model_copy(update=ended) for said in last.leaves.dialogue)
-                    contexts.append(last.leaves.model_copy(update={"dialogue": dialogue}))
-                    continue
-                run = fold(journal)
-                contexts.append(leaves(run))
-                if run.waiting and run.waiting.by is None and run.waiting.wait != "in_doubt":
-                    overridden.append(run.id)
-        return Context.of(contexts), overridden
+                last, left = journal[-1], left_by(journal)
+                finished = isinstance(last.event, e.Completed)
+                contexts.append(left)
+                sources.append(
+                    EarlierRun(
+                        run_id=row.id,
+                        seq=last.seq,
+                        finished=finished,
+                        has_secrets=bool(left.secrets),
+                    )
+                )
+                waiting = None if finished else fold(journal).waiting
+                if waiting and waiting.by is None and waiting.wait != "in_doubt":
+                    overridden.append(row.id)
+            await asyncio.sleep(0)
+        return await combined(contexts, sources), overridden
+
+    async def resumed(self, journal: Sequence[e.Logged]) -> tuple[Run, bool]:
+        """The run with its context, and whether its plan still means what it did.
+
+        Retention keeps the conversation of an unfinished run, but an earlier run can be damaged.
+        """
+        whole, missing = await with_context(self._journals, journal)
+        run = fold(whole)
+        if not missing:
+            return run, True
+        replies = (each.reply.text for each in run.consultations.values() if each.reply)
+        renumbered = any(each.has_secrets for each in missing)
+        if renumbered and any(map(PLACEHOLDER.search, (*run.plans_seen, *replies))):
+            return run, False
+        with suppress(Invalid):
+            rulebook = await self._shelf.get(run.rulebook)
+            body = rulebook.plan(run.plan.planned.text).body if run.plan else ()
+            nodes = (node for statement in body for node in statement.walk())
+            names = {node.name for node in nodes if isinstance(node, tree.Name)}
+            return run, names.isdisjoint({"shown", "it", "latest"})
+        return run, True
 
     async def of_failed_runs(self, run: Run, fingerprint: str) -> tuple[e.PastWrite, ...]:
         """The writes of the conversation's runs that made this one too, and have not succeeded.

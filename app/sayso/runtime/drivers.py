@@ -6,7 +6,6 @@ import traceback
 from collections.abc import Callable, Collection
 from typing import Literal
 
-from sayso.core.fold import fold
 from sayso.core.state import Run
 from sayso.runtime.claims import Claims
 from sayso.runtime.driver import Driver, Past
@@ -103,7 +102,11 @@ class Drivers:
         journal = [] if fresh else await self._parts.journals.read(run_id)
         if not (fresh or journal):
             return True  # It has been erased.
-        run = fresh or fold(journal)
+        run, is_whole = (fresh, True) if fresh else await self._parts.conversations.resumed(journal)
+        if not (is_whole or run.end or run.cancelled):
+            log.error("Run %s is cancelled: an earlier run that it uses cannot be read.", run_id)
+            await self._parts.store.runs.request_cancel(run_id)
+            touched = True
         if not (run.end or self.stopping):
             driver = Driver(self._parts, self._claims, self._quarantine, run)
             self._drivers[run_id] = driver

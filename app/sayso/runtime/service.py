@@ -21,6 +21,7 @@ from sayso.core.waits import admit
 from sayso.language.values import load, lower
 from sayso.planning.briefs import brief
 from sayso.privacy.screening import Screen
+from sayso.privacy.vault import Reach, Secret, Vault
 from sayso.runtime.backlog import Backlog
 from sayso.runtime.errors import KeyReused, NothingToUndo, NotYours
 from sayso.runtime.parts import Parts
@@ -58,6 +59,7 @@ async def run_service(
 class Service:
     def __init__(self, parts: Parts, runner: Runner) -> None:
         self.parts, self.reads, self._runner = parts, Reads(parts), runner
+        self._known, self._detect = parts.conversations.known, parts.detector.detect
         self._quota = Quota(parts.store.open_runs, parts.configuration.limits.open_runs)
         self._backlog = Backlog(parts.store, parts.configuration.limits.queued_runs)
 
@@ -106,22 +108,33 @@ class Service:
         if request.conversation_id:
             recall = self.parts.conversations.recall
             context, overridden = await recall(user.id, request.conversation_id)
-        screen, memory = (
-            Screen(self.parts.detector.detect),
-            await self.parts.store.memory.get(user.id),
+        conversation_id = request.conversation_id or f"con_{secrets.token_hex(12)}"
+        memory = await self.parts.store.memory.get(user.id)
+        detector = await self._known.detector(
+            self._detect, user.id, conversation_id, context, memory
         )
-        texts = screen(request.model_dump(include={"intent", "plan", "goal"}))
-        request = request.model_copy(update=texts | {"goal": Goal(**texts["goal"])})
-        for kept in map(load, memory.values()):
-            screen(lower(kept))
-            screen.declare(kept)
-        screen({"id": user.id, "claims": user.claims})  # A plan can read them.
+        screen = Screen(detector)
+        request = request.model_copy(
+            update={
+                "intent": screen(request.intent),
+                "plan": screen(request.plan),
+                "goal": Goal(**screen(request.goal.model_dump())),
+            }
+        )
+        for name, kept in memory.items():
+            screen(lower(load(kept)), name)
+            screen.declare(load(kept))
+        screen(user.id, "id")  # A plan can read it, and the claims.
+        screen.claims(user.claims)
+        personal = screen.found
+        if detector.known and context.sources and self.parts.configuration.models:
+            personal += await asyncio.to_thread(_learnt_since, context, detector.known)
         trace_id, traceparent = begin_trace()
         started = e.Started(
-            personal=screen.found,
+            personal=personal,
             memory=memory,
             run_id=f"run_{secrets.token_hex(12)}",
-            conversation_id=request.conversation_id or f"con_{secrets.token_hex(12)}",
+            conversation_id=conversation_id,
             trace_id=trace_id,
             traceparent=traceparent,
             user=user,
@@ -134,24 +147,21 @@ class Service:
         return fold([e.Logged(1, time.time(), started)]), overridden
 
     async def decide(self, user: User, run_id: str, decision: e.Decided) -> RunView:
-        screen = Screen(self.parts.detector.detect)
-        texts = screen({"plan": decision.plan, "note": decision.note})
-        decision = decision.model_copy(
-            update=texts | {"personal": screen.found, "roles": user.roles}
-        )
         await asyncio.shield(self._decide(user, run_id, decision))
         return await self.reads.get(user, run_id)
 
-    async def _decide(self, user: User, run_id: str, decision: e.Decided) -> None:
+    async def _decide(self, user: User, run_id: str, given: e.Decided) -> None:
         while True:
             reader = await self.reads.open(user, run_id)
-            run, row = fold(reader.journal), await self.parts.store.runs.get(run_id)
+            run, _ = await self.parts.conversations.resumed(reader.journal)
+            row = await self.parts.store.runs.get(run_id)
             run.cancelled |= bool(row and row.cancel_requested)
+            screen = Screen(await self._known.detector_for(self._detect, run))
+            screened = {"plan": screen(given.plan), "note": screen(given.note), "roles": user.roles}
             if reader.is_requester:
-                screen = Screen(self.parts.detector.detect)
-                screen(user.claims)
-                personal = tuple(dict.fromkeys((*decision.personal, *screen.found)))
-                decision = decision.model_copy(update={"claims": user.claims, "personal": personal})
+                screen.claims(user.claims)
+                screened["claims"] = user.claims
+            decision = given.model_copy(update=screened | {"personal": screen.found})
             logged = e.Logged(run.seq + 1, max(time.time(), run.at), decision)
             admit(run, decision, reader.permissions, logged.at, "planner" in reader.rulebook.models)
             apply(run, logged)
@@ -190,7 +200,7 @@ class Service:
         rulebook = await self.parts.shelf.get(run.rulebook)
         asked, goal, slots = run.start, run.start.request.goal, dict[str, Any]()
         if edits:
-            run = await self._own(user, edits)
+            run, _ = await self.parts.conversations.resumed((await self._own(user, edits)).journal)
             run.vault, goal = run.vault.plus(asked.personal), goal_of(run)
             slots = run.plan.planned.slots if run.plan else slots
         report = verify(run, rulebook, asked.request.plan or "", goal, slots, plans.down())
@@ -208,3 +218,12 @@ class Service:
         if not reader.is_requester:
             raise NotYours("Only the person who asked for a run may edit, cancel or undo it.")
         return fold(reader.journal)
+
+
+def _learnt_since(context: Context, known: Vault) -> tuple[Secret, ...]:
+    """The values in a context that only another run has shown to be personal."""
+    inherited = Vault(context.secrets)
+    found = (
+        each for each in known.found_in(context.texts()) if not inherited.placeholder(each.value)
+    )
+    return tuple(each.reaching(Reach.MODELS) for each in found)

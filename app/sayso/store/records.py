@@ -1,6 +1,6 @@
 """The plain values that go into the store and come out of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 Status = Literal["running", "waiting", "finished"]
@@ -27,6 +27,7 @@ class Standing:
     wake_at: float | None = None
     approver: str | None = None  # the permission that a wait needs from a second person
     tools: frozenset[str] = frozenset()  # adds to those given before
+    personal: tuple[Any, ...] = field(default=(), repr=False)  # likewise, its personal values
 
 
 @dataclass(frozen=True, slots=True)

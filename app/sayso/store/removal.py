@@ -23,6 +23,7 @@ from sayso.store.tables import (
     entries,
     locks,
     memories,
+    personal_values,
     run_tools,
     runs,
     tombstones,
@@ -112,7 +113,7 @@ class Removal:
             )
         )
         connection.execute(writes.delete().where(settled))
-        for column in (entries.c.run_id, run_tools.c.run_id, runs.c.id):
+        for column in (entries.c.run_id, run_tools.c.run_id, personal_values.c.run_id, runs.c.id):
             connection.execute(column.table.delete().where(column.in_(ids)))
         for conversation in sorted({(row.user_id, row.conversation_id) for row in rows}):
             _recount(connection, *conversation)

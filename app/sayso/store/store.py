@@ -17,6 +17,8 @@ from sayso.store.keyring import STORE_KEYS, Keyring
 from sayso.store.keys import MasterKey
 from sayso.store.memory import Memory
 from sayso.store.open_runs import OpenRuns
+from sayso.store.personal_values import PersonalValues
+from sayso.store.probe import WriteProbe
 from sayso.store.removal import Removal
 from sayso.store.rulebooks import Rulebooks
 from sayso.store.runs import Runs
@@ -35,10 +37,12 @@ class Store:
     writes: Writes
     rulebooks: Rulebooks
     memory: Memory
+    personal_values: PersonalValues
     spent: SpentTokens
     keyring: Keyring
     removal: Removal
     heads: Heads
+    probe: WriteProbe
     fleet: Fleet | None
     """None on SQLite."""
 
@@ -70,9 +74,11 @@ async def open_store(url: str, master: MasterKey) -> AsyncIterator[Store]:
             Writes(database, keyring),
             Rulebooks(database, keyring),
             Memory(database, keyring),
+            PersonalValues(database, keyring),
             SpentTokens(database),
             keyring,
             Removal(database, keyring),
             Heads(database, keyring),
+            WriteProbe(database, commits),
             Fleet(database, keyring) if database.shared else None,
         )

@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 from sqlalchemy import (
+    BigInteger,
     Boolean,
     Column,
     ColumnElement,
@@ -16,6 +17,7 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     MetaData,
+    PrimaryKeyConstraint,
     Table,
     Text,
     TypeDecorator,
@@ -196,6 +198,18 @@ memories = Table(
     Column("key_id", Name, primary_key=True),
     Column("name", Bytes, primary_key=True),
     Column("payload", Bytes, nullable=False),
+)
+
+# A row for each commit that brought a run personal values.
+personal_values = Table(
+    "personal_values",
+    metadata,
+    Column("added_ns", BigInteger, nullable=False),
+    Column("user_id", Name, nullable=False),
+    Column("run_id", Name, nullable=False),
+    Column("payload", Bytes),
+    PrimaryKeyConstraint("user_id", "added_ns", "run_id"),
+    Index("personal_values_by_run", "run_id"),
 )
 
 locks = Table(

@@ -1,7 +1,7 @@
 """Who is looking at a run, and so what is kept from them."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from sayso.core import events as e
 from sayso.core.state import Run
 from sayso.language.syntax import identifier
 from sayso.policy.facts import scalars
-from sayso.privacy.vault import DECLARED, Secret, Vault
+from sayso.privacy.vault import DECLARED, Reach, Secret, Vault
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,10 @@ class Reader:
     """Those of the run, for what was declared personal at the time."""
     undone: Collection[str] = ()
     """The keys of this run's writes that have been undone since."""
+    inherited: Sequence[Secret] = ()
+    """The secrets of the run's context, which a stored journal leaves out."""
+    known: Vault = field(default_factory=Vault)
+    """The personal values in the requester's other runs. Only another reader needs them."""
 
     @cached_property
     def permissions(self) -> Permissions:
@@ -54,17 +58,33 @@ class Reader:
         return all(self.may_see(each.called) for each in inside)
 
     def masked(self, data: Any) -> Any:
-        return data if self.is_requester else self._vault.mask(data)
+        return data if self.is_requester else self._vault.mask(data, Reach.VIEWERS, self.known)
+
+    def token(self, seq: int, text: str) -> str:
+        """A piece of the reply, masked as a part of the whole, since a value may span several."""
+        return text if self.is_requester else self._tokens.get(seq, "")
+
+    @cached_property
+    def _tokens(self) -> dict[int, str]:
+        tokens, ready = dict[int, str](), dict[int, str]()
+        for logged in self.journal:
+            if isinstance(logged.event, e.Token):
+                tokens[logged.seq] = logged.event.text
+            elif tokens and isinstance(logged.event, e.Completed):  # Until then, more may follow.
+                ready = {seq: self.masked(text) for seq, text in tokens.items()}
+        whole = self.masked("".join(tokens.values())) if ready else ""
+        return ready if "".join(ready.values()) == whole else {max(ready): whole}
 
     @cached_property
     def _vault(self) -> Vault:
         """All of the run's personal values, so that one found late is masked from the start."""
-        found: list[Secret] = []
+        found = list(self.inherited)
         pieces: list[Secret] = []
         calls: list[e.Called | e.ShownStep] = []
         for event in (logged.event for logged in self.journal):
             found += event.context.secrets if isinstance(event, e.Started) else ()
             found += event.personal if isinstance(event, e.Screened) else ()
+            pieces += event.leaves.secrets if isinstance(event, e.Completed) else ()
             pieces += (
                 event.pieces if isinstance(event, e.Intended | e.Waiting | e.Recovered) else ()
             )

@@ -1,0 +1,53 @@
+"""Placeholders that a model has copied wrongly, such as `EMAIL_ADDRESS_1` or `[person 1]`."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from sayso.privacy.vault import DECLARED, PLACEHOLDER, Vault
+
+_OPEN = r"[<\[{(\u00ab\u2039\u27e8\u3008\uff1c]|&lt;|&#60;|%3c|\\u003c|\\x3c"
+_CLOSE = r"[>\]})\u00bb\u203a\u27e9\u3009\uff1e]|&gt;|&#62;|%3e|\\u003e|\\x3e"
+_JOINER = r"(?:[\\_\s#:-]|%5f|%20){0,3}"
+_WITHHELD = re.compile(rf"<{DECLARED}>|<(?:personal|untrusted) (?:str|int|float|bool)>")
+"""What a model is shown for a value that has no placeholder."""
+
+
+def mangled(text: str, vault: Vault) -> Iterator[str]:
+    """Each as it is written. Prose, such as "I gave my email address 2 days ago", has none."""
+    yield from _WITHHELD.findall(text)
+    rest = PLACEHOLDER.sub(lambda found: "|" if found[1] in vault.types else found[0], text)
+    pattern, by_letters = _pattern(vault.types)
+    for found in pattern.finditer(rest):
+        written, number = found["type"], found["number"]
+        kind = by_letters.get(_letters(written), "")
+        held = vault.holds(f"<{kind}_{int(number or 1)}>")
+        in_brackets = found["open"] and found["close"]
+        # No one writes EMAIL_ADDRESS_1 by chance, but PERSON_1 could be anyone's id.
+        is_verbatim = written.isupper() and (held or "_" in kind)
+        if number:
+            is_all = found[0] == text.strip()
+            is_one_word = not re.search(r"\s", found[0].strip())
+            is_mangled = is_verbatim or (held and (in_brackets or is_one_word or is_all))
+        else:
+            is_mangled = held and in_brackets and (written.isupper() or found["open"] == "<")
+        if is_mangled:
+            yield found[0].strip()
+
+
+def is_withheld(text: str) -> bool:
+    return _WITHHELD.fullmatch(text) is not None
+
+
+@lru_cache(maxsize=16)
+def _pattern(types: frozenset[str]) -> tuple[re.Pattern[str], dict[str, str]]:
+    names = "|".join(name.replace("_", _JOINER) for name in sorted(types, key=len, reverse=True))
+    pattern = (
+        rf"(?:(?P<open>{_OPEN})\s{{0,3}}|(?<![a-z0-9]))(?P<type>{names})"
+        rf"(?:{_JOINER}(?P<number>[0-9]{{1,7}}))?(?![a-z0-9])(?:[\s\\]{{0,3}}(?P<close>{_CLOSE}))?"
+    )
+    return re.compile(pattern, re.IGNORECASE), {_letters(name): name for name in types}
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"%..|[^A-Z0-9]", "", name.upper())

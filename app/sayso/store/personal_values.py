@@ -1,0 +1,95 @@
+"""The personal values that each run holds, under its user's key, and deleted with the run."""
+
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, bindparam, func, select
+
+from sayso.store import cipher, payloads
+from sayso.store.chain import Chain
+from sayso.store.database import Database
+from sayso.store.keyring import Keyring, UserKey
+from sayso.store.prepared import Prepared
+from sayso.store.tables import personal_values, user_keys
+
+_row = personal_values.c
+_MODULUS = 2**31 - 1
+_THEIRS = _row.user_id == bindparam("user_id")
+_VERSION = Prepared(select(func.count(), func.sum(_row.added_ns % _MODULUS)).where(_THEIRS))
+_READ = Prepared(
+    select(
+        *_row["added_ns", "run_id", "payload"], user_keys.c.id.label("key_id"), user_keys.c.wrapped
+    )
+    .join_from(personal_values, user_keys, user_keys.c.user_id == _row.user_id)
+    .where(_THEIRS, _row.added_ns > bindparam("after"))
+    .order_by(_row.added_ns)
+)
+INSERT_VALUES = Prepared(personal_values.insert())
+
+
+class Values(NamedTuple):
+    added_ns: int
+    run_id: str
+    payload: bytes | None
+    """None for a run that is older than this table, until `fill` is given its values."""
+
+
+class Version(NamedTuple):
+    """Of a user's rows: it changes whenever one is added or deleted."""
+
+    rows: int = 0
+    checksum: int = 0
+
+    def plus(self, rows: Sequence[Values]) -> "Version":
+        added = sum(row.added_ns % _MODULUS for row in rows)
+        return Version(self.rows + len(rows), self.checksum + added)
+
+
+def row_for(chain: Chain, values: Sequence[Any]) -> dict[str, Any]:
+    key = chain.keyring.unwrap(chain.user_id, chain.key)
+    assert key, "an entry has just been sealed under it"
+    payload = cipher.seal(key, payloads.encode(values), "personal", chain.run_id)
+    return {
+        "added_ns": time.time_ns(),
+        "user_id": chain.user_id,
+        "run_id": chain.run_id,
+        "payload": payload,
+    }
+
+
+class PersonalValues:
+    def __init__(self, database: Database, keyring: Keyring) -> None:
+        self._database, self._keyring = database, keyring
+
+    async def version(self, user_id: str) -> Version:
+        [(rows, checksum)] = await self._database.read(_VERSION, {"user_id": user_id})
+        return Version(rows, int(checksum or 0))
+
+    async def read(self, user_id: str, after: int = 0) -> list[Values]:
+        """Decrypted, oldest first. A damaged row reads as empty, so that it bars no later run."""
+        rows = await self._database.read(_READ, {"user_id": user_id, "after": after})
+        key = rows and self._keyring.unwrap(user_id, UserKey(rows[0].key_id, rows[0].wrapped))
+
+        def opened(run_id: str, payload: bytes) -> bytes:
+            return (key and cipher.unseal(key, payload, "personal", run_id)) or b"[]"
+
+        return [
+            Values(row.added_ns, row.run_id, row.payload and opened(row.run_id, row.payload))
+            for row in rows
+        ]
+
+    async def fill(self, user_id: str, filled: Sequence[Values]) -> None:
+        def keep(connection: Connection) -> None:
+            theirs = select(*user_keys.c["id", "wrapped"]).filter_by(user_id=user_id)
+            owner = connection.execute(theirs).first()
+            key = owner and self._keyring.unwrap(user_id, UserKey(*owner))
+            for each in filled:
+                if key and each.payload:
+                    sealed = cipher.seal(key, each.payload, "personal", each.run_id)
+                    this = personal_values.update().filter_by(
+                        run_id=each.run_id, added_ns=each.added_ns
+                    )
+                    connection.execute(this.values(payload=sealed))
+
+        await self._database.write(keep)
