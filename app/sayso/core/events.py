@@ -186,7 +186,7 @@ class Prompted(Event):
     prompt: tuple[Message, ...]
 
 
-class Replied(Event):
+class Replied(Screened):
     kind = "model_reply"
     id: str
     model: str

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Coroutine
+from functools import partial
 from typing import Any, Literal
 
 from sayso.agents.agents import Slot
@@ -17,11 +18,13 @@ from sayso.core.outcomes import MAX_DEATHS
 from sayso.core.replies import receive
 from sayso.core.state import Run
 from sayso.core.tasks import Explain
+from sayso.privacy.screening import RunDetector
 from sayso.runtime.asking import ask, prompt
 from sayso.runtime.calls import CallSlots
 from sayso.runtime.chores import doze
 from sayso.runtime.claims import Claims, Hold
 from sayso.runtime.clock import RunClock
+from sayso.runtime.known_values import screened
 from sayso.runtime.parts import Parts
 from sayso.store.errors import Conflict, Unavailable, Unsure
 from sayso.store.records import Fence
@@ -53,6 +56,7 @@ class Driver:
         self._marks: list[Mark] = []
         self._calls: set[asyncio.Task[list[e.Event]]] = set()
         self._streamed = ""
+        self._detect = RunDetector(parts.detector.detect)
         self._claiming: asyncio.Task[tuple[e.Claimed, Hold]] | None = None
         self._hold: Hold | None = None
         self._stirred = asyncio.Event()
@@ -91,6 +95,8 @@ class Driver:
             # One more death would end it. Such runs go one at a time until they make progress,
             # so that the one that kills its process does not take the others with it.
             self._quarantined = await self._quarantine.acquire()
+        known = self._parts.conversations.known
+        self._detect = await known.detector_for(self._parts.detector.detect, run)
         if run.open_write:
             await self._parts.shelf.get(run.open_write.rulebook)
         today = await self._todays_rulebook()
@@ -168,7 +174,7 @@ class Driver:
                 else:
                     self._slots.release(slot)
                     unsent = Reply("unsent", "the database was out of reach")
-                    self._record(*receive(command, unsent, 0, parts.detector.detect))
+                    self._record(*receive(command, unsent, 0, self._detect))
             case Claim() if self._claiming is None:
                 if self._hold:
                     await self._commit()
@@ -178,7 +184,8 @@ class Driver:
                 prompted = prompt(run, parts.shelf.rulebooks[run.rulebook], command)
                 self._record(prompted)
                 hear = self._hear if isinstance(command.task, Explain) else None
-                self._calls.add(self._spawn(ask(parts.models, prompted, run.vault, hear)))
+                asked = partial(ask, parts.models, prompted, run.vault, hear)
+                self._calls.add(self._spawn(screened(asked, prompted.model_role, self._detect)))
             case Propose(by_model):
                 proposal = await parts.plans.propose(run, by_model)
                 if (today := await self._todays_rulebook()) != run.rulebook:
@@ -208,7 +215,7 @@ class Driver:
         began = time.perf_counter()
         with self._parts.telemetry.calling(self._run, seq):
             reply = await self._slots.call(slot, send)
-        ms, detect = round((time.perf_counter() - began) * 1000, 2), self._parts.detector.detect
+        ms, detect = round((time.perf_counter() - began) * 1000, 2), self._detect
         if len(reply.text) > LONG_REPLY:
             return await asyncio.to_thread(receive, send, reply, ms, detect)
         return receive(send, reply, ms, detect)
