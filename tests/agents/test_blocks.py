@@ -2,7 +2,7 @@ import json
 
 import mcp_types as types
 
-from sayso.agents.redaction import redact_reply
+from sayso.agents.redaction import redact, redact_reply
 from sayso.agents.replies import from_result
 from sayso.contracts.configuration import Agent
 
@@ -17,3 +17,9 @@ def test_no_block_keeps_a_credential():
     link = {"type": "resource_link", "name": "r", "uri": "x:/r?t=***"}
     assert reply.blocks == ('{"API_TOKEN": "***"}', link)
     assert reply.text == '{"API_TOKEN": "***"}'
+
+
+def test_credentials_in_a_command_are_hidden_too():
+    command = ["x", "--token", "t0k3n", "--api-key=k3y", "pg://u:pa55@h", "--key-file", "a.pem"]
+    shown = redact(" ".join(command), Agent(command=command, tools={}))
+    assert shown == "x --token *** --api-key=*** pg://u:***@h --key-file a.pem"

@@ -80,6 +80,7 @@ async def test_nan_links_and_binary_data_give_something_true(world, plain):
         numbers = {"mean": None, "max": None, "n": 3}
         found = await value(ann, '[p.give(name="nan"), p.open_stats(), p.stats()]')
         assert found == [numbers, numbers, {"mean": None, "n": 3}]
+        assert await value(ann, 'p.give(name="hashes")') == ["1234e56", "12e4567"]
         names = ["link", "image", "audio", "blob", "mixed"]
         link, image, audio, blob, mixed = await value(ann, f"[p.give(name=n) for n in {names}]")
     assert link == {"type": "resource_link", "uri": "file:///r.pdf", "name": "report"}
@@ -122,8 +123,9 @@ async def test_a_hidden_personal_field_reaches_no_auditor_and_no_write(world, pl
             run = await ann.run(f"answer({expression})")
             assert "Zorblat" in json.dumps(await ann.events(run)), expression
             assert "Zorblat" not in json.dumps(await auditor.events(run)), expression
-        refused = await ann.run(f"p.save(text={cut})")
-    assert "may not carry personal data" in refused["answer"]
+        for expression in (cut, 'str(p.give(name="contact").phone)'):
+            refused = await ann.run(f"p.save(text={expression})")
+            assert "may not carry personal data" in refused["answer"]
 
 
 async def test_an_echo_keeps_its_mark_and_an_id_or_a_count_gets_none(world, plain):

@@ -22,6 +22,8 @@ BLOB = types.BlobResourceContents(uri="file:///b", mime_type="application/zip", 
 ANSWERS = {
     "nan": {"mean": float("nan"), "max": float("inf"), "n": 3},
     "stock": {"SKU-1": 5, "SKU-2": 0},
+    "hashes": ["1234e56", "12e4567"],
+    "contact": {"phone": 2025550143},
     "link": LINK,
     "image": Image(data=b"png!", format="png"),
     "audio": Audio(data=b"wav", format="wav"),

@@ -14,6 +14,7 @@ from sayso.contracts.wire import Reply
 _USERINFO = re.compile(r"//([^/?#]*)@")
 _QUERY = re.compile(r"[?&](?:([^=&#]*)=)?([^&#]*)")
 _SECRET_NAME = re.compile(r"auth(?!or\b)|cookie|credential|key|passw|secret|token", re.IGNORECASE)
+_SECRET_FLAG = re.compile(r"[\w-]*(?:key|passw(?:or)?d|secret|token)", re.IGNORECASE)
 _SHORT = 8
 _SHORT_IN_DATA = 12
 
@@ -72,6 +73,13 @@ def _given(agent: Agent, tokens: Iterable[str]) -> Iterator[tuple[str, str]]:
         if _SECRET_NAME.search(name):
             yield name, value.strip()
         for userinfo in _USERINFO.findall(value):
+            yield "password", userinfo.partition(":")[2]
+    command = agent.command or ()
+    for flag, following in zip(command, (*command[1:], ""), strict=False):
+        name, has_value, value = flag.partition("=")
+        if _SECRET_FLAG.fullmatch(name) and (has_value or flag.startswith("-")):
+            yield name, value if has_value else following
+        for userinfo in _USERINFO.findall(flag):
             yield "password", userinfo.partition(":")[2]
     for name, value in _QUERY.findall(agent.url or ""):
         yield from ((name, value), (name, unquote_plus(value)))

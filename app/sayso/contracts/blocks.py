@@ -14,6 +14,8 @@ from sayso.contracts.tool import Tool
 from sayso.contracts.wire import Block, Reply
 
 _FIELD_NAME = re.compile(r"[^\W\d]+")
+_HEX_ID = re.compile(r"\d\d+[eE]\d+|\d[eE]\d{4,}")
+"""JSON takes a hash such as 1234e56 for a number, but no server writes a number so."""
 
 
 def result_in(reply: Reply, tool: Tool) -> tuple[Any, str | None]:
@@ -78,7 +80,7 @@ def _items(blocks: list[Block]) -> list[Any]:
 
 
 def _parsed(block: Block) -> Any:
-    if not isinstance(block, str):
+    if not isinstance(block, str) or _HEX_ID.fullmatch(block):
         return block
     try:
         # JSON can spell half of a surrogate pair, which could be sent to no client.

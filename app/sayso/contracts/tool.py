@@ -15,6 +15,7 @@ from sayso.language.values import Origin, Value, lift, lower
 
 Path = tuple[str | int, ...]
 
+_SHORTEST_PHONE = 10**6
 ID_FIELD = re.compile(r"(?:^|[_\-.])(?i:u?u?ids?|skus?)$|[a-z]I[dD]s?$")
 WRAPPERS = frozenset({"result", "content", "text", "output", "data", "value", "response", "body"})
 """Names under which servers put a whole answer, since structured content must be an object."""
@@ -184,7 +185,8 @@ class Tool(Frozen):
             free_text = isinstance(scalar, str) and not declared
             covered = not (is_key and declared) and _covers(personal, path[:-1] if is_key else path)
             is_untrusted = free_text and self.is_untrusted(path)
-            is_personal = covered or (free_text and detected(str(scalar)))
+            is_long_number = isinstance(scalar, int) and scalar >= _SHORTEST_PHONE
+            is_personal = covered or ((free_text or is_long_number) and detected(str(scalar)))
             if is_untrusted or is_personal:
                 return Origin(origin.steps, is_untrusted, is_personal)
             return origin

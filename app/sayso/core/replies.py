@@ -26,6 +26,7 @@ def receive(
     """With `already_read`, the reply's structured content is a result from a journal."""
     screen, contract = Screen(detect, send.setting.rulebook.id_fields), send.tool.contract
     args = send.scope.get("args", lift(None))
+    screen.sent(args, send.tool.personal_arguments)
 
     def answered(
         kind: ReplyKind, result: Any = None, error: str | None = None, marks: Marks = _NO_MARKS
