@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
@@ -55,13 +55,22 @@ class Claims:
         """Returns only while this process's turns are its own. Here, nobody can take them."""
 
     async def _wait_for_turn(self, claim: Claim) -> Hold | None:
-        if claim.lock and not (claim.sent or claim.despite_twin):
-            with suppress(TimeoutError):
-                async with asyncio.timeout(TWIN_PATIENCE):
-                    return await self._enter(claim)
-            if "open" in (await self._writes.survey(claim.key, claim.fingerprint, None)).twins:
-                return None
-        return await self._enter(claim)
+        if not claim.lock or claim.sent or claim.despite_twin:
+            return await self._enter(claim)
+        # It goes on asking while we look. To give up and ask again would lose its place, and add
+        # to the load of a database that is merely slow.
+        entering, hold = asyncio.create_task(self._enter(claim)), None
+        try:
+            await asyncio.wait([entering], timeout=TWIN_PATIENCE)
+            if not entering.done():
+                survey = await self._writes.survey(claim.key, claim.fingerprint, None)
+                if "open" in survey.twins:
+                    return None
+            return (hold := await entering)
+        finally:
+            if hold is None:
+                entering.add_done_callback(_release)
+                entering.cancel()
 
     async def _enter(self, claim: Claim) -> Hold:
         with ExitStack() as held:
@@ -84,3 +93,8 @@ class Claims:
                 del self._claimants[claim.fingerprint]
 
         return Hold(racing=len(claimants) > 1)
+
+
+def _release(entering: asyncio.Task[Hold]) -> None:
+    if not entering.cancelled() and not entering.exception():
+        entering.result().release()
