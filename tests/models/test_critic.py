@@ -70,7 +70,8 @@ async def test_on_results_it_gets_one_more_read_and_no_more(world, model):
     model.say("critic", CONTENT, objection(defect="unsupported_answer"), CONTENT)
     async with world.serving() as ann:
         run = await ann.run(None)
-    assert (run["outcome"], run["answer"], deposited(world)) == ("VERIFIED_SUCCESS", "100007", [7])
+    assert (run["outcome"], deposited(world)) == ("VERIFIED_SUCCESS", [7])
+    assert run["answer"] == "Took effect: bank.deposit(cents=7).\n100007"
 
 
 async def test_a_content_critic_cannot_make_a_run_succeed(world, model):

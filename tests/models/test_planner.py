@@ -87,7 +87,7 @@ async def test_a_models_error_after_a_write_repeats_only_the_model_call(world, m
     model.say("planner", fenced(DEPOSIT + 'replan("look")'), Refusal(status, retry_after="0"), OK)
     async with world.serving() as ann:
         run = await ann.run(None)
-    assert (run["outcome"], run["answer"]) == ("VERIFIED_SUCCESS", "ok")
+    assert (run["outcome"], run["answer"].splitlines()[-1]) == ("VERIFIED_SUCCESS", "ok")
     assert len(world.bank.calls("deposit")) == 1
 
 

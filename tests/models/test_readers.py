@@ -1,11 +1,10 @@
 """`extract`, `explain` and `delegate`, and keeping a third party's text from the planner."""
 
 import json
-import time
-from types import SimpleNamespace
 
 import pytest
 
+from sayso.runtime import clock
 from tests.support.scripted_model import Hold, Say, fenced
 
 pytestmark = pytest.mark.anyio
@@ -103,7 +102,10 @@ async def test_an_explanation_that_breaks_off_says_so(world, model):
     async with world.serving() as ann:
         run = await ann.run('bank.deposit(cents=1)\nexplain(1, "Say it.")')
     assert run["outcome"] == "VERIFIED_SUCCESS"
-    assert run["answer"] == "You have \n(The reply broke off here.)"
+    assert (
+        run["answer"]
+        == "Took effect: bank.deposit(cents=1).\nYou have \n(The reply broke off here.)"
+    )
 
 
 @pytest.mark.parametrize(
@@ -118,11 +120,11 @@ async def test_a_slow_explanation_costs_no_verified_write(
 ):
     pause, for_good = Hold(), Hold()
     model.say("reader", ["You have ", pause, "plenty ", for_good, "now."])
-    late = SimpleNamespace(time=lambda: time.time() + 300, perf_counter=time.perf_counter)
+    steady = clock.steady
     async with world.serving() as ann:
         run = await ann.start(f'{first}\nexplain(1, "Say it.")', on_failure="undo")
         await ann.stream(run, until="token")
-        monkeypatch.setattr("sayso.runtime.driver.time", late)
+        monkeypatch.setattr(clock, "steady", lambda: steady() + 300)
         pause.release.set()
         run = await ann.finished(run)
         for_good.release.set()

@@ -73,6 +73,13 @@ class Wait(BaseModel):
     by: str | None
     expires_at: datetime
     steps: list[Write]
+    reason: str
+
+
+class NotTried(BaseModel):
+    count: int
+    more: bool = Field(description="There may have been others, whose number is unknown.")
+    writes: list[Write]
 
 
 class Report(BaseModel):
@@ -88,6 +95,8 @@ class Report(BaseModel):
     diagnostics: list[Diagnostic]
     waiting: Wait | None
     effects: list[Effect]
+    not_tried: NotTried | None
+    changes: str = Field(description="What was changed. Give it to the user as it is.")
     preview: list[Write]
     link: str = Field(description="Where a person sees the run, or decides on it.")
     next: str = Field(description="What you should do now.")
@@ -108,4 +117,6 @@ def report(run: RunView, address: str) -> Report:
         advice = "A write may have happened. Do not run it again: give the user the link."
     elif run.outcome != Outcome.VERIFIED_SUCCESS and run.effects:
         advice += " The effects with the verdict PASS did happen: do not repeat them."
+    if run.not_tried and run.effects:
+        advice += " Tell the user what was not tried."
     return Report(**run.model_dump(), link=f"{address}/#/{page}", next=advice)

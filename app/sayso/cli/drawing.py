@@ -164,5 +164,9 @@ def findings(found: Iterable[dict[str, Any]]) -> Table:
 def outcome(run: Run) -> Text:
     name, passed = str(run.outcome), sum(each.verdict == "PASS" for each in run.effects)
     writes = f"{passed} of {len(run.effects)} writes verified" if run.effects else "nothing written"
+    if run.not_tried and run.effects:
+        writes = printable(run.changes.rstrip("."))
+    elif run.not_tried and run.not_tried.count:
+        writes += f", {run.not_tried.count} not tried"
     style = f"bold {OUTCOME_COLOURS.get(name, 'red')}"
     return heading(name, f"{writes} · {run.usage.seconds:.2f} s · {run.id}", style)

@@ -66,6 +66,9 @@ class Progress:
                 self._diagnose(found)
             case "critique" if data["findings"]:
                 self.draw(heading("Critic"), drawing.findings(data["findings"]))
+            case "critique" if data.get("problem"):
+                self.draw(heading("Critic", f"did not check the {data['stage']}", "bold yellow"))
+                self.draw(hanging((Text(" "), said(data["problem"]))))
             case "write":
                 self._writes.add(step)
                 self._begin(step, data["tool"], _beside(data["tool"], data["summary"]))
@@ -147,6 +150,9 @@ class Progress:
         for step in list(self._open):
             self._end(step, "UNKNOWN", "not settled")
         self._diagnose(run.diagnostics)
+        for missing in run.verdict.missing_checks if run.verdict and run.effects else ():
+            if missing.startswith("goal: ") and run.outcome == "VERIFIED_SUCCESS":
+                self.draw(heading("Not checked", missing, "bold yellow"))
         if run.preview:
             self.draw(heading("Would write"), drawing.asked(run.preview))
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from rich.console import Console, Group
 from rich.text import Text
 
-from sayso.cli.drawing import asked, draw, findings, hanging, heading
+from sayso.cli.drawing import asked, draw, findings, hanging, heading, said
 from sayso.client.shapes import Run, Waiting
 
 TITLES = {
@@ -36,7 +36,8 @@ def question(run: Run, waiting: Waiting) -> Group:
     title = heading(
         TITLES.get(waiting.kind, waiting.kind), f"{run.user}: {run.goal.intent}", "bold yellow"
     )
-    return Group(title, asked(waiting.steps), findings(waiting.findings))
+    reason = [hanging((Text(" "), said(waiting.reason, "yellow")))] if waiting.reason else []
+    return Group(title, *reason, asked(waiting.steps), findings(waiting.findings))
 
 
 def can_ask(console: Console) -> bool:

@@ -93,6 +93,7 @@ class Waiting(Shape):
     expires_at: datetime
     steps: list[AskedStep]
     findings: list[dict[str, Any]]
+    reason: str = ""
 
 
 class Effect(Call):
@@ -102,6 +103,18 @@ class Effect(Call):
     evidence: dict[str, Any]
     undoable: bool
     undone: bool
+
+
+class UntriedWrite(Call):
+    step: str
+    summary: str
+
+
+class NotTried(Shape):
+    count: int
+    more: bool
+    """There may have been others, whose number is unknown."""
+    writes: list[UntriedWrite]
 
 
 class Verdict(Shape):
@@ -115,6 +128,8 @@ class Verdict(Shape):
 class Usage(Shape):
     seconds: float
     cost_usd: float
+    """Of the calls that have a price."""
+    unpriced_calls: int = 0
     tool_calls: int
     all_calls: int
     model_calls: int
@@ -141,6 +156,9 @@ class Run(Shape):
     diagnostics: list[Diagnostic]
     waiting: Waiting | None
     effects: list[Effect]
+    not_tried: NotTried | None = None
+    changes: str = ""
+    """Code's account of the writes in one sentence, to show beside `answer`."""
     preview: list[AskedStep]
     verdict: Verdict | None
     usage: Usage

@@ -3,24 +3,26 @@
 from collections.abc import Mapping
 
 from sayso.core import events as e
+from sayso.core.account import account
 from sayso.core.consulting import consult
 from sayso.core.criticism import critic_lets_pass
-from sayso.core.ending import complete, is_success, stop, succeed
+from sayso.core.ending import complete, is_success, stop, succeed, words_of
 from sayso.core.knowledge import goal_of
 from sayso.core.outcomes import FailureClass, Outcome, Status
 from sayso.core.reading import read
 from sayso.core.replanning import recover
 from sayso.core.tasks import Criticise, Explain
 from sayso.core.turn import Result, Setback, Turn
+from sayso.core.untried import not_tried
 from sayso.language import evaluator as ev
-from sayso.language.values import Value, lift, text_of
+from sayso.language.values import Value, text_of
 
 
 def answer(turn: Turn, end: ev.Answer | ev.Explain, variables: Mapping[str, Value]) -> None:
     run = turn.run
     said, show = (end.text, end.show) if isinstance(end, ev.Answer) else (None, None)
     if run.start.request.mode == "dry_run":
-        text = ("" if said is None else text_of(said)) or "The plan would change nothing."
+        text = ("" if said is None else words_of(run, said)) or "The plan would change nothing."
         return complete(turn, Outcome.PLANNED, text, show, said=said)
     if run.exchanges and not critic_lets_pass(turn, Criticise(variables, said)):
         return None
@@ -39,21 +41,26 @@ def _explain(turn: Turn, end: ev.Explain, checks: list[e.Checked]) -> None:
     """The model's words stream as tokens, and only now that the verdict is known."""
     run, name = turn.run, turn.run.explanation_id
     asked = run.consultations.get(name)
+    opening = "".join(f"{line}\n" for line in account(run, not_tried(turn, plan_is_over=True)))
+    if opening and not (run.answer or asked):
+        turn.record(e.Token(text=opening))
+    has_spoken = bool(run.answer.removeprefix(opening))
     # Words that have gone out cannot be taken back, so a reply that broke off is not begun again.
-    broke_off = (
-        asked and not asked.reply and ((asked.interrupted and run.answer) or turn.out_of_time())
+    broke_off = not (asked and asked.reply) and (
+        (asked and asked.interrupted and has_spoken) or turn.out_of_time()
     )
     reply = "" if broke_off else consult(turn, name, "reader", Explain(end.data, end.instruction))
-    if reply is None:
+    if reply is None or (opening and not (run.answer or asked)):
         return
-    if not (run.answer or run.writes):  # The reply was all that the run had to give.
+    if not (has_spoken or run.writes):  # The reply was all that the run had to give.
         silent = Setback(FailureClass.MODEL_ERROR, "The reader model wrote no reply.")
         stop(turn, reply if isinstance(reply, Setback) else silent)
-    elif not run.answer:
-        succeed(turn, None, None, checks, note="The reply could not be written.")
-    else:
+    elif has_spoken or (asked and broke_off):
         whole = reply and isinstance(reply, str)
-        succeed(turn, lift("" if whole else "\n(The reply broke off here.)"), None, checks)
+        succeed(turn, None, None, checks, note="" if whole else "(The reply broke off here.)")
+    else:
+        why = f" {reply.message}" if isinstance(reply, Setback) else ""
+        succeed(turn, None, None, checks, note=f"The reply could not be written.{why}")
 
 
 def _goal_checks(turn: Turn) -> tuple[list[e.Checked], Setback | None] | None:

@@ -5,11 +5,18 @@ import re
 import textwrap
 from typing import Any
 
+from sayso.core import events as e
 from sayso.core.commands import Consult
 from sayso.core.outcomes import FailureClass
+from sayso.core.state import Run
 from sayso.core.tasks import Task
 from sayso.core.turn import Setback, Turn
 from sayso.language.values import TooLarge, lift
+
+MAX_IN_FLIGHT = 16
+"""Model calls of one run."""
+LARGEST_CALL = 70_000
+"""Tokens, assumed until a call has been counted: the longest prompt for a reader, and reply."""
 
 _REASONING = re.compile(r"<(think|thinking|reasoning)>.*?(</\1>|\Z)", re.DOTALL)
 _FENCE = re.compile(r"^[ \t]*```+[ \t]*[\w+-]*[ \t]*\r?$", re.MULTILINE)
@@ -30,17 +37,49 @@ def consult(
         message = f"The {role} model could not answer: {asked.reply.error.rstrip('.')}."
         return Setback(FailureClass.MODEL_ERROR, message, step)
     if asked is None or asked.interrupted:
-        if setback := over_cost(turn):
+        under_way = len(turn.run.spending.in_flight)
+        under_way += sum(isinstance(command, Consult) for command in turn.commands)
+        if under_way and step and not _has_room_for(turn, under_way + 1):
+            return None
+        if setback := over_budget(turn):
             return setback
         turn.commands.append(Consult(name, role, task, step))
     return None
 
 
-def over_cost(turn: Turn) -> Setback | None:
-    spent, most = turn.run.cost_usd, turn.limits.cost_usd
-    if not spent or spent < most:
+def over_budget(turn: Turn) -> Setback | None:
+    run, limits = turn.run, turn.limits
+    if run.cost_usd and run.cost_usd >= limits.cost_usd:
+        spent = f"${limits.cost_usd:g}"
+    elif run.spending.tokens >= limits.tokens:
+        spent = f"{limits.tokens:,} tokens"
+    else:
         return None
-    return Setback(FailureClass.COST_BUDGET, f"The run used up its ${most:g} for models.")
+    return Setback(FailureClass.COST_BUDGET, f"The run used up its {spent} for models.")
+
+
+def _has_room_for(turn: Turn, calls: int) -> bool:
+    """Whether that many may run side by side, if each is as large as the largest so far."""
+    run, limits, spending = turn.run, turn.limits, turn.run.spending
+    tokens = spending.tokens + calls * (spending.most_tokens or LARGEST_CALL)
+    usd = run.cost_usd + calls * spending.most_usd
+    return calls <= MAX_IN_FLIGHT and tokens <= limits.tokens and usd <= limits.cost_usd
+
+
+def unpriced_calls(run: Run) -> int:
+    """Those with no price, and those that the run ended without waiting for."""
+    calls = run.consultations.values()
+    return sum(each.reply.cost_usd is None if each.reply else bool(run.end) for each in calls)
+
+
+def is_judging_results(run: Run) -> bool:
+    """The plan has made its writes and come to its end, and nothing but the critic objects."""
+    objected_only = all(each.failure_class is FailureClass.RESULT_CRITICISED for each in run.wanted)
+    return bool(run.writes) and objected_only and critique_id(run, "results") in run.consultations
+
+
+def critique_id(run: Run, stage: e.Stage) -> str:
+    return f"v{run.version}/critic/{stage}"
 
 
 def plan_in(reply: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from sayso.core import events as e
-from sayso.core.consulting import Malformed, consult, json_in
+from sayso.core.consulting import Malformed, consult, critique_id, json_in
 from sayso.core.knowledge import goal_of
 from sayso.core.outcomes import FailureClass
 from sayso.core.replanning import recover, within_budget
@@ -18,6 +18,7 @@ from sayso.language.values import Value
 
 MAX_FINDINGS = 10
 SHORTEST_QUOTE = 8
+_LONGEST = {"evidence": 500, "requirement": 500, "suggestion": 1000}
 _REFERENCE = re.compile(r"\blines? (\d{1,6})\b|\b(s\d{1,6})\b", re.IGNORECASE)
 
 
@@ -33,7 +34,13 @@ def critic_lets_pass(turn: Turn, task: Criticise) -> bool:
         return True  # It gets one more look at the world, not a loop.
     critique = run.plan.critiques.get(stage)
     if critique is None:
-        if (reply := consult(turn, f"v{run.version}/critic/{stage}", "critic", task)) is not None:
+        name = critique_id(run, stage)
+        reply: str | Setback | None
+        if name in run.consultations and not run.consultations[name].reply and turn.out_of_time():
+            reply = Setback(FailureClass.TIME_BUDGET, "The run's time ran out first.")
+        else:
+            reply = consult(turn, name, "critic", task)
+        if reply is not None:
             turn.record(_critique(run, stage, reply))
         return False
     objections = [finding for finding in critique.findings if finding.severity == "error"]
@@ -52,16 +59,38 @@ def _critique(run: Run, stage: e.Stage, reply: str | Setback) -> e.Critiqued:
     except Malformed:
         data = None
     listed = data.get("findings") if isinstance(data, dict) else data
-    if not isinstance(listed, list):
-        return e.Critiqued(version=run.version, stage=stage, findings=(), usable=False)
-    kept = [found for each in listed[:MAX_FINDINGS] if (found := _finding(run, each))]
-    dropped = len(listed) - len(kept)
-    return e.Critiqued(version=run.version, stage=stage, findings=tuple(kept), dropped=dropped)
+    entries = listed if isinstance(listed, list) else []
+    errors_first = sorted(entries, key=lambda each: _severity(each) != "error")
+    kept = [found for each in errors_first[:MAX_FINDINGS] if (found := _finding(run, each))]
+    # What is dropped for its evidence was understood. What is no finding may be an objection.
+    usable = isinstance(listed, list) and all(map(_severity, entries))
+    problem = reply.message if isinstance(reply, Setback) else "Its reply could not be used."
+    return e.Critiqued(
+        version=run.version,
+        stage=stage,
+        findings=tuple(kept),
+        dropped=len(entries) - len(kept),
+        usable=usable,
+        problem="" if usable else problem,
+    )
+
+
+def _severity(data: Any) -> str | None:
+    """None if it does not have the form of a finding."""
+    if not (isinstance(data, dict) and data.get("defect") and data.get("evidence")):
+        return None
+    return str(data["severity"]) if data.get("severity") in ("error", "warning") else None
 
 
 def _finding(run: Run, data: Any) -> e.CriticFinding | None:
+    if not isinstance(data, dict):
+        return None
+    # An objection is not lost for being wordy, or for a field that it need not have.
+    texts = {name: str(data.get(name) or "")[:most] for name, most in _LONGEST.items()}
+    if not (isinstance(sure := data.get("confidence"), int | float) and 0 <= sure <= 1):
+        data = {name: value for name, value in data.items() if name != "confidence"}
     try:
-        finding = e.CriticFinding.model_validate(data)
+        finding = e.CriticFinding.model_validate(data | texts)
     except ValidationError:
         return None
     return finding if _is_real(run, finding.evidence) else None
@@ -76,5 +105,5 @@ def _is_real(run: Run, evidence: str) -> bool:
         return all(1 <= int(n) <= lines if n else s.lower() in steps for n, s in references)
     quote = " ".join(evidence.strip("\"'`. ").lower().split())
     sources = (planned.text, run.start.request.intent, *goal_of(run).constraints)
-    texts = (" ".join(run.vault.mask(source).lower().split()) for source in sources)
+    texts = (" ".join(each.lower().split()) for each in (*sources, *run.vault.mask(sources)))
     return any(quote == text or (len(quote) >= SHORTEST_QUOTE and quote in text) for text in texts)

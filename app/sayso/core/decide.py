@@ -6,7 +6,7 @@ from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
 from sayso.core.authority import has_lapsed, hold_if_lapsed
 from sayso.core.commands import Command, Send, Sleep
-from sayso.core.consulting import over_cost
+from sayso.core.consulting import is_judging_results, over_budget
 from sayso.core.criticism import critic_lets_pass
 from sayso.core.ending import conclude, stop
 from sayso.core.outcomes import MAX_DEATHS, FailureClass
@@ -18,6 +18,7 @@ from sayso.core.state import PlanState, Run
 from sayso.core.tasks import Criticise
 from sayso.core.turn import Setback, Turn
 from sayso.core.undoing import standing_writes, undo
+from sayso.core.untried import plan_writes
 from sayso.core.waits import wait
 from sayso.language.evaluator import Failure
 
@@ -78,11 +79,14 @@ def _interruption(turn: Turn) -> Setback | None:
     if run.waiting:
         expired = turn.reached(run.waiting.expires_at)
         return Setback(FailureClass.EXPIRED, "Nobody decided in time.") if expired else None
-    if not (run.stops or run.only_the_reply_is_left) and turn.out_of_time():
+    # Once the writes are verified, the time limit cuts a model short and leaves the verdict.
+    finishing = run.only_the_reply_is_left or is_judging_results(run)
+    if not (run.stops or finishing) and turn.out_of_time():
         message = f"The run used up its {turn.limits.seconds:g} seconds."
         return Setback(FailureClass.TIME_BUDGET, message)
-    # Once it has begun to act, a run finishes its plan, and the cost only bars further models.
-    return None if run.exchanges or run.stops or run.answer else over_cost(turn)
+    # Once it has begun to act, a run finishes its plan, and the budget only bars further models.
+    acts = run.exchanges or run.stops or run.answer
+    return None if acts or run.spending.in_flight or not run.spending.tokens else over_budget(turn)
 
 
 def _cleared(turn: Turn, plan: PlanState) -> bool:
@@ -98,20 +102,26 @@ def _cleared(turn: Turn, plan: PlanState) -> bool:
         return False
     if not critic_lets_pass(turn, Criticise()):
         return False
-    findings = plan.critiques["plan"].findings if "plan" in plan.critiques else ()
-    if plan.reviewed or not _wants_review(run, plan.verified, findings):
+    critique = plan.critiques.get("plan")
+    findings, reason = critique.findings if critique else (), ""
+    if critique and critique.problem and plan_writes(run):
+        reason = f"This plan writes, and the critic has not checked it. {critique.problem}"
+    if plan.reviewed or not _wants_review(run, plan.verified, findings, unchecked=bool(reason)):
         return True
     steps = [_for_review(step, plan.verified) for step in planned.steps]
-    wait(turn, "review", steps, findings=findings)
+    wait(turn, "review", steps, findings=findings, reason=reason)
     return False
 
 
-def _wants_review(run: Run, verified: e.Verified, findings: Sequence[e.CriticFinding]) -> bool:
+def _wants_review(
+    run: Run, verified: e.Verified, findings: Sequence[e.CriticFinding], *, unchecked: bool
+) -> bool:
     request = run.start.request
     if request.mode != "auto":
         return request.mode == "review"
     wary = request.strictness == "strict" and bool(verified.diagnostics or findings)
-    return wary or run.under_review or any(each.severity == "error" for each in findings)
+    objected = any(each.severity == "error" for each in findings)
+    return wary or unchecked or objected or run.under_review
 
 
 def _goal_is_unsound(verified: e.Verified) -> bool:

@@ -5,13 +5,17 @@ from dataclasses import replace
 
 from sayso.contracts.wire import digest
 from sayso.core import events as e
+from sayso.core.account import NOTHING, account, maybe_undone
+from sayso.core.account import status_of as status_of
 from sayso.core.carryover import leaves
 from sayso.core.knowledge import goal_of, may_undo
-from sayso.core.outcomes import RECOVERY, SUCCESSES, FailureClass, Outcome, Status
+from sayso.core.outcomes import RECOVERY, SUCCESSES, FailureClass, Outcome
 from sayso.core.remnants import pieces_in
 from sayso.core.state import Run, Write
 from sayso.core.turn import Setback, Turn
-from sayso.language.values import Value, lift, lower, text_of
+from sayso.core.untried import not_tried, pieces_of
+from sayso.core.vetting import is_a_models, may_claim_a_change, vetted
+from sayso.language.values import Value, lower, text_of
 from sayso.policy.facts import searchable
 
 
@@ -41,8 +45,16 @@ def conclude(turn: Turn) -> None:
     """Ends a run that was stopped."""
     run = turn.run
     outcome = Outcome.UNKNOWN if run.open_write else RECOVERY[run.stops[0].failure_class].outcome
-    text = "\n".join([*(each.message for each in run.stops), *_effects(run), *_offer(turn)])
-    complete(turn, outcome, f"\n{text}" if run.answer else text)  # `explain` may have begun.
+    declined = run.stops[0].failure_class is FailureClass.DECLINED
+    left = None if declined and not run.writes else not_tried(turn)
+    begun = run.answer and run.only_the_reply_is_left  # Then it begins with the account.
+    lines = [*(each.message for each in run.stops), *([] if begun else account(run, left))]
+    complete(turn, outcome, on_a_new_line(run, "\n".join([*lines, *_offer(turn)])), left=left)
+
+
+def on_a_new_line(run: Run, text: str) -> str:
+    """`explain` may have begun the reply."""
+    return f"\n{text}" if text and run.answer and not run.answer.endswith("\n") else text
 
 
 def is_success(turn: Turn, checks: Sequence[e.Checked]) -> bool:
@@ -90,21 +102,38 @@ def succeed(
     if outcome is Outcome.VERIFIED_FAILURE:
         message = "Not all of this took effect."
         return stop(turn, Setback(FailureClass.WRITE_FAILED, message, checks=tuple(checks)))
+    left = not_tried(turn, plan_is_over=True)
     if outcome is Outcome.UNKNOWN:
         lines = [
             "Not all of this could be verified.",
-            *_effects(run),
+            *account(run, left),
             *(f"Not verified: {check.name}" for check in checks if check.status != "PASS"),
         ]
-        return complete(turn, outcome, "\n".join(lines), checks=checks)
-    if said is None:
-        said = lift("\n".join([*_effects(run), note]).strip() or "Done. Nothing was changed.")
-    return complete(turn, outcome, text_of(said), show, checks=checks, said=said)
+        return complete(turn, outcome, "\n".join(lines), checks=checks, left=left)
+    if run.answer:  # `explain` has written it, after the account.
+        claims = not run.writes and may_claim_a_change(run.answer)
+        text = on_a_new_line(run, "\n".join(filter(None, [note, NOTHING if claims else ""])))
+    elif said is None:
+        text = "\n".join([*account(run, left), note]).strip() or f"Done. {NOTHING}"
+    elif is_a_models(run, said):
+        text = "\n".join([*account(run, left), words_of(run, said)])
+    else:
+        text = text_of(said)
+    return complete(turn, outcome, text, show, checks=checks, said=said, left=left)
 
 
 def hand_back(turn: Turn, question: Value) -> None:
-    text = "\n".join([*_effects(turn.run), text_of(question)])
-    complete(turn, Outcome.NEEDS_INPUT, text, said=question)
+    run = turn.run
+    left = not_tried(turn) if run.writes else None
+    text = "\n".join([*account(run, left), words_of(run, question)])
+    complete(turn, Outcome.NEEDS_INPUT, text, said=question, left=left)
+
+
+def words_of(run: Run, said: Value) -> str:
+    """The plan's own part of a reply, as it may be shown."""
+    text = vetted(run, said)
+    claims = not run.writes and is_a_models(run, said) and may_claim_a_change(text)
+    return f"{text}\n{NOTHING}" if claims else text
 
 
 def complete(
@@ -117,6 +146,7 @@ def complete(
     preview: Sequence[e.ShownStep] = (),
     said: Value | None = None,
     pieces: e.Pieces = (),
+    left: e.NotTried | None = None,
 ) -> None:
     """`said` is the plan's own part of the text."""
     run = turn.run
@@ -124,7 +154,8 @@ def complete(
         show = None
     items = [] if show is None else lower(show)
     completed = e.Completed(
-        personal=(*pieces, *pieces_in(run.vault, said, show)),
+        not_tried=left,
+        personal=(*pieces, *pieces_of(left), *pieces_in(run.vault, said, show)),
         outcome=outcome,
         shown=items if isinstance(items, list) else [items],
         verdict=_verdict(run, outcome, [*run.checks, *checks]),
@@ -132,10 +163,6 @@ def complete(
         leaves=leaves(run, show, said if outcome is Outcome.NEEDS_INPUT else None),
     )
     turn.record(*checks, *(e.Token(text=part) for part in _parts(text)), completed)
-
-
-def status_of(write: Write) -> Status:
-    return write.settled.verdict if write.settled else "UNKNOWN"
 
 
 def _parts(text: str, most: int = 50) -> Iterator[str]:
@@ -154,6 +181,7 @@ def _verdict(run: Run, outcome: Outcome, checks: list[e.Checked]) -> e.Verdict |
     missing += (f"goal: {check.name}" for check in of_goal if check.status == "UNKNOWN")
     if goal_of(run).success and not of_goal:
         missing.append("goal: its success script was not reached")
+    missing += _of_models(run)
     evidence = [
         [(done.intent.scope, done.reading and done.reading.after) for done in run.writes.values()],
         [
@@ -172,41 +200,20 @@ def _verdict(run: Run, outcome: Outcome, checks: list[e.Checked]) -> e.Verdict |
     )
 
 
-def _effects(run: Run) -> Iterator[str]:
-    """A line for each write, and for each that an undo has left standing."""
-    others = {each.write.key: each for each in run.undo.writes} if run.undo else {}
-    summaries = {done.intent.key: done.intent.summary for done in run.writes.values()}
-    summaries |= {key: each.write.summary for key, each in others.items()}
-    for done in run.writes.values():
-        intent, status = done.intent, status_of(done)
-        summary = intent.summary.rstrip(".")
-        if intent.undoes and status == "PASS":
-            yield f"Undone: {summaries[intent.undoes].rstrip('.')}."
-        elif status == "PASS":
-            yield f"Took effect: {summary}."
-        else:
-            note = done.settled.note if done.settled else "Check it before you try again."
-            yield f"{'Did not take effect' if status == 'FAIL' else 'Unknown'}: {summary}. {note}"
-    for call_id, denied in run.denied.items():
-        if call_id not in run.writes:
-            summary = denied.intent.summary.rstrip(".")
-            yield f"Not sent again: {summary}. A person says that the first send did not happen."
-    if run.writes:
-        undone = _maybe_undone(run)
-        yield from (
-            f"Still stands: {each.write.summary.rstrip('.')}."
-            for key, each in others.items()
-            if key not in undone
-        )
+def _of_models(run: Run) -> Iterator[str]:
+    """The checks that a configured model should have made, and did not."""
+    for stage, critique in run.plan.critiques.items() if run.plan else ():
+        if critique.problem:
+            yield f"critic: its look at the {stage}. {critique.problem}"
+    if (asked := run.consultations.get("goal")) and not goal_of(run).success:
+        why = asked.reply and asked.reply.error
+        if why or run.writes:
+            yield f"goal: {why or 'the goal model gave no success script that can be used'}"
 
 
 def _offer(turn: Turn) -> Iterator[str]:
-    run, undone = turn.run, _maybe_undone(turn.run)
+    run, undone = turn.run, maybe_undone(turn.run)
     standing = (done for done in run.writes.values() if done.intent.key not in undone)
     permissions = turn.setting.permissions
     if not run.open_write and any(may_undo(done, turn.rulebook, permissions) for done in standing):
         yield "You can ask to undo what took effect."
-
-
-def _maybe_undone(run: Run) -> set[str | None]:
-    return {done.intent.undoes for done in run.writes.values() if status_of(done) != "FAIL"}

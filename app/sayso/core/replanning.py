@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from sayso.contracts.configuration import Goal
 from sayso.core import events as e
 from sayso.core.commands import Proposal, Propose
-from sayso.core.consulting import Malformed, consult, json_in, plan_in
+from sayso.core.consulting import Malformed, consult, is_judging_results, json_in, plan_in
 from sayso.core.ending import stop
 from sayso.core.knowledge import goal_of
 from sayso.core.outcomes import RECOVERY, FailureClass
@@ -19,6 +19,7 @@ from sayso.core.request import Dumped
 from sayso.core.tasks import WriteGoal, WritePlan
 from sayso.core.turn import Setback, Turn
 from sayso.core.undoing import UNDO_STEP
+from sayso.core.untried import not_tried, pieces_of
 from sayso.language.limits import MAX_SIZE
 from sayso.language.values import Value, dump
 
@@ -55,7 +56,12 @@ def within_budget(turn: Turn, failure_class: FailureClass) -> bool:
 
 def _go_back(turn: Turn, setback: Setback, variables: Mapping[str, Value]) -> None:
     revises = RECOVERY[setback.failure_class].budget in ("revisions", None)
+    # A plan that was sent back before it ran, or that asked for a new one, leaves nothing undone.
+    is_over = revises or setback.failure_class is FailureClass.LOOK_ASKED
+    carries = turn.run.writes and setback.failure_class is not FailureClass.CHANGE_ASKED
+    left = not_tried(turn, plan_is_over=is_over) if carries else None
     recovered = e.Recovered(
+        not_tried=left,
         step=setback.step,
         failure_class=setback.failure_class,
         action="revise" if revises else "replan",
@@ -63,7 +69,7 @@ def _go_back(turn: Turn, setback: Setback, variables: Mapping[str, Value]) -> No
         diagnostics=setback.diagnostics,
         told=setback.told,
         variables=_bequest(variables),
-        pieces=pieces_in(turn.run.vault, setback.said),
+        pieces=(*pieces_in(turn.run.vault, setback.said), *pieces_of(left)),
     )
     turn.record(*setback.checks, recovered)
 
@@ -111,7 +117,11 @@ def _ask_planner(turn: Turn, added: Goal) -> None:
     escalates = refusals >= REFUSALS_BEFORE_ESCALATION and "escalation" in turn.rulebook.models
     goal = goal_of(run) if run.plan else both(goal_of(run), added)
     role = "escalation" if escalates else "planner"
-    reply = consult(turn, f"plan/{len(run.setbacks)}", role, WritePlan(goal))
+    reply: str | Setback | None
+    if is_judging_results(run) and turn.out_of_time():
+        reply = Setback(FailureClass.TIME_BUDGET, "The run's time ran out.")
+    else:
+        reply = consult(turn, f"plan/{len(run.setbacks)}", role, WritePlan(goal))
     if isinstance(reply, Setback):
         _give_up(turn, reply)
     elif reply is not None:

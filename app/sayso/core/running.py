@@ -10,7 +10,7 @@ from sayso.core import events as e
 from sayso.core.answering import answer
 from sayso.core.commands import FindUndo
 from sayso.core.dry_run import rehearse
-from sayso.core.ending import hand_back, stop
+from sayso.core.ending import hand_back, stop, words_of
 from sayso.core.outcomes import FailureClass
 from sayso.core.previews import Proposed
 from sayso.core.readers import delegate, extract
@@ -47,7 +47,7 @@ def run_plan(turn: Turn) -> None:
     elif isinstance(end, ev.Ask):
         hand_back(turn, end.text)
     elif isinstance(end, ev.Refuse):
-        stop(turn, Setback(FailureClass.DECLINED, text_of(end.text), said=end.text))
+        stop(turn, Setback(FailureClass.DECLINED, words_of(turn.run, end.text), said=end.text))
     else:
         answer(turn, end, variables)
 

@@ -32,6 +32,7 @@ def wait(
     by: str | None = None,
     findings: Sequence[e.CriticFinding] = (),
     pieces: e.Pieces = (),
+    reason: str = "",
 ) -> None:
     run = turn.run
     shown = [step.model_dump(mode="json") for step in steps]
@@ -44,6 +45,7 @@ def wait(
             steps=tuple(steps),
             findings=tuple(findings),
             pieces=pieces,
+            reason=reason,
         )
     )
 

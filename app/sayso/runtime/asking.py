@@ -7,6 +7,7 @@ from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
 from sayso.core.commands import Consult
 from sayso.core.state import Run
+from sayso.core.vetting import Vetter
 from sayso.planning.briefs import brief
 from sayso.planning.models import Models
 from sayso.privacy.vault import Restorer, Vault
@@ -18,17 +19,25 @@ def prompt(run: Run, rulebook: Rulebook, consult: Consult) -> e.Prompted:
 
 
 async def ask(
-    models: Models, prompted: e.Prompted, vault: Vault, hear: Callable[[str], None] | None
+    models: Models,
+    prompted: e.Prompted,
+    vault: Vault,
+    hear: Callable[[str], None] | None,
+    vetter: Vetter | None = None,
 ) -> list[e.Event]:
     """With `hear`, the reply streams there, with real values in place of placeholders."""
     restorer, began = Restorer(vault), time.perf_counter()
+
+    def shown(text: str) -> str:
+        return vetter.feed(text) if vetter else text
+
     reply = await models.ask(
         prompted.model_role,
         [(message.role, message.content) for message in prompted.prompt],
-        hear and (lambda piece: hear(restorer.feed(piece))),
+        hear and (lambda piece: hear(shown(restorer.feed(piece)))),
     )
     if hear:
-        hear(restorer.rest())
+        hear(shown(restorer.rest()) + (vetter.rest() if vetter else ""))
     replied = e.Replied(
         id=prompted.id,
         model=reply.model,
@@ -37,6 +46,7 @@ async def ask(
         input_tokens=reply.input_tokens,
         output_tokens=reply.output_tokens,
         cost_usd=reply.cost_usd,
+        withheld=vetter.withheld if vetter else 0,
         ms=round((time.perf_counter() - began) * 1000, 2),
     )
     return [replied]

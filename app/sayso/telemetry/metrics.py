@@ -175,7 +175,8 @@ class Metrics:
         self.model_seconds.labels(*labels).observe(reply.ms / 1000)
         self.tokens.labels(*labels, "input").inc(reply.input_tokens)
         self.tokens.labels(*labels, "output").inc(reply.output_tokens)
-        self.cost.labels(*labels).inc(reply.cost_usd or 0)
+        if reply.cost_usd is not None:
+            self.cost.labels(*labels).inc(reply.cost_usd)
 
     def _tool(self, name: str) -> str:
         return name if name in self._tools else OTHER

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from sayso.contracts.configuration import Configuration
 from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
+from sayso.core.consulting import unpriced_calls
 from sayso.core.outcomes import Outcome
 from sayso.core.state import Run
 from sayso.telemetry.timeline import Stretch, ending, handoffs, verdict_of
@@ -129,7 +130,7 @@ def _run(run: Run) -> Span:
         outcome=run.end.outcome.value,
         verdict=run.end.verdict.status if run.end.verdict else None,
         handoffs=handoffs(run),
-        cost_usd=run.cost_usd,
+        cost_usd=None if unpriced_calls(run) else run.cost_usd,
         undo_of=run.start.undo_of,
     )
     facts |= {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "sayso"}

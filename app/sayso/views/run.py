@@ -7,7 +7,8 @@ from typing import Any
 
 from sayso.contracts.rulebook import UNDO
 from sayso.core import events as e
-from sayso.core.ending import status_of
+from sayso.core.account import status_of, tally
+from sayso.core.consulting import unpriced_calls
 from sayso.core.knowledge import goal_of, may_undo
 from sayso.core.outcomes import FailureClass
 from sayso.core.previews import base_step
@@ -63,11 +64,26 @@ def run_view(run: Run, reader: Reader) -> shapes.RunView:
         diagnostics=diagnostics_view(run.diagnostics, reader),
         waiting=waiting_view(run.waiting, reader) if run.waiting else None,
         effects=[effect_view(run, write, reader) for write in run.writes.values()],
+        not_tried=_not_tried(end.not_tried, reader) if end and end.not_tried else None,
+        changes=tally(run, end.not_tried if end else None),
         preview=[asked_view(step, masked) for step in end.preview] if end else [],
         verdict=verdict or None,
         usage=_usage(run),
         trace_id=start.trace_id,
     )
+
+
+def _not_tried(left: e.NotTried, reader: Reader) -> shapes.NotTriedView:
+    writes = [
+        shapes.UntriedView(
+            step=each.step,
+            tool=each.tool,
+            args=reader.masked(each.args),
+            summary=reader.masked(each.summary),
+        )
+        for each in left.writes
+    ]
+    return shapes.NotTriedView(count=left.count, more=left.more, writes=writes)
 
 
 def _usage(run: Run) -> shapes.Usage:
@@ -85,6 +101,7 @@ def _usage(run: Run) -> shapes.Usage:
         input_tokens=sum(each.input_tokens for each in models),
         output_tokens=sum(each.output_tokens for each in models),
         cost_usd=run.cost_usd,
+        unpriced_calls=unpriced_calls(run),
         models=models,
     )
 
@@ -139,7 +156,8 @@ def _status(run: Run, step: e.PlannedStep, exchanges: list[Exchange]) -> StepSta
         stopped = _among(step, (stop.step or "" for stop in run.stops))
         return "failed" if stopped else "done" if all(c.reply for c in asked) else "running"
     if step.tool == UNDO:
-        exchanges = [run.exchanges[w.intent.id] for w in run.writes.values() if w.intent.undoes]
+        undoing = (write.intent.id for write in run.writes.values() if write.intent.undoes)
+        exchanges = [run.exchanges[call_id] for call_id in undoing if call_id in run.exchanges]
     if statuses := {_call_status(run, exchange) for exchange in exchanges}:
         return next(status for status in _MOST_TELLING_FIRST if status in statuses)
     if _among(step, (call_id.partition("/")[2] for call_id in run.plan.reused)):
@@ -188,6 +206,7 @@ def waiting_view(waiting: e.Waiting, reader: Reader) -> shapes.WaitingView:
         expires_at=moment(waiting.expires_at),
         steps=[asked_view(step, masked) for step in waiting.steps],
         findings=reader.masked([each.model_dump() for each in waiting.findings]),
+        reason=waiting.reason,
     )
 
 

@@ -43,6 +43,8 @@ class WaitingView(BaseModel):
     expires_at: datetime
     steps: list[AskedStep]
     findings: list[dict[str, Any]]
+    reason: str
+    """Why a review is needed, if no finding says so."""
 
 
 class Evidence(BaseModel):
@@ -60,6 +62,23 @@ class EffectView(BaseModel):
     evidence: Evidence
     undoable: bool
     undone: bool
+
+
+class UntriedView(BaseModel):
+    step: str
+    tool: str
+    args: dict[str, Any]
+    summary: str
+
+
+class NotTriedView(BaseModel):
+    """The writes that were still to come when the run stopped."""
+
+    count: int
+    more: bool
+    """There may have been others, whose number is unknown."""
+    writes: list[UntriedView]
+    """The first of those that are counted."""
 
 
 class GoalView(Goal):
@@ -86,6 +105,9 @@ class Usage(BaseModel):
     input_tokens: int
     output_tokens: int
     cost_usd: float
+    """Of the calls that have a price."""
+    unpriced_calls: int
+    """Model calls whose cost is unknown, and so is not in `cost_usd`."""
     models: list[ModelCall]
 
 
@@ -106,6 +128,9 @@ class RunView(BaseModel):
     diagnostics: list[Diagnostic]
     waiting: WaitingView | None
     effects: list[EffectView]
+    not_tried: NotTriedView | None
+    changes: str
+    """Code's account of the writes in one sentence, to show beside `answer`."""
     preview: list[AskedStep]
     verdict: e.Verdict | None
     usage: Usage

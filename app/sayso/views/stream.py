@@ -4,8 +4,10 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from sayso.contracts.roles import AUDIT
 from sayso.core import events as e
 from sayso.core.state import Run
+from sayso.core.vetting import WITHHELD
 from sayso.views.reader import Reader
 from sayso.views.run import (
     check_view,
@@ -20,8 +22,8 @@ from sayso.views.shapes import EventView
 _PLAIN = {
     e.Resumed: ("interrupted",),
     e.Prompted: ("id", "step"),
-    e.Replied: ("id", "model", "input_tokens", "output_tokens", "cost_usd", "ms"),
-    e.Critiqued: ("version", "stage", "dropped", "usable"),
+    e.Replied: ("id", "model", "input_tokens", "output_tokens", "cost_usd", "ms", "withheld"),
+    e.Critiqued: ("version", "stage", "dropped", "usable", "problem"),
     e.Claimed: ("step",),
     e.Intended: ("step", "tool"),
     e.ReadBack: ("step", "finding"),
@@ -42,7 +44,6 @@ _MASKED = {
     e.Settled: ("note",),
     e.Decided: ("note",),
     e.Recovered: ("message",),
-    e.Token: ("text",),
 }
 
 
@@ -68,12 +69,16 @@ def _data(run: Run, event: e.Event, reader: Reader) -> Any:
             return waiting_view(event, reader)
         case e.Checked():
             return check_view(event, reader)
+        case e.Token():
+            return {"text": reader.token(run.seq, event.text)}
         case e.Remembered():
             return {"names": list(event.values)}
         case e.Called():
             args = reader.masked(event.args) if reader.may_see(event) else {}
             names = {"step", "tool", "attempt", "purpose"}
             return event.model_dump(include=names) | {"call": event.id, "args": args}
+        case e.Replied(withheld=withheld) if withheld and not reader.permissions.allow(AUDIT):
+            event = event.model_copy(update={"text": WITHHELD})
         case e.Answered():
             return _result(run, event, reader)
     plain = event.model_dump(include=set(_PLAIN.get(type(event), ())))

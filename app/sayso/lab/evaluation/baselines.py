@@ -38,7 +38,9 @@ class Desk:
 
     async def ask(self, role: str, messages: Messages) -> str:
         cost = sum(reply.cost_usd or 0 for reply in self.attempt.model_replies)
-        if self.seconds >= self.limits.seconds or (cost and cost >= self.limits.cost_usd):
+        tokens = sum(each.input_tokens + each.output_tokens for each in self.attempt.model_replies)
+        spent = (cost and cost >= self.limits.cost_usd) or tokens >= self.limits.tokens
+        if self.seconds >= self.limits.seconds or spent:
             raise GaveUp("The time or the money for models was used up.")
         reply = await self._models.ask(role, messages)
         self.attempt.model_replies.append(reply)

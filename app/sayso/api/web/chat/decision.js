@@ -27,7 +27,7 @@ const DOUBT_CHOICES = [
  * `onDecided` gets the action once the server has taken it.
  */
 export function decisionCard(run, onDecided) {
-  const { kind, digest, by, steps, findings = [], expires_at } = run.waiting;
+  const { kind, digest, by, steps, findings = [], reason, expires_at } = run.waiting;
   const isOwn = run.user === session.user.id;
   const mayDecide = isOwn === (by === null);
   const controls = h("fieldset", { class: "controls" });
@@ -123,6 +123,7 @@ export function decisionCard(run, onDecided) {
     h("div", { class: "stack" },
       kind === "in_doubt" && h("p", { class: "muted" }, DOUBT),
       kind === "review" && h("p", { class: "muted" }, REVIEW),
+      reason && notice("unsure", reason),
       findings.map(findingNotice),
       steps.length > 0
         ? h("ol", { class: "bare stack" }, steps.map((step) => askedStep(step, run, isOwn)))

@@ -73,7 +73,7 @@ export class Thread {
   }
 
   finished({ run }) {
-    this.#spoken.textContent = `${outcome(run.outcome).label}. ${run.answer}`;
+    this.#spoken.textContent = `${outcome(run.outcome).label}. ${run.answer} ${run.changes}`;
     if (!run.plan?.steps.some((step) => step.tool === "undo")) return;
     for (const turn of this.#turns) turn.refresh();
   }

@@ -4,7 +4,7 @@ import { runPage } from "../lib/addresses.js";
 import { announce, follow, get, newId, post, runPath, start } from "../lib/api.js";
 import { fill, h, region } from "../lib/dom.js";
 import { badge, button, disclosure, notice } from "../lib/parts.js";
-import { outcome } from "../lib/words.js";
+import { meaningOf, outcome } from "../lib/words.js";
 import { cards, withCaptions } from "./cards.js";
 import { decisionCard } from "./decision.js";
 import { details } from "./details.js";
@@ -118,17 +118,17 @@ export class Turn {
     const hadFocus = this.element.contains(document.activeElement);
     this.element.dataset.status = run.status;
     this.#plan.hidden = !run.plan;
-    const { plan, diagnostics, unverified, effects, preview } = run;
+    const { plan, diagnostics, unverified, effects, preview, not_tried } = run;
     const underReview = run.waiting?.kind === "review";
     const attempts = this.#lastId >= run.seq ? this.#rebuilt.attempts : [];
-    parts.steps({ plan, diagnostics, unverified, effects, preview, underReview }, attempts);
+    parts.steps({ plan, diagnostics, unverified, effects, preview, not_tried, underReview }, attempts);
     parts.wait(run.waiting?.digest);
     tickOff(this.#plan, performance.now() - this.#verifiedAt);
     const { reply, captions } = withCaptions(run.answer, run.shown);
     parts.reply(reply);
     parts.shown(run.shown, captions);
     const activity = run.stopping ? "Stopping" : (run.activity ?? (plan ? "Working" : "Planning"));
-    parts.ending(run.status, run.outcome, effects.some((effect) => effect.undoable), activity);
+    parts.ending(run.status, run.outcome, effects.some((effect) => effect.undoable), activity, meaningOf(run));
     if (this.#more.open) parts.details(this.#lastId, run.seq);
     if (hadFocus && !this.element.contains(document.activeElement)) this.element.focus({ preventScroll: true });
   }
@@ -138,7 +138,7 @@ export class Turn {
     return this.card?.element;
   }
 
-  #drawEnding(status, code, undoable, activity) {
+  #drawEnding(status, code, undoable, activity, meaning) {
     const action = (label, symbol, onclick) => button(label, onclick, { kind: "quiet", symbol, "data-key": label });
     if (status !== "finished") {
       return h("footer", { class: "ending" },
@@ -147,7 +147,7 @@ export class Turn {
     }
     const term = outcome(code);
     return h("footer", { class: ["ending", term.tone] },
-      h("span", { class: "outcome" }, badge({ ...term, meaning: "" }), " ", h("span", null, term.meaning)),
+      h("span", { class: "outcome" }, badge({ ...term, meaning: "" }), " ", h("span", null, meaning)),
       h("span", { class: "actions" },
         undoable && action("Undo", "undo", () => this.#undo()),
         h("a", { class: "button quiet", href: runPage(this.run.id) }, "Inspect")));

@@ -17,7 +17,7 @@ export const OUTCOMES = {
   REVISION_BUDGET_EXHAUSTED: limit("Out of revisions", "revisions"),
   TOOL_BUDGET_EXHAUSTED: limit("Out of tool calls", "tool calls"),
   TIME_BUDGET_EXHAUSTED: limit("Out of time", "time"),
-  COST_BUDGET_EXHAUSTED: limit("Out of budget", "cost"),
+  COST_BUDGET_EXHAUSTED: limit("Out of budget", "cost or tokens"),
   NEEDS_INPUT: term("Needs an answer", "plain", "It ended with a question."),
   DECLINED: term("Declined", "plain", "The plan declined the request."),
   REJECTED: term("Rejected", "plain", "A person said no."),
@@ -84,6 +84,16 @@ export const stepStatus = lookUp(STEP_STATUSES);
 export function standing(run) {
   if (run.outcome) return outcome(run.outcome);
   return run.waiting ? WAITS[run.waiting.kind] : term("Running", "busy");
+}
+
+/** What a finished run's outcome means, with code's account of what changed and was not checked. */
+export function meaningOf(run) {
+  if (!run.outcome) return "";
+  const { meaning } = outcome(run.outcome);
+  if (run.outcome === "VERIFIED_SUCCESS" && run.not_tried) return run.changes;
+  const unchecked = run.verdict?.status === "PASS" ? run.verdict.missing_checks.map((each) => `Not checked: ${each}`) : [];
+  const saysIt = ["VERIFIED_SUCCESS", "ANSWERED", "PLANNED"].includes(run.outcome) && (run.effects.length > 0 || run.outcome !== "VERIFIED_SUCCESS");
+  return [meaning, !saysIt && run.changes, ...unchecked].filter(Boolean).join(" ");
 }
 
 /** `bank.list_payees` gives "List payees". */

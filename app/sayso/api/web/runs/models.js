@@ -30,7 +30,7 @@ export function modelsPanel(events) {
 
 function callItem({ seq, role, step, prompt, end }) {
   const facts = end
-    ? [end.model, `${count(end.input_tokens, "token")} in, ${end.output_tokens} out`, end.cost_usd > 0 && dollars(end.cost_usd), span(end.ms)]
+    ? [end.model, `${count(end.input_tokens, "token")} in, ${end.output_tokens} out`, end.cost_usd === null ? "no price" : dollars(end.cost_usd), span(end.ms)]
     : [];
   return h("article", null,
     h("div", { class: "entry-title" },

@@ -4,7 +4,7 @@ import { chatPage } from "../lib/addresses.js";
 import { session } from "../lib/api.js";
 import { h, region } from "../lib/dom.js";
 import { badge, notice, runBadge, script, time } from "../lib/parts.js";
-import { standing, verdict } from "../lib/words.js";
+import { count, meaningOf, verdict } from "../lib/words.js";
 import { listAddress } from "./list.js";
 import { dollars } from "./models.js";
 import { checkList, labelled, lazily, quiet, scrolling } from "./parts.js";
@@ -36,7 +36,7 @@ export function statePanel(events) {
   const element = h("section", { class: "card panel stack standing", "aria-label": "State" });
   const draw = region(element, (run, isPast) => [
     h("div", { class: "row spread" }, h("h2", null, isPast ? `State at event ${run.seq}` : "State"), runBadge(run)),
-    run.outcome && quiet(cause(run) && `${cause(run)}. `, standing(run).meaning),
+    run.outcome && quiet(cause(run) && `${cause(run)}. `, meaningOf(run)),
     run.answer && scrolling(h("blockquote", { class: "prose" }, run.answer)),
     run.waiting && waitingFor(run),
     figures(run),
@@ -48,20 +48,27 @@ export function statePanel(events) {
   return { element, show: ({ run }) => draw(run, run.seq < events.length) };
 }
 
-function waitingFor({ user, waiting: { by, steps } }) {
+function waitingFor({ user, waiting: { by, steps, reason } }) {
   const [first, ...others] = steps;
   return h("blockquote", null,
     h("strong", null, "Waiting for ", by ? ["someone with ", h("code", null, by)] : user),
+    reason && h("p", null, reason),
     first && h("p", null, first.summary, others.length > 0 && `, and ${others.length} more`));
 }
 
-function figures({ usage, effects }) {
+function cost({ cost_usd, unpriced_calls }) {
+  if (unpriced_calls === 0) return dollars(cost_usd);
+  return cost_usd > 0 ? `${dollars(cost_usd)}, and ${count(unpriced_calls, "call")} with no price` : "Unknown";
+}
+
+function figures({ usage, effects, not_tried }) {
+  const untried = not_tried && { "Not tried": [not_tried.count, not_tried.more && "more, number unknown"].filter(Boolean).join(" and ") };
   const models = {
     "Model calls": usage.model_calls,
     Tokens: (usage.input_tokens + usage.output_tokens).toLocaleString("en"),
-    Cost: usage.models.some((call) => call.cost_usd === null) ? "Unknown" : dollars(usage.cost_usd),
+    Cost: cost(usage),
   };
-  const all = { "Tool calls": usage.all_calls, Writes: effects.length, "At work": span(usage.seconds * 1000), ...(usage.model_calls > 0 && models) };
+  const all = { "Tool calls": usage.all_calls, Writes: effects.length, ...untried, "At work": span(usage.seconds * 1000), ...(usage.model_calls > 0 && models) };
   return h("dl", { class: "figures" }, Object.entries(all).map(([name, value]) => h("div", null, h("dt", null, name), h("dd", null, value))));
 }
 

@@ -88,8 +88,8 @@ function callWords({ tool, step, purpose, attempt }) {
   return `${words[purpose] ?? `Called ${tool}`}${attempt > 1 ? `, attempt ${attempt}` : ""}`;
 }
 
-function critiqueWords({ usable, findings }) {
-  if (!usable) return ["The critic’s reply could not be used", "unsure"];
+function critiqueWords({ usable, problem, findings }) {
+  if (!usable) return [problem ? `The critic did not check it. ${problem}` : "The critic’s reply could not be used", "unsure"];
   return findings.length > 0 ? [`The critic made ${count(findings.length, "finding")}`, "unsure"] : ["The critic found nothing"];
 }
 

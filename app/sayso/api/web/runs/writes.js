@@ -15,8 +15,9 @@ export function writesPanel() {
   const draw = region(body, () => {
     const { run, story } = now;
     const writes = run.effects.map((effect, index) => ({ effect, ...story.writes[index] }));
-    if (writes.length + run.preview.length === 0) return quiet(run.outcome ? "Nothing was written." : "Nothing has been written yet.");
-    return [latest("earlier", writes, "write", (write) => writeItem(write, run)), latest("preview", run.preview, "write", previewItem)];
+    const left = run.not_tried;
+    if (writes.length + run.preview.length === 0 && !left?.count) return quiet(run.outcome ? "Nothing was written." : "Nothing has been written yet.");
+    return [latest("earlier", writes, "write", (write) => writeItem(write, run)), latest("preview", run.preview, "write", previewItem), left && notTried(left)];
   });
   return { element: panel("Writes", body), show: (moment) => draw((now = moment).run.seq) };
 }
@@ -28,6 +29,14 @@ const heading = (summary, term, ...notes) =>
 
 const previewItem = ({ id, tool, summary, undoable }) =>
   h("article", null, heading(summary, { label: "Would run" }, id, tool, !undoable && "could not be undone"));
+
+const notTried = ({ count, more, writes }) => [
+  count > 0 && lazily("not-tried", `Not tried: ${count}`, () => [
+    writes.map(({ step, summary }) => quiet(`${step} · ${summary}`)),
+    count > writes.length && quiet(`${count - writes.length} more are not listed.`),
+  ]),
+  more && quiet("More writes were not tried. Their number is unknown."),
+];
 
 function writeItem(write, run) {
   const { step, tool, args, summary, evidence, undoable, undone } = write.effect;
