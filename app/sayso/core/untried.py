@@ -17,7 +17,7 @@ from sayso.core.remnants import pieces_in
 from sayso.core.state import Run
 from sayso.core.turn import Result, Turn
 from sayso.core.undoing import reversals, standing_writes
-from sayso.core.writing import _not_made_yet
+from sayso.core.writing import not_made_yet
 from sayso.language import evaluator as ev
 from sayso.language import tree
 from sayso.language.interpreter import Place
@@ -44,7 +44,7 @@ def not_tried(turn: Turn, *, plan_is_over: bool = False) -> e.NotTried | None:
         writes = _reversals(turn, standing_writes(run, turn.rulebook)) + writes
     writes = [each for each in writes if each.site.id not in run.writes]
     writes = [each for each in writes if each.site.id not in run.plan.reused]
-    writes = _not_made_yet(turn, writes)
+    writes = not_made_yet(turn, writes)
     listed = list(_listed(turn, writes))
     earlier = _of_earlier_plans(run, listed)
     found = e.NotTried(

@@ -54,7 +54,7 @@ def _upcoming(ahead: Ahead) -> list[Call]:
     return [] if isinstance(later, Failure) else [each.call for each in later]
 
 
-def _not_made_yet(turn: Turn, writes: Sequence[Proposed]) -> list[Proposed]:
+def not_made_yet(turn: Turn, writes: Sequence[Proposed]) -> list[Proposed]:
     """Those that no earlier plan has made. Each of its writes serves once."""
     taken, left = set[str](), []
     for proposed in writes:
@@ -176,7 +176,7 @@ def _look_ahead(
     later = ahead()
     if isinstance(later, Failure):
         return later
-    later = _not_made_yet(turn, later)
+    later = not_made_yet(turn, later)
     needed = len(later) + (proposed.site.id not in turn.run.exchanges)
     if not proposed.undoes and needed > turn.calls_left:
         return out_of_calls(turn, case.step)

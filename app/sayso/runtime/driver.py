@@ -18,6 +18,7 @@ from sayso.core.outcomes import MAX_DEATHS
 from sayso.core.replies import receive
 from sayso.core.state import Run
 from sayso.core.tasks import Explain
+from sayso.core.vetting import vetter_of
 from sayso.privacy.screening import RunDetector
 from sayso.runtime.asking import ask, prompt
 from sayso.runtime.calls import CallSlots
@@ -184,7 +185,8 @@ class Driver:
                 prompted = prompt(run, parts.shelf.rulebooks[run.rulebook], command)
                 self._record(prompted)
                 hear = self._hear if isinstance(command.task, Explain) else None
-                asked = partial(ask, parts.models, prompted, run.vault, hear)
+                vetter = vetter_of(run, command.task)
+                asked = partial(ask, parts.models, prompted, run.vault, hear, vetter)
                 self._calls.add(self._spawn(screened(asked, prompted.model_role, self._detect)))
             case Propose(by_model):
                 proposal = await parts.plans.propose(run, by_model)
