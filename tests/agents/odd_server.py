@@ -26,6 +26,8 @@ def call(request, name, arguments):
         case "say":
             print(arguments["line"].replace("ID", str(request)).replace("BIG", "x" * 2**20))
             return sys.stdout.flush()
+        case "complain":
+            print(arguments["line"], end="", file=sys.stderr, flush=True)
         case "grow":
             tools.append("fourth")
             send(method="notifications/tools/list_changed")

@@ -56,8 +56,8 @@ async def test_answers_are_told_apart_and_none_costs_the_connection(tmp_path):
     malformed = Reply("invalid", "the answer is not a well-formed MCP result")
     deep = json.loads("[" * 64 + "]" * 64)
     cases = {
-        result(content=text("a", "b")): Reply("ok", "a\nb"),
-        result(content=[], structuredContent={"result": 1}): Reply("ok", "", {"result": 1}),
+        result(content=text("a", "b")): Reply("ok", "a\nb", blocks=("a", "b")),
+        result(content=[], structuredContent={"result": 1}): Reply("ok", "", {"result": 1}, ()),
         result(content=text("no"), isError=True): Reply("error", "no"),
         '{"jsonrpc":"2.0","id":ID,"error":{"code":-32000,"message":"no"}}': Reply("error", "no"),
         result(): malformed,
@@ -144,3 +144,15 @@ async def test_a_server_that_never_speaks_holds_up_neither_start_nor_end(tmp_pat
         assert agents.health()["mute"].error == "still connecting"
         assert (await agents.call("mute", "any", {}, 0.05)).kind == "unsent"
     await until(lambda: not running(int((tmp_path / "pid").read_text())))
+
+
+async def test_standard_error_reaches_the_log_masked(tmp_path, caplog, capfd):
+    agent = Agent(command=COMMAND, env={"API_TOKEN": "open-sesame"}, tools={})
+    async with connect({"odd": agent}, tmp_path, ON_DEMAND) as agents:
+        line = "No mail for ida@example.org\ncard 4111 1111 1111 1111 with open-sesame"
+        await facts(agents, "complain", line=line)
+    assert caplog.messages == [
+        "An agent wrote: No mail for <EMAIL_ADDRESS>",
+        "An agent wrote: card <CREDIT_CARD> with ***",
+    ]
+    assert "ida@" not in capfd.readouterr().err

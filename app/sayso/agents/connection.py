@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from pydantic import ValidationError
 from sayso.agents.http import http
 from sayso.agents.oauth import AccessTokens
 from sayso.agents.replies import TransitError, from_exception, from_result
+from sayso.agents.stderr import log_line
 from sayso.agents.stdio import stdio
 from sayso.contracts.configuration import Agent
 from sayso.contracts.wire import Definition, Reply
@@ -184,7 +186,7 @@ class Connection:
         server: Any
         if agent.command is not None:
             folder = self._base_dir / Path(agent.cwd or "").expanduser()
-            server = stdio(agent.command, agent.env, folder, self.retire)
+            server = stdio(agent.command, agent.env, folder, self.retire, partial(log_line, agent))
         elif agent.url is not None:
             server = http(agent, self._tokens)
         else:

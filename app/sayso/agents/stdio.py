@@ -33,7 +33,11 @@ _ANSWER_ID = re.compile(
 
 @asynccontextmanager
 async def stdio(
-    command: Sequence[str], env: Mapping[str, str], cwd: Path, on_exit: Callable[[str], None]
+    command: Sequence[str],
+    env: Mapping[str, str],
+    cwd: Path,
+    on_exit: Callable[[str], None],
+    on_stderr: Callable[[bytearray], None],
 ) -> AsyncIterator[tuple[Any, Any]]:
     """Run the command in a process group of its own, which ends with this context."""
     program, *args = command
@@ -42,17 +46,18 @@ async def stdio(
     with ExitStack() as pipes:
         their_input, requests = _pipe(pipes)
         answers, their_output = _pipe(pipes)
-        os.set_blocking(requests.fileno(), False)
-        os.set_blocking(answers.fileno(), False)
+        errors, their_errors = _pipe(pipes)
+        for ours in (requests, answers, errors):
+            os.set_blocking(ours.fileno(), False)
         deliver, inbox = anyio.create_memory_object_stream[SessionMessage]()
         pipes.enter_context(deliver)
         pipes.enter_context(inbox)
-        with their_input, their_output, anyio.CancelScope(shield=True):
+        with their_input, their_output, their_errors, anyio.CancelScope(shield=True):
             process = await anyio.open_process(
                 [program, *args],
                 stdin=their_input.fileno(),
                 stdout=their_output.fileno(),
-                stderr=None,
+                stderr=their_errors.fileno(),
                 cwd=cwd,
                 env={"PATH": os.environ.get("PATH", os.defpath), **env},
                 start_new_session=True,
@@ -69,6 +74,11 @@ async def stdio(
                     await process.wait()
                 on_exit(_fate(process))
 
+        async def read_errors() -> None:
+            async for line in _lines(errors):
+                await anyio.to_thread.run_sync(on_stderr, line)
+            drained.set()
+
         async def watch() -> None:
             await process.wait()
             on_exit(_fate(process))
@@ -76,9 +86,10 @@ async def stdio(
             await terminate_posix_process_tree(process, _GRACE_SECONDS)
             gone.set()
 
-        gone = anyio.Event()
+        gone, drained = anyio.Event(), anyio.Event()
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(read)
+            tasks.start_soon(read_errors)
             tasks.start_soon(watch)
             try:
                 yield inbox, _Outbox(requests)
@@ -92,6 +103,7 @@ async def stdio(
                         await terminate_posix_process_tree(process, _GRACE_SECONDS)
                     with anyio.move_on_after(_GRACE_SECONDS):
                         await process.wait()
+                        await drained.wait()  # Its last words may say why it failed.
                 tasks.cancel_scope.cancel()
 
 
@@ -148,6 +160,8 @@ async def _lines(pipe: FileIO) -> AsyncIterator[bytearray]:
         await anyio.wait_readable(pipe)
         chunk = pipe.read(65536)
         if chunk == b"":
+            if line:
+                yield line
             return
         *ends, start = (chunk or b"").split(b"\n")
         for end in ends:
