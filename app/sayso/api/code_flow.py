@@ -84,7 +84,8 @@ class CodeFlow:
             "access_token": str(answer.get("access_token")),
         }
         try:
-            CodeIDToken(proof.claims, proof.header, params=expected).validate(leeway=LEEWAY)
+            now = int(self._issuer.clock.now())
+            CodeIDToken(proof.claims, proof.header, params=expected).validate(now, LEEWAY)
         except JoseError as error:
             raise BadToken(f"The ID token is not this attempt's: {error.description}.") from None
         return await self._grant(answer)

@@ -1,5 +1,6 @@
 """Checking an identity provider's tokens, and reading a user out of them."""
 
+import time
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -7,6 +8,7 @@ from joserfc import jws, jwt
 from joserfc.errors import ClaimError, ExpiredTokenError, JoseError
 
 from sayso.api.discovery import Discovery
+from sayso.api.issuer_clock import IssuerClock
 from sayso.api.tokens import BadToken, Ticket
 from sayso.config.settings import Settings
 from sayso.contracts.roles import User
@@ -38,16 +40,21 @@ class Issuer:
         assert settings.oidc_issuer and settings.oidc_audience
         self.url, self._audience = settings.oidc_issuer, settings.oidc_audience
         self.discovery = Discovery(self.url)
+        self.clock = IssuerClock(self.url, LEEWAY)
         self._settings, self._roles = settings, roles
 
     async def check(self, access_token: str) -> Ticket:
         claims = (await self.verified(access_token, self._audience)).claims
-        user, expires_at = self._user(claims), int(min(claims["exp"], NEVER))
+        ahead = round(self.clock.now() - time.time())  # A ticket's times are by our own clock.
+        user, expires_at = self._user(claims), int(min(claims["exp"], NEVER)) - ahead
         return Ticket(user, expires_at, issuer=self.url, mcp_only=MCP_SCOPE in _scopes(claims))
 
     async def verified(self, text: str, audience: str) -> jwt.Token:
         token = await self._signed(text)
+        url = (await self.discovery.current()).endpoints.jwks_uri
+        await self.clock.compare(url, in_doubt=_is_untimely(token.claims, self.clock.now()))
         essential = jwt.JWTClaimsRegistry(
+            now=int(self.clock.now()),
             leeway=LEEWAY,
             iss={"essential": True, "value": self.url},
             aud={"essential": True, "value": audience},
@@ -97,6 +104,12 @@ class Issuer:
             roles=tuple(role for role in self._roles if isinstance(given, list) and role in given),
             claims={path: value for path, value in kept.items() if value is not None},
         )
+
+
+def _is_untimely(claims: dict[str, Any], now: float) -> bool:
+    times = {name: at for name, at in claims.items() if isinstance(at, int | float)}
+    begins = max(times.get("iat", now), times.get("nbf", now))
+    return begins > now + LEEWAY or times.get("exp", now) < now - LEEWAY
 
 
 def _scopes(claims: dict[str, Any]) -> Iterator[object]:
