@@ -32,6 +32,8 @@ class Slot:
     tool: str
     caller: Caller
     granted: asyncio.Event = field(default_factory=asyncio.Event)
+    among: int = 0
+    """The tool's calls in flight once it was granted."""
     lost: bool = False
     released: bool = False
 
@@ -107,7 +109,8 @@ class CallQueue:
     def answered(self, slot: Slot, seconds: float) -> None:
         tool = self._tools[slot.tool]
         more_wanted = bool(tool.lanes) and tool.limit.value < self._size
-        tool.limit.answered(seconds, alone=slot is tool.lone, more_wanted=more_wanted)
+        among = 0 if slot is tool.lone else slot.among
+        tool.limit.answered(seconds, among=among, more_wanted=more_wanted)
 
     def release(self, slot: Slot) -> None:
         if slot.lost:
@@ -163,6 +166,7 @@ class CallQueue:
         tool = self._tools[slot.tool]
         tool.lone = None if tool.in_flight else slot
         self._count(slot, +1)
+        slot.among = tool.in_flight
         slot.granted.set()
 
     def _count(self, slot: Slot, change: int) -> None:

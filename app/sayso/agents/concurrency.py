@@ -7,6 +7,8 @@ DELAYED = 1.5
 """A call that takes this many times as long as a lone one has waited at the server."""
 NEGLIGIBLE = 0.05
 """Seconds. Shorter times say more about this process's load than about the server's."""
+PROBE_EVERY = 1000
+"""Answers. A busy tool has no lone calls, so a delay can bring the limit down to 1 to time one."""
 MAX_BACKOFF = 256
 """The most calls that go one by one after a time-out, before two are tried again."""
 
@@ -21,17 +23,25 @@ class ConcurrencyLimit:
     value: int = INITIAL
     usual: float | None = None
     """The usual seconds for a call that has the tool to itself."""
+    _until_probe: int = 0
+    _probing: bool = False
     _backoff: int = 0
     _lone_calls_left: int = 0
 
-    def answered(self, seconds: float, *, alone: bool, more_wanted: bool) -> None:
-        if alone or self.usual is None:
-            self.usual = seconds if self.usual is None else (self.usual + seconds) / 2
+    def answered(self, seconds: float, *, among: int, more_wanted: bool) -> None:
+        """`among` counts the calls in flight as it left. It is 0 if it had no company at all."""
+        self._until_probe -= 1
+        if not among or self.usual is None:
+            earlier = seconds if self.usual is None or self._probing else self.usual
+            self.usual, self._probing = (earlier + seconds) / 2, False
             self._lone_calls_left = max(0, self._lone_calls_left - 1)
             if not self._lone_calls_left:
                 self.value = max(self.value, 2)
-        elif seconds > DELAYED * max(self.usual, NEGLIGIBLE):
-            self.value = max(1, self.value - 1)
+        elif seconds > DELAYED * (usual := max(self.usual, NEGLIGIBLE)):
+            served_at_once = max(1, round(among * usual / seconds))
+            self.value -= self.value > served_at_once
+            if self._until_probe < 0:
+                self.value, self._probing, self._until_probe = 1, True, PROBE_EVERY
         else:
             self._backoff = self._lone_calls_left = 0
             self.value += more_wanted or self.value < INITIAL
