@@ -4,15 +4,18 @@ Usage: python checks/personal_data.py DATA_DIR [--names-model DIR]
 
 DATA_DIR holds presidio-pii/sentences.jsonl and webshop/instructions.jsonl. A label counts as found,
 and a detection as right, when they overlap and have the same type. The rules were developed on the
-even templates, so the odd ones are shown apart. The targets apply to the whole set.
+even templates, so the odd ones are shown apart. The targets apply to the whole set and to the odd
+ones alone. Phones are also measured on phone_sentences.txt, beside this file.
 """
 
 import argparse
 import json
 import os
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +30,12 @@ LEAST_RECALL = {
     "IP_ADDRESS": 0.95,
     "PHONE_NUMBER": 0.85,
     "STREET_ADDRESS": 0.7,
+    "PERSON": 0.7,
 }
 LEAST_PRECISION = 0.9
+LEAST_PRECISION_OF_NAMES = 0.8
+"""The sentences name firms and streets after people, and a match there counts as wrong."""
+LEAST_RECALL_OF_OTHER_PHONES = 0.8
 MOST_TOUCHED = 0.01
 
 Detect = Callable[[str], list[Span]]
@@ -42,11 +49,8 @@ class Score:
     detections: int = 0
     right: int = 0
 
-    def meets(self, recall: float) -> bool:
-        return (
-            self.found >= recall * self.labels > 0
-            and self.right >= LEAST_PRECISION * self.detections
-        )
+    def meets(self, recall: float, precision: float = LEAST_PRECISION) -> bool:
+        return self.found >= recall * self.labels > 0 and self.right >= precision * self.detections
 
     def __str__(self) -> str:
         return f"{share(self.found, self.labels):>7}{share(self.right, self.detections):>11}"
@@ -97,15 +101,29 @@ def read(path: Path) -> list[Row]:
         return [json.loads(line) for line in lines]
 
 
+def phone_sentences() -> list[Row]:
+    rows = []
+    for line in Path(__file__).with_name("phone_sentences.txt").read_text("utf-8").splitlines():
+        if not line.startswith("#"):
+            parts = re.split("[«»]", line)
+            ends = list(accumulate(map(len, parts)))
+            spans = [
+                {"start": start, "end": end, "type": "PHONE_NUMBER"}
+                for start, end in zip(ends[::2], ends[1::2], strict=False)
+            ]
+            rows.append({"text": "".join(parts), "spans": spans})
+    return rows
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data_dir", type=Path)
-    parser.add_argument("--names-model", type=Path, help="also measure PERSON, with no target")
+    parser.add_argument("--names-model", type=Path, help="find names with this spaCy model too")
     options = parser.parse_args()
     sentences = read(options.data_dir / "presidio-pii/sentences.jsonl")
     requests = [row["text"] for row in read(options.data_dir / "webshop/instructions.jsonl")]
     ours, stock = Detector(options.names_model).detect, stock_presidio()
-    types = [*LEAST_RECALL, *(["PERSON"] if options.names_model else [])]
+    types, missed = list(LEAST_RECALL), []
 
     for title, parities in (("Even", {0}), ("Odd", {1}), ("All", {0, 1})):
         chosen = [row for row in sentences if row["template_id"] % 2 in parities]
@@ -113,8 +131,18 @@ def main() -> int:
         print(f"{title + ' templates':16}labels  recall  precision   stock: recall  precision")
         for kind in types:
             print(f"{kind:16}{scores[kind].labels:6} {scores[kind]}{'':9}{theirs[kind]}")
+            precision = LEAST_PRECISION_OF_NAMES if kind == "PERSON" else LEAST_PRECISION
+            if 1 in parities and not scores[kind].meets(LEAST_RECALL[kind], precision):
+                missed.append(f"{kind} ({title.lower()} templates)")
         print()
-    missed = [kind for kind, recall in LEAST_RECALL.items() if not scores[kind].meets(recall)]
+
+    phones, theirs = (
+        score(detect, phone_sentences(), ["PHONE_NUMBER"])["PHONE_NUMBER"]
+        for detect in (ours, stock)
+    )
+    print(f"{'Other phones':16}{phones.labels:6} {phones}{'':9}{theirs}\n")
+    if not phones.meets(LEAST_RECALL_OF_OTHER_PHONES):
+        missed.append("other phones")
 
     touched, by_stock = (sum(bool(detect(text)) for text in requests) for detect in (ours, stock))
     print(

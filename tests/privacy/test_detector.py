@@ -267,6 +267,8 @@ SPARED = [
     "Alexa, order Nike shoes on Monday",
     "the file name is report",
     "password: required",
+    "2 External Hard Drive",
+    "订单号13812345678",
 ]
 
 
@@ -321,6 +323,10 @@ def test_spares_what_is_not_personal(text):
         ("full_name", "acme/shop", None),
         ("brand", "Ralph Lauren", None),
         ("product.name", "Anna", None),
+        ("shipping.name", "Standard Delivery", None),
+        ("recipient_name", "Rent", None),
+        ("street", "Mill Lane", "STREET_ADDRESS"),
+        ("item", "John Smith", "PERSON"),
         ("phone", "Galaxy S24", None),
         ("phone_id", "2025550143", None),
         ("gift_card", "6086499569123", None),

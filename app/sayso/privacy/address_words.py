@@ -50,5 +50,5 @@ NOT_NAMES = word_set("""
     x inch inches cm mm km ft feet oz ounce ounces lb lbs pound pounds kg ml gb tb mb usb ssd pack
     packs piece pieces pcs pair pairs count percent dollar dollars cents usd eur gbp euros second
     seconds minute minutes min hour hours day days week weeks month months year years mile miles
-    wheel speed size item items order orders invoice id sku model version page step chapter total
-    price quantity qty rating stock number line""")
+    hard flash disk thumb wheel speed size item items order orders invoice id sku model version page
+    step chapter total price quantity qty rating stock number line""")

@@ -31,6 +31,7 @@ _ESCAPE = re.compile(
       | &(?: \#\d{1,7};? | \#x[\da-f]{1,6};? | [a-z][a-z\d]{1,9}; )""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
+_MAY_BE_ENCODED = re.compile(r"[%\\&+]")
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "f": " ", "b": " "}
 _FORM_VALUE = re.compile(r"(?<![^?&\s\"'])([\w.\[\]-]{1,40}+=)([^&\s\"']++)")
 _KEEPS_ITS_PLUS = re.compile(r"@|%40|key|token|secret|passw|[A-Za-z\d/]{24}", re.IGNORECASE)
@@ -90,10 +91,11 @@ class Decoded:
 def decoded(text: str) -> Decoded:
     """Without percent-encoding, backslash escapes and HTML entities, and with spaces that part
     Latin letters and digits from the scripts that use none."""
+    if text.isascii() and not _MAY_BE_ENCODED.search(text):
+        return Decoded(text)
     result = Decoded(_FORM_VALUE.sub(_with_spaces, text) if "+" in text and "=" in text else text)
     for _ in range(_MOST_LAYERS):
-        text = result.text
-        if not ("%" in text or "\\" in text or "&" in text) or not result.replace(_ESCAPE, _plain):
+        if not result.replace(_ESCAPE, _plain):
             break
     if not result.text.isascii():
         result.text = result.text.translate(_PLAIN)

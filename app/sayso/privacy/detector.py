@@ -28,6 +28,8 @@ _WORTH_A_LOOK = re.compile(r"[\d@]|[\w-]{20}")
 _FOUR_DIGITS = re.compile(r"(?:\D*+\d){4}")
 # The shortest phone number has seven digits. Cards, IBANs and SSNs have more.
 _SEVEN_DIGITS = re.compile(r"(?:\D*+\d){7}")
+_HAS_STRUCTURE = re.compile(r"[:=>](?!//)|\n")
+_LONGEST_TITLE = 80
 _UNCLAIMED = re.compile(rb"\x00+")
 _TRIMMED = re.compile(r"\w(?:.*\w)?", re.DOTALL)
 
@@ -71,19 +73,23 @@ class Detector:
         spans = self._find(plain.text, field)
         if len(spans) > 1:
             spans = sorted(_without_overlaps(plain.text, spans))
-        if plain.text is original:
+        if not spans or plain.text is original:
             return spans
         moved = (Span(plain.original(s.start), plain.original(s.end), s.type) for s in spans)
         return [span for span in moved if span.start < span.end]
 
     def _find(self, text: str, field: str) -> list[Span]:
         """Where two claim the same characters, the earlier in the list has them."""
-        kind = kind_of(field)
+        kind = field and kind_of(field)
         worth_a_look = _WORTH_A_LOOK.search(text)
         long_number = worth_a_look and _SEVEN_DIGITS.match(text)
         recognized = list(self._recognizers.find(text, field)) if self._recognizers else []
-        labelled = [*find_in_field(text, 0, len(text), kind), *find_in_pairs(text)]
-        labelled += find_in_tables(text)
+        labelled = list(find_in_field(text, 0, len(text), kind)) if kind else []
+        if _HAS_STRUCTURE.search(text):
+            labelled += (*find_in_pairs(text), *find_in_tables(text))
+        people = [] if kind == THING and len(text) <= _LONGEST_TITLE else self._people(text)
+        if not (worth_a_look or labelled or recognized):
+            return people
 
         found = [span for span in labelled if span.type == "CREDIT_CARD"]
         if long_number:
@@ -100,10 +106,11 @@ class Detector:
         if worth_a_look:
             found += (*find_addresses(text), *find_named_houses(text))
         found += (span for span in labelled if span.type in ("PERSON", "STREET_ADDRESS"))
-        if kind != THING:
-            found += names.find_names(text)
-            found += self._model.find(text) if self._model else ()
-        return found + [span for span, cued in recognized if not cued]
+        return found + people + [span for span, cued in recognized if not cued]
+
+    def _people(self, text: str) -> list[Span]:
+        found = names.find_names(text)
+        return [*found, *self._model.find(text)] if self._model else found
 
 
 def _without_overlaps(text: str, spans: list[Span]) -> Iterable[Span]:

@@ -13,11 +13,12 @@ ANY_NAME = "ANY_NAME"
 THING = "THING"
 """It never holds a person, however much like one it sounds: `brand`, `city`."""
 
-_PEOPLE = """(?: customer|client|user|person|people|contact|patient|employee|guest|passenger
-    |travell?er|student|member|holder|cardholder|author|owner|assignee|reporter|requester|reviewer
-    |recipient|sender|buyer|applicant|candidate|attendee|participant|manager|driver|doctor|guardian
-    |spouse|mother|father|child|beneficiary|tenant|subscriber|organi[sz]er|profile|kin
-    |billing|shipping|(?:bill|ship|assigned)\\ to|(?:created|updated|approved|signed)\\ by )s?"""
+_PEOPLE = """(?: customer|user|person|people|contact|patient|employee|guest|passenger|travell?er
+    |student|holder|cardholder|author|assignee|reporter|requester|reviewer|buyer|applicant|attendee
+    |participant|doctor|guardian|spouse|mother|father|kin )s?"""
+_PEOPLE_OR_NOT = r"""(?: client|member|owner|recipient|sender|candidate|manager|driver|child|host
+    |beneficiary|tenant|subscriber|organi[sz]er|(?:bill|ship|assigned)\ to
+    |(?:created|updated|approved|signed)\ by )s?"""
 _NUMBER = r"(?:\ ?(?:numbers?|num|no|nr|nummer))?"
 # Each is matched against the last words of the name, and the longest match counts.
 _KINDS = {
@@ -39,15 +40,13 @@ _KINDS = {
     "STREET_ADDRESS": r"""(?<!mail\ )(?<!ip\ )(?<!mac\ )(?<!web\ )(?<!server\ )
         (?:address|addr|street)(?:es)?(?:\ lines?)?
         |adresse|anschrift|direcci[oó]n|住所|地址|주소""",
-    THING: r"""(?: brand|manufacturer|make|model|vendor|company|organi[sz]ation|store|shop|product
-        |item|category|colou?r|style|font|city|town|state|region|country|airport|time\ ?zone
-        |language|tool|host|repo(?:sitory)?|branch|sku|id|status|type|kind )s?
-        (?:\ (?:name|title))?""",
+    THING: r"""(?: brand|manufacturer|make|model|company|organi[sz]ation|product|category|colou?r
+        |font|city|town|region|country|airport|time\ ?zone|language )s? (?:\ (?:name|title))?""",
     "PERSON": rf"""(?:first|last|given|family|middle|maiden|full|sur|fore|nick|legal|preferred|f|l)
         \ ?names?|{_PEOPLE}\ (?:display\ )?name(?:\ first|\ last)?|name\ (?:on\ card|first|last)
         |card\ ?holder|(?:vor|nach|familien)name|pr[ée]nom|apellidos?|cognome|sobrenome|achternaam
         |voornaam|фамилия|фио|姓名|氏名|성명""",
-    ROLE: _PEOPLE,
+    ROLE: rf"{_PEOPLE}|{_PEOPLE_OR_NOT}(?:\ name)?|(?:billing|shipping|profile)\ name",
     ANY_NAME: r"names?|payee|nom|nombre|nome|naam|имя|名前|名字|이름",
 }
 _ENDS_IN = re.compile(

@@ -7,6 +7,7 @@ The field may be known from structured data, or be written in the text: as JSON,
 import re
 from collections.abc import Iterator
 
+from sayso.privacy.address_words import AFTER_NAME
 from sayso.privacy.cards import type_in_card_field
 from sayso.privacy.context import digits_of
 from sayso.privacy.fields import ANY_NAME, ROLE, kind_of
@@ -24,7 +25,9 @@ _SHAPES = {
     "PASSPORT_NUMBER": re.compile(r"(?=(?:\D{0,4}\d){2})[A-Za-z\d](?:[ -]?[A-Za-z\d]){5,11}\Z"),
     "CREDENTIAL": re.compile(r"(?![$<{*•])(?![a-z]+\Z|[A-Z][a-z]+\Z|[A-Z_]+\Z)\S{6,}(?<![.:])\Z"),
     "STREET_ADDRESS": re.compile(
-        r"(?=.*\d)(?=.*[^\W\d_]{2})(?=.* )(?!(?i:address|option|order|same) )[^@:<{]{6,}\Z", re.S
+        rf"""(?= .*\d | .*\ (?:{"|".join(AFTER_NAME)})\b ) (?=.*[^\W\d_]{{2}}) (?=.*\ )
+        (?!(?:address|option|order|same)\ ) [^@:<{{]{{6,}}\Z""",
+        re.DOTALL | re.IGNORECASE | re.VERBOSE,
     ),
 }
 _KEY = r"[^\W\d][\w.-]{0,40}+"
@@ -68,8 +71,6 @@ def find_in_field(text: str, start: int, end: int, kind: str) -> Iterator[Span]:
 
 
 def find_in_pairs(text: str) -> Iterator[Span]:
-    if ":" not in text and "=" not in text and ">" not in text:
-        return
     objects: list[str] = []  # The keys of the JSON objects that are open.
     block, indent = "", ""  # The key of the YAML block that is open.
     for pair in _PAIR.finditer(text):
@@ -103,8 +104,6 @@ def _values(text: str, at: int, kind: str) -> Iterator[Span]:
 
 def find_in_tables(text: str) -> Iterator[Span]:
     """CSV, tab-separated values and Markdown tables, by their headings."""
-    if "\n" not in text:
-        return
     separator, kinds = "", list[str]()
     for line in _LINE.finditer(text):
         cells = _cells(line[0], separator) if kinds else []

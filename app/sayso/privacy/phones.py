@@ -9,6 +9,7 @@ from sayso.privacy.context import (
     NUMBER_START,
     digits_of,
     labelled_as_id,
+    near,
     precedes,
     words,
 )
@@ -44,6 +45,8 @@ _PHONE_LABEL = re.compile(
     (?: {_PHONE_WORDS} | (?:desk|home|work|office|direct|contact|ph|\b[tmpf])(?=:)
       | (?:my|his|her|their|our|your|contact|callback|new|work|home|office|direct|daytime)
         \ (?:number|line|no\b|\#)
+      | (?:m[ióo]j?n?|meu|meine?|mijn|mitt|мой)\ (?:n[uú]m[eé]ro?|nummer|номер)
+        (?:\ (?:é|è|är))?|رقمي
       | (?<!tool\ )(?:call|text|ring|dial)(?=\ )
       | (?:reach|contact|message|buzz|called|rang|texted)(?=\ (?:me|us|him|her|them))
       | reach(?:ed|able)(?=\ (?:at|on)) | (?:calls?|calling|called|texts?)\ from )
@@ -68,9 +71,18 @@ _PHONE_TALK = words(
 _CALLING = re.compile(
     rf"(?:{_PHONE_TALK.pattern})[^.\d\n]{{0,30}} (?:at|on|is|unter|au|al) \Z", re.I
 )
+_PHONING = words(
+    r"(?:my|his|her|their) (?:cell|mobile|phone|landline)|voicemail|whatsapp|sms|buzz|dial\w*|rang"
+    r"|phoned|caller|call(?:ing)? (?:me|us|him|her|them|back)|by phone|phone number"
+)
+_NORTH_AMERICAN_DIGITS = re.compile(r"1?[2-9]\d\d[2-9]\d{6}")
+_CHINESE_MOBILE = re.compile(r"1[3-9]\d{9}")
+_HAN = re.compile("[\u4e00-\u9fff]")
+_CHINESE_ID_LABEL = re.compile(r"(?:订单|商品|单号|编号|货号|账号)\w{0,2}\W{0,2}\Z")
 # Layouts that little else has: a trunk prefix, an area code in brackets, or a large country's own.
 _LAYOUTS = re.compile(
-    r"""0[1-9]\d{0,3} (?:[ ./]|\ /\ ) \d{2,8} (?:[ .-]\d{2,5}){0,3}
+    r"""(?!\d{5}\ \d{4}\Z)                       # not a unit and a house number
+        0[1-9]\d{0,3} (?:[ ./]|\ /\ |-(?=\d+\ )) \d{2,8} (?:[ .-]\d{2,5}){0,3}
       | 00[1-9]\d{0,2} (?:[ -]\d{1,10}){1,5}
       | (?:\d{1,3}[ -]?)? \(\d{2,5}\)[ -]? \d{1,5} (?:[ .-]?\d{2,4}){1,3}
       | [6-9]\d{4}\ \d{5}                       # India
@@ -108,10 +120,7 @@ def _is_phone(number: str, text: str, start: int, end: int) -> bool:
     if after and (len(digits) >= 9 or not after["bare"] or not number.isdecimal()):
         return True
     if number.isdecimal():
-        # Ten bare digits are as likely a product's id.
-        return (len(digits) == 11 and _is_national(number)) or (
-            len(digits) >= 9 and precedes(_CALLING, text, start)
-        )
+        return _is_unbroken_phone(digits, text, start, end)
     return bool(
         _NORTH_AMERICAN.fullmatch(number)
         or _AREA_CODE.fullmatch(number)
@@ -119,6 +128,18 @@ def _is_phone(number: str, text: str, start: int, end: int) -> bool:
         or precedes(_PHONE_TALK, text, start)
         or _is_national(number)
     )
+
+
+def _is_unbroken_phone(digits: str, text: str, start: int, end: int) -> bool:
+    """Ten bare digits are as likely a product's id, so they need talk of phoning."""
+    if len(digits) == 11 and _is_national(digits):
+        return True
+    if _CHINESE_MOBILE.fullmatch(digits) and near(_HAN, text, start, end):
+        return not precedes(_CHINESE_ID_LABEL, text, start)
+    if len(digits) >= 9 and precedes(_CALLING, text, start):
+        return True
+    possible = _NORTH_AMERICAN_DIGITS.fullmatch(digits) or _is_national(digits)
+    return bool(possible) and near(_PHONING, text, start, end)
 
 
 def _among(numbers: str) -> list[tuple[int, int]]:

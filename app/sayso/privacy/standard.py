@@ -5,6 +5,7 @@ import re
 import threading
 from collections.abc import Iterator
 from functools import cache
+from string import ascii_uppercase
 from typing import TYPE_CHECKING, NamedTuple
 
 from sayso.privacy.context import NUMBER_END, NUMBER_START, labelled_as_id, precedes, words
@@ -25,6 +26,9 @@ _IPV6 = re.compile(
 )
 _VERSION_WORD = re.compile(
     r"(?:\b(?:v|ver|release|driver|section|(?:upgrad|updat)\w* (?:to|from))\W{1,3}|[=<>~]=)\Z", re.I
+)
+_AS_DIGITS = str.maketrans(
+    {" ": "", "-": ""} | {each: str(int(each, 36)) for each in ascii_uppercase}
 )
 _IMPORTING = threading.Lock()
 
@@ -88,5 +92,4 @@ def _is_ip(candidate: str) -> bool:
 
 def _passes_mod_97(iban: str) -> bool:
     """Spares Presidio the many product codes and hashes that start as an IBAN does."""
-    symbols = [symbol for symbol in iban[4:] + iban[:4] if symbol.isalnum()]
-    return len(symbols) >= 15 and int("".join(str(int(s, 36)) for s in symbols)) % 97 == 1
+    return len(iban) >= 15 and int((iban[4:] + iban[:4]).translate(_AS_DIGITS)) % 97 == 1

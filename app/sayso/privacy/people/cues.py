@@ -36,7 +36,8 @@ INTRODUCTION = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 INTRODUCING = word_set(
-    "name surname me heisse heiße m'appelle llamo chiamo nombre nome зовут اسمي goes"
+    """name surname call calls goes heisse heiße appelle m'appelle llamo chiamo nombre nome
+    зовут اسمي"""
 )
 """Each introduction has one of these."""
 

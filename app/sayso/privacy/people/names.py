@@ -96,7 +96,7 @@ def _words(text: str) -> list[_Word]:
 
 @cache
 def _worth_a_look() -> frozenset[str]:
-    """A text with none of these words has no name, unless it has an unknown word in capitals."""
+    """A text with none of these words has no name, unless it has unknown words with capitals."""
     names = (
         word
         for word, bits in lexicon().items()
@@ -109,11 +109,14 @@ def load() -> None:
     _worth_a_look()
 
 
-def find_names(text: str) -> Iterator[Span]:
+def find_names(text: str) -> list[Span]:
+    found = list(_spaced_names(text)) if _may_have_a_name(text) else []
     if not text.isascii() and unspaced.LETTERS.search(text):
-        yield from unspaced.find_unspaced_names(text)
-    if not _may_have_a_name(text):
-        return
+        found += unspaced.find_unspaced_names(text)
+    return found
+
+
+def _spaced_names(text: str) -> Iterator[Span]:
     words = _words(text)
     found: set[str] = set()
     passed_over: list[_Word] = []
@@ -137,9 +140,12 @@ def _may_have_a_name(text: str) -> bool:
         keys = list(map(key_of, keys))
     if not _worth_a_look().isdisjoint(keys):
         return True
-    return not text.islower() and any(
-        _look_up(word)[1] & (ORDINARY | GRAMMAR) == 0 for word in _CAPITALISED.findall(text)
-    )
+    if text[1:].islower():
+        return False
+    unknown = [
+        bits for word in _CAPITALISED.findall(text) if not (bits := _look_up(word)[1]) & _NOT_A_WORD
+    ]
+    return len(unknown) > 1 or any(unknown)
 
 
 def _name_from(text: str, words: list[_Word], at: int) -> int | None:
