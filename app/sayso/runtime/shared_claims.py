@@ -25,6 +25,7 @@ class SharedClaims(Claims):
         self._newest = 0
         self._freed: dict[str, asyncio.Event] = {}
         self._dropped = self._tidied = 0
+        self._tidying = asyncio.Lock()
 
     @property
     def untidy(self) -> bool:
@@ -40,13 +41,20 @@ class SharedClaims(Claims):
 
     async def tidy(self) -> None:
         """Says what is held, not what to end, and so also mends what a lost answer left behind."""
+        async with self._tidying:
+            await self._tidy()
+
+    async def _tidy(self) -> None:
         dropped = self._dropped
         await self._turns.keep_only(self._lease.worker, self._newest, self._held)
-        self._tidied = max(self._tidied, dropped)
+        self._tidied = dropped
 
     async def _join(self, claim: Claim, held: ExitStack) -> Hold:
-        if self.untidy:
-            await self.tidy()  # Or a turn that is over could pass for a twin.
+        if self.untidy:  # A turn that is over could pass for a twin.
+            dropped = self._dropped
+            async with self._tidying:
+                if self._tidied < dropped:  # Those who wait here share one statement.
+                    await self._tidy()
         self._newest += 1
         turn, freed = TurnId(self._lease.worker, self._newest), asyncio.Event()
         hold = Hold(turn=turn)

@@ -19,8 +19,7 @@ T = TypeVar("T")
 
 _PASSING = ("08", "25006", "25P03", "53", "55P03", "57", "58")
 """PostgreSQL's codes for: cut off, read-only, timed out, full, locked, shutting down, bad disk."""
-_RACED, _REMATCHES = ("23505", "40P01"), 4
-"""Its codes for a duplicate key and a deadlock."""
+_DUPLICATE, _DEADLOCK, _REMATCHES = "23505", "40P01", 4
 
 
 class Database:
@@ -39,8 +38,17 @@ class Database:
         with self._explaining():
             return await self._backend.read(statement, parameters)
 
-    call = read
-    """On PostgreSQL, a change in one statement and one round trip. It must bear repeating."""
+    async def call(
+        self, statement: Executable | Prepared, parameters: Parameters | None = None
+    ) -> Sequence[AnyRow]:
+        """On PostgreSQL, a change in one statement and one round trip. It must bear repeating."""
+        for _ in range(_REMATCHES):
+            try:
+                return await self.read(statement, parameters)
+            except StoreError as error:
+                if _sqlstate(error.__cause__) != _DEADLOCK:
+                    raise
+        return await self.read(statement, parameters)
 
     async def write(self, work: Callable[[Connection], T], *, brief: bool = False) -> T:
         """Do the work in one transaction, and return once that is on disk.
@@ -55,7 +63,7 @@ class Database:
             except StoreError as error:
                 cause = error.__cause__
                 stale = isinstance(cause, exc.DBAPIError) and cause.connection_invalidated
-                if not stale and _sqlstate(cause) not in _RACED:
+                if not stale and _sqlstate(cause) not in (_DUPLICATE, _DEADLOCK):
                     raise
         return await self._write(work, brief)
 

@@ -26,8 +26,14 @@ _TAKE = Prepared(
     FROM procrastinate_workers WHERE id = :worker FOR KEY SHARE
 """)
 )
+# A plain DELETE locks rows in the order of its plan, which changes with the table's statistics.
+# Both statements lock them in the order of the key first, so that no two can deadlock.
 _KEEP_ONLY = text("""
-    DELETE FROM fleet_turns WHERE worker = :worker AND number <= :newest AND number <> ALL (:held)
+    DELETE FROM fleet_turns WHERE worker = :worker AND number IN (
+        SELECT number FROM fleet_turns
+        WHERE worker = :worker AND number <= :newest AND number <> ALL (:held)
+        ORDER BY number FOR UPDATE
+    )
 """)
 # The rows stay locked to the end of the transaction, so the lease cannot be taken meanwhile.
 _CHECK = Prepared(
@@ -36,16 +42,15 @@ _CHECK = Prepared(
         SELECT * FROM unnest(
             CAST(:workers AS bigint[]), CAST(:numbers AS bigint[]), CAST(:ends AS boolean[])
         ) AS asked (worker, number, ends)
+    ), held AS MATERIALIZED (
+        SELECT worker, number, ends FROM fleet_turns JOIN asked USING (worker, number)
+        ORDER BY worker, number FOR UPDATE OF fleet_turns
     ), ended AS (
         DELETE FROM fleet_turns WHERE (worker, number) IN (
-            SELECT worker, number FROM asked WHERE ends
-        ) RETURNING worker, number
-    ), kept AS (
-        SELECT worker, number FROM fleet_turns WHERE (worker, number) IN (
-            SELECT worker, number FROM asked WHERE NOT ends
-        ) FOR KEY SHARE
+            SELECT worker, number FROM held WHERE ends
+        )
     )
-    SELECT * FROM ended UNION ALL SELECT * FROM kept
+    SELECT worker, number FROM held
 """)
 )
 
