@@ -1,11 +1,12 @@
 """Writing the changes of many runs in one transaction, with one statement per table."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, case, select
+from sqlalchemy import Connection, bindparam, case, func, select
 
 from sayso.store.chain import Chain
 from sayso.store.errors import Conflict, Duplicate, StoreError, Tampered
@@ -29,6 +30,13 @@ _LOCK_HEADS = Prepared(
 _USED_KEYS = Prepared(
     select(runs.c.idempotency_key, runs.c.id).where(runs.c.idempotency_key.in_(bindparam("keys")))
 )
+_NEWEST = Prepared(
+    select(func.max(runs.c.created_at)).where(
+        runs.c.created_at.between(bindparam("now"), bindparam("until"))
+    )
+)
+_LONGEST_STEP = 86_400
+"""Seconds. New runs are ordered after older ones even if the clock was set back by this much."""
 _UPDATE_RUN = Prepared(runs.update().where(runs.c.id == bindparam("run_id")))
 _INSERT_RUN, _INSERT_ENTRY = Prepared(runs.insert()), Prepared(entries.insert())
 _NOTE_TOOLS = upsert(run_tools)
@@ -95,6 +103,10 @@ class _Batch:
         used = _USED_KEYS.rows(connection, {"keys": keys}) if keys else []
         self._started_by: dict[bytes, str] = {run.idempotency_key: run.id for run in used}
 
+        now = time.time()
+        ahead = {"now": now, "until": now + _LONGEST_STEP}
+        self._newest: float | None = _NEWEST.rows(connection, ahead)[0][0] if openings else None
+
         self._chains: dict[str, Chain] = {}
         self._new_runs: list[dict[str, Any]] = []
         self._updates: list[dict[str, Any]] = []
@@ -131,7 +143,7 @@ class _Batch:
             "id": run_id,
             "user_id": opening.user_id,
             "conversation_id": opening.conversation_id,
-            "created_at": opening.created_at,
+            "created_at": chain.created_at,
             "idempotency_key": opening.idempotency_key,
             "key_id": chain.key.id,
         }
@@ -151,7 +163,10 @@ class _Batch:
             raise Duplicate(self._started_by[opening.idempotency_key])
         if run_id in self._stored or run_id in self._chains:
             raise Conflict(f"Run {run_id} has already been started.")
-        identity = run_id, opening.user_id, opening.conversation_id, opening.created_at
+        created_at = opening.created_at
+        if self._newest is not None:
+            created_at = self._newest = max(created_at, self._newest + 1e-6)
+        identity = run_id, opening.user_id, opening.conversation_id, created_at
         return Chain(self._keyring, *identity, self._user_keys[opening.user_id])
 
     def _resume(self, run_id: str, seq: int) -> Chain:
