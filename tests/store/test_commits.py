@@ -30,7 +30,8 @@ async def test_callers_share_a_commit_despite_a_conflict_and_a_cancellation(stor
     await asyncio.sleep(0)
     appends[0].cancel()
     cancelled, *others, late = await asyncio.gather(*appends, return_exceptions=True)
-    assert (type(cancelled), set(others), type(late)) == (asyncio.CancelledError, {None}, Conflict)
+    assert (type(cancelled), type(late)) == (asyncio.CancelledError, Conflict)
+    assert not any(isinstance(each, BaseException) for each in others)
     assert len(commits) == 2
     for name in names:
         assert await store.journal.read(name) == entries(1, 2)

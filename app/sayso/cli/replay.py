@@ -73,7 +73,8 @@ async def _try_rules(path: Path, run_id: str | None, clear: bool, as_json: bool)
     from sayso.config.loader import load_configuration
     from sayso.lab.archive import open_archive
     from sayso.lab.hindsight import hindsight
-    from sayso.store.errors import Tampered
+    from sayso.runtime.errors import cause_of
+    from sayso.store.errors import Tampered, Unavailable
 
     configuration = load_configuration(path)
     changed, refused, examined = [], [], 0
@@ -81,9 +82,11 @@ async def _try_rules(path: Path, run_id: str | None, clear: bool, as_json: bool)
         for each in [run_id] if run_id else [each async for each in archive.run_ids()]:
             try:
                 found = hindsight(await archive.get(each), configuration, clear=clear)
-            except Tampered as tampered:  # It must not hide the other runs.
-                refused.append(tampered.run_id)
-                typer.echo(f"error: {tampered}", err=True)
+            except Exception as fault:  # It must not hide the other runs.
+                if isinstance(fault, Unavailable) or (run_id and not isinstance(fault, Tampered)):
+                    raise
+                refused.append(each)
+                typer.echo(f"error: Run {each} is left out. {cause_of(fault)}", err=True)
                 continue
             examined += 1
             changed += [found] if found.differences else []

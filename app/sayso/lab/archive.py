@@ -42,9 +42,9 @@ class Archive:
         self._store, self._journals = store, Journals(store)
         self._rulebooks: dict[str, Rulebook] = {}
 
-    async def get(self, run_id: str) -> PastRun:
+    async def get(self, run_id: str, *, well_formed: bool = False) -> PastRun:
         """Raises `Tampered` for a journal that is not as it was written."""
-        journal = await self._journals.read(run_id)
+        journal = await self._journals.read(run_id, well_formed=well_formed)
         if not journal:
             raise StoreError(f"There is no run {run_id!r:.80} in {self._store.database.name}.")
         events = (logged.event for logged in journal)

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import logging
 import re
 from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import asdict, astuple, dataclass, fields
@@ -10,13 +11,16 @@ from typing import Any
 
 from sayso.core import events as e
 from sayso.lab.archive import Archive, PastRun
-from sayso.store.errors import StoreError, Tampered
+from sayso.runtime.errors import cause_of
+from sayso.store.errors import Tampered, Unavailable
 from sayso.store.records import RunRow
 from sayso.store.store import Store
 from sayso.views.run import moment
 
 MAX_CELL = 32_000
 """Characters. Excel spills a longer cell into the next row."""
+
+log = logging.getLogger(__name__)
 
 # A spreadsheet that splits at semicolons starts a cell after each, whatever the quotes say.
 _FORMULA = re.compile(r"""(^|;)(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
@@ -83,14 +87,17 @@ async def trail(
 
 
 async def _rows_of(archive: Archive, store: Store, run: RunRow) -> Iterable[Row]:
+    """A run that cannot be told is one `damaged` row, so that it neither hides nor stops others."""
     try:
-        return _told(await archive.get(run.id))
-    except Tampered as tampered:
-        return [Row(run.id, tampered.seq, _time(run.created_at), run.user_id, "damaged")]
-    except StoreError:
-        if await store.heads.tombstone(run.id):  # It was removed just now.
-            return []
+        return list(_told(await archive.get(run.id, well_formed=True)))
+    except Unavailable:
         raise
+    except Exception as fault:
+        if not isinstance(fault, Tampered) and await store.heads.tombstone(run.id):
+            return []  # It was removed just now.
+        log.error("Run %r cannot be exported: %s", run.id, cause_of(fault))
+        seq = fault.seq if isinstance(fault, Tampered) else run.last_seq
+        return [Row(run.id, seq, _time(run.created_at), run.user_id, "damaged")]
 
 
 def _told(past: PastRun) -> Iterator[Row]:

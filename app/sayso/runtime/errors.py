@@ -1,5 +1,9 @@
 """Why the service turns a request down."""
 
+import traceback
+
+from sayso.store.errors import StoreError
+
 
 class Refused(Exception):
     pass
@@ -29,3 +33,10 @@ class Overloaded(Refused):
 class KeyReused(Refused):
     def __init__(self) -> None:
         super().__init__("This Idempotency-Key was used for a different request.")
+
+
+def cause_of(fault: Exception) -> str:
+    """For a log. It leaves out the text of an unknown error, which can quote a run."""
+    if isinstance(fault, StoreError):
+        return str(fault)
+    return f"{type(fault).__name__}\n{''.join(traceback.format_tb(fault.__traceback__))}"

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-import traceback
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -14,12 +13,12 @@ from sayso.contracts.roles import AUDIT, User
 from sayso.core import events as e
 from sayso.core.fold import fold
 from sayso.core.state import Run
-from sayso.runtime.errors import NoSuchRun
+from sayso.runtime.errors import NoSuchRun, cause_of
 from sayso.runtime.followers import Follower
 from sayso.runtime.loading import Loaded, Loader, Slot
 from sayso.runtime.parts import Parts
 from sayso.runtime.positions import Position, Positions
-from sayso.store.errors import StoreError, Tampered, Unavailable
+from sayso.store.errors import Tampered, Unavailable
 from sayso.views.reader import Reader
 from sayso.views.run import run_view
 from sayso.views.shapes import EventView, RunView
@@ -108,7 +107,7 @@ class Reads:
             if await self._parts.store.runs.get(run_id):  # Else it has just been removed.
                 log.error("Run %r is left out of a list: its row and journal disagree.", run_id)
         except Exception as fault:
-            log.error("Run %r is left out of a list: %s", run_id, _cause(fault))
+            log.error("Run %r is left out of a list: %s", run_id, cause_of(fault))
         return None
 
     async def each(self, user: User, run_ids: Iterable[str]) -> list[RunView]:
@@ -228,10 +227,3 @@ class Reads:
                 yield _Watch(user, run_id, follower)
             finally:
                 self._positions.pop(follower)
-
-
-def _cause(fault: Exception) -> str:
-    """Without the text of an unknown error, which can quote the run."""
-    if isinstance(fault, StoreError):
-        return str(fault)
-    return f"{type(fault).__name__}\n{''.join(traceback.format_tb(fault.__traceback__))}"
