@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from sayso.config.settings import Settings
@@ -11,7 +11,10 @@ from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
 from sayso.core.fold import fold
 from sayso.core.state import Run
+from sayso.privacy.vault import Vault
+from sayso.runtime.contexts import with_context
 from sayso.runtime.journals import Journals
+from sayso.runtime.known_values import KnownValues
 from sayso.runtime.opening import master_key
 from sayso.store.errors import StoreError
 from sayso.store.store import Store, open_store
@@ -25,6 +28,10 @@ class PastRun:
     journal: Sequence[e.Logged]
     rulebooks: Mapping[str, Rulebook]
     run: Run
+    known: Vault = field(default_factory=Vault)
+    """The personal values in all of its requester's runs."""
+    missing: Sequence[str] = ()
+    """The earlier runs of its conversation that have expired or fail verification."""
 
     @property
     def rulebook(self) -> Rulebook:
@@ -34,12 +41,14 @@ class PastRun:
         """What the requester sees if `clear`, else what anyone else would."""
         requester = self.run.start.user
         user = requester if clear else User(id=f"not {requester.id}")
-        return Reader(user, self.rulebook, self.journal, [*self.rulebooks.values(), *others]).masked
+        rulebooks = [*self.rulebooks.values(), *others]
+        return Reader(user, self.rulebook, self.journal, rulebooks, known=self.known).masked
 
 
 class Archive:
     def __init__(self, store: Store) -> None:
         self._store, self._journals = store, Journals(store)
+        self._known = KnownValues(store, self._journals)
         self._rulebooks: dict[str, Rulebook] = {}
 
     async def get(self, run_id: str, *, well_formed: bool = False) -> PastRun:
@@ -52,7 +61,10 @@ class Archive:
         for digest in used - self._rulebooks.keys():
             stored = await self._store.rulebooks.get(digest)
             self._rulebooks[digest] = Rulebook.model_validate(stored)
-        return PastRun(journal, {digest: self._rulebooks[digest] for digest in used}, fold(journal))
+        journal, missing = await with_context(self._journals, journal)
+        run, rulebooks = fold(journal), {digest: self._rulebooks[digest] for digest in used}
+        known = await self._known.of(run.start.user.id)
+        return PastRun(journal, rulebooks, run, known, [each.run_id for each in missing])
 
     async def run_ids(self) -> AsyncIterator[str]:
         """Newest first."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from sayso.core import events as e
+from sayso.core.held import held_in
 from sayso.core.marks import Mark
 from sayso.core.state import Run
 from sayso.runtime.followers import Follower
@@ -47,13 +48,13 @@ class Journals:
         return [(entry.at, entry.kind) for entry in stored] == ours
 
     async def start(self, run: Run, idempotency_key: str | None) -> None:
-        start = run.start
+        start = run.start.model_copy(update={"context": run.start.context.as_stored()})
         await self._journal.start(
             run.id,
             start.user.id,
             start.conversation_id,
             [_entry(e.Logged(1, run.began, start))],
-            _standing(run, (), None),
+            _standing(run, run.journal[:1], None),
             idempotency_key,
         )
         self._committed(run, run.journal)
@@ -120,4 +121,5 @@ def _standing(run: Run, news: Sequence[e.Logged], wake_at: float | None) -> Stan
         wake_at=wake_at if run.waiting else None,
         approver=run.waiting.by if run.waiting else None,
         tools=frozenset(called.tool for called in calls if called.purpose in ("step", "undo")),
+        personal=tuple(map(vars, held_in((logged.event for logged in news), run))),
     )

@@ -79,7 +79,8 @@ class Reads:
     async def reader(self, user: User, journal: Sequence[e.Logged]) -> Reader:
         shelf, events = self._parts.shelf, [logged.event for logged in journal]
         used = (each.rulebook for each in events if isinstance(each, e.Started | e.Resumed))
-        return Reader(user, await shelf.current(), journal, await shelf.all(used))
+        reader = Reader(user, await shelf.current(), journal, await shelf.all(used))
+        return await self._parts.conversations.known.given_to(reader)
 
     async def get(self, user: User, run_id: str, *, at: int | None = None) -> RunView:
         async with self._loader.slot(user.id) as slot:

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, bindparam, case, func, select
 from sayso.store.chain import Chain
 from sayso.store.errors import Conflict, Duplicate, StoreError, Tampered
 from sayso.store.keyring import STORE_KEYS, Keyring
+from sayso.store.personal_values import INSERT_VALUES, row_for
 from sayso.store.prepared import Prepared
 from sayso.store.records import Fence, Standing, WriteMark
 from sayso.store.tables import conversations, entries, run_tools, runs, user_keys
@@ -112,6 +113,7 @@ class _Batch:
         self._updates: list[dict[str, Any]] = []
         self._entries: list[dict[str, Any]] = []
         self._tools: list[dict[str, Any]] = []
+        self._values: list[dict[str, Any]] = []
         self._marks: list[tuple[str, WriteMark]] = []
 
     def stage(self, change: Change) -> None:
@@ -120,6 +122,7 @@ class _Batch:
         chain = self._open(run_id, opening) if opening else self._resume(run_id, change.first_seq)
         self._entries += [chain.add(payload) for payload in change.payloads]
         self._chains[run_id] = chain
+        self._values += [row_for(chain, standing.personal)] if standing.personal else []
         self._marks += [(run_id, mark) for mark in change.marks]
         for tool in standing.tools:
             blind = self._keyring.blind("tool", tool)
@@ -155,6 +158,7 @@ class _Batch:
         self._count_in_conversations()
         _UPDATE_RUN.apply(connection, *self._updates)
         _INSERT_ENTRY.apply(connection, *self._entries)
+        INSERT_VALUES.apply(connection, *self._values)
         _NOTE_TOOLS.apply(connection, *self._tools)
         record_marks(connection, self._keyring, self._marks)
 
