@@ -105,3 +105,27 @@ def test_a_critic_who_still_objects_is_put_to_the_person_and_planning_can_be_sto
     press(turn, "Stop")
     ends(turn, "Stopped")
     assert bank.world.bank.calls("pay") == []
+
+
+def test_an_unchecked_plan_says_why_and_a_stopped_loop_what_it_left(model, bank, screenshot):
+    plan = """
+for n in range(1, 31):
+    bank.deposit(cents=n)
+    if n == 14:
+        ask("I paid 500. Go on?")
+"""
+    model.say("planner", fenced(plan))
+    model.say("critic", "Looks fine to me.")
+    page = open_with(bank, model, "planner", "critic")
+    turn = say(page, "save a little, thirty times")
+    expect(turn.locator(".decision")).to_contain_text("the critic has not checked it")
+    screenshot(page, "unchecked")
+    press(turn, "Approve")
+    expect(turn.locator(".outcome")).to_contain_text("14 of 30 writes verified, 16 not tried.")
+    expect(statuses(turn)).to_have_text(["Partly done"])
+    expect(turn.locator(".reply")).to_contain_text("A sentence was withheld")
+    screenshot(page, "not-tried")
+    turn.get_by_role("link", name="Inspect").click()
+    expect(page.locator(".figures")).to_contain_text(["Not tried16"])
+    expect(page.locator(".figures")).to_contain_text(["CostUnknown"])
+    screenshot(page, "not-tried-inspected")

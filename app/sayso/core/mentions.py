@@ -42,9 +42,11 @@ _MENTION = re.compile(
 )
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|[1-9]\d{0,2}(?:\.\d{3})+")
 _MINOR_FIELD = re.compile(r"(?<![a-z])(?:cents?|pence|minor)(?![a-z])|Cents")
-_LIST_NUMBER = re.compile(r"^\s*\d{1,2}[.)] (?=\S)", re.MULTILINE)
+_LIST_NUMBER = re.compile(r"^[ \t]*\d{1,2}[.)] (?=\S)", re.MULTILINE)
 _AND_CENTS = re.compile(r",? (?:and )?")
 _LONGEST_NUMBER = 40
+MAX_READ = 250_000
+"""Characters of data, so that reading it holds up no other run. The rest supports nothing."""
 
 
 class Amount(NamedTuple):
@@ -128,6 +130,7 @@ class Data:
 
     def __init__(self, values: Iterable[Any]) -> None:
         self._unread = iter(values)
+        self._room, self._texts = MAX_READ, set[tuple[str, bool]]()
         self._ids: set[str] = set()
         self._counts: set[Decimal] = set()
         """Numbers that are no money: lengths, and the digits in ids."""
@@ -159,6 +162,9 @@ class Data:
         return (number in plain and number not in minor) or number * 100 in plain
 
     def _read(self, value: Any, *, in_cents: bool) -> None:
+        if self._room <= 0:
+            return
+        self._room -= 5
         if isinstance(value, dict):
             for key, item in value.items():
                 self._read(key, in_cents=False)
@@ -167,8 +173,10 @@ class Data:
             self._counts.add(Decimal(len(value)))
             for item in value:
                 self._read(item, in_cents=in_cents)
-        elif isinstance(value, str):
-            for mention in mentions(value):
+        elif isinstance(value, str) and (value, in_cents) not in self._texts:
+            self._texts.add((value, in_cents))
+            self._room -= len(text := value[: max(self._room, 0)])
+            for mention in mentions(text):
                 self._add(mention, in_cents=in_cents)
         elif isinstance(value, int | float) and not isinstance(value, bool):
             self._add(Amount((abs(Decimal(str(value))),), "none"), in_cents=in_cents)

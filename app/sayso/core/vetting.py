@@ -156,13 +156,15 @@ def _written(run: Run) -> Iterator[Any]:
 
 
 def _seen_by_the_planner(run: Run) -> Iterator[Any]:
-    """And the writes. The request is not among it, since it says only what was wanted."""
+    """And the calls made. The request is not among it, since it says only what was wanted."""
     assert run.plan
     yield from _written(run)
     context = run.start.context
     kept = (context.shown, context.it, *run.plan.memory.values(), *run.plan.inherited.values())
     yield from (lower(load(value)) for value in kept if value)
     yield run.start.today
+    # Such as the price limit of a search that was really made.
+    yield from (each.called.args for each in run.exchanges.values() if not each.called.by_contract)
 
 
 def _all_data(run: Run) -> Iterator[Any]:
