@@ -43,7 +43,7 @@ async def test_the_rest_of_a_question_still_reaches_the_planner(world, model):
     async with world.serving() as ann:
         await ann.run(NAME + 'ask(f"Is {first} short for {name}?")', conversation_id="one")
         await ann.run(None, conversation_id="one")
-    assert "You asked: Is <PERSONAL> short for <PERSONAL_1>?" in model.requests[0].text
+    assert "You asked: Is <PERSONAL> short for <PERSON_1>?" in model.requests[0].text
 
 
 async def test_a_reader_gets_a_third_party_s_prose_whole(world, model):

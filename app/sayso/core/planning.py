@@ -64,6 +64,7 @@ def _personal_arguments(
         if value.known and name in rulebook.tools[step.tool].personal_arguments
         for item in scalars(lower(value))
         if isinstance(item, str) and item.strip() and not run.vault.placeholder(item)
+        if not run.vault.unknown(item)
     )
     arguments = (value for step in report.steps for value in step.args.values())
     pieces = pieces_in(run.vault, *arguments)

@@ -11,6 +11,7 @@ from functools import partial
 
 from sqlalchemy import Connection, exists, func, select
 
+from sayso.store import payloads
 from sayso.store.batch import HEADS
 from sayso.store.chain import Chain
 from sayso.store.database import Database
@@ -84,7 +85,7 @@ class Removal:
         ids = connection.scalars(some).all()
         theirs = _LOCKED.where(runs.c.user_id == user_id)
         for row in connection.execute(theirs.where(runs.c.status != "finished")).all():
-            if self._is_intact(connection, row):  # A damaged run will never finish.
+            if self._may_still_act(connection, row):
                 raise Unfinished(row.id)
         rows = connection.execute(theirs.where(runs.c.id.in_(ids))).all()
         if held and ids and not rows:  # Its id is damaged, and the key would silently stay.
@@ -117,6 +118,18 @@ class Removal:
             connection.execute(column.table.delete().where(column.in_(ids)))
         for conversation in sorted({(row.user_id, row.conversation_id) for row in rows}):
             _recount(connection, *conversation)
+
+    def _may_still_act(self, connection: Connection, run: AnyRow) -> bool:
+        """By its journal, since its `status` column can be edited. A damaged run never will."""
+        stored = select(entries).filter_by(run_id=run.id).order_by(entries.c.seq)
+        try:
+            head = Chain.at_head(self._keyring, run)
+            chain, last = replace(head, seq=0, link=b""), b""
+            for row in connection.execute(stored).all():
+                last = chain.follow(row)
+        except Tampered:
+            return False
+        return chain.link == head.link and payloads.decode(last)[1] != "complete"
 
     def _is_intact(self, connection: Connection, run: AnyRow) -> bool:
         try:

@@ -75,8 +75,15 @@ class Reader:
         whole = self.masked("".join(tokens.values())) if ready else ""
         return ready if "".join(ready.values()) == whole else {max(ready): whole}
 
-    @cached_property
+    @property
     def _vault(self) -> Vault:
+        # Not `cached_property`, whose lock in Python 3.11 would hold up every other reader.
+        if "vault" not in vars(self):
+            vars(self)["vault"] = self._collected()
+        vault: Vault = vars(self)["vault"]
+        return vault
+
+    def _collected(self) -> Vault:
         """All of the run's personal values, so that one found late is masked from the start."""
         found = list(self.inherited)
         pieces: list[Secret] = []
