@@ -39,7 +39,7 @@ OTHER_MEANINGS = word_set("""alexa siri cortana claude gemini nike adidas puma r
 CALENDAR = word_set("""monday tuesday wednesday thursday friday saturday sunday january february
     march july september october november december mon tue wed thu fri sat feb apr aug sep sept oct
     nov dec ok okay pls plz thx asap im""")
-WORDS_AND_NAMES = word_set("jean vera christian")
+WORDS_AND_NAMES = word_set("jean vera christian una bitte")
 MONTHS_AND_NAMES = word_set("april may june august jan mar jun jul")
 GRAMMAR_AND_NAMES = {"will", "may", "bill"}
 

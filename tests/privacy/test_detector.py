@@ -104,6 +104,7 @@ FOUND = {
         '{"phones": ["«2025550143»", «2025550144»], "id": 2025550145}',
         '{"phone": {"type": "home", "number": "«2025550143»"}, "number": "2025550145"}',
         "phones:\n  - «2025550143»\n  - «2025550144»\nid: 2025550145",
+        '[{"Name": "phone_number", "Value": "«2025550143»"}, {"Name": "n", "Value": "2025550145"}]',
         "<msisdn>«2025550143»</msisdn>",
         'note,phone,id\n"a, b",«2025550143»,2025550145',
         "| id | Phone |\n| --- | --- |\n| 2025550145 | «2025550143» |",
@@ -123,6 +124,7 @@ FOUND = {
     "DATE_OF_BIRTH": [
         "I was born on «3 March 1990» and moved on 4 May 2001",
         "DOB: «03/04/90»",
+        "Date of birth (dd/mm/yyyy): «04/03/1990»",
         "my date of birth is «March 3rd, 1990».",
         "born in Leeds on «1990-03-04»",
         "«04.03.1990» (date of birth)",
@@ -140,6 +142,7 @@ FOUND = {
     ],
     "CREDENTIAL": [
         "postgresql://app:«hunter2»@db.example.com/shop",
+        "my password is «hunter22!»",
         '{"password": "«hunter2!»"}',
     ],
     "PERSON": [
@@ -153,6 +156,8 @@ FOUND = {
         "«Noor Haddad» paid. «Haddad» wants a receipt",
         "Invoice For «John Smith» Overdue",
         "«JOHN SMITH»",
+        "transfer to «Mohammed Al-Farsi», signed by «Ida Quince»",
+        "name: «Tarquin Featherstonehaugh»",
         "«Иван Петров»",
         "«Jos\\u00e9 Garc\\u00eda»",
         "?q=«Ida+Berg»&page=2",
@@ -179,6 +184,7 @@ FOUND = {
         "«742 N. Evergreen Terrace Apt 4, Portland, OR 97205»",
         "«24 Sussex Drive, Ottawa, ON K1M 1M4»",
         "«123 Maple Drive»",
+        "地址«12 Mill Lane, Leeds»谢谢",
         "«12 Mill Lane, St. Albans, AL1 1AA»",
         "to «Rose Cottage, Mill Lane, Leeds LS1 4AB»",
         "«Mu\u0308hlenweg 5, 50667 Ko\u0308ln»",

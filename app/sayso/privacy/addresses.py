@@ -193,7 +193,8 @@ def _weight_of(part: re.Match[str]) -> int:
 def _is_place(word: str, in_lower_case: bool) -> bool:
     if len(word) == 2 and word.isupper():  # a state, though "IN" and "OR" are words too
         return True
-    is_name = (word[0].isupper() or in_lower_case) and word.lower() not in vocabulary.NOT_NAMES
+    spelt_as_one = word[0].isupper() or (in_lower_case and word[0].islower())
+    is_name = spelt_as_one and word.lower() not in vocabulary.NOT_NAMES
     return is_name or word in vocabulary.PARTICLES
 
 

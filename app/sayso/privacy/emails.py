@@ -17,7 +17,7 @@ _URL_USER = re.compile(r"(?<!mailto)://[^\s/?#&,;\"'<>]*\Z")
 _ANOTHER_AT = re.compile(r"[^\s/?#,;\"'<>]{0,256}@")
 _REMOTE_PATH = re.compile(r":(?:~|/(?!/)|[\w.-]{0,99}[^\W\d][\w.-]{0,99}(?:/(?!/)|\.git\b))")
 _SSH = re.compile(r"\b(?:ssh|sftp|mosh)(?: -\w+(?: [^\s-]\S*)?)* \Z")
-_URL_PASSWORD = re.compile(r"://[^\s/?#:\"'<>]{0,128}+:(?P<password>[^\s/?\"'<>]{1,128})@")
+_URL_PASSWORD = re.compile(r"://[^\s/?#:\"'<>]{0,128}+:(?P<password>(?![*$])[^\s/?\"'<>]{1,128})@")
 
 
 def find_emails(text: str) -> Iterator[Span]:

@@ -25,7 +25,7 @@ _WHOSE = r"(?: \ (?:of|for|in|at)(?:\ [^\W\d]{1,20},?){1,3}? )?"
 _LINKS = r"""(?: [\W_]{0,4}
     (?: is|was|on|the|to|as|should\ be|number|num|no|nr|id|am|ist|le|el|il|em|es|est
       |は|是|为|은|는 )
-    ){0,3} [\W_]{0,6}?"""
+    ){0,3} (?:\ ?\([^()]{1,16}\))? [\W_]{0,6}?"""
 _PASSPORT_NUMBER = r"""(?<![a-z\d]) (?=[a-z\ ]{0,4}\d\w*\d) (?!\d+[gt]b\b)
     (?: (?-i:[A-Z]{1,2})\ \d{6,8} | \d\d\ ?\d\d\ \d{6} | [a-z\d]{6,12} ) (?![\w-])"""
 _PATTERNS = [

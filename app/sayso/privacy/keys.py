@@ -29,11 +29,18 @@ _LABELLED = re.compile(
     (?:\ is)? [\s"':=]{1,6} (?P<key>[\w+/~-][\w+/.~-]{14,}[\w+/~-]=*)""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
+_PASSWORD = re.compile(r"pass(?:word|phrase|code) (?:is|was) [\"']?(\S{5,128}[^\s\"'.,])", re.I)
 
 
 def find_keys(text: str) -> Iterator[Span]:
-    if not _LONG_TOKEN.search(text):
-        return
+    if _LONG_TOKEN.search(text):
+        yield from _long_keys(text)
+    for found in _PASSWORD.finditer(text):
+        if any(map(str.isdigit, found[1])):
+            yield Span(*found.span(1), "CREDENTIAL")
+
+
+def _long_keys(text: str) -> Iterator[Span]:
     for found in _PREFIXED.finditer(text):
         yield Span(*found.span(), "API_KEY")
     for found in _LABELLED.finditer(text):

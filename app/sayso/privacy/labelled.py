@@ -17,7 +17,7 @@ from sayso.privacy.spans import Span
 
 _LONGEST_VALUE = 200
 _SHAPES = {
-    "CREDIT_CARD": re.compile(r"\d(?:[ .-]?\d){11,18}(?![\w-])"),
+    "CREDIT_CARD": re.compile(r"\d(?:[ ._-]?\d){11,18}(?![\w-])"),
     "PHONE_NUMBER": re.compile(r"(?=[+(\d])(?:[ ()./+-]{0,3}\d){7,15}(?: ?(?:x|ext\.? ?)\d+)?\Z"),
     # As an integer, it has lost its leading zeros.
     "US_SSN": re.compile(r"(?:\d{3}[ .-]?\d\d[ .-]?\d{4}|\d{7,8})(?![\w-])"),
@@ -42,6 +42,8 @@ _VALUE = re.compile(
        | (?P<c>(?:(?![ ][\w-]{1,40}[:=]|\.\s+[^\d\s]+\s+[a-z])[^\n\r,;&<>|"{}\[\]]){1,200})""",
     re.VERBOSE,
 )
+# As in {"name": "phone", "value": "..."}
+_NAMED = re.compile(r"""(?:name|key|type|label|system)\W{2,5}([\w ]{1,40})\W+value\W+\Z""", re.I)
 _OPENS = re.compile(r"\[?\s{0,40}\{")
 _LIST = re.compile(r"\[\s{0,40}|\r?\n {0,40}- (?![\w-]{1,40}:)")
 _NEXT_ITEM = re.compile(r",\s{0,40}|\r?\n {0,40}- (?![\w-]{1,40}:)")
@@ -81,6 +83,8 @@ def find_in_pairs(text: str) -> Iterator[Span]:
         if block and not _is_indented(text, pair.start(), indent):
             block = ""
         kind = kind_of(f"{objects[-1] if objects else block}.{key}")
+        if key.lower() == "value" and (named := _NAMED.search(text, max(0, at - 120), at)):
+            kind = kind_of(named[1])
         if _OPENS.match(text, at):
             objects.append(key)
         elif kind:

@@ -41,8 +41,8 @@ INTRODUCING = word_set(
 )
 """Each introduction has one of these."""
 
-FAMILY_ENDING = re.compile(
+FAMILY_FORM = re.compile(
     r"""...(?: sson|dottir|ova|[eo]vich|[eo]vic|[eo]vna|ski|ska|sky|enko|escu|poulos|oglu|yan|inen
-        |berg|strom|qvist|mann|shvili|dze|ov|ev|eva|sen )\Z | \A(?:mc|o')...""",
+        |berg|strom|qvist|mann|shvili|dze|ov|ev|eva|sen )\Z | \A(?:mc|o'|[ae]l-)...""",
     re.VERBOSE,
 )

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
 
-from sayso.privacy.fields import ANY_NAME, ROLE
+from sayso.privacy.fields import ROLE
 from sayso.privacy.people import cues, unspaced
 from sayso.privacy.people.lexicon import (
     COMMON_FAMILY,
@@ -75,7 +75,7 @@ def _look_up(spelling: str) -> tuple[str, int, bool, bool]:
     bits = known.get(key)
     if bits is None:
         parts = [known.get(part, 0) for part in re.split("['-]", key)]
-        if cues.FAMILY_ENDING.search(key):
+        if cues.FAMILY_FORM.search(key):
             bits = FAMILY
         elif "'" in key:
             bits = parts[-1] & FAMILY if len(key.split("'")[-1]) > 2 else _NOT_A_WORD
@@ -202,6 +202,8 @@ def _cue(text: str, words: list[_Word], at: int) -> int:
             return _PERSON
         if before.key in cues.MAYBE_NEXT:
             return _MAYBE
+        if before.key in ("to", "by") and word.capital and word.plain and word.bits & COMMON_GIVEN:
+            return _MAYBE
     return _NO_CUE
 
 
@@ -220,7 +222,8 @@ def _extent(words: list[_Word], at: int, cue: int) -> int:
             may_be_ordinary = word.bits & (
                 COMMON_FAMILY | (FAMILY | PROPER if end == at + 1 else 0)
             )
-            fits = word.capital and (word.plain or may_be_ordinary or cue == _SURE)
+            vouched_for = cue == _SURE or (cue and first.plain and end == at + 1)
+            fits = word.capital and (word.plain or may_be_ordinary or vouched_for)
         else:
             may_be_unknown = cue >= _PERSON or first.bits & COMMON_GIVEN
             is_usual = word.bits & COMMON_FAMILY and first.plain and first.bits & COMMON_GIVEN
@@ -266,7 +269,7 @@ def _in_a_title(words: list[_Word], at: int, after: _Word | None, length: int) -
 def _is_full_name(name: list[_Word], vouched_for: bool) -> bool:
     first, last = name[0], name[-1]
     if not first.capital:
-        is_given = first.bits & GIVEN and first.plain and len(first.key) > 2
+        is_given = (first.bits & GIVEN or vouched_for) and first.plain and len(first.key) > 2
         return bool(is_given and (first.bits & COMMON_GIVEN or last.bits & FAMILY))
     if not first.plain:
         if last.plain or last.bits & PROPER:
@@ -316,6 +319,8 @@ def name_in_field(value: str, kind: str) -> int:
     if kind == ROLE:
         is_name = any(w.bits & COMMON_GIVEN or (w.plain and (w.bits or w.capital)) for w in words)
     else:
-        assert kind == ANY_NAME
-        is_name = len(words) > 1 and any(word.plain and word.bits & GIVEN for word in words)
+        is_name = len(words) > 1 and (
+            any(word.plain and word.bits & GIVEN for word in words)
+            or all(word.plain and word.capital for word in words)
+        )
     return len(value) if is_name else 0
