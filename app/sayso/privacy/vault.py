@@ -21,6 +21,8 @@ TYPES = BUILT_IN | {DECLARED}
 PLACEHOLDER = re.compile(r"<([A-Z][A-Z0-9_]{0,63})_\d{1,7}>")
 _MASKED = re.compile(rf"{PLACEHOLDER.pattern}|<{DECLARED}>")
 _UNFINISHED = re.compile(r"<[A-Z_0-9]{0,72}\Z")
+_INDEXED_AT_ONCE = 500
+"""So that a thread that builds the index never holds its lock for long."""
 _NAMES_THAT_ARE_WORDS = frozenset(
     re.findall(
         r"\w+",
@@ -97,10 +99,10 @@ class _Log:
         """Built when it is first needed, since most who fold a journal never mask anything."""
         while self._indexed < size:
             with self.lock:
-                if (number := self._indexed) < size:
+                for number in range(self._indexed, min(size, self._indexed + _INDEXED_AT_ONCE)):
                     if self.secrets[number].type != CARD:
                         self._index.add(self.secrets[number].value, number)
-                    self._indexed += 1
+                    self._indexed = number + 1
         return self._index
 
 
@@ -163,8 +165,10 @@ class Vault:
 
     def get(self, value: str) -> Secret | None:
         """This very value, at its greatest reach."""
-        held = [number for number in self._log.by_value.get(value, ()) if number < self._size]
-        return self._log.secrets[held[-1]] if held else None
+        for number in reversed(self._log.by_value.get(value, ())):
+            if number < self._size:
+                return self._log.secrets[number]
+        return None
 
     def matches(self, text: str, reach: Reach = Reach.MODELS) -> Iterator[Match]:
         """Every place where a value stands, overlapping ones too."""
@@ -181,7 +185,7 @@ class Vault:
     def found_in(self, texts: Iterable[str], reach: Reach = Reach.MODELS) -> list[Secret]:
         """The secrets that masking these texts would replace."""
         found: dict[str, Secret] = {}
-        for text in texts:
+        for text in dict.fromkeys(texts):
             whole = self.placeholder(text, reach)
             inside = () if whole else _longest(text, self.matches(text, reach))
             for value in [text] if whole else (each.secret.value for each in inside):
