@@ -12,6 +12,9 @@ from sayso.core.request import REMEMBERED_SECRETS, Context, EarlierRun
 from sayso.runtime.journals import Journals
 from sayso.store.errors import Tampered
 
+UNREADABLE = Tampered, KeyError, ValueError
+"""What reading a journal raises if it is damaged, or holds an event that cannot be parsed."""
+
 
 def left_by(journal: Sequence[e.Logged]) -> Context:
     """Of a finished run, its last entry is enough."""
@@ -37,7 +40,7 @@ async def recalled(
     contexts, missing = [], []
     for source in sources:
         journal: Sequence[e.Logged] = ()
-        with suppress(Tampered):
+        with suppress(*UNREADABLE):
             journal = await journals.read(source.run_id, source.seq - 1 if source.finished else 0)
         if journal and journal[-1].seq >= source.seq:
             contexts.append(left_by(journal[: source.seq]))

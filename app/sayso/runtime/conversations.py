@@ -14,7 +14,7 @@ from sayso.core.undoing import standing_writes
 from sayso.language import tree
 from sayso.language.syntax import Invalid
 from sayso.privacy.vault import PLACEHOLDER
-from sayso.runtime.contexts import combined, left_by, with_context
+from sayso.runtime.contexts import UNREADABLE, combined, left_by, with_context
 from sayso.runtime.journals import Journals
 from sayso.runtime.known_values import KnownValues
 from sayso.runtime.shelf import Shelf
@@ -35,7 +35,7 @@ class Conversations:
         )
         contexts, sources, overridden = [], [], []
         for row in rows:
-            with suppress(Tampered):  # That run is refused; the conversation goes on without it.
+            with suppress(*UNREADABLE):  # The conversation goes on without that run.
                 finished = row.status == "finished"
                 journal = await self._journals.read(row.id, row.last_seq - 1 if finished else 0)
                 if not journal:

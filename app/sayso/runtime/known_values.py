@@ -12,10 +12,9 @@ from sayso.core.request import Context
 from sayso.core.state import Run
 from sayso.privacy.screening import CardNumbers, Detect, RunDetector
 from sayso.privacy.vault import Secret, Vault
-from sayso.runtime.contexts import recalled
+from sayso.runtime.contexts import UNREADABLE, recalled
 from sayso.runtime.journals import Journals
 from sayso.store import payloads
-from sayso.store.errors import Tampered
 from sayso.store.personal_values import Values, Version
 from sayso.store.store import Store
 from sayso.views.reader import Reader
@@ -108,7 +107,7 @@ class KnownValues:
         for row in rows:
             if row.payload is None:
                 journal: Sequence[e.Logged] = ()
-                with suppress(Tampered):
+                with suppress(*UNREADABLE):
                     journal = await self._journals.read(row.run_id)
                 held = [each.model_dump() for each in held_in(each.event for each in journal)]
                 filled[row] = row._replace(payload=payloads.encode(held))

@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from sayso.contracts.configuration import Configuration, Goal
@@ -203,7 +204,8 @@ class Service:
             run, _ = await self.parts.conversations.resumed((await self._own(user, edits)).journal)
             run.vault, goal = run.vault.plus(asked.personal), goal_of(run)
             slots = run.plan.planned.slots if run.plan else slots
-        report = verify(run, rulebook, asked.request.plan or "", goal, slots, plans.down())
+        check = partial(verify, run, rulebook, asked.request.plan or "", goal, slots, plans.down())
+        report = await asyncio.to_thread(check) if run.start.context.sources else check()
         steps = describe(report, rulebook)
         return Verification(ok=report.ok, steps=steps, diagnostics=report.diagnostics)
 
