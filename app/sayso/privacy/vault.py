@@ -21,6 +21,7 @@ TYPES = BUILT_IN | {DECLARED}
 PLACEHOLDER = re.compile(r"<([A-Z][A-Z0-9_]{0,63})_\d{1,7}>")
 _MASKED = re.compile(rf"{PLACEHOLDER.pattern}|<{DECLARED}>")
 _UNFINISHED = re.compile(r"<[A-Z_0-9]{0,72}\Z")
+_LARGE = 500
 _INDEXED_AT_ONCE = 500
 """So that a thread that builds the index never holds its lock for long."""
 _NAMES_THAT_ARE_WORDS = frozenset(
@@ -131,6 +132,11 @@ class Vault:
     @cached_property
     def secrets(self) -> tuple[Secret, ...]:
         return tuple(self._log.secrets[: self._size])
+
+    @property
+    def is_large(self) -> bool:
+        """Whether work on its run belongs in a thread, so that other runs go on meanwhile."""
+        return self._size > _LARGE
 
     def plus(self, secrets: Sequence[Secret]) -> "Vault":
         """It costs only the new secrets, unless this vault has been added to before."""
