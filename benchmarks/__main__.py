@@ -17,6 +17,7 @@ MEASURES = {
         "serving": ("streams", "starting"),
         "search": ("search",),
         "growth": ("waiting", "growth"),
+        "masking": ("masking",),
         "crowds": ("stalled", "shoppers"),
         "queueing": ("queueing",),
     }.items()

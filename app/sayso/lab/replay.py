@@ -56,6 +56,8 @@ class Replay(Frozen):
     lines: tuple[Line, ...]
     divergence: Divergence | None
     """The first choice that today's coordinator would make otherwise."""
+    missing: tuple[str, ...] = ()
+    """Earlier runs that it drew on and that cannot be read, so that no choice was checked."""
 
 
 def replay(past: PastRun, *, clear: bool = False) -> Replay:
@@ -65,7 +67,7 @@ def replay(past: PastRun, *, clear: bool = False) -> Replay:
     for logged in journal:
         event, news = logged.event, _is_news(logged.event)
         text = narrate(run, event, quote)
-        if logged.seq > checked and not divergence:
+        if logged.seq > checked and not (divergence or past.missing):
             checked, otherwise = _check(past, run, journal[logged.seq - 1 :])
             if otherwise is not None:
                 today = "; ".join(
@@ -93,6 +95,7 @@ def replay(past: PastRun, *, clear: bool = False) -> Replay:
         outcome=run.end.outcome if run.end else None,
         lines=tuple(lines),
         divergence=divergence,
+        missing=tuple(past.missing),
     )
 
 

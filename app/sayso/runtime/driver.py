@@ -3,9 +3,9 @@
 import asyncio
 import logging
 import time
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from sayso.agents.agents import Slot
 from sayso.contracts.wire import Reply
@@ -32,6 +32,8 @@ from sayso.store.records import Fence
 from sayso.telemetry.logs import work_on
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 LONG_REPLY = 50_000
 """Characters. A longer reply is screened in a thread, so that other runs go on meanwhile."""
@@ -62,7 +64,7 @@ class Driver:
         self._hold: Hold | None = None
         self._stirred = asyncio.Event()
         self._slots = CallSlots(parts.servers, run, self._stirred.set)
-        self._poked = self._stopping = False
+        self._poked = self._stopping = self._had_long_reply = False
 
     def poke(self) -> None:
         """Someone else has touched the run: a cancel, or a decision."""
@@ -131,7 +133,8 @@ class Driver:
         if not self._within_settle and self._clock.catch_up():
             # Approvals and roles expire by the new time, and the jump is not the run's own time.
             self._record(e.Resumed(rulebook=run.rulebook, interrupted=False))
-        seq, commands = run.seq, decide(run, self._parts.shelf.rulebooks, self._clock.now())
+        seq, rulebooks = run.seq, self._parts.shelf.rulebooks
+        commands = await self._work_out(partial(decide, run, rulebooks, self._clock.now()))
         commands = self._slots.admit(commands)
         for command in commands:
             await self._perform(command)
@@ -145,6 +148,11 @@ class Driver:
             return False
         await self._idle(until)
         return True
+
+    async def _work_out(self, work: Callable[[], T]) -> T:
+        """Only this driver changes the run, so a thread may read it while we wait."""
+        is_large = self._had_long_reply or self._run.vault.is_large
+        return await asyncio.to_thread(work) if is_large else work()
 
     @property
     def _within_settle(self) -> bool:
@@ -182,7 +190,8 @@ class Driver:
                     self._let_go()
                 self._claiming = self._spawn(self._claim(command))
             case Consult():
-                prompted = prompt(run, parts.shelf.rulebooks[run.rulebook], command)
+                rulebook = parts.shelf.rulebooks[run.rulebook]
+                prompted = await self._work_out(partial(prompt, run, rulebook, command))
                 self._record(prompted)
                 hear = self._hear if isinstance(command.task, Explain) else None
                 vetter = vetter_of(run, command.task)
@@ -192,7 +201,9 @@ class Driver:
                 proposal = await parts.plans.propose(run, by_model)
                 if (today := await self._todays_rulebook()) != run.rulebook:
                     self._record(e.Resumed(rulebook=today, interrupted=False))
-                self._record(*parts.plans.adopt(run, parts.shelf.rulebooks[run.rulebook], proposal))
+                rulebook, down = parts.shelf.rulebooks[today], parts.plans.down()
+                adopt = partial(parts.plans.adopt, run, rulebook, proposal, down)
+                self._record(*await self._work_out(adopt))
             case FindUndo():
                 self._record(await parts.conversations.find_undo(run))
 
@@ -219,6 +230,7 @@ class Driver:
             reply = await self._slots.call(slot, send)
         ms, detect = round((time.perf_counter() - began) * 1000, 2), self._detect
         if len(reply.text) > LONG_REPLY:
+            self._had_long_reply = True
             return await asyncio.to_thread(receive, send, reply, ms, detect)
         return receive(send, reply, ms, detect)
 

@@ -1,6 +1,7 @@
 """Where a run's next plan comes from: a person's own text, else a playbook."""
 
 import asyncio
+from collections.abc import Collection
 
 from sayso.contracts.configuration import Configuration
 from sayso.contracts.rulebook import Rulebook
@@ -35,10 +36,12 @@ class Plans:
             return None
         return Proposal("playbook", match.playbook.plan, match.slots, match.playbook.goal)
 
-    def adopt(self, run: Run, rulebook: Rulebook, proposal: Proposal | None) -> list[e.Event]:
+    def adopt(
+        self, run: Run, rulebook: Rulebook, proposal: Proposal | None, down: Collection[str]
+    ) -> list[e.Event]:
         if proposal is None:
             return [e.Unmatched() if self._has_planner else no_plan(self._playbooks.abilities())]
-        return adopt(run, rulebook, proposal, self.down())
+        return adopt(run, rulebook, proposal, down)
 
     async def revive(self, text: str) -> None:
         if needed := [name for name in self.down() if f"{name}." in text]:
