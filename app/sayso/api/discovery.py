@@ -1,6 +1,7 @@
 """What an issuer publishes, its endpoints and its keys, kept fresh without leaning on it."""
 
 import asyncio
+import ipaddress
 import json
 import logging
 import math
@@ -101,11 +102,14 @@ class Discovery:
             self._fetching, self._tried_at = None, time.monotonic()
 
     async def _fetch(self) -> Published:
+        await _require_nearby(self._issuer)
         async with httpx2.AsyncClient(**http_options(self._issuer)) as http:
             endpoints = Endpoints.model_validate(await self._metadata(http))
             if endpoints.issuer != self._issuer:
                 name = endpoints.issuer[:200]
                 raise ValueError(f"it calls itself {name}, which SAYSO_OIDC_ISSUER must equal")
+            for url in endpoints.jwks_uri, endpoints.token_endpoint, endpoints.revocation_endpoint:
+                await _require_nearby(url or self._issuer)
             listed = _KeySet.model_validate(await _get(http, endpoints.jwks_uri)).keys
         keys = []
         for each in listed:
@@ -125,6 +129,18 @@ class Discovery:
         return await _get(
             http, url.copy_with(path=f"/.well-known/oauth-authorization-server{path}")
         )
+
+
+async def _require_nearby(url: str) -> None:
+    """Plain http may go to a name under `localhost`, but a resolver can send that name anywhere.
+
+    A private address passes, since that is how one container finds another.
+    """
+    parts = httpx2.URL(url)
+    if parts.scheme == "http" and parts.host.endswith(".localhost"):
+        for *_, address in await asyncio.get_running_loop().getaddrinfo(parts.host, None):
+            if ipaddress.ip_address(address[0]).is_global:
+                raise ValueError(f"{parts.host} resolves to a public address, so it needs https")
 
 
 async def _get(http: httpx2.AsyncClient, url: httpx2.URL | str) -> Any:
