@@ -65,6 +65,9 @@ def _story(told: "Replay") -> Iterator[str]:
         yield f"Today's coordinator first chooses otherwise at entry {divergence.seq}."
         yield f"  journal: {one_line(divergence.journal)}"
         yield f"  today:   {one_line(divergence.today)}"
+    elif told.missing:
+        yield "Its choices cannot be checked. It drew on earlier runs that expired or are damaged:"
+        yield f"  {', '.join(told.missing)}"
     else:
         yield "Today's coordinator makes the same choices."
 

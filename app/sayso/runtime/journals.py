@@ -1,5 +1,6 @@
 """Runs' events in and out of the store, and word to those who follow them."""
 
+import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -68,7 +69,11 @@ class Journals:
         fence: Fence | None = None,
     ) -> None:
         """`run` is the state after these events. Raises `Conflict` if another writer came first."""
-        entries, standing = [_entry(logged) for logged in events], _standing(run, events, wake_at)
+
+        def to_store() -> tuple[list[Entry], Standing]:
+            return [_entry(logged) for logged in events], _standing(run, events, wake_at)
+
+        entries, standing = await asyncio.to_thread(to_store) if run.vault.is_large else to_store()
         marked = [WriteMark(m.key, m.fingerprint, m.lock, m.state, m.until) for m in marks]
         self._appending.add(run.id)
         try:
