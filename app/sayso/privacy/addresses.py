@@ -112,10 +112,10 @@ def _streets(text: str, number: re.Match[str]) -> Iterator[_Street]:
     if behind:
         yield from _named_first(text, number, behind)
 
-    # With no word for "street", it rests on capitals and on what surrounds it.
-    if proper := _proper(behind):
+    # With no word for "street", it rests on capitals and on a unit, town or postcode after it.
+    if (proper := _proper(behind)) and _PART.match(text, end):
         yield _Street(proper[-1][1], end, -2)
-    if proper := _proper(ahead):
+    if (proper := _proper(ahead)) and _PART.match(text, proper[-1][1]):
         yield _Street(start, proper[-1][1], -2)
 
 

@@ -29,7 +29,8 @@ _LISTED = GIVEN | FAMILY
 _NOT_A_WORD = GRAMMAR | ORDINARY
 """The bits of an id, a number, a path or an address."""
 
-_LETTERS = re.compile(r"[^\W\d_]+")
+# Not a piece of an id, a path or an e-mail address.
+_LETTERS = re.compile(r"(?<![\w@/])(?<!\w\.)[^\W\d_]++(?![\w@/])")
 _CAPITALISED = re.compile(r"\b[^\W\d_a-z][^\W\d_A-Z]{2,30}\b")
 _TOKEN = re.compile(r"[<@#/]?\w++(?:['./@-]\w++)*+")
 _WORD = re.compile(r"[^\W\d_]{1,30}(?:['-][^\W\d_]{1,30}){0,2}|(?:[A-Z]\.){1,2}[A-Z]")
