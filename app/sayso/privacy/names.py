@@ -1,4 +1,4 @@
-"""People's names, found by a spaCy model that the operator has put in a folder."""
+"""More names, found by a spaCy model that the operator has put in a folder."""
 
 import re
 import threading
