@@ -128,4 +128,5 @@ for n in range(1, 31):
     turn.get_by_role("link", name="Inspect").click()
     expect(page.locator(".figures")).to_contain_text(["Not tried16"])
     expect(page.locator(".figures")).to_contain_text(["CostUnknown"])
+    expect(page.locator(".node-status")).to_contain_text("Partly done")
     screenshot(page, "not-tried-inspected")

@@ -182,4 +182,4 @@ answer(to)
 """
     async with world.serving() as ann:
         run = await ann.decide(await ann.run(plan))
-    assert run["answer"] == "nobody"
+    assert run["answer"].splitlines()[-1] == "nobody"

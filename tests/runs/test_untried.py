@@ -4,6 +4,7 @@ import pytest
 
 from sayso.cli.drawing import outcome
 from sayso.client.shapes import Run
+from sayso.runtime import clock
 from tests.models.conftest import model as model
 from tests.support.scripted_model import fenced
 
@@ -109,3 +110,30 @@ bank.pay(payee_id=memo, cents=1)
         audited = await ann.named("al", "auditor").get(run)
     assert "Quiet Lane" in run["answer"]
     assert "Quiet Lane" not in str([audited["not_tried"], audited["answer"]])
+
+
+@pytest.mark.parametrize("wait", ["approval", "in_doubt"])
+async def test_a_wait_that_expires_in_a_loop(world, wait):
+    world.configuration["limits"] = {"wait_seconds": 0.05}
+    if wait == "in_doubt":
+        world.contract("deposit", settle=None)
+        world.bank.arm("deposit", "lie", skip=1)
+    plan = f"for n in [1, 2, 3]:\n    bank.deposit(cents=n)\n    if n == 2:\n        {PAY}"
+    async with world.serving() as ann:
+        run = await ann.finished(await ann.start(plan))
+    done = "2 of 4 writes verified" if wait == "approval" else "1 of 4 writes verified, 1 unknown"
+    assert (untried(run), run["changes"]) == (([3, 3], False), f"{done}, 2 not tried.")
+
+
+async def test_the_time_limit_in_a_loop(world, monkeypatch):
+    steady = clock.steady
+
+    def watch(stage, logged):
+        if logged.event.kind == "effect":
+            monkeypatch.setattr(clock, "steady", lambda: steady() + 300)
+
+    world.configuration["limits"] = {"tool_calls": 300}
+    async with world.serving(watch=watch) as ann:
+        run = await ann.run("for n in range(1, 301):\n    bank.deposit(cents=n)")
+    assert run["outcome"] == "TIME_BUDGET_EXHAUSTED"
+    assert run["answer"].endswith("\n1 of 300 writes verified, 299 not tried.")

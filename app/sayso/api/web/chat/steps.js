@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { icon } from "../lib/parts.js";
-import { baseStep, isUnknown } from "../lib/shapes.js";
+import { baseStep, isPartlyDone, isUnknown } from "../lib/shapes.js";
 import { GATES, agentOf, inUnits, sentence, stepStatus, toolWords, valueWords } from "../lib/words.js";
 
 const TICK_MS = 160;
@@ -57,14 +57,6 @@ function statusOf(step, writes) {
   return stepStatus(step.status);
 }
 
-/** A loop, or an undo, that stopped before its last write. */
-function partlyDone(step, writes, left) {
-  if (!left || step.status !== "done" || step.effect !== "write") return null;
-  const isOurs = (write) => baseStep(write.step) === step.id || !agentOf(step.tool);
-  const mayGoOn = left.more && writes.some((write) => write.step !== step.id);
-  return left.writes.some(isOurs) || mayGoOn ? { label: "Partly done", tone: "unsure" } : null;
-}
-
 const abridged = (lines) => (lines.length > MOST_LINES ? [...lines.slice(0, 3), `${lines.length - 6} more`, ...lines.slice(-3)] : lines);
 
 const givenArguments = (args) =>
@@ -79,7 +71,7 @@ const writeWords = ({ tool, args, summary }) => (summary.startsWith(`${tool}(`) 
 
 function stepRow(step, run) {
   const writes = writesOf(step, run);
-  const { label, tone } = partlyDone(step, writes, run.not_tried) ?? statusOf(step, writes);
+  const { label, tone } = isPartlyDone(step, run) ? stepStatus("partly") : statusOf(step, writes);
   const about = writes.length > 0 ? abridged(writes.map(writeWords)) : [givenArguments(step.args)];
   return h("li", { class: ["step", tone] },
     ["running", "reading_back"].includes(step.status) ? h("span", { class: "spinner" }) : mark(tone),

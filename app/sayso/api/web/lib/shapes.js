@@ -10,3 +10,10 @@ export const baseStep = (id) => id?.split("[")[0];
 
 /** A call that the plan makes, and not its contract. */
 export const isPlansCall = ({ purpose }) => purpose === "step" || purpose === "undo";
+
+/** A loop of writes, or an undo, that stopped before its last one. */
+export function isPartlyDone(step, { effects, not_tried: left }) {
+  if (!left || step.status !== "done" || step.effect !== "write") return false;
+  const isOurs = (write) => baseStep(write.step) === step.id || !step.tool.includes(".");
+  return left.writes.some(isOurs) || (left.more && effects.some((write) => write.step.startsWith(`${step.id}[`)));
+}

@@ -43,6 +43,7 @@ const STEP_STATUSES = {
   waiting: term("Needs approval", "busy"),
   running: term("Called", "busy"),
   done: term("Done", "good"),
+  partly: term("Partly done", "unsure"),
   failed: term("Failed", "bad"),
   unknown: term("Not confirmed", "unsure"),
   reused: term("Already done", "good"),

@@ -3,7 +3,7 @@
 import { diagnosticList, gates } from "../chat/steps.js";
 import { h, region, svg } from "../lib/dom.js";
 import { badge, disclosure, icon } from "../lib/parts.js";
-import { baseStep, isPlansCall, isUnknown } from "../lib/shapes.js";
+import { baseStep, isPartlyDone, isPlansCall, isUnknown } from "../lib/shapes.js";
 import { SOURCES, agentOf, count, sentence, standing, stepStatus, toolWords } from "../lib/words.js";
 import { layOut } from "./layout.js";
 import { answerView, arrowKeys, checkList, dataView, keepInView, latest, lazily, legend, panel, quiet } from "./parts.js";
@@ -31,6 +31,7 @@ export function graphPanel(signal) {
     const { run, story, event } = now;
     const nodes = (run.plan?.steps ?? []).map((step) => ({
       ...step,
+      partly: isPartlyDone(step, run),
       turns: new Set(during([...story.calls.filter(isPlansCall), ...story.models], run.plan, step).map((call) => call.step)).size,
       picked: step.id === picked,
       present: step.id === baseStep(event.data.step),
@@ -86,8 +87,8 @@ function drawing(nodes, end, room, pick) {
     terminal("end", end?.tone ?? "plain", end?.tone, end?.label ?? "The end"));
 }
 
-function nodeButton({ id, tool, effect, status, turns, picked, present, depends_on }, props) {
-  const { label, tone } = stepStatus(status);
+function nodeButton({ id, tool, effect, status, partly, turns, picked, present, depends_on }, props) {
+  const { label, tone } = stepStatus(partly ? "partly" : status);
   return h("button", { type: "button", class: ["node", tone, present && "present"], "data-key": id, "aria-pressed": picked, title: tool, ...props },
     h("span", { class: "node-about" }, h("span", null, [id, agentOf(tool)].filter(Boolean).join(" · ")), " ", effect === "write" && h("span", { class: "node-write" }, "Write")), " ",
     h("strong", null, toolWords(tool)), " ",
