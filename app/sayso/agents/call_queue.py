@@ -14,6 +14,8 @@ from sayso.contracts.wire import Reply
 
 RESERVED = 0.1
 """The share of an agent's slots that is kept for users who have none."""
+BACKLOG = 6
+"""Seconds of work that a tool may be given over its limit, in one call from each user."""
 
 
 class Caller(NamedTuple):
@@ -62,7 +64,7 @@ class _Lane:
 
 @dataclass(slots=True)
 class _Tool:
-    limit: ConcurrencyLimit = field(default_factory=ConcurrencyLimit)
+    limit: ConcurrencyLimit
     in_flight: int = 0
     by_user: Counter[str] = field(default_factory=Counter)
     lanes: dict[str, _Lane] = field(default_factory=dict)
@@ -73,7 +75,7 @@ class _Tool:
         """A user gets their share even of a full tool, since the others' calls may be hung."""
         limit, users = self.limit.value, len(self.by_user)
         if user not in self.by_user:
-            return users < limit + INITIAL
+            return users < limit + INITIAL or users * (self.limit.usual or math.inf) < BACKLOG
         return self.in_flight < limit or self.by_user[user] < limit // users
 
 
@@ -85,7 +87,7 @@ class CallQueue:
         """
         self._size, self._failing, self._check = size, failing, check
         self._shared = size - math.ceil(size * RESERVED)
-        self._tools = defaultdict[str, _Tool](_Tool)
+        self._tools = defaultdict[str, _Tool](lambda: _Tool(ConcurrencyLimit(size)))
         self._in_flight = 0
         self._by_user = Counter[str]()
         self._served: dict[str, int] = {}
@@ -108,9 +110,8 @@ class CallQueue:
 
     def answered(self, slot: Slot, seconds: float) -> None:
         tool = self._tools[slot.tool]
-        more_wanted = bool(tool.lanes) and tool.limit.value < self._size
         among = 0 if slot is tool.lone else slot.among
-        tool.limit.answered(seconds, among=among, more_wanted=more_wanted)
+        tool.limit.answered(seconds, among=among, more_wanted=bool(tool.lanes))
 
     def release(self, slot: Slot) -> None:
         if slot.lost:

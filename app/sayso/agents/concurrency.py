@@ -20,6 +20,7 @@ class ConcurrencyLimit:
     So it doubles with each round on a concurrent server, and is 1 or 2 on a serial one.
     """
 
+    most: int
     value: int = INITIAL
     usual: float | None = None
     """The usual seconds for a call that has the tool to itself."""
@@ -39,12 +40,13 @@ class ConcurrencyLimit:
                 self.value = max(self.value, 2)
         elif seconds > DELAYED * (usual := max(self.usual, NEGLIGIBLE)):
             served_at_once = max(1, round(among * usual / seconds))
-            self.value -= self.value > served_at_once
-            if self._until_probe < 0:
+            # With no call waiting, a lower limit would only slow the next small burst.
+            self.value -= self.value > (served_at_once if more_wanted else INITIAL)
+            if more_wanted and self._until_probe < 0:
                 self.value, self._probing, self._until_probe = 1, True, PROBE_EVERY
         else:
             self._backoff = self._lone_calls_left = 0
-            self.value += more_wanted or self.value < INITIAL
+            self.value += self.value < (self.most if more_wanted else INITIAL)
 
     def lost(self) -> None:
         """Even two calls at once can be too many, so each new try at two comes later."""

@@ -13,7 +13,7 @@ from sayso.core.commands import Command, Send, Sleep
 from sayso.core.state import Run
 from sayso.runtime.ports import Servers
 
-PAUSE_PER_QUEUED_READ = 0.0005
+PAUSE_PER_QUEUED_READ = 0.004
 """Seconds. A decision looks at every queued read, so a long loop's answers share decisions."""
 
 
