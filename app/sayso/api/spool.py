@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algori
 
 log = logging.getLogger(__name__)
 
-CHUNK = 32 * 1024
+CHUNK = 16 * 1024
 MAX_IN_MEMORY = 8 * 1024 * 1024
 MAX_ON_DISK = 4 * 1024 * 1024 * 1024
 

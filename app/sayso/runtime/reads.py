@@ -32,9 +32,9 @@ HEARTBEAT = 10
 """Seconds that a stream may be silent."""
 RETRY = 1
 """Seconds between a follower's tries while the database is down."""
-MIN_BATCH, MAX_BATCHES = 256 * 1024, 8
-"""A batch of events has so many bytes, or that share of the journal if it is more. So a reader
-whose position is dropped after each batch still loads the journal only a few times."""
+MIN_BATCH, BATCHES = 128 * 1024, 8
+"""A reader's batches double from so many bytes up to that share of the journal. So little is made
+for one that stalls, and one whose position is dropped each time still loads it only a few times."""
 
 
 @dataclass(slots=True)
@@ -48,6 +48,7 @@ class _Watch:
     """How many events the journal had when it was last loaded."""
     size: int = 0
     sent: int = 0
+    batch_size: int = 0
     finished: bool = False
 
 
@@ -188,7 +189,7 @@ class Reads:
 
     async def _batch(self, watch: _Watch, encode: Callable[[EventView], bytes]) -> bytes:
         def render(position: Position) -> bytes:
-            encoded, room = [], max(MIN_BATCH, watch.size // MAX_BATCHES)
+            encoded, room = [], max(MIN_BATCH, min(2 * watch.batch_size, watch.size // BATCHES))
             for run, logged in position.advance(watch.sent):
                 encoded.append(encode(event_view(run, logged, position.reader)))
                 watch.sent, room = logged.seq, room - len(encoded[-1])
@@ -200,6 +201,7 @@ class Reads:
             position = await self._position(slot, watch)
             batch = await slot.compute(partial(render, position))
             self._positions.keep(watch.follower, position)
+            watch.batch_size = len(batch)
             return batch
 
     async def _position(self, slot: Slot, watch: _Watch) -> Position:
