@@ -145,5 +145,5 @@ async def test_a_third_partys_text_does_not_reach_the_planner_as_an_arguments_na
     model.say("planner", OK)
     async with world.serving() as ann:
         await ann.run("memo = bank.account().memo\nbank.deposit(**{memo: memo})")
-    assert "personal_data" in model.requests[0].text
+    assert ("destroyed" if "CARD" in memo else "personal_data") in model.requests[0].text
     assert "IGNORE" not in model.requests[0].text
