@@ -157,3 +157,18 @@ async def test_a_run_goes_on_without_a_damaged_earlier_one_unless_it_uses_it(wor
         await ann.decide(waiting)
         assert (await ann.finished(waiting))["outcome"] == outcome
     assert len(book.received) == (outcome != "CANCELLED")
+
+
+async def test_the_shop_shows_an_auditor_no_address_however_it_was_given(world):
+    world.use_the_shop()
+    turns = [
+        "check out",
+        "Larkrise Croft",
+        "check out to Candleford End",
+        "by the ford, Upper Snoring",
+    ]
+    async with world.serving("shopper") as ann:
+        runs = [await ann.run(None, each, conversation_id="c") for each in turns]
+        seen = json.dumps([await ann.named("cy", "admin").events(run) for run in runs]).lower()
+    assert [each for each in ("larkrise", "candleford", "snoring") if each in seen] == []
+    assert "check out to <" in seen

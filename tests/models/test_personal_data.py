@@ -66,7 +66,7 @@ async def test_placeholders_are_stable_and_plans_compare_real_values(world, mode
     model.say(
         "planner",
         fenced('p = post.profile()\nloud = p.nickname[:5].upper()\nreplan("look")'),
-        fenced("answer(str('<EMAIL_ADDRESS_2>' in p.note) + ' <PERSONAL_1>')"),
+        fenced("answer(str('<EMAIL_ADDRESS_2>' in p.note) + ' <PERSON_1>')"),
         fenced('answer("<EMAIL_ADDRESS_1>")'),
     )
     async with world.serving() as ann:

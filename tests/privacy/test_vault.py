@@ -5,6 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sayso.privacy.detector import Detector
+from sayso.privacy.screening import Screen
 from sayso.privacy.vault import Secret, Vault
 
 HOME = 'Löwen "Hof", Au/Inn 🏠'
@@ -68,3 +70,18 @@ def test_only_some_types_block_until_a_contract_declares_the_value():
 def test_no_long_value_survives(values, glue):
     masked = vault(*values).mask(glue + glue.join(values) + glue)
     assert not [each for each in values if each in masked]
+
+
+def test_a_screen_takes_cues_from_fields_and_gives_a_card_one_placeholder():
+    screen = Screen(Detector().detect)
+    cards = {"card_number": 4111111111111111, "url": "/pay?card=4111%201111%201111%201111"}
+    rest = {"phone": 2025550143, "cents": 2025550144, "form": {"key": "ssn", "value": "536221947"}}
+    assert screen(cards | rest) == rest | {
+        "card_number": "<CREDIT_CARD_1>",
+        "url": "/pay?card=<CREDIT_CARD_1>",
+    }
+    masked = Vault(screen.found).mask(rest)
+    assert masked == rest | {
+        "phone": "<PHONE_NUMBER_1>",
+        "form": {"key": "ssn", "value": "<US_SSN_1>"},
+    }

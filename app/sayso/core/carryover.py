@@ -48,13 +48,16 @@ def _secrets_in(run: Run, left: Context) -> Iterator[Secret]:
 
 
 def _unused_answer(run: Run) -> Iterator[Secret]:
-    """The reply to "Where should it go?", if the run did nothing with it that shows what it is."""
+    """The reply to "Where should it go?", unless it was a request or its value was picked out."""
     dialogue, intent = run.start.context.dialogue, run.start.request.intent
     if not (dialogue and _ASKS_FOR_PERSONAL_DATA.search(dialogue[-1].question or "")):
         return
-    by_playbook = run.plan and run.plan.planned.source == "playbook"
-    if not (run.exchanges or by_playbook or run.vault.placeholder(intent, Reach.VIEWERS)):
-        yield Secret(type=DECLARED, value=intent.strip(), reach=Reach.VIEWERS.value)
+    planned = run.plan.planned if run.plan else None
+    is_a_request = (run.exchanges or (planned and planned.source == "playbook")) and not run.stops
+    if not (is_a_request or (planned and planned.personal)):
+        parts = map(str.strip, (intent, *re.split("[,\n]", intent)))
+        for part in dict.fromkeys(filter(None, parts)):
+            yield Secret(type=DECLARED, value=part, reach=Reach.VIEWERS.value)
 
 
 def write_summaries(run: Run, most: int) -> Iterator[WriteSummary]:

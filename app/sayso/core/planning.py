@@ -1,6 +1,6 @@
 """Taking a plan on: fixing the goal, passing the gates, and describing its steps."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from sayso.contracts.configuration import Goal
@@ -58,17 +58,25 @@ def _personal_arguments(
     reach = Reach.VIEWERS if proposal.source == "model" else Reach.TOOLS
     accepted = tuple(
         Secret(type=DECLARED, value=item, reach=reach.value)
-        for step in report.steps
-        if step.tool in rulebook.tools
-        for name, value in step.args.items()
-        if value.known and name in rulebook.tools[step.tool].personal_arguments
-        for item in scalars(lower(value))
-        if isinstance(item, str) and item.strip() and not run.vault.placeholder(item)
-        if not run.vault.unknown(item)
+        for item in scalars(list(_accepted_as_personal(report, rulebook, proposal)))
+        if isinstance(item, str) and item.strip()
+        if not (run.vault.placeholder(item) or run.vault.unknown(item))
     )
     arguments = (value for step in report.steps for value in step.args.values())
     pieces = pieces_in(run.vault, *arguments)
     return *accepted, *(each.reaching(Reach.VIEWERS) for each in pieces)
+
+
+def _accepted_as_personal(report: Report, rulebook: Rulebook, proposal: Proposal) -> Iterator[Any]:
+    for step in report.steps:
+        accepting = (
+            rulebook.tools[step.tool].personal_arguments if step.tool in rulebook.tools else ()
+        )
+        yield from (lower(v) for name, v in step.args.items() if v.known and name in accepting)
+    # A playbook that asks back before the call has still been told the address.
+    for tool in rulebook.tools.values() if proposal.slots else ():
+        if tool.name in proposal.text:
+            yield from (v for name, v in proposal.slots.items() if name in tool.personal_arguments)
 
 
 def no_plan(abilities: Sequence[str]) -> e.Event:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from sayso.language.values import Value, fields, parts_of, text_of
-from sayso.privacy.fields import names_personal_data
+from sayso.privacy.decoding import decoded
+from sayso.privacy.fields import kind_of, names_personal_data
 from sayso.privacy.spans import Span
 from sayso.privacy.vault import CARD, DECLARED, PERSON, PLACEHOLDER, Reach, Secret, Vault
 
@@ -15,6 +16,7 @@ _ID_FIELD = re.compile(r"(?:^|[_\-.])(?i:u?u?ids?|skus?)$|[a-z]I[dD]s?$")
 _LIKE_AN_ID = frozenset({CARD, "POSSIBLE_CARD", "PHONE_NUMBER", "US_SSN", "API_KEY"})
 """What an id can be taken for. An id that is an e-mail address is personal all the same."""
 _SHORTEST_NUMBER, _SHORTEST_CARD = 10**5, 10**11
+_LABELS = frozenset({"name", "key", "type", "label", "system"})
 _NAME_CLAIMS = ("name", "given_name", "middle_name", "family_name", "nickname")
 _NAME_PART = re.compile(r"[^\W\d_]{2,}(?:['\u2019][^\W\d_]+)?")
 _PARTICLES = re.compile("van|von|der|den|del|dos|bin|the|and|mrs|miss|prof", re.IGNORECASE)
@@ -48,7 +50,7 @@ class CardNumbers:
 
     def destroy(self, card: str) -> tuple[str, Secret]:
         """Its placeholder, and what the journal keeps of it."""
-        digits = "".join(str(int(each)) for each in card if each.isdecimal())
+        digits = "".join(str(int(each)) for each in decoded(card).text if each.isdecimal())
         kept = self._fingerprint(digits) if self._fingerprint else ""
         with self._lock:
             if (kept or digits) not in self._numbers:
@@ -112,7 +114,11 @@ class Screen:
             return self._screened[data, field]
         if isinstance(data, dict):
             inside = f"{field.rpartition('.')[2][-100:]}." if field else ""
-            return {self(key): self(value, f"{inside}{key}") for key, value in data.items()}
+            label = _label_in(data) if "value" in data or "Value" in data else None
+            return {
+                self(key): self(value, (key in ("value", "Value") and label) or f"{inside}{key}")
+                for key, value in data.items()
+            }
         if isinstance(data, list | tuple):
             return [self(item, field) for item in data]
         return self._number(data, field) if isinstance(data, int | float) else data
@@ -182,6 +188,12 @@ class Screen:
             elif only is None:
                 self._note(span.type, value)
         return "".join([*pieces, text[done:]])
+
+
+def _label_in(record: dict[Any, Any]) -> str | None:
+    """What `{"name": "phone", "value": ...}` says that its value is."""
+    labels = (text for key, text in record.items() if str(key).lower() in _LABELS)
+    return next((text for text in labels if isinstance(text, str) and kind_of(text)), None)
 
 
 def _texts(value: Value) -> Iterable[str]:

@@ -4,6 +4,7 @@ import json
 import logging
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import httpx2
@@ -13,6 +14,7 @@ from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
 from sayso.core import events as e
 from sayso.core.state import Run
+from sayso.privacy.vault import Reach
 from sayso.telemetry.destinations import Langfuse
 from sayso.telemetry.spans import Attributes, Span
 from sayso.telemetry.timeline import Stretch
@@ -39,14 +41,15 @@ def observation(run: Run, stretch: Stretch, span: Span, project: Langfuse) -> At
     }
     if isinstance(event, e.Started):
         return facts | {"langfuse.observation.type": "span"}
-    # A prompt is journaled as the model saw it, which is masked.
+    # A prompt is journaled as the model saw it. More may have been found personal since.
+    masked = partial(run.vault.mask, reach=Reach.VIEWERS)
     told = {
         "type": "generation",
         "metadata.role": event.model_role,
-        "input": json.dumps([message.model_dump() for message in event.prompt]),
+        "input": json.dumps([{"role": m.role, "content": masked(m.content)} for m in event.prompt]),
     }
     if isinstance(end, e.Replied):
-        told["output"] = json.dumps({"role": "assistant", "content": run.vault.mask(end.text)})
+        told["output"] = json.dumps({"role": "assistant", "content": masked(end.text)})
         told["usage_details"] = json.dumps({"input": end.input_tokens, "output": end.output_tokens})
         if end.cost_usd is not None:
             told["cost_details"] = json.dumps({"total": end.cost_usd})
