@@ -1,0 +1,17 @@
+import pytest
+
+from tests.releases.test_releases import empty_database, saved
+
+__all__ = ["empty_database", "saved"]
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.mark.usefixtures("saved")
+async def test_the_values_in_a_releases_runs_are_known_after_the_upgrade(world):
+    async with world.serving():
+        parts = world.service.parts
+        known = await parts.conversations.known.of("ann")
+        rows = await parts.store.personal_values.read("ann")
+    assert known.mask("ann@example.com") == "<EMAIL_ADDRESS_1>"
+    assert any(b"ann@example.com" in row.payload for row in rows)
