@@ -37,6 +37,7 @@ x-sayso: &sayso
     SAYSO_MASTER_KEY: ${DEPLOY_MASTER_KEY:?run scripts/make_secrets.py}
     SAYSO_METRICS_TOKEN: ${DEPLOY_METRICS_TOKEN:?run scripts/make_secrets.py}
     SAYSO_PUBLIC_URL: ${SAYSO_PUBLIC_URL:-http://127.0.0.1:8000}
+    TMPDIR: /data  # Output for slow clients waits there. /tmp is memory.
     SAYSO_TRACE_URL: http://127.0.0.1:16686/trace/{trace_id}
     OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
     SHOP_SEARCH_URL: http://sayso:${DEPLOY_SHOP_PASSWORD}@search:8000/search
