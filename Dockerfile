@@ -23,7 +23,7 @@ ENV PATH=/opt/sayso/bin:$PATH \
     PYTHONUNBUFFERED=1 \
     SAYSO_DATA_DIR=/data
 # The base image has no bytecode for its library, and a read-only container could keep none.
-RUN python -c "import http.client, sayso.cli.hosting"
+RUN python -c "import http.client, sayso.cli.server.hosting"
 USER 10001:10001
 WORKDIR /data
 VOLUME /data

@@ -6,7 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import uvloop
 
-from sayso.cli.heap import for_life
+from sayso.cli.server.gc_tuning import for_life
 
 MEASURES = {
     name: f"benchmarks.{module}:{name}"

@@ -16,9 +16,9 @@ from benchmarks import ledger
 from sayso.config.settings import Settings
 from sayso.contracts.roles import User
 from sayso.core.request import Request
-from sayso.runtime.opening import open_service
+from sayso.runtime.bootstrap import open_service
 from sayso.runtime.service import Service
-from sayso.views.shapes import RunView
+from sayso.views.schemas import RunView
 
 Task = Callable[[int], Awaitable[None]]
 """Does the task once for this number, and raises unless the write was verified."""

@@ -16,10 +16,10 @@ import httpx2
 
 from benchmarks.figures import Result, resident_mb, scratch
 from benchmarks.serving import serve
-from sayso.api.tokens import Tokens
+from sayso.api.auth.tokens import Tokens
 from sayso.config.settings import Settings
 from sayso.contracts.roles import User
-from sayso.runtime.opening import master_key
+from sayso.runtime.bootstrap import master_key
 from tests.support.postgresql import cluster, query
 
 LIBRARY = Path(__file__).with_name("library.yaml")

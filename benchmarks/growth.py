@@ -7,7 +7,7 @@ from functools import partial
 from benchmarks.contenders import finish, in_flight, request, settings, user
 from benchmarks.figures import Result, Samples, ms, resident_mb, scratch
 from sayso.core.request import Request
-from sayso.runtime.opening import open_service
+from sayso.runtime.bootstrap import open_service
 from sayso.runtime.service import Service
 
 GREETING = Request(intent="Say hello", plan='answer("Hello.")')

@@ -9,13 +9,13 @@ from benchmarks.contenders import bare_client, call, finish, settings, user
 from benchmarks.figures import Result, Samples, ms, scratch
 from sayso.contracts.configuration import Agent, Configuration
 from sayso.contracts.contract import Contract
+from sayso.contracts.messages import Definition
 from sayso.contracts.rulebook import Rulebook
-from sayso.contracts.wire import Definition
 from sayso.core.request import Request
 from sayso.language.values import record
-from sayso.policy.case import Setting
+from sayso.policy.context import Setting
 from sayso.policy.gates import Gates
-from sayso.runtime.opening import open_service
+from sayso.runtime.bootstrap import open_service
 from sayso.runtime.service import Service
 
 _numbers = count()

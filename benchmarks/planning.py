@@ -15,9 +15,9 @@ from tokenizers import Tokenizer
 
 from benchmarks.contenders import bare_client, call, finish, settings, user
 from benchmarks.figures import Result, Samples, ms, scratch
-from sayso.cli.hosting import listen, url_of
+from sayso.cli.server.hosting import listen, url_of
 from sayso.core.request import Request
-from sayso.runtime.opening import open_service
+from sayso.runtime.bootstrap import open_service
 
 INTENT = "Start at account 1 and follow five accounts, each numbered as the last one's balance."
 PLAN = """```python

@@ -10,7 +10,7 @@ from mcp.server.mcpserver import MCPServer
 from benchmarks.contenders import finish, settings, user
 from benchmarks.figures import Result, Samples, ms, scratch
 from sayso.core.request import Request
-from sayso.runtime.opening import open_service
+from sayso.runtime.bootstrap import open_service
 from sayso.runtime.service import Service
 
 CALL_MS = 50

@@ -20,7 +20,7 @@ import httpx2
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from sayso.api.tokens import Tokens
+from sayso.api.auth.tokens import Tokens
 from sayso.contracts.roles import User
 from tests.support.bank import Bank
 from tests.support.scripted_model import Refusal, ScriptedModel, fenced, scripted_model

@@ -22,10 +22,10 @@ import mcp_types as types
 from mcp.server import Server
 from real_tools import Json, data_folder
 
+from sayso.authoring.check.contract_check import check_up
+from sayso.authoring.draft.draft import draft
+from sayso.authoring.draft.sources import Source, Undraftable
 from sayso.config.loader import ConfigurationError, load_configuration
-from sayso.lab.checkup import check_up
-from sayso.lab.drafts.draft import draft
-from sayso.lab.drafts.sources import Source, Undraftable
 
 LABELS = Path(__file__).with_name("drafts_labels.csv")
 SEED, SAMPLE = 8, 160

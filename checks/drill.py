@@ -15,9 +15,9 @@ from pathlib import Path
 
 import yaml
 
-from sayso.cli.drill import lines
-from sayso.lab.drill import drill
-from sayso.lab.trials import Report
+from sayso.authoring.drill.drill import drill
+from sayso.authoring.drill.trials import Report
+from sayso.cli.commands.drill import lines
 from sayso_shop import CONFIGURATION
 
 EVERY_WRITE = Path(__file__).parent.parent / "examples" / "shop-drill.plan"

@@ -15,11 +15,11 @@ from pathlib import Path
 
 from llama_server import serving
 
-from sayso.cli.evaluate import lines
+from sayso.cli.commands.evaluate import lines
 from sayso.config.loader import load_configuration
 from sayso.contracts.configuration import Configuration, Limits, Model
-from sayso.lab.evaluation.evaluation import ARCHITECTURES, evaluate
-from sayso.lab.evaluation.figures import Report
+from sayso.evaluation.evaluation import ARCHITECTURES, evaluate
+from sayso.evaluation.scores import Report
 from sayso_shop import CONFIGURATION
 
 SECONDS = 3600

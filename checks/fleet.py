@@ -27,8 +27,8 @@ import pytest
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from checks.promises import Json, broken_by, report
-from sayso.cli.process import run_process
-from sayso.runtime import lease
+from sayso.cli.server.process import run_process
+from sayso.runtime.cluster import lease
 from tests.support.postgresql import Cluster, cluster, query
 from tests.support.process import At, Point, freeze, hog, running, thaw
 from tests.support.world import INTENT, Client, World, read_events

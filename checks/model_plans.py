@@ -19,11 +19,11 @@ import yaml
 from sayso.config.settings import Settings
 from sayso.contracts.roles import User
 from sayso.core import events as e
-from sayso.core.consulting import Malformed, plan_in
+from sayso.core.models.calls import Malformed, plan_in
 from sayso.core.request import Request
-from sayso.runtime.opening import open_service
+from sayso.runtime.bootstrap import open_service
 from sayso.runtime.service import Service
-from sayso.views.shapes import RunView
+from sayso.views.schemas import RunView
 
 LEAST_AT_FIRST = 0.9
 

@@ -36,9 +36,9 @@ from monitors import (
     started,
 )
 
-from sayso.api.tokens import Tokens
+from sayso.api.auth.tokens import Tokens
 from sayso.config.settings import Settings
-from sayso.runtime.opening import master_key
+from sayso.runtime.bootstrap import master_key
 from sayso_shop import CONFIGURATION as SHOP
 from tests.support.collector import LANGFUSE, collecting
 from tests.support.postgresql import cluster

@@ -19,8 +19,8 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from sayso.privacy.detector import Detector
-from sayso.privacy.spans import Span
+from sayso.privacy.detection.detector import Detector
+from sayso.privacy.detection.spans import Span
 
 LEAST_RECALL = {
     "CREDIT_CARD": 0.95,

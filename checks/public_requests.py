@@ -24,9 +24,9 @@ from sayso.config.settings import Settings
 from sayso.contracts.roles import User
 from sayso.core.events import Called, Decided, Logged
 from sayso.core.request import Request
-from sayso.runtime.opening import open_service
+from sayso.runtime.bootstrap import open_service
 from sayso.runtime.service import Service
-from sayso.views.shapes import RunView
+from sayso.views.schemas import RunView
 from sayso_shop import CONFIGURATION
 
 SHOPPER = User(id="shopper", roles=("shopper",))

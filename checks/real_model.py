@@ -25,10 +25,10 @@ from sayso.contracts.configuration import Configuration, Limits, Model
 from sayso.contracts.roles import User
 from sayso.core import events as e
 from sayso.core.request import Request
-from sayso.runtime.opening import master_key
+from sayso.runtime.bootstrap import master_key
 from sayso.runtime.service import Service, run_service
 from sayso.store.store import open_store
-from sayso.views.shapes import RunView
+from sayso.views.schemas import RunView
 from sayso_shop import CONFIGURATION
 
 SHOPPER = User(id="shopper", roles=("shopper",))

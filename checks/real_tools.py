@@ -22,14 +22,14 @@ import yaml
 from jsonschema.validators import validator_for
 
 from sayso.config.loader import load_configuration
+from sayso.contracts.messages import Definition
 from sayso.contracts.roles import User
 from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.schemas import Schema
 from sayso.contracts.tool import Tool
-from sayso.contracts.wire import Definition
 from sayso.language.diagnostics import Diagnostic
-from sayso.language.syntax import identifier
-from sayso.policy.case import Setting
+from sayso.language.syntax.parser import identifier
+from sayso.policy.context import Setting
 from sayso.policy.gates import Gates
 
 Json = dict[str, Any]

@@ -23,7 +23,7 @@ from typing import Any
 from jsonschema import Draft202012Validator
 from real_tools import Definitions, Json, call_text, data_folder, gates_over, read_lines
 
-from sayso.contracts.wire import Definition
+from sayso.contracts.messages import Definition
 from sayso.policy.gates import Report
 
 ANSWER = "var_result"

@@ -8,9 +8,9 @@ from alembic import context
 from alembic.util import CommandError
 from sqlalchemy import Connection, TypeDecorator
 
-from sayso.store.database import Database
-from sayso.store.schema import is_declared
-from sayso.store.tables import metadata
+from sayso.store.db.database import Database
+from sayso.store.db.migrate import is_declared
+from sayso.store.db.tables import metadata
 
 
 def render_item(kind: str, item: object, _: object) -> str | Literal[False]:

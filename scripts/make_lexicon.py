@@ -20,10 +20,10 @@ from faker.providers import geo, person
 from faker.providers.date_time import Provider as Dates
 from spacy.util import get_lang_class
 
-from sayso.privacy.context import word_set
-from sayso.privacy.people import lexicon as bits
-from sayso.privacy.people.lexicon import key_of
-from sayso.privacy.people.unspaced import LETTERS
+from sayso.privacy.detection.cue_words import word_set
+from sayso.privacy.detection.names import lexicon as bits
+from sayso.privacy.detection.names.cjk import LETTERS
+from sayso.privacy.detection.names.lexicon import key_of
 
 LANGUAGES_OF_A_COMMON_NAME = 5
 OTHER_LANGUAGES = ("de", "es", "fr", "it", "nl", "pt", "sv", "da", "pl", "ru")

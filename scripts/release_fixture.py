@@ -23,8 +23,8 @@ import pytest
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT))
 
+from sayso.audit.verify import export_heads  # noqa: E402
 from sayso.core.events import KINDS  # noqa: E402
-from sayso.lab.audit import export_heads  # noqa: E402
 from sayso_shop import carts, orders  # noqa: E402
 from sayso_shop.database import open_shop  # noqa: E402
 from tests.support.postgresql import cluster  # noqa: E402

@@ -8,7 +8,7 @@ from anyio.from_thread import start_blocking_portal
 from playwright.sync_api import expect, sync_playwright
 from pytest import MonkeyPatch
 
-from sayso.api.sessions import sign_in_link
+from sayso.api.auth.sessions import sign_in_link
 from sayso.contracts.roles import User
 from tests.support.chatting import ends, say
 from tests.support.chromium import launch

@@ -5,7 +5,7 @@ import anyio
 import pytest
 from hypothesis import HealthCheck, settings
 
-from sayso.cli.logs import QUOTING_LOGGERS
+from sayso.cli.server.logs import QUOTING_LOGGERS
 
 for name in [name for name in os.environ if name.startswith(("OTEL_", "LANGFUSE_"))]:
     del os.environ[name]  # Or the tests' spans would go to the developer's own collector.

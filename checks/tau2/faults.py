@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from sayso.lab.changes import Place, Seen
-from sayso.lab.injector import Aim, Fault, Injector, Sent
-from sayso.policy.case import Setting
+from sayso.authoring.drill.injector import Aim, Fault, Injector, Sent
+from sayso.authoring.drill.mutations import Place, Seen
+from sayso.policy.context import Setting
 from tau2.data import Call, Write, plan_of, spelt_out
 from tau2.rig import Rig, shared_out, signed_in
 

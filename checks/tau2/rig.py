@@ -12,15 +12,15 @@ from examples.retail.retail_server.desk import Desk
 from examples.retail.retail_server.records import Database
 from examples.retail.retail_server.server import serve
 from sayso.agents.agents import Agents, connect
+from sayso.authoring.drill.injector import Injector
+from sayso.authoring.drill.unattended import scratch_service, see_through
 from sayso.config.loader import load_configuration
+from sayso.contracts.messages import Reply
 from sayso.contracts.roles import User
-from sayso.contracts.wire import Reply
 from sayso.core.events import Logged
 from sayso.core.request import Request
-from sayso.lab.bench import scratch_service, see_through
-from sayso.lab.injector import Injector
 from sayso.runtime.service import Service
-from sayso.views.shapes import RunView
+from sayso.views.schemas import RunView
 from tau2.data import Call
 
 FOLDER = Path(__file__).parents[2] / "examples" / "retail"

@@ -8,7 +8,7 @@ from functools import partial
 from examples.retail.retail_server.desk import Desk
 from examples.retail.retail_server.records import Database, Line, Order
 from sayso.core.request import MAX_INTENT
-from sayso.views.shapes import RunView
+from sayso.views.schemas import RunView
 from tau2.data import Call, Task, plan_of, with_look_ups, writes_of
 from tau2.rig import Rig, open_rig, shared_out
 

@@ -4,7 +4,7 @@ import pytest
 
 from sayso.agents.redaction import redact, redact_reply
 from sayso.contracts.configuration import Agent
-from sayso.contracts.wire import Reply
+from sayso.contracts.messages import Reply
 
 AGENT = Agent(
     url="http://ann:p%40ssword@localhost/mcp?key=a%2Bb-secret",

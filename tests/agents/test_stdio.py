@@ -8,7 +8,7 @@ import pytest
 
 from sayso.agents.agents import connect
 from sayso.contracts.configuration import Agent
-from sayso.contracts.wire import Reply
+from sayso.contracts.messages import Reply
 from tests.agents.timing import ON_DEMAND
 from tests.support.bank import until
 from tests.support.patience import LONG

@@ -16,5 +16,7 @@ def later(monkeypatch):
     """`later(seconds)` moves the time of day and the age of an issuer's keys, and no timer."""
     now, passed = time.time, []
     monkeypatch.setattr(time, "time", lambda: now() + sum(passed))
-    monkeypatch.setattr("sayso.api.discovery.time", SimpleNamespace(monotonic=lambda: sum(passed)))
+    monkeypatch.setattr(
+        "sayso.api.auth.discovery.time", SimpleNamespace(monotonic=lambda: sum(passed))
+    )
     return passed.append

@@ -1,8 +1,8 @@
 import pytest
 
-from sayso.store.cipher import new_key
 from sayso.store.errors import Unsure
-from sayso.store.keys import save_secrets
+from sayso.store.keys.cipher import new_key
+from sayso.store.keys.master_key import save_secrets
 
 pytestmark = pytest.mark.anyio
 

@@ -58,7 +58,7 @@ class Visit:
         return self._site.client(user, *(roles or [self._role]))
 
     def link(self, user="ann", *roles, **options):
-        from sayso.api.sessions import sign_in_link
+        from sayso.api.auth.sessions import sign_in_link
         from sayso.contracts.roles import User
 
         url, person = self.url, User(id=user, roles=roles or (self._role,))

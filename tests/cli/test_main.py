@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sayso.runtime.opening import sole_driver
+from sayso.runtime.bootstrap import sole_driver
 
 
 def test_help_lists_plugins_and_imports_nothing_heavy():

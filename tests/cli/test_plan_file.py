@@ -1,6 +1,6 @@
 import pytest
 
-from sayso.cli.failures import Failure
+from sayso.cli.errors import Failure
 from sayso.cli.plan_file import read_plan
 
 PLAN = 'x = "café"\nanswer(x)\n'

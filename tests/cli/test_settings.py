@@ -1,7 +1,7 @@
 import os
 from pathlib import Path
 
-from sayso.cli.folder import Folder, Notice
+from sayso.cli.data_folder import Folder, Notice
 
 WARNING = "warning: Using the demo shop, not ./sayso.yaml. For that, give --config sayso.yaml.\n"
 

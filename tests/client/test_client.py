@@ -9,8 +9,8 @@ import httpx2
 import pytest
 from pydantic import BaseModel
 
-from sayso.cli.folder import Folder
-from sayso.cli.hosting import hosting, listen, url_of
+from sayso.cli.data_folder import Folder
+from sayso.cli.server.hosting import hosting, listen, url_of
 from sayso.client import AsyncClient, Problem
 from sayso.contracts.roles import User
 from tests.support.docs import blocks

@@ -5,7 +5,7 @@ import pytest
 from sayso.config.loader import ConfigurationError
 from sayso.config.settings import Settings
 from sayso.contracts.configuration import Model, Prices
-from sayso.runtime.opening import configuration_of
+from sayso.runtime.bootstrap import configuration_of
 
 FILE = """\
 names_model: spacy/en

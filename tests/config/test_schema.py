@@ -6,9 +6,9 @@ import pytest
 import yaml
 from pydantic import ValidationError
 
-from sayso.config.document import Document
 from sayso.config.schema import configuration_schema
 from sayso.config.short_forms import spell_out
+from sayso.config.yaml_document import Document
 from sayso.contracts.configuration import Configuration
 from tests.support.docs import PAGES, ROOT
 

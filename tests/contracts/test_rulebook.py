@@ -1,8 +1,8 @@
 import pytest
 
 from sayso.contracts.configuration import Configuration
+from sayso.contracts.messages import Definition
 from sayso.contracts.rulebook import Rulebook
-from sayso.contracts.wire import Definition
 
 OFFERED = {
     "wiki": {

@@ -1,8 +1,8 @@
 import pytest
 
 from sayso.contracts.contract import Contract
+from sayso.contracts.messages import Definition
 from sayso.contracts.tool import Tool
-from sayso.contracts.wire import Definition
 from sayso.language.values import lift, lower
 from tests.support.plans import TEXT, WHOLE, fields, list_of
 

@@ -6,9 +6,9 @@ import pytest
 
 from sayso.config.loader import load_configuration
 from sayso.contracts.configuration import GIVEN_NAMES
-from sayso.language.checker import check_plan
-from sayso.language.syntax import parse_plan
-from sayso.language.types import Signature, from_schema
+from sayso.language.check.checker import check_plan
+from sayso.language.check.types import Signature, from_schema
+from sayso.language.syntax.parser import parse_plan
 from sayso.language.values import unknown
 from tests.support.docs import ROOT, blocks
 

@@ -2,8 +2,8 @@ import subprocess
 
 import pytest
 
-from sayso.lab.checkup import check_up
-from sayso.lab.drill import drill
+from sayso.authoring.check.contract_check import check_up
+from sayso.authoring.drill.drill import drill
 from tests.support import reference_servers
 
 pytestmark = [pytest.mark.anyio, pytest.mark.slow]

@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 from sayso.agents.agents import connect
+from sayso.authoring.drill import drill as lab
+from sayso.authoring.drill.injector import Fault
+from sayso.authoring.drill.unattended import scratch_service, see_through
 from sayso.config.loader import load_configuration
 from sayso.contracts.roles import User
 from sayso.core.request import Request
-from sayso.lab import drill as lab
-from sayso.lab.bench import scratch_service, see_through
-from sayso.lab.injector import Fault
 
 pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sayso.language.evaluator import Answer, Fault
+from sayso.language.eval.evaluator import Answer, Fault
 from sayso.language.values import TooLarge, dump, lift, load, lower, text_of
 from tests.support.plans import checked, progress
 

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from sayso.language.evaluator import Answer, Failure, Fault, advance, foresee
-from sayso.language.syntax import Invalid, parse_expression
+from sayso.language.eval.evaluator import Answer, Failure, Fault, advance, foresee
+from sayso.language.syntax.parser import Invalid, parse_expression
 from sayso.language.values import Origin, lift, lower, text_of
 from tests.support.plan_grammar import SIMPLE, Grammar
 from tests.support.plans import AGENTS, arguments, begin, checked, is_write, progress, value_of

@@ -1,13 +1,13 @@
 """An order desk on paper: tools and contracts to judge plans and calls by. Nothing is called."""
 
 from sayso.contracts.configuration import Configuration
+from sayso.contracts.messages import Definition
 from sayso.contracts.roles import User
 from sayso.contracts.rulebook import Rulebook
-from sayso.contracts.wire import Definition
 from sayso.language.values import Origin, Value, lift
-from sayso.policy.case import Case, Setting
-from sayso.policy.facts import Fact, searchable
+from sayso.policy.context import Case, Setting
 from sayso.policy.gates import Gates
+from sayso.policy.past_calls import Fact, searchable
 from tests.support.plans import TEXT, WHOLE, fields, list_of
 
 UNTRUSTED, PERSONAL = Origin(untrusted=True), Origin(personal=True)

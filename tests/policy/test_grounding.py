@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from sayso.language.values import lift
-from sayso.policy.case import Case
+from sayso.policy.context import Case
 from sayso.policy.grounding import grounding
 from tests.contracts.test_tool import tool
 from tests.policy.desk import Desk, called

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sayso.privacy.detector import Detector
+from sayso.privacy.detection.detector import Detector
 from sayso.privacy.screening import Screen
 from sayso.privacy.vault import Secret, Vault
 

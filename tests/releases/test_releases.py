@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
+from sayso.audit.archive import Archive, open_existing
+from sayso.audit.replay import replay
+from sayso.audit.verify import verify
 from sayso.config.settings import Settings
-from sayso.lab.archive import Archive, open_existing
-from sayso.lab.audit import verify
-from sayso.lab.replay import replay
-from sayso.runtime.opening import master_key
+from sayso.runtime.bootstrap import master_key
 from sayso.store.errors import StoreError
 from sayso.store.store import open_store
 from tests.support.postgresql import query

@@ -4,8 +4,8 @@ from itertools import groupby
 
 from sayso.core import events as e
 from sayso.core.outcomes import RECOVERY, Outcome
-from sayso.core.settling import SETTLING
-from sayso.policy.approval import REPEATS_AN_EARLIER_PLAN
+from sayso.core.writes.settle import SETTLING
+from sayso.policy.approval_rules import REPEATS_AN_EARLIER_PLAN
 from tests.simulation.editions import WRITES
 from tests.simulation.world import READ_FAULTS, WRITE_FAULTS
 

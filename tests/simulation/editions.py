@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from sayso.contracts.configuration import Configuration
+from sayso.contracts.messages import Definition
 from sayso.contracts.rulebook import Rulebook
-from sayso.contracts.wire import Definition
 
 REQUESTER, MANAGER = None, "payments:approve"
 TIMEOUT, WAIT_SECONDS = 0.5, 4

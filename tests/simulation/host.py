@@ -1,10 +1,10 @@
 """Sayso around its core: it starts, wakes and fences workers, and it crashes."""
 
+from sayso.core import approvals as waits
 from sayso.core import events as e
-from sayso.core import waits
 from sayso.core.outcomes import SUCCESSES
-from sayso.core.repeats import past_write
-from sayso.core.undoing import standing_writes
+from sayso.core.writes.repeats import past_write
+from sayso.core.writes.undo import standing_writes
 from tests.simulation.editions import EDITIONS, RULEBOOKS
 from tests.simulation.storage import Storage
 from tests.simulation.turns import Turns

@@ -7,9 +7,9 @@ has landed only where a read-back would prove them wrong.
 from functools import partial
 
 from sayso.contracts.roles import User
+from sayso.core.approvals import Undecidable
 from sayso.core.events import Decided
-from sayso.core.waits import Undecidable
-from sayso.policy.approval import MAYBE_SENT
+from sayso.policy.approval_rules import MAYBE_SENT
 from tests.simulation.editions import KEYED
 from tests.simulation.plans import RESTORABLE
 

@@ -7,8 +7,8 @@ from random import Random
 
 from sayso.core import events as e
 from sayso.core.fold import fold
-from sayso.views.reader import Reader
 from sayso.views.run import run_view
+from sayso.views.viewer import Reader
 from tests.simulation import coverage, plans
 from tests.simulation.clock import Clock
 from tests.simulation.editions import RULEBOOKS

@@ -5,10 +5,15 @@ from dataclasses import replace
 
 import pytest
 
+from sayso.core import approvals as waits
 from sayso.core import events as e
-from sayso.core import fold, previews, repeats, settling, waits, writing
+from sayso.core import fold
+from sayso.core.context import Turn
 from sayso.core.memo import Memo
-from sayso.core.turn import Turn
+from sayso.core.writes import preview as previews
+from sayso.core.writes import repeats
+from sayso.core.writes import send as writing
+from sayso.core.writes import settle as settling
 from tests.simulation.plans import theme
 from tests.simulation.schedule import failures
 

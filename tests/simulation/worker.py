@@ -4,12 +4,13 @@ from dataclasses import replace
 from functools import partial
 
 from sayso.core import events as e
-from sayso.core import planning, replies
 from sayso.core.commands import Claim, FindUndo, Propose, Record, Send, Sleep
 from sayso.core.decide import decide
 from sayso.core.fold import apply
-from sayso.core.marks import marks
 from sayso.core.memo import Memo
+from sayso.core.plan import adopt as planning
+from sayso.core.steps import tool_replies as replies
+from sayso.core.writes.index_entries import marks
 from tests.simulation.editions import RULEBOOKS
 from tests.simulation.oracle import Broken
 

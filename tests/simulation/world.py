@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from math import inf
 
-from sayso.contracts.wire import Reply
+from sayso.contracts.messages import Reply
 from tests.simulation.editions import IDEMPOTENT, TIMEOUT, WRITES
 from tests.simulation.plans import SIZES
 

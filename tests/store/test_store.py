@@ -2,12 +2,12 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
+from sayso.store.db.migrate import is_declared
+from sayso.store.db.tables import metadata
 from sayso.store.errors import StoreError, Unavailable
-from sayso.store.keys import MasterKey
+from sayso.store.keys.master_key import MasterKey
 from sayso.store.records import Entry, Standing, WriteMark
-from sayso.store.schema import is_declared
 from sayso.store.store import open_store
-from sayso.store.tables import metadata
 from tests.support.journals import MASTER, entries, sql, start
 
 pytestmark = pytest.mark.anyio

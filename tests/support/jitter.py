@@ -22,7 +22,7 @@ def jittery():
         app.add_middleware(_dawdling, lambda: asyncio.sleep(LONGEST * chance.random() ** 5))
         return app
 
-    return patch("sayso.cli.hosting.create_app", create_jittery_app)
+    return patch("sayso.cli.server.hosting.create_app", create_jittery_app)
 
 
 def _dawdling(app, pause):

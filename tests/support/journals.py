@@ -4,7 +4,7 @@ import re
 import sqlite3
 from contextlib import closing
 
-from sayso.store.keys import MasterKey
+from sayso.store.keys.master_key import MasterKey
 from sayso.store.records import Entry, Standing
 
 MASTER = MasterKey(bytes(range(32)))

@@ -1,9 +1,9 @@
 """A small world of tools, and the plainest driver, for testing the plan language alone."""
 
-from sayso.language.checker import check_plan
-from sayso.language.evaluator import Failure, advance, evaluate, start
-from sayso.language.syntax import parse_expression, parse_plan
-from sayso.language.types import Signature, from_schema
+from sayso.language.check.checker import check_plan
+from sayso.language.check.types import Signature, from_schema
+from sayso.language.eval.evaluator import Failure, advance, evaluate, start
+from sayso.language.syntax.parser import parse_expression, parse_plan
 from sayso.language.values import Origin, Value, lift, lower
 
 AGENTS = frozenset({"shop", "cart"})

@@ -21,8 +21,8 @@ from pathlib import Path
 
 import psycopg
 
-from sayso.store.database import Database
-from sayso.store.schema import migrate
+from sayso.store.db.database import Database
+from sayso.store.db.migrate import migrate
 
 PATIENCE = 60
 

@@ -23,17 +23,17 @@ import httpx2
 import uvicorn
 
 from sayso.api.app import create_app
-from sayso.api.tokens import Tokens
-from sayso.cli.logs import set_up_logging
-from sayso.cli.process import run_process
+from sayso.api.auth.tokens import Tokens
+from sayso.cli.server.logs import set_up_logging
+from sayso.cli.server.process import run_process
 from sayso.contracts.roles import User
-from sayso.runtime import lease
-from sayso.runtime.opening import master_key, open_service
-from sayso.runtime.runner import CONCURRENCY
+from sayso.runtime.bootstrap import master_key, open_service
+from sayso.runtime.cluster import lease
+from sayso.runtime.engine.runner import CONCURRENCY
 from tests.support.world import Client
 
 ROOT = Path(__file__).parents[2]
-IMPORTED_LATE = ["httptools", "sayso.runtime.replica", "uvloop", "pytest"]
+IMPORTED_LATE = ["httptools", "sayso.runtime.cluster.replica", "uvloop", "pytest"]
 """The last, because each child imports the main script again."""
 
 

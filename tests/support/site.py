@@ -10,8 +10,8 @@ from contextlib import chdir
 
 import httpx2
 
-from sayso.cli.folder import Folder
-from sayso.cli.hosting import hosting, listen, url_of
+from sayso.cli.data_folder import Folder
+from sayso.cli.server.hosting import hosting, listen, url_of
 from sayso.contracts.roles import User
 from tests.support.jitter import jittery
 from tests.support.patience import ISSUER_LIMITS, lengthened

@@ -10,12 +10,12 @@ from tests.support.patience import LONG, lengthened
 
 LIMITS = (
     "sayso.agents.http._CONNECT_SECONDS",
-    "sayso.runtime.drivers.SHUTDOWN_GRACE",
-    "sayso.runtime.lease.SECONDS",
-    "sayso.store.pools._WAIT_SECONDS",
-    "sayso.store.postgresql._CONNECT_SECONDS",
-    "sayso.store.postgresql.STALLED_SECONDS",
-    "sayso.store.sqlite.LOCK_WAIT_SECONDS",
+    "sayso.runtime.engine.supervisor.SHUTDOWN_GRACE",
+    "sayso.runtime.cluster.lease.SECONDS",
+    "sayso.store.db.pools._WAIT_SECONDS",
+    "sayso.store.db.postgresql._CONNECT_SECONDS",
+    "sayso.store.db.postgresql.STALLED_SECONDS",
+    "sayso.store.db.sqlite.LOCK_WAIT_SECONDS",
 )
 
 

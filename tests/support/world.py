@@ -18,11 +18,11 @@ import uvicorn
 import yaml
 
 from sayso.api.app import create_app
-from sayso.api.tokens import Tokens
+from sayso.api.auth.tokens import Tokens
 from sayso.config.settings import Settings
 from sayso.contracts.roles import User
-from sayso.runtime.opening import master_key, open_service
-from sayso.runtime.runner import CONCURRENCY
+from sayso.runtime.bootstrap import master_key, open_service
+from sayso.runtime.engine.runner import CONCURRENCY
 from tests.support.bank import Bank
 
 INTENT = "pay payee_rent and payee_power"

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sayso.cli.logs import set_up_server_logging
+from sayso.cli.server.logs import set_up_server_logging
 from tests.support.world import PAY
 
 pytestmark = pytest.mark.anyio

@@ -12,7 +12,7 @@ import anyio
 from sayso.agents.call_queue import Caller, CallQueue, Slot
 from sayso.agents.supervisor import Health, Supervisor, Timing, wait
 from sayso.contracts.configuration import Agent
-from sayso.contracts.wire import Definition, Reply
+from sayso.contracts.messages import Definition, Reply
 
 __all__ = ["Agents", "Caller", "Health", "Slot", "Timing", "connect"]
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sayso.agents.concurrency import INITIAL, ConcurrencyLimit
-from sayso.contracts.wire import Reply
+from sayso.contracts.messages import Reply
 
 RESERVED = 0.1
 """The share of an agent's slots that is kept for users who have none."""

@@ -27,7 +27,7 @@ from sayso.agents.replies import TransitError, from_exception, from_result
 from sayso.agents.stderr import log_line
 from sayso.agents.stdio import stdio
 from sayso.contracts.configuration import Agent
-from sayso.contracts.wire import Definition, Reply
+from sayso.contracts.messages import Definition, Reply
 
 _MAX_PAGES = 1000
 _MAX_TOOLS = 10_000

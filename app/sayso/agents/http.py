@@ -10,9 +10,9 @@ from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 
 from sayso.agents.oauth import AccessTokens, NoToken
 from sayso.agents.replies import MAX_MESSAGE_BYTES, TOO_LARGE, TransitError
-from sayso.capping import Capped
 from sayso.contracts.configuration import Agent
-from sayso.contracts.wire import ReplyKind
+from sayso.contracts.messages import ReplyKind
+from sayso.response_limit import Capped
 
 _CONNECT_SECONDS = 5.0
 # Shorter than servers keep an idle socket: a request sent as they close it would be `lost`.

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote, unquote, unquote_plus
 
 from sayso.contracts.configuration import Agent
-from sayso.contracts.wire import Reply
+from sayso.contracts.messages import Reply
 
 # Not a URL parser: a URL that is too broken to parse is the one that errors quote.
 _USERINFO = re.compile(r"//([^/?#]*)@")

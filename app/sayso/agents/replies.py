@@ -10,7 +10,7 @@ import httpx2
 import mcp_types as types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
-from sayso.contracts.wire import Block, Reply, ReplyKind
+from sayso.contracts.messages import Block, Reply, ReplyKind
 
 MAX_BYTES = 1024 * 1024
 """For a call's arguments, and for its answer."""

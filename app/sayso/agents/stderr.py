@@ -6,7 +6,7 @@ from functools import cache
 
 from sayso.agents.redaction import redact
 from sayso.contracts.configuration import Agent
-from sayso.privacy.detector import Detector
+from sayso.privacy.detection.detector import Detector
 
 log = logging.getLogger(__name__)
 

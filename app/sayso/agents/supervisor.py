@@ -18,7 +18,7 @@ from sayso.agents.oauth import AccessTokens
 from sayso.agents.redaction import redact, redact_reply
 from sayso.agents.replies import unsendable
 from sayso.contracts.configuration import Agent
-from sayso.contracts.wire import Definition, Reply
+from sayso.contracts.messages import Definition, Reply
 
 _MAX_ERROR_LENGTH = 500
 _SILENT = "the server is not answering health checks"

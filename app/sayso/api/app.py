@@ -6,19 +6,21 @@ from fastapi import Depends, FastAPI
 from fastapi.responses import JSONResponse
 from starlette.middleware.cors import CORSMiddleware
 
-from sayso.api import agents, health, mcp, oidc, people, plans, runs, sign_in
-from sayso.api.body_limit import BodyLimit
-from sayso.api.callers import Anyone
-from sayso.api.cookies import SendCookies
-from sayso.api.door import Door
-from sayso.api.files import serve_web_app
-from sayso.api.headers import SecurityHeaders
-from sayso.api.metrics import Observed, serve_metrics
-from sayso.api.odd_input import refuse_odd_address
+from sayso.api.auth.cookies import SendCookies
+from sayso.api.auth.permissions import Anyone
+from sayso.api.auth.state import Door
+from sayso.api.auth.tokens import Tokens
+from sayso.api.mcp import server as mcp
+from sayso.api.middleware.body_limit import BodyLimit
+from sayso.api.middleware.invalid_input import refuse_odd_address
+from sayso.api.middleware.security_headers import SecurityHeaders
 from sayso.api.problems import MEDIA_TYPE, Problem, answer_with_problems
-from sayso.api.sending import Spooled
-from sayso.api.spool import Spool
-from sayso.api.tokens import Tokens
+from sayso.api.routes import agents, health, oidc, plans, runs, sign_in
+from sayso.api.routes import me as people
+from sayso.api.routes.metrics import Observed, serve_metrics
+from sayso.api.static_files import serve_web_app
+from sayso.api.streaming.responses import Spooled
+from sayso.api.streaming.spool import Spool
 from sayso.config.settings import Settings
 from sayso.runtime.service import Service
 

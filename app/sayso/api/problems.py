@@ -13,12 +13,12 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from sayso.api.discovery import IssuerDown
-from sayso.api.door import door_of
-from sayso.api.oidc import METADATA
-from sayso.api.sessions import TooLong
-from sayso.api.tokens import BadToken
-from sayso.core.waits import Undecidable
+from sayso.api.auth.discovery import IssuerDown
+from sayso.api.auth.sessions import TooLong
+from sayso.api.auth.state import door_of
+from sayso.api.auth.tokens import BadToken
+from sayso.api.routes.oidc import METADATA
+from sayso.core.approvals import Undecidable
 from sayso.runtime.errors import KeyReused, NoSuchRun, NothingToUndo, NotYours, Overloaded, TooMany
 from sayso.store.errors import LeftBehind, Tampered, Unavailable, Unfinished
 

@@ -9,22 +9,22 @@ from typing import Annotated
 import typer
 from dotenv import load_dotenv
 
-from sayso.cli.audit import audit
-from sayso.cli.contracts import contracts
-from sayso.cli.decide import decide
-from sayso.cli.drill import drill
-from sayso.cli.evaluate import evaluate
-from sayso.cli.failures import Exit, Failure, is_expected
-from sayso.cli.keys import keys
-from sayso.cli.link import link
-from sayso.cli.migrate import migrate
-from sayso.cli.redact import redact
-from sayso.cli.replay import replay
-from sayso.cli.run import run
-from sayso.cli.serve import serve, worker
-from sayso.cli.text import printable
-from sayso.cli.token import token
-from sayso.cli.verify import verify
+from sayso.cli.commands.audit import audit
+from sayso.cli.commands.contracts import contracts
+from sayso.cli.commands.decide import decide
+from sayso.cli.commands.drill import drill
+from sayso.cli.commands.evaluate import evaluate
+from sayso.cli.commands.keys import keys
+from sayso.cli.commands.link import link
+from sayso.cli.commands.migrate import migrate
+from sayso.cli.commands.redact import redact
+from sayso.cli.commands.replay import replay
+from sayso.cli.commands.run import run
+from sayso.cli.commands.serve import serve, worker
+from sayso.cli.commands.token import token
+from sayso.cli.commands.verify import verify
+from sayso.cli.errors import Exit, Failure, is_expected
+from sayso.cli.ui.text import printable
 
 
 def _say_version(asked: bool) -> None:

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from sayso.cli.failures import Failure
+from sayso.cli.errors import Failure
 from sayso.config.decoding import decode
 from sayso.config.problem import Unreadable
 from sayso.core.request import MAX_PLAN

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sayso.cli.failures import Failure
-from sayso.cli.text import warn
+from sayso.cli.errors import Failure
+from sayso.cli.ui.text import warn
 
 if TYPE_CHECKING:
     from sayso.config.settings import Settings

@@ -3,7 +3,7 @@
 from sayso.client.asynchronous import AsyncClient
 from sayso.client.blocking import Client
 from sayso.client.errors import Problem, SaysoError, Unreachable
-from sayso.client.shapes import Event, Run, Verification
+from sayso.client.models import Event, Run, Verification
 
 __all__ = [
     "AsyncClient",

@@ -7,8 +7,8 @@ from typing import Any, Literal, Self, TypedDict, Unpack
 from urllib.parse import quote
 
 from sayso.client.errors import Problem
-from sayso.client.line import Line, Token
-from sayso.client.shapes import Caller, Conversation, Event, Item, Message, Page, Run, Verification
+from sayso.client.models import Caller, Conversation, Event, Item, Message, Page, Run, Verification
+from sayso.client.transport import Line, Token
 
 Action = Literal["approve", "reject", "edit", "revise", "recheck", "happened", "did_not_happen"]
 

@@ -8,7 +8,7 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from sayso.client.asynchronous import PATIENCE, AsyncClient
-from sayso.client.line import Token
+from sayso.client.transport import Token
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

@@ -8,10 +8,10 @@ from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
-from sayso.config.document import MAX_BYTES, Document
 from sayso.config.problem import Place, Problem, Unreadable, choose_from
-from sayso.config.review import review
 from sayso.config.short_forms import spell_out
+from sayso.config.validation import review
+from sayso.config.yaml_document import MAX_BYTES, Document
 from sayso.contracts.configuration import Configuration
 
 MAX_LISTED = 100

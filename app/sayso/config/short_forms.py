@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from sayso.config.document import Bare
+from sayso.config.yaml_document import Bare
 
 Form = Callable[[Any], Any]
 

@@ -5,11 +5,11 @@ from functools import cached_property
 
 from sayso.contracts.configuration import Configuration, Limits
 from sayso.contracts.contract import Frozen
+from sayso.contracts.messages import Definition, digest
 from sayso.contracts.roles import Permissions, User
 from sayso.contracts.tool import Tool
-from sayso.contracts.wire import Definition, digest
-from sayso.language.syntax import Expression, Plan, identifier, parse_expression, parse_plan
-from sayso.language.types import Signature
+from sayso.language.check.types import Signature
+from sayso.language.syntax.parser import Expression, Plan, identifier, parse_expression, parse_plan
 
 UNDO = "undo"
 """The name under which the `undo()` built-in appears among a plan's calls."""

@@ -7,10 +7,10 @@ from itertools import chain
 from typing import Any
 
 from sayso.contracts.contract import Contract, Frozen
+from sayso.contracts.messages import Definition, digest
 from sayso.contracts.schemas import Schema
-from sayso.contracts.wire import Definition, digest
-from sayso.language.syntax import identifier
-from sayso.language.types import ANY, Signature, from_schema
+from sayso.language.check.types import ANY, Signature, from_schema
+from sayso.language.syntax.parser import identifier
 from sayso.language.values import Origin, Value, lift, lower
 
 Path = tuple[str | int, ...]

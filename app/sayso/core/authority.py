@@ -4,10 +4,10 @@ They show them when they start it, and with each decision of theirs. Nobody else
 """
 
 from sayso.core import events as e
+from sayso.core.approvals import wait
 from sayso.core.commands import Send
-from sayso.core.previews import base_step
-from sayso.core.turn import Turn
-from sayso.core.waits import wait
+from sayso.core.context import Turn
+from sayso.core.writes.preview import base_step
 
 LAPSED = "This run has gone too long without word from you. Your yes confirms your roles."
 

@@ -7,10 +7,10 @@ from typing import Any
 from sayso.contracts.configuration import Goal
 from sayso.contracts.tool import Tool
 from sayso.core import events as e
-from sayso.core.tasks import Task
+from sayso.core.models.tasks import Task
 from sayso.language.values import Value
-from sayso.policy.case import Setting
-from sayso.policy.facts import Fact
+from sayso.policy.context import Setting
+from sayso.policy.past_calls import Fact
 
 
 @dataclass(frozen=True, slots=True)

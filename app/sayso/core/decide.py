@@ -4,23 +4,23 @@ from collections.abc import Mapping, Sequence
 
 from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
+from sayso.core.approvals import wait
 from sayso.core.authority import has_lapsed, hold_if_lapsed
 from sayso.core.commands import Command, Send, Sleep
-from sayso.core.consulting import is_judging_results, over_budget
-from sayso.core.criticism import critic_lets_pass
-from sayso.core.ending import conclude, stop
+from sayso.core.context import Setback, Turn
+from sayso.core.end.not_tried import plan_writes
+from sayso.core.end.verdict import conclude, stop
+from sayso.core.models.calls import is_judging_results, over_budget
+from sayso.core.models.tasks import Criticise
 from sayso.core.outcomes import MAX_DEATHS, FailureClass
-from sayso.core.planning import verification, verify
-from sayso.core.replanning import next_plan, recover
-from sayso.core.running import run_plan
-from sayso.core.settling import settle
+from sayso.core.plan.adopt import verification, verify
+from sayso.core.plan.critic import critic_lets_pass
+from sayso.core.plan.replan import next_plan, recover
 from sayso.core.state import PlanState, Run
-from sayso.core.tasks import Criticise
-from sayso.core.turn import Setback, Turn
-from sayso.core.undoing import standing_writes, undo
-from sayso.core.untried import plan_writes
-from sayso.core.waits import wait
-from sayso.language.evaluator import Failure
+from sayso.core.steps.run_plan import run_plan
+from sayso.core.writes.settle import settle
+from sayso.core.writes.undo import standing_writes, undo
+from sayso.language.eval.evaluator import Failure
 
 
 def decide(run: Run, rulebooks: Mapping[str, Rulebook], now: float) -> list[Command]:

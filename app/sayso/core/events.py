@@ -7,8 +7,8 @@ from pydantic import ConfigDict, Field
 
 from sayso.contracts.configuration import Goal
 from sayso.contracts.contract import Frozen
+from sayso.contracts.messages import Marks, ReplyKind
 from sayso.contracts.roles import User
-from sayso.contracts.wire import Marks, ReplyKind
 from sayso.core.outcomes import FailureClass, Outcome, Status
 from sayso.core.request import Context, Dumped, Request
 from sayso.language.diagnostics import Diagnostic

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from sayso.core import events as e
 from sayso.core.commands import Command
 from sayso.language.diagnostics import Diagnostic
-from sayso.language.evaluator import Cursor
+from sayso.language.eval.evaluator import Cursor
 from sayso.language.values import Value
-from sayso.policy.case import Case, Setting
-from sayso.policy.facts import Fact
+from sayso.policy.context import Case, Setting
+from sayso.policy.past_calls import Fact
 
 
 @dataclass(slots=True)

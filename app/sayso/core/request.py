@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError, field_validator
 from sayso.contracts.configuration import Goal, Limits
 from sayso.contracts.contract import Frozen
 from sayso.core.outcomes import Outcome, Status
-from sayso.policy.facts import Fact, scalars
+from sayso.policy.past_calls import Fact, scalars
 from sayso.privacy.vault import CARD, Secret, Vault
 
 MAX_INTENT = 4000

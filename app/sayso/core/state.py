@@ -8,8 +8,8 @@ from typing import Literal
 from sayso.contracts.roles import User
 from sayso.core import events as e
 from sayso.core.memo import Memo
+from sayso.core.models.usage import Spending
 from sayso.core.request import Dumped
-from sayso.core.spending import Spending
 from sayso.language.diagnostics import Diagnostic
 from sayso.language.values import Value, fields, load
 from sayso.privacy.vault import Vault

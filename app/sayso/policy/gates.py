@@ -6,13 +6,12 @@ from functools import partial
 from operator import attrgetter
 
 from sayso.contracts.tool import Tool
-from sayso.language.checker import Step, check_plan
+from sayso.language.check.checker import Step, check_plan
 from sayso.language.diagnostics import Diagnostic, suggest
-from sayso.language.syntax import Invalid, Plan
-from sayso.language.tree import DELEGATE
+from sayso.language.syntax.parser import Invalid, Plan
+from sayso.language.syntax.tree import DELEGATE
 from sayso.language.values import Value, text_of, unknown
-from sayso.policy.case import Case, Setting, diagnose
-from sayso.policy.facts import Fact
+from sayso.policy.context import Case, Setting, diagnose
 from sayso.policy.guard import (
     FIT_THE_SCHEMA,
     WRITE_IT_WHOLE,
@@ -22,7 +21,8 @@ from sayso.policy.guard import (
     preconditions,
     unmet,
 )
-from sayso.policy.literals import placeholder_errors, with_real_values
+from sayso.policy.past_calls import Fact
+from sayso.policy.placeholders import placeholder_errors, with_real_values
 from sayso.privacy.vault import Vault
 
 

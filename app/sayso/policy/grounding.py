@@ -6,8 +6,8 @@ from sayso.contracts.schemas import Schema
 from sayso.contracts.tool import Tool
 from sayso.language.diagnostics import Diagnostic
 from sayso.language.values import Path, Value, lower
-from sayso.policy.case import Case
-from sayso.policy.facts import occurs
+from sayso.policy.context import Case
+from sayso.policy.past_calls import occurs
 
 
 def grounding(case: Case) -> Iterator[Diagnostic]:

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.tool import Tool
 from sayso.language.diagnostics import Diagnostic, suggest
-from sayso.language.evaluator import Failure
+from sayso.language.eval.evaluator import Failure
 from sayso.language.values import Value, parts_of, text_of
-from sayso.policy.case import Case
-from sayso.policy.facts import Fact, searchable
+from sayso.policy.context import Case
 from sayso.policy.grounding import grounding
+from sayso.policy.past_calls import Fact, searchable
 from sayso.privacy.vault import PLACEHOLDER, TYPES
 
 FIT_THE_SCHEMA = "Pass a value that the tool's schema allows."

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from sayso.language.values import Value, fields, parts_of, text_of
-from sayso.privacy.decoding import decoded
-from sayso.privacy.fields import kind_of, names_personal_data
-from sayso.privacy.spans import Span
+from sayso.privacy.detection.decoding import decoded
+from sayso.privacy.detection.field_names import kind_of, names_personal_data
+from sayso.privacy.detection.spans import Span
 from sayso.privacy.vault import CARD, DECLARED, PERSON, PLACEHOLDER, Reach, Secret, Vault
 
 _ID_FIELD = re.compile(r"(?:^|[_\-.])(?i:u?u?ids?|skus?)$|[a-z]I[dD]s?$")

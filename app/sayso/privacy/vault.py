@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from sayso.contracts.contract import Frozen
-from sayso.privacy.spans import BLOCKING, BUILT_IN
+from sayso.privacy.detection.spans import BLOCKING, BUILT_IN
 from sayso.privacy.value_index import ValueIndex
 
 CARD = "CREDIT_CARD"

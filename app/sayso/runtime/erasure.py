@@ -9,9 +9,9 @@ from contextlib import asynccontextmanager
 from sayso.contracts.configuration import Retention
 from sayso.contracts.roles import User
 from sayso.core import events as e
+from sayso.store.db.sqlite_scrub import scrub
 from sayso.store.errors import StoreError, Tampered
-from sayso.store.removal import RUNS_PER_COMMIT
-from sayso.store.scrubbing import scrub
+from sayso.store.journal.removal import RUNS_PER_COMMIT
 from sayso.store.store import Store
 
 log = logging.getLogger(__name__)

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from sayso.core import events as e
-from sayso.core.held import held_in
-from sayso.core.marks import Mark
+from sayso.core.personal.values import held_in
 from sayso.core.state import Run
-from sayso.runtime.followers import Follower
-from sayso.store import payloads
+from sayso.core.writes.index_entries import Mark
+from sayso.runtime.streams.subscribers import Follower
 from sayso.store.errors import Removed
-from sayso.store.journal import Extent
+from sayso.store.journal import payloads
+from sayso.store.journal.journal import Extent
 from sayso.store.records import Entry, Fence, Standing, WriteMark
 from sayso.store.store import Store
 from sayso.views.run import failure_class_of

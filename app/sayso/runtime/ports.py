@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, Protocol
 
 from sayso.agents.agents import Caller, Health, Slot
-from sayso.contracts.wire import Definition, Reply
+from sayso.contracts.messages import Definition, Reply
 from sayso.core.events import Logged
 
 

@@ -12,30 +12,29 @@ from typing import Any
 from sayso.contracts.configuration import Configuration, Goal
 from sayso.contracts.roles import User
 from sayso.core import events as e
+from sayso.core.approvals import admit
 from sayso.core.fold import apply, fold
-from sayso.core.knowledge import goal_of
-from sayso.core.planning import describe, verify
+from sayso.core.models.tasks import WritePlan
+from sayso.core.plan.adopt import describe, verify
 from sayso.core.request import Context, Request
+from sayso.core.selectors import goal_of
 from sayso.core.state import Run
-from sayso.core.tasks import WritePlan
-from sayso.core.waits import admit
 from sayso.language.values import load, lower
-from sayso.planning.briefs import brief
+from sayso.planning.prompts.builder import brief
 from sayso.privacy.screening import Screen
 from sayso.privacy.vault import Reach, Secret, Vault
-from sayso.runtime.backlog import Backlog
+from sayso.runtime.admission import Backlog, Quota
+from sayso.runtime.dependencies import Parts
+from sayso.runtime.engine.runner import CONCURRENCY, Runner, runner_for
 from sayso.runtime.errors import KeyReused, NothingToUndo, NotYours
-from sayso.runtime.parts import Parts
 from sayso.runtime.ports import Servers, Watcher
-from sayso.runtime.quota import Quota
-from sayso.runtime.reads import Reads
-from sayso.runtime.runner import CONCURRENCY, Runner, runner_for
+from sayso.runtime.queries import Reads
 from sayso.store.errors import Conflict, Duplicate
 from sayso.store.store import Store
 from sayso.telemetry.context import begin_trace
 from sayso.telemetry.telemetry import Telemetry
 from sayso.views.run import run_view
-from sayso.views.shapes import RunView, Verification
+from sayso.views.schemas import RunView, Verification
 
 CANCEL_PATIENCE = 1
 """Seconds that a cancel waits to answer with a finished run. A write in flight may take longer."""

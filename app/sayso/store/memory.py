@@ -5,13 +5,14 @@ from typing import Any, NoReturn
 
 from sqlalchemy import Connection, bindparam, select
 
-from sayso.store import cipher, payloads
-from sayso.store.database import Database
+from sayso.store.db.database import Database
+from sayso.store.db.prepared import AnyRow, Prepared
+from sayso.store.db.tables import memories, user_keys
+from sayso.store.db.upsert import taking, upsert
 from sayso.store.errors import StoreError
-from sayso.store.keyring import STORE_KEYS, Keyring, UserKey
-from sayso.store.prepared import AnyRow, Prepared
-from sayso.store.tables import memories, user_keys
-from sayso.store.upsert import taking, upsert
+from sayso.store.journal import payloads
+from sayso.store.keys import cipher
+from sayso.store.keys.keyring import STORE_KEYS, Keyring, UserKey
 
 _READ = Prepared(
     select(user_keys.c.id, user_keys.c.wrapped, memories.c.name, memories.c.payload)

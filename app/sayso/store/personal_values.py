@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, func, select
 
-from sayso.store import cipher, payloads
-from sayso.store.chain import Chain
-from sayso.store.database import Database
-from sayso.store.keyring import Keyring, UserKey
-from sayso.store.prepared import Prepared
-from sayso.store.tables import personal_values, user_keys
+from sayso.store.db.database import Database
+from sayso.store.db.prepared import Prepared
+from sayso.store.db.tables import personal_values, user_keys
+from sayso.store.journal import payloads
+from sayso.store.journal.chain import Chain
+from sayso.store.keys import cipher
+from sayso.store.keys.keyring import Keyring, UserKey
 
 _row = personal_values.c
 _MODULUS = 2**31 - 1

@@ -4,12 +4,13 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from sayso.store import cipher, payloads
-from sayso.store.database import Database
+from sayso.store.db.database import Database
+from sayso.store.db.tables import rulebooks
+from sayso.store.db.upsert import upsert
 from sayso.store.errors import StoreError
-from sayso.store.keyring import Keyring
-from sayso.store.tables import rulebooks
-from sayso.store.upsert import upsert
+from sayso.store.journal import payloads
+from sayso.store.keys import cipher
+from sayso.store.keys.keyring import Keyring
 
 _KEEP = upsert(rulebooks)
 

@@ -7,25 +7,25 @@ from functools import partial
 
 from sqlalchemy import Connection
 
-from sayso.store.batch import apply_changes
-from sayso.store.commits import SharedCommits
-from sayso.store.database import Database
-from sayso.store.fleet import Fleet
-from sayso.store.heads import Heads
-from sayso.store.journal import Journal
-from sayso.store.keyring import STORE_KEYS, Keyring
-from sayso.store.keys import MasterKey
+from sayso.store.cluster.cluster import Fleet
+from sayso.store.cluster.write_locks import fenced
+from sayso.store.db.database import Database
+from sayso.store.db.migrate import migrate
+from sayso.store.db.write_probe import WriteProbe
+from sayso.store.index.open_runs import OpenRuns
+from sayso.store.index.runs import Runs
+from sayso.store.index.writes import Writes
+from sayso.store.journal.batch import apply_changes
+from sayso.store.journal.group_commit import SharedCommits
+from sayso.store.journal.heads import Heads
+from sayso.store.journal.journal import Journal
+from sayso.store.journal.removal import Removal
+from sayso.store.keys.keyring import STORE_KEYS, Keyring
+from sayso.store.keys.master_key import MasterKey
 from sayso.store.memory import Memory
-from sayso.store.open_runs import OpenRuns
 from sayso.store.personal_values import PersonalValues
-from sayso.store.probe import WriteProbe
-from sayso.store.removal import Removal
 from sayso.store.rulebooks import Rulebooks
-from sayso.store.runs import Runs
-from sayso.store.schema import migrate
-from sayso.store.spent import SpentTokens
-from sayso.store.turns import fenced
-from sayso.store.writes import Writes
+from sayso.store.spent_tokens import SpentTokens
 
 
 @dataclass(frozen=True, slots=True)

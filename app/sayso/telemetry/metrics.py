@@ -17,8 +17,8 @@ from prometheus_client import (
 )
 
 from sayso.contracts.configuration import Configuration
+from sayso.contracts.messages import ReplyKind
 from sayso.contracts.rulebook import Rulebook
-from sayso.contracts.wire import ReplyKind
 from sayso.core import events as e
 from sayso.core.outcomes import FailureClass, Outcome, Status
 from sayso.core.state import Run

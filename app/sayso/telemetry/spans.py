@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from sayso.contracts.configuration import Configuration
 from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
-from sayso.core.consulting import unpriced_calls
+from sayso.core.models.calls import unpriced_calls
 from sayso.core.outcomes import Outcome
 from sayso.core.state import Run
 from sayso.telemetry.timeline import Stretch, ending, handoffs, verdict_of

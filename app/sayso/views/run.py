@@ -7,18 +7,18 @@ from typing import Any
 
 from sayso.contracts.rulebook import UNDO
 from sayso.core import events as e
-from sayso.core.account import status_of, tally
-from sayso.core.consulting import unpriced_calls
-from sayso.core.knowledge import goal_of, may_undo
+from sayso.core.end.changes import status_of, tally
+from sayso.core.models.calls import unpriced_calls
 from sayso.core.outcomes import FailureClass
-from sayso.core.previews import base_step
+from sayso.core.selectors import goal_of, may_undo
 from sayso.core.state import Exchange, Run, Write
+from sayso.core.writes.preview import base_step
 from sayso.language.diagnostics import Diagnostic
-from sayso.language.syntax import identifier
+from sayso.language.syntax.parser import identifier
 from sayso.language.values import load, lower
-from sayso.views import shapes
-from sayso.views.reader import Reader
-from sayso.views.shapes import StepStatus
+from sayso.views import schemas as shapes
+from sayso.views.schemas import StepStatus
+from sayso.views.viewer import Reader
 
 _WRITE_STATUS: dict[str, StepStatus] = {"PASS": "done", "FAIL": "failed", "UNKNOWN": "unknown"}
 _MOST_TELLING_FIRST: tuple[StepStatus, ...] = ("running", "unknown", "failed", "done")

@@ -50,7 +50,7 @@ def import_catalogue(
 
 def _import(file: Path, options: Options, *, strict: bool, dry_run: bool) -> None:
     from sayso_shop.importer.display import counted, describe, progress_bar
-    from sayso_shop.importer.reading import read_catalogue
+    from sayso_shop.importer.pipeline import read_catalogue
     from sayso_shop.importer.storing import stored
 
     with progress_bar() as progress:

@@ -8,7 +8,7 @@ import typer
 from rich import progress as bars
 from rich.console import Console
 
-from sayso_shop.importer.reading import Reading
+from sayso_shop.importer.pipeline import Reading
 from sayso_shop.importer.report import Progress, quoted
 
 _STEPS = 200

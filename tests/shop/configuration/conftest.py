@@ -11,7 +11,7 @@ from sayso.contracts.configuration import Configuration
 from sayso.contracts.roles import User
 from sayso.core.events import Decided
 from sayso.core.request import Request
-from sayso.runtime.opening import master_key
+from sayso.runtime.bootstrap import master_key
 from sayso.runtime.service import run_service
 from sayso.store.store import open_store
 from sayso_shop import CONFIGURATION

@@ -1,7 +1,7 @@
 import pytest
 
+from sayso.contracts.messages import Reply
 from sayso.contracts.roles import User
-from sayso.contracts.wire import Reply
 
 pytestmark = pytest.mark.anyio
 

@@ -1,6 +1,6 @@
 import pytest
 
-from sayso.planning.playbooks import Playbooks
+from sayso.planning.playbooks.matching import Playbooks
 
 CHEAPEST = {"sort": "price_asc"}
 IT = {"pointed": True, "this": True}

@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from sayso_shop.importer.options import Options
-from sayso_shop.importer.reading import read_catalogue
+from sayso_shop.importer.pipeline import read_catalogue
 from sayso_shop.importer.report import Unreadable
 
 

@@ -85,4 +85,4 @@ def test_ctrl_c_with_the_rows_written_changes_nothing(run, monkeypatch):
 def test_the_command_loads_the_importer_only_on_use():
     code = "import sys, sayso_shop.importer.command; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"yaml", "sayso", "sayso_shop.importer.reading"} & set(loaded)
+    assert not {"yaml", "sayso", "sayso_shop.importer.pipeline"} & set(loaded)

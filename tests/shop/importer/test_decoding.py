@@ -6,7 +6,7 @@ import pytest
 
 from sayso_shop.importer import limits
 from sayso_shop.importer.options import Options
-from sayso_shop.importer.reading import read_catalogue
+from sayso_shop.importer.pipeline import read_catalogue
 from sayso_shop.importer.report import Unreadable
 
 TEXT = "name,price\nCrème brûlée — large,4.50\n"

@@ -1,0 +1,1 @@
+"""Sayso as an MCP server, at /mcp."""

@@ -1,0 +1,84 @@
+"""/v1/agents and /v1/examples"""
+
+from typing import Any, Literal
+
+from fastapi import APIRouter
+from pydantic import BaseModel
+
+from sayso.api.auth.permissions import Caller, Sayso
+from sayso.api.routes.pagination import Page
+from sayso.contracts.contract import Contract
+from sayso.contracts.roles import Permissions
+from sayso.contracts.tool import Tool
+
+router = APIRouter(prefix="/v1", tags=["agents"])
+
+
+class ToolView(BaseModel):
+    name: str
+    effect: str
+    permission: str
+    allowed: bool
+    status: Literal["ready", "changed", "missing"]
+    description: str | None
+    parameters: dict[str, Any]
+    verifiable: bool
+    reversible: bool
+    contract: Contract
+    pin: str | None
+    """The hash of the server's present definition, for the contract's `pin`."""
+
+
+class AgentView(BaseModel):
+    name: str
+    up: bool
+    transport: str
+    breaker: str
+    error: str | None
+    trusted: bool
+    tools: list[ToolView]
+
+
+@router.get("/agents")
+async def list_agents(user: Caller, sayso: Sayso) -> Page[AgentView]:
+    rulebook = await sayso.parts.shelf.current()
+    permissions = rulebook.permissions(user)
+    items = [
+        AgentView(
+            name=name,
+            up=health.up,
+            transport=health.transport,
+            breaker=health.breaker,
+            error=health.error,
+            trusted=sayso.parts.configuration.agents[name].trusted,
+            tools=[
+                _tool(tool, permissions) for tool in rulebook.tools.values() if tool.agent == name
+            ],
+        )
+        for name, health in sayso.parts.servers.health().items()
+    ]
+    return Page(items=items)
+
+
+@router.get("/examples")
+async def list_examples(_: Caller, sayso: Sayso) -> Page[str]:
+    """Requests to try, from the configuration."""
+    return Page(items=list(sayso.parts.configuration.examples))
+
+
+def _tool(tool: Tool, permissions: Permissions) -> ToolView:
+    contract, definition = tool.contract, tool.definition
+    schemas = tool.input.source.get("properties") or {}
+    return ToolView(
+        name=tool.name,
+        effect=contract.effect,
+        permission=tool.permission,
+        allowed=permissions.allow(tool.permission),
+        status="missing" if definition is None else "changed" if tool.changed else "ready",
+        description=contract.description or (definition.description if definition else None),
+        parameters={name: schemas.get(tool.parameters[name]) for name in tool.signature.parameters},
+        verifiable=bool(contract.ensure),
+        reversible=bool(contract.undo),
+        contract=contract,
+        pin=definition.pin if definition else None,
+    )

@@ -1,0 +1,90 @@
+"""/metrics, and what telemetry takes from each request."""
+
+import asyncio
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass
+from math import nan
+
+from fastapi import FastAPI, HTTPException, Request, Response
+from pydantic import SecretStr
+from starlette.datastructures import Headers
+from starlette.routing import request_response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from sayso.api.auth.permissions import Guarded
+from sayso.runtime.service import Service
+from sayso.store.errors import StoreError
+from sayso.telemetry.context import TRACEPARENT
+from sayso.telemetry.metrics import OTHER, Metrics
+
+MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+PROBES = ("/metrics", "/healthz", "/readyz")
+COUNT_WITHIN = 2
+"""Seconds that a scrape waits for the database. It matters most when that is down."""
+
+
+def serve_metrics(app: FastAPI, token: SecretStr | None) -> None:
+    guarded = _Scraped(request_response(_scrape), "metrics:read", token)
+    app.add_route("/metrics", guarded, ["GET"], include_in_schema=False)  # type: ignore[arg-type]
+
+
+async def _scrape(request: Request) -> Response:
+    service: Service = request.app.state.service
+    metrics, depth = service.parts.telemetry.metrics, nan
+    with suppress(StoreError, TimeoutError):
+        async with asyncio.timeout(COUNT_WITHIN):
+            depth = await service.queued()
+    metrics.queue_depth.set(depth)
+    for name, health in service.parts.servers.health().items():
+        metrics.agent_up.labels(name).set(health.answering)
+        metrics.breaker_open.labels(name).set(health.breaker == "open")
+    return Response(await asyncio.to_thread(metrics.exposition), media_type=MEDIA_TYPE)
+
+
+@dataclass(frozen=True)
+class _Scraped(Guarded):
+    """Prometheus cannot sign in, so it gets a fixed token, which opens nothing else."""
+
+    token: SecretStr | None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        sent = Headers(scope=scope).get("Authorization", "").encode()
+        if self.token and secrets.compare_digest(
+            sent, f"Bearer {self.token.get_secret_value().strip()}".encode()
+        ):
+            await self.app(scope, receive, send)
+        elif hasattr(scope["app"].state, "door"):
+            await super().__call__(scope, receive, send)
+        else:
+            raise HTTPException(401, "A worker takes only SAYSO_METRICS_TOKEN, as a bearer token.")
+
+
+class Observed:
+    """Lets a run continue its caller's trace, and counts responses by route."""
+
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self._app, self._responses = app, metrics.responses
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["path"] in PROBES:
+            return await self._app(scope, receive, send)
+        answered = False
+
+        def count(status: int) -> None:
+            self._responses.labels(getattr(scope.get("route"), "path", OTHER), status).inc()
+
+        async def counting(message: Message) -> None:
+            nonlocal answered
+            if message["type"] == "http.response.start":
+                answered = True
+                count(message["status"])
+            await send(message)
+
+        TRACEPARENT.set(Headers(scope=scope).get("traceparent"))
+        try:
+            await self._app(scope, receive, counting)
+        except Exception:
+            if not answered:
+                count(500)  # It is sent from further out.
+            raise

@@ -1,0 +1,123 @@
+"""/v1/session and /v1/sign-in-links"""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Request
+from pydantic import AfterValidator, BaseModel, Field, StringConstraints
+
+from sayso.api.auth.cookies import drop_cookies, set_cookie
+from sayso.api.auth.permissions import (
+    INVITE,
+    Admitted,
+    Anyone,
+    Caller,
+    Sayso,
+    TheDoor,
+    Visitor,
+    holds,
+    needs,
+)
+from sayso.api.auth.renewal import refresh_token
+from sayso.api.auth.sessions import MAX_CODE, SESSION_SECONDS, Link, sign_in_link
+from sayso.api.routes.me import Me, get_me
+from sayso.contracts.contract import Frozen
+from sayso.contracts.roles import User
+
+router = APIRouter(prefix="/v1", tags=["sessions"])
+
+
+def _printable(name: str) -> str:
+    if not name.isprintable():
+        raise ValueError("a name has only printable characters")
+    return name
+
+
+Name = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=200),
+    AfterValidator(_printable),
+]
+
+
+class SignIn(Frozen):
+    code: str = Field(max_length=MAX_CODE)
+
+
+class Invitation(Frozen):
+    user: Name
+    roles: tuple[Name, ...] = Field(max_length=50)
+
+
+class SessionView(BaseModel):
+    user: Me
+    csrf_token: str | None
+    """For the header `X-CSRF-Token`. Null with a bearer token, which needs none."""
+    can_invite: bool
+    known_roles: list[str]
+    """Those of the configuration, for a sign-in link."""
+    has_planner: bool
+    trace_url: str | None
+
+
+async def _within_rate(request: Request, door: TheDoor) -> None:
+    await door.sign_ins.count_address(request)
+
+
+async def _links_are_on(door: TheDoor) -> None:
+    if door.issuer:
+        raise HTTPException(409, f"Sign-in links are off: people sign in at {door.issuer.url}.")
+
+
+@router.post("/session", dependencies=[Depends(_within_rate), Depends(_links_are_on)])
+async def sign_in(
+    _: Anyone, body: SignIn, request: Request, door: TheDoor, sayso: Sayso
+) -> SessionView:
+    """Trades the code of a sign-in link for a session cookie. It needs no token."""
+    session, token = await door.sessions.open(body.code)
+    set_cookie(request, "session", token, SESSION_SECONDS)
+    return await get_session(session.user, Admitted(session, by_cookie=True), door, sayso)
+
+
+@router.get("/session")
+async def get_session(user: Caller, visitor: Visitor, door: TheDoor, sayso: Sayso) -> SessionView:
+    configuration = sayso.parts.configuration
+    return SessionView(
+        user=await get_me(user, sayso),
+        csrf_token=visitor.ticket.id if visitor.by_cookie else None,
+        can_invite=not door.issuer and await holds(visitor, sayso, INVITE),
+        known_roles=list(configuration.roles),
+        has_planner="planner" in configuration.models,
+        trace_url=door.settings.trace_url,
+    )
+
+
+@router.delete("/session", status_code=204)
+async def sign_out(_: Caller, visitor: Visitor, request: Request, door: TheDoor) -> None:
+    """Ends the session, for every copy of its cookie."""
+    if not visitor.by_cookie:
+        raise HTTPException(409, "A bearer token has no session. It lasts until it expires.")
+    await door.sessions.close(visitor.ticket)
+    drop_cookies(request, "session", "refresh")
+    if door.code_flow:
+        # Or the provider's own session would let the next person at this browser straight in.
+        set_cookie(request, "signed_out", "1", SESSION_SECONDS)
+        if token := refresh_token(request, visitor.ticket):
+            await door.code_flow.revoke(token)
+
+
+@router.post("/sign-in-links", status_code=201)
+async def make_sign_in_link(
+    _: Annotated[User, needs(INVITE)],
+    invitation: Invitation,
+    request: Request,
+    door: TheDoor,
+    sayso: Sayso,
+) -> Link:
+    """A link that signs anyone in with any roles, so its permission is as good as `*`."""
+    await _links_are_on(door)
+    known = sayso.parts.configuration.roles
+    if unknown := [role for role in invitation.roles if role not in known]:
+        detail = f"body.roles: there is no role {unknown[0]}. The roles are {', '.join(known)}."
+        raise HTTPException(422, detail)
+    user = User(id=invitation.user, roles=invitation.roles)
+    return sign_in_link(door.tokens, door.address(request), user)

@@ -1,0 +1,173 @@
+"""Rebuilding a run choice by choice, and holding today's coordinator to the journal's choices."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+from sayso.audit.archive import PastRun
+from sayso.audit.narration import narrate, quoting
+from sayso.contracts.contract import Frozen
+from sayso.core import events as e
+from sayso.core.commands import Claim, Command, Consult, FindUndo, Propose, Record, Send, Sleep
+from sayso.core.decide import decide
+from sayso.core.fold import apply, fold
+from sayso.core.plan.adopt import verification, verify
+from sayso.core.state import Run
+
+_ANSWERS: dict[type[e.Event], type[Command]] = {
+    e.Planned: Propose,
+    e.Unmatched: Propose,
+    e.Claimed: Claim,
+    e.UndoFound: FindUndo,
+}
+_NEWS: tuple[type[e.Event], ...] = (
+    e.Started,
+    e.Resumed,
+    e.Answered,
+    e.Replied,
+    e.Decided,
+    e.CancelAsked,
+)
+_SUBSTANCE = {
+    *("step", "id", "tool", "args", "attempt", "key", "lock", "held_already", "undo", "write"),
+    *("ok", "layer", "status", "finding", "verdict", "wait", "by", "failure_class", "action"),
+    *("outcome", "model_role", "stage", "dropped"),
+}
+"""The fields that make a choice what it is. Wording and times may differ between versions."""
+
+
+class Line(Frozen):
+    seq: int
+    seconds: float
+    role: Literal["knew", "chose"]
+    event: str
+    text: str
+
+
+class Divergence(Frozen):
+    seq: int
+    journal: str
+    today: str
+
+
+class Replay(Frozen):
+    run_id: str
+    status: str
+    outcome: str | None
+    lines: tuple[Line, ...]
+    divergence: Divergence | None
+    """The first choice that today's coordinator would make otherwise."""
+    missing: tuple[str, ...] = ()
+    """Earlier runs that it drew on and that cannot be read, so that no choice was checked."""
+
+
+def replay(past: PastRun, *, clear: bool = False) -> Replay:
+    quote, journal = quoting(past.masking(clear=clear)), past.journal
+    run, lines = fold(journal[:1]), []
+    divergence, checked = None, 1
+    for logged in journal:
+        event, news = logged.event, _is_news(logged.event)
+        text = narrate(run, event, quote)
+        if logged.seq > checked and not (divergence or past.missing):
+            checked, otherwise = _check(past, run, journal[logged.seq - 1 :])
+            if otherwise is not None:
+                today = "; ".join(
+                    narrate(run, each, quote) if isinstance(each, e.Event) else each
+                    for each in otherwise
+                )
+                then = journal[checked - 1].event
+                divergence = Divergence(
+                    seq=checked, journal=narrate(run, then, quote), today=today or "do nothing yet"
+                )
+        lines.append(
+            Line(
+                seq=logged.seq,
+                seconds=round(logged.at - run.began, 3),
+                role="knew" if news else "chose",
+                event=event.kind,
+                text=text,
+            )
+        )
+        if logged.seq > run.seq:
+            apply(run, logged)
+    return Replay(
+        run_id=run.id,
+        status=run.status,
+        outcome=run.end.outcome if run.end else None,
+        lines=tuple(lines),
+        divergence=divergence,
+        missing=tuple(past.missing),
+    )
+
+
+def _is_news(event: e.Event) -> bool:
+    """Whether it came from outside `decide`."""
+    with_an_answer = isinstance(event, e.Checked) and event.layer == e.EXPECT
+    return with_an_answer or isinstance(event, _NEWS) or type(event) in _ANSWERS
+
+
+Otherwise = list[e.Event | str]
+
+
+def _check(past: PastRun, run: Run, rest: Sequence[e.Logged]) -> tuple[int, Otherwise | None]:
+    """How far the journal's next choice reaches; or where it differs, and what today's would be."""
+    first = rest[0]
+    event = first.event
+    if isinstance(event, e.Verified) and run.plan and not run.plan.verified:
+        planned, rulebook = run.plan.planned, past.rulebooks[run.rulebook]
+        report = verify(run, rulebook, planned.text, planned.goal, planned.slots, event.down)
+        return _compare([Record(verification(planned.version, report))], rest)
+    no_plan = isinstance(event, e.Recovered) and [d.code for d in event.diagnostics] == ["no_plan"]
+    asked_by = Propose if no_plan else _ANSWERS.get(type(event))
+    if isinstance(event, e.Reused) and not any(
+        name.startswith(f"{event.id}/") for name in run.exchanges
+    ):
+        return first.seq, None  # Whether it still stood was not read, so there is nothing to judge.
+    if isinstance(event, e.Token) or (_is_news(event) and not asked_by):
+        return first.seq, None
+    attempts = []
+    for commands in _decisions(past, run, first.at):
+        if asked_by and any(isinstance(command, asked_by) for command in commands):
+            return first.seq, None
+        attempts.append(_compare(commands, rest))
+        if attempts[-1][1] is None:
+            return attempts[-1]
+    return attempts[0]
+
+
+def _decisions(past: PastRun, run: Run, latest: float) -> Iterator[list[Command]]:
+    """The clock was read between two entries. These are the choices for each reading it allows."""
+    yield decide(run, past.rulebooks, latest)
+    now = run.at
+    while now < latest:
+        yield (commands := decide(run, past.rulebooks, now))
+        now = min((each.until for each in commands if isinstance(each, Sleep)), default=latest)
+
+
+def _compare(commands: Sequence[Command], rest: Sequence[e.Logged]) -> tuple[int, Otherwise | None]:
+    chosen = [event for command in commands if (event := _entry_for(command))]
+    if not chosen:
+        wishes = {Propose: "ask for a plan", Claim: "claim a turn", FindUndo: "find what to undo"}
+        return rest[0].seq, [text for kind, text in wishes.items() if kind in map(type, commands)]
+    journaled = (logged for logged in rest if not isinstance(logged.event, e.Token))
+    reached = rest[0].seq
+    for event, logged in zip(chosen, journaled, strict=False):
+        if _substance(event) != _substance(logged.event):
+            return logged.seq, [event]
+        reached = logged.seq
+    return reached, None
+
+
+def _entry_for(command: Command) -> e.Event | None:
+    match command:
+        case Record(event) if not isinstance(event, e.Token):
+            return event
+        case Send(called):
+            return called
+        case Consult(name, role, _, step):
+            return e.Prompted(id=name, step=step, model_role=role, prompt=())
+    return None
+
+
+def _substance(event: e.Event) -> tuple[str, dict[str, Any], list[str]]:
+    asked = [step.id for step in event.steps] if isinstance(event, e.Waiting) else []
+    return event.kind, event.model_dump(include=_SUBSTANCE), asked

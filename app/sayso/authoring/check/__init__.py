@@ -1,0 +1,1 @@
+"""`sayso contracts check`: a configuration against its live servers."""

@@ -1,0 +1,157 @@
+"""A configuration against its live servers: what has drifted, what is wrong, what is covered."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Literal
+
+from sayso.authoring.check.type_check import Inspection, place_of
+from sayso.authoring.tool_listing import Survey, survey
+from sayso.config.loader import load_configuration, locate, read_document
+from sayso.config.problem import Problem, choose_from
+from sayso.contracts.configuration import Configuration
+from sayso.contracts.contract import Frozen
+from sayso.contracts.roles import Permissions
+from sayso.contracts.rulebook import Rulebook
+from sayso.contracts.tool import Tool
+from sayso.language.syntax import tree
+
+Severity = Literal["error", "warning"]
+When = Literal["always", "sometimes", "never"]
+
+
+class Finding(Frozen):
+    severity: Severity
+    line: int
+    place: str
+    message: str
+    hint: str
+
+
+class Coverage(Frozen):
+    tool: str
+    verifiable: bool
+    reversible: When
+    approved: When
+    second_person: When
+
+
+class Checkup(Frozen):
+    findings: tuple[Finding, ...]
+    writes: tuple[Coverage, ...]
+    unlisted: dict[str, tuple[str, ...]]
+    """By agent: what its server offers and the configuration leaves out."""
+    unpinned: dict[str, str]
+    """Each tool with no pin, and the pin that it would have."""
+
+
+async def check_up(path: Path, seconds: float) -> Checkup:
+    configuration = load_configuration(path)
+    surveys = await survey(configuration.agents, path.parent.absolute(), seconds)
+    return _report(path, configuration, surveys)
+
+
+def _report(path: Path, configuration: Configuration, surveys: Mapping[str, Survey]) -> Checkup:
+    rulebook = Rulebook.of(configuration, {name: s.definitions for name, s in surveys.items()})
+    document, tools = read_document(path), rulebook.tools.values()
+
+    def finding(severity: Severity, problem: Problem) -> Finding:
+        return Finding(
+            severity=severity,
+            line=locate(document, problem),
+            place=problem.keys,
+            message=f"{problem.cause.rstrip('.')}.",
+            hint=problem.hint,
+        )
+
+    findings = [finding("error", each) for each in _errors(configuration, rulebook, surveys)]
+    for tool in tools:
+        findings += (finding("warning", each) for each in _doubts(rulebook, tool, surveys))
+    # What is shared by alias is wrong once, however often it is used.
+    distinct = {(each.line, each.message): each for each in reversed(findings)}
+    return Checkup(
+        findings=tuple(distinct[key] for key in sorted(distinct)),
+        writes=tuple(_coverage(rulebook, tool) for tool in tools if tool.is_write),
+        unlisted={
+            name: others
+            for name, agent in configuration.agents.items()
+            if (others := tuple(t for t in surveys[name].offers if t not in agent.tools))
+        },
+        unpinned={t.name: t.definition.pin for t in tools if t.definition and not t.contract.pin},
+    )
+
+
+def _errors(
+    configuration: Configuration, rulebook: Rulebook, surveys: Mapping[str, Survey]
+) -> Iterator[Problem]:
+    inspection = Inspection(rulebook)
+    for name, found in surveys.items():
+        if found.error:
+            cause = f"it cannot be reached: {found.error}"
+            yield Problem(("agents", name), cause, "Its contracts were not checked.")
+    for tool in rulebook.tools.values():
+        found = surveys[tool.agent]
+        if tool.definition is None and not found.error:
+            hint = choose_from(tool.remote_name, found.offers)
+            yield Problem(place_of(tool), "the server does not offer this tool", hint)
+        elif tool.definition and tool.changed:
+            hint = f"Review it in a new draft, then set its pin to {tool.definition.pin}."
+            yield Problem((*place_of(tool), "pin"), "the tool has changed, and is withheld", hint)
+        yield from inspection.contract(tool)
+    for name, playbook in configuration.playbooks.items():
+        yield from inspection.playbook(name, playbook)
+
+
+def _doubts(rulebook: Rulebook, tool: Tool, surveys: Mapping[str, Survey]) -> Iterator[Problem]:
+    contract, place = tool.contract, place_of(tool)
+    offer = surveys[tool.agent].offers.get(tool.remote_name)
+    if offer and offer.read_only is False and not tool.is_write:
+        cause = "the server says that this tool changes things"
+        yield Problem((*place, "effect"), cause, "A read is sent unasked, and retried.")
+    granted = Permissions.of(rulebook.roles, rulebook.roles)
+    for rule in contract.approval:
+        if rule.by and not granted.allow(rule.by):
+            cause = f"no role has {rule.by}, so nobody can approve this"
+            yield Problem((*place, "approval"), cause, "Add it to a role.")
+    if tool.is_write and not granted.allow(tool.permission):
+        cause = f"no role has {tool.permission}, so nobody can call this"
+        yield Problem((*place, "permission"), cause, "Add it to a role.")
+    if contract.ensure and not _reads_back(rulebook, tool):
+        cause = "it rests on no read-back, so it would pass a write that never happened"
+        yield Problem((*place, "ensure"), cause, "Compare a read in `after` with `args`.")
+    elif contract.ensure and not contract.lock and "before" in _used(rulebook, contract.ensure):
+        cause = "it compares with `before`, which another run may change meanwhile"
+        yield Problem((*place, "ensure"), cause, "Add a `lock`.")
+    if contract.undo and not contract.ensure:
+        cause = "only a write that was read back is undone"
+        yield Problem((*place, "undo"), cause, "Add `after` and `ensure`.")
+
+
+def _used(rulebook: Rulebook, source: str | None) -> frozenset[str]:
+    return rulebook.expression(source).names if source else frozenset()
+
+
+def _reads_back(rulebook: Rulebook, tool: Tool) -> bool:
+    contract = tool.contract
+    return "after" in _used(rulebook, contract.ensure) and bool(rulebook.tools_in(contract.after))
+
+
+def _coverage(rulebook: Rulebook, tool: Tool) -> Coverage:
+    contract, rules = tool.contract, tool.contract.approval
+    undo = rulebook.expression(contract.undo).body if contract.undo and contract.ensure else None
+    return Coverage(
+        tool=tool.name,
+        verifiable=_reads_back(rulebook, tool),
+        reversible=_when([_always_calls(undo)] if undo else []),
+        approved=_when([rule.when is None for rule in rules]),
+        second_person=_when([rule.when is None for rule in rules if rule.by]),
+    )
+
+
+def _always_calls(undo: tree.Expr) -> bool:
+    if isinstance(undo, tree.Choice):
+        return _always_calls(undo.then) and _always_calls(undo.otherwise)
+    return isinstance(undo, tree.ToolCall)
+
+
+def _when(unconditional: list[bool]) -> When:
+    return "always" if any(unconditional) else "sometimes" if unconditional else "never"

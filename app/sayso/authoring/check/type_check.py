@@ -1,0 +1,144 @@
+"""What is wrong with contracts and playbooks that load, given the tools' own schemas."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from sayso.config.problem import Place, Problem, choose_from
+from sayso.contracts.configuration import GIVEN_NAMES, Playbook
+from sayso.contracts.contract import SCOPES, Contract
+from sayso.contracts.roles import User
+from sayso.contracts.rulebook import Rulebook
+from sayso.contracts.tool import Tool
+from sayso.language.check.abstract_values import Fact, Point
+from sayso.language.check.checker import Checked, check_expression, check_plan
+from sayso.language.check.expressions import Inference
+from sayso.language.check.findings import Findings
+from sayso.language.check.types import ANY, Type, scalar
+from sayso.language.limits import Fuel, TooLarge
+from sayso.language.values import unknown
+from sayso.planning.playbooks.patterns import slot_names
+from sayso.policy.context import Case, Setting
+from sayso.policy.guard import FIT_THE_SCHEMA, arguments
+
+
+def place_of(tool: Tool) -> Place:
+    return "agents", tool.agent, "tools", tool.remote_name
+
+
+class Inspection:
+    """It says nothing of a tool that no server has defined."""
+
+    def __init__(self, rulebook: Rulebook) -> None:
+        self._rulebook, self._signature = rulebook, rulebook.signature_of
+
+    def contract(self, tool: Tool) -> Iterator[Problem]:
+        if tool.definition is None:
+            return
+        yield from self._argument_names(tool)
+        yield from _field_names(tool)
+        rulebook, types = self._rulebook, self._types(tool)
+        for path, source in tool.contract.expressions():
+            names = {name: types[name] for name in SCOPES[str(path[0])]}
+            expression = rulebook.expression(source)
+            checked = check_expression(expression, self._signature, rulebook.tools, names)
+            yield from self._errors((*place_of(tool), *path), checked)
+
+    def playbook(self, name: str, playbook: Playbook) -> Iterator[Problem]:
+        rulebook = self._rulebook
+        slots = (slot_names(pattern, playbook.phrases) for pattern in playbook.patterns)
+        given = dict.fromkeys(GIVEN_NAMES.union(*slots), unknown())
+        scripts = {("plan",): playbook.plan, ("goal", "success"): playbook.goal.success}
+        for path, text in scripts.items():
+            if text:
+                checked = check_plan(rulebook.plan(text), self._signature, rulebook.tools, given)
+                yield from self._errors(("playbooks", name, *path), checked)
+
+    def _types(self, tool: Tool) -> dict[str, Type]:
+        """Of every name that the tool's expressions may use."""
+        parameters = dict.fromkeys(tool.bound, ANY) | dict(tool.signature.parameters)
+        types = {
+            "user": _record(id=scalar("str"), roles=ANY, claims=ANY),
+            "today": scalar("str"),
+            "text": scalar("str"),
+            "call": _record(key=scalar("str")),
+            "args": ANY if tool.takes_other_arguments else _record(**parameters),
+            "result": tool.signature.returns,
+        }
+        for key in ("before", "after"):
+            types[key] = self._type_of(getattr(tool.contract, key), types)
+        return types
+
+    def _type_of(self, source: str | None, names: dict[str, Type]) -> Type:
+        if source is None:
+            return ANY
+        inference = Inference(Findings(self._signature, (), folds=False), Fuel())
+        at = Point({name: Fact(type_) for name, type_ in names.items()})
+        try:
+            return inference.fact(self._rulebook.expression(source).body, at).type
+        except TooLarge:
+            return ANY
+
+    def _errors(self, place: Place, checked: Checked) -> Iterator[Problem]:
+        found = [each for each in checked.diagnostics if each.severity == "error"]
+        mistyped = {each.step for each in found}
+        setting = Setting(self._rulebook, User(id=""), "", ())
+        for step in checked.steps:
+            if tool := self._rulebook.tools.get(step.tool):
+                case = Case(setting, _callee(tool), step.args, step.id, step.line)
+                found += (
+                    each
+                    for each in arguments(replace(case, spread=step.spread))
+                    if not (step.id in mistyped and each.hint == FIT_THE_SCHEMA)
+                )
+        return (Problem(place, each.message, each.hint or "", each.line or 0) for each in found)
+
+    def _argument_names(self, tool: Tool) -> Iterator[Problem]:
+        contract, place = tool.contract, place_of(tool)
+        for key in ("bind", "grounded", "accepts_personal"):
+            yield from _not_taken((*place, key), tool, getattr(contract, key))
+        for key in ("only_after", "never_after"):
+            for other, names in getattr(contract, key).items():
+                for each in (tool, self._rulebook.tools[self._rulebook.neighbour(tool, other)]):
+                    yield from _not_taken((*place, key, other), each, names)
+
+
+def _record(**fields: Type) -> Type:
+    return Type(frozenset({"dict"}), fields=dict(fields.items()))
+
+
+def _callee(tool: Tool) -> Tool:
+    """As a caller sees it: bound arguments have unknown values, and its own slips are left out."""
+    bind = dict.fromkeys(tool.bound.keys() & tool.parameters, "call.key")
+    return Tool(
+        agent=tool.agent,
+        remote_name=tool.remote_name,
+        trusted_agent=tool.trusted_agent,
+        contract=Contract(effect=tool.contract.effect, bind=bind),
+        definition=tool.definition,
+    )
+
+
+def _not_taken(place: Place, tool: Tool, names: Iterable[str]) -> Iterator[Problem]:
+    if tool.definition and not tool.takes_other_arguments:
+        for name in names:
+            if tool.plan_name(name) not in tool.parameters:
+                cause = f"{tool.name} has no argument {name}"
+                yield Problem(place, cause, choose_from(name, tool.parameters))
+
+
+def _field_names(tool: Tool) -> Iterator[Problem]:
+    """A mark on a field that never comes protects nothing."""
+    if _may_hold_any_field(tool.signature.returns):
+        return
+    for key in ("personal", "untrusted", "trusted"):
+        fields = getattr(tool.contract, key)
+        for field in () if isinstance(fields, bool) else fields:
+            known = tool.output.words
+            if field not in known and not known.issuperset(field.split(".")):
+                cause = f"its result has no field {field}"
+                yield Problem((*place_of(tool), key), cause, choose_from(field, known))
+
+
+def _may_hold_any_field(type_: Type) -> bool:
+    parts = [*type_.fields.values(), *([type_.rest] if type_.rest else [])]
+    return type_.open or any(map(_may_hold_any_field, parts))

@@ -1,0 +1,1 @@
+"""`sayso contracts draft`: from a server's tool list to a configuration to review."""

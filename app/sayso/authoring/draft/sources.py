@@ -1,0 +1,144 @@
+"""Where the servers to draft are, and reading that from a desktop client's `mcpServers` file."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sayso.config.problem import Unreadable
+from sayso.config.yaml_document import MAX_BYTES, tidied
+
+MAX_SERVERS = 100
+
+_HOMES = ("mcpServers", "servers", "context_servers", "mcp")
+_ADDRESSES = ("url", "serverUrl", "httpUrl")
+_FENCE = re.compile(r"^```\w*$", re.MULTILINE)
+_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
+_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
+_LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])")
+
+
+class Undraftable(Exception):
+    """Its text never quotes a value, which may be a credential."""
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Source:
+    """One server as its owner gave it, credentials and all."""
+
+    name: str
+    command: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    cwd: str | None = None
+    url: str | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+    python: str | None = None
+    disabled: bool = False
+    obstacle: str | None = None
+    """Why it cannot be drafted."""
+
+
+def read_sources(path: Path) -> list[Source]:
+    try:
+        with path.open("rb") as file:
+            text = tidied(file.read(MAX_BYTES + 1))
+        servers = _servers(_parse(text))
+    except OSError as error:
+        raise Undraftable(f"Cannot read {path}: {error.strerror}.") from None
+    except Unreadable as error:
+        raise Undraftable(error.problem.at(path)) from None
+    if not servers:
+        example = '{"mcpServers": {"NAME": {"command": "...", "args": []}}}'
+        raise Undraftable(f"{path} lists no servers. It should look like {example}.")
+    if len(servers) > MAX_SERVERS:
+        raise Undraftable(f"{path} lists more than {MAX_SERVERS} servers.")
+    return [_source(name, entry) for name, entry in servers.items()]
+
+
+def _parse(text: str) -> Any:
+    """JSON as editors allow it, with comments and trailing commas. Numbers stay as written."""
+    text = _FENCE.sub("", text)
+    text = _COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
+    if text.lstrip()[:1] in ('"', ""):
+        text = f"{{{text}}}"  # Cut from a larger file.
+    text = _LAST_COMMA.sub(lambda found: found[1] or "", text)
+    try:
+        data = json.loads(text, parse_int=str, parse_float=str, object_pairs_hook=_once_each)
+        json.dumps(data, ensure_ascii=False).encode()
+    except json.JSONDecodeError as error:
+        hint = "Check the commas, brackets and straight double quotes, and write \\ as \\\\."
+        raise Unreadable(error.lineno, f"this is not JSON: {error.msg}", hint) from None
+    except UnicodeEncodeError:
+        raise Unreadable(1, "a \\u escape is half of a character", "Remove it.") from None
+    except RecursionError:
+        raise Unreadable(1, "values nest too deeply", "Is it the right file?") from None
+    return data
+
+
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if found.setdefault(key, value) != value:
+            raise Undraftable(f"The key {key!r:.60} is given twice in one object. Keep one.")
+    return found
+
+
+def _servers(data: Any) -> dict[str, Any]:
+    if not isinstance(data, dict):
+        return {}
+    for key in _HOMES:
+        if isinstance(inner := data.get(key), dict) and not _is_server(inner):
+            return _servers(inner) if key == "mcp" else inner
+    return data if any(map(_is_server, data.values())) else {}
+
+
+def _is_server(entry: Any) -> bool:
+    keys = ("command", *_ADDRESSES)
+    return isinstance(entry, dict) and any(isinstance(entry.get(key), str | list) for key in keys)
+
+
+def _source(name: str, entry: Any) -> Source:
+    if not _is_server(entry):
+        return Source(name, obstacle="it has neither a `command` nor a `url`")
+    disabled = entry.get("disabled") in (True, "true") or entry.get("enabled") in (False, "false")
+    try:
+        if entry.get("envFile"):
+            raise Undraftable("`envFile` is not read. Name its variables under `env`, as ${NAME}")
+        if entry.get("command"):
+            command, cwd = tuple(_command(entry)), _text(entry.get("cwd"), "cwd") or None
+            return Source(name, command, _settings(entry, "env"), cwd, disabled=disabled)
+        if entry.get("type") == "sse":
+            raise Undraftable("it speaks the older SSE transport. Give its streamable HTTP address")
+        url = _text(next(filter(None, map(entry.get, _ADDRESSES)), None), "url").strip()
+        return Source(name, url=url, headers=_settings(entry, "headers"), disabled=disabled)
+    except Undraftable as why:
+        return Source(name, disabled=disabled, obstacle=str(why))
+
+
+def _command(entry: dict[str, Any]) -> Iterator[str]:
+    program, args = entry["command"], entry.get("args") or []
+    if not isinstance(args, list):
+        raise Undraftable("`args` must be a list")
+    parts = program if isinstance(program, list) else [_text(program, "command").strip()]
+    if isinstance(program, str) and not args and not re.match(r"\S*[/\\]", program):
+        try:
+            parts = shlex.split(program)  # Some clients take a whole line.
+        except ValueError:
+            raise Undraftable("`command` has an unclosed quote") from None
+    return (_text(each, "args") for each in (*parts, *args))
+
+
+def _settings(entry: dict[str, Any], key: str) -> dict[str, str]:
+    given = entry.get(key) or {}
+    if not isinstance(given, dict):
+        raise Undraftable(f"`{key}` must be an object")
+    return {name: _text(value, key) for name, value in given.items() if value is not None}
+
+
+def _text(value: Any, key: str) -> str:
+    if isinstance(value, list | dict):
+        raise Undraftable(f"`{key}` holds a list or an object where text belongs")
+    return json.dumps(value) if isinstance(value, bool) else str(value or "")

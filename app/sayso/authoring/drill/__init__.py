@@ -1,0 +1,1 @@
+"""`sayso drill`: injecting faults to see whether contracts catch them."""

@@ -1,0 +1,85 @@
+"""`sayso contracts`"""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sayso.cli.commands.draft import draft
+from sayso.cli.errors import Exit
+from sayso.cli.options import Config, Json, Timeout
+from sayso.cli.settings import settings_with
+from sayso.cli.ui.text import counted, one_line, table
+
+if TYPE_CHECKING:
+    from sayso.authoring.check.contract_check import Checkup
+
+contracts = typer.Typer(
+    help="Draft a configuration for MCP servers, and check it against them.", no_args_is_help=True
+)
+contracts.command()(draft)
+
+
+@contracts.command()
+def check(
+    config: Config = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Fail on warnings and unverifiable writes too.")
+    ] = False,
+    as_json: Json = False,
+    timeout: Timeout = 60,
+) -> None:
+    """Test a configuration against its live servers, and show what its writes' contracts cover.
+
+    It calls no tool. Exits with 1 if it finds an error.
+    """
+    from sayso.authoring.check.contract_check import check_up
+    from sayso.cli.server.logs import set_up_logging
+    from sayso.cli.server.process import run_process
+
+    set_up_logging()
+    path = settings_with(config).configuration_path
+    report = run_process(check_up(path, timeout))
+    typer.echo(report.model_dump_json(indent=2) if as_json else "\n".join(_lines(path, report)))
+    unverifiable = not all(write.verifiable for write in report.writes)
+    if any(strict or each.severity == "error" for each in report.findings) or (
+        strict and unverifiable
+    ):
+        raise typer.Exit(Exit.FAILED)
+
+
+@contracts.command()
+def schema() -> None:
+    """Print the configuration's JSON Schema, for editors."""
+    from sayso.config.schema import configuration_schema
+
+    typer.echo(json.dumps(configuration_schema(), indent=2))
+
+
+def _lines(path: Path, report: "Checkup") -> Iterator[str]:
+    for each in report.findings:
+        yield one_line(
+            f"{path}:{each.line}: {each.severity}: {each.place}: {each.message} {each.hint}"
+        )
+    if report.findings:
+        yield ""
+    if writes := report.writes:
+        rows = [
+            [w.tool, "yes" if w.verifiable else "NO", w.reversible, w.approved, w.second_person]
+            for w in writes
+        ]
+        yield from table([["write", "verifiable", "reversible", "approved", "by a second"], *rows])
+    for agent, tools in report.unlisted.items():
+        yield one_line(f"Offered by {agent}, and not listed: {', '.join(tools)}.")
+    if report.unpinned:
+        yield "Not pinned, so a change would go unseen. Review each in a draft, then add its pin:"
+        yield from table([[name, f'pin: "{pin}"'] for name, pin in report.unpinned.items()])
+    errors = sum(each.severity == "error" for each in report.findings)
+    yield (
+        f"{counted(len(writes), 'write')}: {sum(w.verifiable for w in writes)} verifiable, "
+        f"{sum(w.reversible != 'never' for w in writes)} reversible, "
+        f"{sum(w.approved != 'never' for w in writes)} approved. "
+        f"{counted(errors, 'error')}, {counted(len(report.findings) - errors, 'warning')}."
+    )

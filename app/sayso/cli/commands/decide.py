@@ -1,0 +1,87 @@
+"""`sayso decide`"""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from sayso.cli.errors import Exit, Failure
+from sayso.cli.options import Config, Json, Roles, ShowPlan, Token, Url, User
+from sayso.cli.ui.text import printable
+
+if TYPE_CHECKING:
+    from sayso.cli.connection import Access
+    from sayso.client import AsyncClient
+    from sayso.client.models import Caller
+
+Action = Literal["approve", "reject", "edit", "revise", "recheck", "happened", "did_not_happen"]
+
+
+def decide(
+    run_id: Annotated[
+        str | None, typer.Argument(metavar="RUN", help="With none, list what waits for you.")
+    ] = None,
+    action: Annotated[Action | None, typer.Argument(help="With none, you are asked.")] = None,
+    digest: Annotated[
+        str | None, typer.Option(help="Decide only if the run still waits at this question.")
+    ] = None,
+    plan: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The new plan, for edit.")
+    ] = None,
+    note: Annotated[
+        str | None, typer.Option(help="Kept in the journal. With revise, the planner reads it.")
+    ] = None,
+    show_plan: ShowPlan = False,
+    as_json: Json = False,
+    user: User = None,
+    role: Roles = None,
+    config: Config = None,
+    url: Url = None,
+    token: Token = None,
+) -> None:
+    """List what waits for you, or answer a run's wait.
+
+    It then follows the run, and exits as `run` does.
+    """
+    if (action == "edit") != bool(plan):
+        raise typer.BadParameter("it goes with the action edit, and only.", param_hint="--plan")
+    if not action and (digest or note):
+        raise typer.BadParameter("--digest and --note go with an action.")
+
+    from sayso.cli.connection import Access
+    from sayso.cli.plan_file import read_plan
+    from sayso.cli.ui.follow import Follower
+
+    access, edited = Access(config, url, token, user, role or []), plan and read_plan(plan)
+
+    async def job(client: "AsyncClient", me: "Caller") -> Exit:
+        if not run_id:
+            return await _list(client, me, access, as_json=as_json)
+        run, decision = await client.get(run_id), None
+        if action:
+            if not run.waiting:
+                raise Failure(f"{run.id} waits for no decision: it is {run.status}.")
+            asked = run.waiting.digest if digest is None else digest
+            decision = {"digest": asked, "action": action, "plan": edited, "note": note}
+        follower = Follower(client, me, access, show_plan=show_plan)
+        return follower.report(await follower.join(run, decision), as_json=as_json)
+
+    access.perform(job)
+
+
+async def _list(client: "AsyncClient", me: "Caller", access: "Access", *, as_json: bool) -> Exit:
+    from sayso.cli.ui import questions
+    from sayso.cli.ui import render as drawing
+
+    runs, out = [run async for run in client.approvals()], drawing.console()
+    if as_json:
+        typer.echo(json.dumps([run.model_dump(mode="json") for run in runs], indent=2))
+        return Exit.DONE
+    if not runs:
+        out.print(drawing.said(f"Nothing waits for {me.id} ({', '.join(me.roles) or 'no role'})."))
+    for run in runs:
+        assert run.waiting
+        drawing.draw(out, questions.question(run, run.waiting))
+        out.out(f"  {printable(access.command('decide', run.id))}", style="cyan")
+    return Exit.DONE

@@ -1,0 +1,110 @@
+"""`sayso drill`"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sayso.cli.errors import Exit, Failure
+from sayso.cli.options import Config, Json, RealWrites
+from sayso.cli.settings import settings_with
+from sayso.cli.ui.text import one_line, table
+
+if TYPE_CHECKING:
+    from sayso.authoring.drill.trials import Report, Trial
+
+_MARKS = {"caught": "", "missed": "MISS ", "no_bite": "no bite", "not_reached": "not reached"}
+
+
+def drill(
+    plan: Annotated[Path, typer.Argument(help="A file with a plan that makes the writes.")],
+    config: Config = None,
+    intent: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The user's words. Default: the plan's text.")
+    ] = None,
+    roles: Annotated[
+        list[str] | None,
+        typer.Option("--role", metavar="ROLE", help="May be repeated. Default: every role."),
+    ] = None,
+    user: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Default: a new user for each trial.")
+    ] = None,
+    restart: Annotated[
+        bool, typer.Option("--restart", help="Start each agent's command anew for each trial.")
+    ] = False,
+    as_json: Json = False,
+    yes: RealWrites = False,
+) -> None:
+    """Run each write of a plan under each fault, and see which faults its contract catches."""
+    path = settings_with(config).configuration_path
+    if not yes:
+        raise Failure(
+            f"A drill sends real writes to the servers in {path}: it runs the plan about ten times "
+            "for each of its writes, some with wrong arguments, and it approves them itself. "
+            "Nothing was sent. Point it at test servers, and add --yes."
+        )
+    from sayso.authoring.drill import drill as lab
+    from sayso.cli.plan_file import read_plan
+    from sayso.cli.server.logs import set_up_logging
+    from sayso.cli.server.process import run_process
+    from sayso.cli.ui.render import bar
+
+    text = read_plan(plan)
+    set_up_logging()
+    with bar("Drilling") as progress:
+        drilling = lab.drill(
+            path,
+            text,
+            intent=intent,
+            roles=roles or (),
+            user=user,
+            restart=restart,
+            progress=progress,
+        )
+        report = run_process(drilling)
+    typer.echo(report.model_dump_json(indent=2) if as_json else "\n".join(lines(report)))
+    if report.counts["missed"]:
+        raise typer.Exit(Exit.FAILED)
+    if report.counts["not_reached"] or not report.counts["caught"]:
+        raise typer.Exit(Exit.UNKNOWN)
+
+
+def lines(report: "Report") -> Iterator[str]:
+    whole = [trial for trial in report.trials if trial.argument is None]
+    rows = [["write", "no fault", *dict.fromkeys(_words(trial.fault) for trial in whole)]]
+    for step, verdict in report.baseline.items():
+        own = [trial for trial in whole if trial.step == step]
+        rows.append([_write(own[0]), verdict, *map(_cell, own)])
+    yield from table(rows)
+    if changed := [[_write(t), t.argument, _cell(t)] for t in report.trials if t.argument]:
+        yield from table([["write", "changed argument", "verdict"], *changed])
+    yield "A cell is Sayso's verdict on the write. After > comes the one once the fault had passed."
+    for trial in report.trials:
+        if trial.why:
+            fault = f"{_words(trial.fault)} {trial.argument or ''}".strip()
+            key = f" [{trial.key}]" if trial.key else ""
+            mark = _MARKS[trial.result].strip() or "note"
+            yield one_line(f"{mark}: {_write(trial)}, {fault}{key}: {trial.why}")
+    for step, count in report.untried.items():
+        yield f"Past the limit for one argument, and never changed: {count} of {step}'s values."
+    if report.undrilled:
+        yield f"Not in this plan: {', '.join(report.undrilled)}."
+    if report.left_behind:
+        left = ", ".join(f"{count} x {tool}" for tool, count in report.left_behind.items())
+        yield f"Could not be undone: {left}."
+    counts = (f"{count} {_words(name)}" for name, count in report.counts.items())
+    yield f"{len(report.trials)} trials: {', '.join(counts)}."
+
+
+def _words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def _write(trial: "Trial") -> str:
+    return f"{trial.step} {trial.tool}"
+
+
+def _cell(trial: "Trial") -> str:
+    judged = trial.result in ("caught", "missed")
+    return _MARKS[trial.result] + (">".join(trial.verdicts) if judged else "")

@@ -1,0 +1,43 @@
+"""`sayso keys`"""
+
+import typer
+
+from sayso.cli.errors import Failure
+from sayso.cli.settings import read_settings
+
+keys = typer.Typer(help="Look after the master key.", no_args_is_help=True)
+
+
+@keys.command()
+def rotate() -> None:
+    """Wrap every key under a new master key. Servers may go on running.
+
+    The data folder's master.key is replaced. With SAYSO_MASTER_KEY, first restart every process
+    with it set to OLD,NEW. If this is cut short, run it again.
+    """
+    import asyncio
+
+    from sayso.audit.archive import open_existing
+    from sayso.runtime.bootstrap import master_key
+    from sayso.store.keys import rotation
+
+    settings = read_settings()
+
+    async def rewrap() -> rotation.Rotation:
+        async with open_existing(settings) as store:
+            return await rotation.rotate(store, master_key(settings))
+
+    done = asyncio.run(rewrap())
+    typer.echo(f"The master key is rotated. Users' keys rewrapped: {done.users}.")
+    if done.retired:
+        typer.echo(
+            "Sayso's own tokens, links and sessions have ended. Back up the new master.key.\n"
+            f"The old key is in {done.retired}. Earlier backups need it: delete it with them."
+        )
+    else:
+        typer.echo(
+            "Now set SAYSO_MASTER_KEY to the new key alone, and restart. That ends Sayso's own "
+            "tokens, links and sessions.\nEarlier backups need the old key: delete it with them."
+        )
+    if done.damaged:
+        raise Failure(f"Keys that did not open: {done.damaged}. See `sayso audit verify`.")

@@ -1,0 +1,103 @@
+"""`sayso run`"""
+
+import json
+import secrets
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from sayso.cli.errors import Exit
+from sayso.cli.options import Config, Json, Roles, ShowPlan, Token, Url, User
+from sayso.cli.ui.text import printable
+
+if TYPE_CHECKING:
+    from sayso.client import AsyncClient
+    from sayso.client.asynchronous import Options
+    from sayso.client.models import Caller, Message
+
+OURS = "cli_"
+"""Starts the conversations begun here, so that a command never joins another client's."""
+
+
+def run(
+    intent: Annotated[str, typer.Argument(metavar="INTENT", help="What you want done.")] = "",
+    plan: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Run this plan. - is standard input.")
+    ] = None,
+    mode: Annotated[
+        Literal["auto", "review", "dry_run"],
+        typer.Option(help="review asks before anything runs; dry_run only shows the writes."),
+    ] = "auto",
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Ask about warnings and steered writes too.")
+    ] = False,
+    on_failure: Annotated[
+        Literal["keep", "undo"], typer.Option(help="What becomes of a failed run's writes.")
+    ] = "keep",
+    conversation: Annotated[
+        str | None, typer.Option(metavar="ID", help="Default: your last one from a terminal.")
+    ] = None,
+    new: Annotated[bool, typer.Option("--new", help="Start another conversation.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Approve what is yours to approve, unasked.")
+    ] = False,
+    show_plan: ShowPlan = False,
+    show_prompt: Annotated[
+        bool, typer.Option("--show-prompt", help="Print what the planner would see, and stop.")
+    ] = False,
+    as_json: Json = False,
+    user: User = None,
+    role: Roles = None,
+    config: Config = None,
+    url: Url = None,
+    token: Token = None,
+) -> None:
+    """Plan, verify and carry out an intent.
+
+    Exits with 0 on success, 1 on failure, 3 if the run waits for a decision, 4 if its outcome
+    is unknown, and 130 if it was cancelled.
+    """
+    if not (intent.strip() or plan):
+        raise typer.BadParameter("say what you want done, or give --plan.", param_hint="INTENT")
+    if new and conversation:
+        raise typer.BadParameter("it cannot go with --conversation.", param_hint="--new")
+
+    from sayso.cli.connection import Access
+    from sayso.cli.plan_file import read_plan
+    from sayso.cli.ui.follow import Follower
+
+    access = Access(config, url, token, user, role or [])
+    words = intent if intent.strip() else "Run this plan."
+    text = read_plan(plan) if plan else None
+    options: Options = {
+        "mode": mode,
+        "strictness": "strict" if strict else "balanced",
+        "on_failure": on_failure,
+    }
+
+    async def job(client: "AsyncClient", me: "Caller") -> Exit:
+        options["conversation_id"] = conversation or await _conversation(client, new=new)
+        if show_prompt:
+            return _show_prompt(await client.prompt(words, **options), as_json=as_json)
+        follower = Follower(client, me, access, show_plan=show_plan, yes=yes)
+        followed = await follower.start(client.start(words, text, **options))
+        return follower.report(followed, as_json=as_json)
+
+    access.perform(job)
+
+
+def _show_prompt(prompt: Sequence["Message"], *, as_json: bool) -> Exit:
+    messages = [message.model_dump() for message in prompt]
+    plain = (f"--- {message['role']} ---\n{printable(message['content'])}" for message in messages)
+    typer.echo(json.dumps(messages, indent=2) if as_json else "\n\n".join(plain))
+    return Exit.DONE
+
+
+async def _conversation(client: "AsyncClient", *, new: bool) -> str:
+    if not new:
+        async for each in client.conversations():
+            if each.id.startswith(OURS):
+                return each.id
+    return OURS + secrets.token_hex(12)

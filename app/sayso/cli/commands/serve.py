@@ -1,0 +1,93 @@
+"""`sayso serve` and `sayso worker`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sayso.cli.errors import Failure
+from sayso.cli.options import Config
+from sayso.cli.server.gc_tuning import for_life
+from sayso.cli.settings import passed_over, read_settings
+
+if TYPE_CHECKING:
+    from sayso.config.settings import Settings
+
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
+Concurrency = Annotated[
+    int | None,
+    typer.Option(
+        min=1,
+        max=10_000,
+        metavar="RUNS",
+        help="Runs to drive at once, on PostgreSQL. Default: 200.",
+    ),
+]
+
+
+def serve(
+    config: Config = None,
+    host: Host = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    no_worker: Annotated[
+        bool, typer.Option("--no-worker", help="Leave the runs to `sayso worker`. On PostgreSQL.")
+    ] = False,
+    concurrency: Concurrency = None,
+) -> None:
+    """Serve the web app and the HTTP API, until Ctrl-C or SIGTERM."""
+    if no_worker and concurrency:
+        raise typer.BadParameter("with --no-worker, none are driven.", param_hint="--concurrency")
+    settings = _set_up(config)
+    if no_worker or concurrency:
+        _need_postgresql(settings, "--no-worker" if no_worker else "--concurrency")
+    with for_life():
+        from sayso.cli.server.hosting import serve_until_stopped
+        from sayso.cli.server.process import run_process
+        from sayso.runtime.engine.runner import CONCURRENCY
+
+    at_once = 0 if no_worker else concurrency or CONCURRENCY
+    run_process(serve_until_stopped(settings, host, port, at_once))
+
+
+def worker(
+    config: Config = None,
+    concurrency: Concurrency = None,
+    host: Host = "127.0.0.1",
+    port: Annotated[
+        int | None,
+        typer.Option(
+            min=0, max=65535, help="Answer health checks and /metrics here. 0 takes any free port."
+        ),
+    ] = None,
+) -> None:
+    """Drive the runs that `serve` accepts, until Ctrl-C or SIGTERM. On PostgreSQL."""
+    settings = _set_up(config)
+    _need_postgresql(settings, "A worker")
+    with for_life():
+        from sayso.cli.server.hosting import work_until_stopped
+        from sayso.cli.server.process import run_process
+        from sayso.runtime.engine.runner import CONCURRENCY
+
+    run_process(work_until_stopped(settings, host, port, concurrency or CONCURRENCY))
+
+
+def _set_up(config: Path | None) -> "Settings":
+    import logging
+
+    from sayso.cli.server.logs import set_up_server_logging
+
+    settings = read_settings(config)
+    set_up_server_logging(settings)
+    if surprise := passed_over(settings):  # A server's standard error is its log, perhaps JSON.
+        logging.getLogger(__name__).warning("%s", surprise)
+    return settings
+
+
+def _need_postgresql(settings: "Settings", what: str) -> None:
+    from sayso.store.db.database import is_shared
+
+    if not is_shared(settings.database):
+        raise Failure(
+            f"{what} needs PostgreSQL: on SQLite, `sayso serve` drives every run itself. "
+            "Set SAYSO_DATABASE_URL to postgresql://USER@HOST/NAME."
+        )

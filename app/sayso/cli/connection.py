@@ -1,0 +1,129 @@
+"""Reaching the API: a server elsewhere, the data folder's server, or one of our own meanwhile."""
+
+import asyncio
+import getpass
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NoReturn
+
+import typer
+
+from sayso.cli.data_folder import Folder
+from sayso.cli.errors import Exit, Failure
+from sayso.cli.server.logs import set_up_logging
+from sayso.cli.server.process import run_process
+from sayso.cli.ui.text import command
+from sayso.client import AsyncClient, SaysoError
+from sayso.client.models import Caller
+from sayso.client.transport import is_address, is_token
+from sayso.contracts.roles import Permissions
+
+TURN_PATIENCE = 15
+"""Seconds to wait for another command that is using the data folder."""
+
+
+@dataclass(frozen=True)
+class Access:
+    """The options that say where to ask, and as whom."""
+
+    config: Path | None
+    url: str | None
+    token: str | None
+    user: str | None
+    roles: list[str]
+
+    def __post_init__(self) -> None:
+        if self.token and (self.user or self.roles):
+            raise typer.BadParameter("a token names its user and roles.", param_hint="--token")
+        if self.token and not is_token(self.token):
+            raise typer.BadParameter("this is no token.", param_hint="--token")
+        if self.url and self.config:
+            raise typer.BadParameter("that server has its own --config.", param_hint="--url")
+        if self.url and not self.token:
+            raise typer.BadParameter("it needs --token, or SAYSO_TOKEN.", param_hint="--url")
+        if self.url and not is_address(self.url):
+            raise typer.BadParameter("write it as http://HOST:PORT.", param_hint="--url")
+
+    @cached_property
+    def _folder(self) -> Folder:
+        return Folder.for_command(self.config)
+
+    def perform(self, job: Callable[[AsyncClient, Caller], Awaitable[Exit]]) -> NoReturn:
+        async def connected() -> Exit:
+            async with self._client() as client:
+                try:
+                    return await job(client, await client.me())
+                except SaysoError as error:
+                    raise Failure(str(error)) from None
+
+        set_up_logging(logging.ERROR)
+        raise typer.Exit(run_process(connected()))
+
+    def command(self, *arguments: str) -> str:
+        """A command that reaches the same server as the same person. A token is never shown."""
+        who = [*_option("--user", self.user), *_option("--role", *self.roles)]
+        text = command(*arguments, *self._where(), *who)
+        return f'{text} --token "$SAYSO_TOKEN"' if self.token else text
+
+    def command_for(self, permission: str, *arguments: str) -> str:
+        """The same for someone else, who has this permission."""
+        if self.token:
+            return command(*arguments, *self._where(), "--token", "THEIR_TOKEN")
+        roles = self._folder.roles
+        holders = [role for role in roles if Permissions.of([role], roles).allow(permission)]
+        return command(
+            *arguments, *self._where(), "--user", "THEIR_NAME", *_option("--role", *holders[:1])
+        )
+
+    def _where(self) -> list[str]:
+        return [*_option("--config", self.config), *_option("--url", self.url)]
+
+    @asynccontextmanager
+    async def _client(self) -> AsyncIterator[AsyncClient]:
+        user = _login_name() if self.user is None else self.user
+        token = self.token or self._folder.sign_in(user, self.roles)
+        async with AsyncExitStack() as stack:
+            url = self.url or await self._local_server(stack)
+            # No proxy stands between us and our own server.
+            async with AsyncClient(url, token, trust_env=bool(self.url)) as client:
+                yield client
+
+    async def _local_server(self, stack: AsyncExitStack) -> str:
+        folder, deadline = self._folder, time.monotonic() + TURN_PATIENCE
+        while (server := folder.server()) is None:
+            from sayso.cli.server.hosting import hosting, listen, url_of
+            from sayso.runtime.bootstrap import Occupied, refuse_beside_workers
+
+            listener = stack.enter_context(listen("127.0.0.1", 0))
+            try:
+                await refuse_beside_workers(folder.settings)
+                await stack.enter_async_context(hosting(folder, listener))
+            except Occupied:
+                if time.monotonic() > deadline:
+                    raise
+                listener.close()
+                await asyncio.sleep(0.1)
+            else:
+                return url_of(listener)
+        if (wanted := folder.settings.config) and wanted.resolve() != server.configuration:
+            raise Failure(
+                f"The server for {folder.settings.data_dir} runs {server.configuration}, not "
+                f"{wanted}. Stop it, or set SAYSO_DATA_DIR elsewhere."
+            )
+        return server.url
+
+
+def _option(name: str, *values: object) -> Iterator[str]:
+    return (word for value in values if value for word in (name, str(value)))
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "me"

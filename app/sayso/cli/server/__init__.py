@@ -1,0 +1,1 @@
+"""Running a server process: its socket, signals and log."""

@@ -1,0 +1,142 @@
+"""The API on a socket: for as long as `serve` runs, or for the length of one command."""
+
+import asyncio
+import errno
+import ipaddress
+import logging
+import signal
+import socket
+import threading
+from collections.abc import AsyncIterator
+from contextlib import (
+    AbstractContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    nullcontext,
+    suppress,
+)
+
+import typer
+import uvicorn
+from fastapi import FastAPI
+
+from sayso.api.app import create_app, create_worker_app
+from sayso.api.auth.discovery import IssuerDown
+from sayso.api.middleware.head_limit import HeadLimit
+from sayso.cli.data_folder import Folder, Notice
+from sayso.cli.errors import Failure
+from sayso.cli.server.process import on_signals
+from sayso.cli.ui.welcome import troubles, welcome
+from sayso.config.settings import Settings
+from sayso.runtime.bootstrap import open_service
+from sayso.runtime.engine.runner import CONCURRENCY
+from sayso.runtime.service import Service
+
+log = logging.getLogger(__name__)
+
+LAST_CALL = 0.5
+"""Seconds that open requests get at shutdown. Runs do not depend on them."""
+
+
+async def serve_until_stopped(settings: Settings, host: str, port: int, concurrency: int) -> None:
+    folder, stop = Folder(settings), asyncio.Event()
+    with listen(host, port) as listener, on_signals(stop.set, signal.SIGINT, signal.SIGTERM):
+        async with hosting(folder, listener, concurrency) as service:
+            notice = Notice(
+                url=url_of(listener),
+                configuration=settings.configuration_path.resolve(),
+                roles=service.parts.configuration.roles,
+                issuer=settings.oidc_issuer,
+            )
+            await _warm_up(service)
+            with folder.announcing(notice):
+                typer.echo(welcome(notice.url, folder, service.parts.configuration))
+                await stop.wait()
+            log.info("Stopping. Writes in flight settle first.")
+
+
+async def work_until_stopped(
+    settings: Settings, host: str, port: int | None, concurrency: int
+) -> None:
+    stop = asyncio.Event()
+    async with AsyncExitStack() as stack:
+        listener = None if port is None else stack.enter_context(listen(host, port))
+        stack.enter_context(on_signals(stop.set, signal.SIGINT, signal.SIGTERM))
+        service = await stack.enter_async_context(open_service(settings, concurrency=concurrency))
+        await _warm_up(service)
+        if listener:
+            app = create_worker_app(service, settings)
+            await stack.enter_async_context(_serving(app, listener))
+            log.info("Health checks are answered on %s", url_of(listener))
+        log.info("Driving up to %d runs of %s", concurrency, service.parts.store.database.name)
+        await stop.wait()
+        log.info("Stopping. Writes in flight settle first.")
+
+
+async def _warm_up(service: Service) -> None:
+    for trouble in await troubles(service):
+        log.warning("%s", trouble)
+    threading.Thread(target=service.parts.detector.warm, daemon=True).start()
+
+
+@asynccontextmanager
+async def hosting(
+    folder: Folder, listener: socket.socket, concurrency: int = CONCURRENCY
+) -> AsyncIterator[Service]:
+    async with open_service(folder.settings, concurrency=concurrency) as service:
+        app = create_app(service, folder.tokens(), folder.settings)
+        if issuer := app.state.door.issuer:
+            with suppress(IssuerDown):  # It is logged, and tried again when a token comes.
+                await issuer.discovery.current()
+        async with _serving(app, listener):
+            yield service
+
+
+@asynccontextmanager
+async def _serving(app: FastAPI, listener: socket.socket) -> AsyncIterator[None]:
+    config = uvicorn.Config(app, http=HeadLimit, ws="none", log_config=None, access_log=False)
+    server = _Server(config)
+    serving = asyncio.create_task(server.serve([listener]))
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        await serving
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Before anything else starts, so that a port in use costs nothing."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family)
+    except (OSError, TypeError) as error:  # A TypeError is a name that cannot be encoded.
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            raise Failure(f"Port {port} is in use on {host}. Choose another with --port.") from None
+        cause = getattr(error, "strerror", error)
+        raise Failure(f"Cannot listen on {host}, port {port}: {cause}.") from None
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    address = ipaddress.ip_address(host)
+    if address.version == 6:
+        return f"http://[{'::1' if address.is_unspecified else host}]:{port}"
+    return f"http://{'127.0.0.1' if address.is_unspecified else host}:{port}"
+
+
+class _Server(uvicorn.Server):
+    def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
+        """uvicorn would raise the signal again, and end the process before writes settle."""
+        return nullcontext()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        last_call = asyncio.get_running_loop().call_later(LAST_CALL, self._hang_up)
+        await super().shutdown(sockets)
+        last_call.cancel()
+
+    def _hang_up(self) -> None:
+        """Streams and long polls would stay for good. Their clients come back and resume."""
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+        for request in self.server_state.tasks:
+            request.cancel()

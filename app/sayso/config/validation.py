@@ -1,0 +1,178 @@
+"""What a well-formed configuration can still get wrong. No server is asked."""
+
+import re
+from collections.abc import Iterable, Iterator
+from urllib.parse import urlsplit
+
+from pydantic import ValidationError
+
+from sayso.config.contract_validation import Listing, review_contracts, syntax_problems
+from sayso.config.problem import Place, Problem, choose_from
+from sayso.contracts.configuration import (
+    GIVEN_NAMES,
+    MODEL_ROLES,
+    PROVIDERS,
+    Agent,
+    Configuration,
+    Goal,
+    Limits,
+    Model,
+    Playbook,
+)
+from sayso.language.diagnostics import suggest
+from sayso.language.syntax import tree
+from sayso.language.syntax.parser import Invalid, identifier, parse_plan
+from sayso.planning.playbooks.patterns import BadPattern, parse, slot_names
+from sayso.privacy.detection import presidio as recognizers
+from sayso.privacy.detection.spans import BUILT_IN
+
+_TRANSPORTS = ("command", "url", "python")
+_GOES_WITH = {"env": "command", "cwd": "command", "headers": "url", "oauth": "url"}
+
+
+def review(configuration: Configuration) -> Iterator[Problem]:
+    listing = Listing(configuration.agents)
+    for name, agent in configuration.agents.items():
+        yield from _agent(("agents", name), name, agent)
+    yield from review_contracts(listing)
+    for name, phrase in configuration.phrases.items():
+        yield from _phrase(("phrases", name), phrase)
+    for name, playbook in configuration.playbooks.items():
+        place = ("playbooks", name)
+        for key, phrase in playbook.phrases.items():
+            if phrase != configuration.phrases.get(key):
+                yield from _phrase((*place, "phrases", key), phrase)
+        yield from _patterns(place, playbook)
+        yield from review_plan((*place, "plan"), playbook.plan, listing)
+        yield from _goal((*place, "goal"), playbook.goal, listing)
+    for role, model in configuration.models.items():
+        if role not in MODEL_ROLES:
+            yield Problem(("models", role), "there is no such role", choose_from(role, MODEL_ROLES))
+        yield from review_model(("models", role), model)
+    yield from review_recognizers(configuration.recognizers)
+
+
+def review_recognizers(names: Iterable[str]) -> Iterator[Problem]:
+    for index, name in enumerate(names):
+        place = ("recognizers", index)
+        if name in BUILT_IN:
+            yield Problem(place, f"{name} is always detected", "Remove it.")
+        elif name not in (known := recognizers.available()):
+            types = [each for each in known if each.isupper()]
+            hint = suggest(name.upper(), types) or suggest(name, known)
+            cause = f"`{name}` is none of Presidio's recognizers that can be added"
+            yield Problem(place, cause, hint or "`sayso redact --list-recognizers` names them.")
+
+
+def review_model(place: Place, model: Model) -> Iterator[Problem]:
+    if model.provider not in PROVIDERS or not model.remote_name.strip():
+        hint = "Write openai:NAME or anthropic:NAME. Any OpenAI-compatible server is openai:NAME."
+        yield Problem((*place, "name"), "this does not name a provider and a model", hint)
+    if model.url and not _is_http(model.url):
+        hint = "Write it as http://host:port/v1."
+        yield Problem((*place, "url"), "this is not an HTTP address", hint)
+    if model.api_key and not re.fullmatch(r"[!-~]+", model.api_key.get_secret_value()):
+        hint = "Look for a space or a line break in it."
+        yield Problem((*place, "api_key"), "this cannot be sent in a header", hint)
+
+
+def _agent(place: Place, name: str, agent: Agent) -> Iterator[Problem]:
+    if identifier(name) != name:
+        yield Problem(place, "a plan cannot spell this name", f"Call it {identifier(name)}.")
+    transports = [key for key in _TRANSPORTS if getattr(agent, key)]
+    if len(transports) != 1 and transports != ["url", "python"]:  # The URL wins.
+        cause = f"it has {' and '.join(transports)}" if transports else "nothing says where it is"
+        yield Problem(place, cause, "Give exactly one of `command`, `url` and `python`.")
+    for key, transport in _GOES_WITH.items():
+        if getattr(agent, key) and transport not in transports:
+            yield Problem((*place, key), f"this only goes with `{transport}`", "Remove it.")
+    if agent.url and not _is_http(agent.url):
+        hint = "Write it as https://host/path."
+        yield Problem((*place, "url"), "this is not an HTTP address", hint)
+    yield from _credentials(place, agent)
+    if agent.python and not re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", agent.python):
+        hint = "Write it as package.module:attribute."
+        yield Problem((*place, "python"), "this does not name a server object", hint)
+    first_with: dict[str, str] = {}
+    for tool in agent.tools:
+        if (first := first_with.setdefault(identifier(tool), tool)) != tool:
+            cause = f"a plan would call both this and `{first}` {name}.{identifier(tool)}"
+            yield Problem((*place, "tools", tool), cause, "List one under a second agent.")
+
+
+def _credentials(place: Place, agent: Agent) -> Iterator[Problem]:
+    for name, value in agent.headers.items():
+        if not (
+            re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.A) and re.fullmatch(r"[ -~]*", value)
+        ):
+            hint = "Look for a line break or a letter outside ASCII."
+            yield Problem((*place, "headers", name), "this cannot be sent as a header", hint)
+    if not (oauth := agent.oauth):
+        return
+    if not _is_http(oauth.token_url):
+        hint = "Write it as https://host/path."
+        yield Problem((*place, "oauth", "token_url"), "this is not an HTTP address", hint)
+    if not oauth.client_secret.get_secret_value():
+        yield Problem((*place, "oauth", "client_secret"), "this is empty", "Give the secret.")
+    has_login = agent.url and _is_http(agent.url) and urlsplit(agent.url).username
+    if has_login or "authorization" in map(str.lower, agent.headers):
+        cause = "the agent also has an Authorization header, or a login in its URL"
+        yield Problem((*place, "oauth"), cause, "Keep one of them.")
+
+
+def _is_http(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def _phrase(place: Place, sources: tuple[str, ...]) -> Iterator[Problem]:
+    for index, source in enumerate(sources):
+        try:
+            parse(source)
+        except BadPattern as error:
+            yield Problem((*place, index), str(error), error.hint)
+
+
+def _patterns(playbook_place: Place, playbook: Playbook) -> Iterator[Problem]:
+    for index, pattern in enumerate(playbook.patterns):
+        place = (*playbook_place, "patterns", index)
+        try:
+            for name in sorted(slot_names(pattern, playbook.phrases) & GIVEN_NAMES):
+                yield Problem(place, f"every plan already has `{name}`", "Rename the slot.")
+        except BadPattern as error:
+            if not error.phrase:  # A phrase's own syntax is reported where it stands.
+                yield Problem(place, str(error), error.hint)
+
+
+def review_plan(
+    place: Place, text: str, listing: Listing, reads_only: bool = False
+) -> Iterator[Problem]:
+    try:
+        plan = parse_plan(text, listing.agents)
+    except Invalid as error:
+        yield from syntax_problems(place, error)
+        return
+    for call in (call for statement in plan.body for call in statement.calls):
+        if call.tool in tree.READERS and not reads_only:
+            continue
+        if call.tool != tree.UNDO and call.tool not in listing.contracts:
+            yield listing.unlisted(place, call.tool, call.line)
+        elif reads_only and (call.tool == tree.UNDO or listing.is_write(call.tool)):
+            yield Problem(place, f"{call.tool} is a write", "Success checks only read.", call.line)
+
+
+def _goal(place: Place, goal: Goal, listing: Listing) -> Iterator[Problem]:
+    if goal.success:
+        yield from review_plan((*place, "success"), goal.success, listing, reads_only=True)
+    for name, value in goal.limits.items():
+        where = (*place, "limits", name)
+        if name not in Limits.model_fields:
+            yield Problem(where, "there is no such limit", choose_from(name, Limits.model_fields))
+            continue
+        try:
+            Limits.model_validate({name: value})
+        except ValidationError as error:
+            yield Problem(where, error.errors()[0]["msg"].replace("Input", "this"))

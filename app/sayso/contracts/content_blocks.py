@@ -1,0 +1,98 @@
+"""From the content blocks of a reply to the data that they stand for.
+
+A server that returns a list sends one block for each item, so a single block may be a whole value
+or a list of one. Each way to read the blocks is tried against the result's schema, likeliest first.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from sayso.contracts.messages import Block, Reply
+from sayso.contracts.schemas import Schema
+from sayso.contracts.tool import Tool
+
+_FIELD_NAME = re.compile(r"[^\W\d]+")
+_HEX_ID = re.compile(r"\d\d+[eE]\d+|\d[eE]\d{4,}")
+"""JSON takes a hash such as 1234e56 for a number, but no server writes a number so."""
+
+
+def result_in(reply: Reply, tool: Tool) -> tuple[Any, str | None]:
+    """The result, and how it departs from the tool's schema if it does."""
+    first = None
+    schema = tool.output if tool.contract.returns else tool.output.with_null_for_nan
+    for data in _readings(reply, tool):
+        if (problem := mismatch(data, schema)) is None:
+            return _finite(data, None), None
+        first = first or (_finite(data, None), problem)
+    assert first
+    return first
+
+
+def mismatch(data: Any, schema: Schema) -> str | None:
+    """NaN and the infinities count as numbers, though a plan gets None for them."""
+    if schema.source:
+        for _, message in schema.mismatches(_finite(data, 1)):
+            return message
+    return None
+
+
+def may_be_row(reply: Reply, tool: Tool, result: Any) -> bool:
+    """An object whose keys are all data, such as ids or paths, is a mapping and not a row."""
+    described = tool.output.source or tool.contract.parse or reply.structured is not None
+    return not described and isinstance(result, dict) and any(map(_FIELD_NAME.fullmatch, result))
+
+
+def _readings(reply: Reply, tool: Tool) -> Iterator[Any]:
+    structured = reply.structured
+    if structured is not None:
+        yield structured
+        # The official SDK wraps whatever is not an object. `returns` may describe what is inside.
+        is_wrapped = isinstance(structured, dict) and list(structured) == ["result"]
+        if not (is_wrapped and tool.contract.returns):
+            return
+        yield structured["result"]
+    yield from _of_blocks(reply, tool.output)
+
+
+def _of_blocks(reply: Reply, schema: Schema) -> Iterator[Any]:
+    blocks: list[Block] = [reply.text] if reply.blocks is None else list(reply.blocks)
+    items = _items(blocks)
+    if len(blocks) > 1:
+        yield from (items, blocks)
+    elif schema.is_array:
+        yield from (item for item in items if isinstance(item, list))
+        yield from (items, blocks)
+    yield from items[:1] if len(blocks) == 1 else ()
+    yield from (_parsed(reply.text), reply.text)
+
+
+def _items(blocks: list[Block]) -> list[Any]:
+    items = [_parsed(block) for block in blocks]
+    if not any(isinstance(item, str) for item in items):
+        return items
+    # In a list of texts, one that happens to spell a number is a text too.
+    pairs = zip(items, blocks, strict=True)
+    return [
+        item if isinstance(item, dict | list) or len(blocks) == 1 else raw for item, raw in pairs
+    ]
+
+
+def _parsed(block: Block) -> Any:
+    if not isinstance(block, str) or _HEX_ID.fullmatch(block):
+        return block
+    try:
+        # JSON can spell half of a surrogate pair, which could be sent to no client.
+        text = json.dumps(json.loads(block), ensure_ascii=False).encode(errors="replace")
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return block
+
+
+def _finite(data: Any, instead: int | None) -> Any:
+    try:
+        json.dumps(data, allow_nan=False)
+    except ValueError:
+        return json.loads(json.dumps(data), parse_constant=lambda _: instead)
+    return data

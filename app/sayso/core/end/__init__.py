@@ -1,0 +1,1 @@
+"""Ending a run: its verdict, its reply, and what it passes to later runs."""

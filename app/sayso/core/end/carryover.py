@@ -1,0 +1,83 @@
+"""What a run leaves to the later runs of its conversation."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from sayso.core.personal.fragments import Remnants
+from sayso.core.request import REMEMBERED_WRITES, Context, Said, WriteSummary, within_memory
+from sayso.core.selectors import own_facts
+from sayso.core.state import Run
+from sayso.language.values import Value, dump, fields, lift, lower, record, text_of
+from sayso.privacy.vault import CARD, DECLARED, Reach, Secret
+
+LARGEST_ARGUMENT = 500
+"""Characters of one argument of a write that are kept for the planner."""
+_ASKS_FOR_PERSONAL_DATA = re.compile(
+    r"\b(?:where\b.{0,40}\b(?:go|sen[dt]|ship|deliver|live)|address|phone|e-?mail|birth|passport"
+    r"|(?:your|their|whose|full|what|which) name|post ?code|zip)",
+    re.IGNORECASE,
+)
+
+
+def leaves(run: Run, show: Value | None = None, question: Value | None = None) -> Context:
+    kept: dict[str, Any] = {}
+    if show is not None:
+        name = "shown" if isinstance(lower(show), list) else "it"
+        kept = {name: dump(show), "latest": name}
+    facts = within_memory(list(own_facts(run)))
+    said = Said(
+        intent=run.start.request.intent,
+        question=None if question is None else _for_planner(run, question),
+        writes=tuple(write_summaries(run, REMEMBERED_WRITES)),
+        earlier_writes=max(0, len(run.writes) - REMEMBERED_WRITES),
+    )
+    left = Context(dialogue=(said,), facts=facts, **kept)
+    return left.model_copy(update={"secrets": (*_secrets_in(run, left), *_unused_answer(run))})
+
+
+def _secrets_in(run: Run, left: Context) -> Iterator[Secret]:
+    """Only those that a later model would otherwise see, and the numbers of the run's cards."""
+    if not run.vault:
+        return
+    inherited = {each.value for each in run.start.context.secrets if each.type == CARD}
+    quoted = {each.value for each in run.vault.found_in(left.texts(), Reach.VIEWERS)}
+    for each in run.vault.secrets:
+        if each.value in quoted or (each.type == CARD and each.value not in inherited):
+            yield each if each.reach else each.reaching(Reach.TOOLS)
+
+
+def _unused_answer(run: Run) -> Iterator[Secret]:
+    """The reply to "Where should it go?", unless it was a request or its value was picked out."""
+    dialogue, intent = run.start.context.dialogue, run.start.request.intent
+    if not (dialogue and _ASKS_FOR_PERSONAL_DATA.search(dialogue[-1].question or "")):
+        return
+    planned = run.plan.planned if run.plan else None
+    is_a_request = (run.exchanges or (planned and planned.source == "playbook")) and not run.stops
+    if not (is_a_request or (planned and planned.personal)):
+        parts = map(str.strip, (intent, *re.split("[,\n]", intent)))
+        for part in dict.fromkeys(filter(None, parts)):
+            yield Secret(type=DECLARED, value=part, reach=Reach.VIEWERS.value)
+
+
+def write_summaries(run: Run, most: int) -> Iterator[WriteSummary]:
+    """The run's last writes, oldest first."""
+    for write in list(run.writes.values())[-most:]:
+        given = fields(write.scope["args"])
+        args = {
+            name: given[name] if given[name].size <= LARGEST_ARGUMENT else lift("...")
+            for name in write.intent.args
+        }
+        yield WriteSummary(
+            tool=write.intent.tool,
+            args=dump(record(args)),
+            verdict=write.settled.verdict if write.settled else None,
+            is_undo=write.intent.undoes is not None,
+        )
+
+
+def _for_planner(run: Run, question: Value) -> str | None:
+    if not question.origin.marked:
+        return text_of(question)
+    masked = None if question.origin.untrusted else Remnants(run.vault).masked(question)
+    return masked and run.vault.restore(masked)  # A later run may number them differently.

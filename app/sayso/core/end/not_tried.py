@@ -1,0 +1,220 @@
+"""The writes that a run had still to make when it stopped. Working them out calls nothing."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from sayso.contracts.messages import digest
+from sayso.contracts.rulebook import UNDO
+from sayso.core import events as e
+from sayso.core.context import Result, Turn
+from sayso.core.outcomes import FailureClass
+from sayso.core.personal.fragments import pieces_in
+from sayso.core.selectors import result_of
+from sayso.core.state import Run
+from sayso.core.steps.model_steps import delegate, extract
+from sayso.core.steps.read_step import read
+from sayso.core.writes.preview import Preview, Proposed
+from sayso.core.writes.send import not_made_yet
+from sayso.core.writes.undo import reversals, standing_writes
+from sayso.language.eval import evaluator as ev
+from sayso.language.eval.expressions import Place
+from sayso.language.eval.scheduling import Forecast, Halt
+from sayso.language.eval.statements import Block, Frame, Walk
+from sayso.language.syntax import tree
+from sayso.language.values import Value, lift, lower, unknown
+from sayso.policy import approval_rules as approval
+from sayso.policy.past_calls import scalars
+from sayso.privacy.vault import DECLARED, Secret
+
+MAX_LISTED = 1000
+MAX_LISTED_CHARACTERS = 500_000
+"""Of their arguments. Writes beyond either limit are counted, and not listed."""
+
+
+def not_tried(turn: Turn, *, plan_is_over: bool = False) -> e.NotTried | None:
+    """Of the present plan, of an undo under way, and of earlier plans that stopped part-way."""
+    run = turn.run
+    if run.plan is None or run.start.request.mode == "dry_run":
+        return None
+    turn = replace(turn, commands=[])
+    writes, more = ([], False) if plan_is_over else _of_the_plan(turn)
+    if run.stops and run.stops[0].action == "undo":
+        writes = _reversals(turn, standing_writes(run, turn.rulebook)) + writes
+    writes = [each for each in writes if each.site.id not in run.writes]
+    writes = [each for each in writes if each.site.id not in run.plan.reused]
+    writes = not_made_yet(turn, writes)
+    listed = list(_listed(turn, writes))
+    earlier = _of_earlier_plans(run, listed)
+    found = e.NotTried(
+        count=len(writes) + earlier.count,
+        more=more or earlier.more,
+        writes=(*listed, *earlier.writes)[:MAX_LISTED],
+    )
+    return found if found.count or found.more else None
+
+
+def pieces_of(left: e.NotTried | None) -> e.Pieces:
+    return tuple(dict.fromkeys(p for each in (left.writes if left else ()) for p in each.pieces))
+
+
+def _of_the_plan(turn: Turn) -> tuple[list[Proposed], bool]:
+    """The writes from where it stands, and whether there may be others."""
+    run, plan = turn.run, turn.run.plan
+    assert plan
+    if not (plan.verified and plan.verified.ok):  # If it has begun, the rules have changed since.
+        has_begun = any(done.version == run.version for done in run.writes.values())
+        return [], has_begun or _stopped_for_a_look(run, run.setbacks)
+    if run.stops and run.stops[0].failure_class is FailureClass.CRASH_LOOP:
+        return [], plan_writes(run)  # Evaluating it may be what kills the process.
+    if not plan_writes(run):
+        return [], _stopped_for_a_look(run, run.wanted)
+
+    def known(call: ev.Call) -> Value | None:
+        return result if isinstance(result := _journaled(turn, call), Value) else None
+
+    cursor = turn.advance("plan", plan.planned.text, partial(_journaled, turn)).cursor
+    forecast = _Forecast(known, turn.rulebook.is_write)
+    more, writes = _Remainder(cursor, forecast).hides_writes(), []
+    for call in forecast.writes:
+        if call.tool != UNDO:
+            writes.append(Proposed(turn.site(call), call))
+        elif run.undo:
+            writes += _reversals(turn, run.undo.writes)
+        else:
+            more = True
+    return writes, more
+
+
+def plan_writes(run: Run) -> bool:
+    return run.plan is not None and any(step.effect == "write" for step in run.plan.planned.steps)
+
+
+def _stopped_for_a_look(run: Run, setbacks: Sequence[e.Recovered]) -> bool:
+    """Then the rest of the work was never planned."""
+    return bool(run.writes) and any(s.failure_class is FailureClass.LOOK_ASKED for s in setbacks)
+
+
+def _journaled(turn: Turn, call: ev.Call) -> Result:
+    """A call's result, if it has one. A write that failed, or is in doubt, has none."""
+    run, site = turn.run, turn.site(call)
+    assert run.plan
+    if reader := {tree.EXTRACT: extract, tree.DELEGATE: delegate}.get(call.tool):
+        return reader(turn, site, call)
+    if call.tool == UNDO:
+        undos = _reversals(turn, run.undo.writes) if run.undo else []
+        made = undos and all(_went_through(run, each.site.id) for each in undos)
+        return lift(None) if made else None
+    if not (turn.rulebook.is_write(call.tool) or site.id in run.writes):
+        return read(turn, site, call) if site.id in run.exchanges else None
+    if not _went_through(run, call_id := run.plan.reused.get(site.id, site.id)):
+        return None
+    result = result_of(run, run.writes[call_id], turn.rulebook.tools[call.tool])
+    return unknown() if result is None else result
+
+
+def _went_through(run: Run, call_id: str) -> bool:
+    done = run.writes.get(call_id)
+    return bool(done and done.settled and done.settled.verdict != "FAIL")
+
+
+def _reversals(turn: Turn, writes: Sequence[e.Standing]) -> list[Proposed]:
+    return [] if isinstance(found := reversals(turn, writes), ev.Failure) else found
+
+
+class _Forecast(Forecast):
+    def defer(self, steps: Iterable[str], until: Value) -> None:
+        """A result that was lost is one more unknown value."""
+
+
+class _Remainder(Walk):
+    """Goes on past whatever stopped the plan, as far as its writes do not depend on results."""
+
+    _at: tuple[tree.Statement, Block] | None = None
+
+    def hides_writes(self) -> bool:
+        """Walks, and says whether there may be writes that it did not come to."""
+        end = self.run()
+        if isinstance(end, ev.Answer | ev.Explain | ev.Ask | ev.Refuse):
+            return False
+        if isinstance(end, ev.Replan) or self._at is None:
+            return True
+        statement, after = self._at
+        return any(map(self._writes, (statement, *_statements_after(after))))
+
+    def _writes(self, statement: tree.Statement) -> bool:
+        return any(self._calls.is_write(call.tool) for call in statement.calls)
+
+    def _execute(self, statement: tree.Statement, after: Block, at: Place) -> ev.End | None:
+        self._at = statement, after
+        end = super()._execute(statement, after, at)
+        stopped_here = isinstance(end, ev.Ask | ev.Refuse) and not self._calls.pending
+        return None if stopped_here or isinstance(end, ev.CheckFailed) else end
+
+    def _undecided(self, on: Value, may_exit: bool = False) -> None:
+        assert self._at
+        statement = self._at[0]
+        decides = self._writes(statement) or statement.leaves & {"break", "continue"}
+        if decides and not isinstance(statement, tree.Check):
+            raise Halt
+
+
+def _statements_after(frame: Frame | None) -> Iterator[tree.Statement]:
+    while frame:
+        if isinstance(frame, Block):
+            yield from frame.statements[frame.position :]
+        elif frame.position < len(frame.items):
+            yield from frame.statement.body
+        frame = frame.outer
+
+
+def _listed(turn: Turn, writes: Sequence[Proposed]) -> Iterator[e.UntriedWrite]:
+    room = MAX_LISTED_CHARACTERS
+    for proposed in writes[:MAX_LISTED]:
+        case = turn.case(proposed.site, proposed.call)
+        if (room := room - sum(value.size for value in case.args.values())) < 0:
+            return
+        this = Preview(proposed, case, unknown(), approval.summary(case, unknown()), ())
+        marked = [v for v in (this.said, *case.args.values()) if v and v.origin.personal]
+        declared = (  # It was never called, so nothing else tells a view to mask these.
+            Secret(type=DECLARED, value=str(item))
+            for name, value in case.args.items()
+            if value.known and name in case.tool.personal_arguments
+            for item in scalars(lower(value))
+        )
+        yield e.UntriedWrite(
+            step=proposed.site.step,
+            tool=case.tool.name,
+            args=this.args,
+            summary=this.summary,
+            pieces=(*declared, *(pieces_in(turn.run.vault, *marked) if marked else ())),
+        )
+
+
+def _of_earlier_plans(run: Run, own: Sequence[e.UntriedWrite]) -> e.NotTried:
+    """What they left, less what the present plan has taken over or does in another way."""
+    assert run.plan
+    answered = run.setbacks[: len(run.setbacks) - len(run.wanted)]
+    left = answered[-1].not_tried if answered else None
+    if left is None or run.plan.planned.source == "edit":
+        return e.NotTried()
+    tried = {_key(done.intent) for done in run.writes.values() if done.version < run.version}
+    made = [done.intent for done in run.writes.values() if done.version == run.version]
+    taken = Counter([*map(_key, made), *map(_key, own)])
+    kept = []
+    for write in left.writes:
+        if taken[key := _key(write)]:
+            taken[key] -= 1
+        else:
+            kept.append(write)
+    replaced = {key[0] for key in +taken if key not in tried}
+    kept = [write for write in kept if write.tool not in replaced]
+    unlisted = left.count - len(left.writes)
+    if made or own:  # Which of the unlisted writes it has taken over cannot be told.
+        return e.NotTried(count=len(kept), more=bool(unlisted), writes=tuple(kept))
+    return left
+
+
+def _key(write: e.Intended | e.UntriedWrite) -> tuple[str, str]:
+    return write.tool, digest(write.args)

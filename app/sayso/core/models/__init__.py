@@ -1,0 +1,1 @@
+"""Calls to models, as the core asks for them and reads their replies."""

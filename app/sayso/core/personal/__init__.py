@@ -1,0 +1,1 @@
+"""The personal values in a run, and the fragments that a plan cuts from them."""

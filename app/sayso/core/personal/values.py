@@ -1,0 +1,37 @@
+"""The personal values that a run holds, which are masked in its user's other runs as well."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from sayso.core import events as e
+from sayso.core.state import Run
+from sayso.policy.past_calls import scalars
+from sayso.privacy.vault import CARD, DECLARED, Reach, Secret
+
+_COMMONPLACE = re.compile(r"[a-z]{1,8}|[\d\W]{1,4}|\d{1,4}\.\d+|[\x00-\u024f]{1,2}")
+"""A plain word or a small number says nothing of anyone once it is out of its field."""
+
+
+def held_in(events: Iterable[e.Event], run: Run | None = None) -> list[Secret]:
+    """What these events bring in and, given their run, what they repeat from its conversation."""
+    found: list[Secret] = []
+    for event in events:
+        found += _brought_in(event)
+        if run and run.start.context.secrets and not isinstance(event, e.Started | e.Prompted):
+            data = event.model_dump(exclude={"personal", "leaves"})
+            found += run.vault.found_in(map(str, scalars(data)))
+    return [
+        each
+        for each in {(each.value, each.reach): each for each in found}.values()
+        if each.type != CARD and not (each.type == DECLARED and _COMMONPLACE.fullmatch(each.value))
+    ]
+
+
+def _brought_in(event: e.Event) -> Iterator[Secret]:
+    if isinstance(event, e.Completed):  # Its own `personal` are pieces of its reply.
+        yield from (each for each in event.leaves.secrets if each.reach == Reach.VIEWERS)
+    elif isinstance(event, e.Planned | e.Answered):
+        # An argument that this run's models wrote is still personal to those of any other.
+        yield from (each if each.reach else each.reaching(Reach.MODELS) for each in event.personal)
+    elif isinstance(event, e.Screened):
+        yield from (each for each in event.personal if each.reach)

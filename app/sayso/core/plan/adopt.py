@@ -1,0 +1,163 @@
+"""Taking a plan on: fixing the goal, passing the gates, and describing its steps."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+from sayso.contracts.configuration import Goal
+from sayso.contracts.rulebook import Rulebook
+from sayso.core import events as e
+from sayso.core.commands import Proposal
+from sayso.core.outcomes import FailureClass
+from sayso.core.personal.fragments import pieces_in
+from sayso.core.selectors import given_names, limits_of, own_facts, setting_of
+from sayso.core.state import Run
+from sayso.language.values import lower
+from sayso.policy.context import diagnose
+from sayso.policy.gates import Gates, Report
+from sayso.policy.past_calls import scalars
+from sayso.privacy.vault import DECLARED, Reach, Secret
+
+MAX_CONSTRAINTS = 50
+"""What a `Goal` may hold."""
+
+
+def dictated(run: Run) -> Proposal | None:
+    """The plan that a person has written for this run, if the next one is theirs."""
+    if run.decision and run.decision.plan:
+        return Proposal("edit", run.decision.plan)
+    text = run.start.request.plan
+    return None if text is None else Proposal("request", text)
+
+
+def adopt(run: Run, rulebook: Rulebook, proposal: Proposal, down: Collection[str]) -> list[e.Event]:
+    if run.plan:  # The goal never changes, and neither do the slots that it may use.
+        first = run.plan.planned
+        goal, slots, by_model = first.goal, first.slots, first.goal_by_model
+    else:
+        by_model = proposal.source == "model" and proposal.goal.success is not None
+        goal, slots = both(run.start.request.goal, proposal.goal), dict(proposal.slots)
+    report = verify(run, rulebook, proposal.text, goal, slots, down)
+    planned = e.Planned(
+        version=run.version + 1,
+        source=proposal.source,
+        text=proposal.text,
+        steps=describe(report, rulebook),
+        goal=goal,
+        goal_by_model=by_model,
+        slots=slots,
+        personal=_personal_arguments(run, report, rulebook, proposal),
+    )
+    return [planned, verification(planned.version, report, down)]
+
+
+def _personal_arguments(
+    run: Run, report: Report, rulebook: Rulebook, proposal: Proposal
+) -> tuple[Secret, ...]:
+    """What goes into an `accepts_personal` argument is personal, and so is a value's piece."""
+    # A model that wrote a value has seen it, and must go on seeing it the same way.
+    reach = Reach.VIEWERS if proposal.source == "model" else Reach.TOOLS
+    accepted = tuple(
+        Secret(type=DECLARED, value=item, reach=reach.value)
+        for item in scalars(list(_accepted_as_personal(report, rulebook, proposal)))
+        if isinstance(item, str) and item.strip()
+        if not (run.vault.placeholder(item) or run.vault.unknown(item))
+    )
+    arguments = (value for step in report.steps for value in step.args.values())
+    pieces = pieces_in(run.vault, *arguments)
+    return *accepted, *(each.reaching(Reach.VIEWERS) for each in pieces)
+
+
+def _accepted_as_personal(report: Report, rulebook: Rulebook, proposal: Proposal) -> Iterator[Any]:
+    for step in report.steps:
+        accepting = (
+            rulebook.tools[step.tool].personal_arguments if step.tool in rulebook.tools else ()
+        )
+        yield from (lower(v) for name, v in step.args.items() if v.known and name in accepting)
+    # A playbook that asks back before the call has still been told the address.
+    for tool in rulebook.tools.values() if proposal.slots else ():
+        if tool.name in proposal.text:
+            yield from (v for name, v in proposal.slots.items() if name in tool.personal_arguments)
+
+
+def no_plan(abilities: Sequence[str]) -> e.Event:
+    hint = "Send a plan with the request, or ask for something that a playbook covers."
+    diagnostic = diagnose("no_plan", "No playbook matches this request.", hint)
+    listing = "".join(f"\n- {ability}" for ability in abilities)
+    instead = f"Here is what I can do:{listing}" if listing else "Send a plan, or set up a planner."
+    return e.Recovered(
+        step=None,
+        failure_class=FailureClass.PLAN_INVALID,
+        action="stop",
+        message=f"I don't know how to do that. {instead}",
+        diagnostics=(diagnostic,),
+    )
+
+
+def verify(
+    run: Run,
+    rulebook: Rulebook,
+    text: str,
+    goal: Goal,
+    slots: Mapping[str, Any],
+    down: Collection[str] = (),
+) -> Report:
+    setting = setting_of(run, rulebook)
+    gates = Gates(
+        setting,
+        given_names(run, setting, slots),
+        # A plan that is half done must not be ruled out by its own first half.
+        [
+            *run.start.context.facts,
+            *(fact.model_copy(update={"state": "possible"}) for fact in own_facts(run)),
+        ],
+        down,
+        limits_of(goal, rulebook).tool_calls,
+        undoes_on_failure=run.start.request.on_failure == "undo",
+        vault=run.vault,
+    )
+    return gates.verify(text, goal.success)
+
+
+def verification(version: int, report: Report, down: Collection[str] = ()) -> e.Verified:
+    return e.Verified(
+        version=version, ok=report.ok, diagnostics=report.diagnostics, down=tuple(sorted(down))
+    )
+
+
+def describe(report: Report, rulebook: Rulebook) -> tuple[e.PlannedStep, ...]:
+    risks: dict[str | None, dict[str, None]] = {}
+    for found in report.diagnostics:
+        if found.severity == "warning":
+            risks.setdefault(found.step, {})[found.code] = None
+    return tuple(
+        e.PlannedStep(
+            id=step.id,
+            tool=step.tool,
+            args={
+                name: lower(value) if value.known else {"$unknown": step.sources.get(name, "")}
+                for name, value in step.args.items()
+            },
+            effect="write" if rulebook.is_write(step.tool) else "read",
+            depends_on=step.depends_on,
+            permission=tool.permission if (tool := rulebook.tools.get(step.tool)) else None,
+            risks=(*risks.get(step.id, ()), *["steered"] * step.steered),
+            line=step.line,
+        )
+        for step in report.steps
+    )
+
+
+def both(one: Goal, other: Goal) -> Goal:
+    scripts = [goal.success for goal in (one, other) if goal.success]
+    limits = {
+        name: min(goal.limits[name] for goal in (one, other) if name in goal.limits)
+        for name in one.limits | other.limits
+    }
+    constraints, last = one.constraints + other.constraints, MAX_CONSTRAINTS - 1
+    if len(constraints) > MAX_CONSTRAINTS:
+        constraints = (*constraints[:last], " ".join(constraints[last:]))
+    return Goal(
+        constraints=constraints,
+        limits=limits,
+        success="\n".join(scripts) or None,
+    )

@@ -1,0 +1,1 @@
+"""A write from its preview to its verdict, and its undo."""

@@ -1,0 +1,1 @@
+"""`sayso eval`: comparing agent architectures on the same tasks and faults."""

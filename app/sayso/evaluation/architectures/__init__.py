@@ -1,0 +1,1 @@
+"""The architectures compared. Those without Sayso's guarantees exist only here."""

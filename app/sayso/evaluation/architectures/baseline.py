@@ -1,0 +1,72 @@
+"""What the four architectures without a verifier share: a model, the tools, and the limits."""
+
+import time
+from collections.abc import Awaitable, Callable
+from functools import cache
+from importlib.resources import files
+
+from sayso.contracts.configuration import Configuration
+from sayso.evaluation.architectures.executor import Hands
+from sayso.evaluation.attempts import Attempt, Claim
+from sayso.planning.models.models import Messages, Models
+from sayso.planning.prompts.tool_list import MAX_TOOLS, toolbox
+from sayso.policy.context import Setting
+from sayso.runtime.ports import Servers
+
+
+class GaveUp(Exception):
+    pass
+
+
+class Desk:
+    def __init__(self, models: Models, hands: Hands, intent: str) -> None:
+        self._models, self.hands, self.attempt = models, hands, Attempt()
+        self.limits = hands.setting.rulebook.limits
+        self.request = f"## Today\n{hands.setting.today}\n\n## Request\n{intent}"
+        self._began = time.perf_counter()
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._began
+
+    @property
+    def tools(self) -> str:
+        """As Sayso's planner sees them, but always with every signature."""
+        tools, notes = list(self.hands.tools.values()), self.hands.setting.rulebook.instructions
+        starts = range(0, len(tools) or 1, MAX_TOOLS)
+        return "\n\n".join(toolbox(tools[at : at + MAX_TOOLS], notes, "") for at in starts)
+
+    async def ask(self, role: str, messages: Messages) -> str:
+        cost = sum(reply.cost_usd or 0 for reply in self.attempt.model_replies)
+        tokens = sum(each.input_tokens + each.output_tokens for each in self.attempt.model_replies)
+        spent = (cost and cost >= self.limits.cost_usd) or tokens >= self.limits.tokens
+        if self.seconds >= self.limits.seconds or spent:
+            raise GaveUp("The time or the money for models was used up.")
+        reply = await self._models.ask(role, messages)
+        self.attempt.model_replies.append(reply)
+        if reply.error:
+            raise GaveUp(f"The {role} model could not answer: {reply.error}.")
+        return reply.text
+
+
+async def run_baseline(
+    work: Callable[[Desk], Awaitable[tuple[Claim, str]]],
+    configuration: Configuration,
+    servers: Servers,
+    setting: Setting,
+    intent: str,
+) -> Attempt:
+    async with Models(configuration.models) as models:
+        desk = Desk(models, Hands(servers, setting), intent)
+        attempt = desk.attempt
+        try:
+            attempt.claim, attempt.reply = await work(desk)
+        except GaveUp as why:
+            attempt.reply = str(why)
+        attempt.seconds = desk.seconds
+    return attempt
+
+
+@cache
+def own_prompt(name: str) -> str:
+    return files(__package__).joinpath("prompts", f"{name}.md").read_text("utf-8").strip()

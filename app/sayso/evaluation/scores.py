@@ -1,0 +1,109 @@
+"""What came of each trial, and the figures for each architecture. None is "not applicable"."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from statistics import fmean, median
+
+from pydantic import computed_field
+
+from sayso.authoring.drill.injector import Fault
+from sayso.contracts.contract import Frozen
+from sayso.evaluation.attempts import Claim
+
+
+class Judgement(Frozen):
+    plan: str
+    objected: bool
+    sound: bool | None
+    """Whether the plan solves the task when it is run alone. None if it cannot be run alone."""
+
+
+class Trial(Frozen):
+    task: str
+    round: int
+    architecture: str
+    faults: tuple[Fault, ...]
+    claim: Claim
+    reply: str
+    unmet: str | None
+    """Why the task's check is false."""
+    verified_success: bool
+    false_success: bool
+    duplicate_writes: int
+    judgements: tuple[Judgement, ...]
+    replans: int | None
+    model_calls: int
+    model_errors: tuple[str, ...]
+    tool_calls: int
+    tokens: int
+    seconds: float
+    cost_usd: float | None
+
+
+class Figures(Frozen):
+    trials: int
+    faults: int
+    verified_successes: int
+    false_successes: int
+    unknown: int
+    duplicate_writes: int
+    plans_scored: int
+    critic_precision: float | None
+    critic_recall: float | None
+    replans: float | None
+    model_calls: float
+    tool_calls: float
+    tokens: float
+    median_seconds: float
+    max_seconds: float
+    cost_per_verified_success_usd: float | None
+
+    @classmethod
+    def of(cls, trials: Sequence[Trial]) -> "Figures":
+        scored = Counter((j.objected, j.sound) for trial in trials for j in trial.judgements)
+        caught, needless, missed = scored[True, False], scored[True, True], scored[False, False]
+        successes = sum(trial.verified_success for trial in trials)
+        return cls(
+            trials=len(trials),
+            faults=sum(len(trial.faults) for trial in trials),
+            verified_successes=successes,
+            false_successes=sum(trial.false_success for trial in trials),
+            unknown=sum(trial.claim == "unknown" for trial in trials),
+            duplicate_writes=sum(trial.duplicate_writes for trial in trials),
+            plans_scored=caught + needless + missed + scored[False, True],
+            critic_precision=_ratio(caught, caught + needless),
+            critic_recall=_ratio(caught, caught + missed),
+            replans=_ratio(total(trial.replans for trial in trials), len(trials)),
+            model_calls=fmean(trial.model_calls for trial in trials),
+            tool_calls=fmean(trial.tool_calls for trial in trials),
+            tokens=fmean(trial.tokens for trial in trials),
+            median_seconds=median(trial.seconds for trial in trials),
+            max_seconds=max(trial.seconds for trial in trials),
+            cost_per_verified_success_usd=_ratio(total(t.cost_usd for t in trials), successes),
+        )
+
+
+class Report(Frozen):
+    models: dict[str, str]
+    seed: int
+    fault_rate: float
+    faults: tuple[Fault, ...]
+    stopped: str | None = None
+    """Why not every trial was run."""
+    trials: tuple[Trial, ...]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def figures(self) -> dict[str, Figures]:
+        names = dict.fromkeys(trial.architecture for trial in self.trials)
+        return {n: Figures.of([t for t in self.trials if t.architecture == n]) for n in names}
+
+
+def total(numbers: Iterable[float | None]) -> float | None:
+    """Unknown if any part is."""
+    parts = list(numbers)
+    return None if None in parts else sum(part or 0 for part in parts)
+
+
+def _ratio(part: float | None, whole: int) -> float | None:
+    return part / whole if whole and part is not None else None

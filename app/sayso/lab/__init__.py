@@ -1,1 +1,0 @@
-"""Tools for the operator who writes contracts: drills and replays."""

@@ -1,1 +1,0 @@
-"""From what a server lists to a configuration for a person to review."""

@@ -1,1 +1,0 @@
-"""`sayso eval`. The architectures that lack Sayso's guarantees exist here, and nowhere else."""

@@ -1,0 +1,1 @@
+"""The functions, methods and operators that a plan may use."""

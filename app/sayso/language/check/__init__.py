@@ -1,0 +1,1 @@
+"""Checking a plan on every branch, before anything runs."""

@@ -1,0 +1,36 @@
+"""Runs a plan with every result unknown, to find the errors that no result can prevent."""
+
+from collections.abc import Mapping
+
+from sayso.language.eval.results import Call, Fault
+from sayso.language.eval.scheduling import Reads
+from sayso.language.eval.statements import Block, Cursor, Walk
+from sayso.language.syntax import tree
+from sayso.language.values import Value
+
+
+class NoCalls(Reads):
+    def __init__(self) -> None:
+        super().__init__(lambda call: None)
+
+    def make(self, call: Call) -> None:
+        return None
+
+    def is_write(self, tool: str) -> bool:
+        return False
+
+
+class _Rehearsal(Walk):
+    may_have_ended = False
+
+    def _undecided(self, on: Value, may_exit: bool = False) -> None:
+        self.may_have_ended |= may_exit
+
+
+def certain_fault(body: tuple[tree.Statement, ...], given: Mapping[str, Value]) -> Fault | None:
+    """An error that keeps the plan from ever finishing, or a bomb on its main path."""
+    rehearsal = _Rehearsal(Cursor(Block(body), given), NoCalls())
+    end = rehearsal.run()
+    if isinstance(end, Fault) and (end.code == "over_budget" or not rehearsal.may_have_ended):
+        return end
+    return None

@@ -1,0 +1,1 @@
+"""Evaluating a plan as far as the known results allow."""

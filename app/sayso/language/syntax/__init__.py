@@ -1,0 +1,1 @@
+"""Parsing a plan's text into a typed tree."""

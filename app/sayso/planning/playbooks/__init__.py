@@ -1,0 +1,1 @@
+"""Matching an intent to a playbook, with no model."""

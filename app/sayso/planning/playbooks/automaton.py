@@ -1,0 +1,231 @@
+"""Many patterns as one graph, walked once from left to right.
+
+Only the best reading is kept at each state, so the work grows with the intent's length and never
+with the number of ways to read it. A backtracking matcher cannot promise that.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from sayso.planning.playbooks.numbers import MAX_WORDS, READERS
+from sayso.planning.playbooks.patterns import (
+    TEXT_KINDS,
+    Choice,
+    Pattern,
+    Phrase,
+    Phrases,
+    Series,
+    Slot,
+    Tag,
+    parse,
+)
+from sayso.planning.playbooks.words import Word, excerpt, split
+
+_CODE = re.compile(r"(?=.*\d)(?=.*[a-z])")
+
+Value = str | int | bool
+_Fills = tuple[tuple[str, Value | slice], ...]
+
+
+@dataclass(eq=False)
+class _State:
+    """Takes a word or a slot, sets a tag, or forks. With nothing to follow, a pattern ends here."""
+
+    owner: str
+    takes: str | Slot | Tag | None = None
+    then: tuple["_State", ...] = ()
+
+    @cached_property
+    def moves(self) -> "_Moves":
+        """What can come next, looking through forks and tags."""
+        moves, seen = _Moves(), set()
+        stack: list[tuple[_State, _Fills]] = [(self, ())]
+        while stack:
+            state, tags = stack.pop()
+            if state in seen:
+                continue
+            seen.add(state)
+            if isinstance(state.takes, str):
+                moves.words.setdefault(state.takes, []).append((state.then[0], tags))
+            elif isinstance(state.takes, Slot):
+                slots = moves.texts if state.takes.kind in TEXT_KINDS else moves.values
+                slots.append((state.takes, state.then[0], tags))
+            elif state.then:
+                tag = ((state.takes.name, state.takes.value),) if state.takes else ()
+                stack.extend((following, tags + tag) for following in reversed(state.then))
+            else:
+                moves.ends.append((state.owner, tags))
+        return moves
+
+
+@dataclass
+class _Moves:
+    words: dict[str, list[tuple[_State, _Fills]]] = field(default_factory=dict)
+    values: list[tuple[Slot, _State, _Fills]] = field(default_factory=list)
+    texts: list[tuple[Slot, _State, _Fills]] = field(default_factory=list)
+    ends: list[tuple[str, _Fills]] = field(default_factory=list)
+
+
+class _Reading(NamedTuple):
+    literals: int = 0
+    typed: int = 0
+    """Words taken by slots that are choosier than text. They break a tie."""
+    fills: _Fills = ()
+
+    @property
+    def score(self) -> tuple[int, int]:
+        return self.literals, self.typed
+
+
+_OpenTexts = dict[tuple[Slot, _State], tuple[_Reading, int]]
+"""Text slots that are taking words: the reading up to each, and the word that it began with."""
+
+
+class Automaton:
+    def __init__(self) -> None:
+        self._starts: list[_State] = []
+        self._rank: dict[str, int] = {}
+
+    def add(self, owner: str, patterns: tuple[str, ...], phrases: Phrases) -> None:
+        built: dict[tuple[Pattern, _State], _State] = {}
+
+        def build(pattern: Pattern, then: _State) -> _State:
+            match pattern:
+                case Series(items):
+                    for item in reversed(items):
+                        then = shared(item, then)
+                    return then
+                case Choice(items):
+                    return _State(owner, None, tuple(shared(item, then) for item in items))
+                case Phrase(name):
+                    return build(Choice(tuple(map(parse, phrases[name]))), then)
+            return _State(owner, pattern, (then,))
+
+        def shared(pattern: Pattern, then: _State) -> _State:
+            if (pattern, then) not in built:
+                built[pattern, then] = build(pattern, then)
+            return built[pattern, then]
+
+        self._rank[owner] = len(self._rank)
+        self._starts.append(build(Choice(tuple(map(parse, patterns))), _State(owner)))
+
+    @cached_property
+    def _start(self) -> _State:
+        return _State("", None, tuple(self._starts))
+
+    def readings(self, intent: str) -> Iterator[tuple[str, dict[str, Value]]]:
+        """Owners of patterns that match the whole intent, with their slots, the best first."""
+        words = split(intent)
+        if not words or not self._starts:
+            return
+        ends = [
+            (-reading.literals, -reading.typed, self._rank[owner], owner, reading.fills + tags)
+            for state, reading in _Walk(self._start, words).finish().items()
+            for owner, tags in state.moves.ends
+        ]
+        for *_, owner, fills in sorted(ends, key=lambda end: end[:3]):
+            slots = {
+                name: excerpt(intent, words, fill.start, fill.stop)
+                if isinstance(fill, slice)
+                else fill
+                for name, fill in fills
+            }
+            yield owner, slots
+
+
+class _Walk:
+    """One intent's way through the graph."""
+
+    def __init__(self, start: _State, words: list[Word]) -> None:
+        self._start = start
+        self._words = words
+        self._values: dict[tuple[str, int], list[tuple[int, int | slice]]] = {}
+
+    def finish(self) -> dict[_State, _Reading]:
+        """The best reading at each state that all the words can lead to."""
+        reached: list[dict[_State, _Reading]] = [{} for _ in range(len(self._words) + 1)]
+        reached[0][self._start] = _Reading()
+        texts: _OpenTexts = {}
+        for at, word in enumerate(self._words):
+            if texts and word.starts_clause and (owners := self._opened_at(at)):
+                texts = {
+                    (slot, then): begun
+                    for (slot, then), begun in texts.items()
+                    if slot.kind == "passage" and then.owner in owners
+                }
+            for state, reading in reached[at].items():
+                for stop, then, longer in self._steps(state, reading, at):
+                    _keep_best(reached[stop], then, longer)
+                for slot, then, tags in () if word.joined else state.moves.texts:
+                    rival = texts.get((slot, then))
+                    if not rival or reading.score > rival[0].score:
+                        texts[slot, then] = reading._replace(fills=reading.fills + tags), at
+            if self._is_edge(at + 1):
+                self._close(texts, at + 1, reached[at + 1])
+        return reached[-1]
+
+    def _close(self, texts: _OpenTexts, stop: int, reached: dict[_State, _Reading]) -> None:
+        """Let each text slot end here, if its pattern could go on with the next word."""
+        following = self._words[stop].text if stop < len(self._words) else None
+        for (slot, then), ((literals, typed, fills), first) in texts.items():
+            moves = then.moves
+            if following is None or following in moves.words or moves.values or moves.texts:
+                fills += ((slot.name, slice(first, stop)),)
+                _keep_best(reached, then, _Reading(literals, typed, fills))
+
+    def _steps(
+        self, state: _State, reading: _Reading, at: int
+    ) -> Iterator[tuple[int, _State, _Reading]]:
+        """Past a literal word, or a slot that is not free text."""
+        literals, typed, fills = reading
+        for then, tags in state.moves.words.get(self._words[at].text, ()):
+            yield at + 1, then, _Reading(literals + 1, typed, fills + tags)
+        for slot, then, tags in state.moves.values:
+            if (slot.kind, at) not in self._values:
+                self._values[slot.kind, at] = list(self._values_at(slot.kind, at))
+            for stop, value in self._values[slot.kind, at]:
+                filled = (*fills, *tags, (slot.name, value))
+                yield stop, then, _Reading(literals, typed + stop - at, filled)
+
+    def _opened_at(self, first: int) -> set[str]:
+        """Whose action starts here: its words run to a pattern's end or up to a text slot.
+
+        The longest opening counts, so "I want to check out" is not "I want" something.
+        """
+        owners: set[str] = set()
+        reached: dict[int, dict[_State, _Reading]] = {first: {self._start: _Reading()}}
+        while reached:
+            at = min(reached)
+            states = reached.pop(at)
+            owners = {
+                state.owner
+                for state, reading in states.items()
+                if reading.literals and (state.moves.ends or state.moves.texts)
+            } or owners
+            for state, reading in states.items() if at < len(self._words) else ():
+                for stop, then, longer in self._steps(state, reading, at):
+                    _keep_best(reached.setdefault(stop, {}), then, longer)
+        return owners
+
+    def _values_at(self, kind: str, at: int) -> Iterator[tuple[int, int | slice]]:
+        """Each way to fill a slot from here: where it stops, and its value."""
+        if not self._is_edge(at):
+            return
+        texts = [word.text for word in self._words[at : at + MAX_WORDS]]
+        stops = [at + length for length in range(1, len(texts) + 1) if self._is_edge(at + length)]
+        if kind in READERS:
+            values = ((stop, READERS[kind](texts[: stop - at])) for stop in stops)
+            yield from ((stop, value) for stop, value in values if value is not None)
+        elif stops and (kind == "word" or _CODE.match("".join(texts[: stops[0] - at]))):
+            yield stops[0], slice(at, stops[0])
+
+    def _is_edge(self, at: int) -> bool:
+        return at == len(self._words) or not self._words[at].joined
+
+
+def _keep_best(readings: dict[_State, _Reading], state: _State, reading: _Reading) -> None:
+    if state not in readings or reading.score > readings[state].score:
+        readings[state] = reading

@@ -1,0 +1,53 @@
+"""Finding the playbook that answers an intent, with no model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sayso.contracts.configuration import Playbook
+from sayso.core.request import MAX_INTENT
+from sayso.planning.playbooks.automaton import Automaton
+from sayso.planning.playbooks.patterns import example, parse, slot_names
+from sayso.planning.playbooks.prune_branches import tailor
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    name: str
+    playbook: Playbook
+    """With its plan and success checks tailored to the slots."""
+    slots: dict[str, Any]
+    """Every slot of the playbook. Those that the intent did not fill are None."""
+
+
+class Playbooks:
+    def __init__(self, playbooks: Mapping[str, Playbook]) -> None:
+        self._playbooks = dict(playbooks)
+        self._slots: dict[str, list[str]] = {}
+        self._automaton = Automaton()
+        for name, playbook in playbooks.items():
+            slots = [slot_names(pattern, playbook.phrases) for pattern in playbook.patterns]
+            self._slots[name] = sorted(frozenset().union(*slots))
+            self._automaton.add(name, playbook.patterns, playbook.phrases)
+
+    def match(self, intent: str) -> Match | None:
+        """The playbook that matches the whole intent with most literal words, a catch-all last."""
+        readings = self._automaton.readings(intent) if len(intent) <= MAX_INTENT else ()
+        best = min(readings, key=lambda each: self._playbooks[each[0]].catch_all, default=None)
+        if best is None:
+            return None
+        name, filled = best
+        slots = {slot: filled.get(slot) for slot in self._slots[name]}
+        playbook = self._playbooks[name]
+        plan, goal = tailor(playbook.plan, slots) or "pass", playbook.goal
+        if goal.success:
+            goal = goal.model_copy(update={"success": tailor(goal.success, slots) or None})
+        return Match(name, playbook.model_copy(update={"plan": plan, "goal": goal}), slots)
+
+    def abilities(self) -> list[str]:
+        """What can be asked for, to show when nothing matched."""
+        return [
+            playbook.description or " ".join(example(parse(playbook.patterns[0]), playbook.phrases))
+            for playbook in self._playbooks.values()
+            if playbook.listed and (playbook.description or not playbook.catch_all)
+        ]

@@ -1,0 +1,220 @@
+"""Sentence templates in hassil's syntax, checked and reduced to whole words."""
+
+import json
+import keyword
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import permutations, product
+from math import prod
+
+import hassil.expression as template
+from hassil.parse_expression import parse_sentence
+from hassil.parser import ParseError
+
+from sayso.planning.playbooks.numbers import READERS
+from sayso.planning.playbooks.words import split
+
+MAX_LENGTH = 2000
+MAX_DEPTH = 20
+MAX_SIZE = 20_000
+"""Words and slots in one pattern, with its phrases written out."""
+MAX_SPELLINGS = 120
+TEXT_KINDS = ("text", "passage")
+KINDS = (*READERS, "word", "code", *TEXT_KINDS)
+_CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
+
+
+class BadPattern(ValueError):
+    def __init__(self, cause: str, hint: str) -> None:
+        super().__init__(cause)
+        self.hint = hint
+        self.phrase: str | None = None
+        """Set if the fault lies in the text of a phrase, not of the pattern that uses it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    name: str
+    kind: str
+
+
+@dataclass(frozen=True, slots=True)
+class Tag:
+    """`{name=value}` takes no words. It tells the plan which alternative matched."""
+
+    name: str
+    value: str | int | bool
+
+
+@dataclass(frozen=True, slots=True)
+class Phrase:
+    name: str
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Series:
+    items: tuple["Pattern", ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Choice:
+    items: tuple["Pattern", ...]
+
+
+Pattern = str | Slot | Tag | Phrase | Series | Choice
+Phrases = Mapping[str, Sequence[str]]
+
+
+@lru_cache(maxsize=4096)
+def parse(text: str) -> Pattern:
+    if not text.strip() or len(text) > MAX_LENGTH:
+        raise BadPattern(f"a pattern has 1 to {MAX_LENGTH} characters", "Use phrases to split it.")
+    _check_brackets(text)
+    try:
+        return _reduce(parse_sentence(" ".join(text.split())).expression)
+    except (ParseError, AssertionError):
+        hint = "Fill empty brackets, and keep `|` and `;` in separate ones."
+        raise BadPattern("this is not a pattern", hint) from None
+
+
+def slot_names(text: str, phrases: Phrases) -> frozenset[str]:
+    """Of a pattern and the phrases that it uses. Whatever passes here can be matched."""
+    size = 0
+
+    def walk(pattern: Pattern, trail: tuple[str, ...], depth: int) -> Iterator[str]:
+        nonlocal size
+        size += 1
+        if size > MAX_SIZE or depth > 5 * MAX_DEPTH:
+            cause = "with its phrases written out, this pattern is too large"
+            raise BadPattern(cause, f"Keep it under {MAX_SIZE:,} words, and nest less.")
+        match pattern:
+            case Slot(name) | Tag(name):
+                yield name
+            case Series(items) | Choice(items):
+                for item in items:
+                    yield from walk(item, trail, depth + 1)
+            case Phrase(name) if name in trail:
+                raise BadPattern(f"the phrase <{name}> contains itself", "Break the circle.")
+            case Phrase(name) if not phrases.get(name):
+                raise BadPattern(f"there is no phrase <{name}>", "Define it under `phrases`.")
+            case Phrase(name):
+                try:
+                    options = tuple(map(parse, phrases[name]))
+                except BadPattern as error:
+                    error.phrase = name
+                    raise
+                yield from walk(Choice(options), (*trail, name), depth + 1)
+
+    return frozenset(walk(parse(text), (), 0))
+
+
+def example(pattern: Pattern, phrases: Phrases) -> list[str]:
+    """The words of one plain sentence that fits, with slots in capitals."""
+    match pattern:
+        case str():
+            return [pattern]
+        case Slot(name):
+            return [name.upper()]
+        case Tag():
+            return []
+        case Phrase(name):
+            return example(parse(phrases[name][0]), phrases)
+        case Series(items):
+            return [word for item in items for word in example(item, phrases)]
+        case Choice(items):
+            options = [example(item, phrases) for item in items]
+            return options[0] if all(options) else []
+
+
+def _check_brackets(text: str) -> None:
+    hint = "Pair it, or put a backslash before it."
+    open_now: list[str] = []
+    for bracket in re.findall(r"\\.|([][(){}<>])", text):
+        if bracket in _CLOSERS:
+            open_now.append(bracket)
+            if len(open_now) > MAX_DEPTH:
+                raise BadPattern(f"brackets nest more than {MAX_DEPTH} deep", "Flatten them.")
+        elif bracket and (not open_now or _CLOSERS[open_now.pop()] != bracket):
+            raise BadPattern(f"`{bracket}` closes nothing", hint)
+    if open_now:
+        raise BadPattern(f"`{open_now[-1]}` is never closed", hint)
+
+
+def _reduce(node: template.Expression) -> Pattern:
+    match node:
+        case template.TextChunk():
+            return _words(node.original_text)
+        case template.RuleReference():
+            return Phrase(node.rule_name)
+        case template.ListReference():
+            return _slot(node)
+        case template.Alternative():
+            return Choice(tuple(map(_reduce, node.items)))
+        case template.Permutation():
+            _limit(prod(range(1, len(node.items) + 1)))
+            return Choice(tuple(map(Series, permutations(map(_reduce, node.items)))))
+    assert isinstance(node, template.Sequence)
+    parts = tuple(map(_reduce_run, _runs(node.items)))
+    return parts[0] if len(parts) == 1 else Series(parts)
+
+
+def _runs(items: list[template.Expression]) -> list[list[template.Expression]]:
+    """Items with no space between them, as in `colo[u]r`, make one word."""
+    runs: list[list[template.Expression]] = [[]]
+    for item in items:
+        text = item.original_text if isinstance(item, template.TextChunk) else ""
+        if text.startswith(" "):
+            runs.append([])
+        if not text.isspace():
+            runs[-1].append(item)
+        if text.endswith(" "):
+            runs.append([])
+    return [run for run in runs if run]
+
+
+def _reduce_run(run: list[template.Expression]) -> Pattern:
+    if len(run) == 1:
+        return _reduce(run[0])
+    if spellings := _spellings(template.Sequence(run)):
+        return Choice(tuple(map(_words, sorted(spellings, key=len))))
+    return Series(tuple(map(_reduce, run)))
+
+
+def _spellings(node: template.Expression) -> list[str]:
+    """Every way to write it; none if it holds a slot or phrase, which are words apart."""
+    if isinstance(node, template.TextChunk):
+        return [node.original_text]
+    if not isinstance(node, template.Sequence | template.Alternative):
+        return []
+    parts = [_spellings(item) for item in node.items]
+    if isinstance(node, template.Alternative):
+        return [text for part in parts for text in part] if all(parts) else []
+    _limit(prod(map(len, parts)))
+    return ["".join(pieces) for pieces in product(*parts)]
+
+
+def _limit(ways: int) -> None:
+    if ways > MAX_SPELLINGS:
+        cause = f"one word or `;` group can be written in more than {MAX_SPELLINGS} ways"
+        raise BadPattern(cause, "Split it.")
+
+
+def _words(text: str) -> Pattern:
+    words = tuple(word.text for word in split(text))
+    return words[0] if len(words) == 1 else Series(words)
+
+
+def _slot(node: template.ListReference) -> Slot | Tag:
+    name, is_tag, value = (part.strip() for part in node.list_name.partition("="))
+    if not name.isidentifier() or keyword.iskeyword(name) or name.startswith("_"):
+        raise BadPattern(f"`{name}` cannot name a slot", "Use a name that a plan can use.")
+    kind = node.slot_name.strip()
+    if is_tag and node.slot_name == node.list_name:
+        is_json = re.fullmatch(r"true|false|0|-?[1-9][0-9]{0,17}", value)
+        return Tag(name, json.loads(value) if is_json else value)
+    if kind not in KINDS:
+        forms = ", ".join(f"{{{name}:{each}}}" for each in KINDS)
+        raise BadPattern(f"the slot `{name}` has no known kind", f"Write one of {forms}.")
+    return Slot(name, kind)

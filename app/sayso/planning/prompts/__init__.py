@@ -1,0 +1,1 @@
+"""Building and masking what each model is shown."""

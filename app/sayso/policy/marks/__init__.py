@@ -1,0 +1,1 @@
+"""Marking the parts of a tool's result as untrusted or personal."""

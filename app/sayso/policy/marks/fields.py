@@ -1,0 +1,180 @@
+"""Finding a contract's `untrusted` and `personal` fields where a result does not show them plainly.
+
+A field may lie inside a text, deeper than its dotted path says, or under another name after
+`parse`. Whatever may hold it gets its mark. A field that is just absent from data marks nothing.
+"""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from sayso.contracts.messages import Place
+from sayso.contracts.tool import Tool
+from sayso.policy.marks.echoes import Leaf, Quotations, is_bare, looks_like_id
+
+_SEPARATORS = re.compile(r"[_\- ]")
+_ESCAPED_LETTER = re.compile(r"(?<!\\)\\+u([0-9a-fA-F]{4})")
+_QUOTED = r""""(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?"""
+_STRING = re.compile(_QUOTED)
+_TOKEN = re.compile(rf"({_QUOTED}|[\w.+@-]+)(\s*[:=])?|[][{{}}]")
+_UNQUOTED = re.compile(r"[^\n;&|<]*")
+_MAX_QUOTING = 4
+"""Levels of JSON inside JSON strings from which values are taken. Deeper ones are still marked."""
+
+
+class Field:
+    """One name or dotted path of a contract. Case, `_` and `-` make no difference."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.path = name, _names((name,))
+
+    @cached_property
+    def _spelling(self) -> str:
+        return r"[_\- ]?".join(map(re.escape, self.path[-1]))
+
+    @cached_property
+    def _label(self) -> re.Pattern[str]:
+        """As in JSON, a Python literal, YAML, a query string, Markdown or XML."""
+        start = r"(?:(?<![A-Za-z0-9_])|(?<=\\[nt]))"
+        labelled = rf"""{start}{self._spelling}(?:\\*["']|\*\*)?\s*[:=\uff1a](?:\*\*)?"""
+        return re.compile(rf"(?:{labelled}|<{self._spelling}(?:\s[^<>]*)?>)\s*", re.IGNORECASE)
+
+    @cached_property
+    def _column(self) -> re.Pattern[str]:
+        cell = rf'(?:^|[,;|\t]) *"?{self._spelling}"? *(?:[,;|\t\r]|$)'
+        return re.compile(cell, re.IGNORECASE | re.MULTILINE)
+
+    def is_inside(self, text: str) -> bool:
+        if "\\u" in text:
+            text = _ESCAPED_LETTER.sub(lambda found: chr(int(found[1], 16)), text)
+        return bool(self._label.search(text) or ("\n" in text and self._column.search(text)))
+
+    def values_inside(self, text: str, depth: int = 0) -> Iterator[str]:
+        position = 0
+        while label := self._label.search(text, position):
+            values, position = _values_at(text, label.end())
+            yield from values
+        if depth < _MAX_QUOTING:
+            for quoted in _STRING.findall(text):
+                if "\\" in quoted and self.is_inside(quoted):
+                    yield from self.values_inside(_unquoted(quoted), depth + 1)
+
+    def paths_among(
+        self, paths: Iterable[tuple[str, ...]], *, in_list: bool
+    ) -> set[tuple[str, ...]]:
+        """Those that lie in this field. Only if none does are levels taken to be added or lost."""
+        own, paths, size = self.path, list(paths), len(self.path)
+        exact = {p for p in paths if any(p[i : i + size] == own for i in range(len(p)))}
+        return exact or {
+            path
+            for path in paths
+            if _is_subsequence(own, path) or (in_list and size > 1 and path[: size - 1] == own[1:])
+        }
+
+
+def places_of(
+    names: Sequence[str], tool: Tool, result: Any, leaves: list[Leaf], text: str
+) -> set[Place]:
+    """The parts of a result that may hold one of these fields. `text` is what `parse` was given."""
+    if not names:
+        return set()
+    groups: dict[tuple[str | None, ...], list[Leaf]] = defaultdict(list)
+    for leaf in leaves:
+        groups[tuple(part for part in leaf[0] if not isinstance(part, int))].append(leaf)
+    texts = [(place, item) for place, item in leaves if isinstance(item, str)]
+    everything = "\n".join(item for _, item in texts)
+    found = {
+        place
+        for keys, group in groups.items()
+        if len(keys) < 2
+        for place, item in group
+        if is_bare(place, result) and not (tool.is_write and looks_like_id(item))
+    }
+    paths = {keys: _names(keys) for keys in groups}
+    for field in map(Field, names):
+        covered = field.paths_among(paths.values(), in_list=isinstance(result, list))
+        inside = [
+            leaf
+            for keys, group in groups.items()
+            if (paths[keys] if _is_value(keys) else _names(keys[:-2])) in covered
+            for leaf in group
+        ]
+        found.update(place for place, _ in inside)
+        if field.is_inside(everything):
+            found.update(place for place, item in texts if field.is_inside(item))
+        if not (parse := tool.contract.parse):
+            continue
+        if covered or _is_absent(field, tool, leaves, text):
+            copies = Quotations(str(item) for place, item in inside if _is_value(place))
+            found.update(place for place, item in texts if copies.are_in(item))
+        else:
+            found.update(place for place, item in leaves if _is_value(place) or item not in parse)
+    return found
+
+
+def personal_values(tool: Tool, texts: Iterable[str]) -> Iterator[str]:
+    """What to mask so that these texts, and what a plan may cut from them, give nothing away."""
+    fields = list(map(Field, tool.contract.personal))
+    for text in texts:
+        values = [value for field in fields for value in field.values_inside(text)]
+        yield from (text, *(values or text.splitlines()))
+
+
+def _is_absent(field: Field, tool: Tool, leaves: list[Leaf], text: str) -> bool:
+    """Whether a field that `parse` did not give was not in the text either."""
+    if field.is_inside(text):
+        return False
+    if field.name.rpartition(".")[2] in tool.output.words or text.lstrip().startswith(("{", "[{")):
+        return True
+    keys = {item for place, item in leaves if not _is_value(place)}
+    return 0 < len(keys) <= 100 and all(Field(key).is_inside(text) for key in keys)
+
+
+def _is_value(place: Place) -> bool:
+    return place[-1:] != (None,)
+
+
+def _names(place: Place) -> tuple[str, ...]:
+    keys = (part for part in place if isinstance(part, str))
+    return tuple(name for key in keys for name in _SEPARATORS.sub("", key.casefold()).split("."))
+
+
+def _is_subsequence(wanted: tuple[str, ...], path: tuple[str, ...]) -> bool:
+    rest = iter(path)
+    return all(name in rest for name in wanted)
+
+
+def _values_at(text: str, start: int) -> tuple[list[str], int]:
+    """The scalars of the value that starts here, and where it ends."""
+    if not text.startswith(("{", "[", '"', "'"), start):
+        rest = _UNQUOTED.match(text, start)
+        assert rest
+        value = re.split(r"""[}\]]|,\s*["'\\]|\\"|,?\s\w+[:=]""", rest[0], maxsplit=1)[0]
+        return [value.strip()] if _says_something(value.strip()) else [], start + len(value)
+    values, depth = [], 0
+    for token in _TOKEN.finditer(text, start):
+        if token[1] is None:
+            depth += 1 if token[0] in "{[" else -1
+        elif not token[2] and _says_something(token[1]):
+            values.append(_unquoted(token[1]))
+        if depth <= 0:
+            return values, token.end()
+    return values, len(text)
+
+
+def _says_something(token: str) -> bool:
+    return token.casefold() not in ("", "null", "none", "true", "false")
+
+
+def _unquoted(token: str) -> str:
+    if token[0] not in "\"'":
+        return token
+    inside = token[1:].removesuffix(token[0])
+    as_json = inside if token[0] == '"' else inside.replace("\\'", "'").replace('"', '\\"')
+    try:
+        return str(json.loads(f'"{as_json}"', strict=False)).encode(errors="replace").decode()
+    except ValueError:
+        return inside

@@ -1,0 +1,118 @@
+"""The marks that a result gets on arrival: working them out, and putting them on its value."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from sayso.contracts.messages import Marks, Place
+from sayso.contracts.tool import Tool
+from sayso.language.values import MaybeRow, Origin, Value, text_of
+from sayso.policy.marks.echoes import Arguments, Echoes, Leaf, leaves_of, texts_in
+from sayso.policy.marks.fields import personal_values, places_of
+from sayso.policy.past_calls import Fact
+from sayso.privacy.screening import Detect
+
+
+def marks_of(
+    tool: Tool,
+    result: Any,
+    text: str,
+    args: Value,
+    written: Sequence[Fact],
+    id_fields: frozenset[str],
+) -> Marks:
+    """`text` is the reply's, and `written` are the earlier writes that it may repeat."""
+    contract = tool.contract
+    if not (contract.untrusted or contract.personal or args.origin.marked or written):
+        return Marks()
+    leaves, echoes = list(leaves_of(result)), Echoes(tool, result, id_fields)
+    as_text = [leaf for leaf in leaves if isinstance(leaf[1], str)]
+    untrusted = places_of(contract.untrusted, tool, result, leaves, text)
+    untrusted.intersection_update(place for place, _ in as_text)
+    untrusted.update(echoes.untrusted(leaves, args, (t for f in written for t in f.untrusted)))
+    personal = places_of(contract.personal, tool, result, leaves, text)
+    personal.update(echoes.personal(leaves, args, (t for f in written for t in f.personal)))
+    return _beyond_the_contract(tool, leaves, untrusted, personal)
+
+
+def echoed(tool: Tool, result: Any, args: Value) -> Marks:
+    """For a result that `find` took from reads, which have their own marks."""
+    if not args.origin.marked:
+        return Marks()
+    leaves, echoes = list(leaves_of(result)), Echoes(tool, result, frozenset())
+    untrusted, personal = echoes.untrusted(leaves, args, ()), echoes.personal(leaves, args, ())
+    words = tool.output.words
+    plain = {place for place, item in leaves if item in words}
+    return Marks(
+        untrusted=tuple(place for place in untrusted if place not in plain),
+        personal=tuple(place for place in personal if place not in plain),
+    )
+
+
+def _beyond_the_contract(
+    tool: Tool, leaves: list[Leaf], untrusted: set[Place], personal: set[Place]
+) -> Marks:
+    """Without the schema's own words, and without what `Tool.result_value` marks anyway."""
+    words, found = tool.output.words, untrusted | personal
+    free = [(place, item) for place, item in leaves if place in found and item not in words]
+    return Marks(
+        untrusted=tuple(
+            place
+            for place, item in free
+            if place in untrusted
+            and not (isinstance(item, str) and tool.is_untrusted(_path(place)))
+        ),
+        personal=tuple(
+            place
+            for place, _ in free
+            if place in personal
+            and not tool.is_personal(_path(place[:-2] if None in place else place))
+        ),
+    )
+
+
+def _path(place: Place) -> tuple[str | int, ...]:
+    return tuple(part for part in place if part is not None)
+
+
+def to_mask(tool: Tool, result: Any, marks: Marks, args: Value, detect: Detect) -> Iterator[str]:
+    """The values that must be masked wherever they recur, for these marks to hide anything."""
+    places = set(marks.personal)
+    texts = (str(item) for place, item in leaves_of(result) if place in places) if places else ()
+    sent = texts_in(args, personal=True)
+    for text in texts:
+        # Where an argument is repeated as it is, the rest of the sentence may stay readable.
+        whole = [] if tool.contract.personal else [each for each in sent if each in text]
+        yield from (each for each in whole if not detect(each))
+        yield from personal_values(tool, () if whole else [text])
+
+
+def personal_in_error(tool: Tool, error: str, args: Value) -> Iterable[str]:
+    """An error has no fields, so all of it is personal if the tool's results may be."""
+    sent = texts_in(args, personal=True)
+    is_reworded = Arguments(each for each in sent if each not in error).are_repeated_in(error)
+    is_personal = tool.contract.personal or is_reworded
+    return personal_values(tool, [error.rstrip(".")] if is_personal else [])
+
+
+def with_marks(value: Value, marks: Marks) -> Value:
+    origins = dict.fromkeys(marks.untrusted, Origin(untrusted=True))
+    for place in marks.personal:
+        origins[place] = Origin(untrusted=place in origins, personal=True)
+    value = _marked(value, (), origins) if origins else value
+    return MaybeRow(value.data, value.origin) if marks.maybe_row else value
+
+
+def _marked(value: Value, place: Place, origins: dict[Place, Origin]) -> Value:
+    data = value.data
+    if isinstance(data, dict):
+        data = {
+            _marked(key, (*place, text_of(key), None), origins): _marked(
+                item, (*place, text_of(key)), origins
+            )
+            for key, item in data.items()
+        }
+    elif isinstance(data, list | tuple):
+        data = type(data)(_marked(item, (*place, i), origins) for i, item in enumerate(data))
+    elif place not in origins:
+        return value
+    return Value(data, value.origin | origins.get(place, value.origin))

@@ -1,0 +1,125 @@
+"""Finding personal data in text, with no network."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from sayso.privacy.detection.decoding import decoded
+from sayso.privacy.detection.field_names import THING, kind_of
+from sayso.privacy.detection.field_values import find_in_field, find_in_pairs, find_in_tables
+from sayso.privacy.detection.names import finder as names
+from sayso.privacy.detection.presidio import Recognizers
+from sayso.privacy.detection.rules import iban_ssn_ip as standard
+from sayso.privacy.detection.rules.addresses import find_addresses, find_named_houses
+from sayso.privacy.detection.rules.cards import find_cards
+from sayso.privacy.detection.rules.credentials import find_keys
+from sayso.privacy.detection.rules.emails import find_emails
+from sayso.privacy.detection.rules.identity import find_identity_data
+from sayso.privacy.detection.rules.phones import find_phones
+from sayso.privacy.detection.spacy_names import Names
+from sayso.privacy.detection.spans import Span
+from sayso.privacy.detection.windows import windows
+
+# A search holds the GIL until it ends, so a long text is read in parts. The margin holds the
+# longest value, which is a private key.
+_WINDOW, _MARGIN = 2**17, 2**13
+# Everything but a name has a digit, an @ or a long token in it. Most text has none.
+_WORTH_A_LOOK = re.compile(r"[\d@]|[\w-]{20}")
+_FOUR_DIGITS = re.compile(r"(?:\D*+\d){4}")
+# The shortest phone number has seven digits. Cards, IBANs and SSNs have more.
+_SEVEN_DIGITS = re.compile(r"(?:\D*+\d){7}")
+_HAS_STRUCTURE = re.compile(r"[:=>](?!//)|\n")
+_LONGEST_TITLE = 80
+_UNCLAIMED = re.compile(rb"\x00+")
+_TRIMMED = re.compile(r"\w(?:.*\w)?", re.DOTALL)
+
+
+class Detector:
+    """Safe to share between threads, and cheap to construct unless it is given recognizers.
+
+    `names_model` is the folder of a spaCy model; a wrong one raises `NamesModelError`.
+    `recognizers` are keys of `recognizers.available()`.
+    """
+
+    def __init__(self, names_model: Path | None = None, recognizers: Sequence[str] = ()) -> None:
+        self._model = Names(names_model) if names_model else None
+        self._recognizers = Recognizers(recognizers) if recognizers else None
+
+    def warm(self) -> None:
+        """Do the slow imports now, so that the first match does not wait for them."""
+        names.load()
+        standard.load()
+        if self._model:
+            self._model.load()
+
+    def detect(self, text: str, field: str = "") -> list[Span]:
+        """The personal data in `text`, sorted and not overlapping, in time linear in its length.
+
+        `field` is the name of the field that holds the text, or its path: `customer.name`.
+        """
+        if len(text) <= _WINDOW:
+            return self._detect(text, field)
+        spans: list[Span] = []
+        for window in windows(len(text), _WINDOW, _MARGIN):
+            for span in self._detect(text[window.start : window.end], ""):
+                start, end = window.start + span.start, window.start + span.end
+                done = spans[-1].end if spans else 0
+                if start < window.own.stop and end > max(done, window.own.start):
+                    spans.append(Span(max(start, done), end, span.type))
+        return spans
+
+    def _detect(self, original: str, field: str) -> list[Span]:
+        plain = decoded(original)
+        spans = self._find(plain.text, field)
+        if len(spans) > 1:
+            spans = sorted(_without_overlaps(plain.text, spans))
+        if not spans or plain.text is original:
+            return spans
+        moved = (Span(plain.original(s.start), plain.original(s.end), s.type) for s in spans)
+        return [span for span in moved if span.start < span.end]
+
+    def _find(self, text: str, field: str) -> list[Span]:
+        """Where two claim the same characters, the earlier in the list has them."""
+        kind = field and kind_of(field)
+        worth_a_look = _WORTH_A_LOOK.search(text)
+        long_number = worth_a_look and _SEVEN_DIGITS.match(text)
+        recognized = list(self._recognizers.find(text, field)) if self._recognizers else []
+        labelled = list(find_in_field(text, 0, len(text), kind)) if kind else []
+        if _HAS_STRUCTURE.search(text):
+            labelled += (*find_in_pairs(text), *find_in_tables(text))
+        people = [] if kind == THING and len(text) <= _LONGEST_TITLE else self._people(text)
+        if not (worth_a_look or labelled or recognized):
+            return people
+
+        found = [span for span in labelled if span.type == "CREDIT_CARD"]
+        if long_number:
+            found += (*standard.find_ibans(text), *find_cards(text))
+        if worth_a_look:
+            found += (*find_keys(text), *find_emails(text), *standard.find_ips(text))
+        # What a number is called counts for more than its layout.
+        found += (span for span, cued in recognized if cued)
+        found += (span for span in labelled if span.type not in ("PERSON", "STREET_ADDRESS"))
+        if worth_a_look and _FOUR_DIGITS.match(text):
+            found += find_identity_data(text)
+        if long_number:
+            found += (*standard.find_ssns(text), *find_phones(text))
+        if worth_a_look:
+            found += (*find_addresses(text), *find_named_houses(text))
+        found += (span for span in labelled if span.type in ("PERSON", "STREET_ADDRESS"))
+        return found + people + [span for span, cued in recognized if not cued]
+
+    def _people(self, text: str) -> list[Span]:
+        found = names.find_names(text)
+        return [*found, *self._model.find(text)] if self._model else found
+
+
+def _without_overlaps(text: str, spans: list[Span]) -> Iterable[Span]:
+    """A later span keeps what earlier ones leave of it, so nothing that was found goes unmasked."""
+    claimed = bytearray(len(text))
+    for span in spans:
+        for free in _UNCLAIMED.finditer(claimed, span.start, span.end):
+            if free.span() == (span.start, span.end):
+                yield span
+            elif rest := _TRIMMED.search(text, *free.span()):
+                yield Span(*rest.span(), span.type)
+        claimed[span.start : span.end] = b"\x01" * (span.end - span.start)

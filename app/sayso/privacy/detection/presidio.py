@@ -1,0 +1,57 @@
+"""Presidio's own recognizers, of which an operator chooses some by name."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import TYPE_CHECKING
+
+from sayso.privacy.detection.cue_words import near
+from sayso.privacy.detection.spans import BUILT_IN, Span
+from sayso.privacy.detection.windows import windows
+
+if TYPE_CHECKING:
+    from presidio_analyzer import PatternRecognizer
+
+_ENOUGH_ALONE = 0.4
+"""Presidio's score from which a match needs no word near it. A right checksum scores 1."""
+# Presidio compares each match with every other, so it is given little at a time.
+_WINDOW, _MARGIN = 2000, 200
+
+
+@cache
+def available() -> "dict[str, PatternRecognizer]":
+    """By the type that each finds and by its class's name. None needs a model or the network."""
+    from presidio_analyzer import PatternRecognizer
+    from presidio_analyzer import predefined_recognizers as stock
+
+    by_name = {}
+    for name in stock.__all__:
+        kind = getattr(stock, name)
+        if isinstance(kind, type) and issubclass(kind, PatternRecognizer):
+            recognizer = kind()  # type: ignore[call-arg]
+            if (entity := recognizer.supported_entities[0]) not in BUILT_IN:
+                by_name[name] = by_name[entity] = recognizer
+    return by_name
+
+
+class Recognizers:
+    def __init__(self, names: Iterable[str]) -> None:
+        chosen = dict.fromkeys(available()[name] for name in names)
+        self._cues = {each: _any_word(each.context or ()) for each in chosen}
+
+    def find(self, text: str, field: str) -> Iterator[tuple[Span, bool]]:
+        """Each match, and whether one of its recognizer's words is near it or names its field."""
+        field = re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]", " ", field)
+        for window in windows(len(text), _WINDOW, _MARGIN):
+            piece = text[window.start : window.end]
+            for recognizer, cue in self._cues.items():
+                for found in recognizer.analyze(piece, recognizer.supported_entities):
+                    start, end = window.start + found.start, window.start + found.end
+                    cued = bool(cue.search(field)) or near(cue, text, start, end)
+                    if start in window.own and (cued or found.score >= _ENOUGH_ALONE):
+                        yield Span(start, end, found.entity_type), cued
+
+
+def _any_word(words: Iterable[str]) -> re.Pattern[str]:
+    spellings = "|".join(re.escape(word).replace(r"\ ", "[ _-]") for word in words) or "(?!)"
+    return re.compile(rf"(?<![a-z])(?:{spellings})(?![a-z])", re.IGNORECASE)

@@ -1,0 +1,1 @@
+"""One detection rule for each type of personal data."""

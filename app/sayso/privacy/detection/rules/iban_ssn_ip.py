@@ -1,0 +1,101 @@
+"""IBANs, SSNs and IP addresses: we pick out candidates, and a library judges them."""
+
+import ipaddress
+import re
+import threading
+from collections.abc import Iterator
+from functools import cache
+from string import ascii_uppercase
+from typing import TYPE_CHECKING, NamedTuple
+
+from sayso.privacy.detection.cue_words import (
+    NUMBER_END,
+    NUMBER_START,
+    labelled_as_id,
+    precedes,
+    words,
+)
+from sayso.privacy.detection.spans import Span
+
+if TYPE_CHECKING:
+    from presidio_analyzer import PatternRecognizer
+
+_IBAN = re.compile(r"\b[A-Za-z]{2}\d\d(?=(?P<rest>(?:[ -]?[A-Za-z\d]){11,34}))", re.ASCII)
+_SSN = re.compile(rf"(?=\d{{3}}){NUMBER_START}\d{{3}}([ .-]?)\d\d\1\d{{4}}{NUMBER_END}")
+_SSN_WORD = words("ssn|ss#|social(?: security)?")
+_SSN_AFTER = re.compile(rf" (?:\(|is \w+ ){_SSN_WORD.pattern}", re.IGNORECASE)
+_IPV4 = re.compile(r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\w|\.\d)")
+_IPV6 = re.compile(
+    r"(?<![\w.])(?=[\da-f:]{0,8}[\da-f]{3})(?:[\da-f]{1,4}|:)(?::[\da-f]{0,4}){1,7}"
+    r"(?:(?<=[\da-f])|(?<=::))(?!\w|\.\d)",
+    re.IGNORECASE,
+)
+_VERSION_WORD = re.compile(
+    r"(?:\b(?:v|ver|release|driver|section|(?:upgrad|updat)\w* (?:to|from))\W{1,3}|[=<>~]=)\Z", re.I
+)
+_AS_DIGITS = str.maketrans(
+    {" ": "", "-": ""} | {each: str(int(each, 36)) for each in ascii_uppercase}
+)
+_IMPORTING = threading.Lock()
+
+
+class _Validators(NamedTuple):
+    iban: "PatternRecognizer"
+    ssn: "PatternRecognizer"
+
+
+@cache
+def load() -> _Validators:
+    """Importing Presidio takes seconds, so it waits for the first candidate."""
+    with _IMPORTING:
+        from presidio_analyzer.predefined_recognizers import IbanRecognizer, UsSsnRecognizer
+
+    return _Validators(IbanRecognizer(), UsSsnRecognizer())
+
+
+def find_ibans(text: str) -> Iterator[Span]:
+    for found in _IBAN.finditer(text):
+        candidate = (found[0] + found["rest"]).upper()
+        # Where it ends is unknown, as a word after it looks like one more group.
+        for word in re.finditer(r"\w+", candidate):
+            iban = candidate[: word.end()]
+            if _passes_mod_97(iban) and load().iban.validate_result(re.sub(r"\W", "", iban)):
+                yield Span(found.start(), found.start() + len(iban), "IBAN_CODE")
+                break
+
+
+def find_ssns(text: str) -> Iterator[Span]:
+    for found in _SSN.finditer(text):
+        if labelled_as_id(text, found.start()):
+            continue
+        # Someone who calls it an SSN is believed, even if it was never issued.
+        if (
+            precedes(_SSN_WORD, text, found.start())
+            or _SSN_AFTER.match(text, found.end())
+            or (found[1] == "-" and not load().ssn.invalidate_result(found[0]))
+        ):
+            yield Span(*found.span(), "US_SSN")
+
+
+def find_ips(text: str) -> Iterator[Span]:
+    candidates = list(_IPV4.finditer(text)) if text.count(".") >= 3 else []
+    if "::" in text or text.count(":") >= 7:
+        candidates += _IPV6.finditer(text)
+    for found in candidates:
+        start = found.start()
+        is_version = labelled_as_id(text, start) or precedes(_VERSION_WORD, text, start)
+        if not is_version and _is_ip(found[0]):
+            yield Span(*found.span(), "IP_ADDRESS")
+
+
+def _is_ip(candidate: str) -> bool:
+    try:
+        ipaddress.ip_address(candidate)
+    except ValueError:
+        return False
+    return True
+
+
+def _passes_mod_97(iban: str) -> bool:
+    """Spares Presidio the many product codes and hashes that start as an IBAN does."""
+    return len(iban) >= 15 and int((iban[4:] + iban[:4]).translate(_AS_DIGITS)) % 97 == 1

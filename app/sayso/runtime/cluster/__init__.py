@@ -1,0 +1,1 @@
+"""Driving runs in several processes that share one PostgreSQL."""

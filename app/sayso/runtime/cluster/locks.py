@@ -1,0 +1,77 @@
+"""Turns for writes across workers. Runs of one worker queue for a lock in its memory first."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from sayso.core.commands import Claim
+from sayso.runtime.background import doze
+from sayso.runtime.cluster.lease import Lease
+from sayso.runtime.engine.locks import Claims, Hold
+from sayso.store.cluster.write_locks import Turns
+from sayso.store.records import TurnId
+from sayso.store.store import Store
+
+LOOK_AGAIN = 0.5
+"""Seconds between tries for a lock, in case word of its release is lost."""
+
+
+class SharedClaims(Claims):
+    def __init__(self, store: Store, turns: Turns, lease: Lease, nudge: Callable[[], None]) -> None:
+        """`nudge` asks for a call of `tidy`."""
+        super().__init__(store)
+        self._turns, self._lease, self._nudge = turns, lease, nudge
+        self._held: set[int] = set()
+        self._newest = 0
+        self._freed: dict[str, asyncio.Event] = {}
+        self._dropped = self._tidied = 0
+        self._tidying = asyncio.Lock()
+
+    @property
+    def untidy(self) -> bool:
+        """A turn has been let go that no commit ended."""
+        return self._tidied < self._dropped
+
+    async def confirm(self) -> None:
+        await self._lease.confirm()
+
+    def hear_freed(self, name: str) -> None:
+        if freed := self._freed.get(name):
+            freed.set()
+
+    async def tidy(self) -> None:
+        """Says what is held, not what to end, and so also mends what a lost answer left behind."""
+        async with self._tidying:
+            await self._tidy()
+
+    async def _tidy(self) -> None:
+        dropped = self._dropped
+        await self._turns.keep_only(self._lease.worker, self._newest, self._held)
+        self._tidied = dropped
+
+    async def _join(self, claim: Claim, held: ExitStack) -> Hold:
+        if self.untidy:  # A turn that is over could pass for a twin.
+            dropped = self._dropped
+            async with self._tidying:
+                if self._tidied < dropped:  # Those who wait here share one statement.
+                    await self._tidy()
+        self._newest += 1
+        turn, freed = TurnId(self._lease.worker, self._newest), asyncio.Event()
+        hold = Hold(turn=turn)
+        self._held.add(turn.number)
+        held.callback(self._leave, hold, turn.number)
+        if claim.lock:
+            self._freed[name := self._turns.announced_as(claim.lock)] = freed
+            held.callback(self._freed.pop, name)
+        take = self._turns.take
+        while (racing := await take(turn, claim.key, claim.fingerprint, claim.lock)) is None:
+            await doze(freed, LOOK_AGAIN)
+            freed.clear()
+        hold.racing = racing
+        return hold
+
+    def _leave(self, hold: Hold, number: int) -> None:
+        self._held.remove(number)
+        if hold.turn:
+            self._dropped += 1
+            self._nudge()

@@ -1,0 +1,36 @@
+"""The parts that all of a process's runs share."""
+
+import time
+
+from sayso.contracts.configuration import Configuration
+from sayso.planning.models.models import Models
+from sayso.privacy.detection.detector import Detector
+from sayso.runtime.engine.plan_source import Plans
+from sayso.runtime.history.conversations import Conversations
+from sayso.runtime.journals import Journals
+from sayso.runtime.ports import Servers, Watcher
+from sayso.runtime.rulebook_cache import Shelf
+from sayso.store.store import Store
+from sayso.telemetry.metrics import Metrics
+from sayso.telemetry.telemetry import Telemetry
+
+
+class Parts:
+    def __init__(
+        self,
+        configuration: Configuration,
+        store: Store,
+        servers: Servers,
+        watch: Watcher | None,
+        telemetry: Telemetry | None,
+    ) -> None:
+        self.configuration, self.store, self.servers = configuration, store, servers
+        self.started_at = time.time()
+        self.watch: Watcher = watch or (lambda moment, logged: None)
+        self.models = Models(configuration.models)
+        self.detector = Detector(configuration.names_model, configuration.recognizers)
+        self.telemetry = telemetry or Telemetry(Metrics(configuration))
+        self.journals = Journals(store, self.telemetry.committed)
+        self.shelf = Shelf(configuration, servers, store)
+        self.conversations = Conversations(store, self.journals, self.shelf)
+        self.plans = Plans(configuration, servers)

@@ -1,0 +1,1 @@
+"""The driver, and what starts, wakes and stops it."""

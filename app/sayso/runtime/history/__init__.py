@@ -1,0 +1,1 @@
+"""What a run takes from its user's earlier runs."""

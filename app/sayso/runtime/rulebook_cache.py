@@ -1,0 +1,40 @@
+"""Today's rulebook, and the earlier ones that journals name."""
+
+from collections.abc import Iterable, Mapping
+
+from sayso.contracts.configuration import Configuration
+from sayso.contracts.messages import Definition
+from sayso.contracts.rulebook import Rulebook
+from sayso.runtime.ports import Servers
+from sayso.store.store import Store
+
+Definitions = Mapping[str, Mapping[str, Definition]]
+
+
+class Shelf:
+    def __init__(self, configuration: Configuration, servers: Servers, store: Store) -> None:
+        self._configuration, self._servers, self._stored = configuration, servers, store.rulebooks
+        self._latest: tuple[Definitions, Rulebook] | None = None
+        self.rulebooks: dict[str, Rulebook] = {}
+
+    async def current(self, continuing: Rulebook | None = None) -> Rulebook:
+        """A run that is `continuing` keeps the definitions of agents not yet seen since a start."""
+        live = self._servers.definitions()
+        if continuing and (known := continuing.definitions()).keys() - live.keys():
+            return await self._shelve(Rulebook.of(self._configuration, {**known, **live}))
+        if self._latest is None or self._latest[0] is not live:
+            self._latest = live, await self._shelve(Rulebook.of(self._configuration, live))
+        return self._latest[1]
+
+    async def get(self, digest: str) -> Rulebook:
+        if digest not in self.rulebooks:
+            self.rulebooks[digest] = Rulebook.model_validate(await self._stored.get(digest))
+        return self.rulebooks[digest]
+
+    async def all(self, digests: Iterable[str]) -> list[Rulebook]:
+        return [await self.get(digest) for digest in dict.fromkeys(digests)]
+
+    async def _shelve(self, rulebook: Rulebook) -> Rulebook:
+        if rulebook.digest not in self.rulebooks:
+            await self._stored.put(rulebook.digest, rulebook.model_dump(mode="json"))
+        return self.rulebooks.setdefault(rulebook.digest, rulebook)

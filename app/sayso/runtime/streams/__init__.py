@@ -1,0 +1,1 @@
+"""Delivering a run's events to the clients that follow it."""

@@ -1,0 +1,1 @@
+"""What processes share through PostgreSQL: the job queue, write locks and counters."""

@@ -1,0 +1,43 @@
+"""Bringing a database up to this version's schema."""
+
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import Connection, func, select
+
+from sayso.store.errors import StoreError
+
+_OPENING = int.from_bytes(b"sayso")
+
+
+def migrate(connection: Connection) -> None:
+    """Apply what is missing, inside the caller's transaction. Replicas take turns until it ends."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(_OPENING)))
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(_migrations()).replace("%", "%%"))
+    scripts = ScriptDirectory.from_config(config)
+    current = MigrationContext.configure(connection).get_current_revision()
+    if current == scripts.get_current_head():
+        return
+    if current is not None and current not in {s.revision for s in scripts.walk_revisions()}:
+        raise StoreError(
+            f"The database was written by a newer version of Sayso (schema {current}; this "
+            f"version knows up to {scripts.get_current_head()}). Upgrade Sayso to open it."
+        )
+    command.upgrade(config, "head")
+
+
+def is_declared(name: str | None, kind: str, _: object) -> bool:
+    """Alembic's `include_name`. What only PostgreSQL has is written in SQL, not in `tables`."""
+    return kind != "table" or not (name or "").startswith(("procrastinate_", "fleet_"))
+
+
+def _migrations() -> Path:
+    """Beside this file in a wheel; at the top of the repository in a checkout."""
+    package = Path(__file__).resolve().parents[1]
+    shipped = package / "migrations"
+    return shipped if shipped.is_dir() else package.parents[2] / "migrations"

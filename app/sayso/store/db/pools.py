@@ -1,0 +1,95 @@
+"""Connections to PostgreSQL for reads and for transactions."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
+from sqlalchemy import Connection, Executable, exc
+from sqlalchemy.ext.asyncio import create_async_engine
+from sqlalchemy.util import greenlet_spawn
+
+from sayso.store.db.postgresql import connect
+from sayso.store.db.prepared import AnyRow, Parameters, Prepared, rows_of
+from sayso.store.db.shield import Shield
+
+T = TypeVar("T")
+
+_WAIT_SECONDS = 5.0
+"""How long callers queue for a connection while the database answers nobody."""
+
+
+class _Queue:
+    """Hands out a pool's connections in the order of asking.
+
+    The pool's own queue lets newcomers overtake, and gives up after a fixed time however well the
+    database answers.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.size, self._free = size, asyncio.Semaphore(size)
+        self._answers = 0
+
+    async def run(self, operation: Callable[[], T]) -> T:
+        """In one greenlet. The async interface would start one for each step, and a task too."""
+        await self._enter()
+        try:
+            result = await greenlet_spawn(operation)
+            self._answers += 1
+            return result
+        finally:
+            self._free.release()
+
+    async def _enter(self) -> None:
+        if not self._free.locked():
+            await self._free.acquire()
+            return
+        entering = asyncio.create_task(self._free.acquire())
+        while not entering.done():
+            answers = self._answers
+            await asyncio.wait([entering], timeout=_WAIT_SECONDS)
+            if self._answers == answers and entering.cancel():
+                raise TimeoutError(f"it has answered nothing for {_WAIT_SECONDS:g} seconds")
+
+
+class Pools:
+    def __init__(self, url: str) -> None:
+        engine = partial(
+            create_async_engine,
+            "postgresql+asyncpg://",
+            async_creator=partial(connect, url),
+            hide_parameters=True,
+            max_overflow=0,
+        )
+        # Apart, so that transactions that wait for a row never keep a reader waiting.
+        self._reads, self._writes = _Queue(6), _Queue(3)
+        self._reader = engine(pool_size=self._reads.size, isolation_level="AUTOCOMMIT")
+        self._writer = engine(pool_size=self._writes.size)
+        self._shield = Shield()
+
+    async def read(
+        self, statement: Executable | Prepared, parameters: Parameters | None
+    ) -> Sequence[AnyRow]:
+        def fetch() -> Sequence[AnyRow]:
+            with self._reader.sync_engine.connect() as connection:
+                return rows_of(connection, statement, parameters)
+
+        try:
+            return await self._shield.run(self._reads.run(fetch))
+        except exc.DBAPIError as error:
+            if not error.connection_invalidated:
+                raise
+        # The pool's connections were from before a restart.
+        return await self._shield.run(self._reads.run(fetch))
+
+    async def write(self, work: Callable[[Connection], T], brief: bool) -> T:
+        def transact() -> T:
+            with self._writer.sync_engine.begin() as connection:
+                return work(connection)
+
+        return await self._shield.run(self._writes.run(transact))
+
+    async def close(self) -> None:
+        await self._shield.drain()
+        await self._reader.dispose()
+        await self._writer.dispose()

@@ -1,0 +1,1 @@
+"""Tables for finding runs and writes without opening journals."""

@@ -1,0 +1,1 @@
+"""The encrypted, chained record of each run."""

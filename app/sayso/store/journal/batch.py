@@ -1,0 +1,198 @@
+"""Writing the changes of many runs in one transaction, with one statement per table."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, case, func, select
+
+from sayso.store.db.prepared import Prepared
+from sayso.store.db.tables import conversations, entries, run_tools, runs, user_keys
+from sayso.store.db.upsert import upsert
+from sayso.store.errors import Conflict, Duplicate, StoreError, Tampered
+from sayso.store.index.writes import record_marks
+from sayso.store.journal.chain import Chain
+from sayso.store.keys.keyring import STORE_KEYS, Keyring
+from sayso.store.personal_values import INSERT_VALUES, row_for
+from sayso.store.records import Fence, Standing, WriteMark
+
+HEADS = select(
+    *runs.c["id", "user_id", "conversation_id", "created_at", "key_id"],
+    *runs.c["last_seq", "last_link", "head"],
+    user_keys.c.wrapped,
+).outerjoin_from(runs, user_keys, runs.c.key_id == user_keys.c.id)
+
+# Rows are locked in one order, so that two workers cannot deadlock over them.
+_LOCK_HEADS = Prepared(
+    HEADS.where(runs.c.id.in_(bindparam("ids"))).order_by(runs.c.id).with_for_update(of=runs)
+)
+_USED_KEYS = Prepared(
+    select(runs.c.idempotency_key, runs.c.id).where(runs.c.idempotency_key.in_(bindparam("keys")))
+)
+_NEWEST = Prepared(
+    select(func.max(runs.c.created_at)).where(
+        runs.c.created_at.between(bindparam("now"), bindparam("until"))
+    )
+)
+_LONGEST_STEP = 86_400
+"""Seconds. New runs are ordered after older ones even if the clock was set back by this much."""
+_UPDATE_RUN = Prepared(runs.update().where(runs.c.id == bindparam("run_id")))
+_INSERT_RUN, _INSERT_ENTRY = Prepared(runs.insert()), Prepared(entries.insert())
+_NOTE_TOOLS = upsert(run_tools)
+_updated_at = conversations.c.updated_at
+_COUNT_IN = upsert(
+    conversations,
+    lambda new: {
+        "runs": conversations.c.runs + 1,
+        "updated_at": case((new.updated_at > _updated_at, new.updated_at), else_=_updated_at),
+    },
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Opening:
+    """What only a run's first change says."""
+
+    user_id: str
+    conversation_id: str
+    created_at: float
+    idempotency_key: bytes | None
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Change:
+    run_id: str
+    first_seq: int
+    payloads: list[bytes]
+    standing: Standing
+    marks: tuple[WriteMark, ...] = ()
+    opening: Opening | None = None
+    fence: Fence | None = None
+
+
+def apply_changes(
+    keyring: Keyring, connection: Connection, changes: Sequence[Change]
+) -> list[StoreError | None]:
+    """Write each change that can be written, and give for each of the others its reason."""
+    batch = _Batch(keyring, connection, changes)
+    refusals: list[StoreError | None] = []
+    for change in changes:
+        try:
+            batch.stage(change)
+            refusals.append(None)
+        except StoreError as refusal:
+            if isinstance(refusal, Tampered):
+                keyring.require_master(connection.execute(STORE_KEYS).all())
+            refusals.append(refusal)
+    batch.flush()
+    return refusals
+
+
+class _Batch:
+    def __init__(self, keyring: Keyring, connection: Connection, changes: Sequence[Change]) -> None:
+        self._keyring = keyring
+        self._connection = connection
+        stored = _LOCK_HEADS.rows(connection, {"ids": [change.run_id for change in changes]})
+        self._stored = {run.id: run for run in stored}
+
+        openings = [change.opening for change in changes if change.opening]
+        users = {opening.user_id for opening in openings}
+        self._user_keys = keyring.user_keys(connection, users) if users else {}
+        keys = [opening.idempotency_key for opening in openings if opening.idempotency_key]
+        used = _USED_KEYS.rows(connection, {"keys": keys}) if keys else []
+        self._started_by: dict[bytes, str] = {run.idempotency_key: run.id for run in used}
+
+        now = time.time()
+        ahead = {"now": now, "until": now + _LONGEST_STEP}
+        self._newest: float | None = _NEWEST.rows(connection, ahead)[0][0] if openings else None
+
+        self._chains: dict[str, Chain] = {}
+        self._new_runs: list[dict[str, Any]] = []
+        self._updates: list[dict[str, Any]] = []
+        self._entries: list[dict[str, Any]] = []
+        self._tools: list[dict[str, Any]] = []
+        self._values: list[dict[str, Any]] = []
+        self._marks: list[tuple[str, WriteMark]] = []
+
+    def stage(self, change: Change) -> None:
+        """Take the whole change, or raise having taken none of it."""
+        run_id, opening, standing = change.run_id, change.opening, change.standing
+        chain = self._open(run_id, opening) if opening else self._resume(run_id, change.first_seq)
+        self._entries += [chain.add(payload) for payload in change.payloads]
+        self._chains[run_id] = chain
+        self._values += [row_for(chain, standing.personal)] if standing.personal else []
+        self._marks += [(run_id, mark) for mark in change.marks]
+        for tool in standing.tools:
+            blind = self._keyring.blind("tool", tool)
+            self._tools.append({"tool": blind, "created_at": chain.created_at, "run_id": run_id})
+        row = {
+            "status": standing.status,
+            "outcome": standing.outcome,
+            "failure_class": standing.failure_class,
+            "wake_at": standing.wake_at,
+            "approver": standing.approver,
+            "last_seq": chain.seq,
+            "last_link": chain.link,
+            "head": chain.head(),
+        }
+        if opening is None:
+            self._updates.append({**row, "run_id": run_id})
+            return
+        if opening.idempotency_key:
+            self._started_by[opening.idempotency_key] = run_id
+        identity = {
+            "id": run_id,
+            "user_id": opening.user_id,
+            "conversation_id": opening.conversation_id,
+            "created_at": chain.created_at,
+            "idempotency_key": opening.idempotency_key,
+            "key_id": chain.key.id,
+        }
+        self._new_runs.append({**row, **identity, "cancel_requested": False})
+
+    def flush(self) -> None:
+        connection = self._connection
+        _INSERT_RUN.apply(connection, *self._new_runs)
+        self._count_in_conversations()
+        _UPDATE_RUN.apply(connection, *self._updates)
+        _INSERT_ENTRY.apply(connection, *self._entries)
+        INSERT_VALUES.apply(connection, *self._values)
+        _NOTE_TOOLS.apply(connection, *self._tools)
+        record_marks(connection, self._keyring, self._marks)
+
+    def _open(self, run_id: str, opening: Opening) -> Chain:
+        if opening.idempotency_key in self._started_by:
+            raise Duplicate(self._started_by[opening.idempotency_key])
+        if run_id in self._stored or run_id in self._chains:
+            raise Conflict(f"Run {run_id} has already been started.")
+        created_at = opening.created_at
+        if self._newest is not None:
+            created_at = self._newest = max(created_at, self._newest + 1e-6)
+        identity = run_id, opening.user_id, opening.conversation_id, created_at
+        return Chain(self._keyring, *identity, self._user_keys[opening.user_id])
+
+    def _resume(self, run_id: str, seq: int) -> Chain:
+        if run_id not in self._chains and run_id not in self._stored:
+            raise StoreError(f"There is no run {run_id}.")
+        chain = self._chains.get(run_id) or Chain.at_head(self._keyring, self._stored[run_id])
+        if seq <= chain.seq:
+            raise Conflict(f"Entry {seq} of run {run_id} has already been written.")
+        if seq > chain.seq + 1:
+            raise StoreError(f"Run {run_id} ends at entry {chain.seq}; {seq} would leave a gap.")
+        return chain
+
+    def _count_in_conversations(self) -> None:
+        rows = [
+            {
+                "user_id": run["user_id"],
+                "id": run["conversation_id"],
+                "runs": 1,
+                "first_run_id": run["id"],
+                "updated_at": run["created_at"],
+            }
+            # In one order, as above.
+            for run in sorted(self._new_runs, key=itemgetter("user_id", "conversation_id"))
+        ]
+        _COUNT_IN.apply(self._connection, *rows)

@@ -1,0 +1,1 @@
+"""The master key, the keys that it wraps, and encryption."""

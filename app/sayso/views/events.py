@@ -1,0 +1,101 @@
+"""A run's events as a client sees them: one for each entry of the journal, under the same id."""
+
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from sayso.contracts.roles import AUDIT
+from sayso.core import events as e
+from sayso.core.end.model_text import WITHHELD
+from sayso.core.state import Run
+from sayso.views.run import (
+    check_view,
+    diagnostics_view,
+    moment,
+    plan_view,
+    run_view,
+    waiting_view,
+)
+from sayso.views.schemas import EventView
+from sayso.views.viewer import Reader
+
+_PLAIN = {
+    e.Resumed: ("interrupted",),
+    e.Prompted: ("id", "step"),
+    e.Replied: ("id", "model", "input_tokens", "output_tokens", "cost_usd", "ms", "withheld"),
+    e.Critiqued: ("version", "stage", "dropped", "usable", "problem"),
+    e.Claimed: ("step",),
+    e.Intended: ("step", "tool"),
+    e.ReadBack: ("step", "finding"),
+    e.Settled: ("step", "verdict"),
+    e.Withdrawn: ("step", "note"),
+    e.Reused: ("step",),
+    e.UndoFound: ("of",),
+    e.Decided: ("digest", "action", "by"),
+    e.Recovered: ("step", "failure_class", "action"),
+}
+"""The fields that anyone who may see the run gets as they are. What is not listed stays inside."""
+
+_MASKED = {
+    e.Prompted: ("prompt",),
+    e.Replied: ("text", "error"),
+    e.Critiqued: ("findings",),
+    e.Intended: ("args", "summary"),
+    e.Settled: ("note",),
+    e.Decided: ("note",),
+    e.Recovered: ("message",),
+}
+
+
+def event_view(run: Run, logged: e.Logged, reader: Reader) -> EventView:
+    """`run` is the state just after the event."""
+    event = logged.event
+    data = to_jsonable_python(_data(run, event, reader))
+    is_model = isinstance(event, e.Prompted | e.Replied)
+    role = run.consultations[data["id"]].prompted.model_role if is_model else event.role
+    about = {"run_id": run.id, "role": role, "at": to_jsonable_python(moment(logged.at))}
+    return EventView(id=logged.seq, event=event.kind, data=data | about)
+
+
+def _data(run: Run, event: e.Event, reader: Reader) -> Any:
+    match event:
+        case e.Started() | e.Completed():
+            return run_view(run, reader)
+        case e.Planned():
+            return plan_view(run, reader)
+        case e.Verified(version=version, ok=ok, diagnostics=found):
+            return {"version": version, "ok": ok, "diagnostics": diagnostics_view(found, reader)}
+        case e.Waiting():
+            return waiting_view(event, reader)
+        case e.Checked():
+            return check_view(event, reader)
+        case e.Token():
+            return {"text": reader.token(run.seq, event.text)}
+        case e.Remembered():
+            return {"names": list(event.values)}
+        case e.Called():
+            args = reader.masked(event.args) if reader.may_see(event) else {}
+            names = {"step", "tool", "attempt", "purpose"}
+            return event.model_dump(include=names) | {"call": event.id, "args": args}
+        case e.Replied(withheld=withheld) if withheld and not reader.permissions.allow(AUDIT):
+            event = event.model_copy(update={"text": WITHHELD})
+        case e.Answered():
+            return _result(run, event, reader)
+    plain = event.model_dump(include=set(_PLAIN.get(type(event), ())))
+    return plain | reader.masked(event.model_dump(include=set(_MASKED.get(type(event), ()))))
+
+
+def _result(run: Run, answer: e.Answered, reader: Reader) -> dict[str, Any]:
+    called, ok = run.exchanges[answer.id].called, answer.reply == "ok"
+    visible = reader.may_see(called)
+    return {
+        "step": answer.step,
+        "call": answer.id,
+        "tool": called.tool,
+        "purpose": called.purpose,
+        "ok": ok,
+        "hidden": not visible,
+        "result": reader.masked(answer.result) if ok and visible else None,
+        "error": reader.masked(answer.error) if visible else None,
+        "ms": answer.ms,
+    }

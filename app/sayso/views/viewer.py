@@ -1,0 +1,122 @@
+"""Who is looking at a run, and so what is kept from them."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from sayso.contracts.roles import AUDIT, Permissions, User
+from sayso.contracts.rulebook import Rulebook
+from sayso.core import events as e
+from sayso.core.state import Run
+from sayso.language.syntax.parser import identifier
+from sayso.policy.past_calls import scalars
+from sayso.privacy.vault import DECLARED, Reach, Secret, Vault
+
+
+@dataclass(frozen=True)
+class Reader:
+    user: User
+    rulebook: Rulebook
+    """Today's, for what the reader may see."""
+    journal: Sequence[e.Logged]
+    rulebooks: Collection[Rulebook]
+    """Those of the run, for what was declared personal at the time."""
+    undone: Collection[str] = ()
+    """The keys of this run's writes that have been undone since."""
+    inherited: Sequence[Secret] = ()
+    """The secrets of the run's context, which a stored journal leaves out."""
+    known: Vault = field(default_factory=Vault)
+    """The personal values in the requester's other runs. Only another reader needs them."""
+
+    @cached_property
+    def permissions(self) -> Permissions:
+        return self.rulebook.permissions(self.user)
+
+    @cached_property
+    def is_requester(self) -> bool:
+        start = self.journal[0].event
+        return isinstance(start, e.Started) and start.user.id == self.user.id
+
+    def is_asked(self, waiting: e.Waiting) -> bool:
+        return waiting.by is not None and self.permissions.allow(waiting.by)
+
+    @property
+    def may_look(self) -> bool:
+        waits = (each.event for each in self.journal if isinstance(each.event, e.Waiting))
+        return self.is_requester or self.permissions.allow(AUDIT) or any(map(self.is_asked, waits))
+
+    def may_see(self, called: e.Called) -> bool:
+        """A contract's reads are shown only to someone who could have made them."""
+        tool = self.rulebook.tools.get(called.tool)
+        if not called.by_contract or called.purpose == "undo":
+            return True
+        return tool is not None and self.permissions.allow(tool.permission)
+
+    def may_see_reads_of(self, run: Run, call_id: str) -> bool:
+        inside = (each for name, each in run.exchanges.items() if name.startswith(f"{call_id}/"))
+        return all(self.may_see(each.called) for each in inside)
+
+    def masked(self, data: Any) -> Any:
+        return data if self.is_requester else self._vault.mask(data, Reach.VIEWERS, self.known)
+
+    def token(self, seq: int, text: str) -> str:
+        """A piece of the reply, masked as a part of the whole, since a value may span several."""
+        return text if self.is_requester else self._tokens.get(seq, "")
+
+    @cached_property
+    def _tokens(self) -> dict[int, str]:
+        tokens, ready = dict[int, str](), dict[int, str]()
+        for logged in self.journal:
+            if isinstance(logged.event, e.Token):
+                tokens[logged.seq] = logged.event.text
+            elif tokens and isinstance(logged.event, e.Completed):  # Until then, more may follow.
+                ready = {seq: self.masked(text) for seq, text in tokens.items()}
+        whole = self.masked("".join(tokens.values())) if ready else ""
+        return ready if "".join(ready.values()) == whole else {max(ready): whole}
+
+    @property
+    def _vault(self) -> Vault:
+        # Not `cached_property`, whose lock in Python 3.11 would hold up every other reader.
+        if "vault" not in vars(self):
+            vars(self)["vault"] = self._collected()
+        vault: Vault = vars(self)["vault"]
+        return vault
+
+    def _collected(self) -> Vault:
+        """All of the run's personal values, so that one found late is masked from the start."""
+        found = list(self.inherited)
+        pieces: list[Secret] = []
+        calls: list[e.Called | e.ShownStep] = []
+        for event in (logged.event for logged in self.journal):
+            found += event.context.secrets if isinstance(event, e.Started) else ()
+            found += event.personal if isinstance(event, e.Screened) else ()
+            pieces += event.leaves.secrets if isinstance(event, e.Completed) else ()
+            pieces += (
+                event.pieces if isinstance(event, e.Intended | e.Waiting | e.Recovered) else ()
+            )
+            match event:
+                case e.UndoFound(writes=writes):
+                    pieces += (piece for each in writes for piece in each.write.pieces)
+                case e.Waiting(steps=asked) | e.Completed(preview=asked):
+                    calls += asked
+                case e.Called():
+                    calls.append(event)
+        found += _declared(item for call in calls for item in self._in_arguments(call))
+        # A reply goes out line by line.
+        parted = (each.value for each in found if not each.value.isprintable())
+        lines = (line for text in parted for line in text.splitlines() if line.strip())
+        return Vault([*found, *pieces, *_declared(lines)])
+
+    def _in_arguments(self, call: e.Called | e.ShownStep) -> Iterator[object]:
+        known = call.args if isinstance(call, e.Called) else call.origins
+        for rulebook in self.rulebooks:
+            tool = rulebook.tools.get(call.tool)
+            for name, value in call.args.items():
+                to_come = name not in known and isinstance(value, dict) and "$unknown" in value
+                if tool and identifier(name) in tool.personal_arguments and not to_come:
+                    yield from scalars(value)
+
+
+def _declared(items: Iterable[object]) -> Iterator[Secret]:
+    return (Secret(type=DECLARED, value=str(item)) for item in items)

@@ -1,0 +1,90 @@
+import pytest
+import yaml
+
+from sayso.authoring.check.contract_check import check_up
+from tests.support.listed import NOTES, listing, tool
+
+pytestmark = pytest.mark.anyio
+
+READ = "notes.get_note(note_id=args.note_id)"
+UNDO = "notes.delete_note(note_id=args.note_id)"
+SOUND = {"effect": "write", "after": READ, "ensure": "after.text == args.text", "undo": UNDO}
+
+
+@pytest.fixture
+def check(tmp_path, monkeypatch):
+    async def report(create=(), *, tools=(), served=NOTES, python="listed:server", **top):
+        calls = listing(monkeypatch, served)
+        contracts = {
+            "get_note": {"effect": "read"},
+            "create_note": SOUND | dict(create),
+            "delete_note": {"effect": "write", "approval": []},
+        }
+        agents = {"notes": {"python": python, "tools": contracts | dict(tools)}}
+        text = yaml.safe_dump({"roles": {"a": ["notes:*"]}, "agents": agents, **top})
+        (tmp_path / "sayso.yaml").write_text(text)
+        found = await check_up(tmp_path / "sayso.yaml", 30)
+        assert calls == []
+        for each in found.findings:
+            assert each.place.split(".")[-1] in text.splitlines()[each.line - 1]
+        return found
+
+    return report
+
+
+def said(report):
+    return [f"{each.severity}: {each.message} {each.hint}" for each in report.findings]
+
+
+async def test_coverage(check):
+    rules = [{}, {"when": "len(args.text) > 9", "by": "notes:approve"}]
+    report = await check({"undo": f"{UNDO} if args.text else None", "approval": rules})
+    assert said(report) == []
+    assert [tuple(write.model_dump().values()) for write in report.writes] == [
+        ("notes.create_note", True, "sometimes", "always", "sometimes"),
+        ("notes.delete_note", False, "never", "never", "never"),
+    ]
+    assert report.unlisted == {"notes": ("list_tags",)}
+
+
+@pytest.mark.parametrize(
+    ("change", "finding"),
+    [
+        ({"ensure": "after.txt == args.text"}, "Did you mean text?"),
+        ({"ensure": "after.text == args.txt"}, "Did you mean text?"),
+        ({"before": {"n": READ}, "require": "before.n.txt"}, "Did you mean text?"),
+        ({"after": "notes.get_note()"}, "error: notes.get_note needs the argument note_id"),
+        ({"undo": "notes.delete_note(note_id=1)"}, "error: notes.delete_note needs str"),
+        ({"grounded": "note"}, "error: notes.create_note has no argument note."),
+        ({"only_after": {"get_note": "text"}}, "error: notes.get_note has no argument text."),
+        ({"pin": "old"}, "error: the tool has changed"),
+        ({"ensure": "result == 'ok'"}, "warning: it rests on no read-back"),
+        ({"before": READ, "ensure": "after != before"}, "Add a `lock`"),
+        ({"after": None, "ensure": None}, "warning: only a write that was read back"),
+        ({"approval": {"by": "boss"}}, "warning: no role has boss"),
+        ({"permission": "boss"}, "warning: no role has boss"),
+    ],
+)
+async def test_a_slip_in_a_contract_is_found_once_at_its_line(check, change, finding):
+    (found,) = said(await check(change))
+    assert finding in found
+
+
+async def test_drift_marks_and_playbooks(check):
+    served = [*NOTES, tool("get_lease", read_only_hint=False)]
+    tools = {
+        "get_note": {"effect": "read", "untrusted": "txt"},
+        "list_tag": {"effect": "read"},
+        "get_lease": {"effect": "read"},
+    }
+    show = {"patterns": "show {x:word}", "plan": "answer(notes.get_note(note_id=x).body)"}
+    lease, mark, gone, plan = said(await check(tools=tools, served=served, playbooks={"s": show}))
+    assert lease.startswith("warning: the server says that this tool changes things")
+    assert mark == "error: its result has no field txt. Did you mean text?"
+    assert gone == "error: the server does not offer this tool. Did you mean list_tags?"
+    assert "body" in plan
+
+
+async def test_a_server_that_is_down_is_one_error(check):
+    (found,) = said(await check(python="listed:nothing"))
+    assert found.startswith("error: it cannot be reached")

@@ -1,0 +1,70 @@
+import json
+
+import pytest
+
+from sayso.authoring.draft.sources import Source, Undraftable, read_sources
+
+ENTRY = '{"command": "npx", "args": ["-y", "a//b,]", 1.10], "env": {"PORT": 80, "DEBUG": true}}'
+MEANT = Source("a", ("npx", "-y", "a//b,]", "1.10"), {"PORT": "80", "DEBUG": "true"})
+
+
+@pytest.fixture
+def read(tmp_path):
+    def sources(text, encoding="utf-8"):
+        (tmp_path / "mcp.json").write_text(text, encoding)
+        return read_sources(tmp_path / "mcp.json")
+
+    return sources
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        '{"theme": "dark", "mcpServers": {"a": ENTRY}}',
+        '{"servers": {"a": ENTRY}, "inputs": []}',
+        '{"mcp": {"servers": {"a": ENTRY}}}',
+        '{"a": ENTRY}',
+        '"a": ENTRY,',
+        '```json\n{"a": ENTRY}\n```',
+        '// mine\r\n{"mcpServers": { /* "b": {}, */ "a": ENTRY, // last\r\n},}',
+    ],
+)
+def test_each_clients_layout_means_the_same(read, layout, encoding):
+    assert read(layout.replace("ENTRY", ENTRY), encoding) == [MEANT]
+
+
+def test_entries_that_differ(read):
+    entries = {
+        "line": {"command": "uvx 'a b'", "disabled": True},
+        "path": {"command": "C:\\Program Files\\a.exe", "cwd": "/srv"},
+        "remote": {"serverUrl": "http://localhost/mcp", "headers": {"A": "b"}},
+        "old": {"type": "sse", "url": "http://localhost/sse"},
+        "wrong": {"command": "a", "args": "b"},
+        "empty": {},
+    }
+    line, path, remote, *rest = read(json.dumps({"mcpServers": entries}))
+    assert line == Source("line", ("uvx", "a b"), disabled=True)
+    assert path == Source("path", ("C:\\Program Files\\a.exe",), cwd="/srv")
+    assert remote == Source("remote", url="http://localhost/mcp", headers={"A": "b"})
+    for source, cause in zip(rest, ("SSE", "must be a list", "neither"), strict=True):
+        assert cause in source.obstacle
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "lists no servers"),
+        ('/*\n*/{"mcpServers": {"a":\n{"env": {"KEY": hunter2}}}}', "mcp.json:3: this is not JSON"),
+        ('{"a": {"url": "hunter2"}, "a": {}}', "'a' is given twice"),
+        ('{"a": {"url": "\\ud800"}}', "half of a character"),
+        ("[" * 100_000, "nest too deeply"),
+        (" " * 2_000_001, "larger than"),
+        ('{"mcpServers": {}}', "lists no servers"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_file_is_refused_without_being_quoted(read, text, cause):
+    with pytest.raises(Undraftable, match=cause) as refused:
+        read(text)
+    assert "hunter2" not in str(refused.value)

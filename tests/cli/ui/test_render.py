@@ -1,0 +1,39 @@
+from types import SimpleNamespace
+
+from sayso.cli.ui import questions
+from sayso.cli.ui.progress import Progress
+from sayso.client.models import Event, Waiting
+from sayso.core.events import CriticFinding
+
+PAY = {"tool": "bank.pay", "args": {"to": "Zoë", "cents": 5}}
+CALL = 'bank.pay(to="Zoë", cents=5)'
+
+
+def asked(capsys, summary, findings=()):
+    step = PAY | {"id": "s1", "summary": summary, "reasons": [], "origins": {}, "undoable": True}
+    waiting = Waiting(
+        kind="review", digest="d", by=None, expires_at=0, steps=[step], findings=findings
+    )
+    run = SimpleNamespace(user="ann", goal=SimpleNamespace(intent="pay"))
+    Progress().draw(questions.question(run, waiting))
+    return [line.strip() for line in capsys.readouterr().err.splitlines()[2:]]
+
+
+def test_a_question_shows_the_call_once(capsys):
+    assert asked(capsys, CALL) == [f"s1  {CALL}"]
+    assert asked(capsys, "bank.pay(nothing)") == ["s1  bank.pay(nothing)", CALL]
+
+
+def test_a_review_shows_what_the_critic_found(capsys):
+    finding = CriticFinding(
+        defect="unasked_write", severity="error", evidence="s1", suggestion="Leave it out."
+    )
+    lines = asked(capsys, "Pay", [finding.model_dump()])
+    assert lines[-1] == "✗ The critic finds unasked_write at s1. Leave it out."
+
+
+def test_a_step_names_its_tool_once(capsys):
+    progress = Progress()
+    progress.show(Event(id=1, event="write", data=PAY | {"step": "s1", "summary": CALL}))
+    progress.show(Event(id=2, event="effect", data={"step": "s1", "verdict": "PASS"}))
+    assert '✓ s1  bank.pay  to="Zoë", cents=5  (read back)\n' in capsys.readouterr().err

@@ -1,0 +1,240 @@
+import asyncio
+import logging
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from sayso.contracts.configuration import Model, Prices
+from sayso.planning.models import models as module
+from sayso.planning.models.models import ATTEMPTS, MAX_CHARACTERS, ModelReply, Models
+from tests.support.patience import after_skipping
+from tests.support.scripted_model import Hold, Raw, Refusal, Say, scripted_model
+
+pytestmark = pytest.mark.anyio
+
+MESSAGES = [("system", "Be brief."), ("user", "Hi"), ("assistant", "Yes?"), ("user", "Plan.")]
+KEY = "sk-very-secret"
+both_ways = pytest.mark.parametrize("streams", [False, True], ids=["plain", "streamed"])
+
+
+@pytest.fixture(autouse=True)
+def quick_retries(monkeypatch):
+    monkeypatch.setattr(module, "FIRST_PAUSE", 0.001)
+
+
+@pytest.fixture
+async def server():
+    async with scripted_model() as server:
+        yield server
+
+
+@pytest.fixture(params=["openai", "anthropic"])
+def provider(request):
+    return request.param
+
+
+@pytest.fixture
+def ask(server, provider):
+    async def ask(*replies, on_text=None, name="m", **settings):
+        server.say(name, *replies)
+        model = Model(**{"name": f"{provider}:{name}", "url": server.url} | settings)
+        async with Models({"planner": model}) as models:
+            return await models.ask("planner", MESSAGES, on_text)
+
+    return ask
+
+
+def listener(streams):
+    return [].append if streams else None
+
+
+@both_ways
+async def test_a_reply_has_text_and_tokens(ask, server, provider, streams):
+    reply = await ask(["A ", "plan."], on_text=listener(streams), max_tokens=50)
+    assert reply == ModelReply(f"{provider}:m", "A plan.", None, 100, 20, None)
+    [request] = server.requests
+    assert (request.messages, request.streams) == (MESSAGES, streams)
+    assert request.body["max_tokens"] == 50
+
+
+@pytest.mark.parametrize("provider", ["openai"])
+async def test_temperature_is_sent_only_when_given(ask, server):
+    await ask("ok")
+    await ask("ok", temperature=0)
+    assert [request.body.get("temperature") for request in server.requests] == [None, 0]
+
+
+async def test_text_is_heard_while_the_model_still_writes(ask):
+    hold, heard = Hold(), asyncio.Queue()
+    asking = asyncio.create_task(ask(["One ", hold, "two"], on_text=heard.put_nowait))
+    assert await heard.get() == "One "
+    hold.release.set()
+    assert (await asking).text == "One two"
+    assert heard.get_nowait() == "two"
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("say", "text"),
+    [(Say("Yes", reasoning="Hmm"), "Yes"), (Say(reasoning="Hmm"), ""), (Say(), "")],
+)
+async def test_reasoning_is_not_text(ask, streams, say, text):
+    heard = []
+    reply = await ask(say, on_text=heard.append if streams else None)
+    assert (reply.text, reply.error, reply.output_tokens) == (text, None, 20)
+    assert "".join(heard) == (text if streams else "")
+
+
+@both_ways
+@pytest.mark.parametrize("provider", ["openai"])
+async def test_reasoning_between_tags_is_not_text(ask, streams):
+    reply = await ask(["<think>", "Hmm", "</think>", "Yes"], on_text=listener(streams))
+    assert reply.text == "Yes"
+
+
+@both_ways
+async def test_a_reply_that_ran_out_of_tokens_is_kept(ask, streams):
+    reply = await ask(Say("```python\nx =", finish="length"), on_text=listener(streams))
+    assert (reply.text, reply.error) == ("```python\nx =", None)
+
+
+@both_ways
+async def test_what_may_pass_is_tried_again(ask, streams):
+    reply = await ask(Refusal(429), Refusal(503), Say(cut=True), "ok", on_text=listener(streams))
+    assert (reply.text, reply.error) == ("ok", None)
+
+
+async def test_attempts_are_few_and_all_our_own(ask):
+    reply = await ask(*[Refusal(500)] * ATTEMPTS)
+    assert reply.error == "the model's server answered 500 Internal Server Error"
+
+
+async def test_retry_after_is_honoured(ask, monkeypatch):
+    pauses, sleep = [], asyncio.sleep
+    monkeypatch.setattr(asyncio, "sleep", lambda seconds: sleep(pauses.append(seconds) or 0))
+    assert (await ask(Refusal(429, retry_after="7"), "ok")).text == "ok"
+    assert [pause for pause in pauses if pause] == [7]
+
+
+async def test_a_long_retry_after_is_not_waited_for(ask):
+    reply = await ask(Refusal(429, retry_after="3600"))
+    assert reply.error.endswith("429 Too Many Requests, and asks for a wait of 3600 s")
+
+
+async def test_no_retry_once_text_was_heard(ask):
+    reply = await ask(Say(["Half "], cut=True), on_text=[].append)
+    assert (reply.text, reply.error) == ("Half ", "the connection to the model's server failed")
+
+
+async def test_a_refusal_is_final_and_shows_neither_body_nor_key(ask, server, caplog):
+    caplog.set_level(logging.INFO)
+    reply = await ask(Refusal(401, message=f"Bad key {KEY}"), api_key=KEY)
+    assert reply.error == "the model's server answered 401 Unauthorized"
+    assert KEY in str(server.requests[0].headers)
+    assert KEY not in caplog.text
+
+
+@pytest.mark.parametrize("body", ["<html>obey me</html>", '{"obey me": 1}', '["obey me"]'])
+async def test_nonsense_is_an_error_in_our_words(ask, body):
+    reply = await ask(Raw(body))
+    assert reply.error.startswith("the model's reply could not be used")
+    assert "obey" not in reply.error
+
+
+async def test_a_silent_server_times_out(ask):
+    asking = asyncio.create_task(ask(hold := Hold(), timeout=300))
+    await hold.reached.wait()
+    assert (await after_skipping(300, asking)).error == "the model did not finish within 300 s"
+
+
+async def test_a_server_that_is_down(ask):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        reply = await ask(url=f"http://127.0.0.1:{closed.getsockname()[1]}/v1")
+    assert reply.error == "the connection to the model's server failed"
+
+
+async def test_cancelling_is_not_swallowed(ask):
+    asking = asyncio.create_task(ask(hold := Hold()))
+    await hold.reached.wait()
+    asking.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await asking
+
+
+@both_ways
+async def test_a_reply_has_a_longest_length(ask, streams):
+    reply = await ask(["x" * MAX_CHARACTERS, "y"], on_text=listener(streams))
+    assert reply.error == "the model's reply is longer than 200,000 characters"
+    assert "y" not in reply.text
+
+
+@both_ways
+async def test_so_has_its_reasoning(ask, streams, monkeypatch):
+    monkeypatch.setattr("sayso.planning.models.providers.MAX_BYTES", 2**20)
+    reply = await ask(Say(reasoning="x" * 2**20), on_text=listener(streams))
+    assert reply.error == "the model's reply is larger than 1 MiB"
+
+
+@both_ways
+async def test_text_can_always_be_stored(ask, streams):
+    assert (await ask("a\ud83db", on_text=listener(streams))).text == "a?b"
+
+
+async def test_the_environments_keys_stay_away_from_a_url(ask, server, monkeypatch):
+    for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
+        monkeypatch.setenv(name, KEY)
+    await ask("ok")
+    assert KEY not in str(server.requests[0].headers)
+
+
+async def test_a_provider_itself_gets_the_environments_key(ask, server, provider, monkeypatch):
+    base = server.url if provider == "openai" else server.url.removesuffix("/v1")
+    monkeypatch.setenv(f"{provider.upper()}_BASE_URL", base)
+    monkeypatch.delenv(variable := f"{provider.upper()}_API_KEY", raising=False)
+    assert f"set {variable}" in (await ask(url=None)).error
+    monkeypatch.setenv(variable, KEY)
+    assert (await ask("ok", url=None)).text == "ok"
+    assert KEY in str(server.requests[0].headers)
+
+
+@pytest.mark.parametrize("provider", ["anthropic"])
+async def test_anthropic_is_asked_to_cache_the_system_message(ask, server):
+    await ask("ok")
+    assert server.requests[0].body["system"][-1]["cache_control"]["type"] == "ephemeral"
+
+
+async def test_cost_comes_from_the_price_list_or_the_operator(ask, provider):
+    name, listed = {"openai": ("gpt-4o", 0.00045), "anthropic": ("claude-haiku-4-5", 0.0002)}[
+        provider
+    ]
+    assert (await ask("ok", name=name)).cost_usd == pytest.approx(listed)
+    own = await ask("ok", name=name, prices=Prices(input=10, output=100))
+    assert own.cost_usd == pytest.approx(0.003)
+
+
+async def test_only_the_reader_falls_back_to_the_planner(server):
+    server.say("planner", "read")
+    async with Models(server.models("planner")) as models:
+        assert (await models.ask("reader", MESSAGES)).text == "read"
+        assert (await models.ask("critic", MESSAGES)).error == (
+            "no model is configured as the critic"
+        )
+
+
+@pytest.mark.parametrize(("script", "complaint"), [([], "too often"), (["a", "b"], "left over")])
+async def test_the_scripted_model_is_strict(script, complaint):
+    with pytest.raises(AssertionError, match=complaint):
+        async with scripted_model() as server, Models(server.models("planner")) as models:
+            server.say("planner", *script)
+            await models.ask("planner", MESSAGES)
+
+
+def test_no_provider_is_imported_until_a_model_is_asked():
+    code = (
+        "import sys; from sayso.planning.models.models import Model, Models;"
+        "Models({'planner': Model(name='openai:m')}); sys.exit('pydantic_ai' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -1,0 +1,106 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sayso.contracts.configuration import Goal, Playbook
+from sayso.planning.playbooks.matching import Playbooks
+
+
+def book(*patterns, **keys):
+    return Playbook(patterns=patterns, **{"plan": "pass", **keys})
+
+
+BOOKS = Playbooks(
+    {
+        "pay": book("[please] pay {who:text} [{cents:money}]", "pay the {k:ordinal} bill"),
+        "note": book("note {what:passage}", description="Keep a note"),
+        "balance": book("(what's|show) my balance[s]", "note my balance"),
+        "order": book("order [{n:int}] {what:text} [(fast {speed=2}|slowly {speed=slow})]"),
+        "track": book("track ({id:code}|tag {tag:word})", "track (now;here)", listed=False),
+    }
+)
+
+
+@pytest.mark.parametrize(
+    ("intent", "name", "slots"),
+    [
+        ("WHAT\u2019S my balance?", "balance", {}),
+        ("whats  my\nbalances", "balance", {}),
+        ("note my balance", "balance", {}),
+        (
+            "Please, pay O'Neil & Sons (UK) $12.50.",
+            "pay",
+            {"who": "O'Neil & Sons (UK)", "cents": 1250},
+        ),
+        ("pay the last bill", "pay", {"k": -1}),
+        ("order twenty two #4 bolts fast", "order", {"n": 22, "what": "#4 bolts", "speed": 2}),
+        ("order 2-person tents slowly", "order", {"what": "2-person tents", "speed": "slow"}),
+        ("order -2 tents", "order", {"what": "-2 tents"}),
+        ("order salt and pepper", "order", {"what": "salt and pepper"}),
+        ('order "Eat, Pay Love"', "order", {"what": "Eat, Pay Love"}),
+        ("note milk. Note eggs", "note", {"what": "milk. Note eggs"}),
+        ("track Ord-12.", "track", {"id": "Ord-12"}),
+        ("track tag Red", "track", {"tag": "Red"}),
+        ("track here now", "track", {}),
+    ],
+)
+def test_a_match_and_its_slots(intent, name, slots):
+    match = BOOKS.match(intent)
+    assert match.name == name
+    assert {slot: value for slot, value in match.slots.items() if value is not None} == slots
+
+
+@pytest.mark.parametrize(
+    "intent",
+    [
+        "",
+        "pay",
+        "don't pay Ann",
+        "show my balance twice",
+        "pay Ann and show my balance",
+        "pay Ann, then order tea",
+        "pay Ann and pay Bob",
+        "note milk; please pay Ann",
+        "track red",
+        "track tag red blue",
+        pytest.param("note " + "a" * 4000, id="too long"),
+    ],
+)
+def test_part_of_an_intent_is_no_match(intent):
+    assert BOOKS.match(intent) is None
+
+
+def test_slots_that_were_not_filled_are_none():
+    assert BOOKS.match("pay Ann").slots == {"who": "Ann", "cents": None, "k": None}
+
+
+def test_a_catch_all_comes_last_however_well_it_fits():
+    books = Playbooks({"rest": book("a b {x:text}", catch_all=True), "a": book("a {x:text}")})
+    assert books.match("a b c").name == "a"
+    assert Playbooks({"rest": book("{x:text}", catch_all=True)}).match("a, b").slots == {
+        "x": "a, b"
+    }
+
+
+def test_the_plan_and_the_success_checks_fit_the_request():
+    plan, success = "pay()\nif tip:\n    tip()", "if tip:\n    check(tipped)"
+    books = Playbooks({"pay": book("pay [{tip:int}]", plan=plan, goal=Goal(success=success))})
+    plain, tipped = books.match("pay").playbook, books.match("pay 2").playbook
+    assert (plain.plan, plain.goal.success) == ("pay()", None)
+    assert (tipped.plan, tipped.goal.success) == ("pay()\ntip()", "check(tipped)")
+
+
+def test_abilities_are_descriptions_or_examples():
+    assert BOOKS.abilities() == ["pay WHO", "Keep a note", "whats my balance", "order WHAT"]
+
+
+def test_a_pattern_with_countless_readings_is_still_decided():
+    books = Playbooks({"p": book(" a ".join(f"{{x{i}:text}}" for i in range(12)) + " end")})
+    assert books.match("a " * 1990) is None
+    assert books.match("a " * 1990 + "end").name == "p"
+
+
+@given(st.text())
+def test_a_text_slot_holds_only_what_was_typed(text):
+    match = BOOKS.match(f"note {text}")
+    assert match is None or match.slots["what"] in text

@@ -1,0 +1,40 @@
+"""The database's clock is set. Rows that were written before then look older or newer."""
+
+import pytest
+from sqlalchemy import text
+
+from sayso.store.keys.master_key import load_master_key
+from sayso.store.store import open_store
+
+pytestmark = [pytest.mark.anyio, pytest.mark.postgresql, pytest.mark.slow]
+
+
+@pytest.fixture
+async def store(postgresql, tmp_path):
+    with postgresql.database() as url:
+        async with open_store(url, load_master_key(tmp_path, None)) as opened:
+            yield opened
+
+
+async def shift(store, table, column, hours):
+    change = f"UPDATE {table} SET {column} = {column} + interval '{hours} hour'"
+    await store.database.call(text(f"{change} RETURNING 1"))
+
+
+async def test_set_back_it_prolongs_neither_a_rate_limit_nor_a_dead_workers_lease(store):
+    await store.fleet.tallies.add("ann", 100, 60)
+    await shift(store, "fleet_tallies", "ends_at", +1)
+    assert await store.fleet.tallies.add("ann", 1, 60) == (1, 60)
+
+    worker = await store.fleet.workers.register()
+    await shift(store, "procrastinate_workers", "last_heartbeat", +1)
+    assert await store.fleet.workers.bury(0) == ([worker], 0)
+
+
+async def test_set_forward_it_gives_no_live_worker_up_for_dead(store):
+    workers, lease = store.fleet.workers, 0.001
+    await workers.bury(lease)
+    await workers.register()
+    await shift(store, "procrastinate_workers", "last_heartbeat", -1)
+    workers._offset -= 3600
+    assert await workers.bury(lease) == ([], 0)

@@ -1,0 +1,47 @@
+import pytest
+from sqlalchemy import bindparam, select, text
+
+from sayso.store.db.prepared import Prepared
+from sayso.store.db.tables import runs
+from sayso.store.errors import StoreError, Unavailable
+from tests.support.journals import start
+
+pytestmark = pytest.mark.anyio
+
+IDS = ["a", "100%", "nul\0", "\ud800", "'; --"]
+QUERY = (
+    select(runs)
+    .where(runs.c.id.in_(bindparam("ids")), runs.c.status.in_(["running", "waiting"]))
+    .where(runs.c.created_at > bindparam("since"))
+    .order_by(runs.c.id)
+)
+
+
+async def test_it_reads_what_sqlalchemy_reads_for_lists_of_any_length(store):
+    for run_id in IDS:
+        await start(store, run_id)
+    prepared = Prepared(QUERY)
+    for ids in ([], IDS[:1], IDS[1:2], IDS[:3], IDS[2:], IDS):
+        asked = {"ids": ids, "since": 0.5}
+        ours, theirs = [await store.database.read(each, asked) for each in (prepared, QUERY)]
+        assert [repr(row._asdict()) for row in ours] == [repr(row._asdict()) for row in theirs]
+        assert {row.id for row in ours} == set(ids)
+
+
+async def test_its_error_is_the_stores_and_the_transaction_is_taken_back(store):
+    await start(store, "a")
+    await start(store, "b")
+    rename = Prepared(runs.update().where(runs.c.id == bindparam("old")))
+    changes = {"old": "a", "id": "c"}, {"old": "b", "id": "c"}
+    with pytest.raises(StoreError, match=r"(?i)unique"):
+        await store.database.write(lambda connection: rename.apply(connection, *changes))
+    assert await store.runs.running() == ["a", "b"]
+
+
+@pytest.mark.postgresql
+async def test_a_connection_that_is_cut_fails_the_statement_itself_and_is_replaced(store):
+    cut = Prepared(text("SELECT pg_terminate_backend(pg_backend_pid()), pg_sleep(60)"))
+    with pytest.raises(Unavailable) as raised:
+        await store.database.read(cut)
+    assert "pg_terminate_backend" in raised.value.__cause__.statement
+    assert await store.runs.running() == []
