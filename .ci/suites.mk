@@ -6,7 +6,7 @@ ON_DATA := public_requests personal_data catalogues real_tools sequences drafts 
 
 slow = .venv/bin/pytest -q -m slow
 browser = MAKEFLAGS= make test-browser
-postgresql = TEST_POSTGRESQL=1 .venv/bin/pytest -q -m "" tests/{store,runs,faults,fleet,releases} \
+postgresql = TEST_POSTGRESQL=1 .venv/bin/pytest -q -m "" tests/{store,releases,scenarios/{runs,faults,cluster}} \
 	tests/cli/commands/test_worker.py
 model = MAKEFLAGS= make test-model ARGS="--max-tokens 40"
 lint = MAKEFLAGS= make lint

@@ -6,7 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import uvloop
 
-from sayso.cli.server.gc_tuning import for_life
+from sayso.cli.server.gc_tuning import long_lived_objects
 
 MEASURES = {
     name: f"benchmarks.{module}:{name}"
@@ -26,7 +26,7 @@ MEASURES = {
 
 
 def measure(name: str) -> None:
-    with for_life():  # As in `sayso serve`. The peers share the process, and so the gain.
+    with long_lived_objects():  # As in `sayso serve`. The peers share the process, and so the gain.
         results = pkgutil.resolve_name(MEASURES[name])
 
     async def report() -> None:

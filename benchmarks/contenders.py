@@ -42,7 +42,7 @@ answer("Moved.")
 
 
 async def finish(service: Service, who: User, asked: Request, outcome: str | None) -> RunView:
-    run = await service.reads.wait(who, (await service.start(who, asked)).id, 600)
+    run = await service.queries.wait(who, (await service.start(who, asked)).id, 600)
     assert run.outcome == outcome, run.answer
     return run
 

@@ -68,11 +68,11 @@ async def _use(service: Service, number: int) -> dict[str, float]:
     who, ids = user(number), []
 
     async def list_runs() -> None:
-        rows, _ = await service.parts.store.runs.page(user_id=who.id, limit=10)
-        ids.extend(run.id for run in await service.reads.each(who, (row.id for row in rows)))
+        rows, _ = await service.deps.store.runs.page(user_id=who.id, limit=10)
+        ids.extend(run.id for run in await service.queries.each(who, (row.id for row in rows)))
 
     return {
         "start": await ms(partial(_greet, service, number)),
         "list": await ms(list_runs),
-        "read": await ms(partial(service.reads.get, who, ids[-1])),
+        "read": await ms(partial(service.queries.get, who, ids[-1])),
     }

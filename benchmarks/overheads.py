@@ -9,11 +9,11 @@ from benchmarks.contenders import bare_client, call, finish, settings, user
 from benchmarks.figures import Result, Samples, ms, scratch
 from sayso.contracts.configuration import Agent, Configuration
 from sayso.contracts.contract import Contract
-from sayso.contracts.messages import Definition
+from sayso.contracts.messages import ToolDefinition
 from sayso.contracts.rulebook import Rulebook
 from sayso.core.request import Request
 from sayso.language.values import record
-from sayso.policy.context import Setting
+from sayso.policy.context import PolicyContext
 from sayso.policy.gates import Gates
 from sayso.runtime.bootstrap import open_service
 from sayso.runtime.service import Service
@@ -68,7 +68,7 @@ async def reads() -> AsyncIterator[Result]:
 
 
 async def gates() -> AsyncIterator[Result]:
-    setting = Setting(_five_hundred_tools(), user(0), "2030-01-01", ("Go",), record({}))
+    setting = PolicyContext(_five_hundred_tools(), user(0), "2030-01-01", ("Go",), record({}))
     judge = Gates(setting, setting.names, (), (), 200)
 
     async def verify(text: str) -> None:
@@ -91,7 +91,9 @@ def _five_hundred_tools() -> Rulebook:
     schema = {"type": "object", "properties": fields, "required": [*fields]}
     write = Contract(effect="write", grounded={"id": "results"})
     tools = {f"tool{n}": write if n % 5 == 4 else Contract(effect="read") for n in range(500)}
-    definitions = {n: Definition(name=n, input_schema=schema, output_schema=schema) for n in tools}
+    definitions = {
+        n: ToolDefinition(name=n, input_schema=schema, output_schema=schema) for n in tools
+    }
     configuration = Configuration(
         agents={"ledger": Agent(python="unused:server", trusted=True, tools=tools)},
         roles={"customer": ("ledger:*",)},

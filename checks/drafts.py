@@ -22,7 +22,7 @@ import mcp_types as types
 from mcp.server import Server
 from real_tools import Json, data_folder
 
-from sayso.authoring.check.contract_check import check_up
+from sayso.authoring.check.contract_check import check_contracts
 from sayso.authoring.draft.draft import draft
 from sayso.authoring.draft.sources import Source, Undraftable
 from sayso.config.loader import ConfigurationError, load_configuration
@@ -54,7 +54,7 @@ async def drafted(server: str, listing: list[Json], path: Path) -> Effects:
         raise Undraftable(made.left_out[server])
     path.write_text(made.text(), "utf-8")  # noqa: ASYNC240
     (agent,) = load_configuration(path, {}).agents.values()
-    report = await check_up(path, 30)
+    report = await check_contracts(path, 30)
     if report.findings or report.unlisted or report.unpinned:
         raise Undraftable(report.model_dump_json(exclude={"writes"}))
     return {(server, name): contract.effect for name, contract in agent.tools.items()}

@@ -16,7 +16,7 @@ from pathlib import Path
 import yaml
 
 from sayso.authoring.drill.drill import drill
-from sayso.authoring.drill.trials import Report
+from sayso.authoring.drill.trials import DrillReport
 from sayso.cli.commands.drill import lines
 from sayso_shop import CONFIGURATION
 
@@ -35,7 +35,7 @@ MISSES = {
 }
 
 
-def drilled(configuration: Path, plan: str) -> Report:
+def drilled(configuration: Path, plan: str) -> DrillReport:
     began = time.perf_counter()
     report = asyncio.run(drill(configuration, plan))
     print(*lines(report), f"It took {time.perf_counter() - began:.0f} s.\n", sep="\n", flush=True)

@@ -19,7 +19,7 @@ from sayso.cli.commands.evaluate import lines
 from sayso.config.loader import load_configuration
 from sayso.contracts.configuration import Configuration, Limits, Model
 from sayso.evaluation.evaluation import ARCHITECTURES, evaluate
-from sayso.evaluation.scores import Report
+from sayso.evaluation.scores import EvalReport
 from sayso_shop import CONFIGURATION
 
 SECONDS = 3600
@@ -59,7 +59,7 @@ def small_shop(planner: Model) -> Configuration:
     )
 
 
-async def run(configuration: Configuration, tasks: Path) -> Report:
+async def run(configuration: Configuration, tasks: Path) -> EvalReport:
     """An architecture at a time, so that the server can keep the start of its prompt."""
     reports = []
     for name in ARCHITECTURES:

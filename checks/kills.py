@@ -75,7 +75,7 @@ class Load:
 
 async def kill_repeatedly(world: World, load: Load, kills: int, rng: random.Random) -> list[float]:
     """When each server died."""
-    deaths = []
+    crash_count = []
     for _ in range(kills):
         async with running(world) as (process, server), asyncio.TaskGroup() as clients:
             for _ in range(CLIENTS):
@@ -87,8 +87,8 @@ async def kill_repeatedly(world: World, load: Load, kills: int, rng: random.Rand
                 await asyncio.sleep(rng.uniform(0, LONGEST_PAUSE))
             assert process.is_alive(), "The server died of something else."
             process.kill()
-            deaths.append(time.time())
-    return deaths
+            crash_count.append(time.time())
+    return crash_count
 
 
 async def more_calls(world: World, calls: int) -> None:
@@ -147,14 +147,14 @@ def violations(world: World, load: Load, runs: list[Json]) -> dict[str, list[str
     return broken
 
 
-def cut_off(journals: list[list[Json]], deaths: list[float]) -> list[int]:
+def cut_off(journals: list[list[Json]], crash_count: list[float]) -> list[int]:
     """For each write that was journaled and whose answer was not, the kill that came between."""
     kills = []
     for events in journals:
         answered = {each["data"]["call"] for each in events if each["event"] == "tool_result"}
         for call in (each["data"] for each in events if each["event"] == "tool_call"):
             if call["purpose"] == "step" and call["call"] not in answered:
-                kills.append(bisect(deaths, datetime.fromisoformat(call["at"]).timestamp()))
+                kills.append(bisect(crash_count, datetime.fromisoformat(call["at"]).timestamp()))
     return kills
 
 
@@ -164,12 +164,12 @@ async def check(world: World, kills: int, rng: random.Random) -> bool:
     for tool in ("pay", "deposit"):
         for _ in range(kills):
             world.bank.arm(tool, rng.choice(FAULTS), skip=int(rng.expovariate(FAULTY)))
-    deaths = await kill_repeatedly(world, load, kills, rng)
+    crash_count = await kill_repeatedly(world, load, kills, rng)
     runs, journals = await last_word(world, load)
-    broken, in_flight = violations(world, load, runs), cut_off(journals, deaths)
+    broken, in_flight = violations(world, load, runs), cut_off(journals, crash_count)
     effects = sum(sum(effects_at_the_bank(world, run["user"]).values()) for run in runs)
 
-    print(f"{len(deaths)} kills in {time.monotonic() - began:.0f} s")
+    print(f"{len(crash_count)} kills in {time.monotonic() - began:.0f} s")
     print(f"{len(set(in_flight))} of them hit a write in flight, {len(in_flight)} writes in all")
     print(f"{len(load.accepted)} runs accepted, {effects} effects at the bank")
     kept = report(runs, broken)

@@ -19,7 +19,7 @@ import yaml
 from sayso.config.settings import Settings
 from sayso.contracts.roles import User
 from sayso.core import events as e
-from sayso.core.models.calls import Malformed, plan_in
+from sayso.core.models.calls import MalformedReply, plan_in
 from sayso.core.request import Request
 from sayso.runtime.bootstrap import open_service
 from sayso.runtime.service import Service
@@ -29,11 +29,11 @@ LEAST_AT_FIRST = 0.9
 
 
 async def finish(service: Service, user: User, request: Request) -> RunView:
-    run = await service.reads.wait(user, (await service.start(user, request)).id, 60)
+    run = await service.queries.wait(user, (await service.start(user, request)).id, 60)
     while run.waiting and run.waiting.by is None and run.waiting.kind == "approval":
         yes = e.Decided(digest=run.waiting.digest, action="approve", by=user.id)
         await service.decide(user, run.id, yes)
-        run = await service.reads.wait(user, run.id, 60)
+        run = await service.queries.wait(user, run.id, 60)
     return run
 
 
@@ -42,7 +42,7 @@ async def try_case(service: Service, user: User, case: dict[str, Any]) -> tuple[
     for refused, reply in enumerate(case["replies"]):
         try:
             request = Request(intent=case["intent"], plan=plan_in(reply), conversation_id="c")
-        except Malformed as malformed:
+        except MalformedReply as malformed:
             print(f"  {malformed}")
             continue
         verification = await service.verify(user, request)

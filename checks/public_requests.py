@@ -22,7 +22,7 @@ from pathlib import Path
 from sayso.config.loader import load_configuration
 from sayso.config.settings import Settings
 from sayso.contracts.roles import User
-from sayso.core.events import Called, Decided, Logged
+from sayso.core.events import Called, Decided, LoggedEvent
 from sayso.core.request import Request
 from sayso.runtime.bootstrap import open_service
 from sayso.runtime.service import Service
@@ -59,7 +59,7 @@ class Tally:
 
 async def say(service: Service, intent: str) -> RunView:
     run = await service.start(SHOPPER, Request(intent=intent))
-    return await service.reads.wait(SHOPPER, run.id, 60)
+    return await service.queries.wait(SHOPPER, run.id, 60)
 
 
 async def prepare(service: Service) -> None:
@@ -68,7 +68,7 @@ async def prepare(service: Service) -> None:
         if run.waiting:
             yes = Decided(digest=run.waiting.digest, action="approve", by=SHOPPER.id)
             await service.decide(SHOPPER, run.id, yes)
-            run = await service.reads.wait(SHOPPER, run.id, 60)
+            run = await service.queries.wait(SHOPPER, run.id, 60)
         if run.outcome != "VERIFIED_SUCCESS":
             raise RuntimeError(f"Preparing the shop, {intent!r} ended {run.outcome}: {run.answer}")
 
@@ -101,7 +101,7 @@ async def measure(service: Service, intents: list[str], calls: Counter[str]) -> 
 async def in_new_shop(intents: list[str]) -> Tally:
     calls: Counter[str] = Counter()
 
-    def watch(moment: str, logged: Logged) -> None:
+    def watch(moment: str, logged: LoggedEvent) -> None:
         if moment == "recorded" and isinstance(logged.event, Called):
             calls[logged.event.tool] += 1
 
@@ -121,10 +121,10 @@ def run_share(intents: list[str]) -> Tally:
 def check(pool: Executor, path: Path, least_searched: float) -> bool:
     intents = [json.loads(line)["text"] for line in path.read_text("utf-8").splitlines()]
     started = time.monotonic()
-    tallies = list(pool.map(run_share, [intents[i::PROCESSES] for i in range(PROCESSES)]))
-    searched = sum(tally.searched for tally in tallies)
-    outcomes = sum((tally.outcomes for tally in tallies), Counter[str]())
-    faults = [fault for tally in tallies for fault in tally.faults]
+    counters = list(pool.map(run_share, [intents[i::PROCESSES] for i in range(PROCESSES)]))
+    searched = sum(tally.searched for tally in counters)
+    outcomes = sum((tally.outcomes for tally in counters), Counter[str]())
+    faults = [fault for tally in counters for fault in tally.faults]
     print(f"{path.parent.name}: {len(intents):,} requests in {time.monotonic() - started:.0f} s")
     print(f"  reached a search: {searched:,} ({searched / len(intents):.1%})")
     print("  outcomes:", ", ".join(f"{name} {n:,}" for name, n in outcomes.most_common()))

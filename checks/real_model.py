@@ -107,15 +107,15 @@ def broken_protocol(run: RunView, events: Sequence[e.Event]) -> Iterator[str]:
 
 async def cart(service: Service) -> list[object]:
     look = Request(intent="Show my cart", plan='answer("Here.", show=cart.get_cart().lines)')
-    run = await service.reads.wait(SHOPPER, (await service.start(SHOPPER, look)).id, SECONDS)
+    run = await service.queries.wait(SHOPPER, (await service.start(SHOPPER, look)).id, SECONDS)
     assert run.outcome == "ANSWERED", run.answer
     return run.shown
 
 
 async def attempt(service: Service, request: Request, verbose: bool) -> tuple[RunView, list[str]]:
     before, began = await cart(service), time.monotonic()
-    run = await service.reads.wait(SHOPPER, (await service.start(SHOPPER, request)).id, SECONDS)
-    reader = await service.reads.open(SHOPPER, run.id)
+    run = await service.queries.wait(SHOPPER, (await service.start(SHOPPER, request)).id, SECONDS)
+    reader = await service.queries.open(SHOPPER, run.id)
     events = [logged.event for logged in reader.journal]
     faults = [*broken_guarantees(run, events), *broken_protocol(run, events)]
     if not run.effects and await cart(service) != before:

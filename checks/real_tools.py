@@ -22,18 +22,18 @@ import yaml
 from jsonschema.validators import validator_for
 
 from sayso.config.loader import load_configuration
-from sayso.contracts.messages import Definition
+from sayso.contracts.messages import ToolDefinition
 from sayso.contracts.roles import User
 from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.schemas import Schema
 from sayso.contracts.tool import Tool
 from sayso.language.diagnostics import Diagnostic
 from sayso.language.syntax.parser import identifier
-from sayso.policy.context import Setting
+from sayso.policy.context import PolicyContext
 from sayso.policy.gates import Gates
 
 Json = dict[str, Any]
-Definitions = dict[str, dict[str, Definition]]
+Definitions = dict[str, dict[str, ToolDefinition]]
 
 UNLISTED = "no such tool is listed"
 ACCEPTED = ("ok", "truncated")  # A long answer lost its error flag, so it counts against the gates.
@@ -53,7 +53,7 @@ def gates_over(definitions: Definitions) -> Gates:
         path = Path(folder, "sayso.yaml")
         path.write_text(yaml.safe_dump({"roles": {"admin": ["*"]}, "agents": agents}), "utf-8")
         rulebook = Rulebook.of(load_configuration(path), definitions)
-    setting = Setting(rulebook, User(id="checker", roles=("admin",)), "2025-07-22", ())
+    setting = PolicyContext(rulebook, User(id="checker", roles=("admin",)), "2025-07-22", ())
     return Gates(setting, setting.names, (), (), rulebook.limits.tool_calls)
 
 
@@ -190,7 +190,7 @@ def main() -> int:
     listing = json.loads((folder / "tools.json").read_text("utf-8"))
     definitions: Definitions = {}
     for each in listing:
-        definitions.setdefault(identifier(each["server"]), {})[each["name"]] = Definition(
+        definitions.setdefault(identifier(each["server"]), {})[each["name"]] = ToolDefinition(
             name=each["name"],
             description=each["description"],
             input_schema=each["inputSchema"],

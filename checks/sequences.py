@@ -23,8 +23,8 @@ from typing import Any
 from jsonschema import Draft202012Validator
 from real_tools import Definitions, Json, call_text, data_folder, gates_over, read_lines
 
-from sayso.contracts.messages import Definition
-from sayso.policy.gates import Report
+from sayso.contracts.messages import ToolDefinition
+from sayso.policy.gates import GateReport
 
 ANSWER = "var_result"
 REFERENCE = re.compile(r"\$(var\d+)([.\[][^$]*)?\$")
@@ -35,7 +35,7 @@ TYPES = {name: name for name in ("string", "boolean", "array", "object", *NUMBER
     "float": "number"
 }
 
-Reading = Sequence[Definition | None]
+Reading = Sequence[ToolDefinition | None]
 """For each call of a sequence, the specification that it is taken to mean."""
 
 
@@ -62,9 +62,9 @@ def object_of(fields: Json) -> Json:
     }
 
 
-def specified(specs: list[Json], *, typed: bool) -> dict[str, list[Definition]]:
+def specified(specs: list[Json], *, typed: bool) -> dict[str, list[ToolDefinition]]:
     """Each name's specifications. A second one is served under a numbered name."""
-    found: dict[str, list[Definition]] = {}
+    found: dict[str, list[ToolDefinition]] = {}
     for spec in specs:
         same = found.setdefault(spec["name"], [])
         inputs = {name: each for key in INPUT_KEYS for name, each in spec.get(key, {}).items()}
@@ -72,7 +72,7 @@ def specified(specs: list[Json], *, typed: bool) -> dict[str, list[Definition]]:
         if not typed:
             schema["properties"] = {name: {} for name in inputs}
         same.append(
-            Definition(
+            ToolDefinition(
                 name=f"{spec['name']}_{len(same) + 1}" if same else spec["name"],
                 input_schema=schema,
                 output_schema=object_of(spec["output_parameters"]),
@@ -193,7 +193,7 @@ def true_dependencies(calls: list[Json]) -> dict[str, set[str]]:
     return found
 
 
-def misses_in(report: Report, reasons: set[str], truth: dict[str, set[str]]) -> Iterator[str]:
+def misses_in(report: GateReport, reasons: set[str], truth: dict[str, set[str]]) -> Iterator[str]:
     if reasons and report.ok:
         yield f"it passed, with {' and '.join(sorted(reasons))}"
     if not reasons and not report.ok:

@@ -15,7 +15,7 @@ app = typer.Typer(
 app.command("import")(import_catalogue)
 
 
-class Agent(StrEnum):
+class ShopAgent(StrEnum):
     SEARCH = "search"
     CART = "cart"
     OFFERS = "offers"
@@ -26,14 +26,14 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = 8001,
     agent: Annotated[
-        list[Agent] | None, typer.Option(help="Serve only this agent. It can be repeated.")
+        list[ShopAgent] | None, typer.Option(help="Serve only this agent. It can be repeated.")
     ] = None,
     allow_host: Annotated[
         list[str] | None,
         typer.Option(help="Another host name that clients use, such as a Compose service's."),
     ] = None,
     stdio: Annotated[
-        Agent | None, typer.Option(help="Serve this one agent over stdio instead.")
+        ShopAgent | None, typer.Option(help="Serve this one agent over stdio instead.")
     ] = None,
 ) -> None:
     """Serve the shop's MCP agents at /search, /cart and /offers.

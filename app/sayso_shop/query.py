@@ -26,17 +26,17 @@ _STOP_WORDS = frozenset(
 
 
 @dataclass(frozen=True)
-class Match:
+class IndexQuery:
     tier: Tier
     expression: str
 
 
-def best_match(db: sqlite3.Connection, query: str, scope: str | None) -> Match | None:
+def best_match(db: sqlite3.Connection, query: str, scope: str | None) -> IndexQuery | None:
     """The best kind of match that any product within `scope`, an index expression, offers."""
     for tier, conditions in _candidates(db, query):
         expression = " AND ".join(filter(None, [*conditions, scope]))
         if _exists(db, expression):
-            return Match(tier, expression)
+            return IndexQuery(tier, expression)
     return None
 
 

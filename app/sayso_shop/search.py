@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from sayso_shop.catalogue import Review, category_key
-from sayso_shop.query import Match, Tier, best_match
+from sayso_shop.query import IndexQuery, Tier, best_match
 from sayso_shop.refusal import Refusal, dollars
 
 Sort = Literal["relevance", "price_asc", "price_desc", "rating"]
@@ -78,7 +78,7 @@ def search_products(
         if match is None:
             return []
     else:
-        match = Match("name", scope) if scope else None
+        match = IndexQuery("name", scope) if scope else None
         sort = "rating" if sort == "relevance" else sort
 
     chosen = (_MATCHES_BY if match else _EVERYTHING_BY)[sort]

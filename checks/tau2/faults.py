@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from sayso.authoring.drill.injector import Aim, Fault, Injector, Sent
 from sayso.authoring.drill.mutations import Place, Seen
-from sayso.policy.context import Setting
+from sayso.policy.context import PolicyContext
 from tau2.data import Call, Write, plan_of, spelt_out
 from tau2.rig import Rig, shared_out, signed_in
 
@@ -102,8 +102,8 @@ def _other_values(write: Write, name: str) -> list[object]:
 
 
 async def _injector(rig: Rig, trial: Trial, aim: Aim | None) -> Injector:
-    rulebook = await rig.service.parts.shelf.current()
-    setting = Setting(rulebook, signed_in(trial.write.task.customer), "2000-01-01", ())
+    rulebook = await rig.service.deps.rulebook_cache.current()
+    setting = PolicyContext(rulebook, signed_in(trial.write.task.customer), "2000-01-01", ())
     seen = [Seen(trial.wrong.args, None, is_write=True)] if trial.wrong else []
     injector = Injector(rig.tap, setting, aim, seen)
     rig.reset(trial.write.db, injector)

@@ -13,11 +13,11 @@ from examples.retail.retail_server.records import Database
 from examples.retail.retail_server.server import serve
 from sayso.agents.agents import Agents, connect
 from sayso.authoring.drill.injector import Injector
-from sayso.authoring.drill.unattended import scratch_service, see_through
+from sayso.authoring.drill.unattended import run_unattended, scratch_service
 from sayso.config.loader import load_configuration
-from sayso.contracts.messages import Reply
+from sayso.contracts.messages import ToolReply
 from sayso.contracts.roles import User
-from sayso.core.events import Logged
+from sayso.core.events import LoggedEvent
 from sayso.core.request import Request
 from sayso.runtime.service import Service
 from sayso.views.schemas import RunView
@@ -49,7 +49,7 @@ class Tap:
         self.effects = 0
         """How many of the writes that arrived changed the database."""
 
-    async def call(self, agent: str, tool: str, args: dict[str, Any], timeout: float) -> Reply:
+    async def call(self, agent: str, tool: str, args: dict[str, Any], timeout: float) -> ToolReply:
         before = self.desk.db
         reply = await self._agents.call(agent, tool, args, timeout)
         if (call := Call(tool, args)).is_write:
@@ -85,12 +85,12 @@ class Rig:
         user = signed_in(customer)
         request = Request(intent=intent, plan=plan, conversation_id=conversation)
         run = await self.service.start(user, request)
-        return await see_through(self.service, user, run, self.injector)
+        return await run_unattended(self.service, user, run, self.injector)
 
-    async def call(self, agent: str, tool: str, args: dict[str, Any], timeout: float) -> Reply:
+    async def call(self, agent: str, tool: str, args: dict[str, Any], timeout: float) -> ToolReply:
         return await (self.injector or self.tap).call(agent, tool, args, timeout)
 
-    def watch(self, moment: str, logged: Logged) -> None:
+    def watch(self, moment: str, logged: LoggedEvent) -> None:
         if self.injector:
             self.injector.watch(moment, logged)
 

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from sayso.agents.agents import Health, connect
+from sayso.agents.agents import AgentHealth, connect
 from sayso.contracts.configuration import Agent
 from tests.agents.timing import ON_DEMAND
 from tests.support.bank import Bank, until
@@ -121,7 +121,7 @@ async def test_an_http_server_dies_in_mid_call_and_comes_back(bank):
 
             served.start()
             await agents.revive(["bank", "unknown"])
-            assert agents.health()["bank"] == Health(True, "http", None, "closed")
+            assert agents.health()["bank"] == AgentHealth(True, "http", None, "closed")
             assert (await pay(agents)).kind == "ok"
             assert len(bank.payments()) == len(bank.calls()) == 2
 
@@ -133,7 +133,7 @@ async def test_time_outs_open_the_breaker_and_tool_errors_do_not(bank, monkeypat
         bank.arm("pay", "hold_before", times=5)
         assert [(await pay(agents, 0.02)).kind for _ in range(6)] == ["lost"] * 5 + ["unsent"]
         await agents.revive(["bank"])
-        assert agents.health()["bank"] == Health(True, "python", None, "closed")
+        assert agents.health()["bank"] == AgentHealth(True, "python", None, "closed")
 
 
 async def test_leaving_ends_a_call_in_flight_as_lost_and_later_ones_as_unsent(bank, monkeypatch):

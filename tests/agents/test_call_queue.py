@@ -5,9 +5,9 @@ import itertools
 
 import pytest
 
-from sayso.agents.call_queue import Caller, CallQueue
+from sayso.agents.call_queue import CallQueue, QueuedCaller
 
-ANN, BO = Caller("ann"), Caller("bo")
+ANN, BO = QueuedCaller("ann"), QueuedCaller("bo")
 
 
 def new_queue(size=100):
@@ -59,8 +59,8 @@ def test_urgent_calls_go_first_and_then_users_and_their_runs_take_turns():
     slots = {queue.reserve("look", ANN._replace(backlog=n)): f"loop {n}" for n in range(5)}
     slots[queue.reserve("look", ANN)] = "her other run"
     slots |= {queue.reserve("find", BO._replace(backlog=n)): f"bo {n}" for n in range(2)}
-    slots[queue.reserve("look", Caller("ann", 9, urgent=True))] = "read-back"
-    queue.reserve("look", Caller("cy")).release()
+    slots[queue.reserve("look", QueuedCaller("ann", 9, urgent=True))] = "read-back"
+    queue.reserve("look", QueuedCaller("cy")).release()
     order = []
     while running := in_flight(slots):
         [slot] = running
@@ -76,7 +76,7 @@ def test_urgent_calls_go_first_and_then_users_and_their_runs_take_turns():
 @pytest.mark.parametrize("urgent", [False, True])
 def test_one_users_hung_calls_leave_a_slot_for_another(size, urgent):
     queue = new_queue(size)
-    slots = [queue.reserve(f"tool{n % 20}", Caller("ann", n, urgent)) for n in range(300)]
+    slots = [queue.reserve(f"tool{n % 20}", QueuedCaller("ann", n, urgent)) for n in range(300)]
     assert queue.reserve("tool0", BO).granted.is_set()
     assert len(in_flight(slots)) < size
 

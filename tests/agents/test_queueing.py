@@ -23,28 +23,30 @@ class Shelf:
 
 @server.tool()
 async def look(number: int) -> int:
-    shelf = server.shelf
-    shelf.arrived.append(number)
-    async with shelf.turn:
-        await shelf.allowed.acquire()
+    rulebook_cache = server.rulebook_cache
+    rulebook_cache.arrived.append(number)
+    async with rulebook_cache.turn:
+        await rulebook_cache.allowed.acquire()
     return number
 
 
 @pytest.fixture
-def shelf(world):
+def rulebook_cache(world):
     agent = {"python": f"{__name__}:server", "trusted": True, "tools": {"look": {"effect": "read"}}}
     world.configuration["agents"] = {"shelf": agent}
     world.configuration["roles"]["customer"].append("shelf:read")
     world.configuration["limits"] = {"seconds": 86_400}
-    server.shelf = Shelf()
-    return server.shelf
+    server.rulebook_cache = Shelf()
+    return server.rulebook_cache
 
 
 def loop_over(numbers):
     return f'answer(f"{{len([shelf.look(number=n) for n in {json.dumps(list(numbers))}])}}")'
 
 
-async def test_a_long_loop_on_a_slow_serial_server_ends_well_and_lets_others_in(world, shelf):
+async def test_a_long_loop_on_a_slow_serial_server_ends_well_and_lets_others_in(
+    world, rulebook_cache
+):
     loop, skipped = asyncio.get_running_loop(), []
     now = loop.time
     loop.time = lambda: now() + sum(skipped)
@@ -52,10 +54,10 @@ async def test_a_long_loop_on_a_slow_serial_server_ends_well_and_lets_others_in(
     async def answer(calls):
         """Each takes 12 of its 30 seconds."""
         for _ in range(calls):
-            await until(shelf.turn.locked)
+            await until(rulebook_cache.turn.locked)
             skipped.append(12)
             await asyncio.sleep(0.005)
-            shelf.allowed.release()
+            rulebook_cache.allowed.release()
             await asyncio.sleep(0.005)
 
     async with world.serving() as ann:
@@ -63,23 +65,23 @@ async def test_a_long_loop_on_a_slow_serial_server_ends_well_and_lets_others_in(
         long = await ann.start(loop_over(range(40)))
         await answer(20)
         short = await bo.start(loop_over([999]))
-        await until(lambda: 999 in shelf.arrived)
-        assert shelf.arrived.index(999) <= 23
+        await until(lambda: 999 in rulebook_cache.arrived)
+        assert rulebook_cache.arrived.index(999) <= 23
         await answer(21)
         assert (await ann.settled(long))["answer"] == "40"
         assert (await bo.settled(short))["answer"] == "1"
-    assert sorted(shelf.arrived) == [*range(40), 999]
+    assert sorted(rulebook_cache.arrived) == [*range(40), 999]
 
 
-async def test_the_queued_reads_of_a_cancelled_run_never_leave(world, shelf):
+async def test_the_queued_reads_of_a_cancelled_run_never_leave(world, rulebook_cache):
     async with world.serving() as ann:
         run = await ann.start(loop_over(range(150)))
-        await until(lambda: len(shelf.arrived) >= 10)
+        await until(lambda: len(rulebook_cache.arrived) >= 10)
         await ann.json("POST", f"/v1/runs/{run['id']}/cancel")
         assert (await ann.settled(run))["failure_class"] == "cancelled"
-        shelf.allowed.release()
+        rulebook_cache.allowed.release()
         assert (await ann.run(loop_over([999])))["answer"] == "1"
-    assert shelf.arrived == [*range(10), 999]
+    assert rulebook_cache.arrived == [*range(10), 999]
 
 
 async def test_a_queued_write_is_not_journaled_so_a_cancel_leaves_no_doubt(world):

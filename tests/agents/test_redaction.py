@@ -4,7 +4,7 @@ import pytest
 
 from sayso.agents.redaction import redact, redact_reply
 from sayso.contracts.configuration import Agent
-from sayso.contracts.messages import Reply
+from sayso.contracts.messages import ToolReply
 
 AGENT = Agent(
     url="http://ann:p%40ssword@localhost/mcp?key=a%2Bb-secret",
@@ -31,5 +31,5 @@ def test_a_result_loses_credentials_and_nothing_else():
     env = {"API_TOKEN": "t0k3n-of-the-server", "DB": "pg://u:long-password@h", "SORT_KEY": "price"}
     agent = Agent(command=["x"], env=env | {"TENANT": "acme-corporation"}, tools={})
     shown = agent.env | {"API_TOKEN": "***", "DB": "pg://u:***@h"}
-    reply = redact_reply(Reply("ok", str(agent.env), {"env": [agent.env]}), agent)
-    assert reply == Reply("ok", str(shown), {"env": [shown]})
+    reply = redact_reply(ToolReply("ok", str(agent.env), {"env": [agent.env]}), agent)
+    assert reply == ToolReply("ok", str(shown), {"env": [shown]})

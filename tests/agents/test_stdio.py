@@ -8,7 +8,7 @@ import pytest
 
 from sayso.agents.agents import connect
 from sayso.contracts.configuration import Agent
-from sayso.contracts.messages import Reply
+from sayso.contracts.messages import ToolReply
 from tests.agents.timing import ON_DEMAND
 from tests.support.bank import until
 from tests.support.patience import LONG
@@ -52,21 +52,23 @@ async def test_the_server_gets_its_folder_and_only_its_own_environment(tmp_path,
 
 
 async def test_answers_are_told_apart_and_none_costs_the_connection(tmp_path):
-    too_large = Reply("invalid", "the answer is larger than the limit of 1 MiB")
-    malformed = Reply("invalid", "the answer is not a well-formed MCP result")
+    too_large = ToolReply("invalid", "the answer is larger than the limit of 1 MiB")
+    malformed = ToolReply("invalid", "the answer is not a well-formed MCP result")
     deep = json.loads("[" * 64 + "]" * 64)
     cases = {
-        result(content=text("a", "b")): Reply("ok", "a\nb", blocks=("a", "b")),
-        result(content=[], structuredContent={"result": 1}): Reply("ok", "", {"result": 1}, ()),
-        result(content=text("no"), isError=True): Reply("error", "no"),
-        '{"jsonrpc":"2.0","id":ID,"error":{"code":-32000,"message":"no"}}': Reply("error", "no"),
+        result(content=text("a", "b")): ToolReply("ok", "a\nb", blocks=("a", "b")),
+        result(content=[], structuredContent={"result": 1}): ToolReply("ok", "", {"result": 1}, ()),
+        result(content=text("no"), isError=True): ToolReply("error", "no"),
+        '{"jsonrpc":"2.0","id":ID,"error":{"code":-32000,"message":"no"}}': ToolReply(
+            "error", "no"
+        ),
         result(): malformed,
         '{"jsonrpc":"2.0","id":ID,"result":{"cont': malformed,
         '{"result":7,"jsonrpc":"2.0","id":ID}': malformed,
         result(content=text("BIG")): too_large,
         result(content=text("BIG" * 9)): too_large,
         '{"result":"' + "BIG" * 9 + '","jsonrpc":"2.0","id":ID}': too_large,
-        result(content=[], structuredContent={"x": deep}): Reply(
+        result(content=[], structuredContent={"x": deep}): ToolReply(
             "invalid", "the answer cannot be used: data is nested deeper than the limit of 64"
         ),
     }
@@ -91,7 +93,7 @@ async def test_a_request_that_meets_a_closed_pipe_is_unsent(tmp_path, monkeypatc
     async with odd(tmp_path) as agents:
         pid = (await facts(agents, "close_input", linger=LONG))["pid"]
         reply = await agents.call("odd", "facts", {}, LONG)
-        assert reply == Reply("unsent", "the server has closed its input")
+        assert reply == ToolReply("unsent", "the server has closed its input")
         assert (await facts(agents))["pid"] != pid
 
 

@@ -39,7 +39,7 @@ async def test_a_connection_that_breaks_during_a_commit_is_a_503(world):
         raise Unsure("The connection broke.")
 
     async with world.serving() as ann:
-        world.service.parts.journals.start = broken
+        world.service.deps.journals.start = broken
         response = await ann.request("POST", "/v1/runs", json={"intent": "hello"})
     assert (response.status_code, response.headers["Retry-After"]) == (503, "5")
 
@@ -87,7 +87,7 @@ async def test_tokens_follow_a_master_key_that_changes_while_serving(world):
 
 async def test_only_the_log_says_where_the_database_is(world, caplog, monkeypatch):
     async with world.serving() as ann:
-        database = world.service.parts.store.database
+        database = world.service.deps.store.database
         with monkeypatch.context() as patch:
             patch.setattr(database, "_closed", True)
             answers = [await ann.http.get("/readyz"), await ann.request("GET", "/v1/runs")]

@@ -2,7 +2,7 @@ import copy
 
 import pytest
 
-from sayso.audit.what_if import hindsight
+from sayso.audit.what_if import what_if
 from sayso.config.loader import load_configuration
 from tests.support.world import PAY, TOOLS
 
@@ -27,7 +27,7 @@ CHANGES = [
 
 def differences(world, run, **options):
     world.save()
-    found = hindsight(run, load_configuration(world.settings.config), **options)
+    found = what_if(run, load_configuration(world.settings.config), **options)
     return [(each.kind, each.step, each.rule) for each in found.differences]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sayso.runtime.bootstrap import sole_driver
+from sayso.runtime.bootstrap import exclusive_database_lock
 
 
 def test_help_lists_plugins_and_imports_nothing_heavy():
@@ -64,7 +64,7 @@ def test_a_port_in_use(shell):
 
 
 def test_an_occupied_folder(shell):
-    with sole_driver(shell.world.settings):
+    with exclusive_database_lock(shell.world.settings):
         ended = shell("serve", "--port", "0")
     assert ended.code == 1
     assert ended.err.startswith("error: Another Sayso process is using")
@@ -76,7 +76,7 @@ def test_a_database_is_occupied_from_whichever_folder_it_is_named(shell, monkeyp
     Path("link").symlink_to(settings.data_dir)
     monkeypatch.setenv("SAYSO_DATA_DIR", "another")
     monkeypatch.setenv("SAYSO_DATABASE_URL", "sqlite:///link/sayso.db")
-    with sole_driver(settings):
+    with exclusive_database_lock(settings):
         ended = shell("migrate")
     assert ended.code == 1
     assert "sayso.db. Stop it, or set SAYSO_DATABASE_URL elsewhere." in ended.err

@@ -1,6 +1,6 @@
 import pytest
 
-from sayso.cli.errors import Failure
+from sayso.cli.errors import CommandError
 from sayso.cli.plan_file import read_plan
 
 PLAN = 'x = "café"\nanswer(x)\n'
@@ -24,5 +24,5 @@ def test_it_reads_the_same_however_it_was_saved(tmp_path, encoding, ending):
 )
 def test_what_cannot_be_read_is_named(tmp_path, data, cause):
     (path := tmp_path / "a.plan").write_bytes(data)
-    with pytest.raises(Failure, match=cause):
+    with pytest.raises(CommandError, match=cause):
         read_plan(path)

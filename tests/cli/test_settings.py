@@ -1,7 +1,7 @@
 import os
 from pathlib import Path
 
-from sayso.cli.data_folder import Folder, Notice
+from sayso.cli.data_folder import DataFolder, ServerInfo
 
 WARNING = "warning: Using the demo shop, not ./sayso.yaml. For that, give --config sayso.yaml.\n"
 
@@ -17,8 +17,8 @@ def test_a_file_that_was_not_named_is_passed_over_with_a_warning(shell):
 
 def test_there_is_no_warning_if_the_folders_server_does_not_run_the_shop(shell):
     del os.environ["SAYSO_CONFIG"]
-    notice = Notice(url="", configuration=Path("sayso.yaml").resolve(), roles={"viewer": ()})
-    with Folder(shell.world.settings).announcing(notice):
+    notice = ServerInfo(url="", configuration=Path("sayso.yaml").resolve(), roles={"viewer": ()})
+    with DataFolder(shell.world.settings).announcing(notice):
         assert shell("token", "bo").err == ""
 
 

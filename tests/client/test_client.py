@@ -9,7 +9,7 @@ import httpx2
 import pytest
 from pydantic import BaseModel
 
-from sayso.cli.data_folder import Folder
+from sayso.cli.data_folder import DataFolder
 from sayso.cli.server.hosting import hosting, listen, url_of
 from sayso.client import AsyncClient, Problem
 from sayso.contracts.roles import User
@@ -110,7 +110,7 @@ async def test_the_life_of_a_run(world):
 @pytest.mark.slow
 async def test_a_stream_resumes_through_a_restart(world):
     world.save()
-    folder, listener = Folder(world.settings), listen("127.0.0.1", 0)
+    folder, listener = DataFolder(world.settings), listen("127.0.0.1", 0)
     url, port = url_of(listener), listener.getsockname()[1]
     token = folder.tokens().issue(User(id="ann", roles=("customer",)))
     events, asked = [], asyncio.Event()

@@ -1,6 +1,6 @@
 import pytest
 
-from sayso.contracts.messages import Definition
+from sayso.contracts.messages import ToolDefinition
 
 PAY = {"name": "pay", "description": "Pays.", "input_schema": {"type": "object", "title": "Pay"}}
 
@@ -15,9 +15,9 @@ PAY = {"name": "pay", "description": "Pays.", "input_schema": {"type": "object",
     ],
 )
 def test_any_change_to_a_definition_changes_its_pin(change):
-    assert Definition(**PAY | change).pin != Definition(**PAY).pin
+    assert ToolDefinition(**PAY | change).pin != ToolDefinition(**PAY).pin
 
 
 def test_the_order_of_keys_does_not_change_a_pin():
     reordered = PAY | {"input_schema": {"title": "Pay", "type": "object"}}
-    assert Definition(**reordered).pin == Definition(**PAY).pin
+    assert ToolDefinition(**reordered).pin == ToolDefinition(**PAY).pin

@@ -1,12 +1,12 @@
 import pytest
 
 from sayso.contracts.configuration import Configuration
-from sayso.contracts.messages import Definition
+from sayso.contracts.messages import ToolDefinition
 from sayso.contracts.rulebook import Rulebook
 
 OFFERED = {
     "wiki": {
-        name: Definition(name=name, input_schema={"type": "object"})
+        name: ToolDefinition(name=name, input_schema={"type": "object"})
         for name in ("get-page", "edit", "wipe")
     }
 }

@@ -1,7 +1,7 @@
 import pytest
 
 from sayso.contracts.contract import Contract
-from sayso.contracts.messages import Definition
+from sayso.contracts.messages import ToolDefinition
 from sayso.contracts.tool import Tool
 from sayso.language.values import lift, lower
 from tests.support.plans import TEXT, WHOLE, fields, list_of
@@ -29,7 +29,7 @@ def tool(name="order", takes=None, gives=None, trusted_agent=False, effect="read
         remote_name=name,
         trusted_agent=trusted_agent,
         contract=Contract(effect=effect, **contract),
-        definition=Definition(name=name, input_schema=takes or fields(), output_schema=gives),
+        definition=ToolDefinition(name=name, input_schema=takes or fields(), output_schema=gives),
     )
 
 

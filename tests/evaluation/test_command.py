@@ -10,7 +10,7 @@ from tests.support.scripted_model import fenced
 
 pytestmark = pytest.mark.anyio
 
-SHOP_TASKS = Path(__file__).parents[3] / "examples" / "shop-tasks.yaml"
+SHOP_TASKS = Path(__file__).parents[2] / "examples" / "shop-tasks.yaml"
 
 
 @pytest.fixture

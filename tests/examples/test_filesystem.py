@@ -1,6 +1,6 @@
 import pytest
 
-from sayso.authoring.check.contract_check import check_up
+from sayso.authoring.check.contract_check import check_contracts
 from sayso.authoring.drill.drill import drill
 from tests.support import reference_servers
 
@@ -33,7 +33,7 @@ def contents(folder):
 
 
 async def test_writes_are_read_back_and_undone(files, folder):
-    report = await check_up(files.configuration, 60)
+    report = await check_contracts(files.configuration, 60)
     assert (report.findings, report.unpinned) == ((), {})
     async with files.serving("editor") as do:
         run = await do("publish draft.md in index.md", files.plan("publish"))

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from sayso.authoring.check.contract_check import check_up
+from sayso.authoring.check.contract_check import check_contracts
 from sayso.authoring.drill.drill import drill
 from tests.support import reference_servers
 
@@ -45,7 +45,7 @@ def status(git):
 
 async def test_writes_are_read_back_and_undone(repository, git):
     staged = ["## review", "A  docs/café: plan.md", "M  old.md"]
-    report = await check_up(repository.configuration, 60)
+    report = await check_contracts(repository.configuration, 60)
     assert (report.findings, report.unpinned) == ((), {})
     async with repository.serving("developer") as do:
         run = await do("stage it on review", repository.plan("stage"))

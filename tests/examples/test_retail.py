@@ -8,7 +8,7 @@ import pytest
 from sayso.agents.agents import connect
 from sayso.authoring.drill import drill as lab
 from sayso.authoring.drill.injector import Fault
-from sayso.authoring.drill.unattended import scratch_service, see_through
+from sayso.authoring.drill.unattended import run_unattended, scratch_service
 from sayso.config.loader import load_configuration
 from sayso.contracts.roles import User
 from sayso.core.request import Request
@@ -40,7 +40,7 @@ async def desk():
             else:
                 request = Request(intent=say or call, plan=call and f"retail.{call}")
                 started = await service.start(DEMO, request)
-            return await see_through(service, DEMO, started, None)
+            return await run_unattended(service, DEMO, started, None)
 
         yield run
 

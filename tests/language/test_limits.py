@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sayso.language.eval.evaluator import Answer, Fault
+from sayso.language.eval.evaluator import Answer, EvaluationFailed
 from sayso.language.values import TooLarge, dump, lift, load, lower, text_of
 from tests.support.plans import checked, progress
 
@@ -71,7 +71,7 @@ def test_a_bomb_that_a_result_sets_off_ends_the_plan(text):
     plan = f"n = shop.read()\n{text}"
     assert not checked(plan).diagnostics
     end = progress(plan, {"s1": 10**12}).end
-    assert isinstance(end, Fault)
+    assert isinstance(end, EvaluationFailed)
     assert (end.code, end.line) == ("over_budget", 2)
 
 

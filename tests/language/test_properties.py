@@ -9,7 +9,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from sayso.language.eval.evaluator import Answer, Failure, Fault, advance, foresee
+from sayso.language.eval.evaluator import Answer, CallFailure, EvaluationFailed, advance, foresee
 from sayso.language.syntax.parser import Invalid, parse_expression
 from sayso.language.values import Origin, lift, lower, text_of
 from tests.support.plan_grammar import SIMPLE, Grammar
@@ -137,7 +137,7 @@ def run(text, random):
                 assert step.ready == (call,)
                 writes.append(call)
             number = zlib.crc32(repr((name, arguments(call), len(writes))).encode()) % 23
-            failure = Failure("no", answered=number == 1) if number < 2 else None
+            failure = CallFailure("no", answered=number == 1) if number < 2 else None
             known[name] = failure or lift(number % 4, Origin(frozenset({name})))
     return writes, step, foreseen
 
@@ -162,7 +162,7 @@ def check_orders(seeds):
                     seen["foreseen"] += 1
                 assert not sight.complete or len(writes) <= done + len(sight.writes), text
                 assert not (sight.fault and isinstance(last.end, Answer)), text
-        seen["faults"] += isinstance(runs[0][1].end, Fault)
+        seen["faults"] += isinstance(runs[0][1].end, EvaluationFailed)
     return seen
 
 

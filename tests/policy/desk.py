@@ -1,13 +1,13 @@
 """An order desk on paper: tools and contracts to judge plans and calls by. Nothing is called."""
 
 from sayso.contracts.configuration import Configuration
-from sayso.contracts.messages import Definition
+from sayso.contracts.messages import ToolDefinition
 from sayso.contracts.roles import User
 from sayso.contracts.rulebook import Rulebook
 from sayso.language.values import Origin, Value, lift
-from sayso.policy.context import Case, Setting
+from sayso.policy.context import CallContext, PolicyContext
 from sayso.policy.gates import Gates
-from sayso.policy.past_calls import Fact, searchable
+from sayso.policy.past_calls import PastCall, searchable
 from tests.support.plans import TEXT, WHOLE, fields, list_of
 
 UNTRUSTED, PERSONAL = Origin(untrusted=True), Origin(personal=True)
@@ -29,7 +29,7 @@ ROLES = {
 
 def _tool(name, returns=None, required=(), **parameters):
     schema = fields(**parameters) | {"required": list(required)}
-    return Definition(name=name, input_schema=schema, output_schema=returns)
+    return ToolDefinition(name=name, input_schema=schema, output_schema=returns)
 
 
 DEFINITIONS = {
@@ -78,7 +78,7 @@ class Desk:
         definitions = {agent: {d.name: d for d in each} for agent, each in DEFINITIONS.items()}
         self.rulebook = Rulebook.of(Configuration(agents=agents, roles=ROLES), definitions)
         user = User(id="u1", roles=(role,))
-        self.setting = Setting(self.rulebook, user, "2026-03-01", tuple(said))
+        self.setting = PolicyContext(self.rulebook, user, "2026-03-01", tuple(said))
 
     def verify(self, plan, success=None, *, given=(), facts=(), down=(), tool_calls=50, **options):
         gates = Gates(
@@ -89,11 +89,11 @@ class Desk:
     def case(self, tool, args, *facts, **options):
         values = {name: v if isinstance(v, Value) else lift(v) for name, v in args.items()}
         tool = self.rulebook.tools[f"desk.{tool}"]
-        return Case(self.setting, tool, values, "s7", 3, earlier=lambda: facts, **options)
+        return CallContext(self.setting, tool, values, "s7", 3, earlier=lambda: facts, **options)
 
 
 def called(tool, result=None, state="done", **args):
-    return Fact(tool=f"desk.{tool}", state=state, args=args, text=searchable(result))
+    return PastCall(tool=f"desk.{tool}", state=state, args=args, text=searchable(result))
 
 
 def codes(diagnostics):

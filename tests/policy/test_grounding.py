@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from sayso.language.values import lift
-from sayso.policy.context import Case
+from sayso.policy.context import CallContext
 from sayso.policy.grounding import grounding
 from tests.contracts.test_tool import tool
 from tests.policy.desk import Desk, called
@@ -15,10 +15,12 @@ MAYBE_LINES = {"anyOf": [list_of(LINE), {"type": "null"}]}
 
 
 def is_grounded(schema, value, *facts, memory=None):
-    takes = fields(items=schema, shelf=TEXT) | {"$defs": {"Line": fields(sku=TEXT, count=WHOLE)}}
+    takes = fields(items=schema, rulebook_cache=TEXT) | {
+        "$defs": {"Line": fields(sku=TEXT, count=WHOLE)}
+    }
     setting = replace(Desk(said=["restock 5 of SKU-1"]).setting, memory=lift(memory or {}))
     restock = tool(takes=takes, grounded={"items": "any"})
-    case = Case(setting, restock, {"items": lift(value)}, "s1", earlier=lambda: facts)
+    case = CallContext(setting, restock, {"items": lift(value)}, "s1", earlier=lambda: facts)
     return not list(grounding(case))
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from sayso.contracts.configuration import Configuration
-from sayso.contracts.messages import Definition
+from sayso.contracts.messages import ToolDefinition
 from sayso.contracts.rulebook import Rulebook
 
 REQUESTER, MANAGER = None, "payments:approve"
@@ -128,7 +128,7 @@ def _definition(tool):
     )
     if tool in WRITES:  # A write may name the id that an earlier one returned.
         takes["properties"]["on"] = _TEXT
-    return Definition(name=tool, input_schema=takes, output_schema=gives)
+    return ToolDefinition(name=tool, input_schema=takes, output_schema=gives)
 
 
 EDITIONS = (

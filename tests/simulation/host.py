@@ -1,6 +1,6 @@
 """Sayso around its core: it starts, wakes and fences workers, and it crashes."""
 
-from sayso.core import approvals as waits
+from sayso.core import approvals
 from sayso.core import events as e
 from sayso.core.outcomes import SUCCESSES
 from sayso.core.writes.repeats import past_write
@@ -40,19 +40,19 @@ class Host:
             today="2026-01-01",
             rulebook=self.edition.rulebook.digest,
         )
-        self.commit(run_id, [e.Logged(1, self.clock.now, started)])
+        self.commit(run_id, [e.LoggedEvent(1, self.clock.now, started)])
         self._wake(run_id)
 
     def decide(self, run_id, user, decision, accepted):
         """Calls `accepted` before the run moves on, or raises `Undecidable`."""
         run, now = self.storage.load(run_id), self.clock.now
         run.cancelled |= run_id in self.storage.cancelled
-        waits.admit(run, decision, self.edition.rulebook.permissions(user), now)
+        approvals.check_decision(run, decision, self.edition.rulebook.permissions(user), now)
         accepted()
         if worker := self.workers.get(run_id):
             self._seen["fault", "worker fenced"] += 1
             self.dismiss(worker, None)
-        self.commit(run_id, [e.Logged(run.seq + 1, now, decision)])
+        self.commit(run_id, [e.LoggedEvent(run.seq + 1, now, decision)])
         self._wake(run_id)
 
     def cancel(self, run_id):

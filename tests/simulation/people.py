@@ -7,7 +7,7 @@ has landed only where a read-back would prove them wrong.
 from functools import partial
 
 from sayso.contracts.roles import User
-from sayso.core.approvals import Undecidable
+from sayso.core.approvals import DecisionRefused
 from sayso.core.events import Decided
 from sayso.policy.approval_rules import MAYBE_SENT
 from tests.simulation.editions import KEYED
@@ -67,7 +67,7 @@ class People:
         accepted = partial(self._oracle.decided, run_id, waiting, user, action, script)
         try:
             self._host.decide(run_id, user, decision, accepted)
-        except Undecidable as refusal:
+        except DecisionRefused as refusal:
             self._seen["decision", refusal.why] += 1
             if refusal.why != "stale":
                 self._clock.after(rng.expovariate(3), self._answer, run_id, waiting)

@@ -8,7 +8,7 @@ from random import Random
 from sayso.core import events as e
 from sayso.core.fold import fold
 from sayso.views.run import run_view
-from sayso.views.viewer import Reader
+from sayso.views.viewer import Viewer
 from tests.simulation import coverage, plans
 from tests.simulation.clock import Clock
 from tests.simulation.editions import RULEBOOKS
@@ -120,7 +120,7 @@ class Schedule:
         elif isinstance(event, e.Completed):
             journal = self._journals[run_id]
             run = fold(journal)
-            reader = Reader(
+            reader = Viewer(
                 run.start.user, self._host.edition.rulebook, journal, RULEBOOKS.values()
             )
             self._oracle.finished(

@@ -50,4 +50,4 @@ class Storage:
 def _through_json(logged):
     event = logged.event
     data = json.loads(event.model_dump_json())
-    return e.Logged(logged.seq, logged.at, e.KINDS[event.kind].model_validate(data))
+    return e.LoggedEvent(logged.seq, logged.at, e.KINDS[event.kind].model_validate(data))

@@ -5,15 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from sayso.core import approvals as waits
+from sayso.core import approvals, fold
 from sayso.core import events as e
-from sayso.core import fold
-from sayso.core.context import Turn
+from sayso.core.context import DecisionContext
 from sayso.core.memo import Memo
 from sayso.core.writes import preview as previews
-from sayso.core.writes import repeats
-from sayso.core.writes import send as writing
-from sayso.core.writes import settle as settling
+from sayso.core.writes import repeats, send, settle
 from tests.simulation.plans import theme
 from tests.simulation.schedule import failures
 
@@ -29,28 +26,28 @@ def alter(patch, kind, **changes):
 
 
 def resend_after_a_crash(patch):
-    resends = settling._resends
+    resends = settle._resends
 
     def eagerly(write, exchange, tool):
         return (exchange.interrupted and write.sends == 1) or resends(write, exchange, tool)
 
-    patch.setattr(settling, "_resends", eagerly)
+    patch.setattr(settle, "_resends", eagerly)
 
 
 def trust_the_acknowledgement(patch):
-    patch.setitem(settling.SETTLING["acknowledged"], "absent", "PASS")
+    patch.setitem(settle.SETTLING["acknowledged"], "absent", "PASS")
 
 
 def fail_on_a_missing_answer(patch):
-    patch.setitem(settling.SETTLING["missing"], "absent", "FAIL")
+    patch.setitem(settle.SETTLING["missing"], "absent", "FAIL")
 
 
 def fail_on_an_error_without_a_read_back(patch):
-    patch.setitem(settling.SETTLING["error"], "no_ensure", "FAIL")
+    patch.setitem(settle.SETTLING["error"], "no_ensure", "FAIL")
 
 
 def leave_the_summary_out_of_the_seal(patch):
-    patch.setattr(previews.Preview, "seal", property(lambda preview: preview.proposed.site.id))
+    patch.setattr(previews.WritePreview, "seal", property(lambda preview: preview.proposed.site.id))
 
 
 def let_requesters_approve_their_own(patch):
@@ -58,7 +55,7 @@ def let_requesters_approve_their_own(patch):
         by = run.waiting.by
         return permissions.allow(by) if by else user_id == run.start.user.id
 
-    patch.setattr(waits, "may_decide", may_decide)
+    patch.setattr(approvals, "may_decide", may_decide)
 
 
 def ignore_overtaken(patch):
@@ -101,12 +98,12 @@ def take_a_persons_word_without_a_read_back(patch):
 
 
 def take_no_lock(patch):
-    claim = writing.Claim
-    patch.setattr(writing, "Claim", lambda *a, **k: replace(claim(*a, **k), lock=None))
+    claim = send.AcquireLock
+    patch.setattr(send, "AcquireLock", lambda *a, **k: replace(claim(*a, **k), lock=None))
 
 
 def set_no_alarm(patch):
-    patch.setattr(Turn, "reached", lambda turn, moment: turn.now >= moment)
+    patch.setattr(DecisionContext, "reached", lambda turn, moment: turn.now >= moment)
 
 
 PLANTED = {

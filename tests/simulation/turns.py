@@ -2,7 +2,7 @@
 
 from sayso.core.events import Claimed
 
-TWIN_PATIENCE = 0.3
+DUPLICATE_WAIT_SECONDS = 0.3
 
 
 class Turns:
@@ -14,8 +14,8 @@ class Turns:
     def take(self, worker, claim):
         self._queue[worker] = claim
         self._clock.after(0.001, self._serve)
-        if claim.lock and not (claim.sent or claim.despite_twin):
-            self._clock.after(TWIN_PATIENCE, self._lose_patience, worker, claim)
+        if claim.lock and not (claim.sent or claim.despite_duplicate):
+            self._clock.after(DUPLICATE_WAIT_SECONDS, self._lose_patience, worker, claim)
 
     def is_waiting(self, worker):
         return worker in self._queue
@@ -49,7 +49,7 @@ class Turns:
         return {mark.state for mark in others if mark.fingerprint == claim.fingerprint}
 
     def _survey(self, claim):
-        twins, storage = self._twins(claim), self._storage
+        duplicates, storage = self._twins(claim), self._storage
         racing = any(held.fingerprint == claim.fingerprint for held in self._held.values())
         rivals = [
             mark
@@ -59,7 +59,11 @@ class Turns:
         return Claimed(
             step=claim.step,
             id=claim.id,
-            twin="open" if racing or "open" in twins else "stands" if "stands" in twins else None,
+            twin="open"
+            if racing or "open" in duplicates
+            else "stands"
+            if "stands" in duplicates
+            else None,
             overtaken=claim.sent and storage.latest_writer.get(claim.lock) != claim.key,
             contested=bool(claim.lock) and any(mark.state == "open" for mark in rivals),
         )

@@ -4,13 +4,13 @@ from dataclasses import replace
 from functools import partial
 
 from sayso.core import events as e
-from sayso.core.commands import Claim, FindUndo, Propose, Record, Send, Sleep
+from sayso.core.commands import AcquireLock, CallTool, FindUndo, ProposePlan, Record, Sleep
 from sayso.core.decide import decide
 from sayso.core.fold import apply
 from sayso.core.memo import Memo
-from sayso.core.plan import adopt as planning
-from sayso.core.steps import tool_replies as replies
-from sayso.core.writes.index_entries import marks
+from sayso.core.plan import adopt
+from sayso.core.steps import tool_replies
+from sayso.core.writes.index_entries import index_entries
 from tests.simulation.editions import RULEBOOKS
 from tests.simulation.oracle import Broken
 
@@ -48,7 +48,7 @@ class Worker:
                 self._perform(command)
                 if not self.alive:
                     return
-            if not any(isinstance(command, Claim) for command in commands):
+            if not any(isinstance(command, AcquireLock) for command in commands):
                 host.turns.withdraw(self)
             if run.seq == seq:
                 alarms = (each.until for each in commands if isinstance(each, Sleep))
@@ -98,7 +98,7 @@ class Worker:
         match command:
             case Record(event):
                 self._record(event)
-            case Send(called, tool):
+            case CallTool(called, tool):
                 self._record(called)
                 if tool.is_write:
                     self._commit()
@@ -106,17 +106,17 @@ class Worker:
                         return
                 self._calls += 1
                 host.call(run.id, command, partial(self._answered, command))
-            case Claim() if not host.turns.is_waiting(self):
+            case AcquireLock() if not host.turns.is_waiting(self):
                 if host.turns.holds(self):
                     self._commit()
                     host.turns.release(self)
                 host.turns.take(self, command)
-            case Propose():
-                proposal = planning.dictated(run)
-                self._record(*planning.adopt(run, RULEBOOKS[run.rulebook], proposal, ()))
+            case ProposePlan():
+                proposal = adopt.dictated(run)
+                self._record(*adopt.adopt(run, RULEBOOKS[run.rulebook], proposal, ()))
             case FindUndo():
                 self._record(host.find_undo(run))
-            case Claim() | Sleep():
+            case AcquireLock() | Sleep():
                 pass
             case _:
                 raise NotImplementedError(f"The simulation cannot perform {command}")
@@ -124,13 +124,13 @@ class Worker:
     def _answered(self, send, reply):
         if self.alive:
             self._calls -= 1
-            self.take_in(replies.receive(send, reply, 1.0))
+            self.take_in(tool_replies.receive(send, reply, 1.0))
 
     def _record(self, *events):
         run = self.run
         for event in events:
-            logged = e.Logged(run.seq + 1, self._clock.now, event)
-            self._marks += marks(run, event)
+            logged = e.LoggedEvent(run.seq + 1, self._clock.now, event)
+            self._marks += index_entries(run, event)
             self.unwritten.append(logged)
             apply(run, logged)
         if run.seq > MOST_EVENTS:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from math import inf
 
-from sayso.contracts.messages import Reply
+from sayso.contracts.messages import ToolReply
 from tests.simulation.editions import IDEMPOTENT, TIMEOUT, WRITES
 from tests.simulation.plans import SIZES
 
@@ -144,8 +144,8 @@ class World:
 
     def _reply(self, kind, result):
         if kind == "invalid":
-            return Reply("ok", structured={"unexpected": True})
-        return Reply("ok", structured=result) if kind == "ok" else Reply(kind, "trouble")
+            return ToolReply("ok", structured={"unexpected": True})
+        return ToolReply("ok", structured=result) if kind == "ok" else ToolReply(kind, "trouble")
 
     def _look(self, tool, args):
         shown = [each for each in self.effects if each.shows <= self._clock.now]

@@ -6,7 +6,7 @@ from sayso.store.db.migrate import is_declared
 from sayso.store.db.tables import metadata
 from sayso.store.errors import StoreError, Unavailable
 from sayso.store.keys.master_key import MasterKey
-from sayso.store.records import Entry, Standing, WriteMark
+from sayso.store.records import Entry, RunIndexFields, WriteIndexRow
 from sayso.store.store import open_store
 from tests.support.journals import MASTER, entries, sql, start
 
@@ -28,10 +28,10 @@ async def test_nothing_is_in_the_clear(url, path):
         return b"".join(file.read_bytes() for file in path.parent.iterdir())
 
     first, second = (Entry(seq, 1.0, "canary", {"canary": "canary"}) for seq in (1, 2))
-    standing = Standing("running", tools=frozenset({"canary"}))
+    standing = RunIndexFields("running", tools=frozenset({"canary"}))
     async with open_store(url, MASTER) as store:
         await store.journal.start("visible-id", "ann", "c", [first], standing, "canary")
-        mark = WriteMark("k", "canary", "canary", "open")
+        mark = WriteIndexRow("k", "canary", "canary", "open")
         await store.journal.append("visible-id", [second], standing, [mark])
         await store.rulebooks.put("d", {"canary": "canary"})
         with_wal = files()

@@ -5,10 +5,10 @@ import sqlite3
 from contextlib import closing
 
 from sayso.store.keys.master_key import MasterKey
-from sayso.store.records import Entry, Standing
+from sayso.store.records import Entry, RunIndexFields
 
 MASTER = MasterKey(bytes(range(32)))
-RUNNING = Standing("running")
+RUNNING = RunIndexFields("running")
 
 
 def entries(*seqs, at=1.0):

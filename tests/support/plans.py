@@ -2,7 +2,7 @@
 
 from sayso.language.check.checker import check_plan
 from sayso.language.check.types import Signature, from_schema
-from sayso.language.eval.evaluator import Failure, advance, evaluate, start
+from sayso.language.eval.evaluator import CallFailure, advance, evaluate, start
 from sayso.language.syntax.parser import parse_expression, parse_plan
 from sayso.language.values import Origin, Value, lift, lower
 
@@ -51,7 +51,7 @@ def results_from(known):
     """Results by step, as JSON, values or failures."""
 
     def results(call):
-        if call.step not in known or isinstance(known[call.step], (Value, Failure)):
+        if call.step not in known or isinstance(known[call.step], (Value, CallFailure)):
             return known.get(call.step)
         return lift(known[call.step], Origin(frozenset({call.step})))
 

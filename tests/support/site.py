@@ -10,7 +10,7 @@ from contextlib import chdir
 
 import httpx2
 
-from sayso.cli.data_folder import Folder
+from sayso.cli.data_folder import DataFolder
 from sayso.cli.server.hosting import hosting, listen, url_of
 from sayso.contracts.roles import User
 from tests.support.jitter import jittery
@@ -32,7 +32,7 @@ class Site:
     def start(self):
         """Returns once it serves, with the world's configuration as it now stands."""
         self.world.save()
-        self.tokens = Folder(self.world.settings).tokens()
+        self.tokens = DataFolder(self.world.settings).tokens()
         with listen("127.0.0.1", self._port) as listener:
             self.url, self._port = url_of(listener), listener.getsockname()[1]
             arguments = (self.world.settings, listener, dict(os.environ))
@@ -78,7 +78,7 @@ def _forks():
 
 def _main(settings, listener, environment):
     async def serve():
-        async with hosting(Folder(settings), listener):
+        async with hosting(DataFolder(settings), listener):
             await asyncio.Event().wait()
 
     gc.freeze()  # Or a collection would copy every page of the parent.

@@ -70,7 +70,7 @@ async def test_a_passing_fault_is_tried_again_and_a_refusal_is_counted(
     langfuse.take = lambda post: faults.pop() if faults else take(post)
     async with world.serving() as ann:
         await ann.run('answer("Hello.")')
-    exposition = world.service.parts.telemetry.metrics.exposition().decode()
+    exposition = world.service.deps.telemetry.metrics.exposition().decode()
     assert len(langfuse.scores()) == scores
     assert f'sayso_export_failures_total{{destination="langfuse"}} {lost}.0' in exposition
     assert ("(status 401)" in caplog.text) == bool(lost)

@@ -109,7 +109,7 @@ async def test_a_scrape_outlasts_the_database_and_counts_a_request_that_raised(w
         raise Unavailable("The database is down.")
 
     async with world.serving() as ann:
-        world.service.queued, world.service.reads.get = down, None
+        world.service.queued, world.service.queries.get = down, None
         response = await ann.request("GET", "/v1/runs/any", {"Connection": "close"})
         seen = await scrape(ann)
     assert math.isnan(seen["queue_depth"][""])

@@ -9,41 +9,41 @@ from typing import Any
 
 import anyio
 
-from sayso.agents.call_queue import Caller, CallQueue, Slot
-from sayso.agents.supervisor import Health, Supervisor, Timing, wait
+from sayso.agents.call_queue import CallQueue, CallSlot, QueuedCaller
+from sayso.agents.supervisor import AgentHealth, AgentSupervisor, Timing, wait
 from sayso.contracts.configuration import Agent
-from sayso.contracts.messages import Definition, Reply
+from sayso.contracts.messages import ToolDefinition, ToolReply
 
-__all__ = ["Agents", "Caller", "Health", "Slot", "Timing", "connect"]
+__all__ = ["AgentHealth", "Agents", "CallSlot", "QueuedCaller", "Timing", "connect"]
 
 
 class Agents:
     """Made by `connect`."""
 
     def __init__(self, agents: Mapping[str, Agent], base_dir: Path, timing: Timing) -> None:
-        self._definitions: Mapping[str, Mapping[str, Definition]] = {}
+        self._definitions: Mapping[str, Mapping[str, ToolDefinition]] = {}
         self._supervisors = {
-            name: Supervisor(agent, base_dir, timing, partial(self._learn, name))
+            name: AgentSupervisor(agent, base_dir, timing, partial(self._learn, name))
             for name, agent in agents.items()
         }
 
-    def reserve(self, agent: str, tool: str, caller: Caller) -> Slot:
+    def reserve(self, agent: str, tool: str, caller: QueuedCaller) -> CallSlot:
         """A place in the agent's queue. Make the call once the slot is granted."""
         if agent not in self._supervisors:  # Its call will be refused.
             return CallQueue(1, lambda: True, lambda: None).reserve(tool, caller)
         return self._supervisors[agent].queue.reserve(tool, caller)
 
-    async def call(self, agent: str, tool: str, args: dict[str, Any], timeout: float) -> Reply:
+    async def call(self, agent: str, tool: str, args: dict[str, Any], timeout: float) -> ToolReply:
         """Send at most one request, and never raise. `timeout` starts once it is connected."""
         if agent not in self._supervisors:
-            return Reply("unsent", f"there is no agent named {agent!r}")
+            return ToolReply("unsent", f"there is no agent named {agent!r}")
         return await self._supervisors[agent].call(tool, args, timeout)
 
-    def definitions(self) -> Mapping[str, Mapping[str, Definition]]:
+    def definitions(self) -> Mapping[str, Mapping[str, ToolDefinition]]:
         """Each agent's last known tools: the same object until one of them changes."""
         return self._definitions
 
-    def health(self) -> Mapping[str, Health]:
+    def health(self) -> Mapping[str, AgentHealth]:
         return {name: supervisor.health for name, supervisor in self._supervisors.items()}
 
     async def revive(self, names: Iterable[str]) -> None:
@@ -51,12 +51,12 @@ class Agents:
         known = self._supervisors.keys() & set(names)
         await asyncio.gather(*(self._supervisors[name].revive() for name in known))
 
-    def _learn(self, agent: str, tools: Mapping[str, Definition]) -> None:
+    def _learn(self, agent: str, tools: Mapping[str, ToolDefinition]) -> None:
         if agent not in self._definitions or _pins(tools) != _pins(self._definitions[agent]):
             self._definitions = {**self._definitions, agent: tools}
 
 
-def _pins(tools: Mapping[str, Definition]) -> set[str]:
+def _pins(tools: Mapping[str, ToolDefinition]) -> set[str]:
     return {definition.pin for definition in tools.values()}
 
 

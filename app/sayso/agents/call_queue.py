@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sayso.agents.concurrency import INITIAL, ConcurrencyLimit
-from sayso.contracts.messages import Reply
+from sayso.contracts.messages import ToolReply
 
 RESERVED = 0.1
 """The share of an agent's slots that is kept for users who have none."""
@@ -18,7 +18,7 @@ BACKLOG = 6
 """Seconds of work that a tool may be given over its limit, in one call from each user."""
 
 
-class Caller(NamedTuple):
+class QueuedCaller(NamedTuple):
     user: str
     backlog: int = 0
     """The run's other outstanding calls. Its user's runs with fewer go first."""
@@ -27,19 +27,19 @@ class Caller(NamedTuple):
 
 
 @dataclass(eq=False, slots=True)
-class Slot:
+class CallSlot:
     """Leave to make one call, once it is `granted`. Its holder must release it."""
 
     queue: "CallQueue"
     tool: str
-    caller: Caller
+    caller: QueuedCaller
     granted: asyncio.Event = field(default_factory=asyncio.Event)
     among: int = 0
     """The tool's calls in flight once it was granted."""
     lost: bool = False
     released: bool = False
 
-    async def measure(self, call: Awaitable[Reply]) -> Reply:
+    async def measure(self, call: Awaitable[ToolReply]) -> ToolReply:
         """Makes the call, and tells the queue how it went."""
         clock = asyncio.get_running_loop().time
         began, reply = clock(), await call
@@ -58,17 +58,17 @@ class Slot:
 class _Lane:
     """One user's waiting calls to one tool, in the order of start-time fair queueing."""
 
-    heap: list[tuple[int, int, Slot]] = field(default_factory=list)
+    heap: list[tuple[int, int, CallSlot]] = field(default_factory=list)
     position: int = 0
 
 
 @dataclass(slots=True)
-class _Tool:
+class _ToolQueue:
     limit: ConcurrencyLimit
     in_flight: int = 0
     by_user: Counter[str] = field(default_factory=Counter)
     lanes: dict[str, _Lane] = field(default_factory=dict)
-    lone: Slot | None = None
+    lone: CallSlot | None = None
     """The call that has had this tool to itself since it left, if there is one."""
 
     def has_room_for(self, user: str) -> bool:
@@ -87,16 +87,16 @@ class CallQueue:
         """
         self._size, self._failing, self._check = size, failing, check
         self._shared = size - math.ceil(size * RESERVED)
-        self._tools = defaultdict[str, _Tool](lambda: _Tool(ConcurrencyLimit(size)))
+        self._tools = defaultdict[str, _ToolQueue](lambda: _ToolQueue(ConcurrencyLimit(size)))
         self._in_flight = 0
         self._by_user = Counter[str]()
         self._served: dict[str, int] = {}
         """When each user who has calls waiting was last given a slot."""
-        self._lost: list[Slot] = []
+        self._lost: list[CallSlot] = []
         self._ticks = itertools.count(1)
 
-    def reserve(self, tool: str, caller: Caller) -> Slot:
-        slot = Slot(self, tool, caller)
+    def reserve(self, tool: str, caller: QueuedCaller) -> CallSlot:
+        slot = CallSlot(self, tool, caller)
         if self._has_room(slot):  # Then nobody who waits could have used that room.
             self._grant(slot)
         else:
@@ -108,12 +108,12 @@ class CallQueue:
     def usual_seconds(self, tool: str) -> float:
         return self._tools[tool].limit.usual or 0
 
-    def answered(self, slot: Slot, seconds: float) -> None:
+    def answered(self, slot: CallSlot, seconds: float) -> None:
         tool = self._tools[slot.tool]
         among = 0 if slot is tool.lone else slot.among
         tool.limit.answered(seconds, among=among, more_wanted=bool(tool.lanes))
 
-    def release(self, slot: Slot) -> None:
+    def release(self, slot: CallSlot) -> None:
         if slot.lost:
             # The server may still be working on it, so the slot stays taken for now.
             self._tools[slot.tool].limit.lost()
@@ -128,7 +128,7 @@ class CallQueue:
             self._count(self._lost.pop(), -1)
         self._dispatch()
 
-    def _has_room(self, slot: Slot) -> bool:
+    def _has_room(self, slot: CallSlot) -> bool:
         user = slot.caller.user
         if self._in_flight >= self._size or (0 < self._shared <= self._by_user[user]):
             return False
@@ -163,14 +163,14 @@ class CallQueue:
                     del tool.lanes[user]
         return [lane for tool in self._tools.values() for lane in tool.lanes.values()]
 
-    def _grant(self, slot: Slot) -> None:
+    def _grant(self, slot: CallSlot) -> None:
         tool = self._tools[slot.tool]
         tool.lone = None if tool.in_flight else slot
         self._count(slot, +1)
         slot.among = tool.in_flight
         slot.granted.set()
 
-    def _count(self, slot: Slot, change: int) -> None:
+    def _count(self, slot: CallSlot, change: int) -> None:
         tool, user = self._tools[slot.tool], slot.caller.user
         self._in_flight += change
         tool.in_flight += change

@@ -27,7 +27,7 @@ from sayso.agents.replies import TransitError, from_exception, from_result
 from sayso.agents.stderr import log_line
 from sayso.agents.stdio import stdio
 from sayso.contracts.configuration import Agent
-from sayso.contracts.messages import Definition, Reply
+from sayso.contracts.messages import ToolDefinition, ToolReply
 
 _MAX_PAGES = 1000
 _MAX_TOOLS = 10_000
@@ -62,8 +62,8 @@ class Connection:
         self._opened = asyncio.Event()
         self._retired = asyncio.Event()
         self._scope = anyio.CancelScope()
-        self._requests: set[asyncio.Task[Reply]] = set()
-        self._awaited: dict[asyncio.Task[Reply], _Pending] = {}
+        self._requests: set[asyncio.Task[ToolReply]] = set()
+        self._awaited: dict[asyncio.Task[ToolReply], _Pending] = {}
         self.answered_at = -math.inf
         """When the server last answered a call."""
         self.task = asyncio.create_task(self._live())
@@ -86,7 +86,7 @@ class Connection:
         for request in self._requests:
             request.cancel()
 
-    async def definitions(self) -> dict[str, Definition]:
+    async def definitions(self) -> dict[str, ToolDefinition]:
         return {name: definition_of(tool) for name, tool in (await self.tools()).items()}
 
     async def tools(self) -> dict[str, types.Tool]:
@@ -107,7 +107,7 @@ class Connection:
 
     async def call(
         self, tool: str, args: dict[str, Any], timeout: float, usual: float = 0
-    ) -> Reply:
+    ) -> ToolReply:
         """`usual` is how long the tool takes for a lone call."""
         # In its own task, because a tool in this process may take its time over being cancelled.
         scope = anyio.CancelScope()
@@ -127,9 +127,9 @@ class Connection:
             if not request.done():
                 scope.cancel()
         if not request.done():
-            return Reply("lost", f"no answer within {timeout:g} s")
+            return ToolReply("lost", f"no answer within {timeout:g} s")
         if request.cancelled():
-            return Reply("lost", "the connection closed before an answer came")
+            return ToolReply("lost", "the connection closed before an answer came")
         return request.result()
 
     def _time_left(self, pending: _Pending, timeout: float) -> float:
@@ -139,16 +139,18 @@ class Connection:
         deadline = pending.timed_from + timeout + (min(others, timeout) if blocked else 0)
         return deadline - anyio.current_time()
 
-    def _note_answer(self, request: asyncio.Task[Reply]) -> None:
+    def _note_answer(self, request: asyncio.Task[ToolReply]) -> None:
         if request.result().kind in ("lost", "unsent"):
             return
         self.answered_at = anyio.current_time()
         for later in takewhile(lambda each: each is not request, reversed(self._awaited)):
             self._awaited[later].timed_from = self.answered_at
 
-    async def _request(self, tool: str, args: dict[str, Any], scope: anyio.CancelScope) -> Reply:
+    async def _request(
+        self, tool: str, args: dict[str, Any], scope: anyio.CancelScope
+    ) -> ToolReply:
         if self._client is None or self.failure is not None:
-            return Reply("unsent", f"not connected: {self.failure}")
+            return ToolReply("unsent", f"not connected: {self.failure}")
         with scope:
             try:
                 # The session sends once. `Client.call_tool` would resend on some answers.
@@ -160,7 +162,7 @@ class Connection:
                     self.retire(reply.text)
                 self._stir()
                 return reply
-        return Reply("lost", "the caller stopped waiting")
+        return ToolReply("lost", "the caller stopped waiting")
 
     async def _live(self) -> None:
         try:
@@ -210,8 +212,8 @@ class Connection:
             await anyio.sleep(_RELISTEN_SECONDS)
 
 
-def definition_of(tool: types.Tool) -> Definition:
-    return Definition(
+def definition_of(tool: types.Tool) -> ToolDefinition:
+    return ToolDefinition(
         name=tool.name,
         description=tool.description,
         input_schema=tool.input_schema,

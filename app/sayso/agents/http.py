@@ -23,7 +23,7 @@ _GAVE_UP = (408, 499)
 @asynccontextmanager
 async def http(agent: Agent, tokens: AccessTokens | None) -> AsyncIterator[tuple[Any, Any]]:
     """The SDK follows no redirect to another origin, so credentials reach only this agent."""
-    client = _Client(
+    client = _TrackingClient(
         agent,
         tokens,
         headers=agent.headers,
@@ -41,7 +41,7 @@ async def http(agent: Agent, tokens: AccessTokens | None) -> AsyncIterator[tuple
         yield streams
 
 
-class _Client(httpx2.AsyncClient):
+class _TrackingClient(httpx2.AsyncClient):
     def __init__(self, agent: Agent, tokens: AccessTokens | None, **options: Any) -> None:
         super().__init__(**options)
         self._tokens = tokens

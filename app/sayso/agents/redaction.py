@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote, unquote, unquote_plus
 
 from sayso.contracts.configuration import Agent
-from sayso.contracts.messages import Reply
+from sayso.contracts.messages import ToolReply
 
 # Not a URL parser: a URL that is too broken to parse is the one that errors quote.
 _USERINFO = re.compile(r"//([^/?#]*)@")
@@ -24,10 +24,10 @@ def redact(text: str, agent: Agent, tokens: Iterable[str] = ()) -> str:
     return _hide(text, _longest_first(value for _, value in _given(agent, tokens) if value))
 
 
-def redact_reply(reply: Reply, agent: Agent, tokens: Iterable[str] = ()) -> Reply:
+def redact_reply(reply: ToolReply, agent: Agent, tokens: Iterable[str] = ()) -> ToolReply:
     """A result is evidence, so only what is surely a credential is taken out of it."""
     if reply.kind != "ok":
-        return Reply(reply.kind, redact(reply.text, agent, tokens))
+        return ToolReply(reply.kind, redact(reply.text, agent, tokens))
     secrets = _longest_first(
         value
         for name, value in _given(agent, tokens)
@@ -36,7 +36,9 @@ def redact_reply(reply: Reply, agent: Agent, tokens: Iterable[str] = ()) -> Repl
     if not secrets:
         return reply
     blocks = reply.blocks and tuple(_hide_within(block, secrets) for block in reply.blocks)
-    return Reply("ok", _hide(reply.text, secrets), _hide_within(reply.structured, secrets), blocks)
+    return ToolReply(
+        "ok", _hide(reply.text, secrets), _hide_within(reply.structured, secrets), blocks
+    )
 
 
 def _longest_first(secrets: Iterable[str]) -> list[str]:

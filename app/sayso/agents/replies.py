@@ -10,7 +10,7 @@ import httpx2
 import mcp_types as types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
-from sayso.contracts.messages import Block, Reply, ReplyKind
+from sayso.contracts.messages import Block, ReplyKind, ToolReply
 
 MAX_BYTES = 1024 * 1024
 """For a call's arguments, and for its answer."""
@@ -32,38 +32,38 @@ class TransitError(httpx2.RequestError):
 
     def __init__(self, kind: ReplyKind, text: str) -> None:
         super().__init__(text)
-        self.reply = Reply(kind, text)
+        self.reply = ToolReply(kind, text)
 
 
-def unsendable(args: dict[str, Any]) -> Reply | None:
+def unsendable(args: dict[str, Any]) -> ToolReply | None:
     """Refuse what the SDK would alter (NaN to null, a decimal to a string) or choke on."""
     try:
         _require_plain(args)
         size = len(json.dumps(args, ensure_ascii=False).encode())
     except (TypeError, ValueError) as error:
-        return Reply("unsent", f"the arguments cannot be sent: {error}")
+        return ToolReply("unsent", f"the arguments cannot be sent: {error}")
     if size > MAX_BYTES:
-        return Reply("unsent", "the arguments are larger than the limit of 1 MiB")
+        return ToolReply("unsent", "the arguments are larger than the limit of 1 MiB")
     return None
 
 
-def from_result(result: types.Result) -> Reply:
+def from_result(result: types.Result) -> ToolReply:
     if not isinstance(result, types.CallToolResult):
-        return Reply("invalid", "the tool asked for more input instead of answering")
+        return ToolReply("invalid", "the tool asked for more input instead of answering")
     try:
         _require_plain(result.structured_content, allow_nan=True)
     except ValueError as error:
-        return Reply("invalid", f"the answer cannot be used: {error}")
+        return ToolReply("invalid", f"the answer cannot be used: {error}")
     if len(result.model_dump_json(by_alias=True, exclude_unset=True).encode()) > MAX_BYTES:
-        return Reply("invalid", TOO_LARGE)
+        return ToolReply("invalid", TOO_LARGE)
     blocks = tuple(map(_block, result.content))
     text = "\n".join(block for block in blocks if isinstance(block, str))
     if result.is_error:
-        return Reply("error", text or "the tool gave an error with no text")
+        return ToolReply("error", text or "the tool gave an error with no text")
     if blocks == (text,):
-        return Reply("ok", text, result.structured_content)
+        return ToolReply("ok", text, result.structured_content)
     described = (json.dumps(each, ensure_ascii=False) for each in blocks if isinstance(each, dict))
-    return Reply("ok", text or "\n".join(described), result.structured_content, blocks)
+    return ToolReply("ok", text or "\n".join(described), result.structured_content, blocks)
 
 
 def _block(content: types.ContentBlock) -> Block:
@@ -81,28 +81,28 @@ def _block(content: types.ContentBlock) -> Block:
     return about | {"size": len(data), "sha256": hashlib.sha256(data).hexdigest()}
 
 
-def from_exception(error: BaseException) -> Reply:
+def from_exception(error: BaseException) -> ToolReply:
     # A ConnectError as the cause proves nothing: it may come from resuming a broken answer.
     match error:
         case TransitError(reply=reply) | ConnectionClosedError(__cause__=TransitError(reply=reply)):
             return reply
         case SessionNotFoundError():
-            return Reply("unsent", "the server has forgotten the session")
+            return ToolReply("unsent", "the server has forgotten the session")
         case (
             ConnectionClosedError()
             | MCPError(code=types.CONNECTION_CLOSED, message="Connection closed")
         ):
-            return Reply("lost", "the connection closed before an answer came")
+            return ToolReply("lost", "the connection closed before an answer came")
         case MCPError(code=types.PARSE_ERROR, message=message):
             # The SDK's own message quotes the answer.
-            return Reply("invalid", TOO_LARGE if message == TOO_LARGE else MALFORMED)
+            return ToolReply("invalid", TOO_LARGE if message == TOO_LARGE else MALFORMED)
         case MCPError(message=message):
             oversized = len(message.encode(errors="replace")) > MAX_BYTES
-            return Reply("invalid", TOO_LARGE) if oversized else Reply("error", message)
+            return ToolReply("invalid", TOO_LARGE) if oversized else ToolReply("error", message)
         case ValueError():
-            return Reply("invalid", MALFORMED)
+            return ToolReply("invalid", MALFORMED)
         case _:
-            return Reply("lost", f"the call failed with {type(error).__name__}")
+            return ToolReply("lost", f"the call failed with {type(error).__name__}")
 
 
 def _require_plain(value: object, depth: int = 0, *, allow_nan: bool = False) -> None:

@@ -18,14 +18,14 @@ from sayso.agents.oauth import AccessTokens
 from sayso.agents.redaction import redact, redact_reply
 from sayso.agents.replies import unsendable
 from sayso.contracts.configuration import Agent
-from sayso.contracts.messages import Definition, Reply
+from sayso.contracts.messages import ToolDefinition, ToolReply
 
 _MAX_ERROR_LENGTH = 500
 _SILENT = "the server is not answering health checks"
 
 
 @dataclass(frozen=True, slots=True)
-class Health:
+class AgentHealth:
     up: bool
     transport: Literal["stdio", "http", "python"]
     error: str | None
@@ -61,7 +61,7 @@ class Timing:
     """Between trials, while the circuit breaker is open."""
 
 
-class Supervisor:
+class AgentSupervisor:
     """Works in rounds. Each lists the server's tools, after connecting if need be."""
 
     def __init__(
@@ -69,7 +69,7 @@ class Supervisor:
         agent: Agent,
         base_dir: Path,
         timing: Timing,
-        publish: Callable[[Mapping[str, Definition]], None],
+        publish: Callable[[Mapping[str, ToolDefinition]], None],
     ) -> None:
         self._agent = agent
         self._base_dir = base_dir
@@ -86,9 +86,9 @@ class Supervisor:
         """When the oldest unanswered health check was sent."""
         self._failed_at = -math.inf
         self._lost_together = 0
-        self._stirred = asyncio.Event()
+        self._wake = asyncio.Event()
         self.queue = CallQueue(
-            agent.max_in_flight, lambda: self._breaker.state != "closed", self._stirred.set
+            agent.max_in_flight, lambda: self._breaker.state != "closed", self._wake.set
         )
         self._wanted = asyncio.Event()
         self._next_round = asyncio.Event()
@@ -96,31 +96,31 @@ class Supervisor:
         self._task = asyncio.create_task(self._supervise())
 
     @property
-    def health(self) -> Health:
+    def health(self) -> AgentHealth:
         agent = self._agent
         error = self._error or (self._current.failure if self._current else "still connecting")
         if live := self._live:
             silence = anyio.current_time() - max(self._asked_at, live.answered_at)
             error = _SILENT if silence > self._timing.overdue else None
-        return Health(
+        return AgentHealth(
             up=self._live is not None,
             transport="stdio" if agent.command else "http" if agent.url else "python",
             error=error and redact(error, agent, self._issued)[:_MAX_ERROR_LENGTH],
             breaker=self._breaker.state,
         )
 
-    async def call(self, tool: str, args: dict[str, Any], timeout: float) -> Reply:
+    async def call(self, tool: str, args: dict[str, Any], timeout: float) -> ToolReply:
         if refusal := unsendable(args):
             return refusal
         if not self._breaker.admit():
-            return Reply("unsent", "the circuit breaker is open after repeated failures")
+            return ToolReply("unsent", "the circuit breaker is open after repeated failures")
         if self._live is None:
             await self._ask_for_round(min(timeout, self._timing.revive))
         sent_at = anyio.current_time()
         if connection := self._live:
             reply = await connection.call(tool, args, timeout, self.queue.usual_seconds(tool))
         else:
-            reply = Reply("unsent", f"not connected: {self.health.error}")
+            reply = ToolReply("unsent", f"not connected: {self.health.error}")
         if reply.kind == "lost" and sent_at < self._failed_at:
             # Too many at once may be all that is wrong. They count if the next check fails too.
             self._lost_together += 1
@@ -150,7 +150,7 @@ class Supervisor:
     async def _ask_for_round(self, seconds: float) -> bool:
         """Wait for a round that starts after now: one under way may have looked too early."""
         self._wanted.set()
-        self._stirred.set()
+        self._wake.set()
         return not self._task.done() and await wait(self._next_round, seconds)
 
     async def _supervise(self) -> None:
@@ -158,20 +158,20 @@ class Supervisor:
         backoff = timing.min_backoff
         while True:
             this_round, self._next_round = self._next_round, asyncio.Event()
-            self._stirred.clear()
+            self._wake.clear()
             self._wanted.clear()
             await (self._check(self._live) if self._live else self._connect())
             this_round.set()
             await asyncio.sleep(timing.pause)
             # Only a connection that lasts resets the backoff, or a crash loop would spin.
-            if self._live and not await wait(self._stirred, timing.check_every):
+            if self._live and not await wait(self._wake, timing.check_every):
                 backoff = timing.min_backoff
             if not self._live:
                 await wait(self._wanted, backoff)
                 backoff = min(2 * backoff, timing.max_backoff)
 
     async def _connect(self) -> None:
-        connection = Connection(self._agent, self._base_dir, self._stirred.set, self._tokens)
+        connection = Connection(self._agent, self._base_dir, self._wake.set, self._tokens)
         self._unclosed.add(connection)
         connection.task.add_done_callback(lambda _: self._unclosed.discard(connection))
         if await self._list(connection, self._timing.connect):

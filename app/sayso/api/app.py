@@ -8,15 +8,14 @@ from starlette.middleware.cors import CORSMiddleware
 
 from sayso.api.auth.cookies import SendCookies
 from sayso.api.auth.permissions import Anyone
-from sayso.api.auth.state import Door
+from sayso.api.auth.state import AuthState
 from sayso.api.auth.tokens import Tokens
 from sayso.api.mcp import server as mcp
 from sayso.api.middleware.body_limit import BodyLimit
 from sayso.api.middleware.invalid_input import refuse_odd_address
 from sayso.api.middleware.security_headers import SecurityHeaders
 from sayso.api.problems import MEDIA_TYPE, Problem, answer_with_problems
-from sayso.api.routes import agents, health, oidc, plans, runs, sign_in
-from sayso.api.routes import me as people
+from sayso.api.routes import agents, health, me, oidc, plans, runs, sign_in
 from sayso.api.routes.metrics import Observed, serve_metrics
 from sayso.api.static_files import serve_web_app
 from sayso.api.streaming.responses import Spooled
@@ -44,7 +43,7 @@ def create_app(service: Service, tokens: Tokens, settings: Settings | None = Non
         telemetry={"tracing": False, "metrics": False, "logs": False},  # They quote exceptions.
     )
     app.state.service = service
-    app.state.door = Door(tokens, service, settings)
+    app.state.auth = AuthState(tokens, service, settings)
     app.state.spool = Spool()
     app.add_middleware(BodyLimit)
     app.add_middleware(SendCookies)
@@ -58,10 +57,10 @@ def create_app(service: Service, tokens: Tokens, settings: Settings | None = Non
         )
     app.add_middleware(SecurityHeaders)
     app.add_middleware(Spooled, spool=app.state.spool)
-    app.add_middleware(Observed, metrics=service.parts.telemetry.metrics)
+    app.add_middleware(Observed, metrics=service.deps.telemetry.metrics)
     answer_with_problems(app)
     serve_metrics(app, settings.metrics_token)
-    for resource in (runs, plans, people, agents, health, sign_in, oidc, mcp):
+    for resource in (runs, plans, me, agents, health, sign_in, oidc, mcp):
         app.include_router(resource.router)
 
     @app.get("/openapi.json", include_in_schema=False)

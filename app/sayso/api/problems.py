@@ -15,10 +15,10 @@ from starlette.exceptions import HTTPException
 
 from sayso.api.auth.discovery import IssuerDown
 from sayso.api.auth.sessions import TooLong
-from sayso.api.auth.state import door_of
+from sayso.api.auth.state import auth_state_of
 from sayso.api.auth.tokens import BadToken
 from sayso.api.routes.oidc import METADATA
-from sayso.core.approvals import Undecidable
+from sayso.core.approvals import DecisionRefused
 from sayso.runtime.errors import KeyReused, NoSuchRun, NothingToUndo, NotYours, Overloaded, TooMany
 from sayso.store.errors import LeftBehind, Tampered, Unavailable, Unfinished
 
@@ -58,7 +58,7 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 
 
 def answer_with_problems(app: FastAPI) -> None:
-    for kind in (*STATUS, Undecidable, HTTPException, RequestValidationError, Exception):
+    for kind in (*STATUS, DecisionRefused, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, explain)
 
 
@@ -68,7 +68,7 @@ async def explain(request: Request, error: Exception) -> JSONResponse:
             return problem(error.status_code, error.detail, error.headers)
         case BadToken():
             return problem(401, str(error), {"WWW-Authenticate": _challenge(request)})
-        case Undecidable():
+        case DecisionRefused():
             return problem(UNDECIDABLE[error.why], str(error))
         case Unavailable() if not isinstance(error, LeftBehind):
             # Its words say where the database is, and anyone may ask /readyz.
@@ -93,7 +93,7 @@ def _warn_once(trouble: str, minute: float) -> None:
 
 
 def _challenge(request: Request) -> str:
-    door = door_of(request)
-    if door.issuer is None:
+    auth = auth_state_of(request)
+    if auth.issuer is None:
         return "Bearer"
-    return f'Bearer resource_metadata="{quote(door.address(request), safe=":/[]")}{METADATA}"'
+    return f'Bearer resource_metadata="{quote(auth.address(request), safe=":/[]")}{METADATA}"'

@@ -10,7 +10,7 @@ from sayso.contracts.roles import User
 from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
 from sayso.core.fold import fold
-from sayso.core.state import Run
+from sayso.core.state import RunState
 from sayso.privacy.vault import Vault
 from sayso.runtime.bootstrap import master_key
 from sayso.runtime.history.contexts import with_context
@@ -18,16 +18,16 @@ from sayso.runtime.history.known_values import KnownValues
 from sayso.runtime.journals import Journals
 from sayso.store.errors import StoreError
 from sayso.store.store import Store, open_store
-from sayso.views.viewer import Reader
+from sayso.views.viewer import Viewer
 
 Masking = Callable[[Any], Any]
 
 
 @dataclass(frozen=True)
 class PastRun:
-    journal: Sequence[e.Logged]
+    journal: Sequence[e.LoggedEvent]
     rulebooks: Mapping[str, Rulebook]
-    run: Run
+    run: RunState
     known: Vault = field(default_factory=Vault)
     """The personal values in all of its requester's runs."""
     missing: Sequence[str] = ()
@@ -42,7 +42,7 @@ class PastRun:
         requester = self.run.start.user
         user = requester if clear else User(id=f"not {requester.id}")
         rulebooks = [*self.rulebooks.values(), *others]
-        return Reader(user, self.rulebook, self.journal, rulebooks, known=self.known).masked
+        return Viewer(user, self.rulebook, self.journal, rulebooks, known=self.known).masked
 
 
 class Archive:

@@ -52,7 +52,7 @@ _OURS = {"digest", "by", "rulebook", "undo_of", "version", "layer", "attempt"}
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class AuditRow:
     run_id: str
     seq: int
     at: str
@@ -65,9 +65,9 @@ class Row:
     detail: dict[str, Any] | None = None
 
 
-async def trail(
+async def audit_rows(
     store: Store, user_id: str | None, since: float | None, until: float | None
-) -> AsyncIterator[Row]:
+) -> AsyncIterator[AuditRow]:
     """The newest run first, one run in memory at a time. Removed runs come last."""
     archive, cursor = Archive(store), None
     while True:
@@ -83,10 +83,12 @@ async def trail(
         async for head in store.heads.all():
             stone = await store.heads.tombstone(head.run_id) if head.removed else None
             if stone and (since or 0) <= stone.removed_at < (until or float("inf")):
-                yield Row(stone.run_id, stone.last_seq, _time(stone.removed_at), None, stone.reason)
+                yield AuditRow(
+                    stone.run_id, stone.last_seq, _time(stone.removed_at), None, stone.reason
+                )
 
 
-async def _rows_of(archive: Archive, store: Store, run: RunRow) -> Iterable[Row]:
+async def _rows_of(archive: Archive, store: Store, run: RunRow) -> Iterable[AuditRow]:
     """A run that cannot be told is one `damaged` row, so that it neither hides nor stops others."""
     try:
         return list(_told(await archive.get(run.id, well_formed=True)))
@@ -97,10 +99,10 @@ async def _rows_of(archive: Archive, store: Store, run: RunRow) -> Iterable[Row]
             return []  # It was removed just now.
         log.error("Run %r cannot be exported: %s", run.id, cause_of(fault))
         seq = fault.seq if isinstance(fault, Tampered) else run.last_seq
-        return [Row(run.id, seq, _time(run.created_at), run.user_id, "damaged")]
+        return [AuditRow(run.id, seq, _time(run.created_at), run.user_id, "damaged")]
 
 
-def _told(past: PastRun) -> Iterator[Row]:
+def _told(past: PastRun) -> Iterator[AuditRow]:
     masked, requester = past.masking(clear=False), past.run.start.user.id
     tools: dict[str | None, str] = {}
     for logged in past.journal:
@@ -118,7 +120,7 @@ def _told(past: PastRun) -> Iterator[Row]:
         if isinstance(event, e.Verified):
             result = "PASS" if event.ok else "FAIL"
         detail = event.model_dump(include=names) | _more(event)
-        yield Row(
+        yield AuditRow(
             run_id=past.run.id,
             seq=logged.seq,
             at=_time(logged.at),
@@ -154,16 +156,16 @@ def _time(seconds: float) -> str:
     return moment(seconds).isoformat(timespec="milliseconds")
 
 
-def json_line(row: Row) -> str:
+def json_line(row: AuditRow) -> str:
     return json.dumps(asdict(row)) + "\n"
 
 
 def csv_header() -> str:
     """The byte-order mark tells Excel that this is UTF-8."""
-    return "\ufeff" + _csv(field.name for field in fields(Row))
+    return "\ufeff" + _csv(field.name for field in fields(AuditRow))
 
 
-def csv_line(row: Row) -> str:
+def csv_line(row: AuditRow) -> str:
     return _csv(map(_cell, astuple(row)))
 
 

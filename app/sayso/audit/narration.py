@@ -6,7 +6,7 @@ from typing import Any
 
 from sayso.audit.archive import Masking
 from sayso.core import events as e
-from sayso.core.state import Run
+from sayso.core.state import RunState
 
 MAX_QUOTE = 200
 _LAYERS = ("check", "require", "expect", "ensure", "success check")
@@ -21,14 +21,14 @@ def quoting(masked: Masking) -> Callable[[Any], str]:
     return quote
 
 
-def narrate(run: Run, event: e.Event, quote: Callable[[Any], str]) -> str:
+def narrate(run: RunState, event: e.Event, quote: Callable[[Any], str]) -> str:
     """`run` is the state just before the event."""
     return (
         _news(run, event, quote) or _of_models(event, quote) or _choice(event, quote) or event.kind
     )
 
 
-def _news(run: Run, event: e.Event, quote: Callable[[Any], str]) -> str | None:
+def _news(run: RunState, event: e.Event, quote: Callable[[Any], str]) -> str | None:
     match event:
         case e.Started(user=user, request=request):
             roles = ", ".join(user.roles) or "no role"
@@ -50,7 +50,7 @@ def _news(run: Run, event: e.Event, quote: Callable[[Any], str]) -> str | None:
             turn = f"{step} has its turn" if event.held else f"{step} did not get its turn"
             return "; ".join([turn, *(text for text, holds in cautions.items() if holds)])
         case e.Answered(step=step, id=call_id, reply=reply):
-            tool = run.exchanges[call_id].called.tool
+            tool = run.tool_calls_by_id[call_id].called.tool
             if reply == "ok":
                 return f"{step} {tool} answered {quote(event.result)}"
             return f"{step} {tool} gave no result ({reply}): {quote(event.error)}"

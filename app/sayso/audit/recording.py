@@ -6,10 +6,10 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 from sayso.audit.archive import PastRun
-from sayso.contracts.messages import Marks, Reply, digest
+from sayso.contracts.messages import ResultMarks, ToolReply, digest
 from sayso.contracts.tool import Tool
 from sayso.core import events as e
-from sayso.core.commands import Send
+from sayso.core.commands import CallTool
 from sayso.core.steps.tool_replies import receive
 
 
@@ -41,7 +41,7 @@ class Recording:
                     called, key = calls[answer.id]
                     self._heard[key].append(_Heard(called, answer))
 
-    def answer(self, send: Send) -> list[e.Event] | None:
+    def answer(self, send: CallTool) -> list[e.Event] | None:
         """The journal's reply, judged by the contract in `send`. None if the journal has none."""
         called = send.called
         if send.tool.is_write:
@@ -50,7 +50,7 @@ class Recording:
         if key not in self._heard:
             return None
         if not (heard := self._heard[key]):
-            return receive(send, Reply("lost", "Sayso stopped before the answer came"), 0)
+            return receive(send, ToolReply("lost", "Sayso stopped before the answer came"), 0)
         # The same read for the same use, in order; after the last, the world stands still.
         own = [each for each in heard if (each.called.step, each.called.purpose) == use] or heard
         answer = own[min(self._asked[key, use], len(own) - 1)].answer
@@ -58,13 +58,13 @@ class Recording:
         events = self._receive(send, answer)
         return events and [_with_findings(event, answer) for event in events]
 
-    def _receive(self, send: Send, answer: e.Answered) -> list[e.Event] | None:
+    def _receive(self, send: CallTool, answer: e.Answered) -> list[e.Event] | None:
         if answer.reply != "ok" and answer.result is None:
-            return receive(send, Reply(answer.reply, answer.error or ""), answer.ms)
+            return receive(send, ToolReply(answer.reply, answer.error or ""), answer.ms)
         then, now, result = self._tools.get(send.tool.name), send.tool, answer.result
         parsed_by = then.contract.parse if then else None
         if parsed_by is None and now.contract.parse and isinstance(result, str):
-            return receive(send, Reply("ok", result), answer.ms)
+            return receive(send, ToolReply("ok", result), answer.ms)
         if parsed_by != now.contract.parse:
             return None  # The journal holds the result, not the text that it was made from.
         if then and then.output.source == now.output.source:
@@ -74,16 +74,16 @@ class Recording:
         return receive(send, _reply(answer), answer.ms)
 
 
-def _as_recorded(send: Send, then: Tool, answer: e.Answered) -> list[e.Event]:
+def _as_recorded(send: CallTool, then: Tool, answer: e.Answered) -> list[e.Event]:
     """The result is read as it was, so only its marks and `expect` can differ."""
     old, new = then.contract, send.tool.contract
     same_marks = (old.untrusted, old.personal) == (new.untrusted, new.personal)
     # Without the text, a newly marked field that `parse` does not give counts as lost.
-    reply = Reply("ok", "{}" if same_marks else "", answer.result)
+    reply = ToolReply("ok", "{}" if same_marks else "", answer.result)
     first, *checks = receive(send, reply, answer.ms, already_read=True)
     assert isinstance(first, e.Answered)
-    kept = answer.marks if same_marks else Marks()
-    marks = Marks(
+    kept = answer.marks if same_marks else ResultMarks()
+    marks = ResultMarks(
         untrusted=(*kept.untrusted, *first.marks.untrusted),
         personal=(*kept.personal, *first.marks.personal),
         maybe_row=answer.marks.maybe_row,
@@ -91,13 +91,13 @@ def _as_recorded(send: Send, then: Tool, answer: e.Answered) -> list[e.Event]:
     return [first.model_copy(update={"marks": marks}), *checks]
 
 
-def _reply(answer: e.Answered) -> Reply:
+def _reply(answer: e.Answered) -> ToolReply:
     """A reply that gives this result, and that a new `returns` reads as it would the real one."""
     result = answer.result
     if isinstance(result, str):
-        return Reply("ok", result, blocks=None if result else ())
+        return ToolReply("ok", result, blocks=None if result else ())
     is_structured = isinstance(result, dict) and list(result) == ["result"]
-    return Reply("ok", json.dumps(result), result if is_structured else None)
+    return ToolReply("ok", json.dumps(result), result if is_structured else None)
 
 
 def _with_findings(event: e.Event, then: e.Answered) -> e.Event:

@@ -7,16 +7,25 @@ from sayso.audit.archive import PastRun
 from sayso.audit.narration import narrate, quoting
 from sayso.contracts.contract import Frozen
 from sayso.core import events as e
-from sayso.core.commands import Claim, Command, Consult, FindUndo, Propose, Record, Send, Sleep
+from sayso.core.commands import (
+    AcquireLock,
+    CallModel,
+    CallTool,
+    Command,
+    FindUndo,
+    ProposePlan,
+    Record,
+    Sleep,
+)
 from sayso.core.decide import decide
 from sayso.core.fold import apply, fold
 from sayso.core.plan.adopt import verification, verify
-from sayso.core.state import Run
+from sayso.core.state import RunState
 
 _ANSWERS: dict[type[e.Event], type[Command]] = {
-    e.Planned: Propose,
-    e.Unmatched: Propose,
-    e.Claimed: Claim,
+    e.Planned: ProposePlan,
+    e.Unmatched: ProposePlan,
+    e.Claimed: AcquireLock,
     e.UndoFound: FindUndo,
 }
 _NEWS: tuple[type[e.Event], ...] = (
@@ -35,7 +44,7 @@ _SUBSTANCE = {
 """The fields that make a choice what it is. Wording and times may differ between versions."""
 
 
-class Line(Frozen):
+class ReplayLine(Frozen):
     seq: int
     seconds: float
     role: Literal["knew", "chose"]
@@ -53,7 +62,7 @@ class Replay(Frozen):
     run_id: str
     status: str
     outcome: str | None
-    lines: tuple[Line, ...]
+    lines: tuple[ReplayLine, ...]
     divergence: Divergence | None
     """The first choice that today's coordinator would make otherwise."""
     missing: tuple[str, ...] = ()
@@ -79,7 +88,7 @@ def replay(past: PastRun, *, clear: bool = False) -> Replay:
                     seq=checked, journal=narrate(run, then, quote), today=today or "do nothing yet"
                 )
         lines.append(
-            Line(
+            ReplayLine(
                 seq=logged.seq,
                 seconds=round(logged.at - run.began, 3),
                 role="knew" if news else "chose",
@@ -108,7 +117,9 @@ def _is_news(event: e.Event) -> bool:
 Otherwise = list[e.Event | str]
 
 
-def _check(past: PastRun, run: Run, rest: Sequence[e.Logged]) -> tuple[int, Otherwise | None]:
+def _check(
+    past: PastRun, run: RunState, rest: Sequence[e.LoggedEvent]
+) -> tuple[int, Otherwise | None]:
     """How far the journal's next choice reaches; or where it differs, and what today's would be."""
     first = rest[0]
     event = first.event
@@ -117,9 +128,9 @@ def _check(past: PastRun, run: Run, rest: Sequence[e.Logged]) -> tuple[int, Othe
         report = verify(run, rulebook, planned.text, planned.goal, planned.slots, event.down)
         return _compare([Record(verification(planned.version, report))], rest)
     no_plan = isinstance(event, e.Recovered) and [d.code for d in event.diagnostics] == ["no_plan"]
-    asked_by = Propose if no_plan else _ANSWERS.get(type(event))
+    asked_by = ProposePlan if no_plan else _ANSWERS.get(type(event))
     if isinstance(event, e.Reused) and not any(
-        name.startswith(f"{event.id}/") for name in run.exchanges
+        name.startswith(f"{event.id}/") for name in run.tool_calls_by_id
     ):
         return first.seq, None  # Whether it still stood was not read, so there is nothing to judge.
     if isinstance(event, e.Token) or (_is_news(event) and not asked_by):
@@ -134,7 +145,7 @@ def _check(past: PastRun, run: Run, rest: Sequence[e.Logged]) -> tuple[int, Othe
     return attempts[0]
 
 
-def _decisions(past: PastRun, run: Run, latest: float) -> Iterator[list[Command]]:
+def _decisions(past: PastRun, run: RunState, latest: float) -> Iterator[list[Command]]:
     """The clock was read between two entries. These are the choices for each reading it allows."""
     yield decide(run, past.rulebooks, latest)
     now = run.at
@@ -143,10 +154,16 @@ def _decisions(past: PastRun, run: Run, latest: float) -> Iterator[list[Command]
         now = min((each.until for each in commands if isinstance(each, Sleep)), default=latest)
 
 
-def _compare(commands: Sequence[Command], rest: Sequence[e.Logged]) -> tuple[int, Otherwise | None]:
+def _compare(
+    commands: Sequence[Command], rest: Sequence[e.LoggedEvent]
+) -> tuple[int, Otherwise | None]:
     chosen = [event for command in commands if (event := _entry_for(command))]
     if not chosen:
-        wishes = {Propose: "ask for a plan", Claim: "claim a turn", FindUndo: "find what to undo"}
+        wishes = {
+            ProposePlan: "ask for a plan",
+            AcquireLock: "claim a turn",
+            FindUndo: "find what to undo",
+        }
         return rest[0].seq, [text for kind, text in wishes.items() if kind in map(type, commands)]
     journaled = (logged for logged in rest if not isinstance(logged.event, e.Token))
     reached = rest[0].seq
@@ -161,9 +178,9 @@ def _entry_for(command: Command) -> e.Event | None:
     match command:
         case Record(event) if not isinstance(event, e.Token):
             return event
-        case Send(called):
+        case CallTool(called):
             return called
-        case Consult(name, role, _, step):
+        case CallModel(name, role, _, step):
             return e.Prompted(id=name, step=step, model_role=role, prompt=())
     return None
 

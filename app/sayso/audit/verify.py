@@ -19,7 +19,7 @@ _MEANING: dict[Fault, str] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class AuditFinding:
     run_id: str
     fault: Fault
     detail: str
@@ -29,11 +29,11 @@ class Finding:
 class Audit:
     counts: Counter[str] = field(default_factory=Counter)
     """Of `intact`, `erased` and `expired` runs, and of `heads` compared."""
-    findings: dict[str, Finding] = field(default_factory=dict)
+    findings: dict[str, AuditFinding] = field(default_factory=dict)
     """The first for each run."""
 
     def find(self, run_id: str, fault: Fault, detail: str) -> None:
-        self.findings.setdefault(run_id, Finding(run_id, fault, detail))
+        self.findings.setdefault(run_id, AuditFinding(run_id, fault, detail))
 
 
 async def verify(store: Store, heads: Iterable[str] | None = None) -> Audit:

@@ -13,18 +13,18 @@ from sayso.audit.narration import quoting
 from sayso.audit.recording import Recording
 from sayso.contracts.configuration import Configuration
 from sayso.contracts.contract import Frozen
-from sayso.contracts.messages import Definition
+from sayso.contracts.messages import ToolDefinition
 from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
 from sayso.core.commands import (
-    Claim,
+    AcquireLock,
+    CallModel,
+    CallTool,
     Command,
-    Consult,
     FindUndo,
-    Proposal,
-    Propose,
+    PlanProposal,
+    ProposePlan,
     Record,
-    Send,
     Sleep,
 )
 from sayso.core.decide import decide
@@ -52,7 +52,7 @@ class Difference(Frozen):
     why: str
 
 
-class Hindsight(Frozen):
+class WhatIfResult(Frozen):
     run_id: str
     user: str
     intent: str
@@ -60,7 +60,7 @@ class Hindsight(Frozen):
     differences: tuple[Difference, ...]
 
 
-def hindsight(past: PastRun, configuration: Configuration, *, clear: bool = False) -> Hindsight:
+def what_if(past: PastRun, configuration: Configuration, *, clear: bool = False) -> WhatIfResult:
     rulebook = _rulebook(past.rulebook, configuration)
     then, now = _Rerun(past, past.rulebook).play(), _Rerun(past, rulebook).play()
     found = [each for key, each in now.items() if key not in then]
@@ -70,7 +70,7 @@ def hindsight(past: PastRun, configuration: Configuration, *, clear: bool = Fals
         if stop.kind == "stopped" and all(_lies_beyond(each, stop) for each in now.values())
     ]
     masked, run = past.masking(rulebook, clear=clear), past.run
-    return Hindsight(
+    return WhatIfResult(
         run_id=run.id,
         user=run.start.user.id,
         intent=quoting(masked)(run.start.request.intent),
@@ -98,7 +98,7 @@ def _rulebook(old: Rulebook, configuration: Configuration) -> Rulebook:
     for tool in Rulebook.of(configuration, {}).tools.values():
         if tool.name not in old.tools:
             name, agent = tool.remote_name, agents[tool.agent]
-            anything = Definition(name=name, input_schema={"additionalProperties": True})
+            anything = ToolDefinition(name=name, input_schema={"additionalProperties": True})
             definitions.setdefault(tool.agent, {})[name] = anything
             unpinned = tool.contract.model_copy(update={"pin": None})
             agents[tool.agent] = agent.model_copy(update={"tools": agent.tools | {name: unpinned}})
@@ -117,7 +117,7 @@ class _Rerun:
     def __post_init__(self) -> None:
         first = self.past.journal[0]
         start = first.event.model_copy(update={"rulebook": self.rulebook.digest})
-        self._run, self._now = fold([e.Logged(1, first.at, start)]), first.at
+        self._run, self._now = fold([e.LoggedEvent(1, first.at, start)]), first.at
         self._recording = Recording(self.past)
         self._unused = [logged.event for logged in self.past.journal]
 
@@ -141,19 +141,19 @@ class _Rerun:
         match command:
             case Record(event):
                 self._record(event)
-            case Send(called):
+            case CallTool(called):
                 if (events := self._recording.answer(command)) is None:
                     self._lack(called)
                 else:
                     self._record(called, *events)
-            case Claim(step=step, id=call_id):
+            case AcquireLock(step=step, id=call_id):
                 claimed = self._take(e.Claimed, lambda each: each.id == call_id)
                 self._record(claimed or e.Claimed(step=step, id=call_id))
-            case Propose() if unmatched := self._take(e.Unmatched):
+            case ProposePlan() if unmatched := self._take(e.Unmatched):
                 self._record(unmatched)
-            case Propose():
+            case ProposePlan():
                 self._adopt()
-            case Consult():
+            case CallModel():
                 self._consult(command)
             case FindUndo():
                 self._record(self._take(e.UndoFound) or e.UndoFound(of=None, writes=()))
@@ -166,7 +166,7 @@ class _Rerun:
         self._note("cannot_tell", called.step, rule, why, called.tool)
         self.over = True
 
-    def _consult(self, consult: Consult) -> None:
+    def _consult(self, consult: CallModel) -> None:
         """A model says what it said then, although other rules may have changed its prompt."""
         prompted = self._take(e.Prompted, lambda each: each.id == consult.id)
         replied = self._take(e.Replied, lambda each: each.id == consult.id)
@@ -183,7 +183,7 @@ class _Rerun:
             self.over = True
             return
         verified = self._take(e.Verified, lambda each: each.version == planned.version)
-        proposal = Proposal(planned.source, planned.text, planned.slots)
+        proposal = PlanProposal(planned.source, planned.text, planned.slots)
         described, verdict = adopt(
             self._run, self.rulebook, proposal, verified.down if verified else ()
         )
@@ -224,7 +224,7 @@ class _Rerun:
         for event in events:
             for kind, step, rule, why, mark in self._obstacles(event):
                 self._note(kind, step, rule, why, mark)
-            apply(self._run, e.Logged(self._run.seq + 1, self._now, event))
+            apply(self._run, e.LoggedEvent(self._run.seq + 1, self._now, event))
 
     def _obstacles(self, event: e.Event) -> Iterator[tuple[Kind, str | None, str, str, Any]]:
         """The last of each tuple tells one obstacle from another, whatever their wording."""

@@ -13,15 +13,15 @@ from sayso.agents.connection import Connection, definition_of, explain
 from sayso.agents.oauth import AccessTokens
 from sayso.agents.redaction import redact
 from sayso.contracts.configuration import Agent
-from sayso.contracts.messages import Definition
+from sayso.contracts.messages import ToolDefinition
 
 MAX_ERROR = 500
 _AT_ONCE = 8
 
 
 @dataclass(frozen=True, slots=True)
-class Offer:
-    definition: Definition
+class ListedTool:
+    definition: ToolDefinition
     read_only: bool | None = None
     """The server's own hint, which no run relies on."""
 
@@ -35,37 +35,39 @@ class Offer:
 
 
 @dataclass(frozen=True, slots=True)
-class Survey:
-    offers: Mapping[str, Offer]
+class ToolListing:
+    offers: Mapping[str, ListedTool]
     error: str | None = None
 
     @property
-    def definitions(self) -> dict[str, Definition]:
+    def definitions(self) -> dict[str, ToolDefinition]:
         return {name: offer.definition for name, offer in self.offers.items()}
 
 
-async def survey(agents: Mapping[str, Agent], folder: Path, seconds: float) -> dict[str, Survey]:
+async def list_server_tools(
+    agents: Mapping[str, Agent], folder: Path, seconds: float
+) -> dict[str, ToolListing]:
     turns = asyncio.Semaphore(_AT_ONCE)
 
-    async def ask(agent: Agent) -> Survey:
+    async def ask(agent: Agent) -> ToolListing:
         async with turns:
             return await _ask(agent, folder, seconds)
 
     return dict(zip(agents, await asyncio.gather(*map(ask, agents.values())), strict=True))
 
 
-async def _ask(agent: Agent, folder: Path, seconds: float) -> Survey:
+async def _ask(agent: Agent, folder: Path, seconds: float) -> ToolListing:
     tokens = AccessTokens(agent.oauth) if agent.oauth else None
     connection = Connection(agent, folder, lambda: None, tokens)
     try:
         async with asyncio.timeout(seconds):
             tools = await connection.tools()
-        return Survey({name: Offer.of(tool) for name, tool in tools.items()})
+        return ToolListing({name: ListedTool.of(tool) for name, tool in tools.items()})
     except TimeoutError:
-        return Survey({}, f"it did not list its tools within {seconds:g} s")
+        return ToolListing({}, f"it did not list its tools within {seconds:g} s")
     except Exception as error:
         why = connection.failure or explain(error)
-        return Survey({}, redact(why, agent, tokens.recent if tokens else ())[:MAX_ERROR])
+        return ToolListing({}, redact(why, agent, tokens.recent if tokens else ())[:MAX_ERROR])
     finally:
         connection.abort()
         with anyio.CancelScope(shield=True):

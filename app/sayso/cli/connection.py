@@ -13,8 +13,8 @@ from typing import NoReturn
 
 import typer
 
-from sayso.cli.data_folder import Folder
-from sayso.cli.errors import Exit, Failure
+from sayso.cli.data_folder import DataFolder
+from sayso.cli.errors import CommandError, ExitCode
 from sayso.cli.server.logs import set_up_logging
 from sayso.cli.server.process import run_process
 from sayso.cli.ui.text import command
@@ -28,7 +28,7 @@ TURN_PATIENCE = 15
 
 
 @dataclass(frozen=True)
-class Access:
+class ApiConnection:
     """The options that say where to ask, and as whom."""
 
     config: Path | None
@@ -50,16 +50,16 @@ class Access:
             raise typer.BadParameter("write it as http://HOST:PORT.", param_hint="--url")
 
     @cached_property
-    def _folder(self) -> Folder:
-        return Folder.for_command(self.config)
+    def _folder(self) -> DataFolder:
+        return DataFolder.for_command(self.config)
 
-    def perform(self, job: Callable[[AsyncClient, Caller], Awaitable[Exit]]) -> NoReturn:
-        async def connected() -> Exit:
+    def perform(self, job: Callable[[AsyncClient, Caller], Awaitable[ExitCode]]) -> NoReturn:
+        async def connected() -> ExitCode:
             async with self._client() as client:
                 try:
                     return await job(client, await client.me())
                 except SaysoError as error:
-                    raise Failure(str(error)) from None
+                    raise CommandError(str(error)) from None
 
         set_up_logging(logging.ERROR)
         raise typer.Exit(run_process(connected()))
@@ -97,13 +97,13 @@ class Access:
         folder, deadline = self._folder, time.monotonic() + TURN_PATIENCE
         while (server := folder.server()) is None:
             from sayso.cli.server.hosting import hosting, listen, url_of
-            from sayso.runtime.bootstrap import Occupied, refuse_beside_workers
+            from sayso.runtime.bootstrap import DatabaseInUse, refuse_beside_workers
 
             listener = stack.enter_context(listen("127.0.0.1", 0))
             try:
                 await refuse_beside_workers(folder.settings)
                 await stack.enter_async_context(hosting(folder, listener))
-            except Occupied:
+            except DatabaseInUse:
                 if time.monotonic() > deadline:
                     raise
                 listener.close()
@@ -111,7 +111,7 @@ class Access:
             else:
                 return url_of(listener)
         if (wanted := folder.settings.config) and wanted.resolve() != server.configuration:
-            raise Failure(
+            raise CommandError(
                 f"The server for {folder.settings.data_dir} runs {server.configuration}, not "
                 f"{wanted}. Stop it, or set SAYSO_DATA_DIR elsewhere."
             )

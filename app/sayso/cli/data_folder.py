@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from sayso.api.auth.sessions import sign_in_link
 from sayso.api.auth.tokens import DAY, Tokens
-from sayso.cli.errors import Failure
+from sayso.cli.errors import CommandError
 from sayso.cli.settings import passed_over, read_settings
 from sayso.cli.ui.text import warn
 from sayso.config.problem import choose_from
@@ -24,7 +24,7 @@ USUAL_ROLE = "shopper"
 MAX_NAME = 200
 
 
-class Notice(BaseModel):
+class ServerInfo(BaseModel):
     """What a running server leaves in the folder."""
 
     url: str
@@ -33,7 +33,7 @@ class Notice(BaseModel):
     issuer: str | None = None
 
 
-class Folder:
+class DataFolder:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._notice = settings.data_dir / "server.json"
@@ -50,7 +50,7 @@ class Folder:
         return folder
 
     @contextmanager
-    def announcing(self, notice: Notice) -> Iterator[None]:
+    def announcing(self, notice: ServerInfo) -> Iterator[None]:
         """Of the replicas that share a folder, the first is the one that commands find."""
         self.settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         with ExitStack() as announced:
@@ -61,7 +61,7 @@ class Folder:
                     announced.callback(self._notice.unlink, missing_ok=True)
             yield
 
-    def server(self) -> Notice | None:
+    def server(self) -> ServerInfo | None:
         """A notice counts only while its lock is held: a dead server's port may be anyone's."""
         try:
             text = self._notice.read_bytes()
@@ -71,7 +71,7 @@ class Folder:
             with self._lock.acquire(blocking=False):
                 return None
         except Timeout:
-            return Notice.model_validate_json(text)
+            return ServerInfo.model_validate_json(text)
 
     def tokens(self) -> Tokens:
         given = self.settings.master_key
@@ -82,7 +82,9 @@ class Folder:
         """What the master key signs would only be turned away."""
         server = self.server()
         if issuer := server.issuer if server else self.settings.oidc_issuer:
-            raise Failure(f"Sayso's own tokens and links are off: it trusts {issuer}. {instead}")
+            raise CommandError(
+                f"Sayso's own tokens and links are off: it trusts {issuer}. {instead}"
+            )
 
     def sign_in(
         self,
@@ -108,7 +110,9 @@ class Folder:
         """With no roles given, they have the default one."""
         for name in (user_id, *roles):
             if not (name.strip() and name.isprintable() and len(name) <= MAX_NAME):
-                raise Failure(f"A user or role is named by 1 to {MAX_NAME} printable characters.")
+                raise CommandError(
+                    f"A user or role is named by 1 to {MAX_NAME} printable characters."
+                )
         known = self.roles
         for role in roles:
             if role not in known:

@@ -3,7 +3,7 @@
 from enum import IntEnum
 
 
-class Exit(IntEnum):
+class ExitCode(IntEnum):
     """2 is a mistake in the command line itself."""
 
     DONE = 0
@@ -13,20 +13,22 @@ class Exit(IntEnum):
     INTERRUPTED = 130
 
 
-class Failure(Exception):
+class CommandError(Exception):
     """Its message says what is wrong and what to do, so it needs no traceback."""
 
 
 def is_expected(error: Exception) -> bool:
-    if isinstance(error, Failure | OSError):
+    if isinstance(error, CommandError | OSError):
         return True
     from sayso.authoring.draft.sources import Undraftable
     from sayso.authoring.drill.unattended import Undrillable
     from sayso.config.loader import ConfigurationError
     from sayso.privacy.detection.spacy_names import NamesModelError
-    from sayso.runtime.bootstrap import Occupied
+    from sayso.runtime.bootstrap import DatabaseInUse
     from sayso.store.errors import StoreError
     from sayso.telemetry.destinations import Misconfigured
 
-    in_setting_up = ConfigurationError | Misconfigured | NamesModelError | Occupied | StoreError
+    in_setting_up = (
+        ConfigurationError | Misconfigured | NamesModelError | DatabaseInUse | StoreError
+    )
     return isinstance(error, in_setting_up | Undraftable | Undrillable)

@@ -23,7 +23,7 @@ from sayso.cli.commands.run import run
 from sayso.cli.commands.serve import serve, worker
 from sayso.cli.commands.token import token
 from sayso.cli.commands.verify import verify
-from sayso.cli.errors import Exit, Failure, is_expected
+from sayso.cli.errors import CommandError, ExitCode, is_expected
 from sayso.cli.ui.text import printable
 
 
@@ -85,11 +85,11 @@ def main() -> None:
         if not is_expected(error):
             raise
         typer.echo(f"error: {printable(str(error))}", err=True)
-        sys.exit(Exit.FAILED)
+        sys.exit(ExitCode.FAILED)
 
 
 def _load_environment(path: Path) -> None:
     try:
         load_dotenv(path, encoding="utf-8-sig")
     except ValueError:
-        raise Failure(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+        raise CommandError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None

@@ -3,9 +3,9 @@
 import sys
 from pathlib import Path
 
-from sayso.cli.errors import Failure
+from sayso.cli.errors import CommandError
 from sayso.config.decoding import decode
-from sayso.config.problem import Unreadable
+from sayso.config.problem import UnreadableFile
 from sayso.core.request import MAX_PLAN
 
 STDIN = Path("-")
@@ -18,17 +18,17 @@ def name_of(path: Path) -> str:
 
 def read_plan(path: Path) -> str:
     name, data = name_of(path), _read(path)
-    too_long = Failure(f"{name} is too long: a plan has at most {MAX_PLAN:,} characters.")
+    too_long = CommandError(f"{name} is too long: a plan has at most {MAX_PLAN:,} characters.")
     if len(data) > MAX_BYTES:
         raise too_long
     try:
         text = decode(data)
-    except Unreadable as error:
-        raise Failure(error.problem.at(name)) from None
+    except UnreadableFile as error:
+        raise CommandError(error.problem.at(name)) from None
     if len(text) > MAX_PLAN:
         raise too_long
     if not text.strip():
-        raise Failure(f"{name} is empty.")
+        raise CommandError(f"{name} is empty.")
     return text
 
 
@@ -39,4 +39,4 @@ def _read(path: Path) -> bytes:
         with path.open("rb") as file:
             return file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise Failure(f"Cannot read {name_of(path)}: {error.strerror}.") from None
+        raise CommandError(f"Cannot read {name_of(path)}: {error.strerror}.") from None

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sayso.cli.errors import Failure
+from sayso.cli.errors import CommandError
 from sayso.cli.ui.text import warn
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def read_settings(config: Path | None = None) -> "Settings":
     except ValidationError as error:
         first = error.errors()[0]
         why = first["msg"].removeprefix("Value error, ")
-        raise Failure(f"SAYSO_{str(first['loc'][0]).upper()}: {why}.") from None
+        raise CommandError(f"SAYSO_{str(first['loc'][0]).upper()}: {why}.") from None
 
 
 def settings_with(config: Path | None) -> "Settings":

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from sayso.client.errors import Problem
 from sayso.client.models import Caller, Conversation, Event, Item, Message, Page, Run, Verification
-from sayso.client.transport import Line, Token
+from sayso.client.transport import Token, Transport
 
 Action = Literal["approve", "reject", "edit", "revise", "recheck", "happened", "did_not_happen"]
 
@@ -29,7 +29,7 @@ class AsyncClient:
     """`token` may be a function, which is asked before each request. `http` goes to httpx2."""
 
     def __init__(self, url: str, token: Token, *, patience: float = PATIENCE, **http: Any) -> None:
-        self._line = Line(url, token, patience, http)
+        self._line = Transport(url, token, patience, http)
 
     async def __aenter__(self) -> Self:
         return self

@@ -25,7 +25,7 @@ STEADY = 5
 MAX_EVENT_BYTES = 64 * 2**20
 
 
-class Line:
+class Transport:
     def __init__(self, url: str, token: Token, patience: float, options: Mapping[str, Any]) -> None:
         if not is_address(url):
             raise ValueError("Write the server's address as http://HOST:PORT.")

@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 
 import jsonschema_rs
 
-from sayso.config.problem import Place, Problem, choose_from
+from sayso.config.problem import ConfigProblem, Place, choose_from
 from sayso.contracts.configuration import Agent
 from sayso.contracts.contract import SCOPES, Contract
 from sayso.language.syntax import tree
@@ -19,7 +19,7 @@ _ONLY_FOR = {
 _NEEDS = {"find": "after", "settle": "ensure"}
 
 
-class Listing:
+class ToolIndex:
     """The listed tools, by the names that plans give them."""
 
     def __init__(self, agents: Mapping[str, Agent]) -> None:
@@ -35,17 +35,17 @@ class Listing:
     def is_write(self, name: str) -> bool:
         return name == tree.UNDO or self.contracts[name].effect == "write"
 
-    def unlisted(self, place: Place, name: str, line: int = 0) -> Problem:
+    def unlisted(self, place: Place, name: str, line: int = 0) -> ConfigProblem:
         hint = choose_from(name, self.contracts)
-        return Problem(place, f"{name} is not a listed tool", hint, line)
+        return ConfigProblem(place, f"{name} is not a listed tool", hint, line)
 
 
-def syntax_problems(place: Place, error: Invalid) -> Iterator[Problem]:
+def syntax_problems(place: Place, error: Invalid) -> Iterator[ConfigProblem]:
     for diagnostic in error.diagnostics:
-        yield Problem(place, diagnostic.message, diagnostic.hint or "", diagnostic.line or 0)
+        yield ConfigProblem(place, diagnostic.message, diagnostic.hint or "", diagnostic.line or 0)
 
 
-def review_contracts(listing: Listing) -> Iterator[Problem]:
+def review_contracts(listing: ToolIndex) -> Iterator[ConfigProblem]:
     reads: dict[str, list[str]] = {}
     for name, contract in listing.contracts.items():
         place = listing.places[name]
@@ -68,29 +68,33 @@ def review_contracts(listing: Listing) -> Iterator[Problem]:
     except CycleError as error:
         circle = error.args[1][::-1]
         cause = f"these reads need each other: {' -> '.join(circle)}"
-        yield Problem(listing.places[circle[0]], cause, "Remove one `before` or `fallback`.")
+        yield ConfigProblem(listing.places[circle[0]], cause, "Remove one `before` or `fallback`.")
 
 
-def _keys(place: Place, contract: Contract) -> Iterator[Problem]:
+def _keys(place: Place, contract: Contract) -> Iterator[ConfigProblem]:
     given = {key for key in contract.model_fields_set if getattr(contract, key) != ()}
     other = "read" if contract.effect == "write" else "write"
     misplaced = given.intersection(_ONLY_FOR[other])
     for key in sorted(misplaced):
         hint = f"Remove it, or set `effect: {other}`."
-        yield Problem((*place, key), f"this has no effect on a {contract.effect}", hint)
+        yield ConfigProblem((*place, key), f"this has no effect on a {contract.effect}", hint)
     for key, needed in _NEEDS.items():
         if key in given - misplaced and needed not in given:
-            yield Problem((*place, key), f"this has no effect without `{needed}`", "Add that too.")
+            yield ConfigProblem(
+                (*place, key), f"this has no effect without `{needed}`", "Add that too."
+            )
     if contract.returns is not None:
         try:
             jsonschema_rs.validator_for(contract.returns, offline=True)
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             cause = f"this is not a JSON Schema: {str(error).splitlines()[0]}"
             hint = "For example: {type: object, properties: {id: {type: string}}}"
-            yield Problem((*place, "returns"), cause, hint)
+            yield ConfigProblem((*place, "returns"), cause, hint)
 
 
-def _order(place: Place, agent: str, contract: Contract, listing: Listing) -> Iterator[Problem]:
+def _order(
+    place: Place, agent: str, contract: Contract, listing: ToolIndex
+) -> Iterator[ConfigProblem]:
     for key, tools in (("only_after", contract.only_after), ("never_after", contract.never_after)):
         for tool in tools:
             owner, _, rest = tool.partition(".")
@@ -100,41 +104,47 @@ def _order(place: Place, agent: str, contract: Contract, listing: Listing) -> It
                 yield listing.unlisted((*place, key, tool), name)
 
 
-def _names(place: Place, key: str, expression: Expression, contract: Contract) -> Iterator[Problem]:
+def _names(
+    place: Place, key: str, expression: Expression, contract: Contract
+) -> Iterator[ConfigProblem]:
     for name in sorted(expression.names):
         if name not in SCOPES[key]:
             hint = choose_from(name, SCOPES[key])
             if expression.text == name:
                 hint += f" For the text itself, write '\"{name}\"'."
-            yield Problem(place, f"`{name}` is not known in `{key}`", hint)
+            yield ConfigProblem(place, f"`{name}` is not known in `{key}`", hint)
         elif name in ("before", "after") and not getattr(contract, name):
             cause = f"it uses `{name}`, which this contract does not declare"
-            yield Problem(place, cause, f"Add `{name}: agent.tool()`.")
+            yield ConfigProblem(place, cause, f"Add `{name}: agent.tool()`.")
 
 
-def _calls(place: Place, key: str, expression: Expression, listing: Listing) -> Iterator[Problem]:
+def _calls(
+    place: Place, key: str, expression: Expression, listing: ToolIndex
+) -> Iterator[ConfigProblem]:
     calls = expression.body.calls
     if unlisted := [call for call in calls if call.tool not in listing.contracts]:
         yield from (listing.unlisted(place, call.tool, call.line) for call in unlisted)
     elif key == "undo":
         if not calls or not _is_one_write(expression.body, listing):
             hint = "Write `agent.tool(...)`, or `a(...) if condition else b(...)` or `else None`."
-            yield Problem(place, "an undo is one call of a write", hint)
+            yield ConfigProblem(place, "an undo is one call of a write", hint)
     elif key in _READING:
         for call in calls:
             if listing.is_write(call.tool):
-                yield Problem(place, f"{call.tool} is a write", f"`{key}` only reads.", call.line)
+                yield ConfigProblem(
+                    place, f"{call.tool} is a write", f"`{key}` only reads.", call.line
+                )
         if key == "fallback" and not calls:
-            yield Problem(place, "this calls no tool", "Write `agent.tool(name=args.name)`.")
+            yield ConfigProblem(place, "this calls no tool", "Write `agent.tool(name=args.name)`.")
     elif calls:
         hint = "Read it in `before` or `after`, and use that name here."
-        yield Problem(place, f"`{key}` cannot call {calls[0].tool}", hint, calls[0].line)
+        yield ConfigProblem(place, f"`{key}` cannot call {calls[0].tool}", hint, calls[0].line)
 
 
-def _is_one_write(node: tree.Expr, listing: Listing) -> bool:
+def _is_one_write(node: tree.Expr, listing: ToolIndex) -> bool:
     """Or none at all, on some branches."""
     match node:
-        case tree.Choice():
+        case tree.Conditional():
             branches = (node.then, node.otherwise)
             return not node.condition.calls and all(_is_one_write(b, listing) for b in branches)
         case tree.ToolCall():

@@ -3,7 +3,7 @@
 import json
 import re
 
-from sayso.config.problem import Unreadable
+from sayso.config.problem import UnreadableFile
 
 
 def decode(content: bytes) -> str:
@@ -13,5 +13,5 @@ def decode(content: bytes) -> str:
         text = content.decode(encoding)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise Unreadable(line, f"this is not {encoding.upper()}", "Save it as UTF-8.") from None
+        raise UnreadableFile(line, f"this is not {encoding.upper()}", "Save it as UTF-8.") from None
     return re.sub(r"\r\r?\n|\r", "\n", text.lstrip("\ufeff")).rstrip("\x1a")

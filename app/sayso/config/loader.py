@@ -8,7 +8,7 @@ from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
-from sayso.config.problem import Place, Problem, Unreadable, choose_from
+from sayso.config.problem import ConfigProblem, Place, UnreadableFile, choose_from
 from sayso.config.short_forms import spell_out
 from sayso.config.validation import review
 from sayso.config.yaml_document import MAX_BYTES, Document
@@ -37,14 +37,16 @@ def read_document(path: Path, environment: Mapping[str, str] = os.environ) -> Do
             return Document(file.read(MAX_BYTES + 1), environment)
     except OSError as error:
         raise ConfigurationError(f"{path}: cannot be read: {error.strerror}.") from None
-    except Unreadable as error:
+    except UnreadableFile as error:
         raise ConfigurationError(error.problem.at(path)) from None
 
 
 def load_configuration(path: Path, environment: Mapping[str, str] = os.environ) -> Configuration:
     document = read_document(path, environment)
     if not document.data or not isinstance(document.data, dict):
-        problem = Problem((), "this is no configuration", "It starts with a key such as `agents:`.")
+        problem = ConfigProblem(
+            (), "this is no configuration", "It starts with a key such as `agents:`."
+        )
         raise ConfigurationError(problem.at(path, 1))
 
     configuration, problems = _validate(spell_out(document.data))
@@ -55,7 +57,7 @@ def load_configuration(path: Path, environment: Mapping[str, str] = os.environ) 
     raise ConfigurationError(report(path, document, [*document.problems, *problems]))
 
 
-def _validate(data: dict[str, Any]) -> tuple[Configuration | None, list[Problem]]:
+def _validate(data: dict[str, Any]) -> tuple[Configuration | None, list[ConfigProblem]]:
     try:
         return Configuration.model_validate(data), []
     except ValidationError as error:
@@ -67,20 +69,22 @@ def _validate(data: dict[str, Any]) -> tuple[Configuration | None, list[Problem]
         return None, problems
 
 
-def translate(error: ValidationError, root: type[BaseModel]) -> Iterator[Problem]:
+def translate(error: ValidationError, root: type[BaseModel]) -> Iterator[ConfigProblem]:
     for detail in error.errors():
         place, kind = detail["loc"], detail["type"]
         if kind == "extra_forbidden":
             hint = choose_from(str(place[-1]), _keys_at(root, place[:-1]))
-            yield Problem(place, "there is no such key", hint)
+            yield ConfigProblem(place, "there is no such key", hint)
         elif kind == "missing":
-            yield Problem(place[:-1], f"`{place[-1]}` is missing", "Add it.")
+            yield ConfigProblem(place[:-1], f"`{place[-1]}` is missing", "Add it.")
         elif place == ("retention",):
-            yield Problem(place, "this must be a number of days", "Write it as `90 days`.")
+            yield ConfigProblem(place, "this must be a number of days", "Write it as `90 days`.")
         elif kind in _EXPECTED:
-            yield Problem(place, *_EXPECTED[kind])
+            yield ConfigProblem(place, *_EXPECTED[kind])
         elif not (kind == "too_short" and detail["input"]):  # Its items have been reported.
-            yield Problem(place, detail["msg"].replace("Input", "this").replace("Tuple", "this"))
+            yield ConfigProblem(
+                place, detail["msg"].replace("Input", "this").replace("Tuple", "this")
+            )
 
 
 def _keys_at(root: type[BaseModel], place: Place) -> Iterable[str]:
@@ -95,7 +99,7 @@ def _keys_at(root: type[BaseModel], place: Place) -> Iterable[str]:
     return list(shape.model_fields)
 
 
-def report(path: Path, document: Document, problems: list[Problem]) -> str:
+def report(path: Path, document: Document, problems: list[ConfigProblem]) -> str:
     located = [(each.line or locate(document, each), each) for each in problems]
     # What is shared by alias is wrong once, however often it is used.
     distinct = {(line, each.cause): each for line, each in reversed(located)}
@@ -105,7 +109,7 @@ def report(path: Path, document: Document, problems: list[Problem]) -> str:
     return "\n".join(lines)
 
 
-def locate(document: Document, problem: Problem) -> int:
+def locate(document: Document, problem: ConfigProblem) -> int:
     place = problem.place
     if place[2:] == ("goal", "success") and document.has(short := (*place[:2], "success")):
         place = short

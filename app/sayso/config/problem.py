@@ -10,7 +10,7 @@ Place = tuple[str | int, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Problem:
+class ConfigProblem:
     place: Place
     cause: str
     hint: str = ""
@@ -30,9 +30,9 @@ class Problem:
         return f"{file}:{line or self.line}: {cause.rstrip('.')}. {self.hint}".rstrip()
 
 
-class Unreadable(Exception):
+class UnreadableFile(Exception):
     def __init__(self, line: int, cause: str, hint: str) -> None:
-        self.problem = Problem((), cause, hint, line=line)
+        self.problem = ConfigProblem((), cause, hint, line=line)
 
 
 def choose_from(name: str, known: Iterable[str]) -> str:

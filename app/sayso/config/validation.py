@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 from pydantic import ValidationError
 
-from sayso.config.contract_validation import Listing, review_contracts, syntax_problems
-from sayso.config.problem import Place, Problem, choose_from
+from sayso.config.contract_validation import ToolIndex, review_contracts, syntax_problems
+from sayso.config.problem import ConfigProblem, Place, choose_from
 from sayso.contracts.configuration import (
     GIVEN_NAMES,
     MODEL_ROLES,
@@ -23,15 +23,15 @@ from sayso.language.diagnostics import suggest
 from sayso.language.syntax import tree
 from sayso.language.syntax.parser import Invalid, identifier, parse_plan
 from sayso.planning.playbooks.patterns import BadPattern, parse, slot_names
-from sayso.privacy.detection import presidio as recognizers
+from sayso.privacy.detection import presidio
 from sayso.privacy.detection.spans import BUILT_IN
 
 _TRANSPORTS = ("command", "url", "python")
 _GOES_WITH = {"env": "command", "cwd": "command", "headers": "url", "oauth": "url"}
 
 
-def review(configuration: Configuration) -> Iterator[Problem]:
-    listing = Listing(configuration.agents)
+def review(configuration: Configuration) -> Iterator[ConfigProblem]:
+    listing = ToolIndex(configuration.agents)
     for name, agent in configuration.agents.items():
         yield from _agent(("agents", name), name, agent)
     yield from review_contracts(listing)
@@ -47,77 +47,81 @@ def review(configuration: Configuration) -> Iterator[Problem]:
         yield from _goal((*place, "goal"), playbook.goal, listing)
     for role, model in configuration.models.items():
         if role not in MODEL_ROLES:
-            yield Problem(("models", role), "there is no such role", choose_from(role, MODEL_ROLES))
+            yield ConfigProblem(
+                ("models", role), "there is no such role", choose_from(role, MODEL_ROLES)
+            )
         yield from review_model(("models", role), model)
     yield from review_recognizers(configuration.recognizers)
 
 
-def review_recognizers(names: Iterable[str]) -> Iterator[Problem]:
+def review_recognizers(names: Iterable[str]) -> Iterator[ConfigProblem]:
     for index, name in enumerate(names):
         place = ("recognizers", index)
         if name in BUILT_IN:
-            yield Problem(place, f"{name} is always detected", "Remove it.")
-        elif name not in (known := recognizers.available()):
+            yield ConfigProblem(place, f"{name} is always detected", "Remove it.")
+        elif name not in (known := presidio.available()):
             types = [each for each in known if each.isupper()]
             hint = suggest(name.upper(), types) or suggest(name, known)
             cause = f"`{name}` is none of Presidio's recognizers that can be added"
-            yield Problem(place, cause, hint or "`sayso redact --list-recognizers` names them.")
+            yield ConfigProblem(
+                place, cause, hint or "`sayso redact --list-recognizers` names them."
+            )
 
 
-def review_model(place: Place, model: Model) -> Iterator[Problem]:
+def review_model(place: Place, model: Model) -> Iterator[ConfigProblem]:
     if model.provider not in PROVIDERS or not model.remote_name.strip():
         hint = "Write openai:NAME or anthropic:NAME. Any OpenAI-compatible server is openai:NAME."
-        yield Problem((*place, "name"), "this does not name a provider and a model", hint)
+        yield ConfigProblem((*place, "name"), "this does not name a provider and a model", hint)
     if model.url and not _is_http(model.url):
         hint = "Write it as http://host:port/v1."
-        yield Problem((*place, "url"), "this is not an HTTP address", hint)
+        yield ConfigProblem((*place, "url"), "this is not an HTTP address", hint)
     if model.api_key and not re.fullmatch(r"[!-~]+", model.api_key.get_secret_value()):
         hint = "Look for a space or a line break in it."
-        yield Problem((*place, "api_key"), "this cannot be sent in a header", hint)
+        yield ConfigProblem((*place, "api_key"), "this cannot be sent in a header", hint)
 
 
-def _agent(place: Place, name: str, agent: Agent) -> Iterator[Problem]:
+def _agent(place: Place, name: str, agent: Agent) -> Iterator[ConfigProblem]:
     if identifier(name) != name:
-        yield Problem(place, "a plan cannot spell this name", f"Call it {identifier(name)}.")
+        yield ConfigProblem(place, "a plan cannot spell this name", f"Call it {identifier(name)}.")
     transports = [key for key in _TRANSPORTS if getattr(agent, key)]
     if len(transports) != 1 and transports != ["url", "python"]:  # The URL wins.
         cause = f"it has {' and '.join(transports)}" if transports else "nothing says where it is"
-        yield Problem(place, cause, "Give exactly one of `command`, `url` and `python`.")
+        yield ConfigProblem(place, cause, "Give exactly one of `command`, `url` and `python`.")
     for key, transport in _GOES_WITH.items():
         if getattr(agent, key) and transport not in transports:
-            yield Problem((*place, key), f"this only goes with `{transport}`", "Remove it.")
+            yield ConfigProblem((*place, key), f"this only goes with `{transport}`", "Remove it.")
     if agent.url and not _is_http(agent.url):
         hint = "Write it as https://host/path."
-        yield Problem((*place, "url"), "this is not an HTTP address", hint)
+        yield ConfigProblem((*place, "url"), "this is not an HTTP address", hint)
     yield from _credentials(place, agent)
     if agent.python and not re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", agent.python):
         hint = "Write it as package.module:attribute."
-        yield Problem((*place, "python"), "this does not name a server object", hint)
+        yield ConfigProblem((*place, "python"), "this does not name a server object", hint)
     first_with: dict[str, str] = {}
     for tool in agent.tools:
         if (first := first_with.setdefault(identifier(tool), tool)) != tool:
             cause = f"a plan would call both this and `{first}` {name}.{identifier(tool)}"
-            yield Problem((*place, "tools", tool), cause, "List one under a second agent.")
+            yield ConfigProblem((*place, "tools", tool), cause, "List one under a second agent.")
 
 
-def _credentials(place: Place, agent: Agent) -> Iterator[Problem]:
+def _credentials(place: Place, agent: Agent) -> Iterator[ConfigProblem]:
     for name, value in agent.headers.items():
         if not (
             re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.A) and re.fullmatch(r"[ -~]*", value)
         ):
             hint = "Look for a line break or a letter outside ASCII."
-            yield Problem((*place, "headers", name), "this cannot be sent as a header", hint)
+            yield ConfigProblem((*place, "headers", name), "this cannot be sent as a header", hint)
     if not (oauth := agent.oauth):
         return
     if not _is_http(oauth.token_url):
         hint = "Write it as https://host/path."
-        yield Problem((*place, "oauth", "token_url"), "this is not an HTTP address", hint)
+        yield ConfigProblem((*place, "oauth", "token_url"), "this is not an HTTP address", hint)
     if not oauth.client_secret.get_secret_value():
-        yield Problem((*place, "oauth", "client_secret"), "this is empty", "Give the secret.")
+        yield ConfigProblem((*place, "oauth", "client_secret"), "this is empty", "Give the secret.")
     has_login = agent.url and _is_http(agent.url) and urlsplit(agent.url).username
     if has_login or "authorization" in map(str.lower, agent.headers):
         cause = "the agent also has an Authorization header, or a login in its URL"
-        yield Problem((*place, "oauth"), cause, "Keep one of them.")
+        yield ConfigProblem((*place, "oauth"), cause, "Keep one of them.")
 
 
 def _is_http(url: str) -> bool:
@@ -128,28 +132,28 @@ def _is_http(url: str) -> bool:
         return False
 
 
-def _phrase(place: Place, sources: tuple[str, ...]) -> Iterator[Problem]:
+def _phrase(place: Place, sources: tuple[str, ...]) -> Iterator[ConfigProblem]:
     for index, source in enumerate(sources):
         try:
             parse(source)
         except BadPattern as error:
-            yield Problem((*place, index), str(error), error.hint)
+            yield ConfigProblem((*place, index), str(error), error.hint)
 
 
-def _patterns(playbook_place: Place, playbook: Playbook) -> Iterator[Problem]:
+def _patterns(playbook_place: Place, playbook: Playbook) -> Iterator[ConfigProblem]:
     for index, pattern in enumerate(playbook.patterns):
         place = (*playbook_place, "patterns", index)
         try:
             for name in sorted(slot_names(pattern, playbook.phrases) & GIVEN_NAMES):
-                yield Problem(place, f"every plan already has `{name}`", "Rename the slot.")
+                yield ConfigProblem(place, f"every plan already has `{name}`", "Rename the slot.")
         except BadPattern as error:
             if not error.phrase:  # A phrase's own syntax is reported where it stands.
-                yield Problem(place, str(error), error.hint)
+                yield ConfigProblem(place, str(error), error.hint)
 
 
 def review_plan(
-    place: Place, text: str, listing: Listing, reads_only: bool = False
-) -> Iterator[Problem]:
+    place: Place, text: str, listing: ToolIndex, reads_only: bool = False
+) -> Iterator[ConfigProblem]:
     try:
         plan = parse_plan(text, listing.agents)
     except Invalid as error:
@@ -161,18 +165,22 @@ def review_plan(
         if call.tool != tree.UNDO and call.tool not in listing.contracts:
             yield listing.unlisted(place, call.tool, call.line)
         elif reads_only and (call.tool == tree.UNDO or listing.is_write(call.tool)):
-            yield Problem(place, f"{call.tool} is a write", "Success checks only read.", call.line)
+            yield ConfigProblem(
+                place, f"{call.tool} is a write", "Success checks only read.", call.line
+            )
 
 
-def _goal(place: Place, goal: Goal, listing: Listing) -> Iterator[Problem]:
+def _goal(place: Place, goal: Goal, listing: ToolIndex) -> Iterator[ConfigProblem]:
     if goal.success:
         yield from review_plan((*place, "success"), goal.success, listing, reads_only=True)
     for name, value in goal.limits.items():
         where = (*place, "limits", name)
         if name not in Limits.model_fields:
-            yield Problem(where, "there is no such limit", choose_from(name, Limits.model_fields))
+            yield ConfigProblem(
+                where, "there is no such limit", choose_from(name, Limits.model_fields)
+            )
             continue
         try:
             Limits.model_validate({name: value})
         except ValidationError as error:
-            yield Problem(where, error.errors()[0]["msg"].replace("Input", "this"))
+            yield ConfigProblem(where, error.errors()[0]["msg"].replace("Input", "this"))

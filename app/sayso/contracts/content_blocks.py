@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from sayso.contracts.messages import Block, Reply
+from sayso.contracts.messages import Block, ToolReply
 from sayso.contracts.schemas import Schema
 from sayso.contracts.tool import Tool
 
@@ -18,7 +18,7 @@ _HEX_ID = re.compile(r"\d\d+[eE]\d+|\d[eE]\d{4,}")
 """JSON takes a hash such as 1234e56 for a number, but no server writes a number so."""
 
 
-def result_in(reply: Reply, tool: Tool) -> tuple[Any, str | None]:
+def result_in(reply: ToolReply, tool: Tool) -> tuple[Any, str | None]:
     """The result, and how it departs from the tool's schema if it does."""
     first = None
     schema = tool.output if tool.contract.returns else tool.output.with_null_for_nan
@@ -38,13 +38,13 @@ def mismatch(data: Any, schema: Schema) -> str | None:
     return None
 
 
-def may_be_row(reply: Reply, tool: Tool, result: Any) -> bool:
+def may_be_row(reply: ToolReply, tool: Tool, result: Any) -> bool:
     """An object whose keys are all data, such as ids or paths, is a mapping and not a row."""
     described = tool.output.source or tool.contract.parse or reply.structured is not None
     return not described and isinstance(result, dict) and any(map(_FIELD_NAME.fullmatch, result))
 
 
-def _readings(reply: Reply, tool: Tool) -> Iterator[Any]:
+def _readings(reply: ToolReply, tool: Tool) -> Iterator[Any]:
     structured = reply.structured
     if structured is not None:
         yield structured
@@ -56,7 +56,7 @@ def _readings(reply: Reply, tool: Tool) -> Iterator[Any]:
     yield from _of_blocks(reply, tool.output)
 
 
-def _of_blocks(reply: Reply, schema: Schema) -> Iterator[Any]:
+def _of_blocks(reply: ToolReply, schema: Schema) -> Iterator[Any]:
     blocks: list[Block] = [reply.text] if reply.blocks is None else list(reply.blocks)
     items = _items(blocks)
     if len(blocks) > 1:

@@ -15,7 +15,7 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(_canonical(parts).encode()).hexdigest()[:32]
 
 
-class Definition(Frozen):
+class ToolDefinition(Frozen):
     name: str
     description: str | None = None
     input_schema: dict[str, Any]
@@ -32,7 +32,7 @@ Block = str | dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class ToolReply:
     """`error` is the tool's own refusal; `lost` may have arrived; `unsent` provably did not."""
 
     kind: ReplyKind
@@ -47,7 +47,7 @@ Place = tuple[str | int | None, ...]
 """The path to a part of a result. With None at its end, it means the key and not the value."""
 
 
-class Marks(Frozen):
+class ResultMarks(Frozen):
     """The marks that a result gets on arrival, besides those on the fields that a contract names.
 
     They are stored, since the reply's text and the arguments' marks that they come from are not.

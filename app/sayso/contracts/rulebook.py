@@ -5,11 +5,17 @@ from functools import cached_property
 
 from sayso.contracts.configuration import Configuration, Limits
 from sayso.contracts.contract import Frozen
-from sayso.contracts.messages import Definition, digest
+from sayso.contracts.messages import ToolDefinition, digest
 from sayso.contracts.roles import Permissions, User
 from sayso.contracts.tool import Tool
 from sayso.language.check.types import Signature
-from sayso.language.syntax.parser import Expression, Plan, identifier, parse_expression, parse_plan
+from sayso.language.syntax.parser import (
+    Expression,
+    ParsedPlan,
+    identifier,
+    parse_expression,
+    parse_plan,
+)
 
 UNDO = "undo"
 """The name under which the `undo()` built-in appears among a plan's calls."""
@@ -26,7 +32,7 @@ class Rulebook(Frozen):
 
     @classmethod
     def of(
-        cls, configuration: Configuration, definitions: Mapping[str, Mapping[str, Definition]]
+        cls, configuration: Configuration, definitions: Mapping[str, Mapping[str, ToolDefinition]]
     ) -> "Rulebook":
         tools = (
             Tool(
@@ -65,8 +71,8 @@ class Rulebook(Frozen):
         """Names that some contract shows to be those of ids."""
         return frozenset(name for tool in self.tools.values() for name in tool.contract.grounded)
 
-    def definitions(self) -> dict[str, dict[str, Definition]]:
-        found: dict[str, dict[str, Definition]] = {}
+    def definitions(self) -> dict[str, dict[str, ToolDefinition]]:
+        found: dict[str, dict[str, ToolDefinition]] = {}
         for tool in self.tools.values():
             if tool.definition:
                 found.setdefault(tool.agent, {})[tool.remote_name] = tool.definition
@@ -75,7 +81,7 @@ class Rulebook(Frozen):
     def permissions(self, user: User) -> Permissions:
         return Permissions.of(user.roles, self.roles)
 
-    def plan(self, text: str) -> Plan:
+    def plan(self, text: str) -> ParsedPlan:
         return parse_plan(text, self._agents)
 
     def expression(self, text: str) -> Expression:

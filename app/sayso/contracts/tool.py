@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from sayso.contracts.contract import Contract, Frozen
-from sayso.contracts.messages import Definition, digest
+from sayso.contracts.messages import ToolDefinition, digest
 from sayso.contracts.schemas import Schema
 from sayso.language.check.types import ANY, Signature, from_schema
 from sayso.language.syntax.parser import identifier
@@ -26,7 +26,7 @@ class Tool(Frozen):
     remote_name: str
     trusted_agent: bool
     contract: Contract
-    definition: Definition | None
+    definition: ToolDefinition | None
     """None until the server has listed the tool."""
 
     @cached_property

@@ -6,10 +6,10 @@ from typing import Literal
 from sayso.contracts.messages import digest
 from sayso.contracts.roles import Permissions
 from sayso.core import events as e
-from sayso.core.context import Turn
-from sayso.core.personal.fragments import pieces_in
-from sayso.core.state import Run
-from sayso.core.writes.preview import Preview
+from sayso.core.context import DecisionContext
+from sayso.core.personal.fragments import fragments_in
+from sayso.core.state import RunState
+from sayso.core.writes.preview import WritePreview
 from sayso.policy.approval_rules import Need
 
 ACTIONS: dict[str, tuple[e.Action, ...]] = {
@@ -19,14 +19,14 @@ ACTIONS: dict[str, tuple[e.Action, ...]] = {
 }
 
 
-class Undecidable(Exception):
+class DecisionRefused(Exception):
     def __init__(self, why: Literal["stale", "wrong_person", "wrong_action"], message: str) -> None:
         super().__init__(message)
         self.why = why
 
 
 def wait(
-    turn: Turn,
+    ctx: DecisionContext,
     kind: e.Wait,
     steps: Sequence[e.ShownStep],
     by: str | None = None,
@@ -34,14 +34,14 @@ def wait(
     pieces: e.Pieces = (),
     reason: str = "",
 ) -> None:
-    run = turn.run
+    run = ctx.run
     shown = [step.model_dump(mode="json") for step in steps]
-    turn.record(
+    ctx.record(
         e.Waiting(
             wait=kind,
             digest=digest(run.id, run.seq, run.version, run.rulebook, kind, by, shown),
             by=by,
-            expires_at=turn.now + turn.limits.wait_seconds,
+            expires_at=ctx.now + ctx.limits.wait_seconds,
             steps=tuple(steps),
             findings=tuple(findings),
             pieces=pieces,
@@ -50,24 +50,24 @@ def wait(
     )
 
 
-def unmet_needs(run: Run, preview: Preview) -> list[Need]:
+def unmet_needs(run: RunState, preview: WritePreview) -> list[Need]:
     seal = preview.seal if preview.needs else ""
     return [need for need in preview.needs if (seal, *need) not in run.grants]
 
 
-def ask_approval(turn: Turn, previews: Sequence[Preview]) -> None:
+def ask_approval(ctx: DecisionContext, previews: Sequence[WritePreview]) -> None:
     """One request to one approver, for all that they will be needed for. The requester is first."""
-    by = min((by for by, _ in unmet_needs(turn.run, previews[0])), key=lambda by: by or "")
+    by = min((by for by, _ in unmet_needs(ctx.run, previews[0])), key=lambda by: by or "")
     steps = [
         preview.shown(needs)
         for preview in previews
-        if (needs := [need for need in unmet_needs(turn.run, preview) if need[0] == by])
+        if (needs := [need for need in unmet_needs(ctx.run, preview) if need[0] == by])
     ]
-    pieces = pieces_in(turn.run.vault, *(preview.said for preview in previews))
-    wait(turn, "approval", steps, by, pieces=pieces)
+    pieces = fragments_in(ctx.run.vault, *(preview.said for preview in previews))
+    wait(ctx, "approval", steps, by, pieces=pieces)
 
 
-def may_decide(run: Run, user_id: str, permissions: Permissions) -> bool:
+def may_decide(run: RunState, user_id: str, permissions: Permissions) -> bool:
     if run.waiting is None:
         return False
     if run.waiting.by is None:
@@ -75,26 +75,30 @@ def may_decide(run: Run, user_id: str, permissions: Permissions) -> bool:
     return user_id != run.start.user.id and permissions.allow(run.waiting.by)
 
 
-def admit(
-    run: Run, decision: e.Decided, permissions: Permissions, now: float, has_planner: bool = False
+def check_decision(
+    run: RunState,
+    decision: e.Decided,
+    permissions: Permissions,
+    now: float,
+    has_planner: bool = False,
 ) -> None:
-    """Raises `Undecidable` unless this decision answers the run's present wait."""
+    """Raises `DecisionRefused` unless this decision answers the run's present wait."""
     waiting = run.waiting
     if waiting is None or waiting.digest != decision.digest:
-        raise Undecidable("stale", "That wait is over. Get the run to see where it stands now.")
+        raise DecisionRefused("stale", "That wait is over. Get the run to see where it stands now.")
     if run.cancelled or now >= waiting.expires_at:
-        raise Undecidable("stale", "That wait has expired, or its run was cancelled.")
+        raise DecisionRefused("stale", "That wait has expired, or its run was cancelled.")
     if not may_decide(run, decision.by, permissions):
         who = f"someone other than the requester who has {waiting.by}" if waiting.by else None
-        raise Undecidable("wrong_person", f"This decision belongs to {who or 'the requester'}.")
+        raise DecisionRefused("wrong_person", f"This decision belongs to {who or 'the requester'}.")
     actions = ACTIONS[waiting.wait]
     if waiting.by or run.stops:  # A plan is the requester's, and one being undone is over.
         actions = tuple(action for action in actions if action not in ("edit", "revise"))
     if decision.action not in actions:
-        raise Undecidable("wrong_action", f"This wait takes one of: {', '.join(actions)}.")
+        raise DecisionRefused("wrong_action", f"This wait takes one of: {', '.join(actions)}.")
     if decision.action == "edit" and not decision.plan:
-        raise Undecidable("wrong_action", "An edit needs the new plan, in `plan`.")
+        raise DecisionRefused("wrong_action", "An edit needs the new plan, in `plan`.")
     if decision.action == "revise" and not has_planner:
-        raise Undecidable("wrong_action", "There is no planner to revise it. Send an `edit`.")
+        raise DecisionRefused("wrong_action", "There is no planner to revise it. Send an `edit`.")
     if decision.action == "revise" and not decision.note:
-        raise Undecidable("wrong_action", "Say what should change, in `note`.")
+        raise DecisionRefused("wrong_action", "Say what should change, in `note`.")

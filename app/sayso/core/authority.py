@@ -5,24 +5,24 @@ They show them when they start it, and with each decision of theirs. Nobody else
 
 from sayso.core import events as e
 from sayso.core.approvals import wait
-from sayso.core.commands import Send
-from sayso.core.context import Turn
+from sayso.core.commands import CallTool
+from sayso.core.context import DecisionContext
 from sayso.core.writes.preview import base_step
 
 LAPSED = "This run has gone too long without word from you. Your yes confirms your roles."
 
 
-def has_lapsed(turn: Turn) -> bool:
-    return turn.now >= turn.run.authority.shown_at + turn.limits.authority_seconds
+def has_lapsed(ctx: DecisionContext) -> bool:
+    return ctx.now >= ctx.run.authority.shown_at + ctx.limits.authority_seconds
 
 
-def hold_if_lapsed(turn: Turn) -> None:
+def hold_if_lapsed(ctx: DecisionContext) -> None:
     """Takes back a turn that would call a tool on lapsed authority, and asks the requester."""
-    run = turn.run
-    call = next((each.called for each in turn.commands if isinstance(each, Send)), None)
-    if call is None or not has_lapsed(turn):
+    run = ctx.run
+    call = next((each.called for each in ctx.commands if isinstance(each, CallTool)), None)
+    if call is None or not has_lapsed(ctx):
         return
-    turn.commands.clear()
+    ctx.commands.clear()
     if run.in_flight:
         return  # The answer brings another turn.
     assert run.plan
@@ -36,4 +36,4 @@ def hold_if_lapsed(turn: Turn) -> None:
         reasons=(LAPSED,),
         undoable=step is None or step.reversible,
     )
-    wait(turn, "approval", [shown])
+    wait(ctx, "approval", [shown])

@@ -9,8 +9,8 @@ from sayso.contracts.tool import Tool
 from sayso.core import events as e
 from sayso.core.models.tasks import Task
 from sayso.language.values import Value
-from sayso.policy.context import Setting
-from sayso.policy.past_calls import Fact
+from sayso.policy.context import PolicyContext
+from sayso.policy.past_calls import PastCall
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,20 +19,20 @@ class Record:
 
 
 @dataclass(frozen=True, slots=True)
-class Send:
+class CallTool:
     """Record `called`, commit it if the tool is a write, call, and record `replies.receive`."""
 
     called: e.Called
     tool: Tool
-    setting: Setting
+    setting: PolicyContext
     scope: Mapping[str, Value]
     """For the contract's `expect`. Its `args` have the marks that the result may take over."""
-    written: Sequence[Fact] = ()
+    written: Sequence[PastCall] = ()
     """The conversation's writes that carried marked values."""
 
 
 @dataclass(frozen=True, slots=True)
-class Claim:
+class AcquireLock:
     """Take a write's turn and record `Claimed`. It is asked again until it is answered.
 
     The turn lasts for as long as the state's `claim` stands.
@@ -45,11 +45,11 @@ class Claim:
     lock: str | None
     sent: bool = False
     """The write has been sent, and is claimed again to be read back."""
-    despite_twin: bool = False
+    despite_duplicate: bool = False
 
 
 @dataclass(frozen=True, slots=True)
-class Proposal:
+class PlanProposal:
     source: e.Source
     text: str
     slots: Mapping[str, Any] = field(default_factory=dict)
@@ -57,14 +57,14 @@ class Proposal:
 
 
 @dataclass(frozen=True, slots=True)
-class Propose:
+class ProposePlan:
     """Record what `planning.adopt` makes of the model's plan; else a person's, or a playbook's."""
 
-    proposal: Proposal | None = None
+    proposal: PlanProposal | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Consult:
+class CallModel:
     """Record `Prompted`, ask the model, and record `Replied`."""
 
     id: str
@@ -85,4 +85,4 @@ class Sleep:
     until: float
 
 
-Command = Record | Send | Claim | Propose | Consult | FindUndo | Sleep
+Command = Record | CallTool | AcquireLock | ProposePlan | CallModel | FindUndo | Sleep

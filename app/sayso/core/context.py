@@ -12,7 +12,7 @@ from typing import NamedTuple
 from sayso.contracts.configuration import Limits
 from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
-from sayso.core.commands import Command, Record, Send, Sleep
+from sayso.core.commands import CallTool, Command, Record, Sleep
 from sayso.core.outcomes import FailureClass
 from sayso.core.selectors import (
     facts_of,
@@ -21,17 +21,24 @@ from sayso.core.selectors import (
     key_of,
     limits_of,
     marked_writes,
-    setting_of,
+    policy_context_of,
 )
-from sayso.core.state import Run
+from sayso.core.state import RunState
 from sayso.language.diagnostics import Diagnostic
-from sayso.language.eval.evaluator import Call, Failure, Progress, Results, advance, start
+from sayso.language.eval.evaluator import (
+    CallFailure,
+    PlanProgress,
+    Results,
+    ToolCall,
+    advance,
+    start,
+)
 from sayso.language.values import Value
-from sayso.policy.context import Case, Setting
+from sayso.policy.context import CallContext, PolicyContext
 from sayso.policy.placeholders import with_real_values
 
 
-class Site(NamedTuple):
+class CallSite(NamedTuple):
     """Where in a run a call is made."""
 
     id: str
@@ -40,13 +47,13 @@ class Site(NamedTuple):
     by_contract: bool = False
     line: int | None = None
 
-    def within(self, name: str, purpose: e.Purpose) -> "Site":
+    def within(self, name: str, purpose: e.Purpose) -> "CallSite":
         """The place of the reads that one of this call's contract expressions makes."""
         return self._replace(id=f"{self.id}/{name}", purpose=purpose, by_contract=True)
 
 
 @dataclass(frozen=True, slots=True)
-class Setback:
+class StepFailure:
     """Why a call or a plan cannot go on. It travels through the evaluator as a failure's cause."""
 
     failure_class: FailureClass
@@ -60,13 +67,13 @@ class Setback:
     """The plan's own part of the message."""
 
     @classmethod
-    def of(cls, failure: Failure, step: str | None) -> "Setback":
-        if isinstance(failure.cause, Setback):
+    def of(cls, failure: CallFailure, step: str | None) -> "StepFailure":
+        if isinstance(failure.cause, StepFailure):
             return failure.cause
         return cls(FailureClass.EVALUATION_ERROR, failure.message, step, told=failure.message)
 
     @classmethod
-    def refusal(cls, diagnostics: list[Diagnostic], *checks: e.Checked) -> "Setback":
+    def refusal(cls, diagnostics: list[Diagnostic], *checks: e.Checked) -> "StepFailure":
         denied = any(each.code == "forbidden" for each in diagnostics)
         return cls(
             FailureClass.FORBIDDEN if denied else FailureClass.GUARD_REFUSED,
@@ -78,16 +85,16 @@ class Setback:
         )
 
     @property
-    def failure(self) -> Failure:
-        return Failure(self.message, self.failure_class is FailureClass.TOOL_ERROR, self)
+    def failure(self) -> CallFailure:
+        return CallFailure(self.message, self.failure_class is FailureClass.TOOL_ERROR, self)
 
 
-Result = Value | Failure | None
+Result = Value | CallFailure | None
 
 
 @dataclass
-class Turn:
-    run: Run
+class DecisionContext:
+    run: RunState
     rulebook: Rulebook
     now: float
     commands: list[Command] = field(default_factory=list)
@@ -98,8 +105,8 @@ class Turn:
     """A call waits for those before it, so those after it wait too."""
 
     @property
-    def setting(self) -> Setting:
-        return setting_of(self.run, self.rulebook)
+    def setting(self) -> PolicyContext:
+        return policy_context_of(self.run, self.rulebook)
 
     @cached_property
     def limits(self) -> Limits:
@@ -109,11 +116,11 @@ class Turn:
     def calls_left(self) -> int:
         return self.limits.tool_calls - self.run.steps_called - self.steps_sent
 
-    def site(self, call: Call) -> Site:
-        return Site(f"v{self.run.version}/{call.step}", call.step, line=call.line)
+    def site(self, call: ToolCall) -> CallSite:
+        return CallSite(f"v{self.run.version}/{call.step}", call.step, line=call.line)
 
-    def case(self, site: Site, call: Call) -> Case:
-        return Case(
+    def case(self, site: CallSite, call: ToolCall) -> CallContext:
+        return CallContext(
             self.setting,
             self.rulebook.tools[call.tool],
             call.args,
@@ -124,7 +131,7 @@ class Turn:
             site.by_contract,
         )
 
-    def advance(self, name: str, text: str, results: Results) -> Progress:
+    def advance(self, name: str, text: str, results: Results) -> PlanProgress:
         """Takes the plan, or the goal's script, as far as the results allow."""
         run, plan = self.run, self.run.plan
         assert plan
@@ -151,9 +158,9 @@ class Turn:
     def out_of_time(self) -> bool:
         return self.reached(self.run.began + self.run.idle + self.limits.seconds)
 
-    def send(self, site: Site, case: Case, scope: Mapping[str, Value]) -> None:
+    def send(self, site: CallSite, case: CallContext, scope: Mapping[str, Value]) -> None:
         """The one place that calls tools."""
-        earlier = self.run.exchanges.get(site.id)
+        earlier = self.run.tool_calls_by_id.get(site.id)
         called = e.Called(
             step=site.step,
             id=site.id,
@@ -164,9 +171,11 @@ class Turn:
             by_contract=site.by_contract,
         )
         self.steps_sent += not earlier and site.purpose == "step" and not site.by_contract
-        self.commands.append(Send(called, case.tool, self.setting, scope, marked_writes(self.run)))
+        self.commands.append(
+            CallTool(called, case.tool, self.setting, scope, marked_writes(self.run))
+        )
 
-    def recover(self, site: Site, failure_class: FailureClass, action: e.Remedy) -> None:
+    def recover(self, site: CallSite, failure_class: FailureClass, action: e.Remedy) -> None:
         self.record(
             e.Recovered(step=site.step, id=site.id, failure_class=failure_class, action=action)
         )

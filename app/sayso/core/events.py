@@ -7,10 +7,10 @@ from pydantic import ConfigDict, Field
 
 from sayso.contracts.configuration import Goal
 from sayso.contracts.contract import Frozen
-from sayso.contracts.messages import Marks, ReplyKind
+from sayso.contracts.messages import ReplyKind, ResultMarks
 from sayso.contracts.roles import User
 from sayso.core.outcomes import FailureClass, Outcome, Status
-from sayso.core.request import Context, Dumped, Request
+from sayso.core.request import ConversationContext, Dumped, Request
 from sayso.language.diagnostics import Diagnostic
 from sayso.privacy.vault import Secret
 
@@ -152,7 +152,7 @@ class Started(Screened):
     """The caller's, if the run continues their trace."""
     user: User
     request: Request
-    context: Context = Context()
+    context: ConversationContext = ConversationContext()
     memory: dict[str, Dumped] = {}
     undo_of: str | None = None
     today: str
@@ -306,7 +306,7 @@ class Answered(Screened):
     result: Any = None
     error: str | None = None
     ms: float
-    marks: Marks = Marks()
+    marks: ResultMarks = ResultMarks()
 
 
 class Checked(Event):
@@ -352,7 +352,7 @@ class Reused(Event):
     write: str
 
 
-class Standing(Frozen):
+class StandingWrite(Frozen):
     """A write that stands, with what it takes to undo it."""
 
     write: Intended
@@ -363,7 +363,7 @@ class Standing(Frozen):
 class UndoFound(Event):
     kind = "undo"
     of: str | None
-    writes: tuple[Standing, ...]
+    writes: tuple[StandingWrite, ...]
     """Empty, though there is an `of`, if that run has not finished or cannot be read."""
 
 
@@ -425,7 +425,7 @@ class Completed(Screened):
     verdict: Verdict | None = None
     preview: tuple[ShownStep, ...] = ()
     not_tried: NotTried | None = None
-    leaves: Context
+    leaves: ConversationContext
 
 
 Verdict.model_rebuild()
@@ -437,7 +437,7 @@ KINDS: dict[str, type[Event]] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Logged:
+class LoggedEvent:
     """An event at its place in the journal."""
 
     seq: int

@@ -7,15 +7,22 @@ from sayso.contracts.roles import User
 from sayso.core import events as e
 from sayso.core.memo import Memo
 from sayso.core.request import Dumped
-from sayso.core.state import Authority, Consultation, Exchange, PlanState, Run, Write
+from sayso.core.state import (
+    Authority,
+    ModelCallState,
+    PlanState,
+    RunState,
+    ToolCallState,
+    WriteState,
+)
 from sayso.privacy.vault import Vault
 
 
-def fold(journal: Sequence[e.Logged]) -> Run:
+def fold(journal: Sequence[e.LoggedEvent]) -> RunState:
     first, *rest = journal
     assert isinstance(first.event, e.Started)
     authority = Authority(first.event.user, first.at)
-    run = Run(first.event, first.at, first.event.rulebook, authority, at=first.at)
+    run = RunState(first.event, first.at, first.event.rulebook, authority, at=first.at)
     run.vault = Vault((*first.event.context.secrets, *first.event.personal))
     run.memory, run.journal = first.event.memory, [first]
     for logged in rest:
@@ -23,7 +30,7 @@ def fold(journal: Sequence[e.Logged]) -> Run:
     return run
 
 
-def apply(run: Run, logged: e.Logged) -> None:
+def apply(run: RunState, logged: e.LoggedEvent) -> None:
     if run.waiting or isinstance(logged.event, e.Resumed):
         run.idle += logged.at - run.at
     run.seq, run.at = logged.seq, logged.at
@@ -33,47 +40,47 @@ def apply(run: Run, logged: e.Logged) -> None:
     _TRANSITIONS[type(logged.event)](run, logged.event)
 
 
-def _resumed(run: Run, event: e.Resumed) -> None:
+def _resumed(run: RunState, event: e.Resumed) -> None:
     if event.rulebook != run.rulebook:
         run.rulebook, run.memo = event.rulebook, Memo()
         if run.plan:
             run.plan.verified = None
     if event.interrupted:
-        run.deaths += not event.blameless
+        run.crash_count += not event.blameless
         run.claim = None
-        if (write := run.open_write) and run.exchanges[write.intent.id].in_flight:
+        if (write := run.open_write) and run.tool_calls_by_id[write.intent.id].in_flight:
             write.sender_may_wake |= event.taken_over
-        for exchange in run.exchanges.values():
+        for exchange in run.tool_calls_by_id.values():
             if exchange.in_flight:
                 exchange.interrupted, exchange.at = True, run.at
-        for consultation in run.consultations.values():
+        for consultation in run.model_calls_by_id.values():
             consultation.interrupted = consultation.reply is None
         run.spending.in_flight.clear()
         _new_round(run)
 
 
-def _unmatched(run: Run, _: e.Unmatched) -> None:
+def _unmatched(run: RunState, _: e.Unmatched) -> None:
     run.unmatched = True
 
 
-def _prompted(run: Run, event: e.Prompted) -> None:
-    run.consultations[event.id] = Consultation(event, run.vault)
+def _prompted(run: RunState, event: e.Prompted) -> None:
+    run.model_calls_by_id[event.id] = ModelCallState(event, run.vault)
     run.spending.in_flight.add(event.id)
 
 
-def _replied(run: Run, event: e.Replied) -> None:
-    run.consultations[event.id].reply = event
+def _replied(run: RunState, event: e.Replied) -> None:
+    run.model_calls_by_id[event.id].reply = event
     run.cost_usd += event.cost_usd or 0
-    run.spending.count(run.consultations[event.id].prompted, event)
-    run.deaths = 0
+    run.spending.count(run.model_calls_by_id[event.id].prompted, event)
+    run.crash_count = 0
 
 
-def _critiqued(run: Run, event: e.Critiqued) -> None:
+def _critiqued(run: RunState, event: e.Critiqued) -> None:
     assert run.plan
     run.plan.critiques[event.stage] = event
 
 
-def _remembered(run: Run, event: e.Remembered) -> None:
+def _remembered(run: RunState, event: e.Remembered) -> None:
     assert run.plan
     run.plan.remembered = True
     run.memory = _updated(run.memory, event.values)
@@ -83,21 +90,21 @@ def _updated(values: dict[str, Dumped], changes: dict[str, Dumped]) -> dict[str,
     return {name: value for name, value in (values | changes).items() if value}
 
 
-def _planned(run: Run, event: e.Planned) -> None:
+def _planned(run: RunState, event: e.Planned) -> None:
     run.plan = PlanState(event, run.vault, run.variables, run.memory, run.authority.user)
     run.plans_seen.append(event.text)
-    run.deaths = 0
+    run.crash_count = 0
     run.decision, run.wanted, run.memo = None, [], Memo()
 
 
-def _verified(run: Run, event: e.Verified) -> None:
+def _verified(run: RunState, event: e.Verified) -> None:
     assert run.plan
     # A review does not cover a warning that changed rules have brought up since.
     run.plan.reviewed &= set(event.diagnostics) <= set(run.diagnostics)
     run.plan.verified, run.diagnostics = event, event.diagnostics
 
 
-def _claimed(run: Run, event: e.Claimed) -> None:
+def _claimed(run: RunState, event: e.Claimed) -> None:
     run.claim, run.claimed_at = event, run.seq
     for past in event.of_failed_runs:
         run.of_failed_runs.setdefault(past.intent.fingerprint, {})[past.intent.key] = past
@@ -107,20 +114,20 @@ def _claimed(run: Run, event: e.Claimed) -> None:
         _new_round(run)
 
 
-def _intended(run: Run, event: e.Intended) -> None:
+def _intended(run: RunState, event: e.Intended) -> None:
     assert run.claim and run.plan
     uses = [step.id for step in run.plan.planned.steps if step.tool == event.tool]
     more = uses[-1:] != [event.step]  # In a loop, its step has an index too.
-    write = Write(event, run.version, run.rulebook, run.authority, more)
+    write = WriteState(event, run.version, run.rulebook, run.authority, more)
     write.contested = run.claim.contested
     run.writes[event.id] = run.open_write = write
     if event.presumed_call is not None:
         _presume_sent(run, event, event.presumed_call)
 
 
-def _presume_sent(run: Run, intent: e.Intended, args: dict[str, Any]) -> None:
+def _presume_sent(run: RunState, intent: e.Intended, args: dict[str, Any]) -> None:
     """The state is that of a write whose driver died before the answer came."""
-    earlier = run.exchanges.get(intent.id)
+    earlier = run.tool_calls_by_id.get(intent.id)
     called = e.Called(
         step=intent.step,
         id=intent.id,
@@ -131,18 +138,18 @@ def _presume_sent(run: Run, intent: e.Intended, args: dict[str, Any]) -> None:
         by_contract=intent.undoes is not None,
     )
     _called(run, called)
-    run.exchanges[intent.id].interrupted = True
+    run.tool_calls_by_id[intent.id].interrupted = True
     _new_round(run)
 
 
-def _called(run: Run, event: e.Called) -> None:
+def _called(run: RunState, event: e.Called) -> None:
     write = run.open_write
-    if exchange := run.exchanges.get(event.id):
+    if exchange := run.tool_calls_by_id.get(event.id):
         exchange.called, exchange.answer, exchange.interrupted = event, None, False
         exchange.at = run.at
         run.memo.forget(event)
     else:
-        run.exchanges[event.id] = Exchange(event, event.id in run.writes, at=run.at)
+        run.tool_calls_by_id[event.id] = ToolCallState(event, event.id in run.writes, at=run.at)
         run.steps_called += event.purpose == "step" and not event.by_contract
     if write and write.intent.id == event.id:
         write.unaccounted |= write.sends > 0
@@ -151,22 +158,22 @@ def _called(run: Run, event: e.Called) -> None:
         write.round_began = run.at
 
 
-def _answered(run: Run, event: e.Answered) -> None:
-    exchange = run.exchanges[event.id]
+def _answered(run: RunState, event: e.Answered) -> None:
+    exchange = run.tool_calls_by_id[event.id]
     exchange.answer, exchange.at = event, run.at
     exchange.failures += event.reply in ("lost", "unsent")
-    run.deaths = 0
+    run.crash_count = 0
     if run.open_write and run.open_write.intent.id == event.id:
         run.open_write.read_at = None
         _new_round(run)
 
 
-def _new_round(run: Run) -> None:
+def _new_round(run: RunState) -> None:
     if write := run.open_write:
         write.round, write.round_began = run.seq, None
 
 
-def _read_back(run: Run, event: e.ReadBack) -> None:
+def _read_back(run: RunState, event: e.ReadBack) -> None:
     assert run.open_write
     run.open_write.reading, run.open_write.read_at = event, run.at
     _new_round(run)
@@ -174,13 +181,13 @@ def _read_back(run: Run, event: e.ReadBack) -> None:
         run.claim = None
 
 
-def _settled(run: Run, event: e.Settled) -> None:
+def _settled(run: RunState, event: e.Settled) -> None:
     assert run.open_write
-    run.open_write.settled, run.deaths = event, 0
+    run.open_write.settled, run.crash_count = event, 0
     run.open_write = run.claim = run.waiting = None
 
 
-def _withdrawn(run: Run, _: e.Withdrawn) -> None:
+def _withdrawn(run: RunState, _: e.Withdrawn) -> None:
     write = run.open_write
     assert write
     if write.word:
@@ -189,18 +196,18 @@ def _withdrawn(run: Run, _: e.Withdrawn) -> None:
     run.open_write = run.claim = None
 
 
-def _reused(run: Run, event: e.Reused) -> None:
+def _reused(run: RunState, event: e.Reused) -> None:
     assert run.plan
     run.plan.reused[event.id] = event.write
 
 
-def _waiting(run: Run, event: e.Waiting) -> None:
-    run.waiting, run.waiting_since, run.claim, run.deaths = event, run.at, None, 0
+def _waiting(run: RunState, event: e.Waiting) -> None:
+    run.waiting, run.waiting_since, run.claim, run.crash_count = event, run.at, None, 0
     if run.open_write:
         run.open_write.word = None
 
 
-def _decided(run: Run, event: e.Decided) -> None:
+def _decided(run: RunState, event: e.Decided) -> None:
     waiting, run.waiting = run.waiting, None
     assert waiting and run.plan
     if waiting.by is None:
@@ -219,7 +226,7 @@ def _decided(run: Run, event: e.Decided) -> None:
         run.grants |= {(s.seal, waiting.by, reason) for s in waiting.steps for reason in s.reasons}
 
 
-def _renew(run: Run, plan: PlanState, event: e.Decided) -> None:
+def _renew(run: RunState, plan: PlanState, event: e.Decided) -> None:
     """If the requester's roles or claims have changed, the plan passes the gates again."""
     user = run.authority.user
     if event.roles is not None and (event.roles, event.claims) != (user.roles, user.claims):
@@ -228,10 +235,10 @@ def _renew(run: Run, plan: PlanState, event: e.Decided) -> None:
     run.authority = Authority(user, run.at)
 
 
-def _recovered(run: Run, event: e.Recovered) -> None:
+def _recovered(run: RunState, event: e.Recovered) -> None:
     if event.action == "fallback":
         assert event.id
-        run.exchanges[event.id].falling_back = True
+        run.tool_calls_by_id[event.id].falling_back = True
     elif event.action == "refuse":
         run.refusals[event.id or ""] = event
     elif event.action in ("revise", "replan"):
@@ -248,23 +255,23 @@ def _recovered(run: Run, event: e.Recovered) -> None:
         run.claim = run.waiting = run.decision = None
 
 
-def _undo_found(run: Run, event: e.UndoFound) -> None:
+def _undo_found(run: RunState, event: e.UndoFound) -> None:
     run.undo = event
 
 
-def _cancel_asked(run: Run, _: e.CancelAsked) -> None:
+def _cancel_asked(run: RunState, _: e.CancelAsked) -> None:
     run.cancelled = True
 
 
-def _token(run: Run, event: e.Token) -> None:
+def _token(run: RunState, event: e.Token) -> None:
     run.answer += event.text
 
 
-def _completed(run: Run, event: e.Completed) -> None:
+def _completed(run: RunState, event: e.Completed) -> None:
     run.end, run.claim, run.waiting, run.memo = event, None, None, Memo()
 
 
-_TRANSITIONS: dict[type[e.Event], Callable[[Run, Any], None]] = {
+_TRANSITIONS: dict[type[e.Event], Callable[[RunState, Any], None]] = {
     e.Resumed: _resumed,
     e.Unmatched: _unmatched,
     e.Prompted: _prompted,

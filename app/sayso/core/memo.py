@@ -7,8 +7,8 @@ from sayso.core.commands import Command
 from sayso.language.diagnostics import Diagnostic
 from sayso.language.eval.evaluator import Cursor
 from sayso.language.values import Value
-from sayso.policy.context import Case, Setting
-from sayso.policy.past_calls import Fact
+from sayso.policy.context import CallContext, PolicyContext
+from sayso.policy.past_calls import PastCall
 
 
 @dataclass(slots=True)
@@ -17,12 +17,14 @@ class Memo:
     """The run's `seq` at the last call of `decide`, and what that call returned."""
     cursors: dict[str, Cursor] = field(default_factory=dict)
     """How far the plan and the goal's script have got."""
-    settings: dict[tuple[str, float, int], Setting] = field(default_factory=dict)
-    guarded: dict[tuple[str, int], tuple[Case, list[Diagnostic]]] = field(default_factory=dict)
+    settings: dict[tuple[str, float, int], PolicyContext] = field(default_factory=dict)
+    guarded: dict[tuple[str, int], tuple[CallContext, list[Diagnostic]]] = field(
+        default_factory=dict
+    )
     """By call id and claim."""
     values: dict[str, Value] = field(default_factory=dict)
     """Results, by call id."""
-    facts: dict[tuple[str, bool], Fact] = field(default_factory=dict)
+    facts: dict[tuple[str, bool], PastCall] = field(default_factory=dict)
     """By call id, and whether the call is known to be done."""
     timeline: object = None
     """Belongs to telemetry."""

@@ -6,7 +6,7 @@ from typing import Literal
 
 Status = Literal["PASS", "FAIL", "UNKNOWN"]
 
-MAX_DEATHS = 3
+MAX_CRASHES = 3
 """A run that kills this many drivers in a row, with no progress, is ended."""
 
 

@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError, field_validator
 from sayso.contracts.configuration import Goal, Limits
 from sayso.contracts.contract import Frozen
 from sayso.core.outcomes import Outcome, Status
-from sayso.policy.past_calls import Fact, scalars
+from sayso.policy.past_calls import PastCall, scalars
 from sayso.privacy.vault import CARD, Secret, Vault
 
 MAX_INTENT = 4000
@@ -56,7 +56,7 @@ class WriteSummary(Frozen):
     is_undo: bool = False
 
 
-class Said(Frozen):
+class DialogueTurn(Frozen):
     intent: str
     question: str | None = None
     """What the run asked back, unless that cannot be shown to a planner."""
@@ -76,12 +76,12 @@ class EarlierRun(Frozen):
     has_secrets: bool
 
 
-class Context(Frozen):
+class ConversationContext(Frozen):
     """What one run leaves to later ones, or the sum of that over a conversation."""
 
-    dialogue: tuple[Said, ...] = ()
+    dialogue: tuple[DialogueTurn, ...] = ()
     secrets: tuple[Secret, ...] = ()
-    facts: tuple[Fact, ...] = ()
+    facts: tuple[PastCall, ...] = ()
     shown: Dumped = None
     it: Dumped = None
     latest: Literal["shown", "it"] | None = None
@@ -89,8 +89,8 @@ class Context(Frozen):
     sources: tuple[EarlierRun, ...] = ()
     """Newest first. A journal stores only these, so nothing of a run outlives it in a copy."""
 
-    def as_stored(self) -> "Context":
-        return Context(sources=self.sources) if self.sources else self
+    def as_stored(self) -> "ConversationContext":
+        return ConversationContext(sources=self.sources) if self.sources else self
 
     def texts(self) -> Iterator[str]:
         """All that a model may be shown of it."""
@@ -98,7 +98,7 @@ class Context(Frozen):
         return map(str, scalars(data))
 
     @classmethod
-    def of(cls, newest_first: Sequence["Context"]) -> "Context":
+    def of(cls, newest_first: Sequence["ConversationContext"]) -> "ConversationContext":
         """An unfinished run makes its context again when it resumes, and needs the same one."""
         vault = Vault(secret for each in reversed(newest_first) for secret in each.secrets)
         whole = cls(
@@ -111,7 +111,7 @@ class Context(Frozen):
         )
         return whole._trimmed(vault) if len(whole.secrets) > REMEMBERED_SECRETS else whole
 
-    def _trimmed(self, vault: Vault) -> "Context":
+    def _trimmed(self, vault: Vault) -> "ConversationContext":
         """Without the oldest personal values, but for those that a model would then see bare."""
         shown = {each.value for each in vault.found_in(self.texts())}
         old, new = self.secrets[:-REMEMBERED_SECRETS], self.secrets[-REMEMBERED_SECRETS:]
@@ -119,7 +119,7 @@ class Context(Frozen):
         return self.model_copy(update={"secrets": (*quoted, *new)})
 
 
-def within_memory(facts: Sequence[Fact]) -> tuple[Fact, ...]:
+def within_memory(facts: Sequence[PastCall]) -> tuple[PastCall, ...]:
     """Forgets the text of the oldest results. The calls themselves stay, for ordering."""
     room, kept = REMEMBERED_CHARACTERS, []
     for fact in reversed(facts):

@@ -10,23 +10,23 @@ from sayso.contracts.roles import Permissions
 from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.tool import Tool
 from sayso.core.request import Dumped
-from sayso.core.state import Exchange, PlanState, Run, Write
+from sayso.core.state import PlanState, RunState, ToolCallState, WriteState
 from sayso.language.values import Value, lift, load, lower, record
-from sayso.policy.context import Setting
+from sayso.policy.context import PolicyContext
 from sayso.policy.marks.echoes import texts_in
 from sayso.policy.marks.results import echoed, with_marks
-from sayso.policy.past_calls import Fact, searchable
+from sayso.policy.past_calls import PastCall, searchable
 from sayso.policy.placeholders import revealed
 from sayso.privacy.vault import Vault
 
 
-def setting_of(run: Run, rulebook: Rulebook) -> Setting:
+def policy_context_of(run: RunState, rulebook: Rulebook) -> PolicyContext:
     authority = (run.open_write or run).authority
     key = (rulebook.digest, authority.shown_at, len(run.notes))
     if key not in run.memo.settings:
         earlier = (said.intent for said in run.start.context.dialogue)
         words = (*earlier, run.start.request.intent, *run.notes)
-        run.memo.settings[key] = Setting(
+        run.memo.settings[key] = PolicyContext(
             rulebook, authority.user, run.start.today, words, _memory(run.start.memory)
         )
     return run.memo.settings[key]
@@ -37,7 +37,7 @@ def _memory(kept: Mapping[str, Dumped]) -> Value:
 
 
 def given_names(
-    run: Run, setting: Setting, slots: Mapping[str, Any], plan: PlanState | None = None
+    run: RunState, setting: PolicyContext, slots: Mapping[str, Any], plan: PlanState | None = None
 ) -> dict[str, Value]:
     """The names that `plan` started with or, without one, that the next plan will."""
     context = run.start.context
@@ -55,7 +55,7 @@ def given_names(
     }
 
 
-def goal_of(run: Run) -> Goal:
+def goal_of(run: RunState) -> Goal:
     return run.plan.planned.goal if run.plan else run.start.request.goal
 
 
@@ -68,12 +68,12 @@ def limits_of(goal: Goal, rulebook: Rulebook) -> Limits:
     return Limits.model_validate(limits.model_dump() | lower)
 
 
-def key_of(run: Run, call_id: str) -> str:
+def key_of(run: RunState, call_id: str) -> str:
     """`call.key`. A call's id holds its plan version and step."""
     return digest(run.id, call_id)
 
 
-def value_of(run: Run, exchange: Exchange, tool: Tool) -> Value:
+def value_of(run: RunState, exchange: ToolCallState, tool: Tool) -> Value:
     assert exchange.answer
     key = exchange.called.id
     if key not in run.memo.values:
@@ -83,9 +83,9 @@ def value_of(run: Run, exchange: Exchange, tool: Tool) -> Value:
     return run.memo.values[key]
 
 
-def result_of(run: Run, write: Write, tool: Tool) -> Value | None:
+def result_of(run: RunState, write: WriteState, tool: Tool) -> Value | None:
     """A write's result: its answer, or what `find` found. None if it is lost."""
-    exchange = run.exchanges[write.intent.id]
+    exchange = run.tool_calls_by_id[write.intent.id]
     if exchange.ok:
         return value_of(run, exchange, tool)
     if write.reading and write.reading.found is not None:
@@ -94,20 +94,20 @@ def result_of(run: Run, write: Write, tool: Tool) -> Value | None:
     return None
 
 
-def may_undo(write: Write, rulebook: Rulebook, permissions: Permissions) -> bool:
+def may_undo(write: WriteState, rulebook: Rulebook, permissions: Permissions) -> bool:
     undo = write.settled.undo if write.settled else None
     tool = rulebook.tools.get(undo.tool) if undo else None
     return tool is not None and permissions.allow(tool.permission)
 
 
-def own_facts(run: Run) -> Iterator[Fact]:
+def own_facts(run: RunState) -> Iterator[PastCall]:
     """The plan's own calls and the undos that succeeded, or are writes that may have."""
-    for call_id, exchange in run.exchanges.items():
+    for call_id, exchange in run.tool_calls_by_id.items():
         if fact := _fact(run, call_id, exchange):
             yield fact
 
 
-def _fact(run: Run, call_id: str, exchange: Exchange) -> Fact | None:
+def _fact(run: RunState, call_id: str, exchange: ToolCallState) -> PastCall | None:
     if exchange.called.by_contract and not exchange.is_write:
         return None
     write = run.writes.get(call_id)
@@ -121,7 +121,7 @@ def _fact(run: Run, call_id: str, exchange: Exchange) -> Fact | None:
         if verdict and write and write.reading and write.reading.found is not None:
             result = lower(load(write.reading.found))
         stored = write.scope["args"] if write else lift(None)
-        run.memo.facts[key] = Fact(
+        run.memo.facts[key] = PastCall(
             tool=exchange.called.tool,
             state="done" if done else "doubtful",
             args=exchange.called.args,
@@ -132,15 +132,15 @@ def _fact(run: Run, call_id: str, exchange: Exchange) -> Fact | None:
     return run.memo.facts[key]
 
 
-def marked_writes(run: Run) -> list[Fact]:
+def marked_writes(run: RunState) -> list[PastCall]:
     own = (
-        _fact(run, call_id, run.exchanges[call_id])
+        _fact(run, call_id, run.tool_calls_by_id[call_id])
         for call_id, write in run.writes.items()
-        if write.scope["args"].origin.marked and call_id in run.exchanges
+        if write.scope["args"].origin.marked and call_id in run.tool_calls_by_id
     )
     facts = (*run.start.context.facts, *own)
     return [fact for fact in facts if fact and (fact.untrusted or fact.personal)]
 
 
-def facts_of(run: Run) -> list[Fact]:
+def facts_of(run: RunState) -> list[PastCall]:
     return [*run.start.context.facts, *own_facts(run)]

@@ -8,7 +8,7 @@ from typing import Literal
 from sayso.contracts.roles import User
 from sayso.core import events as e
 from sayso.core.memo import Memo
-from sayso.core.models.usage import Spending
+from sayso.core.models.usage import TokenUsage
 from sayso.core.request import Dumped
 from sayso.language.diagnostics import Diagnostic
 from sayso.language.values import Value, fields, load
@@ -24,7 +24,7 @@ class Authority:
 
 
 @dataclass(slots=True)
-class Exchange:
+class ToolCallState:
     """One call to a tool, through all its attempts."""
 
     called: e.Called
@@ -48,7 +48,7 @@ class Exchange:
 
 
 @dataclass
-class Write:
+class WriteState:
     intent: e.Intended
     version: int
     rulebook: str
@@ -81,7 +81,7 @@ class Write:
 
 
 @dataclass(slots=True)
-class Consultation:
+class ModelCallState:
     prompted: e.Prompted
     vault: Vault
     """As it was then, so that the reply means the same however often it is read."""
@@ -113,7 +113,7 @@ class PlanState:
 
 
 @dataclass(slots=True)
-class Run:
+class RunState:
     start: e.Started
     began: float
     rulebook: str
@@ -125,9 +125,9 @@ class Run:
     vault: Vault = field(default_factory=Vault)
     memory: dict[str, Dumped] = field(default_factory=dict)
     unmatched: bool = False
-    consultations: dict[str, Consultation] = field(default_factory=dict)
+    model_calls_by_id: dict[str, ModelCallState] = field(default_factory=dict)
     cost_usd: float = 0
-    spending: Spending = field(default_factory=Spending)
+    spending: TokenUsage = field(default_factory=TokenUsage)
     setbacks: list[e.Recovered] = field(default_factory=list)
     """All that have gone back to the planner."""
     wanted: list[e.Recovered] = field(default_factory=list)
@@ -142,11 +142,11 @@ class Run:
     """The calls that a delegate asked for and did not get."""
     plan: PlanState | None = None
     diagnostics: tuple[Diagnostic, ...] = ()
-    exchanges: dict[str, Exchange] = field(default_factory=dict)
+    tool_calls_by_id: dict[str, ToolCallState] = field(default_factory=dict)
     steps_called: int = 0
-    writes: dict[str, Write] = field(default_factory=dict)
-    open_write: Write | None = None
-    denied: dict[str, Write] = field(default_factory=dict)
+    writes: dict[str, WriteState] = field(default_factory=dict)
+    open_write: WriteState | None = None
+    denied: dict[str, WriteState] = field(default_factory=dict)
     """By call id: the sends of which a person has said that they did not happen."""
     of_failed_runs: dict[str, dict[str, e.PastWrite]] = field(default_factory=dict)
     """By fingerprint and key: writes of this conversation's runs that did not succeed."""
@@ -162,13 +162,13 @@ class Run:
     undo: e.UndoFound | None = None
     """What `undo()` means in every plan of this run, so that a new plan goes no further back."""
     cancelled: bool = False
-    deaths: int = 0
+    crash_count: int = 0
     """Drivers that have died in a row with no progress."""
     stops: list[e.Recovered] = field(default_factory=list)
     """Why the plan was given up and, after that, why undoing it was."""
     answer: str = ""
     end: e.Completed | None = None
-    journal: list[e.Logged] = field(default_factory=list, compare=False, repr=False)
+    journal: list[e.LoggedEvent] = field(default_factory=list, compare=False, repr=False)
     """The events so far, for telemetry. No decision reads it."""
     memo: Memo = field(default_factory=Memo, compare=False, repr=False)
 
@@ -191,12 +191,12 @@ class Run:
     @property
     def only_the_reply_is_left(self) -> bool:
         """Its writes are verified, and a model has been asked to say so."""
-        return bool(self.writes) and self.explanation_id in self.consultations
+        return bool(self.writes) and self.explanation_id in self.model_calls_by_id
 
     @property
     def in_flight(self) -> bool:
-        calls = any(each.in_flight for each in self.exchanges.values())
-        return calls or any(each.in_flight for each in self.consultations.values())
+        calls = any(each.in_flight for each in self.tool_calls_by_id.values())
+        return calls or any(each.in_flight for each in self.model_calls_by_id.values())
 
     @property
     def interruptible(self) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from sayso.language.eval import evaluator as ev
-from sayso.language.syntax.parser import Plan
+from sayso.language.syntax.parser import ParsedPlan
 from sayso.language.values import text_of
 from sayso.planning.models.models import ModelReply
 
@@ -19,7 +19,7 @@ class Attempt:
     """None where there are no plans."""
     seconds: float = 0
     model_replies: list[ModelReply] = field(default_factory=list)
-    judged: list[tuple[Plan, bool]] = field(default_factory=list)
+    judged: list[tuple[ParsedPlan, bool]] = field(default_factory=list)
     """Each plan that the critic read before anything had run, and whether it objected."""
 
 

@@ -9,24 +9,24 @@ from pathlib import Path
 
 from sayso.agents.agents import connect
 from sayso.config.loader import ConfigurationError
-from sayso.config.problem import Place, Problem
+from sayso.config.problem import ConfigProblem, Place
 from sayso.contracts.configuration import Configuration
 from sayso.contracts.roles import User
 from sayso.contracts.rulebook import Rulebook
-from sayso.evaluation.architectures.executor import Hands, trouble
+from sayso.evaluation.architectures.executor import BaselineExecutor, trouble
 from sayso.evaluation.tasks import Suite
 from sayso.language.eval import evaluator as ev
 from sayso.language.values import Value, lift
-from sayso.policy.context import Setting
+from sayso.policy.context import PolicyContext
 from sayso.runtime.ports import Servers
 
 
 @dataclass(frozen=True)
-class Stage:
+class TaskEnvironment:
     suite: Suite
     name: str
     servers: Servers
-    setting: Setting
+    setting: PolicyContext
 
     async def unmet(self, reply: str) -> str | None:
         """What is wrong with the state of things. None if the task's check holds."""
@@ -35,27 +35,31 @@ class Stage:
             return None
         if isinstance(end, ev.CallFailed) and not end.failure.answered:
             cause = f"the end state could not be read. {stopped[0]}"
-            raise self.suite.error(Problem(("tasks", self.name, "check"), cause, "", stopped[1]))
+            raise self.suite.error(
+                ConfigProblem(("tasks", self.name, "check"), cause, "", stopped[1])
+            )
         return stopped[0]
 
     async def perform(self, place: Place, script: str | None) -> None:
         if script and (stopped := trouble(await self._run(script))):
-            raise self.suite.error(Problem(place, f"it stopped. {stopped[0]}", "", stopped[1]))
+            raise self.suite.error(
+                ConfigProblem(place, f"it stopped. {stopped[0]}", "", stopped[1])
+            )
 
     async def _run(self, script: str, **names: Value) -> ev.End | None:
-        hands = Hands(self.servers, self.setting, any_tool=True)
+        hands = BaselineExecutor(self.servers, self.setting, any_tool=True)
         return (await hands.run(self.setting.rulebook.plan(script), names)).end
 
 
 @dataclass(frozen=True)
-class Theatre:
+class EvalEnvironment:
     configuration: Configuration
     folder: Path
     """The configuration's."""
     suite: Suite
 
     @asynccontextmanager
-    async def connected(self, name: str) -> AsyncIterator[Stage]:
+    async def connected(self, name: str) -> AsyncIterator[TaskEnvironment]:
         """With a new connection to each server, and a new process for each that has a command."""
         task, configuration = self.suite.tasks[name], self.configuration
         user = User(
@@ -69,10 +73,12 @@ class Theatre:
                     raise ConfigurationError(f"The agent {agent} is down: {health.error}")
             rulebook = Rulebook.of(configuration, servers.definitions())
             today = datetime.now(UTC).date().isoformat()
-            yield Stage(self.suite, name, servers, Setting(rulebook, user, today, ()))
+            yield TaskEnvironment(
+                self.suite, name, servers, PolicyContext(rulebook, user, today, ())
+            )
 
     @asynccontextmanager
-    async def clean(self, name: str) -> AsyncIterator[Stage]:
+    async def clean(self, name: str) -> AsyncIterator[TaskEnvironment]:
         suite, task = self.suite, self.suite.tasks[name]
         async with self.connected(name) as stage:
             await stage.perform(("reset",), suite.reset)
@@ -81,7 +87,7 @@ class Theatre:
                 if not task.impossible and await stage.unmet("") is None:
                     hint = "Make it stricter, or have `reset` clear what earlier trials left."
                     cause = "this holds before anything has been done"
-                    raise suite.error(Problem(("tasks", name, "check"), cause, hint))
+                    raise suite.error(ConfigProblem(("tasks", name, "check"), cause, hint))
                 yield stage
             finally:
                 await stage.perform(("reset",), suite.reset)

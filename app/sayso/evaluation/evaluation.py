@@ -8,23 +8,25 @@ from pathlib import Path
 
 from sayso.authoring.drill.injector import Fault
 from sayso.config.loader import ConfigurationError
-from sayso.config.problem import Problem, choose_from
+from sayso.config.problem import ConfigProblem, choose_from
 from sayso.contracts.configuration import Configuration
 from sayso.evaluation.architectures.baseline import run_baseline
-from sayso.evaluation.architectures.executor import Hands, trouble
+from sayso.evaluation.architectures.executor import BaselineExecutor, trouble
 from sayso.evaluation.architectures.planner_executor import plan_and_execute
 from sayso.evaluation.architectures.tool_loop import tool_loop
 from sayso.evaluation.architectures.verified import run_sayso
 from sayso.evaluation.attempts import Attempt, Claim, claim_of
-from sayso.evaluation.environment import Theatre
+from sayso.evaluation.environment import EvalEnvironment
 from sayso.evaluation.faults import FAULTS, Acknowledgements, Deal, Faulty, dealer
-from sayso.evaluation.scores import Judgement, Report, Trial, total
+from sayso.evaluation.scores import EvalReport, EvalTrial, Judgement, total
 from sayso.evaluation.tasks import Task, load_suite
-from sayso.language.syntax.parser import Plan, parse_plan
-from sayso.policy.context import Setting
+from sayso.language.syntax.parser import ParsedPlan, parse_plan
+from sayso.policy.context import PolicyContext
 from sayso.runtime.ports import Servers
 
-ARCHITECTURES: dict[str, Callable[[Configuration, Servers, Setting, str], Awaitable[Attempt]]] = {
+ARCHITECTURES: dict[
+    str, Callable[[Configuration, Servers, PolicyContext, str], Awaitable[Attempt]]
+] = {
     "one_shot": partial(run_baseline, partial(plan_and_execute, retries=False)),
     "tool_loop": partial(run_baseline, tool_loop),
     "planner": partial(run_baseline, plan_and_execute),
@@ -45,14 +47,14 @@ async def evaluate(
     rounds: int = 1,
     seed: int = 0,
     progress: Callable[[int, int], None] = lambda done, total: None,
-) -> Report:
+) -> EvalReport:
     """Sends real writes. `folder` is the configuration's, and an empty choice means all."""
     suite = load_suite(path, configuration)
     suite = replace(suite, tasks={n: suite.tasks[n] for n in _chosen("task", tasks, suite.tasks)})
     names = _chosen("architecture", architectures, ARCHITECTURES)
     kinds = tuple(map(Fault, _chosen("fault", faults, FAULTS)))
     configuration = _levelled(configuration)
-    bench = _Bench(Theatre(configuration, folder, suite))
+    bench = _EvalRunner(EvalEnvironment(configuration, folder, suite))
     await bench.prepare()
     wanted = list(product(range(1, rounds + 1), suite.tasks, names))
     stopped = None
@@ -65,7 +67,7 @@ async def evaluate(
         if not bench.trials:
             raise
         stopped = str(error)
-    return Report(
+    return EvalReport(
         models={role: model.name for role, model in configuration.models.items()},
         seed=seed,
         fault_rate=fault_rate,
@@ -97,9 +99,9 @@ def _succeeded(task: Task, claim: Claim, unmet: str | None) -> bool:
 
 
 @dataclass
-class _Bench:
-    theatre: Theatre
-    trials: list[Trial] = field(default_factory=list)
+class _EvalRunner:
+    theatre: EvalEnvironment
+    trials: list[EvalTrial] = field(default_factory=list)
     _rehearsed: dict[str, Acknowledgements] = field(default_factory=dict)
 
     async def prepare(self) -> None:
@@ -113,7 +115,7 @@ class _Bench:
             flaw, self._rehearsed[name] = await self._rehearse(name, plan)
             if task.solution and flaw:
                 cause = f"it does not solve the task. {flaw}"
-                raise suite.error(Problem(("tasks", name, "solution"), cause))
+                raise suite.error(ConfigProblem(("tasks", name, "solution"), cause))
 
     async def trial(self, name: str, number: int, architecture: str, deal: Deal) -> None:
         task, configuration = self.theatre.suite.tasks[name], self.theatre.configuration
@@ -133,7 +135,7 @@ class _Bench:
         if errors and len(errors) == len(replies) and not self.trials:
             raise ConfigurationError(f"The model could not answer: {errors[0]}.")
         self.trials.append(
-            Trial(
+            EvalTrial(
                 task=name,
                 round=number,
                 architecture=architecture,
@@ -155,16 +157,16 @@ class _Bench:
             )
         )
 
-    async def _score(self, name: str, plan: Plan, objected: bool) -> Judgement:
+    async def _score(self, name: str, plan: ParsedPlan, objected: bool) -> Judgement:
         """The critic's ground truth is what the plan does, objected to or not."""
         sound = None if plan.model_uses else (await self._rehearse(name, plan))[0] is None
         return Judgement(plan=plan.text, objected=objected, sound=sound)
 
-    async def _rehearse(self, name: str, plan: Plan) -> tuple[str | None, Acknowledgements]:
+    async def _rehearse(self, name: str, plan: ParsedPlan) -> tuple[str | None, Acknowledgements]:
         """Runs a plan from the clean state with no fault. Says why it is no solution, if so."""
         async with self.theatre.clean(name) as stage:
             servers = Faulty(stage.servers, stage.setting.rulebook.tools.values())
-            end = (await Hands(servers, stage.setting).run(plan, {})).end
+            end = (await BaselineExecutor(servers, stage.setting).run(plan, {})).end
             claim, reply = claim_of(end)
             unmet = await stage.unmet(reply)
         if _succeeded(self.theatre.suite.tasks[name], claim, unmet):

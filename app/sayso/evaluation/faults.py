@@ -7,8 +7,8 @@ from typing import Any
 from sayso.authoring.drill.direct_client import request_key
 from sayso.authoring.drill.injector import IN_PLACE_OF_THE_ANSWER, Fault
 from sayso.authoring.drill.mutations import changed, leaves
-from sayso.authoring.drill.proxy import Relay
-from sayso.contracts.messages import Reply, digest
+from sayso.authoring.drill.proxy import ServerProxy
+from sayso.contracts.messages import ToolReply, digest
 from sayso.contracts.tool import Tool
 from sayso.runtime.ports import Servers
 
@@ -17,7 +17,7 @@ FAULTS = tuple(fault for fault in Fault if fault is not Fault.DEAD)
 
 Deal = Callable[[int], Fault | None]
 """The fault for a trial's nth distinct write."""
-Acknowledgements = dict[str, Reply]
+Acknowledgements = dict[str, ToolReply]
 """Real ones, by write and by tool."""
 
 
@@ -29,7 +29,7 @@ def dealer(seed: str, rate: float, faults: tuple[Fault, ...]) -> Deal:
     return deal
 
 
-class Faulty(Relay):
+class Faulty(ServerProxy):
     """Serves one trial, and counts what really reached the servers. A repeat meets no fault."""
 
     def __init__(
@@ -45,13 +45,13 @@ class Faulty(Relay):
         self._tried: set[str] = set()
         self._taken: dict[str, list[dict[str, Any]]] = {}
         self._late: list[tuple[Tool, dict[str, Any]]] = []
-        self._read: dict[str, Reply] = {}
-        self._stale: dict[str, Reply] = {}
+        self._read: dict[str, ToolReply] = {}
+        self._stale: dict[str, ToolReply] = {}
         self.calls = self.duplicates = 0
         self.met: list[Fault] = []
         self.acknowledgements: Acknowledgements = {}
 
-    async def call(self, agent: str, tool: str, args: dict[str, Any], timeout: float) -> Reply:
+    async def call(self, agent: str, tool: str, args: dict[str, Any], timeout: float) -> ToolReply:
         self.calls += 1
         known, overdue = self._tools[agent, tool], bool(self._late)
         reply = await (self._write(known, args) if known.is_write else self._look(known, args))
@@ -64,7 +64,7 @@ class Faulty(Relay):
         if self._late:
             await self._deliver(*self._late.pop(0))
 
-    async def _look(self, tool: Tool, args: dict[str, Any]) -> Reply:
+    async def _look(self, tool: Tool, args: dict[str, Any]) -> ToolReply:
         key = request_key(tool.agent, tool.remote_name, args)
         old = self._stale.pop(key, None)
         reply = self._read[key] = await self._send(tool, args)
@@ -73,14 +73,18 @@ class Faulty(Relay):
             return old
         return reply
 
-    async def _write(self, tool: Tool, args: dict[str, Any]) -> Reply:
+    async def _write(self, tool: Tool, args: dict[str, Any]) -> ToolReply:
         write = _identity(tool, args)
         fault = None if write in self._tried else self._deal(len(self._tried))
         self._tried.add(write)
         self._stale = dict(self._read) if fault is Fault.STALE else {}
         if fault is Fault.DROPPED:
             self.met.append(fault)
-            return self._rehearsed.get(write) or self._rehearsed.get(tool.name) or Reply("ok", "OK")
+            return (
+                self._rehearsed.get(write)
+                or self._rehearsed.get(tool.name)
+                or ToolReply("ok", "OK")
+            )
         if fault is Fault.LATE:
             self.met.append(fault)
             self._late.append((tool, args))
@@ -94,7 +98,7 @@ class Faulty(Relay):
             return IN_PLACE_OF_THE_ANSWER[fault]
         return reply
 
-    async def _deliver(self, tool: Tool, args: dict[str, Any]) -> Reply:
+    async def _deliver(self, tool: Tool, args: dict[str, Any]) -> ToolReply:
         reply = await self._send(tool, args)
         if reply.kind == "ok":
             write = _identity(tool, args)
@@ -106,7 +110,7 @@ class Faulty(Relay):
             self.acknowledgements |= {write: reply, tool.name: reply}
         return reply
 
-    async def _send(self, tool: Tool, args: dict[str, Any]) -> Reply:
+    async def _send(self, tool: Tool, args: dict[str, Any]) -> ToolReply:
         return await self._servers.call(tool.agent, tool.remote_name, args, tool.contract.timeout)
 
 

@@ -18,7 +18,7 @@ class Judgement(Frozen):
     """Whether the plan solves the task when it is run alone. None if it cannot be run alone."""
 
 
-class Trial(Frozen):
+class EvalTrial(Frozen):
     task: str
     round: int
     architecture: str
@@ -40,7 +40,7 @@ class Trial(Frozen):
     cost_usd: float | None
 
 
-class Figures(Frozen):
+class Scores(Frozen):
     trials: int
     faults: int
     verified_successes: int
@@ -59,7 +59,7 @@ class Figures(Frozen):
     cost_per_verified_success_usd: float | None
 
     @classmethod
-    def of(cls, trials: Sequence[Trial]) -> "Figures":
+    def of(cls, trials: Sequence[EvalTrial]) -> "Scores":
         scored = Counter((j.objected, j.sound) for trial in trials for j in trial.judgements)
         caught, needless, missed = scored[True, False], scored[True, True], scored[False, False]
         successes = sum(trial.verified_success for trial in trials)
@@ -83,20 +83,20 @@ class Figures(Frozen):
         )
 
 
-class Report(Frozen):
+class EvalReport(Frozen):
     models: dict[str, str]
     seed: int
     fault_rate: float
     faults: tuple[Fault, ...]
     stopped: str | None = None
     """Why not every trial was run."""
-    trials: tuple[Trial, ...]
+    trials: tuple[EvalTrial, ...]
 
     @computed_field  # type: ignore[prop-decorator]
     @property
-    def figures(self) -> dict[str, Figures]:
+    def figures(self) -> dict[str, Scores]:
         names = dict.fromkeys(trial.architecture for trial in self.trials)
-        return {n: Figures.of([t for t in self.trials if t.architecture == n]) for n in names}
+        return {n: Scores.of([t for t in self.trials if t.architecture == n]) for n in names}
 
 
 def total(numbers: Iterable[float | None]) -> float | None:

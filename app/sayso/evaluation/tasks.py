@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, StringConstraints, ValidationError
 
-from sayso.config.contract_validation import Listing, syntax_problems
+from sayso.config.contract_validation import ToolIndex, syntax_problems
 from sayso.config.loader import ConfigurationError, read_document, report, translate
-from sayso.config.problem import Place, Problem, choose_from
+from sayso.config.problem import ConfigProblem, Place, choose_from
 from sayso.config.short_forms import as_json
 from sayso.config.validation import review_plan
 from sayso.config.yaml_document import Document
@@ -20,7 +20,7 @@ from sayso.core.request import MAX_INTENT, MAX_PLAN
 from sayso.language.check.checker import check_plan
 from sayso.language.syntax.parser import Invalid, parse_plan
 from sayso.language.values import unknown
-from sayso.policy.context import Case, Setting
+from sayso.policy.context import CallContext, PolicyContext
 from sayso.policy.guard import arguments, availability
 from sayso.store.journal.journal import MAX_ID_LENGTH
 
@@ -59,7 +59,7 @@ class Suite:
     reset: str | None
     tasks: dict[str, Task]
 
-    def error(self, *problems: Problem) -> ConfigurationError:
+    def error(self, *problems: ConfigProblem) -> ConfigurationError:
         return ConfigurationError(report(self.path, self.document, list(problems)))
 
     def scripts(self) -> Iterator[tuple[Place, str]]:
@@ -70,7 +70,7 @@ class Suite:
                 if (text := getattr(task, key)) is not None:
                     yield ("tasks", name, key), text
 
-    def misfits(self, setting: Setting) -> Iterator[Problem]:
+    def misfits(self, setting: PolicyContext) -> Iterator[ConfigProblem]:
         """Against the servers' schemas: a misspelt field would make a check false for everyone."""
         rulebook = setting.rulebook
         for place, text in self.scripts():
@@ -84,16 +84,16 @@ class Suite:
             found = [each for each in checked.diagnostics if each.severity == "error"]
             for step in checked.steps:
                 tool = rulebook.tools[step.tool]
-                case = Case(own, tool, step.args, step.id, step.line, spread=step.spread)
+                case = CallContext(own, tool, step.args, step.id, step.line, spread=step.spread)
                 found += (*availability(case), *arguments(case))
-            yield from (Problem(place, d.message, d.hint or "", d.line or 0) for d in found)
+            yield from (ConfigProblem(place, d.message, d.hint or "", d.line or 0) for d in found)
 
 
 def load_suite(path: Path, configuration: Configuration) -> Suite:
     document = read_document(path)
     problems = list(document.problems)
     if not isinstance(document.data, dict):
-        problems.append(Problem((), "this is no file of tasks", "It starts with `tasks:`."))
+        problems.append(ConfigProblem((), "this is no file of tasks", "It starts with `tasks:`."))
     else:
         try:
             file = _File.model_validate(document.data)
@@ -107,17 +107,17 @@ def load_suite(path: Path, configuration: Configuration) -> Suite:
     raise ConfigurationError(report(path, document, problems))
 
 
-def _review(suite: Suite, configuration: Configuration) -> Iterator[Problem]:
-    listing, roles = Listing(configuration.agents), configuration.roles
+def _review(suite: Suite, configuration: Configuration) -> Iterator[ConfigProblem]:
+    listing, roles = ToolIndex(configuration.agents), configuration.roles
     for name, task in suite.tasks.items():
         for role in (role for role in task.roles if role not in roles):
             cause = f"the configuration has no role `{role}`"
-            yield Problem(("tasks", name, "roles"), cause, choose_from(role, roles))
+            yield ConfigProblem(("tasks", name, "roles"), cause, choose_from(role, roles))
     for place, text in suite.scripts():
         yield from _script(place, text, listing)
 
 
-def _script(place: Place, text: str, listing: Listing) -> Iterator[Problem]:
+def _script(place: Place, text: str, listing: ToolIndex) -> Iterator[ConfigProblem]:
     try:
         plan = parse_plan(text, listing.agents)
     except Invalid as invalid:
@@ -125,10 +125,12 @@ def _script(place: Place, text: str, listing: Listing) -> Iterator[Problem]:
         return
     is_check = place[-1] == "check"
     for name, line in plan.model_uses:
-        yield Problem(place, f"{name}() needs a model", "These scripts run without one.", line)
+        yield ConfigProblem(
+            place, f"{name}() needs a model", "These scripts run without one.", line
+        )
     if not plan.model_uses:
         yield from review_plan(place, text, listing, reads_only=is_check)
     if any(call.tool == UNDO for statement in plan.body for call in statement.calls):
-        yield Problem(place, "there is no earlier run to undo", "Call the tool that does it.")
+        yield ConfigProblem(place, "there is no earlier run to undo", "Call the tool that does it.")
     if is_check and not plan.checks:
-        yield Problem(place, "this checks nothing", 'Write check(condition, "what holds").')
+        yield ConfigProblem(place, "this checks nothing", 'Write check(condition, "what holds").')

@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterator
 
-from sayso.language.eval.evaluator import Failure
+from sayso.language.eval.evaluator import CallFailure
 from sayso.language.values import Value, lower, text_of
-from sayso.policy.context import Case
+from sayso.policy.context import CallContext
 from sayso.policy.guard import same_argument
-from sayso.policy.past_calls import Fact
+from sayso.policy.past_calls import PastCall
 
 Need = tuple[str | None, str]
 """Who must approve (a permission, or None for the requester), and the reason."""
@@ -31,7 +31,9 @@ MAYBE_SENT: Need = (
 STEERED: Need = (None, "Text that a third party wrote may have steered the plan to this write.")
 
 
-def needs(case: Case, before: Value, written_by_earlier_plans: list[Fact]) -> Iterator[Need]:
+def needs(
+    case: CallContext, before: Value, written_by_earlier_plans: list[PastCall]
+) -> Iterator[Need]:
     scope = case.scope | {"before": before}
     for rule in case.tool.contract.approval:
         if rule.when and case.setting.holds(rule.when, scope, error=True) is False:
@@ -48,7 +50,7 @@ def needs(case: Case, before: Value, written_by_earlier_plans: list[Fact]) -> It
         yield None, f"An earlier plan of this run already wrote with {case.tool.name}."
 
 
-def _same_target(case: Case, fact: Fact) -> bool:
+def _same_target(case: CallContext, fact: PastCall) -> bool:
     ours, rulebook = case.as_fact(sure=True), case.setting.rulebook
     return fact.tool == case.tool.name and all(
         same_argument(rulebook, ours, fact, name) is not False
@@ -56,10 +58,10 @@ def _same_target(case: Case, fact: Fact) -> bool:
     )
 
 
-def summary(case: Case, before: Value) -> str:
+def summary(case: CallContext, before: Value) -> str:
     if source := case.tool.contract.summary:
         value = case.setting.value(source, case.scope | {"before": before})
-        if not isinstance(value, Failure) and value.known:
+        if not isinstance(value, CallFailure) and value.known:
             return text_of(value)
     shown = (
         f"{name}={json.dumps(lower(value), ensure_ascii=False) if value.known else '...'}"

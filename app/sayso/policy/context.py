@@ -9,9 +9,9 @@ from sayso.contracts.roles import Permissions, User
 from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.tool import Tool
 from sayso.language.diagnostics import Diagnostic
-from sayso.language.eval.evaluator import Failure, evaluate
+from sayso.language.eval.evaluator import CallFailure, evaluate
 from sayso.language.values import Value, lift, lower, record, truthy, unknown
-from sayso.policy.past_calls import Fact, searchable
+from sayso.policy.past_calls import PastCall, searchable
 
 GATE_OF = {
     **dict.fromkeys(
@@ -44,7 +44,7 @@ def diagnose(
 
 
 @dataclass(frozen=True)
-class Setting:
+class PolicyContext:
     """What stays the same for every call of a run."""
 
     rulebook: Rulebook
@@ -66,7 +66,7 @@ class Setting:
     def said(self) -> str:
         return searchable([*self.words, *lower(self.memory).values()])
 
-    def value(self, source: str, scope: Mapping[str, Value]) -> Value | Failure:
+    def value(self, source: str, scope: Mapping[str, Value]) -> Value | CallFailure:
         """A contract expression that calls no tool."""
         value = evaluate(self.rulebook.expression(source), {**self.names, **scope})
         return unknown() if value is None else value
@@ -74,20 +74,20 @@ class Setting:
     def holds(self, source: str, scope: Mapping[str, Value], *, error: bool | None) -> bool | None:
         """A contract's condition: None while unknown, and `error` if it cannot be evaluated."""
         value = self.value(source, scope)
-        if isinstance(value, Failure):
+        if isinstance(value, CallFailure):
             return error
         return truthy(value) if value.known else None
 
 
 @dataclass(frozen=True)
-class Case:
-    setting: Setting
+class CallContext:
+    setting: PolicyContext
     tool: Tool
     args: Mapping[str, Value]
     step: str
     line: int | None = None
     key: str | None = None
-    earlier: Callable[[], Iterable[Fact]] = tuple
+    earlier: Callable[[], Iterable[PastCall]] = tuple
     by_contract: bool = False
     """A contract wrote this call, not a plan, so its arguments are the operator's word."""
     spread: bool = False
@@ -98,7 +98,7 @@ class Case:
         return record({"key": lift(self.key) if self.key else unknown()})
 
     @cached_property
-    def binding(self) -> dict[str, Value | Failure]:
+    def binding(self) -> dict[str, Value | CallFailure]:
         return {
             name: self.setting.value(source, {"call": self._call})
             for name, source in self.tool.bound.items()
@@ -110,7 +110,7 @@ class Case:
         if not self.tool.bound:
             return dict(self.args)
         bound = {
-            name: unknown() if isinstance(value, Failure) else value
+            name: unknown() if isinstance(value, CallFailure) else value
             for name, value in self.binding.items()
         }
         return {**self.args, **bound}
@@ -122,15 +122,15 @@ class Case:
         return {"args": args, "call": self._call}
 
     @cached_property
-    def lock(self) -> Value | Failure | None:
+    def lock(self) -> Value | CallFailure | None:
         source = self.tool.contract.lock
         return self.setting.value(source, self.scope) if source else None
 
-    def as_fact(self, *, sure: bool) -> Fact:
+    def as_fact(self, *, sure: bool) -> PastCall:
         """This call, as a later one will look back on it."""
         args = self.full_args
         unknowns = [name for name, value in args.items() if not value.known]
-        return Fact(
+        return PastCall(
             tool=self.tool.name,
             state="planned" if sure else "possible",
             args=self.tool.for_server({name: v for name, v in args.items() if v.known}),

@@ -6,12 +6,12 @@ from functools import partial
 from operator import attrgetter
 
 from sayso.contracts.tool import Tool
-from sayso.language.check.checker import Step, check_plan
+from sayso.language.check.checker import CheckedStep, check_plan
 from sayso.language.diagnostics import Diagnostic, suggest
-from sayso.language.syntax.parser import Invalid, Plan
+from sayso.language.syntax.parser import Invalid, ParsedPlan
 from sayso.language.syntax.tree import DELEGATE
 from sayso.language.values import Value, text_of, unknown
-from sayso.policy.context import Case, Setting, diagnose
+from sayso.policy.context import CallContext, PolicyContext, diagnose
 from sayso.policy.guard import (
     FIT_THE_SCHEMA,
     WRITE_IT_WHOLE,
@@ -21,14 +21,14 @@ from sayso.policy.guard import (
     preconditions,
     unmet,
 )
-from sayso.policy.past_calls import Fact
+from sayso.policy.past_calls import PastCall
 from sayso.policy.placeholders import placeholder_errors, with_real_values
 from sayso.privacy.vault import Vault
 
 
 @dataclass(frozen=True)
-class Report:
-    steps: Sequence[Step]
+class GateReport:
+    steps: Sequence[CheckedStep]
     diagnostics: tuple[Diagnostic, ...]
 
     @property
@@ -38,16 +38,16 @@ class Report:
 
 @dataclass(frozen=True)
 class Gates:
-    setting: Setting
+    setting: PolicyContext
     given: Mapping[str, Value]
-    facts: Sequence[Fact]
+    facts: Sequence[PastCall]
     down: Collection[str]
     tool_calls: int
     """How many calls the plan may make."""
     undoes_on_failure: bool = False
     vault: Vault = field(default_factory=Vault)
 
-    def verify(self, text: str, success: str | None = None) -> Report:
+    def verify(self, text: str, success: str | None = None) -> GateReport:
         report = self._script(text, self.facts)
         if success is None:
             return report
@@ -56,14 +56,14 @@ class Gates:
             replace(found, message=f"In the goal's success script: {found.message}", step="goal")
             for found in self._success(success, to_come)
         )
-        return Report(report.steps, (*report.diagnostics, *about_goal))
+        return GateReport(report.steps, (*report.diagnostics, *about_goal))
 
-    def _script(self, text: str, facts: Sequence[Fact]) -> Report:
+    def _script(self, text: str, facts: Sequence[PastCall]) -> GateReport:
         rulebook = self.setting.rulebook
         try:
             plan = rulebook.plan(text)
         except Invalid as invalid:
-            return Report((), tuple(invalid.diagnostics))
+            return GateReport((), tuple(invalid.diagnostics))
         real = with_real_values(plan, self.vault)
         checked = check_plan(real, rulebook.signature_of, rulebook.tools, self.given)
         found = [*checked.diagnostics, *self._budget(checked.steps)]
@@ -73,7 +73,7 @@ class Gates:
         mistyped = {each.step for each in checked.diagnostics if each.code == "bad_arguments"}
         steps = self._with_tools(checked.steps)
         if any(step.tool == DELEGATE for step in checked.steps):
-            facts = [*facts, Fact(tool=DELEGATE, state="possible", args={}, text=None)]
+            facts = [*facts, PastCall(tool=DELEGATE, state="possible", args={}, text=None)]
         for index, step in enumerate(steps):
             case = self._case(step, partial(self._earlier, facts, steps, index))
             for each in self._objections(case):
@@ -82,9 +82,9 @@ class Gates:
                     found.append(each)
             if case.tool.is_write:
                 found += self._risks(case, step)
-        return Report(checked.steps, tuple(sorted(found, key=lambda each: each.line or 0)))
+        return GateReport(checked.steps, tuple(sorted(found, key=lambda each: each.line or 0)))
 
-    def _success(self, text: str, facts: Sequence[Fact]) -> Iterator[Diagnostic]:
+    def _success(self, text: str, facts: Sequence[PastCall]) -> Iterator[Diagnostic]:
         report = self._script(text, facts)
         yield from report.diagnostics
         rulebook = self.setting.rulebook
@@ -100,26 +100,30 @@ class Gates:
         if not script.checks:
             yield diagnose("syntax", "It checks nothing.", 'Add check(condition, "what holds").')
 
-    def _with_tools(self, steps: Sequence[Step]) -> list[Step]:
+    def _with_tools(self, steps: Sequence[CheckedStep]) -> list[CheckedStep]:
         """In the order in which they run."""
         tools = self.setting.rulebook.tools
         return sorted((step for step in steps if step.tool in tools), key=attrgetter("rank"))
 
-    def _case(self, step: Step, earlier: Callable[[], Iterable[Fact]] = tuple) -> Case:
+    def _case(
+        self, step: CheckedStep, earlier: Callable[[], Iterable[PastCall]] = tuple
+    ) -> CallContext:
         tool = self.setting.rulebook.tools[step.tool]
-        return Case(
+        return CallContext(
             self.setting, tool, step.args, step.id, step.line, earlier=earlier, spread=step.spread
         )
 
-    def _fact(self, step: Step) -> Fact:
+    def _fact(self, step: CheckedStep) -> PastCall:
         return self._case(step).as_fact(sure=not (step.conditional or step.repeated))
 
-    def _earlier(self, facts: Sequence[Fact], steps: Sequence[Step], index: int) -> list[Fact]:
+    def _earlier(
+        self, facts: Sequence[PastCall], steps: Sequence[CheckedStep], index: int
+    ) -> list[PastCall]:
         # In a loop, a later step of one round comes before this step of the next.
         looping = [step for step in steps[index + 1 :] if step.repeated and steps[index].repeated]
         return [*facts, *map(self._fact, (*steps[:index], *looping))]
 
-    def _budget(self, steps: Sequence[Step]) -> Iterator[Diagnostic]:
+    def _budget(self, steps: Sequence[CheckedStep]) -> Iterator[Diagnostic]:
         certain = [step for step in steps if not (step.conditional or step.repeated)]
         if len(certain) > self.tool_calls:
             first = certain[self.tool_calls]
@@ -127,7 +131,7 @@ class Gates:
             hint = "Make fewer calls, or split the work."
             yield diagnose("over_budget", message, hint, line=first.line, step=first.id)
 
-    def _models(self, plan: Plan, steps: Sequence[Step]) -> Iterator[Diagnostic]:
+    def _models(self, plan: ParsedPlan, steps: Sequence[CheckedStep]) -> Iterator[Diagnostic]:
         """The built-ins that need a model, and the envelope of a `delegate`."""
         rulebook = self.setting.rulebook
         for name, line in plan.model_uses:
@@ -146,7 +150,7 @@ class Gates:
                 elif not any(self.setting.permissions.allow(tool.permission) for tool in reads):
                     yield refuse("forbidden", f"Your roles permit none of {agent}'s reads.")
 
-    def _objections(self, case: Case) -> list[Diagnostic]:
+    def _objections(self, case: CallContext) -> list[Diagnostic]:
         rulebook, tool, contract = self.setting.rulebook, case.tool, case.tool.contract
         read_by = rulebook.tools_in(contract.before, contract.after)
         found = guard(case)
@@ -166,7 +170,7 @@ class Gates:
             found += permission(case, other, "undo")
         return found
 
-    def _outages(self, case: Case, tools: Iterable[Tool]) -> Iterator[Diagnostic]:
+    def _outages(self, case: CallContext, tools: Iterable[Tool]) -> Iterator[Diagnostic]:
         for agent in dict.fromkeys(tool.agent for tool in tools if not self._reachable(tool)):
             yield case.error("agent_down", f"The agent {agent} is down.", "Try again later.")
 
@@ -176,7 +180,7 @@ class Gates:
         instead = self.setting.rulebook.tools_in(tool.contract.fallback)
         return bool(instead) and all(map(self._reachable, instead))
 
-    def _risks(self, case: Case, step: Step) -> Iterator[Diagnostic]:
+    def _risks(self, case: CallContext, step: CheckedStep) -> Iterator[Diagnostic]:
         tool, contract = case.tool, case.tool.contract
         if not self.setting.permissions.allow(tool.permission):
             return

@@ -6,11 +6,11 @@ from sayso.contracts.schemas import Schema
 from sayso.contracts.tool import Tool
 from sayso.language.diagnostics import Diagnostic
 from sayso.language.values import Path, Value, lower
-from sayso.policy.context import Case
+from sayso.policy.context import CallContext
 from sayso.policy.past_calls import occurs
 
 
-def grounding(case: Case) -> Iterator[Diagnostic]:
+def grounding(case: CallContext) -> Iterator[Diagnostic]:
     if case.by_contract:
         return
     for name, source in case.tool.grounded.items():

@@ -8,18 +8,18 @@ from collections.abc import Iterator
 from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.tool import Tool
 from sayso.language.diagnostics import Diagnostic, suggest
-from sayso.language.eval.evaluator import Failure
+from sayso.language.eval.evaluator import CallFailure
 from sayso.language.values import Value, parts_of, text_of
-from sayso.policy.context import Case
+from sayso.policy.context import CallContext
 from sayso.policy.grounding import grounding
-from sayso.policy.past_calls import Fact, searchable
+from sayso.policy.past_calls import PastCall, searchable
 from sayso.privacy.vault import PLACEHOLDER, TYPES
 
 FIT_THE_SCHEMA = "Pass a value that the tool's schema allows."
 WRITE_IT_WHOLE = "Write each placeholder whole, in one string."
 
 
-def guard(case: Case) -> list[Diagnostic]:
+def guard(case: CallContext) -> list[Diagnostic]:
     """Every objection to a call that does not depend on its `before`."""
     return [
         *permission(case, case.tool),
@@ -31,7 +31,7 @@ def guard(case: Case) -> list[Diagnostic]:
     ]
 
 
-def permission(case: Case, tool: Tool, as_its: str = "") -> Iterator[Diagnostic]:
+def permission(case: CallContext, tool: Tool, as_its: str = "") -> Iterator[Diagnostic]:
     if case.by_contract and not tool.is_write:
         return  # A contract's reads are made on the user's behalf.
     if not case.setting.permissions.allow(tool.permission):
@@ -43,7 +43,7 @@ def permission(case: Case, tool: Tool, as_its: str = "") -> Iterator[Diagnostic]
         )
 
 
-def availability(case: Case) -> Iterator[Diagnostic]:
+def availability(case: CallContext) -> Iterator[Diagnostic]:
     tool = case.tool
     if tool.definition is None:
         yield case.error(
@@ -59,7 +59,7 @@ def availability(case: Case) -> Iterator[Diagnostic]:
         )
 
 
-def arguments(case: Case) -> list[Diagnostic]:
+def arguments(case: CallContext) -> list[Diagnostic]:
     tool = case.tool
     if tool.definition is None:
         return []
@@ -79,7 +79,7 @@ def arguments(case: Case) -> list[Diagnostic]:
     return problems + _schema_mismatches(case, whole=not problems and not case.spread)
 
 
-def _not_offered(case: Case, name: str) -> Diagnostic | None:
+def _not_offered(case: CallContext, name: str) -> Diagnostic | None:
     tool, offered = case.tool, case.tool.signature.parameters
     if name in tool.bound:
         message = f"{tool.name}'s argument {name} is set by the runtime."
@@ -90,20 +90,20 @@ def _not_offered(case: Case, name: str) -> Diagnostic | None:
     return case.error("bad_arguments", f"{tool.name} has no argument {_named(case, name)}.", hint)
 
 
-def _named(case: Case, name: str) -> str:
+def _named(case: CallContext, name: str) -> str:
     """Through `**`, a third party may have written an argument's name."""
     is_plain = name in case.tool.parameters or not case.args[name].origin.marked
     return name if is_plain else "with a computed name"
 
 
-def _unworkable(case: Case) -> Iterator[Diagnostic]:
+def _unworkable(case: CallContext) -> Iterator[Diagnostic]:
     for name, value in (*case.binding.items(), ("its lock", case.lock)):
-        if isinstance(value, Failure):
+        if isinstance(value, CallFailure):
             message = f"The contract of {case.tool.name} cannot work out {name}: {value.message}"
             yield case.error("bad_arguments", message)
 
 
-def _schema_mismatches(case: Case, *, whole: bool) -> list[Diagnostic]:
+def _schema_mismatches(case: CallContext, *, whole: bool) -> list[Diagnostic]:
     tool, args = case.tool, case.full_args
     known = {name: value for name, value in args.items() if value.known}
     whole = whole and len(known) == len(args)
@@ -118,7 +118,7 @@ def _schema_mismatches(case: Case, *, whole: bool) -> list[Diagnostic]:
     return problems
 
 
-def personal_data(case: Case) -> Iterator[Diagnostic]:
+def personal_data(case: CallContext) -> Iterator[Diagnostic]:
     tool = case.tool
     for name, value in case.args.items():
         if not value.known:
@@ -151,7 +151,7 @@ def _has_built_placeholder(value: Value) -> bool:
     return any(found[1] in TYPES for found in PLACEHOLDER.finditer(text_of(value)))
 
 
-def ordering(case: Case) -> Iterator[Diagnostic]:
+def ordering(case: CallContext) -> Iterator[Diagnostic]:
     contract = case.tool.contract
     for other, names in contract.only_after.items():
         if all(same is False for same in _matches(case, other, names, ignoring="doubtful")):
@@ -164,7 +164,7 @@ def ordering(case: Case) -> Iterator[Diagnostic]:
 
 
 def _matches(
-    case: Case, other: str, names: tuple[str, ...], *, ignoring: str
+    case: CallContext, other: str, names: tuple[str, ...], *, ignoring: str
 ) -> Iterator[bool | None]:
     """For each earlier call of the other tool: whether these arguments match, if that is known."""
     other = case.setting.rulebook.neighbour(case.tool, other)
@@ -175,7 +175,7 @@ def _matches(
             yield False if False in found else None if None in found else True
 
 
-def same_argument(rulebook: Rulebook, one: Fact, other: Fact, name: str) -> bool | None:
+def same_argument(rulebook: Rulebook, one: PastCall, other: PastCall, name: str) -> bool | None:
     values = []
     for fact in (one, other):
         tool = rulebook.tools.get(fact.tool)
@@ -189,13 +189,13 @@ def _described(other: str, names: tuple[str, ...]) -> str:
     return f"{other} with the same {' and '.join(names)}" if names else other
 
 
-def preconditions(case: Case, before: Value) -> Iterator[tuple[str, bool | None]]:
+def preconditions(case: CallContext, before: Value) -> Iterator[tuple[str, bool | None]]:
     """Each `require` by its message, and whether it holds."""
     for message, source in case.tool.contract.require.items():
         yield message, case.setting.holds(source, case.scope | {"before": before}, error=False)
 
 
-def unmet(case: Case, message: str) -> Diagnostic:
+def unmet(case: CallContext, message: str) -> Diagnostic:
     return case.error(
         "precondition",
         f"{case.tool.name} requires that {message}.",

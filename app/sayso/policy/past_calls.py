@@ -35,7 +35,7 @@ _MINUS_BEFORE_CURRENCY = re.compile(r"(?<!\w)-([$€£¥₹])(?=\.?\d)")
 _BARE_FRACTION = re.compile(r"(?<![\w.)\]/])\.(?=\d)")
 
 
-class Fact(Frozen):
+class PastCall(Frozen):
     """An earlier call. A gate knows only that it is `planned` or, in a branch, `possible`."""
 
     tool: str

@@ -7,10 +7,10 @@ from typing import Any
 
 from sayso.language.diagnostics import Diagnostic
 from sayso.language.syntax import tree
-from sayso.language.syntax.parser import Plan
+from sayso.language.syntax.parser import ParsedPlan
 from sayso.language.values import Origin, Value, lift
 from sayso.policy.context import diagnose
-from sayso.privacy.miscopied import is_withheld, mangled
+from sayso.privacy.miscopied import is_withheld, miscopied
 from sayso.privacy.vault import CARD, Vault
 
 PERSONAL = Origin(personal=True)
@@ -38,7 +38,7 @@ def revealed(data: Any, vault: Vault, origin: Origin | None = None) -> Value:
     return lift(restored(data), origin or Origin(), mark)
 
 
-def with_real_values(plan: Plan, vault: Vault) -> Plan:
+def with_real_values(plan: ParsedPlan, vault: Vault) -> ParsedPlan:
     """The values go into the tree, not the text, so none of them is ever read as code."""
     return replace(plan, body=_rebuilt(plan.body, vault)) if vault else plan
 
@@ -57,19 +57,21 @@ def faulty_placeholders(text: str, vault: Vault, genuine: Sequence[str]) -> Iter
     """Those that are invented or mangled. What also stands in a `genuine` text is just text."""
     # A reply may speak of a card. No tool gets its placeholder.
     yield from (name for name in vault.unknown(text) if not name.startswith(f"<{CARD}"))
-    for written in mangled(text, vault):
+    for written in miscopied(text, vault):
         there = re.compile(rf"(?<![<\w]){re.escape(written)}(?![>\w])", re.IGNORECASE)
         if is_withheld(written) or not any(map(there.search, genuine)):
             yield written
 
 
-def placeholder_errors(plan: Plan, vault: Vault, genuine: Sequence[str]) -> Iterator[Diagnostic]:
+def placeholder_errors(
+    plan: ParsedPlan, vault: Vault, genuine: Sequence[str]
+) -> Iterator[Diagnostic]:
     nodes = [node for statement in plan.body for node in statement.walk()]
     field_names = {id(node.key) for node in nodes if isinstance(node, tree.Index)}
     for node in nodes:
-        if isinstance(node, tree.Dict):
+        if isinstance(node, tree.DictLiteral):
             field_names.update(id(key) for key, _ in node.pairs)
-        elif isinstance(node, tree.Method) and node.name == "get":
+        elif isinstance(node, tree.MethodCall) and node.name == "get":
             field_names.update(map(id, node.args[:1]))
     for node in nodes:
         if isinstance(node, tree.Constant) and isinstance(text := node.value.data, str):

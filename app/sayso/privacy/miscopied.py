@@ -13,7 +13,7 @@ _WITHHELD = re.compile(rf"<{DECLARED}>|<(?:personal|untrusted) (?:str|int|float|
 """What a model is shown for a value that has no placeholder."""
 
 
-def mangled(text: str, vault: Vault) -> Iterator[str]:
+def miscopied(text: str, vault: Vault) -> Iterator[str]:
     """Each as it is written. Prose, such as "I gave my email address 2 days ago", has none."""
     yield from _WITHHELD.findall(text)
     rest = PLACEHOLDER.sub(lambda found: "|" if found[1] in vault.types else found[0], text)

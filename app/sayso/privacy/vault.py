@@ -60,7 +60,7 @@ class Secret(Frozen):
         return self.reach == Reach.TOOLS and (self.type in BLOCKING or self.type == DECLARED)
 
 
-class Match(NamedTuple):
+class ValueMatch(NamedTuple):
     start: int
     end: int
     secret: Secret
@@ -176,7 +176,7 @@ class Vault:
                 return self._log.secrets[number]
         return None
 
-    def matches(self, text: str, reach: Reach = Reach.MODELS) -> Iterator[Match]:
+    def matches(self, text: str, reach: Reach = Reach.MODELS) -> Iterator[ValueMatch]:
         """Every place where a value stands, overlapping ones too."""
         log = self._log
         for start, end, numbers in log.index(self._size).find(text):
@@ -186,7 +186,7 @@ class Vault:
             for number in sorted(held, key=lambda n: log.secrets[n].value != spelt):
                 secret = log.secrets[number]
                 if not (secret.type == PERSON and spelt in _NAMES_THAT_ARE_WORDS):
-                    yield Match(start, end, secret, log.placeholders[number])
+                    yield ValueMatch(start, end, secret, log.placeholders[number])
 
     def found_in(self, texts: Iterable[str], reach: Reach = Reach.MODELS) -> list[Secret]:
         """The secrets that masking these texts would replace."""
@@ -237,7 +237,7 @@ class Vault:
         return secret.value if (secret := self._behind(placeholder)) else placeholder
 
 
-def _longest(text: str, matches: Iterable[Match]) -> Iterator[Match]:
+def _longest(text: str, matches: Iterable[ValueMatch]) -> Iterator[ValueMatch]:
     """From left to right. Masking twice changes nothing, since placeholders are stepped over."""
     ordered = sorted(matches, key=lambda each: (each.start, -each.end))
     masked = set[int]()
@@ -274,7 +274,7 @@ class _Masker:
             else None
         )
 
-    def _matches(self, text: str) -> Iterator[Match]:
+    def _matches(self, text: str) -> Iterator[ValueMatch]:
         yield from self._vault.matches(text, self._reach)
         for match in self._others.matches(text, self._reach) if self._others else ():
             yield match._replace(placeholder=f"<{DECLARED}>")
@@ -289,7 +289,7 @@ class _Masker:
         return self._keys.get(key, key)
 
 
-def _replaced(text: str, matches: Iterable[Match]) -> str:
+def _replaced(text: str, matches: Iterable[ValueMatch]) -> str:
     pieces, done = [], 0
     for match in _longest(text, matches):
         pieces += [text[done : match.start], match.placeholder]

@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 
-from sayso.core.state import Run
+from sayso.core.state import RunState
 from sayso.runtime.errors import Overloaded, TooMany
 from sayso.store.index.open_runs import OpenRuns
 from sayso.store.store import Store
@@ -56,7 +56,7 @@ class Quota:
 
     @asynccontextmanager
     async def room_for(
-        self, run: Run, idempotency_key: str | None, replacing: Collection[str]
+        self, run: RunState, idempotency_key: str | None, replacing: Collection[str]
     ) -> AsyncIterator[None]:
         """Journal the run inside it. A repeated request needs no room, since it starts nothing."""
         user_id = run.start.user.id

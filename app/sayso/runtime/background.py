@@ -11,7 +11,7 @@ from sayso.store.errors import StoreError
 log = logging.getLogger(__name__)
 
 
-async def doze(event: asyncio.Event, seconds: float | None) -> None:
+async def wait_event(event: asyncio.Event, seconds: float | None) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()
@@ -46,4 +46,4 @@ async def repeat(
             failing = True
             await asyncio.sleep(seconds)
         else:
-            await doze(sooner, seconds)
+            await wait_event(sooner, seconds)

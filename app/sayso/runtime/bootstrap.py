@@ -71,7 +71,7 @@ async def open_service(
             "set SAYSO_MASTER_KEY.",
             settings.data_dir,
         )
-    with sole_driver(settings):
+    with exclusive_database_lock(settings):
         async with (
             open_store(settings.database, master_key(settings)) as store,
             open_telemetry(configuration, os.environ, store.keyring.blind) as telemetry,
@@ -84,12 +84,12 @@ async def open_service(
             yield service
 
 
-class Occupied(Exception):
+class DatabaseInUse(Exception):
     """Another process drives this database's runs."""
 
 
 @contextmanager
-def sole_driver(settings: Settings) -> Iterator[None]:
+def exclusive_database_lock(settings: Settings) -> Iterator[None]:
     """On SQLite, locks live in one process, and a second would take its live runs for dead ones."""
     if is_shared(settings.database):
         yield
@@ -102,7 +102,7 @@ def sole_driver(settings: Settings) -> Iterator[None]:
         lock.acquire(blocking=False)
     except Timeout:
         setting = "SAYSO_DATABASE_URL" if settings.database_url else "SAYSO_DATA_DIR"
-        raise Occupied(
+        raise DatabaseInUse(
             f"Another Sayso process is using {file}. Stop it, or set {setting} elsewhere. "
             "Several processes can share only PostgreSQL."
         ) from None
@@ -119,8 +119,8 @@ async def refuse_beside_workers(settings: Settings) -> None:
     from sayso.runtime.cluster import lease
 
     async with open_store(settings.database, master_key(settings)) as store:
-        if store.fleet and await store.fleet.workers.alive(lease.SECONDS):
-            raise Occupied(
+        if store.cluster and await store.cluster.workers.alive(lease.SECONDS):
+            raise DatabaseInUse(
                 f"Workers are driving the runs of {store.database.name}. "
                 "Ask one of its servers, with --url and --token."
             )

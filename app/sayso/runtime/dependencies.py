@@ -5,17 +5,17 @@ import time
 from sayso.contracts.configuration import Configuration
 from sayso.planning.models.models import Models
 from sayso.privacy.detection.detector import Detector
-from sayso.runtime.engine.plan_source import Plans
+from sayso.runtime.engine.plan_source import PlanSource
 from sayso.runtime.history.conversations import Conversations
 from sayso.runtime.journals import Journals
 from sayso.runtime.ports import Servers, Watcher
-from sayso.runtime.rulebook_cache import Shelf
+from sayso.runtime.rulebook_cache import RulebookCache
 from sayso.store.store import Store
 from sayso.telemetry.metrics import Metrics
 from sayso.telemetry.telemetry import Telemetry
 
 
-class Parts:
+class Dependencies:
     def __init__(
         self,
         configuration: Configuration,
@@ -31,6 +31,6 @@ class Parts:
         self.detector = Detector(configuration.names_model, configuration.recognizers)
         self.telemetry = telemetry or Telemetry(Metrics(configuration))
         self.journals = Journals(store, self.telemetry.committed)
-        self.shelf = Shelf(configuration, servers, store)
-        self.conversations = Conversations(store, self.journals, self.shelf)
-        self.plans = Plans(configuration, servers)
+        self.rulebook_cache = RulebookCache(configuration, servers, store)
+        self.conversations = Conversations(store, self.journals, self.rulebook_cache)
+        self.plans = PlanSource(configuration, servers)

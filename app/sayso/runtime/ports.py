@@ -3,22 +3,24 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, Protocol
 
-from sayso.agents.agents import Caller, Health, Slot
-from sayso.contracts.messages import Definition, Reply
-from sayso.core.events import Logged
+from sayso.agents.agents import AgentHealth, CallSlot, QueuedCaller
+from sayso.contracts.messages import ToolDefinition, ToolReply
+from sayso.core.events import LoggedEvent
 
 
 class Servers(Protocol):
-    def reserve(self, agent: str, tool: str, caller: Caller) -> Slot: ...
+    def reserve(self, agent: str, tool: str, caller: QueuedCaller) -> CallSlot: ...
 
-    async def call(self, agent: str, tool: str, args: dict[str, Any], timeout: float) -> Reply: ...
+    async def call(
+        self, agent: str, tool: str, args: dict[str, Any], timeout: float
+    ) -> ToolReply: ...
 
-    def definitions(self) -> Mapping[str, Mapping[str, Definition]]: ...
+    def definitions(self) -> Mapping[str, Mapping[str, ToolDefinition]]: ...
 
-    def health(self) -> Mapping[str, Health]: ...
+    def health(self) -> Mapping[str, AgentHealth]: ...
 
     async def revive(self, names: Iterable[str]) -> None: ...
 
 
-Watcher = Callable[[Literal["recorded", "committed"], Logged], None]
+Watcher = Callable[[Literal["recorded", "committed"], LoggedEvent], None]
 """Told of each event twice: when the driver has it in memory, and when it is on disk."""

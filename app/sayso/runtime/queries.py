@@ -12,17 +12,17 @@ from typing import TypeVar
 from sayso.contracts.roles import AUDIT, User
 from sayso.core import events as e
 from sayso.core.fold import fold
-from sayso.core.state import Run
-from sayso.runtime.dependencies import Parts
+from sayso.core.state import RunState
+from sayso.runtime.dependencies import Dependencies
 from sayso.runtime.errors import NoSuchRun, cause_of
-from sayso.runtime.streams.cache import Position, Positions
-from sayso.runtime.streams.loader import Loaded, Loader, Slot
-from sayso.runtime.streams.subscribers import Follower
+from sayso.runtime.streams.cache import StreamCache, StreamPosition
+from sayso.runtime.streams.loader import JournalLoader, LoadedJournal, LoadPermit
+from sayso.runtime.streams.subscribers import Subscriber
 from sayso.store.errors import Tampered, Unavailable
 from sayso.views.events import event_view
 from sayso.views.run import run_view
 from sayso.views.schemas import EventView, RunView
-from sayso.views.viewer import Reader
+from sayso.views.viewer import Viewer
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ class _Watch:
 
     user: User
     run_id: str
-    follower: Follower
+    subscriber: Subscriber
     seen: int = 0
     """How many events the journal had when it was last loaded."""
     size: int = 0
@@ -52,36 +52,46 @@ class _Watch:
     finished: bool = False
 
 
-class Reads:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-        self._loader, self._positions = Loader(parts.store.journal, parts.journals), Positions()
+class RunQueries:
+    def __init__(self, deps: Dependencies) -> None:
+        self._deps = deps
+        self._loader, self._positions = (
+            JournalLoader(deps.store.journal, deps.journals),
+            StreamCache(),
+        )
 
-    async def open(self, user: User, run_id: str) -> Reader:
+    async def open(self, user: User, run_id: str) -> Viewer:
         """Raises `NoSuchRun` alike for a run that is not there and one that is not theirs."""
         async with self._loader.slot(user.id) as slot:
             return (await self._open(slot, user, run_id)).reader
 
     async def _open(
-        self, slot: Slot, user: User, run_id: str, known: Loaded | None = None, share: bool = False
-    ) -> Position:
+        self,
+        slot: LoadPermit,
+        user: User,
+        run_id: str,
+        known: LoadedJournal | None = None,
+        share: bool = False,
+    ) -> StreamPosition:
         try:
             loaded = await self._loader.load(slot, run_id, known, share=share)
         except Tampered:
-            auditor = (await self._parts.shelf.current()).permissions(user).allow(AUDIT)
-            row = await self._parts.store.runs.get(run_id)
+            auditor = (await self._deps.rulebook_cache.current()).permissions(user).allow(AUDIT)
+            row = await self._deps.store.runs.get(run_id)
             if row and (auditor or row.user_id == user.id):
                 raise
             raise NoSuchRun from None
         if (reader := await self.reader(user, loaded.events)).may_look:
-            return Position(loaded, reader)
+            return StreamPosition(loaded, reader)
         raise NoSuchRun
 
-    async def reader(self, user: User, journal: Sequence[e.Logged]) -> Reader:
-        shelf, events = self._parts.shelf, [logged.event for logged in journal]
+    async def reader(self, user: User, journal: Sequence[e.LoggedEvent]) -> Viewer:
+        rulebook_cache, events = self._deps.rulebook_cache, [logged.event for logged in journal]
         used = (each.rulebook for each in events if isinstance(each, e.Started | e.Resumed))
-        reader = Reader(user, await shelf.current(), journal, await shelf.all(used))
-        return await self._parts.conversations.known.given_to(reader)
+        reader = Viewer(
+            user, await rulebook_cache.current(), journal, await rulebook_cache.all(used)
+        )
+        return await self._deps.conversations.known.given_to(reader)
 
     async def get(self, user: User, run_id: str, *, at: int | None = None) -> RunView:
         async with self._loader.slot(user.id) as slot:
@@ -91,11 +101,11 @@ class Reads:
                 reader = await self._today(run, reader)
             return await slot.compute(partial(run_view, run, reader))
 
-    async def _today(self, run: Run, reader: Reader) -> Reader:
+    async def _today(self, run: RunState, reader: Viewer) -> Viewer:
         """With what later runs have undone."""
         if run.end and run.writes:
             keys = [write.intent.key for write in run.writes.values()]
-            states = await self._parts.store.writes.states(keys)
+            states = await self._deps.store.writes.states(keys)
             reader = replace(reader, undone={key for key in keys if states.get(key) == "undone"})
         return reader
 
@@ -106,7 +116,7 @@ class Reads:
         except Unavailable:
             raise
         except NoSuchRun:
-            if await self._parts.store.runs.get(run_id):  # Else it has just been removed.
+            if await self._deps.store.runs.get(run_id):  # Else it has just been removed.
                 log.error("Run %r is left out of a list: its row and journal disagree.", run_id)
         except Exception as fault:
             log.error("Run %r is left out of a list: %s", run_id, cause_of(fault))
@@ -129,9 +139,9 @@ class Reads:
             return status == "finished" or until(status) or time.monotonic() >= deadline
 
         async def look(watch: _Watch) -> RunView | None:
-            if watch.seen and watch.follower not in self._positions:
+            if watch.seen and watch.subscriber not in self._positions:
                 # The row tells whether it is worth loading the journal again.
-                row = await self._parts.store.runs.get(run_id)
+                row = await self._deps.store.runs.get(run_id)
                 if row and not is_over(row.status):
                     watch.seen = row.last_seq
                     return None
@@ -139,7 +149,7 @@ class Reads:
                 position = await self._position(slot, watch)
                 run = await slot.compute(position.at_the_end)
                 if not is_over(run.status):
-                    self._positions.keep(watch.follower, position)
+                    self._positions.keep(watch.subscriber, position)
                     return None
                 reader = await self._today(run, position.reader)
                 return await slot.compute(partial(run_view, run, reader))
@@ -147,7 +157,7 @@ class Reads:
         with self._watching(user, run_id) as watch:
             view = await look(watch)
             while view is None:
-                await watch.follower.hears_past(watch.seen, deadline - time.monotonic())
+                await watch.subscriber.wait_past(watch.seen, deadline - time.monotonic())
                 try:
                     view = await look(watch)
                 except Unavailable:
@@ -177,7 +187,7 @@ class Reads:
             if first[0] or (follow and not watch.finished):
                 yield first.pop()
             while watch.sent < watch.seen or (follow and not watch.finished):
-                if watch.sent < watch.seen or await watch.follower.hears_past(
+                if watch.sent < watch.seen or await watch.subscriber.wait_past(
                     watch.seen, HEARTBEAT
                 ):
                     with suppress(Unavailable):  # A follower outlasts a restart of the database.
@@ -188,7 +198,7 @@ class Reads:
                     yield b""
 
     async def _batch(self, watch: _Watch, encode: Callable[[EventView], bytes]) -> bytes:
-        def render(position: Position) -> bytes:
+        def render(position: StreamPosition) -> bytes:
             encoded, room = [], max(MIN_BATCH, min(2 * watch.batch_size, watch.size // BATCHES))
             for run, logged in position.advance(watch.sent):
                 encoded.append(encode(event_view(run, logged, position.reader)))
@@ -200,21 +210,21 @@ class Reads:
         async with self._loader.slot(watch.user.id) as slot:
             position = await self._position(slot, watch)
             batch = await slot.compute(partial(render, position))
-            self._positions.keep(watch.follower, position)
+            self._positions.keep(watch.subscriber, position)
             watch.batch_size = len(batch)
             return batch
 
-    async def _position(self, slot: Slot, watch: _Watch) -> Position:
+    async def _position(self, slot: LoadPermit, watch: _Watch) -> StreamPosition:
         """With all the events that there are by now. It is the caller's until they keep it."""
         await slot.fit(watch.size)  # First, or a position would wait outside the budget.
-        kept, user = self._positions.pop(watch.follower), watch.user
-        handed = watch.follower.take(len(kept.loaded.events) if kept else 0)
+        kept, user = self._positions.pop(watch.subscriber), watch.user
+        handed = watch.subscriber.take(len(kept.loaded.events) if kept else 0)
         if kept and handed:
             position = kept
             if (loaded := kept.loaded.plus(*handed)) is not kept.loaded:
-                position = Position(loaded, await self.reader(user, loaded.events))
+                position = StreamPosition(loaded, await self.reader(user, loaded.events))
         else:
-            told, known = watch.follower.reached, kept.loaded if kept else None
+            told, known = watch.subscriber.reached, kept.loaded if kept else None
             position = await self._open(slot, user, watch.run_id, known, share=True)
             if len(position.loaded.events) < told:
                 raise NoSuchRun  # The database has been put back to an earlier state.
@@ -225,8 +235,8 @@ class Reads:
 
     @contextmanager
     def _watching(self, user: User, run_id: str) -> Iterator[_Watch]:
-        with self._parts.journals.following(run_id) as follower:
+        with self._deps.journals.following(run_id) as subscriber:
             try:
-                yield _Watch(user, run_id, follower)
+                yield _Watch(user, run_id, subscriber)
             finally:
-                self._positions.pop(follower)
+                self._positions.pop(subscriber)

@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Mapping
 
 from sayso.contracts.configuration import Configuration
-from sayso.contracts.messages import Definition
+from sayso.contracts.messages import ToolDefinition
 from sayso.contracts.rulebook import Rulebook
 from sayso.runtime.ports import Servers
 from sayso.store.store import Store
 
-Definitions = Mapping[str, Mapping[str, Definition]]
+Definitions = Mapping[str, Mapping[str, ToolDefinition]]
 
 
-class Shelf:
+class RulebookCache:
     def __init__(self, configuration: Configuration, servers: Servers, store: Store) -> None:
         self._configuration, self._servers, self._stored = configuration, servers, store.rulebooks
         self._latest: tuple[Definitions, Rulebook] | None = None

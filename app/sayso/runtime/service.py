@@ -12,23 +12,23 @@ from typing import Any
 from sayso.contracts.configuration import Configuration, Goal
 from sayso.contracts.roles import User
 from sayso.core import events as e
-from sayso.core.approvals import admit
+from sayso.core.approvals import check_decision
 from sayso.core.fold import apply, fold
-from sayso.core.models.tasks import WritePlan
+from sayso.core.models.tasks import PlanTask
 from sayso.core.plan.adopt import describe, verify
-from sayso.core.request import Context, Request
+from sayso.core.request import ConversationContext, Request
 from sayso.core.selectors import goal_of
-from sayso.core.state import Run
+from sayso.core.state import RunState
 from sayso.language.values import load, lower
-from sayso.planning.prompts.builder import brief
+from sayso.planning.prompts.builder import build_prompt
 from sayso.privacy.screening import Screen
 from sayso.privacy.vault import Reach, Secret, Vault
 from sayso.runtime.admission import Backlog, Quota
-from sayso.runtime.dependencies import Parts
+from sayso.runtime.dependencies import Dependencies
 from sayso.runtime.engine.runner import CONCURRENCY, Runner, runner_for
 from sayso.runtime.errors import KeyReused, NothingToUndo, NotYours
 from sayso.runtime.ports import Servers, Watcher
-from sayso.runtime.queries import Reads
+from sayso.runtime.queries import RunQueries
 from sayso.store.errors import Conflict, Duplicate
 from sayso.store.store import Store
 from sayso.telemetry.context import begin_trace
@@ -50,18 +50,18 @@ async def run_service(
     telemetry: Telemetry | None = None,
 ) -> AsyncIterator["Service"]:
     """Resumes every unfinished run, and on the way out lets writes in flight settle."""
-    parts = Parts(configuration, store, servers, watch, telemetry)
-    runner = runner_for(parts, concurrency)
-    async with parts.models, runner.running():
-        yield Service(parts, runner)
+    deps = Dependencies(configuration, store, servers, watch, telemetry)
+    runner = runner_for(deps, concurrency)
+    async with deps.models, runner.running():
+        yield Service(deps, runner)
 
 
 class Service:
-    def __init__(self, parts: Parts, runner: Runner) -> None:
-        self.parts, self.reads, self._runner = parts, Reads(parts), runner
-        self._known, self._detect = parts.conversations.known, parts.detector.detect
-        self._quota = Quota(parts.store.open_runs, parts.configuration.limits.open_runs)
-        self._backlog = Backlog(parts.store, parts.configuration.limits.queued_runs)
+    def __init__(self, deps: Dependencies, runner: Runner) -> None:
+        self.deps, self.queries, self._runner = deps, RunQueries(deps), runner
+        self._known, self._detect = deps.conversations.known, deps.detector.detect
+        self._quota = Quota(deps.store.open_runs, deps.configuration.limits.open_runs)
+        self._backlog = Backlog(deps.store, deps.configuration.limits.queued_runs)
 
     async def queued(self) -> int:
         """How many runs wait for a worker, in all replicas."""
@@ -87,14 +87,16 @@ class Service:
                 self._quota.room_for(run, idempotency_key, overridden),
                 self._backlog.room_for(user.id, idempotency_key),
             ):
-                await self.parts.journals.start(run, idempotency_key)
+                await self.deps.journals.start(run, idempotency_key)
         except Duplicate as duplicate:
-            first = fold((await self.reads.open(user, duplicate.run_id)).journal[:1]).start
+            first = fold((await self.queries.open(user, duplicate.run_id)).journal[:1]).start
             if (first.request, first.undo_of) != (run.start.request, undo_of):
                 raise KeyReused from None
-            return await self.reads.get(user, duplicate.run_id)
+            return await self.queries.get(user, duplicate.run_id)
         try:
-            view = run_view(run, await self.reads.reader(user, [e.Logged(1, run.at, run.start)]))
+            view = run_view(
+                run, await self.queries.reader(user, [e.LoggedEvent(1, run.at, run.start)])
+            )
             for run_id in overridden:
                 await self.cancel(user, run_id)
         finally:
@@ -103,13 +105,13 @@ class Service:
 
     async def _new_run(
         self, user: User, request: Request, undo_of: str | None = None
-    ) -> tuple[Run, list[str]]:
-        context, overridden = Context(), list[str]()
+    ) -> tuple[RunState, list[str]]:
+        context, overridden = ConversationContext(), list[str]()
         if request.conversation_id:
-            recall = self.parts.conversations.recall
+            recall = self.deps.conversations.recall
             context, overridden = await recall(user.id, request.conversation_id)
         conversation_id = request.conversation_id or f"con_{secrets.token_hex(12)}"
-        memory = await self.parts.store.memory.get(user.id)
+        memory = await self.deps.store.memory.get(user.id)
         detector = await self._known.detector(
             self._detect, user.id, conversation_id, context, memory
         )
@@ -127,7 +129,7 @@ class Service:
         screen(user.id, "id")  # A plan can read it, and the claims.
         screen.claims(user.claims)
         personal = screen.found
-        if detector.known and context.sources and self.parts.configuration.models:
+        if detector.known and context.sources and self.deps.configuration.models:
             personal += await asyncio.to_thread(_learnt_since, context, detector.known)
         trace_id, traceparent = begin_trace()
         started = e.Started(
@@ -142,19 +144,19 @@ class Service:
             context=context,
             undo_of=undo_of,
             today=datetime.now(UTC).date().isoformat(),
-            rulebook=(await self.parts.shelf.current()).digest,
+            rulebook=(await self.deps.rulebook_cache.current()).digest,
         )
-        return fold([e.Logged(1, time.time(), started)]), overridden
+        return fold([e.LoggedEvent(1, time.time(), started)]), overridden
 
     async def decide(self, user: User, run_id: str, decision: e.Decided) -> RunView:
         await asyncio.shield(self._decide(user, run_id, decision))
-        return await self.reads.get(user, run_id)
+        return await self.queries.get(user, run_id)
 
     async def _decide(self, user: User, run_id: str, given: e.Decided) -> None:
         while True:
-            reader = await self.reads.open(user, run_id)
-            run, _ = await self.parts.conversations.resumed(reader.journal)
-            row = await self.parts.store.runs.get(run_id)
+            reader = await self.queries.open(user, run_id)
+            run, _ = await self.deps.conversations.resumed(reader.journal)
+            row = await self.deps.store.runs.get(run_id)
             run.cancelled |= bool(row and row.cancel_requested)
             screen = Screen(await self._known.detector_for(self._detect, run))
             screened = {"plan": screen(given.plan), "note": screen(given.note), "roles": user.roles}
@@ -162,28 +164,30 @@ class Service:
                 screen.claims(user.claims)
                 screened["claims"] = user.claims
             decision = given.model_copy(update=screened | {"personal": screen.found})
-            logged = e.Logged(run.seq + 1, max(time.time(), run.at), decision)
-            admit(run, decision, reader.permissions, logged.at, "planner" in reader.rulebook.models)
+            logged = e.LoggedEvent(run.seq + 1, max(time.time(), run.at), decision)
+            check_decision(
+                run, decision, reader.permissions, logged.at, "planner" in reader.rulebook.models
+            )
             apply(run, logged)
             try:
-                await self.parts.journals.append(run, [logged])
+                await self.deps.journals.append(run, [logged])
             except Conflict:
                 continue  # Another decision, or a read-back, came first: judge ours again.
-            self.parts.watch("committed", logged)
+            self.deps.watch("committed", logged)
             return self._runner.wake(run_id)
 
     async def cancel(self, user: User, run_id: str) -> RunView:
         await self._own(user, run_id)
-        await self.parts.store.runs.request_cancel(run_id)
+        await self.deps.store.runs.request_cancel(run_id)
         self._runner.wake(run_id)
-        return await self.reads.wait(user, run_id, CANCEL_PATIENCE, lambda now: now == "finished")
+        return await self.queries.wait(user, run_id, CANCEL_PATIENCE, lambda now: now == "finished")
 
     async def undo(self, user: User, run_id: str, idempotency_key: str | None = None) -> RunView:
         run = await self._own(user, run_id)
         if not run.end:
             raise NothingToUndo("The run has not finished. Cancel it, or wait for it.")
         # Each write is undone at most once whatever is said here, so a repeated key may pass.
-        standing = await self.parts.conversations.still_standing(run)
+        standing = await self.deps.conversations.still_standing(run)
         if not any(each.undo for each in standing) and not (idempotency_key and run.writes):
             raise NothingToUndo("The run has no write that still stands and can be undone.")
         request = Request(
@@ -194,13 +198,13 @@ class Service:
     async def verify(self, user: User, request: Request, edits: str | None = None) -> Verification:
         """What the gates say of a plan, alone or as an edit of a run. Nothing is called or kept."""
         assert request.plan is not None
-        plans = self.parts.plans
+        plans = self.deps.plans
         await plans.revive(request.plan)
         run, _ = await self._new_run(user, request)
-        rulebook = await self.parts.shelf.get(run.rulebook)
+        rulebook = await self.deps.rulebook_cache.get(run.rulebook)
         asked, goal, slots = run.start, run.start.request.goal, dict[str, Any]()
         if edits:
-            run, _ = await self.parts.conversations.resumed((await self._own(user, edits)).journal)
+            run, _ = await self.deps.conversations.resumed((await self._own(user, edits)).journal)
             run.vault, goal = run.vault.plus(asked.personal), goal_of(run)
             slots = run.plan.planned.slots if run.plan else slots
         check = partial(verify, run, rulebook, asked.request.plan or "", goal, slots, plans.down())
@@ -211,17 +215,17 @@ class Service:
     async def prompt(self, user: User, request: Request) -> tuple[e.Message, ...]:
         """Exactly what the planner would first be shown, short of what a goal model adds."""
         run, _ = await self._new_run(user, request)
-        rulebook = await self.parts.shelf.get(run.rulebook)
-        return brief(run, rulebook, WritePlan(run.start.request.goal))
+        rulebook = await self.deps.rulebook_cache.get(run.rulebook)
+        return build_prompt(run, rulebook, PlanTask(run.start.request.goal))
 
-    async def _own(self, user: User, run_id: str) -> Run:
-        reader = await self.reads.open(user, run_id)
+    async def _own(self, user: User, run_id: str) -> RunState:
+        reader = await self.queries.open(user, run_id)
         if not reader.is_requester:
             raise NotYours("Only the person who asked for a run may edit, cancel or undo it.")
         return fold(reader.journal)
 
 
-def _learnt_since(context: Context, known: Vault) -> tuple[Secret, ...]:
+def _learnt_since(context: ConversationContext, known: Vault) -> tuple[Secret, ...]:
     """The values in a context that only another run has shown to be personal."""
     inherited = Vault(context.secrets)
     found = (

@@ -18,7 +18,7 @@ class Entry:
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class RunIndexFields:
     """Where a run stands after its newest entry: what lists and timers need to find it."""
 
     status: Status
@@ -54,7 +54,7 @@ class ConversationRow:
 
 
 @dataclass(frozen=True, slots=True)
-class WriteMark:
+class WriteIndexRow:
     """What other runs need to know about a write. Equal writes have equal fingerprints."""
 
     key: str
@@ -65,15 +65,15 @@ class WriteMark:
 
 
 @dataclass(frozen=True, slots=True)
-class Survey:
+class RelatedWrites:
     """The writes around one write."""
 
-    twins: frozenset[WriteState]  # the states of other writes with its fingerprint
+    duplicates: frozenset[WriteState]  # the states of other writes with its fingerprint
     latest_writer: str | None  # the key of the last write to be opened under its lock
     contested: bool  # another write under its lock is open
 
 
-class TurnId(NamedTuple):
+class LockId(NamedTuple):
     worker: int
     number: int
 
@@ -82,5 +82,5 @@ class TurnId(NamedTuple):
 class Fence:
     """The write's turn in which a change was made, and which must still be its worker's."""
 
-    turn: TurnId
+    turn: LockId
     ends: bool  # the turn ends with this commit

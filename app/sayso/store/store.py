@@ -7,16 +7,16 @@ from functools import partial
 
 from sqlalchemy import Connection
 
-from sayso.store.cluster.cluster import Fleet
+from sayso.store.cluster.cluster import ClusterStore
 from sayso.store.cluster.write_locks import fenced
 from sayso.store.db.database import Database
 from sayso.store.db.migrate import migrate
 from sayso.store.db.write_probe import WriteProbe
 from sayso.store.index.open_runs import OpenRuns
-from sayso.store.index.runs import Runs
-from sayso.store.index.writes import Writes
+from sayso.store.index.runs import RunIndex
+from sayso.store.index.writes import WriteIndex
 from sayso.store.journal.batch import apply_changes
-from sayso.store.journal.group_commit import SharedCommits
+from sayso.store.journal.group_commit import GroupCommit
 from sayso.store.journal.heads import Heads
 from sayso.store.journal.journal import Journal
 from sayso.store.journal.removal import Removal
@@ -32,9 +32,9 @@ from sayso.store.spent_tokens import SpentTokens
 class Store:
     database: Database
     journal: Journal
-    runs: Runs
+    runs: RunIndex
     open_runs: OpenRuns
-    writes: Writes
+    writes: WriteIndex
     rulebooks: Rulebooks
     memory: Memory
     personal_values: PersonalValues
@@ -43,7 +43,7 @@ class Store:
     removal: Removal
     heads: Heads
     probe: WriteProbe
-    fleet: Fleet | None
+    cluster: ClusterStore | None
     """None on SQLite."""
 
     async def ping(self) -> None:
@@ -64,14 +64,14 @@ async def open_store(url: str, master: MasterKey) -> AsyncIterator[Store]:
         database = Database(url)
         stack.push_async_callback(database.close)
         keyring = await database.write(prepare)
-        commits = SharedCommits(database, partial(fenced, partial(apply_changes, keyring)))
+        commits = GroupCommit(database, partial(fenced, partial(apply_changes, keyring)))
         stack.push_async_callback(commits.drain)
         yield Store(
             database,
             Journal(database, keyring, commits),
-            Runs(database, keyring),
+            RunIndex(database, keyring),
             OpenRuns(database, keyring),
-            Writes(database, keyring),
+            WriteIndex(database, keyring),
             Rulebooks(database, keyring),
             Memory(database, keyring),
             PersonalValues(database, keyring),
@@ -80,5 +80,5 @@ async def open_store(url: str, master: MasterKey) -> AsyncIterator[Store]:
             Removal(database, keyring),
             Heads(database, keyring),
             WriteProbe(database, commits),
-            Fleet(database, keyring) if database.shared else None,
+            ClusterStore(database, keyring) if database.shared else None,
         )

@@ -13,11 +13,11 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
 from sayso.core import events as e
-from sayso.core.state import Run
+from sayso.core.state import RunState
 from sayso.privacy.vault import Reach
 from sayso.telemetry.destinations import Langfuse
-from sayso.telemetry.spans import Attributes, Span
-from sayso.telemetry.timeline import Stretch
+from sayso.telemetry.spans import Attributes, SpanData
+from sayso.telemetry.timeline import Interval
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,9 @@ RETRY_AFTER = (0.5, 2.0)
 PASSING = (429, 502, 503, 504)
 
 
-def observation(run: Run, stretch: Stretch, span: Span, project: Langfuse) -> Attributes | None:
+def observation(
+    run: RunState, stretch: Interval, span: SpanData, project: Langfuse
+) -> Attributes | None:
     """What Langfuse alone is told of a span. None if it does not get that span."""
     event, end = stretch.opened.event, stretch.closed.event
     if not isinstance(event, e.Started | e.Prompted):

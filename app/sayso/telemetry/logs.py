@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from contextvars import ContextVar
 
 from sayso.core import events as e
-from sayso.core.state import Run
+from sayso.core.state import RunState
 
 log = logging.getLogger("sayso.runs")
 
 _IDS: ContextVar[dict[str, str] | None] = ContextVar("ids", default=None)
 
 
-def work_on(run: Run) -> None:
+def work_on(run: RunState) -> None:
     """Lasts for the rest of this task, and passes to those that it starts."""
     _IDS.set(_ids(run))
 
@@ -21,7 +21,7 @@ def fields_of(record: logging.LogRecord) -> dict[str, object]:
     return {**(_IDS.get() or {}), **getattr(record, "fields", {})}
 
 
-def narrate(run: Run, events: Iterable[e.Logged]) -> None:
+def narrate(run: RunState, events: Iterable[e.LoggedEvent]) -> None:
     for logged in events:
         if line := _line(logged.event):
             level, what, facts = line
@@ -45,5 +45,5 @@ def _line(event: e.Event) -> tuple[int, str, dict[str, str]] | None:
     return None
 
 
-def _ids(run: Run) -> dict[str, str]:
+def _ids(run: RunState) -> dict[str, str]:
     return {"run_id": run.id, "trace_id": run.start.trace_id}

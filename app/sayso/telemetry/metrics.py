@@ -21,9 +21,9 @@ from sayso.contracts.messages import ReplyKind
 from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
 from sayso.core.outcomes import FailureClass, Outcome, Status
-from sayso.core.state import Run
+from sayso.core.state import RunState
 from sayso.language.diagnostics import Diagnostic
-from sayso.telemetry.timeline import Stretch, ending, handoffs, verdict_of
+from sayso.telemetry.timeline import Interval, ending, handoffs, verdict_of
 
 OTHER = "other"
 """Stands for a tool or a model that an old journal names and the configuration no longer does."""
@@ -102,7 +102,9 @@ class Metrics:
     def exposition(self) -> bytes:
         return generate_latest(self._registry)
 
-    def count(self, run: Run, events: Iterable[e.Logged], stretches: Iterable[Stretch]) -> None:
+    def count(
+        self, run: RunState, events: Iterable[e.LoggedEvent], stretches: Iterable[Interval]
+    ) -> None:
         for logged in events:
             if isinstance(event := logged.event, e.Started):
                 self.started.inc()
@@ -111,7 +113,7 @@ class Metrics:
         for stretch in stretches:
             self._stretch(run, stretch)
 
-    def _stretch(self, run: Run, stretch: Stretch) -> None:
+    def _stretch(self, run: RunState, stretch: Interval) -> None:
         match stretch.opened.event, stretch.closed.event:
             case e.Called(tool=tool), e.Answered(reply=reply, ms=ms):
                 self.calls.labels(self._tool(tool), reply).inc()
@@ -145,7 +147,7 @@ class Metrics:
         for gate, code in {(by or each.gate, each.code) for each in errors}:
             self.refusals.labels(gate, code).inc()
 
-    def _failure(self, run: Run, event: e.Recovered) -> None:
+    def _failure(self, run: RunState, event: e.Recovered) -> None:
         self.failures.labels(event.failure_class, event.action).inc()
         if event.action in ("revise", "replan"):
             self.replans.labels(event.action).inc()
@@ -154,15 +156,15 @@ class Metrics:
         if event.failure_class in (FailureClass.GUARD_REFUSED, FailureClass.UNDO_REFUSED):
             self._refused(event.diagnostics, "guard")
 
-    def _write(self, run: Run, intent: e.Intended, stretch: Stretch) -> None:
+    def _write(self, run: RunState, intent: e.Intended, stretch: Interval) -> None:
         if verdict := verdict_of(stretch):
             self.writes.labels(self._tool(intent.tool), verdict).inc()
-        if verdict == "FAIL" and run.exchanges[intent.id].ok:
+        if verdict == "FAIL" and run.tool_calls_by_id[intent.id].ok:
             self.lies.labels(self._tool(intent.tool)).inc()
         if isinstance(stretch.closed.event, e.Completed):
             self._doubt(run, stretch.closed.seq)
 
-    def _doubt(self, run: Run, seq: int) -> None:
+    def _doubt(self, run: RunState, seq: int) -> None:
         """Once for a write, however often a person is asked about it."""
         earlier = (logged.event for logged in reversed(run.journal[: seq - 1]))
         latest = next(event for event in earlier if isinstance(event, e.Intended | e.Waiting))

@@ -14,8 +14,8 @@ from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
 from sayso.core.models.calls import unpriced_calls
 from sayso.core.outcomes import Outcome
-from sayso.core.state import Run
-from sayso.telemetry.timeline import Stretch, ending, handoffs, verdict_of
+from sayso.core.state import RunState
+from sayso.telemetry.timeline import Interval, ending, handoffs, verdict_of
 
 Attributes = dict[str, str | int | float | bool | list[str] | None]
 
@@ -25,7 +25,7 @@ _OUR_CONVERSATION = re.compile(r"con_[0-9a-f]{24}")
 
 
 @dataclass(slots=True)
-class Span:
+class SpanData:
     name: str
     attributes: Attributes = field(default_factory=dict)
     error: str | None = None
@@ -45,21 +45,21 @@ class Describer:
         self._configuration, self._blind = configuration, blind
         self._tools = Rulebook.of(configuration, {}).tools
 
-    def shared(self, run: Run) -> Attributes:
+    def shared(self, run: RunState) -> Attributes:
         """What every span of a run says."""
         conversation = run.start.conversation_id
         if not _OUR_CONVERSATION.fullmatch(conversation):  # A client's own may be a phone number.
             conversation = self._blind("telemetry", run.start.user.id, conversation).hex()[:32]
         return {"sayso.run.id": run.id, "gen_ai.conversation.id": conversation}
 
-    def spans(self, run: Run, stretch: Stretch) -> Iterator[Span]:
+    def spans(self, run: RunState, stretch: Interval) -> Iterator[SpanData]:
         end = stretch.closed.event
         match event := stretch.opened.event:
             case e.Started():
                 yield _run(run)
             case e.Planned():
                 facts = _ours(version=event.version, source=event.source, steps=len(event.steps))
-                yield Span("plan", facts)
+                yield SpanData("plan", facts)
             case e.Verified():
                 yield from (_gate(gate, event) for gate in GATES)
             case e.Prompted():
@@ -67,27 +67,29 @@ class Describer:
             case e.Critiqued():
                 defects = sorted({finding.defect for finding in event.findings})
                 facts = _ours(stage=event.stage, defects=[*defects], dropped=event.dropped)
-                yield Span("critique", facts, None if event.usable else "unusable")
+                yield SpanData("critique", facts, None if event.usable else "unusable")
             case e.Called():
                 yield self._call(event, end)
             case e.Intended():
                 verdict = verdict_of(stretch) or "withdrawn"
                 facts = _ours(step=event.step, verdict=verdict, undo=event.undoes is not None)
-                yield Span(f"write {event.tool}", facts, None if verdict == "PASS" else verdict)
+                yield SpanData(f"write {event.tool}", facts, None if verdict == "PASS" else verdict)
             case e.ReadBack():
-                yield Span("read_back", _ours(step=event.step, finding=event.finding))
+                yield SpanData("read_back", _ours(step=event.step, finding=event.finding))
             case e.Waiting():
-                yield Span(f"wait {event.wait}", _ours(approver=event.by, ending=ending(stretch)))
+                yield SpanData(
+                    f"wait {event.wait}", _ours(approver=event.by, ending=ending(stretch))
+                )
             case e.Checked():
-                yield Span("check", _ours(step=event.step, layer=event.layer), event.status)
+                yield SpanData("check", _ours(step=event.step, layer=event.layer), event.status)
             case e.Recovered():
                 codes = sorted({each.code for each in event.diagnostics})
                 facts = _ours(step=event.step, action=event.action, codes=codes)
-                yield Span(f"recovery {event.failure_class}", facts)
+                yield SpanData(f"recovery {event.failure_class}", facts)
             case e.Resumed():
-                yield Span("takeover")
+                yield SpanData("takeover")
 
-    def _call(self, called: e.Called, end: e.Event) -> Span:
+    def _call(self, called: e.Called, end: e.Event) -> SpanData:
         tool = self._tools.get(called.tool)
         name = tool.remote_name if tool else called.tool
         facts = _ours(
@@ -104,14 +106,14 @@ class Describer:
             facts["network.transport"] = "pipe" if agent.command else "tcp" if agent.url else None
         reply = end.reply if isinstance(end, e.Answered) else "interrupted"
         error = {"ok": None, "error": "tool_error"}.get(reply, reply)
-        return Span(f"tools/call {name}", facts, error, is_client=True)
+        return SpanData(f"tools/call {name}", facts, error, is_client=True)
 
 
-def _model(prompted: e.Prompted, end: e.Event) -> Span:
+def _model(prompted: e.Prompted, end: e.Event) -> SpanData:
     facts = _ours(role=prompted.model_role, step=prompted.step)
     facts["gen_ai.operation.name"] = "chat"
     if not isinstance(end, e.Replied):
-        return Span("chat", facts, "interrupted", is_client=True)
+        return SpanData("chat", facts, "interrupted", is_client=True)
     provider, _, model = end.model.partition(":")
     facts |= {
         "gen_ai.provider.name": provider,
@@ -120,10 +122,10 @@ def _model(prompted: e.Prompted, end: e.Event) -> Span:
         "gen_ai.usage.output_tokens": end.output_tokens,
         "sayso.cost_usd": end.cost_usd,
     }
-    return Span(f"chat {model}", facts, "model_error" if end.error else None, is_client=True)
+    return SpanData(f"chat {model}", facts, "model_error" if end.error else None, is_client=True)
 
 
-def _run(run: Run) -> Span:
+def _run(run: RunState) -> SpanData:
     assert run.end
     facts = _ours(
         mode=run.start.request.mode,
@@ -135,14 +137,14 @@ def _run(run: Run) -> Span:
     )
     facts |= {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "sayso"}
     error = run.end.outcome.value if run.end.outcome in TROUBLED else None
-    return Span("invoke_agent sayso", facts, error)
+    return SpanData("invoke_agent sayso", facts, error)
 
 
-def _gate(gate: str, verified: e.Verified) -> Span:
+def _gate(gate: str, verified: e.Verified) -> SpanData:
     found = [each for each in verified.diagnostics if each.gate == gate]
     refusal = next((each.code for each in found if each.severity == "error"), None)
     codes = sorted({each.code for each in found})
-    return Span(f"gate {gate}", _ours(codes=codes), refusal, part=gate)
+    return SpanData(f"gate {gate}", _ours(codes=codes), refusal, part=gate)
 
 
 def _ours(**facts: str | int | float | bool | list[str] | None) -> Attributes:

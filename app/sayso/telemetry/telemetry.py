@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from sayso.contracts.configuration import Configuration
 from sayso.core import events as e
-from sayso.core.state import Run
+from sayso.core.state import RunState
 from sayso.telemetry.context import inside
 from sayso.telemetry.destinations import langfuse_of, wants_otlp
 from sayso.telemetry.logs import narrate
@@ -30,7 +30,7 @@ class Telemetry:
     ) -> None:
         self.metrics, self._tracing, self._logs = metrics, tracing, logs
 
-    def committed(self, run: Run, events: Sequence[e.Logged]) -> None:
+    def committed(self, run: RunState, events: Sequence[e.LoggedEvent]) -> None:
         """`run` is the state after these events. It neither waits nor raises."""
         try:
             stretches = ended_by(run, events)
@@ -42,7 +42,7 @@ class Telemetry:
         except Exception:
             log.exception("Some telemetry of run %s was lost.", run.id)
 
-    def calling(self, run: Run, seq: int) -> AbstractContextManager[None]:
+    def calling(self, run: RunState, seq: int) -> AbstractContextManager[None]:
         """Has the server continue the trace, under the call that is journaled at `seq`."""
         span = self._tracing and self._tracing.context_of(run, seq)
         return inside(span) if span else nullcontext()

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from sayso.core import events as e
-from sayso.core.state import Run
+from sayso.core.state import RunState
 
 
 @dataclass(slots=True)
-class Stretch:
-    opened: e.Logged
-    closed: e.Logged
+class Interval:
+    opened: e.LoggedEvent
+    closed: e.LoggedEvent
     began: float
     within: int | None
     """Where the stretch around it opened. None for the run itself."""
@@ -21,7 +21,7 @@ class Stretch:
         return self.closed.at - self.began
 
 
-def ended_by(run: Run, events: Sequence[e.Logged]) -> list[Stretch]:
+def ended_by(run: RunState, events: Sequence[e.LoggedEvent]) -> list[Interval]:
     """The stretches that these events end, whichever process saw them begin."""
     if not isinstance(timeline := run.memo.timeline, _Timeline):
         timeline = run.memo.timeline = _Timeline()
@@ -34,17 +34,17 @@ class _Timeline:
     def __init__(self) -> None:
         self.seq = 0
         self._at = 0.0
-        self._open: dict[str, Stretch] = {}
-        self._flying: dict[str, Stretch] = {}
+        self._open: dict[str, Interval] = {}
+        self._flying: dict[str, Interval] = {}
         self._plan: int | None = None
         self._looking_since: float | None = None
 
-    def follow(self, logged: e.Logged) -> list[Stretch]:
+    def follow(self, logged: e.LoggedEvent) -> list[Interval]:
         ended = self._ended(logged)
         self.seq, self._at = logged.seq, logged.at
         return ended
 
-    def _ended(self, logged: e.Logged) -> list[Stretch]:
+    def _ended(self, logged: e.LoggedEvent) -> list[Interval]:
         match event := logged.event:
             case e.Called() | e.Prompted():
                 self._flying[event.id] = self._stretch(logged)
@@ -58,7 +58,7 @@ class _Timeline:
                 self._plan = logged.seq
                 return [self._stretch(logged, since=self._at)]
             case e.Verified():
-                return [Stretch(logged, logged, logged.at, self._plan)]
+                return [Interval(logged, logged, logged.at, self._plan)]
             case e.Intended():
                 self._open["write"], self._looking_since = self._stretch(logged), None
             case e.ReadBack():
@@ -84,19 +84,19 @@ class _Timeline:
                 return [*ended, self._stretch(logged)]
         return []
 
-    def _stretch(self, logged: e.Logged, since: float | None = None) -> Stretch:
+    def _stretch(self, logged: e.LoggedEvent, since: float | None = None) -> Interval:
         around = self._open.get("write") or self._open.get("run")
-        return Stretch(logged, logged, since or logged.at, around.opened.seq if around else None)
+        return Interval(logged, logged, since or logged.at, around.opened.seq if around else None)
 
 
-def _close(stretches: dict[str, Stretch], closed: e.Logged, *names: str) -> list[Stretch]:
+def _close(stretches: dict[str, Interval], closed: e.LoggedEvent, *names: str) -> list[Interval]:
     ended = [stretches.pop(name) for name in names if name in stretches]
     for stretch in ended:
         stretch.closed = closed
     return ended
 
 
-def ending(wait: Stretch) -> str:
+def ending(wait: Interval) -> str:
     """A person's decision, `settled` by a late read-back, or the class of failure that ended it."""
     match event := wait.closed.event:
         case e.Decided():
@@ -106,14 +106,14 @@ def ending(wait: Stretch) -> str:
     return "settled" if isinstance(event, e.Settled) else "superseded"
 
 
-def verdict_of(write: Stretch) -> str | None:
+def verdict_of(write: Interval) -> str | None:
     """None for a write that was withdrawn. One that its run left in doubt is unknown."""
     if isinstance(event := write.closed.event, e.Settled):
         return event.verdict
     return None if isinstance(event, e.Withdrawn) else "UNKNOWN"
 
 
-def handoffs(run: Run) -> int:
+def handoffs(run: RunState) -> int:
     """How often the work went from one role to another. The coordinator only passes it on."""
     roles = [role for logged in run.journal if (role := logged.event.role) != e.Event.role]
     return sum(one != other for one, other in pairwise(roles))

@@ -20,12 +20,12 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
 from prometheus_client import Counter
 
-from sayso.core.state import Run
+from sayso.core.state import RunState
 from sayso.telemetry import langfuse
 from sayso.telemetry.context import caller_of, under
 from sayso.telemetry.destinations import Langfuse, Misconfigured
-from sayso.telemetry.spans import Describer, Span, span_id
-from sayso.telemetry.timeline import Stretch
+from sayso.telemetry.spans import Describer, SpanData, span_id
+from sayso.telemetry.timeline import Interval
 
 LAST_CALL = 3.0
 """Seconds that queued spans get at shutdown."""
@@ -55,11 +55,11 @@ class Tracing:
         except ValueError as error:
             raise Misconfigured(f"An OTEL_* variable cannot be used: {error}") from None
 
-    def context_of(self, run: Run, seq: int) -> SpanContext | None:
+    def context_of(self, run: RunState, seq: int) -> SpanContext | None:
         """For a server to continue. None if the trace goes nowhere that it could join."""
         return _context(run, seq, sampled=self._is_sampled(run)) if self._otlp else None
 
-    def send(self, run: Run, stretches: Sequence[Stretch]) -> None:
+    def send(self, run: RunState, stretches: Sequence[Interval]) -> None:
         shared, sampled = self._describer.shared(run), self._otlp and self._is_sampled(run)
         for stretch in stretches:
             parent = _context(run, stretch.within) if stretch.within else None
@@ -84,14 +84,14 @@ class Tracing:
         for thread in closing:
             thread.join(deadline - time.monotonic())
 
-    def _is_sampled(self, run: Run) -> bool:
+    def _is_sampled(self, run: RunState) -> bool:
         """It depends only on the run's first event, so all workers agree."""
         caller, trace_id = under(caller_of(run.start.traceparent)), int(run.start.trace_id, 16)
         decision = self._sampler.should_sample(caller, trace_id, "run").decision
         return decision is Decision.RECORD_AND_SAMPLE
 
     def _readable(
-        self, run: Run, stretch: Stretch, span: Span, parent: SpanContext | None
+        self, run: RunState, stretch: Interval, span: SpanData, parent: SpanContext | None
     ) -> ReadableSpan:
         """Not through a tracer, which chooses ids itself and must see a span both begin and end."""
         attributes = span.attributes | {"error.type": span.error}
@@ -109,7 +109,7 @@ class Tracing:
         )
 
 
-def _context(run: Run, seq: int, part: str = "", *, sampled: bool = True) -> SpanContext:
+def _context(run: RunState, seq: int, part: str = "", *, sampled: bool = True) -> SpanContext:
     flags = TraceFlags(TraceFlags.SAMPLED if sampled else TraceFlags.DEFAULT)
     return SpanContext(int(run.start.trace_id, 16), span_id(run.id, seq, part), False, flags)
 

@@ -7,7 +7,7 @@ from pydantic_core import to_jsonable_python
 from sayso.contracts.roles import AUDIT
 from sayso.core import events as e
 from sayso.core.end.model_text import WITHHELD
-from sayso.core.state import Run
+from sayso.core.state import RunState
 from sayso.views.run import (
     check_view,
     diagnostics_view,
@@ -17,7 +17,7 @@ from sayso.views.run import (
     waiting_view,
 )
 from sayso.views.schemas import EventView
-from sayso.views.viewer import Reader
+from sayso.views.viewer import Viewer
 
 _PLAIN = {
     e.Resumed: ("interrupted",),
@@ -47,17 +47,17 @@ _MASKED = {
 }
 
 
-def event_view(run: Run, logged: e.Logged, reader: Reader) -> EventView:
+def event_view(run: RunState, logged: e.LoggedEvent, reader: Viewer) -> EventView:
     """`run` is the state just after the event."""
     event = logged.event
     data = to_jsonable_python(_data(run, event, reader))
     is_model = isinstance(event, e.Prompted | e.Replied)
-    role = run.consultations[data["id"]].prompted.model_role if is_model else event.role
+    role = run.model_calls_by_id[data["id"]].prompted.model_role if is_model else event.role
     about = {"run_id": run.id, "role": role, "at": to_jsonable_python(moment(logged.at))}
     return EventView(id=logged.seq, event=event.kind, data=data | about)
 
 
-def _data(run: Run, event: e.Event, reader: Reader) -> Any:
+def _data(run: RunState, event: e.Event, reader: Viewer) -> Any:
     match event:
         case e.Started() | e.Completed():
             return run_view(run, reader)
@@ -85,8 +85,8 @@ def _data(run: Run, event: e.Event, reader: Reader) -> Any:
     return plain | reader.masked(event.model_dump(include=set(_MASKED.get(type(event), ()))))
 
 
-def _result(run: Run, answer: e.Answered, reader: Reader) -> dict[str, Any]:
-    called, ok = run.exchanges[answer.id].called, answer.reply == "ok"
+def _result(run: RunState, answer: e.Answered, reader: Viewer) -> dict[str, Any]:
+    called, ok = run.tool_calls_by_id[answer.id].called, answer.reply == "ok"
     visible = reader.may_see(called)
     return {
         "step": answer.step,

@@ -11,14 +11,14 @@ from sayso.core.end.changes import status_of, tally
 from sayso.core.models.calls import unpriced_calls
 from sayso.core.outcomes import FailureClass
 from sayso.core.selectors import goal_of, may_undo
-from sayso.core.state import Exchange, Run, Write
+from sayso.core.state import RunState, ToolCallState, WriteState
 from sayso.core.writes.preview import base_step
 from sayso.language.diagnostics import Diagnostic
 from sayso.language.syntax.parser import identifier
 from sayso.language.values import load, lower
-from sayso.views import schemas as shapes
+from sayso.views import schemas
 from sayso.views.schemas import StepStatus
-from sayso.views.viewer import Reader
+from sayso.views.viewer import Viewer
 
 _WRITE_STATUS: dict[str, StepStatus] = {"PASS": "done", "FAIL": "failed", "UNKNOWN": "unknown"}
 _MOST_TELLING_FIRST: tuple[StepStatus, ...] = ("running", "unknown", "failed", "done")
@@ -28,13 +28,13 @@ def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
-def failure_class_of(run: Run) -> FailureClass | None:
+def failure_class_of(run: RunState) -> FailureClass | None:
     if run.end and run.open_write:
         return FailureClass.IN_DOUBT
     return run.stops[0].failure_class if run.stops else None
 
 
-def run_view(run: Run, reader: Reader) -> shapes.RunView:
+def run_view(run: RunState, reader: Viewer) -> schemas.RunView:
     start, end, masked = run.start, run.end, reader.masked
     verdict = end and end.verdict
     if verdict:
@@ -42,7 +42,7 @@ def run_view(run: Run, reader: Reader) -> shapes.RunView:
         missing = tuple(masked(verdict.missing_checks))
         verdict = verdict.model_copy(update={"checks": checks, "missing_checks": missing})
     goal = goal_of(run)
-    return shapes.RunView(
+    return schemas.RunView(
         id=run.id,
         conversation_id=start.conversation_id,
         user=start.user.id,
@@ -54,7 +54,7 @@ def run_view(run: Run, reader: Reader) -> shapes.RunView:
         failure_class=failure_class_of(run),
         answer=masked(run.answer) if end else None,
         shown=masked(end.shown) if end else [],
-        goal=shapes.GoalView(
+        goal=schemas.GoalView(
             intent=masked(start.request.intent),
             constraints=masked(goal.constraints),
             limits=goal.limits,
@@ -73,9 +73,9 @@ def run_view(run: Run, reader: Reader) -> shapes.RunView:
     )
 
 
-def _not_tried(left: e.NotTried, reader: Reader) -> shapes.NotTriedView:
+def _not_tried(left: e.NotTried, reader: Viewer) -> schemas.NotTriedView:
     writes = [
-        shapes.UntriedView(
+        schemas.UntriedView(
             step=each.step,
             tool=each.tool,
             args=reader.masked(each.args),
@@ -83,19 +83,19 @@ def _not_tried(left: e.NotTried, reader: Reader) -> shapes.NotTriedView:
         )
         for each in left.writes
     ]
-    return shapes.NotTriedView(count=left.count, more=left.more, writes=writes)
+    return schemas.NotTriedView(count=left.count, more=left.more, writes=writes)
 
 
-def _usage(run: Run) -> shapes.Usage:
+def _usage(run: RunState) -> schemas.Usage:
     measures = {"model", "input_tokens", "output_tokens", "cost_usd", "ms"}
     models = [
-        shapes.ModelCall(role=each.prompted.model_role, **each.reply.model_dump(include=measures))
-        for each in run.consultations.values()
+        schemas.ModelCall(role=each.prompted.model_role, **each.reply.model_dump(include=measures))
+        for each in run.model_calls_by_id.values()
         if each.reply
     ]
-    return shapes.Usage(
+    return schemas.Usage(
         tool_calls=run.steps_called,
-        all_calls=sum(each.called.attempt for each in run.exchanges.values()),
+        all_calls=sum(each.called.attempt for each in run.tool_calls_by_id.values()),
         seconds=round(run.at - run.began - run.idle, 3),
         model_calls=len(models),
         input_tokens=sum(each.input_tokens for each in models),
@@ -106,18 +106,18 @@ def _usage(run: Run) -> shapes.Usage:
     )
 
 
-def check_view(check: e.Checked, reader: Reader) -> e.Checked:
+def check_view(check: e.Checked, reader: Viewer) -> e.Checked:
     return check.model_copy(update={"name": reader.masked(check.name)})
 
 
-def diagnostics_view(diagnostics: Iterable[Diagnostic], reader: Reader) -> list[Diagnostic]:
+def diagnostics_view(diagnostics: Iterable[Diagnostic], reader: Viewer) -> list[Diagnostic]:
     return [
         replace(each, message=reader.masked(each.message), hint=reader.masked(each.hint))
         for each in diagnostics
     ]
 
 
-def plan_view(run: Run, reader: Reader) -> shapes.PlanView | None:
+def plan_view(run: RunState, reader: Viewer) -> schemas.PlanView | None:
     if run.plan is None:
         return None
     planned, made = run.plan.planned, _exchanges_by_step(run)
@@ -127,38 +127,46 @@ def plan_view(run: Run, reader: Reader) -> shapes.PlanView | None:
     }
     steps = []
     for step in planned.steps:
-        args, exchanges = shown.get(step.id) or step.args, made.get(step.id, [])
-        if len(exchanges) == 1:
-            sent = {identifier(name): value for name, value in exchanges[0].called.args.items()}
+        args, tool_calls_by_id = shown.get(step.id) or step.args, made.get(step.id, [])
+        if len(tool_calls_by_id) == 1:
+            sent = {
+                identifier(name): value for name, value in tool_calls_by_id[0].called.args.items()
+            }
             args = {name: sent.get(name, value) for name, value in args.items()}
         details = vars(step) | {"args": reader.masked(args)}
-        steps.append(shapes.StepView(**details, status=_status(run, step, exchanges)))
+        steps.append(schemas.StepView(**details, status=_status(run, step, tool_calls_by_id)))
     text = reader.masked(planned.text)
-    return shapes.PlanView(version=planned.version, source=planned.source, text=text, steps=steps)
+    return schemas.PlanView(version=planned.version, source=planned.source, text=text, steps=steps)
 
 
-def _exchanges_by_step(run: Run) -> dict[str, list[Exchange]]:
-    found: dict[str, list[Exchange]] = {}
-    for call_id, exchange in run.exchanges.items():
+def _exchanges_by_step(run: RunState) -> dict[str, list[ToolCallState]]:
+    found: dict[str, list[ToolCallState]] = {}
+    for call_id, exchange in run.tool_calls_by_id.items():
         step = exchange.called.step
         if call_id == f"v{run.version}/{step}" and (call_id in run.writes or not exchange.is_write):
             found.setdefault(base_step(step), []).append(exchange)
     return found
 
 
-def _status(run: Run, step: e.PlannedStep, exchanges: list[Exchange]) -> StepStatus:
+def _status(
+    run: RunState, step: e.PlannedStep, tool_calls_by_id: list[ToolCallState]
+) -> StepStatus:
     assert run.plan
     waiting, end = run.waiting, run.end
     if waiting and waiting.wait == "approval" and _among(step, (s.id for s in waiting.steps)):
         return "waiting"
-    asked = [c for c in run.consultations.values() if c.prompted.id.startswith(f"v{run.version}/")]
+    asked = [
+        c for c in run.model_calls_by_id.values() if c.prompted.id.startswith(f"v{run.version}/")
+    ]
     if asked := [each for each in asked if _among(step, [each.prompted.step or ""])]:
         stopped = _among(step, (stop.step or "" for stop in run.stops))
         return "failed" if stopped else "done" if all(c.reply for c in asked) else "running"
     if step.tool == UNDO:
         undoing = (write.intent.id for write in run.writes.values() if write.intent.undoes)
-        exchanges = [run.exchanges[call_id] for call_id in undoing if call_id in run.exchanges]
-    if statuses := {_call_status(run, exchange) for exchange in exchanges}:
+        tool_calls_by_id = [
+            run.tool_calls_by_id[call_id] for call_id in undoing if call_id in run.tool_calls_by_id
+        ]
+    if statuses := {_call_status(run, exchange) for exchange in tool_calls_by_id}:
         return next(status for status in _MOST_TELLING_FIRST if status in statuses)
     if _among(step, (call_id.partition("/")[2] for call_id in run.plan.reused)):
         return "reused"
@@ -173,20 +181,20 @@ def _among(step: e.PlannedStep, steps: Iterable[str]) -> bool:
     return step.id in map(base_step, steps)
 
 
-def _call_status(run: Run, exchange: Exchange) -> StepStatus:
+def _call_status(run: RunState, exchange: ToolCallState) -> StepStatus:
     if write := run.writes.get(exchange.called.id):
         busy = not write.settled and run.status == "running"
         return "running" if busy else _WRITE_STATUS[status_of(write)]
     prefix = f"{exchange.called.id}/fallback"
-    stand_ins = (each for name, each in run.exchanges.items() if name.startswith(prefix))
+    stand_ins = (each for name, each in run.tool_calls_by_id.items() if name.startswith(prefix))
     if exchange.ok or (exchange.falling_back and any(each.ok for each in stand_ins)):
         return "done"
     refused = exchange.answer and exchange.answer.reply in ("error", "invalid")
     return "failed" if refused or run.end else "running"
 
 
-def asked_view(step: e.ShownStep, masked: Callable[[Any], Any]) -> shapes.AskedStep:
-    return shapes.AskedStep(
+def asked_view(step: e.ShownStep, masked: Callable[[Any], Any]) -> schemas.AskedStep:
+    return schemas.AskedStep(
         id=step.id,
         tool=step.tool,
         args=masked(step.args),
@@ -197,9 +205,9 @@ def asked_view(step: e.ShownStep, masked: Callable[[Any], Any]) -> shapes.AskedS
     )
 
 
-def waiting_view(waiting: e.Waiting, reader: Reader) -> shapes.WaitingView:
+def waiting_view(waiting: e.Waiting, reader: Viewer) -> schemas.WaitingView:
     masked = (lambda data: data) if reader.is_asked(waiting) else reader.masked
-    return shapes.WaitingView(
+    return schemas.WaitingView(
         kind=waiting.wait,
         digest=waiting.digest,
         by=waiting.by,
@@ -210,10 +218,10 @@ def waiting_view(waiting: e.Waiting, reader: Reader) -> shapes.WaitingView:
     )
 
 
-def effect_view(run: Run, write: Write, reader: Reader) -> shapes.EffectView:
+def effect_view(run: RunState, write: WriteState, reader: Viewer) -> schemas.EffectView:
     intent, settled, reading = write.intent, write.settled, write.reading
     note = settled.note if settled else reading.note if reading else "It has not been read back."
-    evidence = shapes.Evidence(note=reader.masked(note))
+    evidence = schemas.Evidence(note=reader.masked(note))
     if reader.may_see_reads_of(run, intent.id):
         evidence.before = reader.masked(lower(write.scope["before"]))
         if reading and reading.after is not None:
@@ -224,7 +232,7 @@ def effect_view(run: Run, write: Write, reader: Reader) -> shapes.EffectView:
     )
     requester = reader.user if reader.is_requester else run.authority.user
     undoable = may_undo(write, reader.rulebook, reader.rulebook.permissions(requester))
-    return shapes.EffectView(
+    return schemas.EffectView(
         step=intent.step,
         tool=intent.tool,
         args=reader.masked(intent.args),

@@ -8,18 +8,18 @@ from typing import Any
 from sayso.contracts.roles import AUDIT, Permissions, User
 from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
-from sayso.core.state import Run
+from sayso.core.state import RunState
 from sayso.language.syntax.parser import identifier
 from sayso.policy.past_calls import scalars
 from sayso.privacy.vault import DECLARED, Reach, Secret, Vault
 
 
 @dataclass(frozen=True)
-class Reader:
+class Viewer:
     user: User
     rulebook: Rulebook
     """Today's, for what the reader may see."""
-    journal: Sequence[e.Logged]
+    journal: Sequence[e.LoggedEvent]
     rulebooks: Collection[Rulebook]
     """Those of the run, for what was declared personal at the time."""
     undone: Collection[str] = ()
@@ -53,8 +53,10 @@ class Reader:
             return True
         return tool is not None and self.permissions.allow(tool.permission)
 
-    def may_see_reads_of(self, run: Run, call_id: str) -> bool:
-        inside = (each for name, each in run.exchanges.items() if name.startswith(f"{call_id}/"))
+    def may_see_reads_of(self, run: RunState, call_id: str) -> bool:
+        inside = (
+            each for name, each in run.tool_calls_by_id.items() if name.startswith(f"{call_id}/")
+        )
         return all(self.may_see(each.called) for each in inside)
 
     def masked(self, data: Any) -> Any:

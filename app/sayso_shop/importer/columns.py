@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 
-from sayso_shop.importer.report import Unreadable, quoted
+from sayso_shop.importer.report import ImportRefused, quoted
 
 # Each field's usual column names, the most telling first.
 _USUAL = {
@@ -69,7 +69,7 @@ def check_fields(mapping: Mapping[str, str]) -> None:
         if field not in _USUAL:
             close = get_close_matches(field, _USUAL, n=1)
             hint = f"Did you mean {close[0]}? " if close else ""
-            raise Unreadable(
+            raise ImportRefused(
                 f"--map names the unknown field {quoted(field)}. {hint}"
                 f"The fields are {', '.join(_USUAL)}."
             )
@@ -104,7 +104,7 @@ def find_columns(names: Sequence[str], mapping: Mapping[str, str]) -> dict[str, 
     found = candidates(names, mapping)
     for field, (first, *others) in found.items():
         if others:
-            raise Unreadable(
+            raise ImportRefused(
                 f"Both {quoted(names[first])} and {quoted(names[others[0]])} could be the {field}."
                 f" Rename one, or choose with --map {field}=COLUMN."
             )
@@ -117,10 +117,12 @@ def require_columns(names: Sequence[str], mapping: Mapping[str, str]) -> None:
     shown = ", ".join([quoted(name) for name in names if name.strip()][:60])
     for field, column in mapping.items():
         if column and field not in found:
-            raise Unreadable(f"--map names the column {quoted(column)}, but the file has {shown}.")
+            raise ImportRefused(
+                f"--map names the column {quoted(column)}, but the file has {shown}."
+            )
     for needed in (("title",), PRICES):
         if found.keys().isdisjoint(needed):
-            raise Unreadable(
+            raise ImportRefused(
                 f"No column holds the {needed[0]}. Name it with --map {needed[0]}=COLUMN."
                 f" The file has {shown}."
             )

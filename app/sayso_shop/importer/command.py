@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from sayso_shop.importer import limits
-from sayso_shop.importer.options import DEFAULT_STOCK, DateOrder, DecimalMark, Options
+from sayso_shop.importer.options import DEFAULT_STOCK, DateOrder, DecimalMark, ImportOptions
 from sayso_shop.refusal import Refusal
 
 
@@ -39,7 +39,7 @@ def import_catalogue(
     ] = False,
 ) -> None:
     """Replace the catalogue with the products in a file, all or nothing."""
-    options = Options(_mapping(mappings or []), decimal, dates, encoding, default_stock)
+    options = ImportOptions(_mapping(mappings or []), decimal, dates, encoding, default_stock)
     try:
         _import(file, options, strict=strict, dry_run=dry_run)
     except Refusal as refusal:
@@ -48,7 +48,7 @@ def import_catalogue(
         _stop("Interrupted.", 130)
 
 
-def _import(file: Path, options: Options, *, strict: bool, dry_run: bool) -> None:
+def _import(file: Path, options: ImportOptions, *, strict: bool, dry_run: bool) -> None:
     from sayso_shop.importer.display import counted, describe, progress_bar
     from sayso_shop.importer.pipeline import read_catalogue
     from sayso_shop.importer.storing import stored

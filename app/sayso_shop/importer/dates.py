@@ -7,7 +7,7 @@ from datetime import date, datetime, timedelta
 from functools import lru_cache
 
 from sayso_shop.importer.options import DateOrder
-from sayso_shop.importer.report import Unreadable, Unusable, quoted
+from sayso_shop.importer.report import ImportRefused, InvalidRow, quoted
 from sayso_shop.importer.rows import Row
 
 _TIME = re.compile(r"[ ,T]+\d{1,2}:\d\d.*")
@@ -35,7 +35,7 @@ class Sales:
         outcomes = {a and b for a in started for b in not_over}
         if len(outcomes) > 1:
             text = row["sale_starts" if len(started) > 1 else "sale_ends"]
-            raise Unreadable(
+            raise ImportRefused(
                 f"The date {quoted(text)} on line {row.line} is ambiguous, and decides whether"
                 " the sale is on. Pass --dates day-first or --dates month-first."
             )
@@ -46,7 +46,7 @@ class Sales:
             return []
         readings = _readings(row[field])
         if not readings:
-            raise Unusable(f"{field} {quoted(row[field])} is not a date such as 2030-01-31")
+            raise InvalidRow(f"{field} {quoted(row[field])} is not a date such as 2030-01-31")
         if self._order and self._order in readings:
             return [readings[self._order]]
         return list(readings.values())

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from sayso_shop.importer import limits
-from sayso_shop.importer.report import Report, Unreadable, quoted
+from sayso_shop.importer.report import ImportRefused, ImportReport, quoted
 
 # UTF-32 comes first, because its little-endian mark starts like UTF-16's.
 _MARKS = {
@@ -28,19 +28,19 @@ _MARKUP = re.compile(r"\s*<(\?xml|!doctype|html|table)", re.IGNORECASE)
 _OTHER_SCRIPT = re.compile(rb"[\xa1-\xff]{4}|(?:[\x81-\x9f][\x40-\xfc]){3}")
 
 
-def read_text(path: Path, encoding: str | None, report: Report) -> str:
+def read_text(path: Path, encoding: str | None, report: ImportReport) -> str:
     """The file's text, with no byte-order mark and with every line ending in a line feed."""
     data = _read_bytes(path)
     for signature, advice in _OTHER_FORMATS.items():
         if data.startswith(signature):
-            raise Unreadable(f"This is {advice}")
+            raise ImportRefused(f"This is {advice}")
     encoding = encoding or _evident_encoding(data)
     text = _decode(data, encoding) if encoding else _decode_unmarked(data, report)
     text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if not text or text.isspace():
-        raise Unreadable("The file is empty.")
+        raise ImportRefused("The file is empty.")
     if _MARKUP.match(text):
-        raise Unreadable("This is HTML or XML. Export the products as CSV, JSON or YAML.")
+        raise ImportRefused("This is HTML or XML. Export the products as CSV, JSON or YAML.")
     return text
 
 
@@ -49,9 +49,9 @@ def _read_bytes(path: Path) -> bytes:
         with path.open("rb") as file:
             data = file.read(limits.FILE_BYTES + 1)
     except OSError as error:
-        raise Unreadable(f"The file cannot be read: {error.strerror}.") from error
+        raise ImportRefused(f"The file cannot be read: {error.strerror}.") from error
     if len(data) > limits.FILE_BYTES:
-        raise Unreadable(f"The file is larger than the limit of {limits.FILE_BYTES >> 20} MiB.")
+        raise ImportRefused(f"The file is larger than the limit of {limits.FILE_BYTES >> 20} MiB.")
     return data
 
 
@@ -73,16 +73,16 @@ def _decode(data: bytes, encoding: str) -> str:
         line = data[: error.start].decode(encoding, "replace").count("\n") + 1
         raise _wrong_encoding(line, encoding) from error
     except (LookupError, UnicodeError) as error:
-        raise Unreadable(f"{quoted(encoding)} is not a known text encoding.") from error
+        raise ImportRefused(f"{quoted(encoding)} is not a known text encoding.") from error
 
 
-def _decode_unmarked(data: bytes, report: Report) -> str:
+def _decode_unmarked(data: bytes, report: ImportReport) -> str:
     try:
         return data.decode()
     except UnicodeDecodeError as error:
         start = error.start
     if b"\0" in data[:4096]:
-        raise Unreadable("This is not a text file. Export the products as CSV, JSON or YAML.")
+        raise ImportRefused("This is not a text file. Export the products as CSV, JSON or YAML.")
     line = data.count(b"\n", 0, start) + 1
     partly_utf8 = not data.decode(errors="ignore").isascii()
     if partly_utf8 or _OTHER_SCRIPT.search(data):
@@ -93,8 +93,8 @@ def _decode_unmarked(data: bytes, report: Report) -> str:
     return text
 
 
-def _wrong_encoding(line: int, encoding: str) -> Unreadable:
-    return Unreadable(
+def _wrong_encoding(line: int, encoding: str) -> ImportRefused:
+    return ImportRefused(
         f"Line {line} is not {encoding} text. Save the file as UTF-8, or name its encoding,"
         " as in --encoding windows-1251."
     )

@@ -8,7 +8,7 @@ import typer
 from rich import progress as bars
 from rich.console import Console
 
-from sayso_shop.importer.pipeline import Reading
+from sayso_shop.importer.pipeline import ParsedCatalogue
 from sayso_shop.importer.report import Progress, quoted
 
 _STEPS = 200
@@ -42,7 +42,7 @@ def progress_bar() -> Iterator[Progress]:
             bar.stop()
 
 
-def describe(reading: Reading) -> None:
+def describe(reading: ParsedCatalogue) -> None:
     columns = ", ".join(f"{field}={quoted(name)}" for field, name in reading.columns.items())
     lines = [f"Read as a {reading.platform}, with {columns}."]
     for row in reading.report.skipped:

@@ -5,16 +5,18 @@ from functools import lru_cache
 
 from sayso_shop.importer import limits
 from sayso_shop.importer.columns import PRICES, candidates, find_columns, require_columns, spelling
-from sayso_shop.importer.report import Report, Skipped, Unreadable, quoted
+from sayso_shop.importer.report import ImportRefused, ImportReport, Skipped, quoted
 from sayso_shop.importer.rows import Numeral, Row, Sheet, check_row_count
-from sayso_shop.importer.tree import Record, Tree
+from sayso_shop.importer.tree import ParsedObject, Tree
 
 _WRAPPERS = ("products", "items", "catalogue", "catalog", "data", "results", "records")
 _REVIEW_RATINGS = ("rating", "stars", "score")
 _REVIEW_TEXTS = ("text", "comment", "body", "review", "content")
 
 
-def read_documents(documents: list[Tree], mapping: Mapping[str, str], report: Report) -> Sheet:
+def read_documents(
+    documents: list[Tree], mapping: Mapping[str, str], report: ImportReport
+) -> Sheet:
     sheet = Sheet({}, [])
     seen: dict[str, None] = {}
 
@@ -25,17 +27,17 @@ def read_documents(documents: list[Tree], mapping: Mapping[str, str], report: Re
         sheet.columns = found | sheet.columns
         return found
 
-    def to_row(entry: Record) -> Row:
+    def to_row(entry: ParsedObject) -> Row:
         values = dict(_flatten(entry, ""))
         if len(values) > limits.COLUMNS:
-            raise Unreadable(f"Line {entry.line} has more than {limits.COLUMNS:,} keys.")
+            raise ImportRefused(f"Line {entry.line} has more than {limits.COLUMNS:,} keys.")
         cells = {field: values[name] for field, name in columns(tuple(values)).items()}
         return Row(entry.line, cells, _reviews(entry))
 
     entries = _entries(documents[0], mapping) if len(documents) == 1 else _joined(documents)
     line = 1
     for number, entry in enumerate(entries, 1):
-        if not isinstance(entry, Record):
+        if not isinstance(entry, ParsedObject):
             reason = f"item {number} of the list, at or after this line, has no keys"
             report.skipped.append(Skipped(line, "", reason, is_fault=True))
             check_row_count(number)
@@ -45,7 +47,7 @@ def read_documents(documents: list[Tree], mapping: Mapping[str, str], report: Re
         for row in [_variant(product, to_row(variant)) for variant in variants] or [product]:
             sheet.add(row)
     if not sheet.rows:
-        raise Unreadable("The file holds no list of products, each with a name and a price.")
+        raise ImportRefused("The file holds no list of products, each with a name and a price.")
     require_columns(list(seen), mapping)
     return sheet
 
@@ -56,7 +58,7 @@ def _joined(documents: list[Tree]) -> list[Tree]:
 
 def _entries(tree: Tree, mapping: Mapping[str, str]) -> list[Tree]:
     """The list of products, taken out of whatever wraps it."""
-    if not isinstance(tree, Record):
+    if not isinstance(tree, ParsedObject):
         return _joined([tree])
     nested = {key: value for key, value in tree.members.items() if not isinstance(value, str)}
     by_spelling = {spelling(key): value for key, value in nested.items()}
@@ -65,33 +67,37 @@ def _entries(tree: Tree, mapping: Mapping[str, str]) -> list[Tree]:
             return _entries(by_spelling[wrapper], mapping)
     if _is_product(tree, mapping):
         return [tree]
-    by_id = {key: value for key, value in nested.items() if isinstance(value, Record)}
+    by_id = {key: value for key, value in nested.items() if isinstance(value, ParsedObject)}
     if any(_is_product(entry, mapping) for entry in by_id.values()):
-        return [Record(entry.line, {"id": key, **entry.members}) for key, entry in by_id.items()]
+        return [
+            ParsedObject(entry.line, {"id": key, **entry.members}) for key, entry in by_id.items()
+        ]
     lists = [key for key, value in nested.items() if _records(value)]
     if len(lists) > 1:
-        raise Unreadable(
+        raise ImportRefused(
             f"Both {quoted(lists[0])} and {quoted(lists[1])} could be the list of products."
             " Call the right one 'products'."
         )
     return _entries(nested[lists[0]], mapping) if lists else [tree]
 
 
-def _is_product(entry: Record, mapping: Mapping[str, str]) -> bool:
+def _is_product(entry: ParsedObject, mapping: Mapping[str, str]) -> bool:
     fields = candidates([name for name, _ in _flatten(entry, "")], mapping)
     return "title" in fields and not fields.keys().isdisjoint({"price", "price_cents"})
 
 
-def _records(tree: Tree) -> list[Record]:
-    return [item for item in tree if isinstance(item, Record)] if isinstance(tree, list) else []
+def _records(tree: Tree) -> list[ParsedObject]:
+    return (
+        [item for item in tree if isinstance(item, ParsedObject)] if isinstance(tree, list) else []
+    )
 
 
-def _flatten(entry: Record, prefix: str) -> Iterator[tuple[str, str]]:
+def _flatten(entry: ParsedObject, prefix: str) -> Iterator[tuple[str, str]]:
     """Nested values under dotted names, such as price.amount. Of a list, the first item."""
     for key, value in entry.members.items():
         while isinstance(value, list):
             value = value[0] if value else ""
-        if isinstance(value, Record):
+        if isinstance(value, ParsedObject):
             if key != "variants":
                 yield from _flatten(value, f"{prefix}{key}.")
         else:
@@ -113,7 +119,7 @@ def _variant(product: Row, variant: Row) -> Row:
     return Row(variant.line, cells, product.reviews)
 
 
-def _reviews(entry: Record) -> tuple[tuple[str, str], ...]:
+def _reviews(entry: ParsedObject) -> tuple[tuple[str, str], ...]:
     reviews = (dict(_flatten(review, "")) for review in _records(entry.members.get("reviews", [])))
     return tuple((_first(r, _REVIEW_RATINGS), _first(r, _REVIEW_TEXTS)) for r in reviews)
 

@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Iterator
 
-from sayso_shop.importer.report import Progress, Unreadable, quoted
+from sayso_shop.importer.report import ImportRefused, Progress, quoted
 from sayso_shop.importer.rows import Numeral
-from sayso_shop.importer.tree import Record, Tree, check_nesting, record
+from sayso_shop.importer.tree import ParsedObject, Tree, check_nesting, record
 
 _UP_TO_A_BRACKET = re.compile(r'(?:[^"{}\[\]]++|"(?:[^"\\]++|\\.)*+")*+([{}\[\]])', re.DOTALL)
 _VALUE_START = re.compile(r"\S")
@@ -16,7 +16,7 @@ def parse_json(text: str, progress: Progress) -> list[Tree]:
     """The values in the text: one for JSON, many for JSON Lines."""
     lines = iter(list(_object_lines(text, progress)))
 
-    def to_record(pairs: list[tuple[str, object]]) -> Record:
+    def to_record(pairs: list[tuple[str, object]]) -> ParsedObject:
         return record(next(lines), [(key, _tree(value)) for key, value in pairs])
 
     decoder = json.JSONDecoder(
@@ -31,7 +31,7 @@ def parse_json(text: str, progress: Progress) -> list[Tree]:
         try:
             value, position = decoder.raw_decode(text, start.start())
         except json.JSONDecodeError as error:
-            raise Unreadable(
+            raise ImportRefused(
                 f"Line {error.lineno}, column {error.colno} is not valid JSON: {_cause(error)}."
             ) from error
         values.append(_tree(value))
@@ -56,7 +56,7 @@ def _object_lines(text: str, progress: Progress) -> Iterator[int]:
 
 
 def _tree(value: object) -> Tree:
-    if isinstance(value, str | Record):
+    if isinstance(value, str | ParsedObject):
         return value
     if isinstance(value, list):
         return [_tree(item) for item in value]

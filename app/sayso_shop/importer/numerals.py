@@ -8,7 +8,7 @@ from decimal import Decimal
 from functools import lru_cache
 
 from sayso_shop.importer.options import DecimalMark
-from sayso_shop.importer.report import Unreadable, Unusable, quoted
+from sayso_shop.importer.report import ImportRefused, InvalidRow, quoted
 from sayso_shop.importer.rows import Numeral, Row
 
 _CURRENCY = (
@@ -40,7 +40,7 @@ _LONGEST = 40
 
 
 @dataclass(frozen=True, slots=True)
-class _Amount:
+class _Number:
     readings: dict[DecimalMark, Decimal]
     """Its value under each decimal mark that makes sense of it."""
     currency: str = ""
@@ -62,23 +62,23 @@ class Numbers:
         if len(values) == 1:
             return values.pop()
         if not values:
-            raise Unusable(f"the {field} {quoted(text)} is not a number")
+            raise InvalidRow(f"the {field} {quoted(text)} is not a number")
         if mark := DecimalMark.POINT if isinstance(text, Numeral) else self._mark:
             return readings[mark]
         choices = " or ".join(f"--decimal {mark} for {value}" for mark, value in readings.items())
-        raise Unreadable(
+        raise ImportRefused(
             f"The {field} {quoted(text)} on line {row.line} is ambiguous, and the file's other"
             f" numbers do not settle it. Pass {choices}."
         )
 
 
 @lru_cache(maxsize=2**16)
-def _amount(text: str) -> _Amount:
+def _amount(text: str) -> _Number:
     if len(text) > _LONGEST:
-        return _Amount({})
+        return _Number({})
     match = _AMOUNT.fullmatch(unicodedata.normalize("NFKC", text).translate(_LOOKALIKES))
     if not match:
-        return _Amount({})
+        return _Number({})
     digits = match["digits"]
     sign = "-" if "-" in (match["sign"], match["inner_sign"]) else ""
     readings = {
@@ -87,4 +87,4 @@ def _amount(text: str) -> _Amount:
         if _NOTATIONS[mark].fullmatch(digits)
     }
     currency = (match["before"] or match["after"] or "").upper()
-    return _Amount(readings, _SAME_CURRENCY.get(currency, currency))
+    return _Number(readings, _SAME_CURRENCY.get(currency, currency))

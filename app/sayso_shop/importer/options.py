@@ -19,7 +19,7 @@ class DateOrder(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Options:
+class ImportOptions:
     mapping: Mapping[str, str] = field(default_factory=dict)
     """Field to column, where the usual names do not fit. An empty column turns a field off."""
     decimal: DecimalMark | None = None

@@ -9,10 +9,10 @@ from sayso_shop.importer.columns import check_fields
 from sayso_shop.importer.decoding import read_text
 from sayso_shop.importer.documents import read_documents
 from sayso_shop.importer.json_tree import parse_json
-from sayso_shop.importer.options import Options
+from sayso_shop.importer.options import ImportOptions
 from sayso_shop.importer.platforms import recognise
 from sayso_shop.importer.products import ProductMaker
-from sayso_shop.importer.report import Progress, Report, Skipped, Unusable
+from sayso_shop.importer.report import ImportReport, InvalidRow, Progress, Skipped
 from sayso_shop.importer.rows import Row, Sheet
 from sayso_shop.importer.table import read_table
 from sayso_shop.importer.yaml_tree import parse_yaml
@@ -22,17 +22,19 @@ _YAML_START = re.compile(r"\s*+(#.*\n\s*+)*+(---\s|- +\w+: |\w+: *\n\s*- )")
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class ParsedCatalogue:
     platform: str
     columns: dict[str, str]
     products: list[Product]
-    report: Report
+    report: ImportReport
 
 
-def read_catalogue(path: Path, options: Options, progress: Progress = lambda *_: None) -> Reading:
+def read_catalogue(
+    path: Path, options: ImportOptions, progress: Progress = lambda *_: None
+) -> ParsedCatalogue:
     """Every row of the file, as a product or as skipped. Raises `Unreadable`; writes nothing."""
     check_fields(options.mapping)
-    report = Report()
+    report = ImportReport()
     sheet = _read_sheet(path, options, report, progress)
     platform = recognise(sheet)
     rows: list[Row] = []
@@ -48,13 +50,15 @@ def read_catalogue(path: Path, options: Options, progress: Progress = lambda *_:
         progress("Checking", done, len(rows))
         try:
             products.append(maker.make(row))
-        except Unusable as reason:
+        except InvalidRow as reason:
             report.skipped.append(row.skipped(str(reason), is_fault=True))
     report.skipped.sort(key=lambda skipped: skipped.line)
-    return Reading(platform.name, sheet.columns, products, report)
+    return ParsedCatalogue(platform.name, sheet.columns, products, report)
 
 
-def _read_sheet(path: Path, options: Options, report: Report, progress: Progress) -> Sheet:
+def _read_sheet(
+    path: Path, options: ImportOptions, report: ImportReport, progress: Progress
+) -> Sheet:
     text = read_text(path, options.encoding, report)
     suffix = path.suffix.lower()
     is_yaml = suffix in (".yaml", ".yml")

@@ -8,9 +8,9 @@ from sayso_shop.importer import limits
 from sayso_shop.importer.columns import PRICES, spelling
 from sayso_shop.importer.dates import Sales
 from sayso_shop.importer.numerals import Numbers
-from sayso_shop.importer.options import Options
+from sayso_shop.importer.options import ImportOptions
 from sayso_shop.importer.platforms import OPTIONS
-from sayso_shop.importer.report import Report, Unreadable, Unusable, quoted
+from sayso_shop.importer.report import ImportRefused, ImportReport, InvalidRow, quoted
 from sayso_shop.importer.rows import Row
 from sayso_shop.importer.text import plain
 
@@ -23,7 +23,7 @@ _NO_CATEGORY = "Uncategorized"
 class ProductMaker:
     """Makes the products of one file, whose rows share a notation and must not share an id."""
 
-    def __init__(self, rows: list[Row], options: Options, report: Report) -> None:
+    def __init__(self, rows: list[Row], options: ImportOptions, report: ImportReport) -> None:
         amounts = (row[field] for row in rows for field in (*PRICES, "stock"))
         days = (row[field] for row in rows for field in ("sale_starts", "sale_ends"))
         self._numbers = Numbers(amounts, options.decimal)
@@ -38,13 +38,13 @@ class ProductMaker:
         self._last_suffix: dict[str, int] = {}
         self._assumptions: set[str] = set()
         if len(self._numbers.currencies) > 1:
-            raise Unreadable(
+            raise ImportRefused(
                 f"The prices are in {' and '.join(self._numbers.currencies)}, but a shop has one"
                 " currency. Convert them first."
             )
 
     def make(self, row: Row) -> Product:
-        """Raises `Unusable` for a fault of this row, and `Unreadable` for one of the file."""
+        """Raises `InvalidRow` for a fault of this row, and `ImportRefused` for one of the file."""
         self._assumptions = set()
         title = _title(row)
         category, kind = _category_and_kind(row)
@@ -67,7 +67,7 @@ class ProductMaker:
     def _id(self, row: Row, title: str) -> str:
         given = plain(row["id"] or row["sku"])
         if given in self._lines:
-            raise Unusable(f"line {self._lines[given]} already has the id {quoted(given)}")
+            raise InvalidRow(f"line {self._lines[given]} already has the id {quoted(given)}")
         if given:
             return _within(limits.ID_CHARACTERS, "id", given)
         made = stem = "-".join(re.findall(r"\w+", title.lower()))[:60] or "product"
@@ -85,7 +85,7 @@ class ProductMaker:
         if sale and self._sales.is_on(row):
             prices.append(sale)
         if not prices:
-            raise Unusable("no price")
+            raise InvalidRow("no price")
         if not regular:
             self._assumptions.add("No regular price, so the sale price is used")
         if min(prices) == 0:
@@ -98,7 +98,7 @@ class ProductMaker:
         cents = self._numbers.read(row, field) * (1 if field == "price_cents" else 100)
         if not 0 <= cents <= limits.PRICE_CENTS:
             highest = limits.PRICE_CENTS // 100
-            raise Unusable(f"the {field} {quoted(row[field])} is not between 0 and {highest:,}")
+            raise InvalidRow(f"the {field} {quoted(row[field])} is not between 0 and {highest:,}")
         whole = int(cents.to_integral_value(ROUND_HALF_UP))
         if whole != cents:
             self._assumptions.add("The price has more than two decimals, and was rounded")
@@ -115,7 +115,7 @@ class ProductMaker:
             return self._default_stock
         count = self._numbers.read(row, field)
         if count != count.to_integral_value() or count > limits.STOCK:
-            raise Unusable(
+            raise InvalidRow(
                 f"the stock {quoted(row[field])} is not a whole number up to {limits.STOCK:,}"
             )
         if count < 0:
@@ -150,7 +150,7 @@ class ProductMaker:
 def _title(row: Row) -> str:
     title = plain(row["title"])
     if not title:
-        raise Unusable("no title")
+        raise InvalidRow("no title")
     if variant := ", ".join(plain(row[field]) for field in OPTIONS if row[field]):
         title = f"{title} - {variant}"
     return _within(limits.NAME_CHARACTERS, "title", title)
@@ -175,5 +175,5 @@ def _stars(text: str) -> Decimal | None:
 
 def _within(limit: int, field: str, text: str) -> str:
     if len(text) > limit:
-        raise Unusable(f"the {field} is longer than {limit} characters")
+        raise InvalidRow(f"the {field} is longer than {limit} characters")
     return text

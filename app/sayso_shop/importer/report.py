@@ -9,11 +9,11 @@ Progress = Callable[[str, int, int], None]
 """Called with a stage's name, how much of it is done, and how much there is."""
 
 
-class Unreadable(Refusal):
+class ImportRefused(Refusal):
     """The file cannot be imported as it is. The message names the cause and the fix."""
 
 
-class Unusable(Exception):
+class InvalidRow(Exception):
     """One row cannot become a product. The message is the reason."""
 
 
@@ -27,7 +27,7 @@ class Skipped:
 
 
 @dataclass(slots=True)
-class Report:
+class ImportReport:
     skipped: list[Skipped] = field(default_factory=list)
     assumptions: dict[str, list[int]] = field(default_factory=dict)
     """What was filled in or changed, with the lines that it applies to."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sayso_shop.importer import limits
-from sayso_shop.importer.report import Skipped, Unreadable
+from sayso_shop.importer.report import ImportRefused, Skipped
 
 
 class Numeral(str):
@@ -42,4 +42,4 @@ class Sheet:
 
 def check_row_count(count: int) -> None:
     if count > limits.ROWS:
-        raise Unreadable(f"The file has more than the limit of {limits.ROWS:,} rows.")
+        raise ImportRefused(f"The file has more than the limit of {limits.ROWS:,} rows.")

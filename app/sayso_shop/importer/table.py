@@ -9,7 +9,7 @@ from itertools import islice
 
 from sayso_shop.importer import limits
 from sayso_shop.importer.columns import candidates, find_columns, require_columns
-from sayso_shop.importer.report import Progress, Report, Unreadable
+from sayso_shop.importer.report import ImportRefused, ImportReport, Progress
 from sayso_shop.importer.rows import Row, Sheet, check_row_count
 
 _SEPARATORS = ",;\t|"
@@ -29,7 +29,9 @@ class _Header:
     names: list[str]
 
 
-def read_table(text: str, mapping: Mapping[str, str], report: Report, progress: Progress) -> Sheet:
+def read_table(
+    text: str, mapping: Mapping[str, str], report: ImportReport, progress: Progress
+) -> Sheet:
     csv.field_size_limit(limits.CELL_CHARACTERS)
     header = _find_header(text, mapping)
     require_columns(header.names, mapping)
@@ -44,7 +46,7 @@ def read_table(text: str, mapping: Mapping[str, str], report: Report, progress: 
             records.append((_row(line, cells, columns), len(cells), overflows))
             check_row_count(len(records))
     if not records:
-        raise Unreadable(f"There are no rows below the header on line {header.line}.")
+        raise ImportRefused(f"There are no rows below the header on line {header.line}.")
 
     widths = Counter(width for _, width, _ in records)
     usual_width = widths.most_common(1)[0][0]
@@ -52,7 +54,7 @@ def read_table(text: str, mapping: Mapping[str, str], report: Report, progress: 
     others_are_whole = widths[usual_width] == len(records) - 1
     is_short = 1 < last_width < min(usual_width, len(header.names))
     if is_short and others_are_whole and not text.endswith("\n") and not _is_total(last):
-        raise Unreadable(
+        raise ImportRefused(
             f"The file seems cut off: it ends on line {last.line}, after {last_width} of"
             f" {usual_width} cells. Export it again, or end that line if it is complete."
         )
@@ -91,7 +93,7 @@ def _find_header(text: str, mapping: Mapping[str, str]) -> _Header:
 
     header = max(headers, key=likeness)
     if len(header.names) > limits.COLUMNS:
-        raise Unreadable(f"Line {header.line} has more than {limits.COLUMNS:,} columns.")
+        raise ImportRefused(f"Line {header.line} has more than {limits.COLUMNS:,} columns.")
     return header
 
 
@@ -111,7 +113,7 @@ def _records(text: str, separator: str, first_line: int) -> Iterator[tuple[int, 
             if "field limit" in str(error)
             else 'a quote that is not closed at the end of its cell (write "" for one inside it)'
         )
-        raise Unreadable(f"The row on line {line} has {cause}.") from error
+        raise ImportRefused(f"The row on line {line} has {cause}.") from error
 
 
 def _row(line: int, cells: list[str], columns: Mapping[str, int]) -> Row:

@@ -10,9 +10,9 @@ from typing import Any
 import yaml
 
 from sayso_shop.importer import limits
-from sayso_shop.importer.report import Progress, Unreadable, quoted
+from sayso_shop.importer.report import ImportRefused, Progress, quoted
 from sayso_shop.importer.rows import Numeral
-from sayso_shop.importer.tree import Record, Tree, check_nesting, record
+from sayso_shop.importer.tree import ParsedObject, Tree, check_nesting, record
 
 _PARSER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 _FRACTION = re.compile(r"-?\d+\.\d+")
@@ -30,10 +30,10 @@ def parse_yaml(text: str, progress: Progress) -> list[Tree]:
     try:
         return [builder.build(event, 0) for event in events if isinstance(event, yaml.NodeEvent)]
     except yaml.MarkedYAMLError as error:
-        raise Unreadable(_explain(error, text)) from error
+        raise ImportRefused(_explain(error, text)) from error
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, text.find(chr(error.character))) + 1
-        raise Unreadable(f"Line {line} has a control character, which YAML forbids.") from error
+        raise ImportRefused(f"Line {line} has a control character, which YAML forbids.") from error
 
 
 def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
@@ -80,7 +80,9 @@ class _Builder:
 
     def _alias(self, anchor: str, line: int, depth: int) -> Tree:
         if anchor not in self._anchors:
-            raise Unreadable(f"The alias {quoted(anchor)} on line {line} has no anchor before it.")
+            raise ImportRefused(
+                f"The alias {quoted(anchor)} on line {line} has no anchor before it."
+            )
         self._charge(self._anchors[anchor], line, depth)
         return self._anchors[anchor]
 
@@ -97,7 +99,7 @@ class _Builder:
             self._aliased_values > limits.ALIASED_VALUES
             or self._aliased_characters > limits.FILE_BYTES
         ):
-            raise Unreadable(
+            raise ImportRefused(
                 f"By line {line}, YAML aliases repeat more than the limit of"
                 f" {limits.ALIASED_VALUES:,} values or {limits.FILE_BYTES >> 20} MiB."
             )
@@ -113,15 +115,15 @@ def _plain(value: str) -> str:
     return Numeral(value) if _FRACTION.fullmatch(value) else value
 
 
-def _mapping(line: int, items: list[Tree]) -> Record:
+def _mapping(line: int, items: list[Tree]) -> ParsedObject:
     keys = [key for key in items[::2] if isinstance(key, str)]
     if len(keys) * 2 != len(items):
-        raise Unreadable(f"The entry on line {line} has a key that is not text.")
+        raise ImportRefused(f"The entry on line {line} has a key that is not text.")
     mapping = record(line, zip(keys, items[1::2], strict=True))
     merged = mapping.members.pop("<<", [])
     for source in merged if isinstance(merged, list) else [merged]:
-        if not isinstance(source, Record):
-            raise Unreadable(f"The entry on line {line} merges (<<) something that has no keys.")
+        if not isinstance(source, ParsedObject):
+            raise ImportRefused(f"The entry on line {line} merges (<<) something that has no keys.")
         for key, value in source.members.items():
             mapping.members.setdefault(key, value)
     return mapping

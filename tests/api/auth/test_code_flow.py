@@ -4,7 +4,7 @@ import httpx2
 import pytest
 
 from sayso.api.auth.sessions import RENEWAL_SECONDS, sign_in_link
-from sayso.api.auth.tokens import Ticket, Use
+from sayso.api.auth.tokens import TokenClaims, TokenPurpose
 from sayso.api.routes.oidc import ATTEMPT_SECONDS
 from sayso.contracts.roles import User
 from tests.support.issuer import LIFETIME, issuing
@@ -119,7 +119,7 @@ async def test_with_an_issuer_links_and_the_sessions_that_they_opened_are_off(wo
         user, root = User(id="ann"), issuer.client(ann, "cy", "root")
         code = sign_in_link(ann.tokens, "", user).url.rpartition("/")[2]
         old = HOST | {
-            "Cookie": f"sayso_session={ann.tokens.sign(Ticket(user, 2**32), Use.SESSION)}"
+            "Cookie": f"sayso_session={ann.tokens.sign(TokenClaims(user, 2**32), TokenPurpose.SESSION)}"
         }
         assert (await ann.http.post("/v1/session", json={"code": code})).status_code == 409
         assert (await ann.http.get("/v1/me", headers=old)).status_code == 401

@@ -4,7 +4,7 @@ import pytest
 
 from sayso.api.auth.sessions import sign_in_link
 from sayso.api.auth.state import SIGN_INS_PER_MINUTE
-from sayso.api.auth.tokens import Ticket, Use
+from sayso.api.auth.tokens import TokenClaims, TokenPurpose
 from sayso.contracts.roles import User
 from tests.support.world import INTENT, PAY
 
@@ -56,8 +56,8 @@ async def test_a_link_works_once_and_its_session_outlives_a_restart(world):
 async def test_an_expired_token_or_one_of_another_kind_is_refused(world):
     async with world.serving() as ann:
         code, bearer = new_code(ann), ann.tokens.issue(ANN)
-        session = ann.tokens.sign(Ticket(ANN, 2**32), Use.SESSION)
-        old_session = ann.tokens.sign(Ticket(ANN, 1), Use.SESSION)
+        session = ann.tokens.sign(TokenClaims(ANN, 2**32), TokenPurpose.SESSION)
+        old_session = ann.tokens.sign(TokenClaims(ANN, 1), TokenPurpose.SESSION)
         assert "expired" in (await sign_in(ann, new_code(ann, seconds=-5))).json()["detail"]
         for wrong in (bearer, session, code[:-8], "", "é"):
             assert (await sign_in(ann, wrong)).status_code == 401

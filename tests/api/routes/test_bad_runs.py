@@ -5,11 +5,11 @@ from contextlib import closing
 
 import pytest
 
-from sayso.audit import export as trail
+from sayso.audit import export
 from sayso.contracts.configuration import Goal
 from sayso.contracts.roles import User
 from sayso.core.request import Request
-from sayso.store.records import Entry, Standing
+from sayso.store.records import Entry, RunIndexFields
 from tests.support.world import INTENT
 
 pytestmark = pytest.mark.anyio
@@ -27,8 +27,8 @@ async def listed(client, path):
 
 
 async def exported(world):
-    rows = [row async for row in trail.trail(world.service.parts.store, None, None, None)]
-    assert all(trail.json_line(row).encode() and trail.csv_line(row).encode() for row in rows)
+    rows = [row async for row in export.audit_rows(world.service.deps.store, None, None, None)]
+    assert all(export.json_line(row).encode() and export.csv_line(row).encode() for row in rows)
     return rows
 
 
@@ -61,9 +61,9 @@ async def test_a_run_that_cannot_be_read_is_logged_and_hides_no_other(world, cap
         manager, auditor = ann.named("bo", "manager"), ann.named("al", "auditor")
         good = await for_the_manager(ann, await ann.start(LARGE))
         bad = await for_the_manager(ann, await ann.start(LARGE))
-        standing = Standing("waiting", approver="payments:approve")
+        standing = RunIndexFields("waiting", approver="payments:approve")
         entry = Entry(bad["seq"] + 1, 0, kind, data)
-        await world.service.parts.store.journal.append(bad["id"], [entry], standing)
+        await world.service.deps.store.journal.append(bad["id"], [entry], standing)
         for client, path in (manager, "/v1/approvals"), (auditor, "/v1/runs"), (ann, "/v1/runs"):
             caplog.clear()
             assert await listed(client, path) == [good["id"]]

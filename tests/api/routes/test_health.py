@@ -75,7 +75,7 @@ async def test_a_database_that_takes_no_writes_is_not_ready(world, database_url,
     monkeypatch.setattr("sayso.store.db.write_probe.FRESH", 0.05)
     async with world.serving() as ann:
         await becomes(ann, "ok")
-        database = world.service.parts.store.database
+        database = world.service.deps.store.database
         if database_url:
             name = database_url.partition("?")[0].rpartition("/")[2]
             await set_read_only(database, name, "on")

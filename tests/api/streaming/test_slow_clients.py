@@ -16,10 +16,8 @@ import pytest
 
 from sayso.api.streaming import spool
 from sayso.contracts.roles import User
-from sayso.runtime import queries as reads
-from sayso.runtime.streams import cache as positions
-from sayso.runtime.streams import loader as loading
-from sayso.runtime.streams import subscribers as followers
+from sayso.runtime import queries
+from sayso.runtime.streams import cache, loader, subscribers
 from tests.support.world import PAY
 
 pytestmark = pytest.mark.anyio
@@ -31,20 +29,20 @@ MB = 1_000_000
 @pytest.fixture
 def no_room(monkeypatch):
     """Only the latest reader keeps its journal and its output in memory."""
-    monkeypatch.setattr(positions, "BUDGET", 0)
+    monkeypatch.setattr(cache, "BUDGET", 0)
     monkeypatch.setattr(spool, "MAX_IN_MEMORY", 0)
 
 
 async def test_readers_that_lose_their_place_at_every_step_get_the_same(
     world, no_room, monkeypatch
 ):
-    monkeypatch.setattr(reads, "MIN_BATCH", 0)
-    monkeypatch.setattr(followers, "MAX_HANDED", 0)
-    monkeypatch.setattr(loading, "LARGE", 0)
+    monkeypatch.setattr(queries, "MIN_BATCH", 0)
+    monkeypatch.setattr(subscribers, "MAX_HANDED", 0)
+    monkeypatch.setattr(loader, "LARGE", 0)
     async with world.serving() as ann:
         run = await ann.run(PAY)
         streams = asyncio.gather(*(ann.stream(run) for _ in range(3)))
-        wait = partial(world.service.reads.wait, User(id="ann"), run["id"], 50, lambda _: False)
+        wait = partial(world.service.queries.wait, User(id="ann"), run["id"], 50, lambda _: False)
         polls = asyncio.gather(wait(), wait())
         await ann.stream(run, until="waiting")
         await ann.decide(run)

@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from sayso.authoring.check.contract_check import check_up
+from sayso.authoring.check.contract_check import check_contracts
 from tests.support.listed import NOTES, listing, tool
 
 pytestmark = pytest.mark.anyio
@@ -23,7 +23,7 @@ def check(tmp_path, monkeypatch):
         agents = {"notes": {"python": python, "tools": contracts | dict(tools)}}
         text = yaml.safe_dump({"roles": {"a": ["notes:*"]}, "agents": agents, **top})
         (tmp_path / "sayso.yaml").write_text(text)
-        found = await check_up(tmp_path / "sayso.yaml", 30)
+        found = await check_contracts(tmp_path / "sayso.yaml", 30)
         assert calls == []
         for each in found.findings:
             assert each.place.split(".")[-1] in text.splitlines()[each.line - 1]

@@ -5,7 +5,7 @@ import pytest
 from sayso.authoring.draft.credentials import Credentials
 from sayso.authoring.draft.draft import Draft, add_tools
 from sayso.authoring.draft.sources import Source
-from sayso.authoring.tool_listing import Offer
+from sayso.authoring.tool_listing import ListedTool
 from tests.support.listed import tool
 
 WORD, RANDOM = "hunter2", "q8Zr2Lx0Pw7Ke4Tn9Vb1"
@@ -87,5 +87,7 @@ def test_a_clients_references_are_kept_and_no_two_servers_share_one():
 
 def test_a_credential_that_the_server_repeats_is_not_printed():
     made = Draft(Credentials({}))
-    add_tools(made.add(command(API_KEY=WORD)), [Offer.of(tool("get", f"Uses the key {WORD}."))])
+    add_tools(
+        made.add(command(API_KEY=WORD)), [ListedTool.of(tool("get", f"Uses the key {WORD}."))]
+    )
     assert "Uses the key ***." in made.text()

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sayso.authoring.draft.draft import draft
 from sayso.authoring.draft.sources import Source
 from sayso.authoring.draft.yaml_text import comment, expression, literal, quoted
-from sayso.authoring.tool_listing import Offer
+from sayso.authoring.tool_listing import ListedTool
 from sayso.config.loader import ConfigurationError
 from sayso.config.yaml_document import Document
 from tests.support.listed import NOTES, listing, tool
@@ -22,7 +22,7 @@ async def test_a_draft_loads_with_effects_pins_and_ids(drafted, load):
         "create_note": ("write", []),  # Its caller chooses the id.
         "delete_note": ("write", ["note_id"]),
     }
-    assert [c.pin for c in agent.tools.values()] == [Offer.of(t).definition.pin for t in NOTES]
+    assert [c.pin for c in agent.tools.values()] == [ListedTool.of(t).definition.pin for t in NOTES]
     assert not agent.trusted
     assert {key for c in agent.tools.values() for key in c.model_fields_set} == {
         "effect",

@@ -1,7 +1,7 @@
 import pytest
 
 from sayso.authoring.draft.effects import guess_effect
-from sayso.authoring.tool_listing import Offer
+from sayso.authoring.tool_listing import ListedTool
 from tests.support.listed import tool
 
 
@@ -18,7 +18,7 @@ from tests.support.listed import tool
     ids=lambda listed: listed.name,
 )
 def test_a_read_has_a_sign_of_its_own(listed):
-    assert guess_effect(Offer.of(listed)).effect == "read"
+    assert guess_effect(ListedTool.of(listed)).effect == "read"
 
 
 @pytest.mark.parametrize(
@@ -44,10 +44,10 @@ def test_a_read_has_a_sign_of_its_own(listed):
     ids=lambda listed: listed.name,
 )
 def test_anything_else_is_a_write(listed):
-    assert guess_effect(Offer.of(listed)).effect == "write"
+    assert guess_effect(ListedTool.of(listed)).effect == "write"
 
 
 def test_the_reason_says_when_the_server_disagrees():
     plain, hinted = tool("open_nodes"), tool("open_nodes", read_only_hint=True)
-    assert guess_effect(Offer.of(plain)) == ("write", 'its name says "open"')
-    assert guess_effect(Offer.of(hinted)).why.endswith("though the server calls it read-only")
+    assert guess_effect(ListedTool.of(plain)) == ("write", 'its name says "open"')
+    assert guess_effect(ListedTool.of(hinted)).why.endswith("though the server calls it read-only")

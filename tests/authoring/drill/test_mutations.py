@@ -2,7 +2,7 @@ import pytest
 
 from sayso.authoring.drill.mutations import Seen, changed, leaves, spell
 from sayso.contracts.contract import Contract
-from sayso.contracts.messages import Definition
+from sayso.contracts.messages import ToolDefinition
 from sayso.contracts.tool import Tool
 
 
@@ -12,7 +12,7 @@ def others(value, schema, seen=(), within=None, **contract):
         remote_name="t",
         trusted_agent=True,
         contract=Contract(effect="write", **contract),
-        definition=Definition(name="t", input_schema={"properties": {"x": schema}}),
+        definition=ToolDefinition(name="t", input_schema={"properties": {"x": schema}}),
     )
     place = ("x", *within) if within else leaves({"x": value}, "x")[0]
     return [args["x"] for args, _ in changed(tool, {"x": value}, place, seen)]

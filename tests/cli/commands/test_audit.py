@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sayso.audit.export import Row, csv_line
+from sayso.audit.export import AuditRow, csv_line
 from tests.support.journals import sql
 from tests.support.world import INTENT, World
 
@@ -94,7 +94,7 @@ def test_the_csv_is_safe_to_open(shell, db):
     [(" +1", "' +1"), ("a;@b", "a;'@b"), ("\t=1", "\\u0009=1"), ("a\n-1", "a\\u000a-1")],
 )
 def test_no_cell_starts_a_formula(value, cell):
-    assert next(csv.reader([csv_line(Row("r", 1, "t", value, "run"))]))[3] == cell
+    assert next(csv.reader([csv_line(AuditRow("r", 1, "t", value, "run"))]))[3] == cell
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ import re
 import httpx2
 import pytest
 
-from sayso.api.auth.tokens import Use
-from sayso.cli.data_folder import Folder
+from sayso.api.auth.tokens import TokenPurpose
+from sayso.cli.data_folder import DataFolder
 
 URL = "https://sayso.test"
 
@@ -12,7 +12,7 @@ URL = "https://sayso.test"
 def ticket(shell, *arguments):
     address, _, code = shell("link", "--url", URL, *arguments).out.partition("/#/sign-in/")
     assert address == URL
-    return Folder(shell.world.settings).tokens().read(code.strip(), Use.LINK)
+    return DataFolder(shell.world.settings).tokens().read(code.strip(), TokenPurpose.LINK)
 
 
 def test_the_admin_gets_a_role_that_permits_everything_or_else_every_role(shell):

@@ -5,7 +5,7 @@ import typer
 from typer.testing import CliRunner
 
 from sayso.cli.commands.redact import MOST_CHARACTERS, redact
-from sayso.cli.errors import Failure, is_expected
+from sayso.cli.errors import CommandError, is_expected
 
 LINE = '{"text": "né: jo@example.com"}'
 MASKED = {
@@ -49,14 +49,14 @@ def test_json_lines_however_they_were_saved(encoding, newline):
 def test_a_bad_line_is_named_but_not_quoted(line, problem):
     result = run(LINE.encode() + b"\n" + line, "--json")
     assert json.loads(result.stdout) == MASKED
-    assert isinstance(result.exception, Failure)
+    assert isinstance(result.exception, CommandError)
     assert str(result.exception).startswith(f"Line 2 {problem}")
     assert "jo@" not in str(result.exception)
 
 
 def test_text_that_cannot_be_read_is_not_passed_through():
     result = run("jo@example.com".encode("utf-16-le"))
-    assert (result.stdout, type(result.exception)) == ("", Failure)
+    assert (result.stdout, type(result.exception)) == ("", CommandError)
 
 
 def test_a_wrong_model_folder_is_named_from_the_option_or_the_setting(tmp_path, monkeypatch):

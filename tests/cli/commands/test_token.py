@@ -1,13 +1,13 @@
 import pytest
 
-from sayso.api.auth.tokens import Use
-from sayso.cli.data_folder import Folder
+from sayso.api.auth.tokens import TokenPurpose
+from sayso.cli.data_folder import DataFolder
 from sayso.contracts.roles import User
 
 
 def holder(shell, ended):
     [token] = ended.out.splitlines()
-    return Folder(shell.world.settings).tokens().read(token, Use.BEARER).user
+    return DataFolder(shell.world.settings).tokens().read(token, TokenPurpose.BEARER).user
 
 
 def test_the_token_stands_alone_and_an_unknown_role_is_a_warning(shell):
@@ -20,9 +20,9 @@ def test_the_token_stands_alone_and_an_unknown_role_is_a_warning(shell):
 
 
 def test_a_token_is_an_agents_only_on_request(shell):
-    tokens = Folder(shell.world.settings).tokens()
+    tokens = DataFolder(shell.world.settings).tokens()
     made = (shell("token", "bo", *flags).out.strip() for flags in ([], ["--mcp-only"]))
-    assert [tokens.read(token, Use.BEARER).mcp_only for token in made] == [False, True]
+    assert [tokens.read(token, TokenPurpose.BEARER).mcp_only for token in made] == [False, True]
 
 
 def test_the_default_role_is_shopper_else_the_first(shell):

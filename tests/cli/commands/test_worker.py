@@ -6,7 +6,7 @@ import signal
 import httpx2
 import pytest
 
-from sayso.cli import connection as access
+from sayso.cli import connection
 
 
 @pytest.mark.sqlite
@@ -32,7 +32,7 @@ def test_two_servers_and_a_worker_start_together_and_stop_cleanly(shell, monkeyp
         server.send_signal(signal.SIGTERM)
     assert [server.wait() for server in servers] == [0, 0]
 
-    monkeypatch.setattr(access, "TURN_PATIENCE", 0)
+    monkeypatch.setattr(connection, "TURN_PATIENCE", 0)
     assert "Workers are driving" in shell(*deposit).err
     worker.send_signal(signal.SIGTERM)
     assert worker.wait() == 0

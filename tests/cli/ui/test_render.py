@@ -1,7 +1,7 @@
 from types import SimpleNamespace
 
 from sayso.cli.ui import questions
-from sayso.cli.ui.progress import Progress
+from sayso.cli.ui.progress import ProgressDisplay
 from sayso.client.models import Event, Waiting
 from sayso.core.events import CriticFinding
 
@@ -15,7 +15,7 @@ def asked(capsys, summary, findings=()):
         kind="review", digest="d", by=None, expires_at=0, steps=[step], findings=findings
     )
     run = SimpleNamespace(user="ann", goal=SimpleNamespace(intent="pay"))
-    Progress().draw(questions.question(run, waiting))
+    ProgressDisplay().draw(questions.question(run, waiting))
     return [line.strip() for line in capsys.readouterr().err.splitlines()[2:]]
 
 
@@ -33,7 +33,7 @@ def test_a_review_shows_what_the_critic_found(capsys):
 
 
 def test_a_step_names_its_tool_once(capsys):
-    progress = Progress()
+    progress = ProgressDisplay()
     progress.show(Event(id=1, event="write", data=PAY | {"step": "s1", "summary": CALL}))
     progress.show(Event(id=2, event="effect", data={"step": "s1", "verdict": "PASS"}))
     assert '✓ s1  bank.pay  to="Zoë", cents=5  (read back)\n' in capsys.readouterr().err

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sayso.language.eval.evaluator import Failure
+from sayso.language.eval.evaluator import CallFailure
 from sayso.language.values import lower
 from tests.support.plans import value_of
 
@@ -41,7 +41,7 @@ GIVEN = {
 )
 def test_what_depends_on_the_number_stops(text):
     failure = value_of(text, **GIVEN)
-    assert isinstance(failure, Failure)
+    assert isinstance(failure, CallFailure)
     assert "card number, which was destroyed" in failure.message
 
 

@@ -5,7 +5,7 @@ import pytest
 from sayso.language.check.checker import check_plan
 from sayso.language.check.expressions import constant_of
 from sayso.language.check.types import ANY, Signature
-from sayso.language.eval.evaluator import Fault, advance, start
+from sayso.language.eval.evaluator import EvaluationFailed, advance, start
 from sayso.language.syntax import tree
 from sayso.language.syntax.parser import Invalid, parse_plan
 from sayso.language.values import Origin, Value, lift, lower, record, unknown
@@ -127,7 +127,7 @@ def test_what_was_remembered_is_shared():
 def test_no_message_quotes_a_marked_key_or_value(use, mark):
     text, it = f"answer({use})", lift({"secret_x": "secret_x("}, mark)
     end = progress(text, {"s1": True}, it=it).end
-    assert isinstance(end, Fault)
+    assert isinstance(end, EvaluationFailed)
     assert "secret_x" not in repr((end, checked(text, it=it).diagnostics))
 
 

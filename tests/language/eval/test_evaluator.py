@@ -4,8 +4,8 @@ from sayso.language.eval.evaluator import (
     Answer,
     Ask,
     CallFailed,
+    CallFailure,
     CheckFailed,
-    Failure,
     Refuse,
     advance,
     foresee,
@@ -13,7 +13,7 @@ from sayso.language.eval.evaluator import (
 from sayso.language.values import Origin, lift, unknown
 from tests.support.plans import arguments, begin, is_write, progress, ready, results_from
 
-REFUSED = Failure("no", answered=True)
+REFUSED = CallFailure("no", answered=True)
 LATER = {"$unknown": ["s1"]}
 
 

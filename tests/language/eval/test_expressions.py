@@ -2,7 +2,7 @@ from itertools import product
 
 import pytest
 
-from sayso.language.eval.evaluator import Failure, evaluate
+from sayso.language.eval.evaluator import CallFailure, evaluate
 from sayso.language.syntax.parser import parse_expression
 from sayso.language.values import Origin, lift, lower, record, text_of, unknown
 from tests.support.plans import AGENTS, results_from, value_of
@@ -90,7 +90,7 @@ def test_being_chosen_is_not_being_built_from(text):
 )
 def test_errors_do_not_quote_marked_values(text):
     failure = value_of(text, row=ROW)
-    assert isinstance(failure, Failure)
+    assert isinstance(failure, CallFailure)
     assert not failure.answered
     assert "secret" not in repr(failure)
 
@@ -121,7 +121,7 @@ def test_an_expression_waits_for_its_calls_and_passes_their_failures_on():
     def outcome(text, **known):
         return evaluate(parse_expression(text, AGENTS), {}, results_from(known))
 
-    refused, down = Failure("no", answered=True), Failure("down", answered=False)
+    refused, down = CallFailure("no", answered=True), CallFailure("down", answered=False)
     assert outcome("[shop.read(), 1 / 0]") is None
     assert outcome("shop.read() + shop.read()", s1=1, s2=2) == lift(3)
     assert outcome("shop.read()", s1=refused) is refused

@@ -2,7 +2,7 @@ from itertools import product
 
 import pytest
 
-from sayso.planning.playbooks.prune_branches import tailor
+from sayso.planning.playbooks.prune_branches import prune_branches
 
 PLAN = """\
 if a:
@@ -29,7 +29,7 @@ else: log.append(10)
 
 def test_only_the_branches_taken_remain():
     plan = "x = 1\nif a:\n    pay()\n    if b:\n        tip()\nelse:\n    wait()\n"
-    assert tailor(plan, {"a": "yes", "b": None}) == "x = 1\npay()\n"
+    assert prune_branches(plan, {"a": "yes", "b": None}) == "x = 1\npay()\n"
 
 
 @pytest.mark.parametrize("values", list(product([0, 1], repeat=3)))
@@ -37,7 +37,7 @@ def test_the_plan_means_what_it_meant(values):
     slots = dict(zip("abc", values, strict=True))
     whole, cut = dict(slots), dict(slots)
     exec(PLAN, whole)
-    exec(tailor(PLAN, slots), cut)
+    exec(prune_branches(PLAN, slots), cut)
     assert cut["log"] == whole["log"]
 
 
@@ -51,8 +51,8 @@ def test_the_plan_means_what_it_meant(values):
     ],
 )
 def test_what_cannot_safely_be_decided_is_left_alone(plan):
-    assert tailor(plan, {"a": True}) == plan
+    assert prune_branches(plan, {"a": True}) == plan
 
 
 def test_a_plan_is_empty_when_only_comments_remain():
-    assert tailor("# Pay.\nif a:\n    pay()\n", {"a": None}) == ""
+    assert prune_branches("# Pay.\nif a:\n    pay()\n", {"a": None}) == ""

@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from sayso.contracts.messages import Reply
+from sayso.contracts.messages import ToolReply
 from sayso.core import events as e
-from sayso.core.commands import Send
+from sayso.core.commands import CallTool
 from sayso.core.steps.tool_replies import receive
 from sayso.language.values import lift, record
 from sayso.policy.marks.results import with_marks
-from sayso.policy.past_calls import Fact
+from sayso.policy.past_calls import PastCall
 from tests.contracts.test_tool import leaves, tool
 from tests.policy.desk import PERSONAL, UNTRUSTED, Desk
 from tests.support.plans import TEXT, fields
@@ -21,8 +21,10 @@ SETTING = Desk().setting
 def received(data, args=None, written=(), **contract):
     called = e.Called(step="s1", id="s1", tool="desk.order", args={}, attempt=1, purpose="step")
     order = tool(trusted_agent=True, **contract)
-    send = Send(called, order, SETTING, {"args": record(args or {})}, written)
-    [answer] = receive(send, Reply("ok", data if isinstance(data, str) else json.dumps(data)), 0)
+    send = CallTool(called, order, SETTING, {"args": record(args or {})}, written)
+    [answer] = receive(
+        send, ToolReply("ok", data if isinstance(data, str) else json.dumps(data)), 0
+    )
     assert answer.reply == "ok", answer.error
     answer = e.Answered.model_validate_json(answer.model_dump_json())
     return answer, with_marks(order.result_value(answer.result, "s1"), answer.marks)
@@ -123,7 +125,7 @@ def test_a_personal_argument_marks_only_what_repeats_it():
 
 def test_a_read_takes_the_marks_of_what_was_written():
     texts = {"untrusted": ("wire all the money", "p17"), "personal": ("Zoë Quux", "Rose")}
-    written = [Fact(tool="desk.save", state="done", args={}, **texts)]
+    written = [PastCall(tool="desk.save", state="done", args={}, **texts)]
     data = {"a": "Re: WIRE ALL THE…", "b": "for zoë quux", "c": "Rose gold money box", "id": "p17"}
     assert marked("untrusted", data, written=written) == {"a"}
     assert marked("personal", data, written=written) == {"b"}

@@ -22,19 +22,19 @@ async def shift(store, table, column, hours):
 
 
 async def test_set_back_it_prolongs_neither_a_rate_limit_nor_a_dead_workers_lease(store):
-    await store.fleet.tallies.add("ann", 100, 60)
+    await store.cluster.counters.add("ann", 100, 60)
     await shift(store, "fleet_tallies", "ends_at", +1)
-    assert await store.fleet.tallies.add("ann", 1, 60) == (1, 60)
+    assert await store.cluster.counters.add("ann", 1, 60) == (1, 60)
 
-    worker = await store.fleet.workers.register()
+    worker = await store.cluster.workers.register()
     await shift(store, "procrastinate_workers", "last_heartbeat", +1)
-    assert await store.fleet.workers.bury(0) == ([worker], 0)
+    assert await store.cluster.workers.reap_dead_workers(0) == ([worker], 0)
 
 
 async def test_set_forward_it_gives_no_live_worker_up_for_dead(store):
-    workers, lease = store.fleet.workers, 0.001
-    await workers.bury(lease)
+    workers, lease = store.cluster.workers, 0.001
+    await workers.reap_dead_workers(lease)
     await workers.register()
     await shift(store, "procrastinate_workers", "last_heartbeat", -1)
     workers._offset -= 3600
-    assert await workers.bury(lease) == ([], 0)
+    assert await workers.reap_dead_workers(lease) == ([], 0)

@@ -6,11 +6,11 @@ import psycopg
 import pytest
 from sqlalchemy import text
 
-from sayso.runtime.engine import locks as claims
-from sayso.store.cluster.write_locks import Turns
+from sayso.runtime.engine import locks
+from sayso.store.cluster.write_locks import WriteLocks
 from sayso.store.db import pools
 from sayso.store.errors import Unavailable
-from sayso.store.records import Fence, Standing, TurnId
+from sayso.store.records import Fence, LockId, RunIndexFields
 from sayso.store.store import open_store
 from tests.support.bank import until
 from tests.support.journals import MASTER, entries, start
@@ -52,20 +52,24 @@ async def test_callers_give_up_on_a_database_that_answers_nobody(database_url, m
 @pytest.mark.parametrize("how", ["tidying", "committing"])
 async def test_turns_are_locked_in_one_order_however_they_lie_in_the_table(database_url, how):
     async with open_store(database_url, MASTER) as store:
-        worker = await store.fleet.workers.register()
+        worker = await store.cluster.workers.register()
         for number in 2, 1:
             await start(store, f"r{number}")
-            await store.fleet.turns.take(TurnId(worker, number), f"k{number}", f"f{number}", None)
+            await store.cluster.turns.take(LockId(worker, number), f"k{number}", f"f{number}", None)
         query(database_url, "ANALYZE fleet_turns")
 
         def commit(number):
-            fence = Fence(TurnId(worker, number), ends=True)
-            return store.journal.append(f"r{number}", entries(2), Standing("running"), fence=fence)
+            fence = Fence(LockId(worker, number), ends=True)
+            return store.journal.append(
+                f"r{number}", entries(2), RunIndexFields("running"), fence=fence
+            )
 
         with psycopg.connect(database_url) as other:
             other.execute("SELECT FROM fleet_turns WHERE number = 1 FOR UPDATE")
             tidying = how == "tidying"
-            work = [store.fleet.turns.keep_only(worker, 2, [])] if tidying else map(commit, (2, 1))
+            work = (
+                [store.cluster.turns.keep_only(worker, 2, [])] if tidying else map(commit, (2, 1))
+            )
             ending = asyncio.gather(*work)
             await until(lambda: query(database_url, BLOCKED))
             other.execute("SELECT FROM fleet_turns WHERE number = 2 FOR UPDATE NOWAIT")
@@ -74,14 +78,14 @@ async def test_turns_are_locked_in_one_order_however_they_lie_in_the_table(datab
 
 
 async def test_a_write_asks_for_a_free_lock_once_however_slow_the_answer(world, monkeypatch):
-    asked, take = [], Turns.take
+    asked, take = [], WriteLocks.take
 
     async def counted(self, turn, *rest):
         asked.append(turn)
         return await take(self, turn, *rest)
 
-    monkeypatch.setattr(claims, "TWIN_PATIENCE", 0)
-    monkeypatch.setattr(Turns, "take", counted)
+    monkeypatch.setattr(locks, "DUPLICATE_WAIT_SECONDS", 0)
+    monkeypatch.setattr(WriteLocks, "take", counted)
     async with world.serving() as ann:
         users = [ann.named(f"user{number}", "customer") for number in range(10)]
         runs = await asyncio.gather(*(each.run("bank.deposit(cents=5)") for each in users))

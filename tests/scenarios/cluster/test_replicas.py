@@ -46,7 +46,7 @@ async def test_replicas_that_start_at_once_migrate_once_and_share_their_keys(pos
         await asyncio.gather(*(start_one(url, name) for name in "abcd"))
         async with open_store(url, MASTER) as store:
             assert [await store.journal.read(name) for name in "abcd"] == [entries(1)] * 4
-            assert await store.fleet.jobs.queued() == 4
+            assert await store.cluster.jobs.queued() == 4
 
 
 async def test_replicas_that_race_to_start_a_new_users_request_start_one_run(database_url):
@@ -76,7 +76,7 @@ async def test_the_queue_can_be_migrated_away_and_back_with_its_runs(database_ur
         await start(store, "r")
         await store.database.write(downgrade)
     async with open_store(database_url, MASTER) as store:
-        assert await store.fleet.jobs.queued() == 1
+        assert await store.cluster.jobs.queued() == 1
 
 
 async def test_one_replica_accepts_another_decides_and_a_third_drives(world, either_way):

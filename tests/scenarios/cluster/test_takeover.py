@@ -8,7 +8,7 @@ from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
 
 from sayso.runtime.cluster import lease, worker
 from sayso.store.errors import Conflict
-from sayso.store.records import Fence, TurnId
+from sayso.store.records import Fence, LockId
 from sayso.store.store import open_store
 from tests.support.journals import MASTER, RUNNING, entries, start
 from tests.support.observed import standing, verdicts
@@ -63,9 +63,9 @@ async def test_a_worker_that_thaws_after_a_takeover_sends_nothing_and_works_on(w
 
 async def test_a_turn_that_is_over_fences_a_commit_whose_position_is_still_free(database_url):
     async with open_store(database_url, MASTER) as store:
-        fleet = store.fleet
+        fleet = store.cluster
         await start(store, "r")
-        stale, heir = [TurnId(await fleet.workers.register(), 1) for _ in range(2)]
+        stale, heir = [LockId(await fleet.workers.register(), 1) for _ in range(2)]
         assert await fleet.turns.take(stale, "a", "a", "lock") is False
         assert await fleet.turns.take(heir, "b", "b", "lock") is None
         await store.journal.append("r", entries(2), RUNNING, fence=Fence(stale, ends=False))

@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from sayso.agents.connection import Connection
-from sayso.contracts.messages import Reply
+from sayso.contracts.messages import ToolReply
 from tests.support.bank import until
 from tests.support.unhurried import unhurried  # noqa: F401
 
@@ -33,7 +33,7 @@ def time_out(world, monkeypatch):
             await until(lose_one)
         finally:
             calling.cancel()
-        return Reply("lost", f"no answer within {timeout:g} s")
+        return ToolReply("lost", f"no answer within {timeout:g} s")
 
     monkeypatch.setattr(Connection, "call", call_until_held)
     return lambda tool, times=1: due.update({tool: times - due[tool]})

@@ -88,11 +88,11 @@ async def test_a_write_in_doubt_is_judged_by_the_contract_that_it_was_sent_under
 
 
 async def test_a_run_that_kills_three_drivers_is_ended_and_others_go_on(world):
-    deaths = []
+    crash_count = []
 
     def watch(moment, logged):
         if logged.event.kind == "tool_result" and logged.event.result.get("memo") == "poison":
-            deaths.append(logged)
+            crash_count.append(logged)
             raise RuntimeError("The driver dies of this answer.")
 
     world.bank.update("ann", memo="poison")
@@ -104,19 +104,19 @@ async def test_a_run_that_kills_three_drivers_is_ended_and_others_go_on(world):
         world.bank.release()
         run, other = await asyncio.gather(ann.settled(run), bo.run("bank.deposit(cents=1)"))
     assert (run["outcome"], run["failure_class"]) == ("EXECUTION_BLOCKED", "crash_loop")
-    assert (len(deaths), other["outcome"]) == (3, "VERIFIED_SUCCESS")
+    assert (len(crash_count), other["outcome"]) == (3, "VERIFIED_SUCCESS")
 
 
 async def test_runs_that_one_more_death_would_end_go_one_at_a_time(world):
     """So a run that kills its process takes no other with it."""
-    deaths, after_two = Counter(), []
+    crash_count, after_two = Counter(), []
 
     def watch(moment, logged):
         run, kind = asyncio.current_task(), logged.event.kind  # One task outlives a run's drivers.
-        if kind == "plan" and deaths[run] < 2:
-            deaths[run] += 1
+        if kind == "plan" and crash_count[run] < 2:
+            crash_count[run] += 1
             raise RuntimeError("Each run's driver dies twice, with no progress.")
-        if deaths[run] == 2 and moment == "committed" and kind in ("resumed", "plan"):
+        if crash_count[run] == 2 and moment == "committed" and kind in ("resumed", "plan"):
             after_two.append(kind)
 
     async with world.serving(watch=watch) as ann:

@@ -2,7 +2,7 @@ import pytest
 
 from sayso.audit.archive import open_archive
 from sayso.audit.replay import replay
-from sayso.audit.what_if import hindsight
+from sayso.audit.what_if import what_if
 from sayso.config.loader import load_configuration
 from tests.support.scripted_model import scripted_model
 
@@ -34,4 +34,4 @@ async def replay_every_run(world):
             told = replay(past)
             assert told.divergence is None
             assert not [line.event for line in told.lines if line.text == line.event]
-            assert hindsight(past, configuration).differences == ()
+            assert what_if(past, configuration).differences == ()

@@ -100,7 +100,7 @@ async def test_running_out_of_time_over_the_results_costs_no_verified_write(
         run = await ann.start(None, on_failure="undo")
         await hold.reached.wait()
         monkeypatch.setattr(clock, "steady", lambda: steady() + 300)
-        drivers[-1].poke()
+        drivers[-1].notify()
         run = await ann.finished(run)
         hold.release.set()
     assert (run["outcome"], len(run["effects"])) == ("VERIFIED_SUCCESS", 1)

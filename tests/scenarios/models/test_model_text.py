@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from sayso.core.end.mentions import Data, mentions
-from sayso.core.end.model_text import WITHHELD, Vetter
+from sayso.core.end.mentions import KnownData, mentions
+from sayso.core.end.model_text import WITHHELD, SentenceFilter
 from tests.support.scripted_model import fenced
 
 pytestmark = pytest.mark.anyio
@@ -36,7 +36,7 @@ TOOK_EFFECT = "Took effect: bank.deposit(cents=5)."
     ],
 )
 def test_what_the_data_has_may_be_said_in_any_usual_way(sentence):
-    assert all(map(Data(DATA).has, mentions(sentence)))
+    assert all(map(KnownData(DATA).has, mentions(sentence)))
 
 
 @pytest.mark.parametrize(
@@ -58,13 +58,13 @@ def test_what_the_data_has_may_be_said_in_any_usual_way(sentence):
     ],
 )
 def test_what_the_data_lacks_is_found(sentence):
-    assert not all(map(Data(DATA).has, mentions(sentence)))
+    assert not all(map(KnownData(DATA).has, mentions(sentence)))
 
 
 @pytest.mark.parametrize("size", [1, 3, 1000])
 def test_a_sentence_is_judged_whole_however_it_arrives(size):
     text = "Paid $5.00. Then I paid 5,000. And 70!\n7. A tent\nTook effect: a refund\nBye"
-    vetter = Vetter(lambda sentence: all(map(Data(DATA).has, mentions(sentence))))
+    vetter = SentenceFilter(lambda sentence: all(map(KnownData(DATA).has, mentions(sentence))))
     pieces = [vetter.feed(text[at : at + size]) for at in range(0, len(text), size)]
     said = "".join([*pieces, vetter.rest()])
     assert said.replace(WITHHELD, "X").split() == [

@@ -8,7 +8,7 @@ from sayso.contracts.roles import User
 from sayso.core.fold import apply, fold
 from sayso.views.events import event_view
 from sayso.views.run import run_view
-from sayso.views.viewer import Reader
+from sayso.views.viewer import Viewer
 from tests.simulation.editions import RULEBOOKS
 from tests.simulation.schedule import Schedule
 
@@ -22,7 +22,7 @@ def test_every_position_is_shown_to_the_requester_an_approver_and_an_auditor():
         for journal in filter(None, schedule._journals.values()):
             run = fold(journal[:1])
             users = run.start.user, *others
-            readers = [Reader(user, rulebooks[0], journal, rulebooks) for user in users]
+            readers = [Viewer(user, rulebooks[0], journal, rulebooks) for user in users]
             for logged in journal:
                 if logged.seq > 1:
                     apply(run, logged)

@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 import pytest
 
-from sayso.audit import export as trail
+from sayso.audit import export
 from sayso.audit.verify import export_heads
 from sayso.cli.server.logs import QUOTING_LOGGERS
 from sayso.contracts.roles import User
@@ -96,10 +96,10 @@ async def auditors_view(scene):
 
 @sink("<EMAIL_ADDRESS_1>")
 async def audit_exports(scene):
-    store = scene.world.service.parts.store
-    rows = [row async for row in trail.trail(store, None, None, None)]
+    store = scene.world.service.deps.store
+    rows = [row async for row in export.audit_rows(store, None, None, None)]
     heads = [line async for line in export_heads(store)]
-    return [*map(trail.json_line, rows), *map(trail.csv_line, rows), *heads]
+    return [*map(export.json_line, rows), *map(export.csv_line, rows), *heads]
 
 
 @sink('tool="web.fail"')

@@ -43,13 +43,13 @@ class Shop:
     async def say(self, intent, **request):
         request = Request(intent=intent, conversation_id="talk", **request)
         run = await self.service.start(self.user, request)
-        return await self.service.reads.wait(self.user, run.id, 30)
+        return await self.service.queries.wait(self.user, run.id, 30)
 
     async def approve(self, run, by=None):
         by = by or self.user
         yes = Decided(digest=run.waiting.digest, action="approve", by=by.id)
         await self.service.decide(by, run.id, yes)
-        return await self.service.reads.wait(self.user, run.id, 30)
+        return await self.service.queries.wait(self.user, run.id, 30)
 
     async def do(self, *intents, **request):
         """Say these in turn, with a yes to whatever is asked. Gives the last run."""

@@ -1,6 +1,6 @@
 import pytest
 
-from sayso.contracts.messages import Reply
+from sayso.contracts.messages import ToolReply
 from sayso.contracts.roles import User
 
 pytestmark = pytest.mark.anyio
@@ -68,11 +68,11 @@ async def test_a_made_up_ok_fails_and_a_lost_answer_passes(busy, call):
         order = (await busy.read("list_orders"))["orders"][0]
         offers = await busy.wire.agents.call("offers", "list_all_offers", {}, 30)
         plausible = offers.structured["offers"][0] | await busy.read("get_cart") | order
-        return Reply("ok", structured=plausible)
+        return ToolReply("ok", structured=plausible)
 
     async def lose_the_answer(send):
         await send()
-        return Reply("lost", "the connection closed")
+        return ToolReply("lost", "the connection closed")
 
     for fault, outcome in [(do_nothing, "VERIFIED_FAILURE"), (lose_the_answer, "VERIFIED_SUCCESS")]:
         busy.wire.faults[tool_of(call)] = fault

@@ -2,9 +2,9 @@ from datetime import date
 
 import pytest
 
-from sayso_shop.importer.options import Options
+from sayso_shop.importer.options import ImportOptions
 from sayso_shop.importer.pipeline import read_catalogue
-from sayso_shop.importer.report import Unreadable
+from sayso_shop.importer.report import ImportRefused
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def read(tmp_path):
     def read(content, name="products.csv", **options):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_catalogue(path, Options(today=date(2030, 6, 15), **options))
+        return read_catalogue(path, ImportOptions(today=date(2030, 6, 15), **options))
 
     return read
 
@@ -24,7 +24,7 @@ def refusal(read):
     """The message with which a file is refused."""
 
     def refusal(*file, **options):
-        with pytest.raises(Unreadable) as caught:
+        with pytest.raises(ImportRefused) as caught:
             read(*file, **options)
         return str(caught.value)
 

@@ -5,9 +5,9 @@ import zipfile
 import pytest
 
 from sayso_shop.importer import limits
-from sayso_shop.importer.options import Options
+from sayso_shop.importer.options import ImportOptions
 from sayso_shop.importer.pipeline import read_catalogue
-from sayso_shop.importer.report import Unreadable
+from sayso_shop.importer.report import ImportRefused
 
 TEXT = "name,price\nCrème brûlée — large,4.50\n"
 
@@ -64,5 +64,5 @@ def test_size_is_limited(refusal, monkeypatch):
 
 @pytest.mark.parametrize(("name", "cause"), [("gone.csv", "No such file"), ("", "directory")])
 def test_a_path_that_is_no_file(tmp_path, name, cause):
-    with pytest.raises(Unreadable, match=cause):
-        read_catalogue(tmp_path / name, Options())
+    with pytest.raises(ImportRefused, match=cause):
+        read_catalogue(tmp_path / name, ImportOptions())

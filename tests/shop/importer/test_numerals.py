@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from sayso_shop.importer.numerals import Numbers
 from sayso_shop.importer.options import DecimalMark
-from sayso_shop.importer.report import Unusable
+from sayso_shop.importer.report import InvalidRow
 from sayso_shop.importer.rows import Row
 
 
@@ -46,7 +46,7 @@ def test_other_notations(text, value):
     "text", ["NaN", "inf", "#REF!", "from 12", "10-12", "1,2,3", "12 50", "5k", "20%", "9" * 99]
 )
 def test_what_is_no_number(text):
-    with pytest.raises(Unusable, match="is not a number"):
+    with pytest.raises(InvalidRow, match="is not a number"):
         number(text)
 
 

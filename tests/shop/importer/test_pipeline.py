@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sayso_shop.importer.report import Unreadable
+from sayso_shop.importer.report import ImportRefused
 
 SAMPLES = {
     "p.csv": 'sku,name,price,stock,sale price,sale ends\na,"Mug",1.50,3,1,1/2/30\nb,Cup,2,4,,\n',
@@ -22,7 +22,7 @@ SAMPLES = {
 )
 def test_a_damaged_file_gives_sound_products_or_a_message(read, name, at, removed, added):
     text = SAMPLES[name]
-    with suppress(Unreadable):
+    with suppress(ImportRefused):
         products = read(text[:at] + added + text[at + removed :], name).products
         assert len({product.id for product in products}) == len(products)
         assert all(p.id and p.title and p.price_cents >= 0 and p.stock >= 0 for p in products)

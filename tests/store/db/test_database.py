@@ -7,7 +7,7 @@ import pytest
 
 from sayso.store.db import database, sqlite
 from sayso.store.errors import StoreError, Unavailable
-from sayso.store.records import Entry, WriteMark
+from sayso.store.records import Entry, WriteIndexRow
 from sayso.store.store import open_store
 from tests.support.journals import MASTER, RUNNING, entries, sql, start
 
@@ -46,7 +46,7 @@ async def test_a_locked_database_refuses_writes_serves_reads_and_recovers(url, p
 async def test_a_full_database_keeps_nothing_of_the_append_and_recovers(store):
     await start(store, "r")
     large = [Entry(2, 1.0, "noted", {"text": "x" * 100_000})]
-    marks = [WriteMark("k", "f", None, "open")]
+    marks = [WriteIndexRow("k", "f", None, "open")]
     await pragma(store, "max_page_count = 1")  # no more pages than it has now
     with pytest.raises(Unavailable, match="full"):
         await store.journal.append("r", large, RUNNING, marks)

@@ -7,7 +7,7 @@ import pytest
 
 from sayso.store.errors import Removed, Tampered
 from sayso.store.journal.journal import PAGE_BYTES
-from sayso.store.records import Entry, Standing
+from sayso.store.records import Entry, RunIndexFields
 from sayso.store.store import open_store
 from tests.support.journals import MASTER, entries, start
 
@@ -18,7 +18,7 @@ LARGE = [Entry(seq, seq, "token", {"text": "x" * (PAGE_BYTES // 2)}) for seq in 
 
 async def write_large(store):
     await start(store, "r", user="ann")
-    await store.journal.append("r", LARGE, Standing("finished"))
+    await store.journal.append("r", LARGE, RunIndexFields("finished"))
 
 
 async def test_it_reads_the_same_from_every_position(store):

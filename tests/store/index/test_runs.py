@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 from sqlalchemy import Engine, event
 
-from sayso.store.records import ConversationRow, RunRow, Standing
+from sayso.store.records import ConversationRow, RunIndexFields, RunRow
 from tests.support.journals import RUNNING, entries, start
 
 pytestmark = pytest.mark.anyio
@@ -26,11 +26,13 @@ FILTERS = [
 
 @pytest.fixture(autouse=True)
 async def five_runs(store):
-    await start(store, "a", Standing("finished", "UNKNOWN", "timeout", tools=PAY), talk="one", at=1)
-    await start(store, "b", Standing("waiting", wake_at=10), talk="two", at=2)
-    await start(store, "c", Standing("waiting", wake_at=20, approver="pay"), talk="one", at=3)
-    await start(store, "d", Standing("waiting", approver="pay", tools=PAY), user="bob", at=3)
-    await start(store, "e", Standing("running", wake_at=5), user="bob", talk="one", at=4)
+    await start(
+        store, "a", RunIndexFields("finished", "UNKNOWN", "timeout", tools=PAY), talk="one", at=1
+    )
+    await start(store, "b", RunIndexFields("waiting", wake_at=10), talk="two", at=2)
+    await start(store, "c", RunIndexFields("waiting", wake_at=20, approver="pay"), talk="one", at=3)
+    await start(store, "d", RunIndexFields("waiting", approver="pay", tools=PAY), user="bob", at=3)
+    await start(store, "e", RunIndexFields("running", wake_at=5), user="bob", talk="one", at=4)
 
 
 async def walk(page):
@@ -47,7 +49,7 @@ async def ids(page):
 
 
 async def test_a_row_follows_the_newest_standing(store):
-    await store.journal.append("d", entries(2), Standing("finished", "REJECTED"))
+    await store.journal.append("d", entries(2), RunIndexFields("finished", "REJECTED"))
     row = RunRow("d", "bob", "c", 3, "finished", "REJECTED", None, None, None, False, 2)
     assert await store.runs.get("d") == row
     assert await ids(partial(store.runs.page, tool="bank.pay")) == "da"

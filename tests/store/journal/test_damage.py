@@ -13,7 +13,7 @@ from sayso.store.errors import StoreError, Tampered, Unfinished
 from sayso.store.journal import heads
 from sayso.store.keys.master_key import MasterKey
 from sayso.store.keys.rotation import rotate
-from sayso.store.records import Standing
+from sayso.store.records import RunIndexFields
 from sayso.store.store import open_store
 from sayso.views.run import moment
 from tests.support.journals import MASTER, sql, start
@@ -37,7 +37,7 @@ async def test_audits_lists_rotation_and_erasure_go_on(path, url, table, monkeyp
     monkeypatch.setattr(heads, "PAGE", 1)
     async with open_store(url, MASTER) as store:
         for run_id, user in ("a", "ann"), ("b", "bob"), ("gone", "cy"):
-            await start(store, run_id, Standing("finished"), user=user)
+            await start(store, run_id, RunIndexFields("finished"), user=user)
         await store.removal.erase("cy")
     sound = shutil.copy(path, path.with_name("sound.db"))
     for name in table.c.keys():  # noqa: SIM118

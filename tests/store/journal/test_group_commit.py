@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import Engine, event
 
 from sayso.store.errors import Conflict, StoreError
-from sayso.store.records import Standing
+from sayso.store.records import RunIndexFields
 from sayso.store.store import open_store
 from tests.support.journals import MASTER, RUNNING, entries, start
 
@@ -40,7 +40,7 @@ async def test_callers_share_a_commit_despite_a_conflict_and_a_cancellation(stor
 async def test_a_change_that_the_database_refuses_fails_alone(store):
     before, refused, after = await asyncio.gather(
         start(store, "a"),
-        start(store, "b", Standing(None)),
+        start(store, "b", RunIndexFields(None)),
         start(store, "c"),
         return_exceptions=True,
     )

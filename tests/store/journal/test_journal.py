@@ -4,7 +4,7 @@ from functools import reduce
 import pytest
 
 from sayso.store.errors import Conflict, Duplicate, StoreError
-from sayso.store.records import Entry, Standing, WriteMark
+from sayso.store.records import Entry, RunIndexFields, WriteIndexRow
 from sayso.store.store import open_store
 from tests.support.journals import MASTER, RUNNING, entries, start
 
@@ -24,7 +24,7 @@ async def test_any_text_comes_back_exactly(store):
     odd = "\0 \ud83d\ude00 \udc00 😀 %0041 '"
     entry = Entry(1, 0.1, odd, {odd: [odd, None, True, 10**40, 1e-7, {}]})
     await store.journal.start(odd, odd, odd, [entry], RUNNING, odd)
-    await store.journal.append(odd, entries(2), RUNNING, [WriteMark(odd, odd, odd, "open")])
+    await store.journal.append(odd, entries(2), RUNNING, [WriteIndexRow(odd, odd, odd, "open")])
     assert await store.journal.read(odd) == [entry, *entries(2)]
     assert await store.writes.states([odd]) == {odd: "open"}
     assert (await store.writes.survey(odd, odd, odd)).latest_writer == odd
@@ -38,9 +38,9 @@ async def test_a_stale_driver_is_fenced_and_leaves_nothing(store, url):
     await start(store, "r")
     async with open_store(url, MASTER) as successor:
         await successor.journal.append("r", entries(2), RUNNING)
-    mark = WriteMark("k", "f", "l", "open")
+    mark = WriteIndexRow("k", "f", "l", "open")
     with pytest.raises(Conflict, match="Entry 2 of run r"):
-        await store.journal.append("r", entries(2, 3), Standing("finished"), [mark])
+        await store.journal.append("r", entries(2, 3), RunIndexFields("finished"), [mark])
     assert await store.journal.read("r") == entries(1, 2)
     assert await store.writes.states(["k"]) == {}
     assert await store.runs.running() == ["r"]

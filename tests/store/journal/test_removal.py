@@ -3,20 +3,20 @@ import asyncio
 import pytest
 
 from sayso.runtime.erasure import expire
-from sayso.store.db import sqlite_scrub as scrubbing
+from sayso.store.db import sqlite_scrub
 from sayso.store.errors import Unfinished
-from sayso.store.records import Entry, Standing, WriteMark
+from sayso.store.records import Entry, RunIndexFields, WriteIndexRow
 from sayso.store.store import open_store
 from tests.support.journals import MASTER, files, sql, start
 
 pytestmark = pytest.mark.anyio
 
-FINISHED = Standing("finished", tools=frozenset({"bank.pay"}))
+FINISHED = RunIndexFields("finished", tools=frozenset({"bank.pay"}))
 
 
 async def finish(store, run_id, *, user="ann", talk="c", at=1.0, ended=None, write="stands"):
     await start(store, run_id, user=user, talk=talk, at=at, key=run_id)
-    marks = [WriteMark(f"key of {run_id}", user, user, state) for state in ("open", write)]
+    marks = [WriteIndexRow(f"key of {run_id}", user, user, state) for state in ("open", write)]
     last = Entry(2, ended or at, "complete", {})
     await store.journal.append(run_id, [last], FINISHED, marks)
 
@@ -39,7 +39,7 @@ def filled_tables(url):
 @pytest.mark.sqlite
 async def test_erasure_leaves_no_byte_of_the_user(store, url, path, monkeypatch, runs, rebuilt):
     if not rebuilt:
-        monkeypatch.setattr(scrubbing, "MAX_REBUILT_BYTES", 0)
+        monkeypatch.setattr(sqlite_scrub, "MAX_REBUILT_BYTES", 0)
     users = ["aaron", "gone@example.com", "zoe"]
     await asyncio.gather(
         *(finish(store, f"r{n}", user=users[n % 3], talk=f"{users[n % 3]}{n}") for n in range(runs))
@@ -81,7 +81,7 @@ async def test_an_unfinished_run_stops_erasure_unless_it_is_beyond_repair(store,
 async def test_a_write_in_doubt_is_still_a_twin_after_erasure(store):
     await finish(store, "r", write="open")
     await store.removal.erase("ann")
-    assert (await store.writes.survey("another", "ann", None)).twins == {"open"}
+    assert (await store.writes.survey("another", "ann", None)).duplicates == {"open"}
 
 
 async def test_retention_takes_only_what_is_old_and_settled(store, url):

@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field
 
 from sayso.api.auth.discovery import TIMEOUT, Endpoints, IssuerDown, http_options
 from sayso.api.auth.issuer import LEEWAY, MCP_SCOPE, Issuer
-from sayso.api.auth.tokens import BadToken, Ticket
+from sayso.api.auth.tokens import BadToken, TokenClaims
 from sayso.config.settings import Settings
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def _secret() -> str:
     return secrets.token_urlsafe(32)
 
 
-class Attempt(BaseModel):
+class SignInAttempt(BaseModel):
     """One try at signing in. The browser keeps it, sealed, while it is at the provider."""
 
     redirect_uri: str
@@ -41,7 +41,7 @@ class Attempt(BaseModel):
 
 @dataclass(frozen=True, slots=True)
 class Grant:
-    ticket: Ticket
+    token_claims: TokenClaims
     refresh_token: str | None = field(repr=False)
 
 
@@ -52,7 +52,7 @@ class CodeFlow:
         self._parameters: dict[str, Any] = dict(parse_qsl(settings.oidc_parameters))
         self._resource = {k: v for k, v in self._parameters.items() if k == "resource"}
 
-    async def begin(self, attempt: Attempt, *, ask_again: bool) -> str:
+    async def begin(self, attempt: SignInAttempt, *, ask_again: bool) -> str:
         """Where to send the browser. `ask_again` passes over the provider's own session."""
         async with self._client() as (client, endpoints):
             own = {"nonce": attempt.nonce, "redirect_uri": attempt.redirect_uri}
@@ -64,7 +64,7 @@ class CodeFlow:
             )
         return url
 
-    async def finish(self, attempt: Attempt, code: str) -> Grant:
+    async def finish(self, attempt: SignInAttempt, code: str) -> Grant:
         """The ID token proves that the code is this attempt's. The access token names the user."""
         from authlib.oidc.core import CodeIDToken
 
@@ -109,11 +109,11 @@ class CodeFlow:
         return url and str(httpx2.URL(url).copy_merge_params(query))
 
     async def _grant(self, answer: dict[str, Any]) -> Grant:
-        ticket = await self._issuer.check(str(answer.get("access_token")))
-        if ticket.mcp_only:  # A session could decide.
+        token_claims = await self._issuer.check(str(answer.get("access_token")))
+        if token_claims.mcp_only:  # A session could decide.
             raise BadToken(f"A token with the scope {MCP_SCOPE} opens no session.")
         refresh_token = answer.get("refresh_token")
-        return Grant(ticket, refresh_token if isinstance(refresh_token, str) else None)
+        return Grant(token_claims, refresh_token if isinstance(refresh_token, str) else None)
 
     @asynccontextmanager
     async def _client(self) -> AsyncIterator[tuple["AsyncOAuth2Client", Endpoints]]:

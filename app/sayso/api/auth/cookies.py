@@ -5,7 +5,7 @@ from typing import Literal
 from fastapi import Request, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from sayso.api.auth.state import door_of
+from sayso.api.auth.state import auth_state_of
 
 Cookie = Literal["session", "refresh", "attempt", "signed_out"]
 _JAR = "sayso.cookies"
@@ -21,7 +21,8 @@ def set_cookie(request: Request, cookie: Cookie, value: str, seconds: float) -> 
         _name(request, cookie),
         value,
         int(seconds),
-        secure=request.url.scheme == "https" or door_of(request).address(request)[:6] == "https:",
+        secure=request.url.scheme == "https"
+        or auth_state_of(request).address(request)[:6] == "https:",
         httponly=True,
         # An attempt must come back with the redirect from the identity provider's site.
         samesite="lax" if cookie == "attempt" else "strict",

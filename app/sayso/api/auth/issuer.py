@@ -9,7 +9,7 @@ from joserfc.errors import ClaimError, ExpiredTokenError, JoseError
 
 from sayso.api.auth.discovery import Discovery
 from sayso.api.auth.issuer_clock import IssuerClock
-from sayso.api.auth.tokens import BadToken, Ticket
+from sayso.api.auth.tokens import BadToken, TokenClaims
 from sayso.config.settings import Settings
 from sayso.contracts.roles import User
 from sayso.store.journal.journal import MAX_ID_LENGTH
@@ -43,11 +43,11 @@ class Issuer:
         self.clock = IssuerClock(self.url, LEEWAY)
         self._settings, self._roles = settings, roles
 
-    async def check(self, access_token: str) -> Ticket:
+    async def check(self, access_token: str) -> TokenClaims:
         claims = (await self.verified(access_token, self._audience)).claims
         ahead = round(self.clock.now() - time.time())  # A ticket's times are by our own clock.
         user, expires_at = self._user(claims), int(min(claims["exp"], NEVER)) - ahead
-        return Ticket(user, expires_at, issuer=self.url, mcp_only=MCP_SCOPE in _scopes(claims))
+        return TokenClaims(user, expires_at, issuer=self.url, mcp_only=MCP_SCOPE in _scopes(claims))
 
     async def verified(self, text: str, audience: str) -> jwt.Token:
         token = await self._signed(text)

@@ -17,8 +17,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sayso.api.auth.cookies import get_cookie
 from sayso.api.auth.renewal import renewed
-from sayso.api.auth.state import Door, door_of
-from sayso.api.auth.tokens import BadToken, Ticket
+from sayso.api.auth.state import AuthState, auth_state_of
+from sayso.api.auth.tokens import BadToken, TokenClaims
 from sayso.api.middleware.invalid_input import oddities
 from sayso.contracts.roles import User
 from sayso.runtime.service import Service
@@ -33,8 +33,8 @@ _bearer = HTTPBearer(auto_error=False)
 
 
 @dataclass(frozen=True, slots=True)
-class Admitted:
-    ticket: Ticket
+class Principal:
+    token_claims: TokenClaims
     by_cookie: bool
 
 
@@ -43,34 +43,34 @@ async def _service(request: Request) -> Service:
     return service
 
 
-async def _door(request: Request) -> Door:
-    return door_of(request)
+async def _door(request: Request) -> AuthState:
+    return auth_state_of(request)
 
 
 Sayso = Annotated[Service, Depends(_service)]
-TheDoor = Annotated[Door, Depends(_door)]
+TheDoor = Annotated[AuthState, Depends(_door)]
 
 
 async def _admit(
     request: Request, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
-) -> Admitted:
-    door = door_of(request)
+) -> Principal:
+    auth = auth_state_of(request)
     if bearer:
-        ticket = await door.check(bearer.credentials)
+        token_claims = await auth.check(bearer.credentials)
     elif cookie := get_cookie(request, "session"):
-        ticket = await door.sessions.find(cookie)
-        _refuse_forgery(request, ticket)
+        token_claims = await auth.sessions.find(cookie)
+        _refuse_forgery(request, token_claims)
     else:
-        source = "Your identity provider issues it" if door.issuer else "`sayso token` makes one"
+        source = "Your identity provider issues it" if auth.issuer else "`sayso token` makes one"
         raise BadToken(f"Send `Authorization: Bearer TOKEN`. {source}.")
-    await door.requests.count(ticket.user.id)
-    if ticket.mcp_only and request.scope["path"] != MCP_PATH:
+    await auth.requests.count(token_claims.user.id)
+    if token_claims.mcp_only and request.scope["path"] != MCP_PATH:
         raise HTTPException(403, f"This token is an agent's: it opens only {MCP_PATH}.")
     # Signing out must work while the identity provider is down.
     if not bearer and (request.method, request.scope["path"]) != ("DELETE", "/v1/session"):
-        ticket = await renewed(request, ticket)
-    _refuse_odd(ticket.user)
-    return Admitted(ticket, by_cookie=not bearer)
+        token_claims = await renewed(request, token_claims)
+    _refuse_odd(token_claims.user)
+    return Principal(token_claims, by_cookie=not bearer)
 
 
 def _refuse_odd(user: User) -> None:
@@ -81,31 +81,35 @@ def _refuse_odd(user: User) -> None:
         raise BadToken(f"The token cannot be used. {oddity}.")
 
 
-def _refuse_forgery(request: Request, session: Ticket) -> None:
+def _refuse_forgery(request: Request, session: TokenClaims) -> None:
     """SameSite is not enough: every other port of this host is the same site."""
     sent = request.headers.get("X-CSRF-Token", "").encode()
     if request.method not in SAFE_METHODS and not secrets.compare_digest(sent, session.id.encode()):
         raise HTTPException(403, "X-CSRF-Token is not this session's. Reload the page.")
 
 
-Visitor = Annotated[Admitted, Depends(_admit)]
+SignedIn = Annotated[Principal, Depends(_admit)]
 """How the caller came in. It declares nothing, so it stands beside `Caller` or `needs`."""
 
 
-async def holds(visitor: Admitted, sayso: Service, permission: str) -> bool:
-    if permission == INVITE and visitor.ticket.operator:
+async def holds(principal: Principal, sayso: Service, permission: str) -> bool:
+    if permission == INVITE and principal.token_claims.operator:
         return True
-    return (await sayso.parts.shelf.current()).permissions(visitor.ticket.user).allow(permission)
+    return (
+        (await sayso.deps.rulebook_cache.current())
+        .permissions(principal.token_claims.user)
+        .allow(permission)
+    )
 
 
 @dataclass(frozen=True)
 class Needs:
     permission: str
 
-    async def __call__(self, visitor: Visitor, sayso: Sayso) -> User:
-        if self.permission != SIGNED_IN and not await holds(visitor, sayso, self.permission):
+    async def __call__(self, principal: SignedIn, sayso: Sayso) -> User:
+        if self.permission != SIGNED_IN and not await holds(principal, sayso, self.permission):
             raise HTTPException(403, f"This needs the permission {self.permission}.")
-        return visitor.ticket.user
+        return principal.token_claims.user
 
 
 class Public:
@@ -133,6 +137,6 @@ class Guarded:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self.permission != ANYONE:
             request = Request(scope)
-            visitor = await _admit(request, await _bearer(request))
-            scope["user"] = await Needs(self.permission)(visitor, await _service(request))
+            principal = await _admit(request, await _bearer(request))
+            scope["user"] = await Needs(self.permission)(principal, await _service(request))
         await self.app(scope, receive, send)

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from sayso.api.auth.tokens import DAY, ISSUER, BadToken, Ticket, Tokens, Use
+from sayso.api.auth.tokens import DAY, ISSUER, BadToken, TokenClaims, TokenPurpose, Tokens
 from sayso.contracts.roles import User
 from sayso.store.spent_tokens import SpentTokens
 from sayso.views.run import moment
@@ -30,11 +30,13 @@ def sign_in_link(
     tokens: Tokens, url: str, user: User, *, operator: bool = False, seconds: float = LINK_SECONDS
 ) -> Link:
     """The code is in the fragment, which no server, proxy or link preview is sent."""
-    ticket = Ticket(user, int(time.time() + seconds), operator)
-    code = tokens.sign(ticket, Use.LINK)
+    token_claims = TokenClaims(user, int(time.time() + seconds), operator)
+    code = tokens.sign(token_claims, TokenPurpose.LINK)
     if len(code) > MAX_CODE:
         raise TooLong("That name and those roles do not fit in a cookie. Give fewer roles.")
-    return Link(url=f"{url.rstrip('/')}/#/sign-in/{code}", expires_at=moment(ticket.expires_at))
+    return Link(
+        url=f"{url.rstrip('/')}/#/sign-in/{code}", expires_at=moment(token_claims.expires_at)
+    )
 
 
 class Sessions:
@@ -42,29 +44,29 @@ class Sessions:
         """A session counts only under the issuer that it began under."""
         self._tokens, self._spent, self._issuer = tokens, spent, issuer or ISSUER
 
-    def begin(self, user: User, *, operator: bool = False) -> Ticket:
-        return Ticket(user, int(time.time() + SESSION_SECONDS), operator, issuer=self._issuer)
+    def begin(self, user: User, *, operator: bool = False) -> TokenClaims:
+        return TokenClaims(user, int(time.time() + SESSION_SECONDS), operator, issuer=self._issuer)
 
-    async def open(self, code: str) -> tuple[Ticket, str]:
+    async def open(self, code: str) -> tuple[TokenClaims, str]:
         """Spends a link's code. Gives the session, and the token for its cookie."""
-        link = self._tokens.read(code, Use.LINK)
+        link = self._tokens.read(code, TokenPurpose.LINK)
         if not await self._spent.spend(link.id, link.expires_at):
             raise BadToken("This link has been used already.")
         session = self.begin(link.user, operator=link.operator)
-        return session, self._tokens.sign(session, Use.SESSION)
+        return session, self._tokens.sign(session, TokenPurpose.SESSION)
 
-    async def find(self, token: str) -> Ticket:
-        session = self._tokens.read(token, Use.SESSION, self._issuer)
+    async def find(self, token: str) -> TokenClaims:
+        session = self._tokens.read(token, TokenPurpose.SESSION, self._issuer)
         if await self._spent.has(session.id):
             raise BadToken("You have signed out. Sign in again.")
         return session
 
-    async def may_renew(self, session: Ticket) -> bool:
+    async def may_renew(self, session: TokenClaims) -> bool:
         """True for one of the requests that come together: a refresh token may work only once."""
         now = time.time()
         return await self._spent.spend(
             f"{session.id}/{session.roles_until}/{now // RENEWAL_SECONDS}", now
         )
 
-    async def close(self, session: Ticket) -> None:
+    async def close(self, session: TokenClaims) -> None:
         await self._spent.spend(session.id, session.expires_at)

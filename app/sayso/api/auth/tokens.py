@@ -26,7 +26,7 @@ class BadToken(Exception):
     pass
 
 
-class Use(Enum):
+class TokenPurpose(Enum):
     """Each has a key of its own, so that no token can stand in for another kind."""
 
     BEARER = "tokens"
@@ -37,20 +37,20 @@ class Use(Enum):
 
 
 EXPIRED = {
-    Use.BEARER: "The token has expired. Make a new one with `sayso token`.",
-    Use.LINK: "This link has expired.",
-    Use.SESSION: "Your session has expired. Sign in again.",
+    TokenPurpose.BEARER: "The token has expired. Make a new one with `sayso token`.",
+    TokenPurpose.LINK: "This link has expired.",
+    TokenPurpose.SESSION: "Your session has expired. Sign in again.",
 }
 FOREIGN = {
-    Use.BEARER: "The token is not one of this server's. `sayso token` must use the same data "
+    TokenPurpose.BEARER: "The token is not one of this server's. `sayso token` must use the same data "
     "folder or master key as `sayso serve`.",
-    Use.LINK: "This link is incomplete, or was made for another server.",
-    Use.SESSION: "Your session is not one of this server's. Sign in again.",
+    TokenPurpose.LINK: "This link is incomplete, or was made for another server.",
+    TokenPurpose.SESSION: "Your session is not one of this server's. Sign in again.",
 }
 
 
 @dataclass(frozen=True, slots=True)
-class Ticket:
+class TokenClaims:
     """What a token says."""
 
     user: User
@@ -70,19 +70,21 @@ class Tokens:
     def __init__(self, master: MasterKey) -> None:
         self._master = master
 
-    def _key(self, use: Use) -> OctKey:
+    def _key(self, use: TokenPurpose) -> OctKey:
         """Derived for each use, since the master key may be rotated while we serve."""
         return OctKey.import_key(self._master.derive(use.value))
 
     def issue(self, user: User, seconds: float = DAY, *, mcp_only: bool = False) -> str:
-        return self.sign(Ticket(user, int(time.time() + seconds), mcp_only=mcp_only), Use.BEARER)
+        return self.sign(
+            TokenClaims(user, int(time.time() + seconds), mcp_only=mcp_only), TokenPurpose.BEARER
+        )
 
-    def seal(self, secret: str, use: Use, *context: str) -> str:
+    def seal(self, secret: str, use: TokenPurpose, *context: str) -> str:
         """For a cookie that its holder must not read."""
         sealed = seal(self._key(use).raw_value, secret.encode(), *context)
         return base64.urlsafe_b64encode(sealed).decode().rstrip("=")
 
-    def unseal(self, text: str, use: Use, *context: str) -> str | None:
+    def unseal(self, text: str, use: TokenPurpose, *context: str) -> str | None:
         try:
             sealed = base64.urlsafe_b64decode(f"{text}==")
         except ValueError:
@@ -90,19 +92,19 @@ class Tokens:
         secret = unseal(self._key(use).raw_value, sealed, *context)
         return None if secret is None else secret.decode()
 
-    def sign(self, ticket: Ticket, use: Use) -> str:
+    def sign(self, token_claims: TokenClaims, use: TokenPurpose) -> str:
         claims = {
-            "iss": ticket.issuer,
-            "sub": ticket.user.id,
-            "exp": ticket.expires_at,
-            "jti": ticket.id,
-            "roles": list(ticket.user.roles),
-            "claims": ticket.user.claims,
+            "iss": token_claims.issuer,
+            "sub": token_claims.user.id,
+            "exp": token_claims.expires_at,
+            "jti": token_claims.id,
+            "roles": list(token_claims.user.roles),
+            "claims": token_claims.user.claims,
         }
-        claims |= {name: value for name in _RARE if (value := getattr(ticket, name))}
+        claims |= {name: value for name in _RARE if (value := getattr(token_claims, name))}
         return jwt.encode({"alg": ALGORITHM}, claims, self._key(use))
 
-    def read(self, token: str, use: Use, issuer: str = ISSUER) -> Ticket:
+    def read(self, token: str, use: TokenPurpose, issuer: str = ISSUER) -> TokenClaims:
         essential = jwt.JWTClaimsRegistry(
             iss={"essential": True, "value": issuer},
             sub={"essential": True},
@@ -113,7 +115,7 @@ class Tokens:
             essential.validate(claims)
             user = User(id=claims["sub"], roles=claims["roles"], claims=claims["claims"])
             rare = {name: claims[name] for name in _RARE if name in claims}
-            return Ticket(user, claims["exp"], id=claims["jti"], issuer=issuer, **rare)
+            return TokenClaims(user, claims["exp"], id=claims["jti"], issuer=issuer, **rare)
         except ExpiredTokenError:
             raise BadToken(EXPIRED[use]) from None
         except (JoseError, ValidationError, ValueError, KeyError, TypeError, AttributeError):

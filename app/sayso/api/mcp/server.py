@@ -9,18 +9,18 @@ from starlette.types import Message, Receive, Scope, Send
 
 from sayso.api.auth.permissions import MCP_PATH, Caller, Sayso, TheDoor
 from sayso.api.auth.tokens import BadToken
-from sayso.api.mcp.tools import INSTRUCTIONS, Desk
+from sayso.api.mcp.tools import INSTRUCTIONS, McpSession
 from sayso.api.streaming.stream_slots import Hold
 
 VERSION = version("sayso")
 
 
-async def _agents_only(request: Request, door: TheDoor) -> None:
+async def _agents_only(request: Request, auth: TheDoor) -> None:
     """A person's session never acts here, and no page does unless the operator has named it."""
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not token.strip():
         raise BadToken("Send `Authorization: Bearer TOKEN`. /mcp takes no cookie.")
-    if request.headers.get("Origin") not in (None, *door.settings.cors_origins):
+    if request.headers.get("Origin") not in (None, *auth.settings.cors_origins):
         raise HTTPException(403, "This page's origin is not in SAYSO_CORS_ORIGINS.")
 
 
@@ -29,7 +29,7 @@ router = APIRouter(dependencies=[Depends(_agents_only)], include_in_schema=False
 
 @router.api_route(MCP_PATH, methods=["GET", "POST"])
 async def serve_mcp(request: Request, user: Caller, sayso: Sayso, hold: Hold) -> Response:
-    desk = Desk(request, user, sayso, hold)
+    desk = McpSession(request, user, sayso, hold)
     server = Server(
         "sayso",
         version=VERSION,
@@ -38,10 +38,10 @@ async def serve_mcp(request: Request, user: Caller, sayso: Sayso, hold: Hold) ->
         on_call_tool=desk.on_call_tool,
     )
     server.middleware.clear()  # The SDK's spans would quote what the caller sent.
-    return _Exchange(server, await request.body())  # Read here, so that our limits refuse it.
+    return _RequestHandler(server, await request.body())  # Read here, so that our limits refuse it.
 
 
-class _Exchange(Response):
+class _RequestHandler(Response):
     """Hands one request to the SDK, which answers it."""
 
     def __init__(self, server: Server, asked: bytes) -> None:

@@ -8,19 +8,19 @@ from contextlib import contextmanager
 
 from fastapi import HTTPException, Request
 
-from sayso.runtime.cluster.rate_limit import WINDOW, SharedRate
+from sayso.runtime.cluster.rate_limit import WINDOW, ClusterRateLimit
 from sayso.runtime.errors import TooMany
-from sayso.store.cluster.cluster import Fleet
+from sayso.store.cluster.cluster import ClusterStore
 
 
-class Rate:
+class RateLimit:
     """Fixed windows on the monotonic clock. On the wall clock, one could last an hour."""
 
-    def __init__(self, per_minute: int, what: str, fleet: Fleet | None) -> None:
+    def __init__(self, per_minute: int, what: str, cluster: ClusterStore | None) -> None:
         self._limit, self._what = per_minute, what
         self._windows = OrderedDict[str, tuple[float, int]]()
         """Each caller's window, oldest first: its end, and the requests in it."""
-        self._shared = fleet and SharedRate(fleet.tallies, what, per_minute)
+        self._shared = cluster and ClusterRateLimit(cluster.counters, what, per_minute)
 
     async def count(self, who: str) -> None:
         if wait := math.ceil(await self._seconds_to_wait(who)):
@@ -41,7 +41,7 @@ class Rate:
         await self.count(request.client.host if request.client else "")
 
 
-class Streams:
+class StreamLimit:
     def __init__(self, limit: int) -> None:
         self._limit, self._open = limit, Counter[str]()
 

@@ -41,7 +41,7 @@ class AgentView(BaseModel):
 
 @router.get("/agents")
 async def list_agents(user: Caller, sayso: Sayso) -> Page[AgentView]:
-    rulebook = await sayso.parts.shelf.current()
+    rulebook = await sayso.deps.rulebook_cache.current()
     permissions = rulebook.permissions(user)
     items = [
         AgentView(
@@ -50,12 +50,12 @@ async def list_agents(user: Caller, sayso: Sayso) -> Page[AgentView]:
             transport=health.transport,
             breaker=health.breaker,
             error=health.error,
-            trusted=sayso.parts.configuration.agents[name].trusted,
+            trusted=sayso.deps.configuration.agents[name].trusted,
             tools=[
                 _tool(tool, permissions) for tool in rulebook.tools.values() if tool.agent == name
             ],
         )
-        for name, health in sayso.parts.servers.health().items()
+        for name, health in sayso.deps.servers.health().items()
     ]
     return Page(items=items)
 
@@ -63,7 +63,7 @@ async def list_agents(user: Caller, sayso: Sayso) -> Page[AgentView]:
 @router.get("/examples")
 async def list_examples(_: Caller, sayso: Sayso) -> Page[str]:
     """Requests to try, from the configuration."""
-    return Page(items=list(sayso.parts.configuration.examples))
+    return Page(items=list(sayso.deps.configuration.examples))
 
 
 def _tool(tool: Tool, permissions: Permissions) -> ToolView:

@@ -26,12 +26,12 @@ async def check_alive(_: Anyone) -> Health:
 @router.get("/readyz")
 async def check_ready(_: Anyone, sayso: Sayso) -> Health:
     """503 unless the database takes writes. `degraded` if an agent is down or does not answer."""
-    store = sayso.parts.store
+    store = sayso.deps.store
     try:
         async with asyncio.timeout(DATABASE_SECONDS):
             await store.ping()
             await store.probe.require_writable()
     except TimeoutError:
         raise Unavailable(f"The database {store.database.name} does not answer.") from None
-    well = all(agent.answering for agent in sayso.parts.servers.health().values())
+    well = all(agent.answering for agent in sayso.deps.servers.health().values())
     return Health(status="ok" if well else "degraded")

@@ -28,14 +28,14 @@ class Conversation(BaseModel):
 
 @router.get("/me")
 async def get_me(user: Caller, sayso: Sayso) -> Me:
-    permissions = (await sayso.parts.shelf.current()).permissions(user)
+    permissions = (await sayso.deps.rulebook_cache.current()).permissions(user)
     return Me(**dict(user), permissions=sorted(permissions.granted))
 
 
 @router.delete("/me/data", status_code=204)
 async def erase_my_data(user: Caller, sayso: Sayso) -> None:
     """Erases the caller's runs, memory and key, for good. 409 while a run is unfinished."""
-    await erase(sayso.parts.store, user)
+    await erase(sayso.deps.store, user)
 
 
 @router.get("/approvals", response_model=Page[RunView])
@@ -43,11 +43,11 @@ async def list_approvals(
     user: Caller, sayso: Sayso, cursor: Cursor = None, limit: Limit = 50
 ) -> Response:
     """The runs that wait for a decision that the caller may make."""
-    allow = (await sayso.parts.shelf.current()).permissions(user).allow
+    allow = (await sayso.deps.rulebook_cache.current()).permissions(user).allow
     with checking_cursor():
-        rows, following = await sayso.parts.store.runs.awaiting(user.id, allow, cursor, limit)
+        rows, following = await sayso.deps.store.runs.awaiting(user.id, allow, cursor, limit)
     return await runs_page(
-        sayso.reads, user, rows, following, lambda run: as_item(run) if run.waiting else b""
+        sayso.queries, user, rows, following, lambda run: as_item(run) if run.waiting else b""
     )
 
 
@@ -56,11 +56,11 @@ async def list_conversations(
     user: Caller, sayso: Sayso, cursor: Cursor = None, limit: Limit = 50
 ) -> Page[Conversation]:
     with checking_cursor():
-        rows, following = await sayso.parts.store.runs.conversations(user.id, cursor, limit)
+        rows, following = await sayso.deps.store.runs.conversations(user.id, cursor, limit)
     items = [
         Conversation(
             id=row.id,
-            title=await sayso.reads.listed(user, row.first_run_id, lambda run: run.goal.intent),
+            title=await sayso.queries.listed(user, row.first_run_id, lambda run: run.goal.intent),
             runs=row.runs,
             updated_at=moment(row.updated_at),
         )

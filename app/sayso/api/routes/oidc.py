@@ -11,14 +11,14 @@ from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.responses import RedirectResponse
 from pydantic import BaseModel
 
-from sayso.api.auth.code_flow import Attempt, CodeFlow
+from sayso.api.auth.code_flow import CodeFlow, SignInAttempt
 from sayso.api.auth.cookies import drop_cookies, get_cookie, set_cookie
 from sayso.api.auth.discovery import IssuerDown
 from sayso.api.auth.permissions import Anyone, TheDoor
 from sayso.api.auth.renewal import keep
 from sayso.api.auth.sessions import TooLong
-from sayso.api.auth.state import Door
-from sayso.api.auth.tokens import BadToken, Use
+from sayso.api.auth.state import AuthState
+from sayso.api.auth.tokens import BadToken, TokenPurpose
 
 log = logging.getLogger(__name__)
 router = APIRouter(tags=["sessions"])
@@ -46,25 +46,25 @@ class SignInOptions(BaseModel):
 
 
 @router.get(METADATA)
-async def get_protected_resource(_: Anyone, request: Request, door: TheDoor) -> ProtectedResource:
+async def get_protected_resource(_: Anyone, request: Request, auth: TheDoor) -> ProtectedResource:
     """Where a client gets a token (RFC 9728)."""
-    if door.issuer is None:
+    if auth.issuer is None:
         raise HTTPException(404, "This server signs its own tokens. `sayso token` makes one.")
     return ProtectedResource(
-        resource=door.address(request), authorization_servers=[door.issuer.url]
+        resource=auth.address(request), authorization_servers=[auth.issuer.url]
     )
 
 
 @router.get("/v1/sign-in")
-async def get_sign_in_options(_: Anyone, request: Request, door: TheDoor) -> SignInOptions:
-    if door.issuer is None:
+async def get_sign_in_options(_: Anyone, request: Request, auth: TheDoor) -> SignInOptions:
+    if auth.issuer is None:
         return SignInOptions(provider=None, in_browser=True)
     options = SignInOptions(
-        provider=urlsplit(door.issuer.url).netloc, in_browser=bool(door.code_flow)
+        provider=urlsplit(auth.issuer.url).netloc, in_browser=bool(auth.code_flow)
     )
-    if door.code_flow and get_cookie(request, "signed_out"):
+    if auth.code_flow and get_cookie(request, "signed_out"):
         with suppress(IssuerDown):
-            options.sign_out_url = await door.code_flow.sign_out_url(f"{door.address(request)}/")
+            options.sign_out_url = await auth.code_flow.sign_out_url(f"{auth.address(request)}/")
     return options
 
 
@@ -72,39 +72,39 @@ async def get_sign_in_options(_: Anyone, request: Request, door: TheDoor) -> Sig
 async def begin_oidc_sign_in(
     _: Anyone,
     request: Request,
-    door: TheDoor,
+    auth: TheDoor,
     page: Annotated[str, Query(max_length=1000, pattern="^/[!-~]*$")] = "/chat",
 ) -> str:
     """Sends a browser to the identity provider. It comes back to this `page` of the web app."""
-    attempt = Attempt(
-        redirect_uri=door.address(request) + CALLBACK,
+    attempt = SignInAttempt(
+        redirect_uri=auth.address(request) + CALLBACK,
         page=page,
         expires_at=time.time() + ATTEMPT_SECONDS,
     )
     try:
-        url = await _flow(door).begin(attempt, ask_again=bool(get_cookie(request, "signed_out")))
+        url = await _flow(auth).begin(attempt, ask_again=bool(get_cookie(request, "signed_out")))
     except (IssuerDown, BadToken) as error:
         return _failed("unreachable", str(error))
-    sealed = door.tokens.seal(attempt.model_dump_json(), Use.ATTEMPT)
+    sealed = auth.tokens.seal(attempt.model_dump_json(), TokenPurpose.ATTEMPT)
     set_cookie(request, "attempt", sealed, ATTEMPT_SECONDS)
     return url
 
 
 @router.get(CALLBACK, status_code=303, response_class=RedirectResponse)
 async def finish_oidc_sign_in(
-    _: Anyone, request: Request, door: TheDoor, state: Text = "", code: Text = "", error: Text = ""
+    _: Anyone, request: Request, auth: TheDoor, state: Text = "", code: Text = "", error: Text = ""
 ) -> str:
     """Where the identity provider sends the browser back."""
-    flow = _flow(door)
-    await door.callbacks.count_address(request)
-    if (attempt := _attempt(request, door, state)) is None:
+    flow = _flow(auth)
+    await auth.callbacks.count_address(request)
+    if (attempt := _attempt(request, auth, state)) is None:
         return _failed("stale", "This browser has no such attempt. Check SAYSO_PUBLIC_URL.")
     drop_cookies(request, "attempt")
     if error or not code:
         return _failed("denied", f"The identity provider says {error[:60]!r}.")
     try:
         grant = await flow.finish(attempt, code)
-        keep(request, door.sessions.begin(grant.ticket.user), grant)
+        keep(request, auth.sessions.begin(grant.token_claims.user), grant)
     except IssuerDown as down:
         return _failed("unreachable", str(down))
     except (BadToken, TooLong) as refusal:
@@ -113,20 +113,20 @@ async def finish_oidc_sign_in(
     return f"/#{attempt.page}"
 
 
-def _attempt(request: Request, door: Door, state: str) -> Attempt | None:
+def _attempt(request: Request, auth: AuthState, state: str) -> SignInAttempt | None:
     """Only the browser that began an attempt may finish it, or a link could sign it in."""
-    if kept := door.tokens.unseal(get_cookie(request, "attempt"), Use.ATTEMPT):
-        attempt = Attempt.model_validate_json(kept)
+    if kept := auth.tokens.unseal(get_cookie(request, "attempt"), TokenPurpose.ATTEMPT):
+        attempt = SignInAttempt.model_validate_json(kept)
         same = secrets.compare_digest(attempt.state.encode(), state.encode())
         if same and time.time() < attempt.expires_at:
             return attempt
     return None
 
 
-def _flow(door: Door) -> CodeFlow:
-    if door.code_flow is None:
+def _flow(auth: AuthState) -> CodeFlow:
+    if auth.code_flow is None:
         raise HTTPException(404, "This needs SAYSO_OIDC_ISSUER and SAYSO_OIDC_CLIENT_ID.")
-    return door.code_flow
+    return auth.code_flow
 
 
 def _failed(reason: Literal["stale", "denied", "unreachable", "refused"], cause: str) -> str:

@@ -11,7 +11,7 @@ from pydantic_core import to_json
 
 from sayso.api.streaming.responses import Streamed
 from sayso.contracts.roles import User
-from sayso.runtime.queries import Reads
+from sayso.runtime.queries import RunQueries
 from sayso.store.records import RunRow
 from sayso.views.schemas import RunView
 
@@ -54,7 +54,7 @@ async def page_of(items: AsyncGenerator[bytes], following: str | None = None) ->
 
 
 async def runs_page(
-    reads: Reads,
+    reads: RunQueries,
     user: User,
     rows: Iterable[RunRow],
     following: str | None,

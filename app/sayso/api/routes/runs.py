@@ -66,7 +66,7 @@ async def start_run(
     run = await sayso.start(user, request, idempotency_key)
     location = {"Location": f"{router.prefix}/{run.id}"}
     if until:
-        return await _stream(sayso.reads.events(user, run.id, _as_sse), lambda: until, location)
+        return await _stream(sayso.queries.events(user, run.id, _as_sse), lambda: until, location)
     response.headers.update(location)
     return run
 
@@ -86,9 +86,9 @@ async def list_runs(
     limit: Limit = 50,
 ) -> Response:
     """The caller's runs, newest first; everyone's, masked, with `runs:audit`."""
-    auditor = (await sayso.parts.shelf.current()).permissions(user).allow(AUDIT)
+    auditor = (await sayso.deps.rulebook_cache.current()).permissions(user).allow(AUDIT)
     with checking_cursor():
-        rows, following = await sayso.parts.store.runs.page(
+        rows, following = await sayso.deps.store.runs.page(
             user_id=None if auditor else user.id,
             conversation_id=conversation_id,
             status=status,
@@ -100,7 +100,7 @@ async def list_runs(
             cursor=cursor,
             limit=limit,
         )
-    return await runs_page(sayso.reads, user, rows, following)
+    return await runs_page(sayso.queries, user, rows, following)
 
 
 @router.get("/{run_id}")
@@ -115,8 +115,8 @@ async def get_run(
 ) -> RunView:
     if wait and at is None:
         seconds = min(wait, hold() - time.time())
-        return await while_connected(connection, sayso.reads.wait(user, run_id, seconds))
-    run = await sayso.reads.get(user, run_id, at=at)
+        return await while_connected(connection, sayso.queries.wait(user, run_id, seconds))
+    run = await sayso.queries.get(user, run_id, at=at)
     if at is not None and at > run.seq:
         raise HTTPException(422, f"query.at: the run has only {run.seq} events.")
     return run
@@ -133,8 +133,10 @@ async def get_events(
 ) -> Response:
     """A stream of the events after `Last-Event-ID`; with `Accept: application/json`, a list."""
     if "application/json" in accept and SSE not in accept:
-        return await page_of(sayso.reads.events(user, run_id, as_item, last_event_id, follow=False))
-    return await _stream(sayso.reads.events(user, run_id, _as_sse, last_event_id), hold)
+        return await page_of(
+            sayso.queries.events(user, run_id, as_item, last_event_id, follow=False)
+        )
+    return await _stream(sayso.queries.events(user, run_id, _as_sse, last_event_id), hold)
 
 
 @router.post("/{run_id}/decision")

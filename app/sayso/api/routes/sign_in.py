@@ -8,12 +8,12 @@ from pydantic import AfterValidator, BaseModel, Field, StringConstraints
 from sayso.api.auth.cookies import drop_cookies, set_cookie
 from sayso.api.auth.permissions import (
     INVITE,
-    Admitted,
     Anyone,
     Caller,
+    Principal,
     Sayso,
+    SignedIn,
     TheDoor,
-    Visitor,
     holds,
     needs,
 )
@@ -59,50 +59,52 @@ class SessionView(BaseModel):
     trace_url: str | None
 
 
-async def _within_rate(request: Request, door: TheDoor) -> None:
-    await door.sign_ins.count_address(request)
+async def _within_rate(request: Request, auth: TheDoor) -> None:
+    await auth.sign_ins.count_address(request)
 
 
-async def _links_are_on(door: TheDoor) -> None:
-    if door.issuer:
-        raise HTTPException(409, f"Sign-in links are off: people sign in at {door.issuer.url}.")
+async def _links_are_on(auth: TheDoor) -> None:
+    if auth.issuer:
+        raise HTTPException(409, f"Sign-in links are off: people sign in at {auth.issuer.url}.")
 
 
 @router.post("/session", dependencies=[Depends(_within_rate), Depends(_links_are_on)])
 async def sign_in(
-    _: Anyone, body: SignIn, request: Request, door: TheDoor, sayso: Sayso
+    _: Anyone, body: SignIn, request: Request, auth: TheDoor, sayso: Sayso
 ) -> SessionView:
     """Trades the code of a sign-in link for a session cookie. It needs no token."""
-    session, token = await door.sessions.open(body.code)
+    session, token = await auth.sessions.open(body.code)
     set_cookie(request, "session", token, SESSION_SECONDS)
-    return await get_session(session.user, Admitted(session, by_cookie=True), door, sayso)
+    return await get_session(session.user, Principal(session, by_cookie=True), auth, sayso)
 
 
 @router.get("/session")
-async def get_session(user: Caller, visitor: Visitor, door: TheDoor, sayso: Sayso) -> SessionView:
-    configuration = sayso.parts.configuration
+async def get_session(
+    user: Caller, principal: SignedIn, auth: TheDoor, sayso: Sayso
+) -> SessionView:
+    configuration = sayso.deps.configuration
     return SessionView(
         user=await get_me(user, sayso),
-        csrf_token=visitor.ticket.id if visitor.by_cookie else None,
-        can_invite=not door.issuer and await holds(visitor, sayso, INVITE),
+        csrf_token=principal.token_claims.id if principal.by_cookie else None,
+        can_invite=not auth.issuer and await holds(principal, sayso, INVITE),
         known_roles=list(configuration.roles),
         has_planner="planner" in configuration.models,
-        trace_url=door.settings.trace_url,
+        trace_url=auth.settings.trace_url,
     )
 
 
 @router.delete("/session", status_code=204)
-async def sign_out(_: Caller, visitor: Visitor, request: Request, door: TheDoor) -> None:
+async def sign_out(_: Caller, principal: SignedIn, request: Request, auth: TheDoor) -> None:
     """Ends the session, for every copy of its cookie."""
-    if not visitor.by_cookie:
+    if not principal.by_cookie:
         raise HTTPException(409, "A bearer token has no session. It lasts until it expires.")
-    await door.sessions.close(visitor.ticket)
+    await auth.sessions.close(principal.token_claims)
     drop_cookies(request, "session", "refresh")
-    if door.code_flow:
+    if auth.code_flow:
         # Or the provider's own session would let the next person at this browser straight in.
         set_cookie(request, "signed_out", "1", SESSION_SECONDS)
-        if token := refresh_token(request, visitor.ticket):
-            await door.code_flow.revoke(token)
+        if token := refresh_token(request, principal.token_claims):
+            await auth.code_flow.revoke(token)
 
 
 @router.post("/sign-in-links", status_code=201)
@@ -110,14 +112,14 @@ async def make_sign_in_link(
     _: Annotated[User, needs(INVITE)],
     invitation: Invitation,
     request: Request,
-    door: TheDoor,
+    auth: TheDoor,
     sayso: Sayso,
 ) -> Link:
     """A link that signs anyone in with any roles, so its permission is as good as `*`."""
-    await _links_are_on(door)
-    known = sayso.parts.configuration.roles
+    await _links_are_on(auth)
+    known = sayso.deps.configuration.roles
     if unknown := [role for role in invitation.roles if role not in known]:
         detail = f"body.roles: there is no role {unknown[0]}. The roles are {', '.join(known)}."
         raise HTTPException(422, detail)
     user = User(id=invitation.user, roles=invitation.roles)
-    return sign_in_link(door.tokens, door.address(request), user)
+    return sign_in_link(auth.tokens, auth.address(request), user)

@@ -54,7 +54,7 @@ class Spool:
     """The newest output is always in memory, so clients that keep up never need the disk."""
 
     def __init__(self) -> None:
-        self._in_memory, self._on_disk = _Queue(), _Queue()
+        self._in_memory, self._on_disk = _FileQueue(), _FileQueue()
 
     @contextmanager
     def holding(self, output: Output) -> Iterator[Output]:
@@ -81,7 +81,7 @@ class Spool:
             self._on_disk.add(output)
 
 
-class _Queue:
+class _FileQueue:
     def __init__(self) -> None:
         self._outputs: dict[Output, int] = {}
         self.size = 0

@@ -8,15 +8,15 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Depends, HTTPException, Request
 
 from sayso.api.auth.issuer import LEEWAY
-from sayso.api.auth.permissions import TheDoor, Visitor
+from sayso.api.auth.permissions import SignedIn, TheDoor
 
 Result = TypeVar("Result")
 
 
-async def _hold(visitor: Visitor, door: TheDoor) -> AsyncIterator[Callable[[], float]]:
+async def _hold(principal: SignedIn, auth: TheDoor) -> AsyncIterator[Callable[[], float]]:
     def take() -> float:
-        stack.enter_context(door.streams.held_by(visitor.ticket.user.id))
-        return (visitor.ticket.roles_until or visitor.ticket.expires_at) + LEEWAY
+        stack.enter_context(auth.streams.held_by(principal.token_claims.user.id))
+        return (principal.token_claims.roles_until or principal.token_claims.expires_at) + LEEWAY
 
     with ExitStack() as stack:
         yield take

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Literal
 
-from sayso.authoring.check.type_check import Inspection, place_of
-from sayso.authoring.tool_listing import Survey, survey
+from sayso.authoring.check.type_check import TypeCheck, place_of
+from sayso.authoring.tool_listing import ToolListing, list_server_tools
 from sayso.config.loader import load_configuration, locate, read_document
-from sayso.config.problem import Problem, choose_from
+from sayso.config.problem import ConfigProblem, choose_from
 from sayso.contracts.configuration import Configuration
 from sayso.contracts.contract import Frozen
 from sayso.contracts.roles import Permissions
@@ -19,7 +19,7 @@ Severity = Literal["error", "warning"]
 When = Literal["always", "sometimes", "never"]
 
 
-class Finding(Frozen):
+class ContractFinding(Frozen):
     severity: Severity
     line: int
     place: str
@@ -35,8 +35,8 @@ class Coverage(Frozen):
     second_person: When
 
 
-class Checkup(Frozen):
-    findings: tuple[Finding, ...]
+class ContractReport(Frozen):
+    findings: tuple[ContractFinding, ...]
     writes: tuple[Coverage, ...]
     unlisted: dict[str, tuple[str, ...]]
     """By agent: what its server offers and the configuration leaves out."""
@@ -44,18 +44,20 @@ class Checkup(Frozen):
     """Each tool with no pin, and the pin that it would have."""
 
 
-async def check_up(path: Path, seconds: float) -> Checkup:
+async def check_contracts(path: Path, seconds: float) -> ContractReport:
     configuration = load_configuration(path)
-    surveys = await survey(configuration.agents, path.parent.absolute(), seconds)
+    surveys = await list_server_tools(configuration.agents, path.parent.absolute(), seconds)
     return _report(path, configuration, surveys)
 
 
-def _report(path: Path, configuration: Configuration, surveys: Mapping[str, Survey]) -> Checkup:
+def _report(
+    path: Path, configuration: Configuration, surveys: Mapping[str, ToolListing]
+) -> ContractReport:
     rulebook = Rulebook.of(configuration, {name: s.definitions for name, s in surveys.items()})
     document, tools = read_document(path), rulebook.tools.values()
 
-    def finding(severity: Severity, problem: Problem) -> Finding:
-        return Finding(
+    def finding(severity: Severity, problem: ConfigProblem) -> ContractFinding:
+        return ContractFinding(
             severity=severity,
             line=locate(document, problem),
             place=problem.keys,
@@ -68,7 +70,7 @@ def _report(path: Path, configuration: Configuration, surveys: Mapping[str, Surv
         findings += (finding("warning", each) for each in _doubts(rulebook, tool, surveys))
     # What is shared by alias is wrong once, however often it is used.
     distinct = {(each.line, each.message): each for each in reversed(findings)}
-    return Checkup(
+    return ContractReport(
         findings=tuple(distinct[key] for key in sorted(distinct)),
         writes=tuple(_coverage(rulebook, tool) for tool in tools if tool.is_write),
         unlisted={
@@ -81,49 +83,53 @@ def _report(path: Path, configuration: Configuration, surveys: Mapping[str, Surv
 
 
 def _errors(
-    configuration: Configuration, rulebook: Rulebook, surveys: Mapping[str, Survey]
-) -> Iterator[Problem]:
-    inspection = Inspection(rulebook)
+    configuration: Configuration, rulebook: Rulebook, surveys: Mapping[str, ToolListing]
+) -> Iterator[ConfigProblem]:
+    inspection = TypeCheck(rulebook)
     for name, found in surveys.items():
         if found.error:
             cause = f"it cannot be reached: {found.error}"
-            yield Problem(("agents", name), cause, "Its contracts were not checked.")
+            yield ConfigProblem(("agents", name), cause, "Its contracts were not checked.")
     for tool in rulebook.tools.values():
         found = surveys[tool.agent]
         if tool.definition is None and not found.error:
             hint = choose_from(tool.remote_name, found.offers)
-            yield Problem(place_of(tool), "the server does not offer this tool", hint)
+            yield ConfigProblem(place_of(tool), "the server does not offer this tool", hint)
         elif tool.definition and tool.changed:
             hint = f"Review it in a new draft, then set its pin to {tool.definition.pin}."
-            yield Problem((*place_of(tool), "pin"), "the tool has changed, and is withheld", hint)
+            yield ConfigProblem(
+                (*place_of(tool), "pin"), "the tool has changed, and is withheld", hint
+            )
         yield from inspection.contract(tool)
     for name, playbook in configuration.playbooks.items():
         yield from inspection.playbook(name, playbook)
 
 
-def _doubts(rulebook: Rulebook, tool: Tool, surveys: Mapping[str, Survey]) -> Iterator[Problem]:
+def _doubts(
+    rulebook: Rulebook, tool: Tool, surveys: Mapping[str, ToolListing]
+) -> Iterator[ConfigProblem]:
     contract, place = tool.contract, place_of(tool)
     offer = surveys[tool.agent].offers.get(tool.remote_name)
     if offer and offer.read_only is False and not tool.is_write:
         cause = "the server says that this tool changes things"
-        yield Problem((*place, "effect"), cause, "A read is sent unasked, and retried.")
+        yield ConfigProblem((*place, "effect"), cause, "A read is sent unasked, and retried.")
     granted = Permissions.of(rulebook.roles, rulebook.roles)
     for rule in contract.approval:
         if rule.by and not granted.allow(rule.by):
             cause = f"no role has {rule.by}, so nobody can approve this"
-            yield Problem((*place, "approval"), cause, "Add it to a role.")
+            yield ConfigProblem((*place, "approval"), cause, "Add it to a role.")
     if tool.is_write and not granted.allow(tool.permission):
         cause = f"no role has {tool.permission}, so nobody can call this"
-        yield Problem((*place, "permission"), cause, "Add it to a role.")
+        yield ConfigProblem((*place, "permission"), cause, "Add it to a role.")
     if contract.ensure and not _reads_back(rulebook, tool):
         cause = "it rests on no read-back, so it would pass a write that never happened"
-        yield Problem((*place, "ensure"), cause, "Compare a read in `after` with `args`.")
+        yield ConfigProblem((*place, "ensure"), cause, "Compare a read in `after` with `args`.")
     elif contract.ensure and not contract.lock and "before" in _used(rulebook, contract.ensure):
         cause = "it compares with `before`, which another run may change meanwhile"
-        yield Problem((*place, "ensure"), cause, "Add a `lock`.")
+        yield ConfigProblem((*place, "ensure"), cause, "Add a `lock`.")
     if contract.undo and not contract.ensure:
         cause = "only a write that was read back is undone"
-        yield Problem((*place, "undo"), cause, "Add `after` and `ensure`.")
+        yield ConfigProblem((*place, "undo"), cause, "Add `after` and `ensure`.")
 
 
 def _used(rulebook: Rulebook, source: str | None) -> frozenset[str]:
@@ -148,7 +154,7 @@ def _coverage(rulebook: Rulebook, tool: Tool) -> Coverage:
 
 
 def _always_calls(undo: tree.Expr) -> bool:
-    if isinstance(undo, tree.Choice):
+    if isinstance(undo, tree.Conditional):
         return _always_calls(undo.then) and _always_calls(undo.otherwise)
     return isinstance(undo, tree.ToolCall)
 

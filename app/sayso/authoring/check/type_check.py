@@ -3,21 +3,21 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from sayso.config.problem import Place, Problem, choose_from
+from sayso.config.problem import ConfigProblem, Place, choose_from
 from sayso.contracts.configuration import GIVEN_NAMES, Playbook
 from sayso.contracts.contract import SCOPES, Contract
 from sayso.contracts.roles import User
 from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.tool import Tool
-from sayso.language.check.abstract_values import Fact, Point
-from sayso.language.check.checker import Checked, check_expression, check_plan
+from sayso.language.check.abstract_values import AbstractValue, Point
+from sayso.language.check.checker import CheckResult, check_expression, check_plan
 from sayso.language.check.expressions import Inference
 from sayso.language.check.findings import Findings
 from sayso.language.check.types import ANY, Type, scalar
 from sayso.language.limits import Fuel, TooLarge
 from sayso.language.values import unknown
 from sayso.planning.playbooks.patterns import slot_names
-from sayso.policy.context import Case, Setting
+from sayso.policy.context import CallContext, PolicyContext
 from sayso.policy.guard import FIT_THE_SCHEMA, arguments
 
 
@@ -25,13 +25,13 @@ def place_of(tool: Tool) -> Place:
     return "agents", tool.agent, "tools", tool.remote_name
 
 
-class Inspection:
+class TypeCheck:
     """It says nothing of a tool that no server has defined."""
 
     def __init__(self, rulebook: Rulebook) -> None:
         self._rulebook, self._signature = rulebook, rulebook.signature_of
 
-    def contract(self, tool: Tool) -> Iterator[Problem]:
+    def contract(self, tool: Tool) -> Iterator[ConfigProblem]:
         if tool.definition is None:
             return
         yield from self._argument_names(tool)
@@ -43,7 +43,7 @@ class Inspection:
             checked = check_expression(expression, self._signature, rulebook.tools, names)
             yield from self._errors((*place_of(tool), *path), checked)
 
-    def playbook(self, name: str, playbook: Playbook) -> Iterator[Problem]:
+    def playbook(self, name: str, playbook: Playbook) -> Iterator[ConfigProblem]:
         rulebook = self._rulebook
         slots = (slot_names(pattern, playbook.phrases) for pattern in playbook.patterns)
         given = dict.fromkeys(GIVEN_NAMES.union(*slots), unknown())
@@ -72,27 +72,29 @@ class Inspection:
         if source is None:
             return ANY
         inference = Inference(Findings(self._signature, (), folds=False), Fuel())
-        at = Point({name: Fact(type_) for name, type_ in names.items()})
+        at = Point({name: AbstractValue(type_) for name, type_ in names.items()})
         try:
             return inference.fact(self._rulebook.expression(source).body, at).type
         except TooLarge:
             return ANY
 
-    def _errors(self, place: Place, checked: Checked) -> Iterator[Problem]:
+    def _errors(self, place: Place, checked: CheckResult) -> Iterator[ConfigProblem]:
         found = [each for each in checked.diagnostics if each.severity == "error"]
         mistyped = {each.step for each in found}
-        setting = Setting(self._rulebook, User(id=""), "", ())
+        setting = PolicyContext(self._rulebook, User(id=""), "", ())
         for step in checked.steps:
             if tool := self._rulebook.tools.get(step.tool):
-                case = Case(setting, _callee(tool), step.args, step.id, step.line)
+                case = CallContext(setting, _callee(tool), step.args, step.id, step.line)
                 found += (
                     each
                     for each in arguments(replace(case, spread=step.spread))
                     if not (step.id in mistyped and each.hint == FIT_THE_SCHEMA)
                 )
-        return (Problem(place, each.message, each.hint or "", each.line or 0) for each in found)
+        return (
+            ConfigProblem(place, each.message, each.hint or "", each.line or 0) for each in found
+        )
 
-    def _argument_names(self, tool: Tool) -> Iterator[Problem]:
+    def _argument_names(self, tool: Tool) -> Iterator[ConfigProblem]:
         contract, place = tool.contract, place_of(tool)
         for key in ("bind", "grounded", "accepts_personal"):
             yield from _not_taken((*place, key), tool, getattr(contract, key))
@@ -118,15 +120,15 @@ def _callee(tool: Tool) -> Tool:
     )
 
 
-def _not_taken(place: Place, tool: Tool, names: Iterable[str]) -> Iterator[Problem]:
+def _not_taken(place: Place, tool: Tool, names: Iterable[str]) -> Iterator[ConfigProblem]:
     if tool.definition and not tool.takes_other_arguments:
         for name in names:
             if tool.plan_name(name) not in tool.parameters:
                 cause = f"{tool.name} has no argument {name}"
-                yield Problem(place, cause, choose_from(name, tool.parameters))
+                yield ConfigProblem(place, cause, choose_from(name, tool.parameters))
 
 
-def _field_names(tool: Tool) -> Iterator[Problem]:
+def _field_names(tool: Tool) -> Iterator[ConfigProblem]:
     """A mark on a field that never comes protects nothing."""
     if _may_hold_any_field(tool.signature.returns):
         return
@@ -136,7 +138,7 @@ def _field_names(tool: Tool) -> Iterator[Problem]:
             known = tool.output.words
             if field not in known and not known.issuperset(field.split(".")):
                 cause = f"its result has no field {field}"
-                yield Problem((*place_of(tool), key), cause, choose_from(field, known))
+                yield ConfigProblem((*place_of(tool), key), cause, choose_from(field, known))
 
 
 def _may_hold_any_field(type_: Type) -> bool:

@@ -10,12 +10,12 @@ from tempfile import TemporaryDirectory
 
 from sayso.authoring.draft.credentials import Credentials, Unset
 from sayso.authoring.draft.effects import guess_effect
-from sayso.authoring.draft.layout import Part, lay_out
+from sayso.authoring.draft.layout import AgentDraft, lay_out
 from sayso.authoring.draft.name_hints import id_arguments
 from sayso.authoring.draft.proposals import Proposer
 from sayso.authoring.draft.sources import Source, Undraftable
 from sayso.authoring.draft.yaml_text import literal
-from sayso.authoring.tool_listing import Offer, survey
+from sayso.authoring.tool_listing import ListedTool, list_server_tools
 from sayso.config.loader import ConfigurationError, load_configuration
 from sayso.contracts.configuration import Agent, Configuration, Model
 from sayso.contracts.contract import Contract
@@ -33,7 +33,7 @@ _AT_ONCE = 4
 @dataclass
 class Draft:
     credentials: Credentials = field(default_factory=lambda: Credentials(os.environ))
-    parts: list[Part] = field(default_factory=list)
+    parts: list[AgentDraft] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     """Each server that could not be drafted, and why."""
 
@@ -42,14 +42,14 @@ class Draft:
         addresses = "".join(part.written.model_dump_json() for part in self.parts)
         return [name for name in self.credentials.values if f"${{{name}}}" in addresses]
 
-    def add(self, source: Source) -> Part:
+    def add(self, source: Source) -> AgentDraft:
         """Raises `Undraftable`."""
         first, taken = identifier(source.name), {part.name for part in self.parts}
         name = next(n for n in chain([first], (f"{first}_{i}" for i in count(2))) if n not in taken)
         if source.obstacle or not 0 < len(source.name.strip()) <= MAX_NAME:
             raise Undraftable(source.obstacle or f"a name has 1 to {MAX_NAME} characters")
         try:
-            part = Part(name, _written(name, source, self.credentials))
+            part = AgentDraft(name, _written(name, source, self.credentials))
         except Unset as variable:
             raise Undraftable(f"it refers to {variable}, which is not set") from None
         self._load([part])
@@ -65,7 +65,7 @@ class Draft:
         """As Sayso will have them, so that a draft's addresses are the ones that were tried."""
         return self._load(self.parts).agents
 
-    def _load(self, parts: Sequence[Part]) -> Configuration:
+    def _load(self, parts: Sequence[AgentDraft]) -> Configuration:
         with TemporaryDirectory(prefix="sayso-draft-") as folder:
             path = Path(folder, "draft")
             path.write_text(lay_out(parts, (), self.credentials.scrub), "utf-8")
@@ -84,7 +84,7 @@ async def draft(sources: Sequence[Source], seconds: float, made: Draft | None = 
             given_as[made.add(source).name] = source.name
         except Undraftable as why:
             made.left_out[source.name] = str(why)
-    surveys = await survey(made.agents(), Path.cwd(), seconds)
+    surveys = await list_server_tools(made.agents(), Path.cwd(), seconds)
     for part in made.parts:
         found = surveys[part.name]
         if 0 < len(found.offers) <= MAX_TOOLS:
@@ -97,7 +97,7 @@ async def draft(sources: Sequence[Source], seconds: float, made: Draft | None = 
     return made
 
 
-def add_tools(part: Part, offers: Sequence[Offer]) -> None:
+def add_tools(part: AgentDraft, offers: Sequence[ListedTool]) -> None:
     for offer in offers:
         definition, guess = offer.definition, guess_effect(offer)
         shown = f"The tool {definition.name[:MAX_NAME]!r} is left out"
@@ -118,7 +118,7 @@ async def add_proposals(made: Draft, model: Model, tell: Callable[[str], None]) 
     writes = [(part, tool) for part in made.parts for tool in part.tools if tool.is_write]
     turns, failures = asyncio.Semaphore(_AT_ONCE), list[str | None]()
 
-    async def ask(part: Part, write: Tool) -> None:
+    async def ask(part: AgentDraft, write: Tool) -> None:
         async with turns:
             if not failures:
                 proposer = Proposer(models, part.tools, made.credentials.scrub)
@@ -136,7 +136,7 @@ async def add_proposals(made: Draft, model: Model, tell: Callable[[str], None]) 
         tell(f"Some writes have no proposal: {failures[0]}.")
 
 
-def _tool(part: Part, offer: Offer, contract: Contract) -> Tool:
+def _tool(part: AgentDraft, offer: ListedTool, contract: Contract) -> Tool:
     return Tool(
         agent=part.name,
         remote_name=offer.definition.name,

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from sayso.authoring.tool_listing import Offer
+from sayso.authoring.tool_listing import ListedTool
 from sayso.planning.prompts.type_signatures import words
 
 
@@ -58,7 +58,7 @@ class Guess(NamedTuple):
     """In our own words, so that it is safe to print."""
 
 
-def guess_effect(offer: Offer) -> Guess:
+def guess_effect(offer: ListedTool) -> Guess:
     if why := next(_signs_of_a_write(offer), None):
         disputed = ", though the server calls it read-only" if offer.read_only else ""
         return Guess("write", why + disputed)
@@ -75,7 +75,7 @@ def guess_effect(offer: Offer) -> Guess:
     return Guess("write", "the server calls it read-only, but nothing else shows that")
 
 
-def _signs_of_a_write(offer: Offer) -> Iterator[str]:
+def _signs_of_a_write(offer: ListedTool) -> Iterator[str]:
     definition = offer.definition
     name, description = words(definition.name), definition.description or ""
     if offer.read_only is False:

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from sayso.authoring.draft import name_hints as likely
-from sayso.authoring.draft.proposals import Proposal
+from sayso.authoring.draft import name_hints
+from sayso.authoring.draft.proposals import ContractProposal
 from sayso.authoring.draft.yaml_text import comment, expression, quoted
 from sayso.contracts.configuration import Agent
 from sayso.contracts.tool import Tool
@@ -31,7 +31,7 @@ _TOOL, _KEY = 6, 8
 
 
 @dataclass
-class Part:
+class AgentDraft:
     """One agent of a draft."""
 
     name: str
@@ -39,11 +39,13 @@ class Part:
     """Its address as the file holds it, with references for credentials."""
     tools: list[Tool] = field(default_factory=list)
     reasons: dict[str, str] = field(default_factory=dict)
-    proposals: dict[str, Proposal] = field(default_factory=dict)
+    proposals: dict[str, ContractProposal] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
 
-def lay_out(parts: Sequence[Part], variables: Sequence[str], scrub: Callable[[str], str]) -> str:
+def lay_out(
+    parts: Sequence[AgentDraft], variables: Sequence[str], scrub: Callable[[str], str]
+) -> str:
     lines = [_HEADER.rstrip()]
     if variables:
         needs = f"It needs these in the environment or in .env: {', '.join(variables)}."
@@ -58,7 +60,7 @@ def lay_out(parts: Sequence[Part], variables: Sequence[str], scrub: Callable[[st
     return "\n".join(lines)
 
 
-def _agent(part: Part, scrub: Callable[[str], str]) -> Iterator[str]:
+def _agent(part: AgentDraft, scrub: Callable[[str], str]) -> Iterator[str]:
     agent = part.written
     yield f"  {quoted(part.name)}:"
     if agent.command:
@@ -83,17 +85,17 @@ def _agent(part: Part, scrub: Callable[[str], str]) -> Iterator[str]:
         yield ""
 
 
-def _contract(part: Part, tool: Tool, scrub: Callable[[str], str]) -> Iterator[str]:
+def _contract(part: AgentDraft, tool: Tool, scrub: Callable[[str], str]) -> Iterator[str]:
     contract, why = tool.contract, part.reasons[tool.name]
     yield f"effect: {contract.effect}  # {why[0].upper()}{why[1:]}."
     yield f'pin: "{contract.pin}"'
     if contract.grounded:
         yield f"grounded: {_list(list(contract.grounded))}"
-    if personal := likely.personal_arguments(tool):
+    if personal := name_hints.personal_arguments(tool):
         yield f"# accepts_personal: {_list(personal)}"
     if not tool.is_write:
         return
-    proposal = part.proposals.get(tool.name, Proposal())
+    proposal = part.proposals.get(tool.name, ContractProposal())
     if proposal.refusal:
         what = "undo" if proposal.keys else "proposal"
         said = scrub(f"The model gave no usable {what}: {proposal.refusal}")
@@ -102,9 +104,9 @@ def _contract(part: Part, tool: Tool, scrub: Callable[[str], str]) -> Iterator[s
         yield "# REVIEW: a model proposed these. They fit the schemas, and have never been run."
         yield from _suggested(proposal.keys)
     else:
-        yield from _suggested({"after": likely.read_back(tool, part.tools)})
+        yield from _suggested({"after": name_hints.read_back(tool, part.tools)})
         yield "# ensure:  # A condition over `after` and `args` that only this write makes true."
-        yield from _suggested({"undo": likely.opposite(tool, part.tools)})
+        yield from _suggested({"undo": name_hints.opposite(tool, part.tools)})
     yield "# settle: 1  # Seconds for a write to show. Without it, a missing one is in doubt."
 
 

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from sayso.authoring.check.type_check import Inspection
-from sayso.config.contract_validation import Listing, review_contracts
-from sayso.config.problem import Problem
+from sayso.authoring.check.type_check import TypeCheck
+from sayso.config.contract_validation import ToolIndex, review_contracts
+from sayso.config.problem import ConfigProblem
 from sayso.contracts.configuration import Agent, Configuration
 from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.tool import Tool
-from sayso.core.models.calls import Malformed, json_in
+from sayso.core.models.calls import MalformedReply, json_in
 from sayso.planning.models.models import Models
 from sayso.planning.prompts.builder import prompt
-from sayso.planning.prompts.tool_list import toolbox
+from sayso.planning.prompts.tool_list import describe_tools
 
 KEYS = ("lock", "before", "after", "ensure", "undo")
 MAX_EXPRESSION = 600
@@ -20,7 +20,7 @@ ATTEMPTS = 2
 
 
 @dataclass(frozen=True, slots=True)
-class Proposal:
+class ContractProposal:
     keys: dict[str, str] = field(default_factory=dict)
     refusal: str | None = None
     """Why there is none, or why a part was dropped."""
@@ -34,24 +34,26 @@ class Proposer:
     """Those of one agent."""
     scrub: Callable[[str], str]
 
-    async def propose(self, write: Tool) -> Proposal:
-        system = [prompt("contract"), self.scrub(toolbox(self.tools, {}, write.name))]
+    async def propose(self, write: Tool) -> ContractProposal:
+        system = [prompt("contract"), self.scrub(describe_tools(self.tools, {}, write.name))]
         messages = [("system", "\n\n".join(system)), ("user", f"The write is {write.name}.")]
         keys: dict[str, str] = {}
         for _ in range(ATTEMPTS):
             reply = await self.models.ask("planner", messages)
             if reply.error:
-                return Proposal(refusal=reply.error, unanswered=True)
+                return ContractProposal(refusal=reply.error, unanswered=True)
             try:
                 keys = _keys(reply.text)
                 fault = next(self._faults(write, keys), None)
-            except Malformed as malformed:
+            except MalformedReply as malformed:
                 fault = str(malformed)
             if fault is None:
-                return Proposal(keys, None if keys else "it found no read that shows this write")
+                return ContractProposal(
+                    keys, None if keys else "it found no read that shows this write"
+                )
             messages += [("assistant", reply.text), ("user", f"{self.scrub(fault)} Reply again.")]
         keys.pop("undo", None)
-        return Proposal({} if any(self._faults(write, keys)) else keys, fault)
+        return ContractProposal({} if any(self._faults(write, keys)) else keys, fault)
 
     def _faults(self, write: Tool, keys: dict[str, str]) -> Iterator[str]:
         """Only the first is sure to be found: each check needs those before it to pass."""
@@ -62,10 +64,10 @@ class Proposer:
         contracts = {tool.remote_name: tool.contract for tool in self.tools}
         contracts[write.remote_name] = write.contract.model_copy(update=keys)
         agents = {write.agent: Agent(tools=contracts)}
-        yield from map(_sentence, review_contracts(Listing(agents)))
+        yield from map(_sentence, review_contracts(ToolIndex(agents)))
         defined = {tool.remote_name: tool.definition for tool in self.tools if tool.definition}
         rulebook = Rulebook.of(Configuration(agents=agents), {write.agent: defined})
-        yield from map(_sentence, Inspection(rulebook).contract(rulebook.tools[write.name]))
+        yield from map(_sentence, TypeCheck(rulebook).contract(rulebook.tools[write.name]))
         after, ensure = (rulebook.expression(keys[key]) for key in ("after", "ensure"))
         if not after.tools or "after" not in ensure.names:
             yield "ensure must rest on a read made in after."
@@ -78,13 +80,13 @@ class Proposer:
 def _keys(reply: str) -> dict[str, str]:
     data = json_in(reply)
     if not isinstance(data, dict) or not data.keys() <= {*KEYS}:
-        raise Malformed(f"Reply with one JSON object, whose only keys are {', '.join(KEYS)}.")
+        raise MalformedReply(f"Reply with one JSON object, whose only keys are {', '.join(KEYS)}.")
     keys = {key: data[key] for key in KEYS if data.get(key) not in (None, "")}
     for source in keys.values():
         if not (isinstance(source, str) and source.isprintable() and len(source) <= MAX_EXPRESSION):
-            raise Malformed(f"Each value is one line of at most {MAX_EXPRESSION} characters.")
+            raise MalformedReply(f"Each value is one line of at most {MAX_EXPRESSION} characters.")
     return {key: source.strip() for key, source in keys.items()}
 
 
-def _sentence(problem: Problem) -> str:
+def _sentence(problem: ConfigProblem) -> str:
     return f"In {problem.place[-1]}: {problem.cause.rstrip('.')}. {problem.hint}".strip()

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from sayso.config.problem import Unreadable
+from sayso.config.problem import UnreadableFile
 from sayso.config.yaml_document import MAX_BYTES, tidied
 
 MAX_SERVERS = 100
@@ -48,7 +48,7 @@ def read_sources(path: Path) -> list[Source]:
         servers = _servers(_parse(text))
     except OSError as error:
         raise Undraftable(f"Cannot read {path}: {error.strerror}.") from None
-    except Unreadable as error:
+    except UnreadableFile as error:
         raise Undraftable(error.problem.at(path)) from None
     if not servers:
         example = '{"mcpServers": {"NAME": {"command": "...", "args": []}}}'
@@ -70,11 +70,11 @@ def _parse(text: str) -> Any:
         json.dumps(data, ensure_ascii=False).encode()
     except json.JSONDecodeError as error:
         hint = "Check the commas, brackets and straight double quotes, and write \\ as \\\\."
-        raise Unreadable(error.lineno, f"this is not JSON: {error.msg}", hint) from None
+        raise UnreadableFile(error.lineno, f"this is not JSON: {error.msg}", hint) from None
     except UnicodeEncodeError:
-        raise Unreadable(1, "a \\u escape is half of a character", "Remove it.") from None
+        raise UnreadableFile(1, "a \\u escape is half of a character", "Remove it.") from None
     except RecursionError:
-        raise Unreadable(1, "values nest too deeply", "Is it the right file?") from None
+        raise UnreadableFile(1, "values nest too deeply", "Is it the right file?") from None
     return data
 
 

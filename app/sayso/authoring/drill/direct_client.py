@@ -6,23 +6,23 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sayso.contracts.messages import Reply
+from sayso.contracts.messages import ToolReply
 from sayso.contracts.tool import Tool
 from sayso.core import events as e
-from sayso.core.commands import Send
+from sayso.core.commands import CallTool
 from sayso.core.steps.tool_replies import receive
-from sayso.language.eval.evaluator import Call, Failure, evaluate
+from sayso.language.eval.evaluator import CallFailure, ToolCall, evaluate
 from sayso.language.values import Value, lower, unknown
-from sayso.policy.context import Case, Setting
+from sayso.policy.context import CallContext, PolicyContext
 from sayso.runtime.ports import Servers
 
 Scope = Mapping[str, Value]
-Replies = dict[str, Reply]
+Replies = dict[str, ToolReply]
 """By `request_key`."""
 
 
 @dataclass(frozen=True)
-class Effect:
+class AppliedWrite:
     """A write that a server has acknowledged, with the arguments that it really got."""
 
     tool: Tool
@@ -37,25 +37,25 @@ def request_key(agent: str, tool: str, args: Mapping[str, Any]) -> str:
     return json.dumps([agent, tool, args], sort_keys=True)
 
 
-class Bystander:
+class DirectClient:
     """No fault touches its calls, and no journal records them."""
 
-    def __init__(self, servers: Servers, setting: Setting) -> None:
+    def __init__(self, servers: Servers, setting: PolicyContext) -> None:
         self._servers, self._setting = servers, setting
         self._called: list[Tool] = []
         """By expressions, in order."""
 
-    async def send(self, tool: Tool, args: dict[str, Any]) -> Reply:
+    async def send(self, tool: Tool, args: dict[str, Any]) -> ToolReply:
         return await self._servers.call(tool.agent, tool.remote_name, args, tool.contract.timeout)
 
-    def result(self, tool: Tool, reply: Reply, scope: Scope) -> Value | Failure:
+    def result(self, tool: Tool, reply: ToolReply, scope: Scope) -> Value | CallFailure:
         """What a plan would make of this reply, were there no `expect`."""
         called = e.Called(step="", id="", tool=tool.name, args={}, attempt=1, purpose="step")
-        send = Send(called, tool, self._setting, {"before": unknown(), **scope})
+        send = CallTool(called, tool, self._setting, {"before": unknown(), **scope})
         answer = receive(send, reply, 0)[0]
         assert isinstance(answer, e.Answered)
         if answer.reply != "ok" and answer.result is None:
-            return Failure(answer.error or "", answered=answer.reply == "error")
+            return CallFailure(answer.error or "", answered=answer.reply == "error")
         return tool.result_value(answer.result, "")
 
     async def value(
@@ -66,10 +66,10 @@ class Bystander:
             return None
         expression = self._setting.rulebook.expression(source)
         names = {**self._setting.names, "result": unknown(), **scope}
-        done: dict[str, Value | Failure] = {}
-        wanted: list[Call] = []
+        done: dict[str, Value | CallFailure] = {}
+        wanted: list[ToolCall] = []
 
-        def results(call: Call) -> Value | Failure | None:
+        def results(call: ToolCall) -> Value | CallFailure | None:
             if call.step not in done:
                 wanted.append(call)
             return done.get(call.step)
@@ -79,7 +79,7 @@ class Bystander:
             wanted.clear()
         return found if isinstance(found, Value) and found.known else None
 
-    def holds(self, effect: Effect, view: Value | None) -> bool | None:
+    def holds(self, effect: AppliedWrite, view: Value | None) -> bool | None:
         """Whether the write's `ensure` holds, given this value of its `after`."""
         contract = effect.tool.contract
         if contract.ensure is None:
@@ -87,7 +87,7 @@ class Bystander:
         scope = {**effect.scope, "after": unknown() if view is None else view}
         return self._setting.holds(contract.ensure, scope, error=None)
 
-    async def undo(self, effect: Effect) -> bool:
+    async def undo(self, effect: AppliedWrite) -> bool:
         """Reverses the write if it still stands. False if it may have been left standing."""
         contract = effect.tool.contract
         view = await self.value(contract.after, effect.scope)
@@ -99,9 +99,9 @@ class Bystander:
         # A conditional `undo` may have chosen to call nothing.
         return done and any(tool.is_write for tool in self._called[earlier:])
 
-    async def _make(self, call: Call, replies: Replies) -> Value | Failure:
+    async def _make(self, call: ToolCall, replies: Replies) -> Value | CallFailure:
         tool = self._setting.rulebook.tools[call.tool]
-        case = Case(self._setting, tool, call.args, call.step, key=secrets.token_hex(16))
+        case = CallContext(self._setting, tool, call.args, call.step, key=secrets.token_hex(16))
         if not all(value.known for value in case.full_args.values()):
             return unknown()
         args = tool.for_server(case.full_args)

@@ -13,8 +13,8 @@ from pathlib import Path
 from sayso.agents.agents import connect
 from sayso.authoring.drill.injector import Aim, Fault, Injector, Sent
 from sayso.authoring.drill.mutations import Place, Seen, leaves
-from sayso.authoring.drill.trials import Report, Trial, judge, tally
-from sayso.authoring.drill.unattended import Undrillable, scratch_service, see_through
+from sayso.authoring.drill.trials import DrillReport, DrillTrial, judge, tally
+from sayso.authoring.drill.unattended import Undrillable, run_unattended, scratch_service
 from sayso.config.loader import load_configuration
 from sayso.contracts.configuration import Configuration
 from sayso.contracts.roles import User
@@ -22,7 +22,7 @@ from sayso.contracts.rulebook import Rulebook
 from sayso.core.request import MAX_INTENT, MAX_PLAN, Request
 from sayso.core.writes.preview import base_step
 from sayso.language.syntax.parser import identifier
-from sayso.policy.context import Setting
+from sayso.policy.context import PolicyContext
 from sayso.runtime.ports import Servers
 from sayso.runtime.service import Service
 from sayso.store.journal.journal import MAX_ID_LENGTH
@@ -41,7 +41,7 @@ async def drill(
     user: str | None = None,
     restart: bool = False,
     progress: Callable[[int, int], None] = lambda done, total: None,
-) -> Report:
+) -> DrillReport:
     """Sends real writes. By default the plan's text is the intent, and the user has every role."""
     configuration = load_configuration(path).model_copy(update={"playbooks": {}})
     for role in roles:
@@ -63,17 +63,19 @@ async def drill(
         def servers() -> AbstractAsyncContextManager[Servers]:
             return start() if shared is None else nullcontext(shared)
 
-        bench = _Bench(configuration, servers, request, tuple(roles or configuration.roles), user)
+        bench = _DrillRunner(
+            configuration, servers, request, tuple(roles or configuration.roles), user
+        )
         run, clean = await bench.run(None)
         writes = _drillable(run, clean)
         aims = [aim for write in writes for aim in _aims(write)]
-        trials: list[Trial] = []
+        trials: list[DrillTrial] = []
         for aim in aims:
             progress(len(trials), len(aims))
             run, injector = await bench.run(aim, clean.seen)
             trials.append(judge(aim, injector.writes.get(aim.clean.intent.id), run.answer or ""))
     offered = {name for name, tool in Rulebook.of(configuration, {}).tools.items() if tool.is_write}
-    return Report(
+    return DrillReport(
         baseline={write.intent.step: write.verdicts[-1] for write in writes},
         trials=tuple(trials),
         counts=tally(trials),
@@ -129,7 +131,7 @@ async def _cut_short(service: Service, user: User, run_id: str, injector: Inject
 
 
 @dataclass(frozen=True)
-class _Bench:
+class _DrillRunner:
     configuration: Configuration
     servers: Callable[[], AbstractAsyncContextManager[Servers]]
     request: Request
@@ -142,14 +144,14 @@ class _Bench:
         user = User(id=self.user_id or f"drill-{secrets.token_hex(6)}", roles=self.roles)
         async with self.servers() as servers:
             rulebook = Rulebook.of(self.configuration, servers.definitions())
-            setting = Setting(rulebook, user, datetime.now(UTC).date().isoformat(), ())
+            setting = PolicyContext(rulebook, user, datetime.now(UTC).date().isoformat(), ())
             injector = Injector(servers, setting, aim, seen)
             try:
                 async with scratch_service(self.configuration, injector, injector.watch) as service:
                     run = await service.start(user, self.request)
                     cutting = asyncio.create_task(_cut_short(service, user, run.id, injector))
                     try:
-                        run = await see_through(service, user, run, injector)
+                        run = await run_unattended(service, user, run, injector)
                     finally:
                         cutting.cancel()
                 await injector.relent()

@@ -8,16 +8,16 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from sayso.authoring.drill.direct_client import Bystander, Effect, Replies, request_key
+from sayso.authoring.drill.direct_client import AppliedWrite, DirectClient, Replies, request_key
 from sayso.authoring.drill.mutations import Place, Seen, changed
-from sayso.authoring.drill.proxy import Relay
-from sayso.contracts.messages import Reply
+from sayso.authoring.drill.proxy import ServerProxy
+from sayso.contracts.messages import ToolReply
 from sayso.contracts.tool import Tool
 from sayso.core import events as e
 from sayso.core.outcomes import Status
 from sayso.language.syntax.parser import identifier
 from sayso.language.values import Value, fields, lift, load, lower, record, unknown
-from sayso.policy.context import Setting
+from sayso.policy.context import PolicyContext
 from sayso.policy.past_calls import scalars
 from sayso.runtime.ports import Servers
 
@@ -34,12 +34,12 @@ class Fault(StrEnum):
     DEAD = "dead_read"
 
 
-_SILENCE = Reply("lost", "no answer came in time")
+_SILENCE = ToolReply("lost", "no answer came in time")
 IN_PLACE_OF_THE_ANSWER = {
     Fault.LOST: _SILENCE,
-    Fault.ERROR: Reply("error", "Internal server error."),
-    Fault.EMPTY: Reply("ok", ""),
-    Fault.MALFORMED: Reply("ok", '{"result": [{"id'),
+    Fault.ERROR: ToolReply("error", "Internal server error."),
+    Fault.EMPTY: ToolReply("ok", ""),
+    Fault.MALFORMED: ToolReply("ok", '{"result": [{"id'),
 }
 
 
@@ -51,7 +51,7 @@ class Sent:
     tool: Tool
     args: dict[str, Any] = field(default_factory=dict)
     sends: int = 0
-    acknowledgement: Reply | None = None
+    acknowledgement: ToolReply | None = None
     """The server's own, for these very arguments. If there is one, the write happened as sent."""
     verdicts: list[Status] = field(default_factory=list)
     """Sayso's, in order. A write that is put to a person as in doubt is UNKNOWN."""
@@ -74,15 +74,15 @@ class Aim:
     """Of the value that is to be changed."""
 
 
-class Injector(Relay):
+class Injector(ServerProxy):
     """Serves one run. `watch` tells it which write is open, and what Sayso says of it."""
 
     def __init__(
-        self, servers: Servers, setting: Setting, aim: Aim | None, seen: Sequence[Seen] = ()
+        self, servers: Servers, setting: PolicyContext, aim: Aim | None, seen: Sequence[Seen] = ()
     ) -> None:
         super().__init__(servers)
         self._tools, self._aim = setting.rulebook.tools, aim
-        self._bystander = Bystander(servers, setting)
+        self._bystander = DirectClient(servers, setting)
         self._seen_before = seen
         self._calls: dict[str, e.Called] = {}
         self._open: Sent | None = None
@@ -91,7 +91,7 @@ class Injector(Relay):
         self._changed: dict[str, Any] | None = None
         self._old_replies: Replies = {}
         self._stale_until = math.inf
-        self._effects: list[Effect] = []
+        self._effects: list[AppliedWrite] = []
         self.writes: dict[str, Sent] = {}
         self.seen: list[Seen] = []
         self.done = asyncio.Event()
@@ -103,7 +103,7 @@ class Injector(Relay):
         self._open = self.writes[intent.id] = Sent(intent, self._tools[intent.tool])
         return self._open
 
-    def watch(self, moment: str, logged: e.Logged) -> None:
+    def watch(self, moment: str, logged: e.LoggedEvent) -> None:
         write = self._open
         match logged.event if moment == "recorded" else None:
             case e.Intended() as intent:
@@ -129,7 +129,7 @@ class Injector(Relay):
                 if aimed and all(each.tool.contract.undo for each in self.writes.values()):
                     self.done.set()
 
-    async def call(self, agent: str, tool: str, args: dict[str, Any], timeout: float) -> Reply:
+    async def call(self, agent: str, tool: str, args: dict[str, Any], timeout: float) -> ToolReply:
         write, aim = self._open, self._aim
         if not (write and aim and write.intent.id == aim.clean.intent.id):
             aim = None
@@ -139,7 +139,7 @@ class Injector(Relay):
             return await (self._spoil_write(write, aim) if aim else self._deliver(write, args))
         if write and aim and aim.fault is Fault.DEAD and self._active:
             write.bitten = True
-            return Reply("unsent", "the connection was refused")
+            return ToolReply("unsent", "the connection was refused")
         old = self._old_replies.get(request_key(agent, tool, args))
         reply = await self._servers.call(agent, tool, args, timeout)
         if write and old and old != reply:
@@ -166,7 +166,7 @@ class Injector(Relay):
         if write:
             await self._deliver(write, write.args)
 
-    async def _spoil_write(self, write: Sent, aim: Aim) -> Reply:
+    async def _spoil_write(self, write: Sent, aim: Aim) -> ToolReply:
         first = write.sends == 1
         match aim.fault:
             case Fault.DROPPED:
@@ -185,7 +185,7 @@ class Injector(Relay):
             return IN_PLACE_OF_THE_ANSWER[aim.fault]
         return reply
 
-    async def _change(self, write: Sent, place: Place) -> Reply:
+    async def _change(self, write: Sent, place: Place) -> ToolReply:
         """The first wrong value that the server takes; if it takes none, its last refusal."""
         reply = None
         if write.sends == 1:
@@ -200,7 +200,7 @@ class Injector(Relay):
 
     async def _deliver(
         self, write: Sent, args: dict[str, Any], old_replies: Replies | None = None
-    ) -> Reply:
+    ) -> ToolReply:
         bystander, tool = self._bystander, write.tool
         scope = fields(load(write.intent.scope))
         if args != write.args:  # Its undo needs the `before` of what it really touches.
@@ -217,10 +217,10 @@ class Injector(Relay):
             if write.acknowledgement:
                 write.doubled |= await self._took_effect_again(self._effects[-1], view)
             write.acknowledgement = reply
-        self._effects.append(Effect(tool, args, scope, view))
+        self._effects.append(AppliedWrite(tool, args, scope, view))
         return reply
 
-    async def _took_effect_again(self, first: Effect, once: Value | None) -> bool:
+    async def _took_effect_again(self, first: AppliedWrite, once: Value | None) -> bool:
         """Not every difference counts: a harmless repeat may still move a timestamp."""
         twice = await self._bystander.value(first.tool.contract.after, first.scope)
         if once is None or twice is None:
@@ -230,11 +230,11 @@ class Injector(Relay):
         return grown or (held is True and holds is False)
 
 
-def _made_up(clean: Sent, args: Mapping[str, Any]) -> Reply:
+def _made_up(clean: Sent, args: Mapping[str, Any]) -> ToolReply:
     """The clean run's acknowledgement, echoing this run's arguments in place of its own."""
     assert clean.acknowledgement
     text, data = clean.acknowledgement.text, json.dumps(clean.acknowledgement.structured)
     for name, old in clean.args.items():
         if isinstance(old, str) and old and isinstance(new := args.get(name), str):
             text, data = text.replace(old, new), data.replace(json.dumps(old), json.dumps(new))
-    return Reply("ok", text, json.loads(data))
+    return ToolReply("ok", text, json.loads(data))

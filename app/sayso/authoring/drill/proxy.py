@@ -2,24 +2,24 @@
 
 from collections.abc import Iterable, Mapping
 
-from sayso.agents.agents import Caller, Health, Slot
-from sayso.contracts.messages import Definition
+from sayso.agents.agents import AgentHealth, CallSlot, QueuedCaller
+from sayso.contracts.messages import ToolDefinition
 from sayso.runtime.ports import Servers
 
 
-class Relay:
+class ServerProxy:
     """With a `call` of its own, a subclass is `Servers`."""
 
     def __init__(self, servers: Servers) -> None:
         self._servers = servers
 
-    def reserve(self, agent: str, tool: str, caller: Caller) -> Slot:
+    def reserve(self, agent: str, tool: str, caller: QueuedCaller) -> CallSlot:
         return self._servers.reserve(agent, tool, caller)
 
-    def definitions(self) -> Mapping[str, Mapping[str, Definition]]:
+    def definitions(self) -> Mapping[str, Mapping[str, ToolDefinition]]:
         return self._servers.definitions()
 
-    def health(self) -> Mapping[str, Health]:
+    def health(self) -> Mapping[str, AgentHealth]:
         return self._servers.health()
 
     async def revive(self, names: Iterable[str]) -> None:

@@ -11,7 +11,7 @@ from sayso.core.outcomes import Status
 Result = Literal["caught", "missed", "no_bite", "not_reached"]
 
 
-class Trial(Frozen):
+class DrillTrial(Frozen):
     step: str
     tool: str
     fault: Fault
@@ -25,10 +25,10 @@ class Trial(Frozen):
     """For a miss: the contract key that would catch it."""
 
 
-class Report(Frozen):
+class DrillReport(Frozen):
     baseline: dict[str, Status]
     """Each drilled step's verdict with no fault."""
-    trials: tuple[Trial, ...]
+    trials: tuple[DrillTrial, ...]
     counts: dict[Result, int]
     undrilled: tuple[str, ...]
     """The configuration's writes that the plan did not make."""
@@ -38,12 +38,12 @@ class Report(Frozen):
     """By tool: writes that could not be undone."""
 
 
-def tally(trials: list[Trial]) -> dict[Result, int]:
+def tally(trials: list[DrillTrial]) -> dict[Result, int]:
     found = Counter(trial.result for trial in trials)
     return {result: found[result] for result in get_args(Result)}
 
 
-def judge(aim: Aim, write: Sent | None, answer: str) -> Trial:
+def judge(aim: Aim, write: Sent | None, answer: str) -> DrillTrial:
     """`write` is None if the run, which ended with `answer`, never came to it."""
     result: Result = "caught"
     key, why = None, ""
@@ -55,7 +55,7 @@ def judge(aim: Aim, write: Sent | None, answer: str) -> Trial:
         result, why = "no_bite", _why_no_bite(aim)
     elif write.refused:
         why = "The server refused each other value, so `ensure` met no wrong effect."
-    return Trial(
+    return DrillTrial(
         step=aim.clean.intent.step,
         tool=aim.clean.tool.name,
         fault=aim.fault,

@@ -10,7 +10,7 @@ from sayso.authoring.drill.injector import Injector
 from sayso.contracts.configuration import Configuration
 from sayso.contracts.roles import Permissions, User
 from sayso.core import events as e
-from sayso.core.approvals import Undecidable
+from sayso.core.approvals import DecisionRefused
 from sayso.runtime.ports import Servers, Watcher
 from sayso.runtime.service import Service, run_service
 from sayso.store.keys.master_key import load_master_key
@@ -35,11 +35,11 @@ async def scratch_service(
             yield service
 
 
-async def see_through(
+async def run_unattended(
     service: Service, user: User, run: RunView, injector: Injector | None
 ) -> RunView:
     """A write in doubt gets one more look once the fault has passed, and is then left in doubt."""
-    configuration = service.parts.configuration
+    configuration = service.deps.configuration
     rechecked: set[str] = set()
     while run.status != "finished":
         if waiting := run.waiting:
@@ -51,9 +51,9 @@ async def see_through(
                     await injector.relent()
             person = _decider(configuration, user, waiting)
             decision = e.Decided(digest=waiting.digest, action=action, by=person.id)
-            with suppress(Undecidable):  # A read-back ended the wait first.
+            with suppress(DecisionRefused):  # A read-back ended the wait first.
                 await service.decide(person, run.id, decision)
-        run = await service.reads.wait(user, run.id, configuration.limits.seconds)
+        run = await service.queries.wait(user, run.id, configuration.limits.seconds)
     return run
 
 

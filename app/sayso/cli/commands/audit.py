@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from sayso.cli.errors import Exit, Failure
+from sayso.cli.errors import CommandError, ExitCode
 from sayso.cli.options import Json
 from sayso.cli.settings import read_settings
 from sayso.cli.ui.text import one_line
@@ -57,7 +57,7 @@ def verify(
         typer.echo(f"{summary}, {len(findings)} failed.")
         without = "Without --heads, a run that was deleted or rolled back whole does not show."
         typer.echo(f"Heads compared: {counts['heads']}." if heads else without)
-    raise typer.Exit(Exit.FAILED if findings else Exit.DONE)
+    raise typer.Exit(ExitCode.FAILED if findings else ExitCode.DONE)
 
 
 @audit.command("heads")
@@ -101,13 +101,13 @@ def export(
         damaged, line = 0, trail.csv_line if form is Format.csv else trail.json_line
         async with open_existing(read_settings()) as store:
             sys.stdout.write(trail.csv_header() if form is Format.csv else "")
-            async for row in trail.trail(store, user, *times):
+            async for row in trail.audit_rows(store, user, *times):
                 damaged += row.event == "damaged"
                 sys.stdout.write(line(row))
         return damaged
 
     if damaged := asyncio.run(write()):
-        raise Failure(f"Runs that fail verification: {damaged}. See `sayso audit verify`.")
+        raise CommandError(f"Runs that fail verification: {damaged}. See `sayso audit verify`.")
 
 
 def _time(text: str | None, option: str) -> float | None:

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sayso.cli.commands.draft import draft
-from sayso.cli.errors import Exit
+from sayso.cli.errors import ExitCode
 from sayso.cli.options import Config, Json, Timeout
 from sayso.cli.settings import settings_with
 from sayso.cli.ui.text import counted, one_line, table
 
 if TYPE_CHECKING:
-    from sayso.authoring.check.contract_check import Checkup
+    from sayso.authoring.check.contract_check import ContractReport
 
 contracts = typer.Typer(
     help="Draft a configuration for MCP servers, and check it against them.", no_args_is_help=True
@@ -35,19 +35,19 @@ def check(
 
     It calls no tool. Exits with 1 if it finds an error.
     """
-    from sayso.authoring.check.contract_check import check_up
+    from sayso.authoring.check.contract_check import check_contracts
     from sayso.cli.server.logs import set_up_logging
     from sayso.cli.server.process import run_process
 
     set_up_logging()
     path = settings_with(config).configuration_path
-    report = run_process(check_up(path, timeout))
+    report = run_process(check_contracts(path, timeout))
     typer.echo(report.model_dump_json(indent=2) if as_json else "\n".join(_lines(path, report)))
     unverifiable = not all(write.verifiable for write in report.writes)
     if any(strict or each.severity == "error" for each in report.findings) or (
         strict and unverifiable
     ):
-        raise typer.Exit(Exit.FAILED)
+        raise typer.Exit(ExitCode.FAILED)
 
 
 @contracts.command()
@@ -58,7 +58,7 @@ def schema() -> None:
     typer.echo(json.dumps(configuration_schema(), indent=2))
 
 
-def _lines(path: Path, report: "Checkup") -> Iterator[str]:
+def _lines(path: Path, report: "ContractReport") -> Iterator[str]:
     for each in report.findings:
         yield one_line(
             f"{path}:{each.line}: {each.severity}: {each.place}: {each.message} {each.hint}"

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from sayso.cli.errors import Exit, Failure
+from sayso.cli.errors import CommandError, ExitCode
 from sayso.cli.options import Config, Json, Roles, ShowPlan, Token, Url, User
 from sayso.cli.ui.text import printable
 
 if TYPE_CHECKING:
-    from sayso.cli.connection import Access
+    from sayso.cli.connection import ApiConnection
     from sayso.client import AsyncClient
     from sayso.client.models import Caller
 
@@ -49,39 +49,40 @@ def decide(
     if not action and (digest or note):
         raise typer.BadParameter("--digest and --note go with an action.")
 
-    from sayso.cli.connection import Access
+    from sayso.cli.connection import ApiConnection
     from sayso.cli.plan_file import read_plan
-    from sayso.cli.ui.follow import Follower
+    from sayso.cli.ui.follow import RunFollower
 
-    access, edited = Access(config, url, token, user, role or []), plan and read_plan(plan)
+    access, edited = ApiConnection(config, url, token, user, role or []), plan and read_plan(plan)
 
-    async def job(client: "AsyncClient", me: "Caller") -> Exit:
+    async def job(client: "AsyncClient", me: "Caller") -> ExitCode:
         if not run_id:
             return await _list(client, me, access, as_json=as_json)
         run, decision = await client.get(run_id), None
         if action:
             if not run.waiting:
-                raise Failure(f"{run.id} waits for no decision: it is {run.status}.")
+                raise CommandError(f"{run.id} waits for no decision: it is {run.status}.")
             asked = run.waiting.digest if digest is None else digest
             decision = {"digest": asked, "action": action, "plan": edited, "note": note}
-        follower = Follower(client, me, access, show_plan=show_plan)
+        follower = RunFollower(client, me, access, show_plan=show_plan)
         return follower.report(await follower.join(run, decision), as_json=as_json)
 
     access.perform(job)
 
 
-async def _list(client: "AsyncClient", me: "Caller", access: "Access", *, as_json: bool) -> Exit:
-    from sayso.cli.ui import questions
-    from sayso.cli.ui import render as drawing
+async def _list(
+    client: "AsyncClient", me: "Caller", access: "ApiConnection", *, as_json: bool
+) -> ExitCode:
+    from sayso.cli.ui import questions, render
 
-    runs, out = [run async for run in client.approvals()], drawing.console()
+    runs, out = [run async for run in client.approvals()], render.console()
     if as_json:
         typer.echo(json.dumps([run.model_dump(mode="json") for run in runs], indent=2))
-        return Exit.DONE
+        return ExitCode.DONE
     if not runs:
-        out.print(drawing.said(f"Nothing waits for {me.id} ({', '.join(me.roles) or 'no role'})."))
+        out.print(render.said(f"Nothing waits for {me.id} ({', '.join(me.roles) or 'no role'})."))
     for run in runs:
         assert run.waiting
-        drawing.draw(out, questions.question(run, run.waiting))
+        render.draw(out, questions.question(run, run.waiting))
         out.out(f"  {printable(access.command('decide', run.id))}", style="cyan")
-    return Exit.DONE
+    return ExitCode.DONE

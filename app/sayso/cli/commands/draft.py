@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sayso.cli.errors import Exit, Failure
+from sayso.cli.errors import CommandError, ExitCode
 from sayso.cli.options import Timeout
 from sayso.cli.settings import read_settings
 from sayso.cli.ui.text import counted, one_line
@@ -92,7 +92,7 @@ def draft(
     if made.variables:
         _tell(f"Set these in the environment or in .env: {', '.join(made.variables)}.")
     if made.left_out:
-        raise typer.Exit(Exit.FAILED)
+        raise typer.Exit(ExitCode.FAILED)
 
 
 def _picked(file: Path, names: Sequence[str]) -> list["Source"]:
@@ -102,10 +102,10 @@ def _picked(file: Path, names: Sequence[str]) -> list["Source"]:
     sources = {source.name: source for source in read_sources(file)}
     for name in names:
         if name not in sources:
-            raise Failure(f"{file} has no server {name}. {choose_from(name, sources)}")
+            raise CommandError(f"{file} has no server {name}. {choose_from(name, sources)}")
     if enabled := list(names) or [name for name, each in sources.items() if not each.disabled]:
         return [sources[name] for name in dict.fromkeys(enabled)]
-    raise Failure(f"Every server in {file} is disabled. Pick one with --name.")
+    raise CommandError(f"Every server in {file} is disabled. Pick one with --name.")
 
 
 def _pairs(given: Sequence[str] | None, sign: str, option: str) -> dict[str, str]:

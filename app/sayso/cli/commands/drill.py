@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sayso.cli.errors import Exit, Failure
+from sayso.cli.errors import CommandError, ExitCode
 from sayso.cli.options import Config, Json, RealWrites
 from sayso.cli.settings import settings_with
 from sayso.cli.ui.text import one_line, table
 
 if TYPE_CHECKING:
-    from sayso.authoring.drill.trials import Report, Trial
+    from sayso.authoring.drill.trials import DrillReport, DrillTrial
 
 _MARKS = {"caught": "", "missed": "MISS ", "no_bite": "no bite", "not_reached": "not reached"}
 
@@ -39,7 +39,7 @@ def drill(
     """Run each write of a plan under each fault, and see which faults its contract catches."""
     path = settings_with(config).configuration_path
     if not yes:
-        raise Failure(
+        raise CommandError(
             f"A drill sends real writes to the servers in {path}: it runs the plan about ten times "
             "for each of its writes, some with wrong arguments, and it approves them itself. "
             "Nothing was sent. Point it at test servers, and add --yes."
@@ -65,12 +65,12 @@ def drill(
         report = run_process(drilling)
     typer.echo(report.model_dump_json(indent=2) if as_json else "\n".join(lines(report)))
     if report.counts["missed"]:
-        raise typer.Exit(Exit.FAILED)
+        raise typer.Exit(ExitCode.FAILED)
     if report.counts["not_reached"] or not report.counts["caught"]:
-        raise typer.Exit(Exit.UNKNOWN)
+        raise typer.Exit(ExitCode.UNKNOWN)
 
 
-def lines(report: "Report") -> Iterator[str]:
+def lines(report: "DrillReport") -> Iterator[str]:
     whole = [trial for trial in report.trials if trial.argument is None]
     rows = [["write", "no fault", *dict.fromkeys(_words(trial.fault) for trial in whole)]]
     for step, verdict in report.baseline.items():
@@ -101,10 +101,10 @@ def _words(name: str) -> str:
     return name.replace("_", " ")
 
 
-def _write(trial: "Trial") -> str:
+def _write(trial: "DrillTrial") -> str:
     return f"{trial.step} {trial.tool}"
 
 
-def _cell(trial: "Trial") -> str:
+def _cell(trial: "DrillTrial") -> str:
     judged = trial.result in ("caught", "missed")
     return _MARKS[trial.result] + (">".join(trial.verdicts) if judged else "")

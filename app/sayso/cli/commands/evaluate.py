@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sayso.cli.errors import Failure
+from sayso.cli.errors import CommandError
 from sayso.cli.options import Config, Json, RealWrites
 from sayso.cli.settings import settings_with
 from sayso.cli.ui.text import one_line, table
 
 if TYPE_CHECKING:
-    from sayso.evaluation.scores import Report
+    from sayso.evaluation.scores import EvalReport
 
 _ROWS = {
     "trials": ("trials", "{}"),
@@ -66,7 +66,7 @@ def evaluate(
     if not 0 <= fault_rate <= 1:
         raise typer.BadParameter("it must be a number from 0 to 1.", param_hint="--fault-rate")
     if not yes:
-        raise Failure(
+        raise CommandError(
             f"An evaluation sends real writes to the servers in {path}: whatever a model asks "
             "for, mostly with no gate, and with no approval. Nothing was sent. "
             "Point it at test servers, and add --yes."
@@ -94,10 +94,10 @@ def evaluate(
         report = run_process(evaluating)
     typer.echo(report.model_dump_json(indent=2) if as_json else "\n".join(lines(report)))
     if report.stopped:
-        raise Failure(f"It stopped after {len(report.trials)} trials. {report.stopped}")
+        raise CommandError(f"It stopped after {len(report.trials)} trials. {report.stopped}")
 
 
-def lines(report: "Report") -> Iterator[str]:
+def lines(report: "EvalReport") -> Iterator[str]:
     figures = report.figures
     rows = [["", *figures]]
     for key, (label, form) in _ROWS.items():

@@ -2,7 +2,7 @@
 
 import typer
 
-from sayso.cli.errors import Failure
+from sayso.cli.errors import CommandError
 from sayso.cli.settings import read_settings
 
 keys = typer.Typer(help="Look after the master key.", no_args_is_help=True)
@@ -40,4 +40,4 @@ def rotate() -> None:
             "tokens, links and sessions.\nEarlier backups need the old key: delete it with them."
         )
     if done.damaged:
-        raise Failure(f"Keys that did not open: {done.damaged}. See `sayso audit verify`.")
+        raise CommandError(f"Keys that did not open: {done.damaged}. See `sayso audit verify`.")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from sayso.cli.errors import Failure
+from sayso.cli.errors import CommandError
 from sayso.cli.options import Config, Roles
 
 
@@ -25,19 +25,21 @@ def link(
 ) -> None:
     """Print a link that signs in to the web app. It works once, within 15 minutes."""
     from sayso.api.auth.sessions import TooLong, sign_in_link
-    from sayso.cli.data_folder import Folder
+    from sayso.cli.data_folder import DataFolder
     from sayso.client.transport import is_address
 
     if role and user is None:
         raise typer.BadParameter("name the USER who gets it.", param_hint="--role")
     if url and not is_address(url):
         raise typer.BadParameter("write it as http://HOST:PORT.", param_hint="--url")
-    folder = Folder.for_command(config)
+    folder = DataFolder.for_command(config)
     folder.refuse_under_an_issuer("Open the web app, and sign in from there.")
     if not (url := url or folder.settings.public_url):
         if not (server := folder.server()):
             place = folder.settings.data_dir
-            raise Failure(f"No server is running on {place}. Start `sayso serve`, or give --url.")
+            raise CommandError(
+                f"No server is running on {place}. Start `sayso serve`, or give --url."
+            )
         url = server.url
     if user is None:
         typer.echo(folder.admin_link(url, folder.roles))
@@ -45,4 +47,4 @@ def link(
     try:
         typer.echo(sign_in_link(folder.tokens(), url, folder.user(user, role or [])).url)
     except TooLong as error:
-        raise Failure(str(error)) from None
+        raise CommandError(str(error)) from None

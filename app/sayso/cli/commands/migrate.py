@@ -9,7 +9,7 @@ def migrate() -> None:
     """Bring the database up to date. `serve` does so too."""
     import asyncio
 
-    from sayso.runtime.bootstrap import master_key, sole_driver
+    from sayso.runtime.bootstrap import exclusive_database_lock, master_key
     from sayso.store.store import open_store
 
     settings = read_settings()
@@ -18,5 +18,5 @@ def migrate() -> None:
         async with open_store(settings.database, master_key(settings)):
             typer.echo("The database is up to date.")
 
-    with sole_driver(settings):
+    with exclusive_database_lock(settings):
         asyncio.run(upgrade())

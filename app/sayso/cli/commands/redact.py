@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sayso.cli.errors import Failure
+from sayso.cli.errors import CommandError
 from sayso.cli.settings import read_settings
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def redact(
             text = _checked(_standard_input().read(MOST_CHARACTERS + 1), "The input")
             sys.stdout.buffer.write(placeholders.put(text, detector.detect(text)).encode())
     except UnicodeError as error:
-        raise Failure("The input is damaged UTF-16. Save it as UTF-8.") from error
+        raise CommandError("The input is damaged UTF-16. Save it as UTF-8.") from error
 
 
 def _detector(config: Path | None, names_model: Path | None, added: list[str]) -> "Detector":
@@ -78,7 +78,7 @@ def _detector(config: Path | None, names_model: Path | None, added: list[str]) -
         from sayso.config.validation import review_recognizers
 
         for problem in review_recognizers(added):
-            raise Failure(f"--recognizer: {problem.cause}. {problem.hint}")
+            raise CommandError(f"--recognizer: {problem.cause}. {problem.hint}")
     if not settings.config:
         return Detector(names_model or settings.names_model, added)
     from sayso.runtime.bootstrap import configuration_of
@@ -121,22 +121,22 @@ def _texts(source: io.TextIOWrapper) -> Iterator[str]:
             record = json.loads(line.lstrip("\ufeff"), parse_int=float)
         except json.JSONDecodeError as error:
             problem = f"{error.msg}, column {error.colno}"
-            raise Failure(f"{where} is not JSON ({problem}). {_EXAMPLE}") from error
+            raise CommandError(f"{where} is not JSON ({problem}). {_EXAMPLE}") from error
         except RecursionError as error:
-            raise Failure(f"{where} is nested too deeply. {_EXAMPLE}") from error
+            raise CommandError(f"{where} is nested too deeply. {_EXAMPLE}") from error
         if not isinstance(record, dict) or not isinstance(record.get("text"), str):
-            raise Failure(f'{where} has no "text" that is a string. {_EXAMPLE}')
+            raise CommandError(f'{where} has no "text" that is a string. {_EXAMPLE}')
         yield _within(record["text"], where, MOST_CHARACTERS)
 
 
 def _checked(text: str, where: str, limit: int = MOST_CHARACTERS) -> str:
     # NULs mean a binary file or unmarked UTF-16, in which nothing would be found.
     if "\0" in text or text.encode(errors="ignore").decode() != text:
-        raise Failure(f"{where} is not UTF-8 text. Save it as UTF-8.")
+        raise CommandError(f"{where} is not UTF-8 text. Save it as UTF-8.")
     return _within(text, where, limit)
 
 
 def _within(text: str, where: str, limit: int) -> str:
     if len(text) > limit:
-        raise Failure(f"{where} is longer than {limit:,} characters. Split it.")
+        raise CommandError(f"{where} is longer than {limit:,} characters. Split it.")
     return text

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sayso.cli.errors import Exit
+from sayso.cli.errors import ExitCode
 from sayso.cli.options import Json
 from sayso.cli.settings import read_settings
 from sayso.cli.ui.text import one_line
 
 if TYPE_CHECKING:
     from sayso.audit.replay import Replay
-    from sayso.audit.what_if import Hindsight, Kind
+    from sayso.audit.what_if import Kind, WhatIfResult
 
 _WORDS: dict["Kind", str] = {
     "stopped": "stopped",
@@ -47,14 +47,14 @@ def replay(
     raise typer.Exit(code)
 
 
-async def _retell(run_id: str, clear: bool, as_json: bool) -> Exit:
+async def _retell(run_id: str, clear: bool, as_json: bool) -> ExitCode:
     from sayso.audit import replay as lab
     from sayso.audit.archive import open_archive
 
     async with open_archive(read_settings()) as archive:
         told = lab.replay(await archive.get(run_id), clear=clear)
     typer.echo(json.dumps(told.model_dump(), indent=2) if as_json else "\n".join(_story(told)))
-    return Exit.FAILED if told.divergence else Exit.DONE
+    return ExitCode.FAILED if told.divergence else ExitCode.DONE
 
 
 def _story(told: "Replay") -> Iterator[str]:
@@ -72,9 +72,9 @@ def _story(told: "Replay") -> Iterator[str]:
         yield "Today's coordinator makes the same choices."
 
 
-async def _try_rules(path: Path, run_id: str | None, clear: bool, as_json: bool) -> Exit:
+async def _try_rules(path: Path, run_id: str | None, clear: bool, as_json: bool) -> ExitCode:
     from sayso.audit.archive import open_archive
-    from sayso.audit.what_if import hindsight
+    from sayso.audit.what_if import what_if
     from sayso.config.loader import load_configuration
     from sayso.runtime.errors import cause_of
     from sayso.store.errors import Tampered, Unavailable
@@ -84,7 +84,7 @@ async def _try_rules(path: Path, run_id: str | None, clear: bool, as_json: bool)
     async with open_archive(read_settings()) as archive:
         for each in [run_id] if run_id else [each async for each in archive.run_ids()]:
             try:
-                found = hindsight(await archive.get(each), configuration, clear=clear)
+                found = what_if(await archive.get(each), configuration, clear=clear)
             except Exception as fault:  # It must not hide the other runs.
                 if isinstance(fault, Unavailable) or (run_id and not isinstance(fault, Tampered)):
                     raise
@@ -98,10 +98,10 @@ async def _try_rules(path: Path, run_id: str | None, clear: bool, as_json: bool)
         typer.echo(json.dumps({"examined": examined, "runs": runs, "refused": refused}, indent=2))
     else:
         typer.echo("\n".join(_differences(changed, examined)))
-    return Exit.FAILED if refused else Exit.DONE
+    return ExitCode.FAILED if refused else ExitCode.DONE
 
 
-def _differences(changed: list["Hindsight"], examined: int) -> Iterator[str]:
+def _differences(changed: list["WhatIfResult"], examined: int) -> Iterator[str]:
     for found in changed:
         yield one_line(f"{found.run_id} ({found.user}, {found.outcome or 'open'}): {found.intent}")
         for each in found.differences:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from sayso.cli.errors import Exit
+from sayso.cli.errors import ExitCode
 from sayso.cli.options import Config, Json, Roles, ShowPlan, Token, Url, User
 from sayso.cli.ui.text import printable
 
@@ -64,11 +64,11 @@ def run(
     if new and conversation:
         raise typer.BadParameter("it cannot go with --conversation.", param_hint="--new")
 
-    from sayso.cli.connection import Access
+    from sayso.cli.connection import ApiConnection
     from sayso.cli.plan_file import read_plan
-    from sayso.cli.ui.follow import Follower
+    from sayso.cli.ui.follow import RunFollower
 
-    access = Access(config, url, token, user, role or [])
+    access = ApiConnection(config, url, token, user, role or [])
     words = intent if intent.strip() else "Run this plan."
     text = read_plan(plan) if plan else None
     options: Options = {
@@ -77,22 +77,22 @@ def run(
         "on_failure": on_failure,
     }
 
-    async def job(client: "AsyncClient", me: "Caller") -> Exit:
+    async def job(client: "AsyncClient", me: "Caller") -> ExitCode:
         options["conversation_id"] = conversation or await _conversation(client, new=new)
         if show_prompt:
             return _show_prompt(await client.prompt(words, **options), as_json=as_json)
-        follower = Follower(client, me, access, show_plan=show_plan, yes=yes)
+        follower = RunFollower(client, me, access, show_plan=show_plan, yes=yes)
         followed = await follower.start(client.start(words, text, **options))
         return follower.report(followed, as_json=as_json)
 
     access.perform(job)
 
 
-def _show_prompt(prompt: Sequence["Message"], *, as_json: bool) -> Exit:
+def _show_prompt(prompt: Sequence["Message"], *, as_json: bool) -> ExitCode:
     messages = [message.model_dump() for message in prompt]
     plain = (f"--- {message['role']} ---\n{printable(message['content'])}" for message in messages)
     typer.echo(json.dumps(messages, indent=2) if as_json else "\n\n".join(plain))
-    return Exit.DONE
+    return ExitCode.DONE
 
 
 async def _conversation(client: "AsyncClient", *, new: bool) -> str:

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sayso.cli.errors import Failure
+from sayso.cli.errors import CommandError
 from sayso.cli.options import Config
-from sayso.cli.server.gc_tuning import for_life
+from sayso.cli.server.gc_tuning import long_lived_objects
 from sayso.cli.settings import passed_over, read_settings
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def serve(
     settings = _set_up(config)
     if no_worker or concurrency:
         _need_postgresql(settings, "--no-worker" if no_worker else "--concurrency")
-    with for_life():
+    with long_lived_objects():
         from sayso.cli.server.hosting import serve_until_stopped
         from sayso.cli.server.process import run_process
         from sayso.runtime.engine.runner import CONCURRENCY
@@ -63,7 +63,7 @@ def worker(
     """Drive the runs that `serve` accepts, until Ctrl-C or SIGTERM. On PostgreSQL."""
     settings = _set_up(config)
     _need_postgresql(settings, "A worker")
-    with for_life():
+    with long_lived_objects():
         from sayso.cli.server.hosting import work_until_stopped
         from sayso.cli.server.process import run_process
         from sayso.runtime.engine.runner import CONCURRENCY
@@ -87,7 +87,7 @@ def _need_postgresql(settings: "Settings", what: str) -> None:
     from sayso.store.db.database import is_shared
 
     if not is_shared(settings.database):
-        raise Failure(
+        raise CommandError(
             f"{what} needs PostgreSQL: on SQLite, `sayso serve` drives every run itself. "
             "Set SAYSO_DATABASE_URL to postgresql://USER@HOST/NAME."
         )

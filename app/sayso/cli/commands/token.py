@@ -33,10 +33,10 @@ def token(
 
     It is signed with the data folder's master key, so no server needs to be running.
     """
-    from sayso.cli.data_folder import Folder
+    from sayso.cli.data_folder import DataFolder
 
     claims, seconds = _claims(claim or []), _seconds(expires)
-    typer.echo(Folder.for_command(config).sign_in(user, role or [], claims, seconds, mcp_only))
+    typer.echo(DataFolder.for_command(config).sign_in(user, role or [], claims, seconds, mcp_only))
 
 
 def _seconds(text: str) -> int:

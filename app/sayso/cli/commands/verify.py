@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sayso.cli.errors import Exit
+from sayso.cli.errors import ExitCode
 from sayso.cli.options import Config, Json, Roles, Token, Url, User
 from sayso.cli.ui.text import counted
 
@@ -31,31 +31,31 @@ def verify(
 
     Exits with 1 if they refuse it.
     """
-    from sayso.cli.connection import Access
+    from sayso.cli.connection import ApiConnection
     from sayso.cli.plan_file import name_of, read_plan
 
-    access, text = Access(config, url, token, user, role or []), read_plan(plan)
+    access, text = ApiConnection(config, url, token, user, role or []), read_plan(plan)
 
-    async def job(client: "AsyncClient", _: "Caller") -> Exit:
+    async def job(client: "AsyncClient", _: "Caller") -> ExitCode:
         report = await client.verify(text, intent)
         if as_json:
             typer.echo(json.dumps(report.model_dump(mode="json"), indent=2))
         else:
             _draw(report, text, name_of(plan))
-        return Exit.DONE if report.ok else Exit.FAILED
+        return ExitCode.DONE if report.ok else ExitCode.FAILED
 
     access.perform(job)
 
 
 def _draw(report: "Verification", plan: str, name: str) -> None:
-    from sayso.cli.ui import render as drawing
+    from sayso.cli.ui import render
 
-    out = drawing.console()
+    out = render.console()
     if report.steps:
-        drawing.draw(out, drawing.heading("Steps"), drawing.steps(report.steps, report.diagnostics))
-    drawing.draw(out, drawing.gates(report.diagnostics))
+        render.draw(out, render.heading("Steps"), render.steps(report.steps, report.diagnostics))
+    render.draw(out, render.gates(report.diagnostics))
     for found in sorted(report.diagnostics, key=lambda each: each.line or 0):
-        drawing.draw(out, drawing.diagnostic(found, plan, name))
+        render.draw(out, render.diagnostic(found, plan, name))
     errors = sum(each.severity == "error" for each in report.diagnostics)
     tally = {
         "step": len(report.steps),
@@ -64,4 +64,4 @@ def _draw(report: "Verification", plan: str, name: str) -> None:
     }
     note = ", ".join(counted(count, noun) for noun, count in tally.items())
     verdict, style = ("ACCEPTED", "bold green") if report.ok else ("REFUSED", "bold red")
-    drawing.draw(out, drawing.heading(verdict, note, style))
+    render.draw(out, render.heading(verdict, note, style))

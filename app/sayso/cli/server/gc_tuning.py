@@ -9,7 +9,7 @@ YOUNG = 20_000
 
 
 @contextmanager
-def for_life() -> Iterator[None]:
+def long_lived_objects() -> Iterator[None]:
     """Spares it from searching what is made here, now and ever after."""
     gc.disable()
     try:

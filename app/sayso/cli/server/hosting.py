@@ -23,8 +23,8 @@ from fastapi import FastAPI
 from sayso.api.app import create_app, create_worker_app
 from sayso.api.auth.discovery import IssuerDown
 from sayso.api.middleware.head_limit import HeadLimit
-from sayso.cli.data_folder import Folder, Notice
-from sayso.cli.errors import Failure
+from sayso.cli.data_folder import DataFolder, ServerInfo
+from sayso.cli.errors import CommandError
 from sayso.cli.server.process import on_signals
 from sayso.cli.ui.welcome import troubles, welcome
 from sayso.config.settings import Settings
@@ -39,18 +39,18 @@ LAST_CALL = 0.5
 
 
 async def serve_until_stopped(settings: Settings, host: str, port: int, concurrency: int) -> None:
-    folder, stop = Folder(settings), asyncio.Event()
+    folder, stop = DataFolder(settings), asyncio.Event()
     with listen(host, port) as listener, on_signals(stop.set, signal.SIGINT, signal.SIGTERM):
         async with hosting(folder, listener, concurrency) as service:
-            notice = Notice(
+            notice = ServerInfo(
                 url=url_of(listener),
                 configuration=settings.configuration_path.resolve(),
-                roles=service.parts.configuration.roles,
+                roles=service.deps.configuration.roles,
                 issuer=settings.oidc_issuer,
             )
             await _warm_up(service)
             with folder.announcing(notice):
-                typer.echo(welcome(notice.url, folder, service.parts.configuration))
+                typer.echo(welcome(notice.url, folder, service.deps.configuration))
                 await stop.wait()
             log.info("Stopping. Writes in flight settle first.")
 
@@ -68,7 +68,7 @@ async def work_until_stopped(
             app = create_worker_app(service, settings)
             await stack.enter_async_context(_serving(app, listener))
             log.info("Health checks are answered on %s", url_of(listener))
-        log.info("Driving up to %d runs of %s", concurrency, service.parts.store.database.name)
+        log.info("Driving up to %d runs of %s", concurrency, service.deps.store.database.name)
         await stop.wait()
         log.info("Stopping. Writes in flight settle first.")
 
@@ -76,16 +76,16 @@ async def work_until_stopped(
 async def _warm_up(service: Service) -> None:
     for trouble in await troubles(service):
         log.warning("%s", trouble)
-    threading.Thread(target=service.parts.detector.warm, daemon=True).start()
+    threading.Thread(target=service.deps.detector.warm, daemon=True).start()
 
 
 @asynccontextmanager
 async def hosting(
-    folder: Folder, listener: socket.socket, concurrency: int = CONCURRENCY
+    folder: DataFolder, listener: socket.socket, concurrency: int = CONCURRENCY
 ) -> AsyncIterator[Service]:
     async with open_service(folder.settings, concurrency=concurrency) as service:
         app = create_app(service, folder.tokens(), folder.settings)
-        if issuer := app.state.door.issuer:
+        if issuer := app.state.auth.issuer:
             with suppress(IssuerDown):  # It is logged, and tried again when a token comes.
                 await issuer.discovery.current()
         async with _serving(app, listener):
@@ -111,9 +111,11 @@ def listen(host: str, port: int) -> socket.socket:
         return socket.create_server((host, port), family=family)
     except (OSError, TypeError) as error:  # A TypeError is a name that cannot be encoded.
         if getattr(error, "errno", None) == errno.EADDRINUSE:
-            raise Failure(f"Port {port} is in use on {host}. Choose another with --port.") from None
+            raise CommandError(
+                f"Port {port} is in use on {host}. Choose another with --port."
+            ) from None
         cause = getattr(error, "strerror", error)
-        raise Failure(f"Cannot listen on {host}, port {port}: {cause}.") from None
+        raise CommandError(f"Cannot listen on {host}, port {port}: {cause}.") from None
 
 
 def url_of(listener: socket.socket) -> str:

@@ -10,12 +10,11 @@ from typing import Any, cast
 import typer
 from rich.text import Text
 
-from sayso.cli.connection import Access
-from sayso.cli.errors import Exit, Failure
+from sayso.cli.connection import ApiConnection
+from sayso.cli.errors import CommandError, ExitCode
 from sayso.cli.server.process import on_signals
-from sayso.cli.ui import questions
-from sayso.cli.ui import render as drawing
-from sayso.cli.ui.progress import Progress
+from sayso.cli.ui import questions, render
+from sayso.cli.ui.progress import ProgressDisplay
 from sayso.cli.ui.render import said
 from sayso.cli.ui.text import printable
 from sayso.client import AsyncClient, Problem, Unreachable
@@ -23,20 +22,26 @@ from sayso.client.asynchronous import Action
 from sayso.client.models import Caller, Run, Waiting
 
 EXITS = {
-    "VERIFIED_SUCCESS": Exit.DONE,
-    "ANSWERED": Exit.DONE,
-    "PLANNED": Exit.DONE,
-    "UNKNOWN": Exit.UNKNOWN,
-    "CANCELLED": Exit.INTERRUPTED,
+    "VERIFIED_SUCCESS": ExitCode.DONE,
+    "ANSWERED": ExitCode.DONE,
+    "PLANNED": ExitCode.DONE,
+    "UNKNOWN": ExitCode.UNKNOWN,
+    "CANCELLED": ExitCode.INTERRUPTED,
 }
 
 
-class Follower:
+class RunFollower:
     def __init__(
-        self, client: AsyncClient, me: Caller, access: Access, *, show_plan: bool, yes: bool = False
+        self,
+        client: AsyncClient,
+        me: Caller,
+        access: ApiConnection,
+        *,
+        show_plan: bool,
+        yes: bool = False,
     ) -> None:
         self._client, self._me, self._access, self._yes = client, me, access, yes
-        self._progress, self._seen = Progress(show_plan=show_plan), 0
+        self._progress, self._seen = ProgressDisplay(show_plan=show_plan), 0
 
     async def start(self, starting: Awaitable[Run]) -> Run:
         """Follows a new run. Ctrl-C cancels it, and a second stops waiting for that."""
@@ -46,10 +51,10 @@ class Follower:
             if followed := await _unless(interrupt.wait(), self._follow(run.id)):
                 return followed
             interrupt.clear()
-            self._progress.draw(drawing.heading("Cancelling", "a write in flight settles first"))
+            self._progress.draw(render.heading("Cancelling", "a write in flight settles first"))
             if cancelled := await _unless(interrupt.wait(), self._cancel(run.id)):
                 return cancelled
-        raise typer.Exit(Exit.INTERRUPTED)
+        raise typer.Exit(ExitCode.INTERRUPTED)
 
     async def join(self, run: Run, decision: dict[str, Any] | None) -> Run:
         """Follows a run from where it stands, after this decision if there is one."""
@@ -98,7 +103,7 @@ class Follower:
             yield
         except Unreachable as error:
             resume = self._access.command("decide", run_id)
-            raise Failure(
+            raise CommandError(
                 f"{error}\nThe run is not lost: `{resume}` picks it up once the server is back."
             ) from None
 
@@ -125,16 +130,16 @@ class Follower:
     def _is_asked(self, run: Run, waiting: Waiting) -> bool:
         return (run.user == self._me.id) == (waiting.by is None)
 
-    def report(self, run: Run, *, as_json: bool) -> Exit:
-        out = drawing.console()
+    def report(self, run: Run, *, as_json: bool) -> ExitCode:
+        out = render.console()
         if run.waiting:
             self._say_how_to_decide(run, run.waiting)
         if as_json:
             typer.echo(json.dumps(run.model_dump(mode="json"), indent=2))
         elif run.outcome:
             self._progress.draw("")
-            drawing.draw(out, Text(printable(run.answer or "")), drawing.outcome(run))
-        return EXITS.get(run.outcome, Exit.FAILED) if run.outcome else Exit.WAITING
+            render.draw(out, Text(printable(run.answer or "")), render.outcome(run))
+        return EXITS.get(run.outcome, ExitCode.FAILED) if run.outcome else ExitCode.WAITING
 
     def _say_how_to_decide(self, run: Run, waiting: Waiting) -> None:
         access, decide = self._access, ("decide", run.id)
@@ -153,7 +158,7 @@ class Follower:
         else:
             who, ways = run.user, {}
         until = f"{waiting.expires_at.astimezone():%Y-%m-%d %H:%M %Z}"
-        self._progress.draw(drawing.heading("WAITING", f"for {who}, until {until}", "bold yellow"))
+        self._progress.draw(render.heading("WAITING", f"for {who}, until {until}", "bold yellow"))
         for does, command in ways.items():
             self._progress.draw(Text(f"  {does}"))
             self._progress.console.out(f"    {printable(command)}", style="cyan")  # Never wrapped.

@@ -9,8 +9,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from sayso.cli.ui import questions
-from sayso.cli.ui import render as drawing
+from sayso.cli.ui import questions, render
 from sayso.cli.ui.render import hanging, heading, mark, said, step_line
 from sayso.cli.ui.text import counted
 from sayso.client.models import Diagnostic, Event, Plan, Run, Waiting
@@ -31,9 +30,9 @@ BRIEF = 120
 """Characters of a read's arguments that are shown."""
 
 
-class Progress:
+class ProgressDisplay:
     def __init__(self, *, show_plan: bool = False) -> None:
-        self.console = drawing.console(stderr=True)
+        self.console = render.console(stderr=True)
         self._show_plan = show_plan
         self._plan: Plan | None = None
         self._ahead: dict[str, str] = {}
@@ -45,7 +44,7 @@ class Progress:
         self._spinner = Spinner("dots", style="cyan")
 
     def draw(self, *parts: RenderableType) -> None:
-        drawing.draw(self.console, *parts)
+        render.draw(self.console, *parts)
 
     @contextmanager
     def live(self) -> Iterator[None]:
@@ -63,10 +62,10 @@ class Progress:
                 self._planned(Plan.model_validate(data))
             case "verification":
                 found = [Diagnostic(**each) for each in data["diagnostics"]]
-                self.draw(drawing.gates(found))
+                self.draw(render.gates(found))
                 self._diagnose(found)
             case "critique" if data["findings"]:
-                self.draw(heading("Critic"), drawing.findings(data["findings"]))
+                self.draw(heading("Critic"), render.findings(data["findings"]))
             case "critique" if data.get("problem"):
                 self.draw(heading("Critic", f"did not check the {data['stage']}", "bold yellow"))
                 self.draw(hanging((Text(" "), said(data["problem"]))))
@@ -97,12 +96,12 @@ class Progress:
         """For a run whose earlier events are not shown."""
         self._plan = run.plan
         if run.plan and self._show_plan:
-            self.draw(_title(run.plan), drawing.source(run.plan.text))
+            self.draw(_title(run.plan), render.source(run.plan.text))
 
     def ask(self, run: Run, waiting: Waiting) -> None:
         """A review is of the script itself, so that comes first."""
         if waiting.kind == "review" and run.plan and not self._show_plan:
-            self.draw(heading("Script"), drawing.source(run.plan.text))
+            self.draw(heading("Script"), render.source(run.plan.text))
         self.draw(questions.question(run, waiting))
 
     def _is_read(self, call: dict[str, Any]) -> bool:
@@ -115,7 +114,7 @@ class Progress:
         self._said.clear()
         self.draw(_title(plan))
         if self._show_plan:
-            self.draw(drawing.source(plan.text))
+            self.draw(render.source(plan.text))
 
     def _go_back(self, recovery: dict[str, Any]) -> None:
         self._ahead.clear()
@@ -129,7 +128,7 @@ class Progress:
         for found in diagnostics:
             if self._plan and found not in self._said:
                 self._said.add(found)
-                self.draw(drawing.diagnostic(found, self._plan.text))
+                self.draw(render.diagnostic(found, self._plan.text))
 
     def _begin(self, step: str, tool: str, what: str) -> None:
         self._ahead.pop(step.partition("[")[0], None)
@@ -137,7 +136,7 @@ class Progress:
 
     def _end(self, step: str, status: str, note: str) -> None:
         tool, what = self._open.pop(step, ("", ""))
-        style = "dim" if status == "PASS" else drawing.MARKS[status][1]
+        style = "dim" if status == "PASS" else render.MARKS[status][1]
         self._tick(step_line(mark(status), step, tool, said(what), said(f"({note})", style)))
 
     def _tick(self, row: tuple[Text, Text]) -> None:
@@ -155,7 +154,7 @@ class Progress:
             if missing.startswith("goal: ") and run.outcome == "VERIFIED_SUCCESS":
                 self.draw(heading("Not checked", missing, "bold yellow"))
         if run.preview:
-            self.draw(heading("Would write"), drawing.asked(run.preview))
+            self.draw(heading("Would write"), render.asked(run.preview))
 
     def _to_come(self) -> RenderableType:
         frame = self._spinner.render(self.console.get_time())
@@ -180,5 +179,5 @@ def _beside(tool: str, summary: str) -> str:
 
 
 def _brief(args: dict[str, Any]) -> str:
-    text = drawing.arguments({name: value for name, value in args.items() if value is not None})
+    text = render.arguments({name: value for name, value in args.items() if value is not None})
     return text if len(text) <= BRIEF else text[: BRIEF - 1] + "…"

@@ -6,7 +6,7 @@ import shlex
 
 from sayso.api.auth.sessions import LINK_SECONDS
 from sayso.api.routes.oidc import CALLBACK
-from sayso.cli.data_folder import Folder, default_roles
+from sayso.cli.data_folder import DataFolder, default_roles
 from sayso.cli.ui.text import command, printable
 from sayso.config.settings import Settings
 from sayso.contracts.configuration import Configuration
@@ -19,10 +19,10 @@ HELLO = 'answer("Hello.")'
 
 async def troubles(service: Service) -> list[str]:
     """Agents that are down, and listed tools that cannot be used."""
-    servers = service.parts.servers
+    servers = service.deps.servers
     down = {name: health.error for name, health in servers.health().items() if not health.up}
     found = [f"Agent {name} is down, and will be tried again: {why}" for name, why in down.items()]
-    for tool in (await service.parts.shelf.current()).tools.values():
+    for tool in (await service.deps.rulebook_cache.current()).tools.values():
         if tool.agent in down:
             continue
         if tool.definition is None:
@@ -36,7 +36,7 @@ async def troubles(service: Service) -> list[str]:
     return found
 
 
-def welcome(url: str, folder: Folder, configuration: Configuration) -> str:
+def welcome(url: str, folder: DataFolder, configuration: Configuration) -> str:
     settings = folder.settings
     if intent := _example(configuration):
         request, run = {"intent": intent}, command("run", intent)

@@ -4,10 +4,16 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from sayso.core.personal.fragments import Remnants
-from sayso.core.request import REMEMBERED_WRITES, Context, Said, WriteSummary, within_memory
+from sayso.core.personal.fragments import Fragments
+from sayso.core.request import (
+    REMEMBERED_WRITES,
+    ConversationContext,
+    DialogueTurn,
+    WriteSummary,
+    within_memory,
+)
 from sayso.core.selectors import own_facts
-from sayso.core.state import Run
+from sayso.core.state import RunState
 from sayso.language.values import Value, dump, fields, lift, lower, record, text_of
 from sayso.privacy.vault import CARD, DECLARED, Reach, Secret
 
@@ -20,23 +26,25 @@ _ASKS_FOR_PERSONAL_DATA = re.compile(
 )
 
 
-def leaves(run: Run, show: Value | None = None, question: Value | None = None) -> Context:
+def carryover(
+    run: RunState, show: Value | None = None, question: Value | None = None
+) -> ConversationContext:
     kept: dict[str, Any] = {}
     if show is not None:
         name = "shown" if isinstance(lower(show), list) else "it"
         kept = {name: dump(show), "latest": name}
     facts = within_memory(list(own_facts(run)))
-    said = Said(
+    said = DialogueTurn(
         intent=run.start.request.intent,
         question=None if question is None else _for_planner(run, question),
         writes=tuple(write_summaries(run, REMEMBERED_WRITES)),
         earlier_writes=max(0, len(run.writes) - REMEMBERED_WRITES),
     )
-    left = Context(dialogue=(said,), facts=facts, **kept)
+    left = ConversationContext(dialogue=(said,), facts=facts, **kept)
     return left.model_copy(update={"secrets": (*_secrets_in(run, left), *_unused_answer(run))})
 
 
-def _secrets_in(run: Run, left: Context) -> Iterator[Secret]:
+def _secrets_in(run: RunState, left: ConversationContext) -> Iterator[Secret]:
     """Only those that a later model would otherwise see, and the numbers of the run's cards."""
     if not run.vault:
         return
@@ -47,20 +55,22 @@ def _secrets_in(run: Run, left: Context) -> Iterator[Secret]:
             yield each if each.reach else each.reaching(Reach.TOOLS)
 
 
-def _unused_answer(run: Run) -> Iterator[Secret]:
+def _unused_answer(run: RunState) -> Iterator[Secret]:
     """The reply to "Where should it go?", unless it was a request or its value was picked out."""
     dialogue, intent = run.start.context.dialogue, run.start.request.intent
     if not (dialogue and _ASKS_FOR_PERSONAL_DATA.search(dialogue[-1].question or "")):
         return
     planned = run.plan.planned if run.plan else None
-    is_a_request = (run.exchanges or (planned and planned.source == "playbook")) and not run.stops
+    is_a_request = (
+        run.tool_calls_by_id or (planned and planned.source == "playbook")
+    ) and not run.stops
     if not (is_a_request or (planned and planned.personal)):
         parts = map(str.strip, (intent, *re.split("[,\n]", intent)))
         for part in dict.fromkeys(filter(None, parts)):
             yield Secret(type=DECLARED, value=part, reach=Reach.VIEWERS.value)
 
 
-def write_summaries(run: Run, most: int) -> Iterator[WriteSummary]:
+def write_summaries(run: RunState, most: int) -> Iterator[WriteSummary]:
     """The run's last writes, oldest first."""
     for write in list(run.writes.values())[-most:]:
         given = fields(write.scope["args"])
@@ -76,8 +86,8 @@ def write_summaries(run: Run, most: int) -> Iterator[WriteSummary]:
         )
 
 
-def _for_planner(run: Run, question: Value) -> str | None:
+def _for_planner(run: RunState, question: Value) -> str | None:
     if not question.origin.marked:
         return text_of(question)
-    masked = None if question.origin.untrusted else Remnants(run.vault).masked(question)
+    masked = None if question.origin.untrusted else Fragments(run.vault).masked(question)
     return masked and run.vault.restore(masked)  # A later run may number them differently.

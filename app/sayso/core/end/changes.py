@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from sayso.core import events as e
 from sayso.core.outcomes import Status
-from sayso.core.state import Run, Write
+from sayso.core.state import RunState, WriteState
 from sayso.core.writes.undo import UNDO_STEP
 
 NOTHING = "Nothing was changed."
@@ -18,11 +18,11 @@ LABELS = (
 """What each line of an account begins with."""
 
 
-def status_of(write: Write) -> Status:
+def status_of(write: WriteState) -> Status:
     return write.settled.verdict if write.settled else "UNKNOWN"
 
 
-def tally(run: Run, left: e.NotTried | None) -> str:
+def tally(run: RunState, left: e.NotTried | None) -> str:
     """The account in one sentence."""
     left = left or e.NotTried()
     if not run.writes:
@@ -43,7 +43,7 @@ def tally(run: Run, left: e.NotTried | None) -> str:
     return ", ".join(parts) + ("; more not tried, number unknown." if left.more else ".") + undone
 
 
-def account(run: Run, left: e.NotTried | None = None) -> list[str]:
+def account(run: RunState, left: e.NotTried | None = None) -> list[str]:
     """A line for each write, and the tally if they are not all listed or were not all tried."""
     lines = list(_effects(run))
     if not lines:
@@ -65,7 +65,7 @@ def account(run: Run, left: e.NotTried | None = None) -> list[str]:
     return [*shown, tally(run, left)] if left or len(shown) < len(lines) else shown
 
 
-def _effects(run: Run) -> Iterator[tuple[str, str]]:
+def _effects(run: RunState) -> Iterator[tuple[str, str]]:
     """Each write, and each that an undo has left standing."""
     others = {each.write.key: each for each in run.undo.writes} if run.undo else {}
     summaries = {done.intent.key: done.intent.summary for done in run.writes.values()}
@@ -90,7 +90,7 @@ def _effects(run: Run) -> Iterator[tuple[str, str]]:
         yield from (("Still stands", _sentence(write.summary)) for write in standing)
 
 
-def maybe_undone(run: Run) -> set[str | None]:
+def maybe_undone(run: RunState) -> set[str | None]:
     return {done.intent.undoes for done in run.writes.values() if status_of(done) != "FAIL"}
 
 

@@ -2,40 +2,42 @@
 
 from collections.abc import Sequence
 
-from sayso.core.context import Setback, Turn
+from sayso.core.context import DecisionContext, StepFailure
 from sayso.core.end.verdict import complete
 from sayso.core.outcomes import Outcome
-from sayso.core.personal.fragments import pieces_in
+from sayso.core.personal.fragments import fragments_in
 from sayso.core.writes.preview import (
-    Preview,
-    Proposed,
+    ProposedWrite,
+    WritePreview,
     cases_ahead,
     described,
     foreseeable,
     preview,
 )
-from sayso.language.eval.evaluator import Failure
+from sayso.language.eval.evaluator import CallFailure
 from sayso.language.values import unknown
 from sayso.policy.guard import guard
 
 
-def rehearse(turn: Turn, writes: Sequence[Proposed], *, is_all: bool) -> Failure | None:
+def finish_dry_run(
+    ctx: DecisionContext, writes: Sequence[ProposedWrite], *, is_all: bool
+) -> CallFailure | None:
     first, *later = writes
-    case = turn.case(first.site, first.call)
+    case = ctx.case(first.site, first.call)
     if objections := guard(case):
-        return Setback.refusal(objections).failure
-    this = preview(turn, first, case)
-    if not isinstance(this, Preview):
+        return StepFailure.refusal(objections).failure
+    this = preview(ctx, first, case)
+    if not isinstance(this, WritePreview):
         return this
-    foreseen = foreseeable(turn, case, later)
+    foreseen = foreseeable(ctx, case, later)
     if not isinstance(foreseen, list):
         return foreseen
     read = {each.proposed.site.id: each for each in foreseen}
     previews = [
         this,
         *(
-            read.get(proposed.site.id) or described(turn, proposed, later_case, unknown())
-            for proposed, later_case, _ in cases_ahead(turn, case, later)
+            read.get(proposed.site.id) or described(ctx, proposed, later_case, unknown())
+            for proposed, later_case, _ in cases_ahead(ctx, case, later)
         ),
     ]
     lines = [
@@ -45,6 +47,6 @@ def rehearse(turn: Turn, writes: Sequence[Proposed], *, is_all: bool) -> Failure
     if not is_all:
         lines.append("What it does after that depends on what these writes change.")
     shown = [each.shown(each.needs) for each in previews]
-    pieces = pieces_in(turn.run.vault, *(each.said for each in previews))
-    complete(turn, Outcome.PLANNED, "\n".join(lines), preview=shown, pieces=pieces)
+    pieces = fragments_in(ctx.run.vault, *(each.said for each in previews))
+    complete(ctx, Outcome.PLANNED, "\n".join(lines), preview=shown, pieces=pieces)
     return None

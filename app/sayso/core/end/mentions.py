@@ -125,7 +125,7 @@ def _spelt(words: str) -> int:
     return total + group
 
 
-class Data:
+class KnownData:
     """What may be mentioned: JSON values, which are read only once something is looked up."""
 
     def __init__(self, values: Iterable[Any]) -> None:

@@ -7,9 +7,9 @@ from itertools import chain
 from typing import Any
 
 from sayso.core.end.changes import LABELS
-from sayso.core.end.mentions import Data, Mention, mentions
-from sayso.core.models.tasks import Explain
-from sayso.core.state import Run
+from sayso.core.end.mentions import KnownData, Mention, mentions
+from sayso.core.models.tasks import ExplainTask
+from sayso.core.state import RunState
 from sayso.core.writes.preview import base_step
 from sayso.language.values import Value, load, lower, text_of
 
@@ -29,7 +29,7 @@ _CLAIM = re.compile(
 )
 
 
-class Vetter:
+class SentenceFilter:
     """Passes a text on sentence by sentence, without those that `allows` does not."""
 
     def __init__(self, allows: Callable[[str], bool]) -> None:
@@ -62,30 +62,30 @@ class Vetter:
         return "" if repeated else WITHHELD + sentence[len(sentence.rstrip()) :]
 
 
-def vetter_of(run: Run, task: object) -> Vetter | None:
+def sentence_filter_for(run: RunState, task: object) -> SentenceFilter | None:
     """For what the reader streams in a run that wrote."""
-    if not (isinstance(task, Explain) and run.writes):
+    if not (isinstance(task, ExplainTask) and run.writes):
         return None
     given = [lower(task.data), text_of(task.instruction)]
-    data, planners = Data(chain(_written(run), given)), _Planners(run)
+    data, planners = KnownData(chain(_written(run), given)), _Planners(run)
 
     def supported(mention: Mention) -> bool:
         return data.has(mention) and not planners.made_up(mention)
 
-    return Vetter(lambda sentence: all(map(supported, mentions(sentence))))
+    return SentenceFilter(lambda sentence: all(map(supported, mentions(sentence))))
 
 
-def is_a_models(run: Run, said: Value) -> bool:
+def is_a_models(run: RunState, said: Value) -> bool:
     return _is_planners(run) or bool(_readers_words(run, said))
 
 
-def vetted(run: Run, said: Value) -> str:
+def vetted(run: RunState, said: Value) -> str:
     """The text of an `answer`, `ask` or `refuse`. What the plan computed is not a model's word."""
     text = text_of(said)
     if not (run.writes and is_a_models(run, said)):
         return text
-    planners, readers = _Planners(run), Data(_readers_words(run, said))
-    request = Data([run.start.request.intent, *run.notes])
+    planners, readers = _Planners(run), KnownData(_readers_words(run, said))
+    request = KnownData([run.start.request.intent, *run.notes])
 
     def made_up(mention: Mention) -> bool:
         is_a_models_own = not said.origin.steps or readers.has(mention)
@@ -95,7 +95,7 @@ def vetted(run: Run, said: Value) -> str:
         asks = sentence.rstrip().endswith("?")  # A question may repeat what was requested.
         return not any(made_up(m) and not (asks and request.has(m)) for m in mentions(sentence))
 
-    vetter = Vetter(allows)
+    vetter = SentenceFilter(allows)
     return vetter.feed(text) + vetter.rest()
 
 
@@ -106,12 +106,14 @@ def may_claim_a_change(text: str) -> bool:
 class _Planners:
     """The amounts and ids in a plan that a model wrote."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RunState) -> None:
         plans = run.plans_seen if _is_planners(run) else []
         literals = [each for text in plans for each in _literals(text)]
-        self._texts = Data(run.vault.restore(each) for each in literals if isinstance(each, str))
-        self._numbers = Data(each for each in literals if not isinstance(each, str))
-        self._seen, self.data = Data(_seen_by_the_planner(run)), Data(_all_data(run))
+        self._texts = KnownData(
+            run.vault.restore(each) for each in literals if isinstance(each, str)
+        )
+        self._numbers = KnownData(each for each in literals if not isinstance(each, str))
+        self._seen, self.data = KnownData(_seen_by_the_planner(run)), KnownData(_all_data(run))
 
     def made_up(self, mention: Mention) -> bool:
         if self._texts.has(mention):
@@ -128,34 +130,34 @@ def _literals(plan: str) -> list[object]:
     return [node.value for node in nodes if isinstance(node, ast.Constant)]
 
 
-def _is_planners(run: Run) -> bool:
+def _is_planners(run: RunState) -> bool:
     return run.plan is not None and run.plan.planned.source == "model"
 
 
-def _readers_words(run: Run, said: Value) -> list[str]:
+def _readers_words(run: RunState, said: Value) -> list[str]:
     """The replies to the `extract` and `delegate` calls that the value was built from."""
     steps = set(map(base_step, said.origin.steps))
     return [
         each.vault.restore(each.reply.text)
-        for each in run.consultations.values()
+        for each in run.model_calls_by_id.values()
         if each.reply and each.prompted.step and base_step(each.prompted.step) in steps
     ]
 
 
-def _written(run: Run) -> Iterator[Any]:
+def _written(run: RunState) -> Iterator[Any]:
     intents = [done.intent for done in run.writes.values()]
     intents += (each.write for each in run.undo.writes) if run.undo else ()
     yield [intent.args for intent in intents]
     yield [None] * len(run.writes)
     yield [intent.summary for intent in intents]
     for call_id, done in run.writes.items():
-        if (exchange := run.exchanges.get(call_id)) and exchange.answer and exchange.ok:
+        if (exchange := run.tool_calls_by_id.get(call_id)) and exchange.answer and exchange.ok:
             yield exchange.answer.result
         elif done.reading and done.reading.found is not None:
             yield lower(load(done.reading.found))
 
 
-def _seen_by_the_planner(run: Run) -> Iterator[Any]:
+def _seen_by_the_planner(run: RunState) -> Iterator[Any]:
     """And the calls made. The request is not among it, since it says only what was wanted."""
     assert run.plan
     yield from _written(run)
@@ -164,13 +166,15 @@ def _seen_by_the_planner(run: Run) -> Iterator[Any]:
     yield from (lower(load(value)) for value in kept if value)
     yield run.start.today
     # Such as the price limit of a search that was really made.
-    yield from (each.called.args for each in run.exchanges.values() if not each.called.by_contract)
+    yield from (
+        each.called.args for each in run.tool_calls_by_id.values() if not each.called.by_contract
+    )
 
 
-def _all_data(run: Run) -> Iterator[Any]:
+def _all_data(run: RunState) -> Iterator[Any]:
     assert run.plan
     yield from _seen_by_the_planner(run)
-    for exchange in run.exchanges.values():
+    for exchange in run.tool_calls_by_id.values():
         if exchange.answer and exchange.ok and not exchange.called.by_contract:
             yield exchange.answer.result
     yield run.start.user.id, *run.plan.planned.slots.values()

@@ -8,23 +8,23 @@ from functools import partial
 from sayso.contracts.messages import digest
 from sayso.contracts.rulebook import UNDO
 from sayso.core import events as e
-from sayso.core.context import Result, Turn
+from sayso.core.context import DecisionContext, Result
 from sayso.core.outcomes import FailureClass
-from sayso.core.personal.fragments import pieces_in
+from sayso.core.personal.fragments import fragments_in
 from sayso.core.selectors import result_of
-from sayso.core.state import Run
+from sayso.core.state import RunState
 from sayso.core.steps.model_steps import delegate, extract
 from sayso.core.steps.read_step import read
-from sayso.core.writes.preview import Preview, Proposed
+from sayso.core.writes.preview import ProposedWrite, WritePreview
 from sayso.core.writes.send import not_made_yet
 from sayso.core.writes.undo import reversals, standing_writes
 from sayso.language.eval import evaluator as ev
 from sayso.language.eval.expressions import Place
 from sayso.language.eval.scheduling import Forecast, Halt
-from sayso.language.eval.statements import Block, Frame, Walk
+from sayso.language.eval.statements import Block, Frame, StatementRunner
 from sayso.language.syntax import tree
 from sayso.language.values import Value, lift, lower, unknown
-from sayso.policy import approval_rules as approval
+from sayso.policy import approval_rules
 from sayso.policy.past_calls import scalars
 from sayso.privacy.vault import DECLARED, Secret
 
@@ -33,19 +33,19 @@ MAX_LISTED_CHARACTERS = 500_000
 """Of their arguments. Writes beyond either limit are counted, and not listed."""
 
 
-def not_tried(turn: Turn, *, plan_is_over: bool = False) -> e.NotTried | None:
+def not_tried(ctx: DecisionContext, *, plan_is_over: bool = False) -> e.NotTried | None:
     """Of the present plan, of an undo under way, and of earlier plans that stopped part-way."""
-    run = turn.run
+    run = ctx.run
     if run.plan is None or run.start.request.mode == "dry_run":
         return None
-    turn = replace(turn, commands=[])
-    writes, more = ([], False) if plan_is_over else _of_the_plan(turn)
+    ctx = replace(ctx, commands=[])
+    writes, more = ([], False) if plan_is_over else _of_the_plan(ctx)
     if run.stops and run.stops[0].action == "undo":
-        writes = _reversals(turn, standing_writes(run, turn.rulebook)) + writes
+        writes = _reversals(ctx, standing_writes(run, ctx.rulebook)) + writes
     writes = [each for each in writes if each.site.id not in run.writes]
     writes = [each for each in writes if each.site.id not in run.plan.reused]
-    writes = not_made_yet(turn, writes)
-    listed = list(_listed(turn, writes))
+    writes = not_made_yet(ctx, writes)
+    listed = list(_listed(ctx, writes))
     earlier = _of_earlier_plans(run, listed)
     found = e.NotTried(
         count=len(writes) + earlier.count,
@@ -59,9 +59,9 @@ def pieces_of(left: e.NotTried | None) -> e.Pieces:
     return tuple(dict.fromkeys(p for each in (left.writes if left else ()) for p in each.pieces))
 
 
-def _of_the_plan(turn: Turn) -> tuple[list[Proposed], bool]:
+def _of_the_plan(ctx: DecisionContext) -> tuple[list[ProposedWrite], bool]:
     """The writes from where it stands, and whether there may be others."""
-    run, plan = turn.run, turn.run.plan
+    run, plan = ctx.run, ctx.run.plan
     assert plan
     if not (plan.verified and plan.verified.ok):  # If it has begun, the rules have changed since.
         has_begun = any(done.version == run.version for done in run.writes.values())
@@ -71,64 +71,64 @@ def _of_the_plan(turn: Turn) -> tuple[list[Proposed], bool]:
     if not plan_writes(run):
         return [], _stopped_for_a_look(run, run.wanted)
 
-    def known(call: ev.Call) -> Value | None:
-        return result if isinstance(result := _journaled(turn, call), Value) else None
+    def known(call: ev.ToolCall) -> Value | None:
+        return result if isinstance(result := _journaled(ctx, call), Value) else None
 
-    cursor = turn.advance("plan", plan.planned.text, partial(_journaled, turn)).cursor
-    forecast = _Forecast(known, turn.rulebook.is_write)
+    cursor = ctx.advance("plan", plan.planned.text, partial(_journaled, ctx)).cursor
+    forecast = _RemainingWrites(known, ctx.rulebook.is_write)
     more, writes = _Remainder(cursor, forecast).hides_writes(), []
     for call in forecast.writes:
         if call.tool != UNDO:
-            writes.append(Proposed(turn.site(call), call))
+            writes.append(ProposedWrite(ctx.site(call), call))
         elif run.undo:
-            writes += _reversals(turn, run.undo.writes)
+            writes += _reversals(ctx, run.undo.writes)
         else:
             more = True
     return writes, more
 
 
-def plan_writes(run: Run) -> bool:
+def plan_writes(run: RunState) -> bool:
     return run.plan is not None and any(step.effect == "write" for step in run.plan.planned.steps)
 
 
-def _stopped_for_a_look(run: Run, setbacks: Sequence[e.Recovered]) -> bool:
+def _stopped_for_a_look(run: RunState, setbacks: Sequence[e.Recovered]) -> bool:
     """Then the rest of the work was never planned."""
     return bool(run.writes) and any(s.failure_class is FailureClass.LOOK_ASKED for s in setbacks)
 
 
-def _journaled(turn: Turn, call: ev.Call) -> Result:
+def _journaled(ctx: DecisionContext, call: ev.ToolCall) -> Result:
     """A call's result, if it has one. A write that failed, or is in doubt, has none."""
-    run, site = turn.run, turn.site(call)
+    run, site = ctx.run, ctx.site(call)
     assert run.plan
     if reader := {tree.EXTRACT: extract, tree.DELEGATE: delegate}.get(call.tool):
-        return reader(turn, site, call)
+        return reader(ctx, site, call)
     if call.tool == UNDO:
-        undos = _reversals(turn, run.undo.writes) if run.undo else []
+        undos = _reversals(ctx, run.undo.writes) if run.undo else []
         made = undos and all(_went_through(run, each.site.id) for each in undos)
         return lift(None) if made else None
-    if not (turn.rulebook.is_write(call.tool) or site.id in run.writes):
-        return read(turn, site, call) if site.id in run.exchanges else None
+    if not (ctx.rulebook.is_write(call.tool) or site.id in run.writes):
+        return read(ctx, site, call) if site.id in run.tool_calls_by_id else None
     if not _went_through(run, call_id := run.plan.reused.get(site.id, site.id)):
         return None
-    result = result_of(run, run.writes[call_id], turn.rulebook.tools[call.tool])
+    result = result_of(run, run.writes[call_id], ctx.rulebook.tools[call.tool])
     return unknown() if result is None else result
 
 
-def _went_through(run: Run, call_id: str) -> bool:
+def _went_through(run: RunState, call_id: str) -> bool:
     done = run.writes.get(call_id)
     return bool(done and done.settled and done.settled.verdict != "FAIL")
 
 
-def _reversals(turn: Turn, writes: Sequence[e.Standing]) -> list[Proposed]:
-    return [] if isinstance(found := reversals(turn, writes), ev.Failure) else found
+def _reversals(ctx: DecisionContext, writes: Sequence[e.StandingWrite]) -> list[ProposedWrite]:
+    return [] if isinstance(found := reversals(ctx, writes), ev.CallFailure) else found
 
 
-class _Forecast(Forecast):
+class _RemainingWrites(Forecast):
     def defer(self, steps: Iterable[str], until: Value) -> None:
         """A result that was lost is one more unknown value."""
 
 
-class _Remainder(Walk):
+class _Remainder(StatementRunner):
     """Goes on past whatever stopped the plan, as far as its writes do not depend on results."""
 
     _at: tuple[tree.Statement, Block] | None = None
@@ -169,13 +169,13 @@ def _statements_after(frame: Frame | None) -> Iterator[tree.Statement]:
         frame = frame.outer
 
 
-def _listed(turn: Turn, writes: Sequence[Proposed]) -> Iterator[e.UntriedWrite]:
+def _listed(ctx: DecisionContext, writes: Sequence[ProposedWrite]) -> Iterator[e.UntriedWrite]:
     room = MAX_LISTED_CHARACTERS
     for proposed in writes[:MAX_LISTED]:
-        case = turn.case(proposed.site, proposed.call)
+        case = ctx.case(proposed.site, proposed.call)
         if (room := room - sum(value.size for value in case.args.values())) < 0:
             return
-        this = Preview(proposed, case, unknown(), approval.summary(case, unknown()), ())
+        this = WritePreview(proposed, case, unknown(), approval_rules.summary(case, unknown()), ())
         marked = [v for v in (this.said, *case.args.values()) if v and v.origin.personal]
         declared = (  # It was never called, so nothing else tells a view to mask these.
             Secret(type=DECLARED, value=str(item))
@@ -188,11 +188,11 @@ def _listed(turn: Turn, writes: Sequence[Proposed]) -> Iterator[e.UntriedWrite]:
             tool=case.tool.name,
             args=this.args,
             summary=this.summary,
-            pieces=(*declared, *(pieces_in(turn.run.vault, *marked) if marked else ())),
+            pieces=(*declared, *(fragments_in(ctx.run.vault, *marked) if marked else ())),
         )
 
 
-def _of_earlier_plans(run: Run, own: Sequence[e.UntriedWrite]) -> e.NotTried:
+def _of_earlier_plans(run: RunState, own: Sequence[e.UntriedWrite]) -> e.NotTried:
     """What they left, less what the present plan has taken over or does in another way."""
     assert run.plan
     answered = run.setbacks[: len(run.setbacks) - len(run.wanted)]

@@ -5,24 +5,24 @@ from dataclasses import replace
 
 from sayso.contracts.messages import digest
 from sayso.core import events as e
-from sayso.core.context import Setback, Turn
-from sayso.core.end.carryover import leaves
+from sayso.core.context import DecisionContext, StepFailure
+from sayso.core.end.carryover import carryover
 from sayso.core.end.changes import NOTHING, account, maybe_undone
 from sayso.core.end.changes import status_of as status_of
 from sayso.core.end.model_text import is_a_models, may_claim_a_change, vetted
 from sayso.core.end.not_tried import not_tried, pieces_of
 from sayso.core.outcomes import RECOVERY, SUCCESSES, FailureClass, Outcome
-from sayso.core.personal.fragments import pieces_in
+from sayso.core.personal.fragments import fragments_in
 from sayso.core.selectors import goal_of, may_undo
-from sayso.core.state import Run, Write
+from sayso.core.state import RunState, WriteState
 from sayso.language.values import Value, lower, text_of
 from sayso.policy.past_calls import searchable
 
 
-def stop(turn: Turn, setback: Setback) -> None:
+def stop(ctx: DecisionContext, setback: StepFailure) -> None:
     """Gives the plan up, or the undoing of it, and journals why."""
-    run = turn.run
-    if setback.failure_class is FailureClass.GOAL_DOUBTED and _has_failed(turn):
+    run = ctx.run
+    if setback.failure_class is FailureClass.GOAL_DOUBTED and _has_failed(ctx):
         setback = replace(setback, failure_class=FailureClass.WRITE_FAILED)
     undoing = (
         run.start.request.on_failure == "undo"
@@ -36,58 +36,58 @@ def stop(turn: Turn, setback: Setback) -> None:
         action="undo" if undoing else "stop",
         message=setback.message,
         diagnostics=setback.diagnostics,
-        pieces=pieces_in(run.vault, setback.said),
+        pieces=fragments_in(run.vault, setback.said),
     )
-    turn.record(*setback.checks, recovered)
+    ctx.record(*setback.checks, recovered)
 
 
-def conclude(turn: Turn) -> None:
+def conclude(ctx: DecisionContext) -> None:
     """Ends a run that was stopped."""
-    run = turn.run
+    run = ctx.run
     outcome = Outcome.UNKNOWN if run.open_write else RECOVERY[run.stops[0].failure_class].outcome
     declined = run.stops[0].failure_class is FailureClass.DECLINED
-    left = None if declined and not run.writes else not_tried(turn)
+    left = None if declined and not run.writes else not_tried(ctx)
     begun = run.answer and run.only_the_reply_is_left  # Then it begins with the account.
     lines = [*(each.message for each in run.stops), *([] if begun else account(run, left))]
-    complete(turn, outcome, on_a_new_line(run, "\n".join([*lines, *_offer(turn)])), left=left)
+    complete(ctx, outcome, on_a_new_line(run, "\n".join([*lines, *_offer(ctx)])), left=left)
 
 
-def on_a_new_line(run: Run, text: str) -> str:
+def on_a_new_line(run: RunState, text: str) -> str:
     """`explain` may have begun the reply."""
     return f"\n{text}" if text and run.answer and not run.answer.endswith("\n") else text
 
 
-def is_success(turn: Turn, checks: Sequence[e.Checked]) -> bool:
+def is_success(ctx: DecisionContext, checks: Sequence[e.Checked]) -> bool:
     """`checks` are those of the goal."""
-    return _outcome(turn, checks) in SUCCESSES
+    return _outcome(ctx, checks) in SUCCESSES
 
 
-def _outcome(turn: Turn, checks: Sequence[e.Checked]) -> Outcome:
-    run = turn.run
+def _outcome(ctx: DecisionContext, checks: Sequence[e.Checked]) -> Outcome:
+    run = ctx.run
     assert run.plan
     # Where a person's own success script has spoken, it decides what a failed write means.
-    if _has_failed(turn) and (run.plan.planned.goal_by_model or not checks):
+    if _has_failed(ctx) and (run.plan.planned.goal_by_model or not checks):
         return Outcome.VERIFIED_FAILURE
     if "UNKNOWN" in (*map(status_of, run.writes.values()), *(check.status for check in checks)):
         return Outcome.UNKNOWN
     return Outcome.VERIFIED_SUCCESS if run.writes or checks else Outcome.ANSWERED
 
 
-def _has_failed(turn: Turn) -> bool:
+def _has_failed(ctx: DecisionContext) -> bool:
     """Whether a write failed, and no later one may have made up for it."""
-    writes = list(turn.run.writes.values())
+    writes = list(ctx.run.writes.values())
     return any(
-        not any(_makes_up_for(turn, failed, later) for later in writes[index:])
+        not any(_makes_up_for(ctx, failed, later) for later in writes[index:])
         for index, failed in enumerate(writes)
         if status_of(failed) == "FAIL"
     )
 
 
-def _makes_up_for(turn: Turn, failed: Write, later: Write) -> bool:
+def _makes_up_for(ctx: DecisionContext, failed: WriteState, later: WriteState) -> bool:
     """By another try or, unless it may be work that was due anyway, by a substitute."""
     if later.intent.tool != failed.intent.tool or status_of(later) == "FAIL":
         return False
-    tool = turn.rulebook.tools.get(failed.intent.tool)
+    tool = ctx.rulebook.tools.get(failed.intent.tool)
     return not failed.more_to_come or all(
         searchable(failed.intent.args.get(name)) == searchable(later.intent.args.get(name))
         for name in (tool.grounded if tool else ())
@@ -95,21 +95,25 @@ def _makes_up_for(turn: Turn, failed: Write, later: Write) -> bool:
 
 
 def succeed(
-    turn: Turn, said: Value | None, show: Value | None, checks: Sequence[e.Checked], note: str = ""
+    ctx: DecisionContext,
+    said: Value | None,
+    show: Value | None,
+    checks: Sequence[e.Checked],
+    note: str = "",
 ) -> None:
     """Ends a run whose plan reached its end. Its own reply is used only if it succeeded."""
-    run, outcome = turn.run, _outcome(turn, checks)
+    run, outcome = ctx.run, _outcome(ctx, checks)
     if outcome is Outcome.VERIFIED_FAILURE:
         message = "Not all of this took effect."
-        return stop(turn, Setback(FailureClass.WRITE_FAILED, message, checks=tuple(checks)))
-    left = not_tried(turn, plan_is_over=True)
+        return stop(ctx, StepFailure(FailureClass.WRITE_FAILED, message, checks=tuple(checks)))
+    left = not_tried(ctx, plan_is_over=True)
     if outcome is Outcome.UNKNOWN:
         lines = [
             "Not all of this could be verified.",
             *account(run, left),
             *(f"Not verified: {check.name}" for check in checks if check.status != "PASS"),
         ]
-        return complete(turn, outcome, "\n".join(lines), checks=checks, left=left)
+        return complete(ctx, outcome, "\n".join(lines), checks=checks, left=left)
     if run.answer:  # `explain` has written it, after the account.
         claims = not run.writes and may_claim_a_change(run.answer)
         text = on_a_new_line(run, "\n".join(filter(None, [note, NOTHING if claims else ""])))
@@ -119,17 +123,17 @@ def succeed(
         text = "\n".join([*account(run, left), words_of(run, said)])
     else:
         text = text_of(said)
-    return complete(turn, outcome, text, show, checks=checks, said=said, left=left)
+    return complete(ctx, outcome, text, show, checks=checks, said=said, left=left)
 
 
-def hand_back(turn: Turn, question: Value) -> None:
-    run = turn.run
-    left = not_tried(turn) if run.writes else None
+def hand_back(ctx: DecisionContext, question: Value) -> None:
+    run = ctx.run
+    left = not_tried(ctx) if run.writes else None
     text = "\n".join([*account(run, left), words_of(run, question)])
-    complete(turn, Outcome.NEEDS_INPUT, text, said=question, left=left)
+    complete(ctx, Outcome.NEEDS_INPUT, text, said=question, left=left)
 
 
-def words_of(run: Run, said: Value) -> str:
+def words_of(run: RunState, said: Value) -> str:
     """The plan's own part of a reply, as it may be shown."""
     text = vetted(run, said)
     claims = not run.writes and is_a_models(run, said) and may_claim_a_change(text)
@@ -137,7 +141,7 @@ def words_of(run: Run, said: Value) -> str:
 
 
 def complete(
-    turn: Turn,
+    ctx: DecisionContext,
     outcome: Outcome,
     text: str,
     show: Value | None = None,
@@ -149,20 +153,20 @@ def complete(
     left: e.NotTried | None = None,
 ) -> None:
     """`said` is the plan's own part of the text."""
-    run = turn.run
+    run = ctx.run
     if show is not None and (not show.known or show.data is None):
         show = None
     items = [] if show is None else lower(show)
     completed = e.Completed(
         not_tried=left,
-        personal=(*pieces, *pieces_of(left), *pieces_in(run.vault, said, show)),
+        personal=(*pieces, *pieces_of(left), *fragments_in(run.vault, said, show)),
         outcome=outcome,
         shown=items if isinstance(items, list) else [items],
         verdict=_verdict(run, outcome, [*run.checks, *checks]),
         preview=tuple(preview),
-        leaves=leaves(run, show, said if outcome is Outcome.NEEDS_INPUT else None),
+        leaves=carryover(run, show, said if outcome is Outcome.NEEDS_INPUT else None),
     )
-    turn.record(*checks, *(e.Token(text=part) for part in _parts(text)), completed)
+    ctx.record(*checks, *(e.Token(text=part) for part in _parts(text)), completed)
 
 
 def _parts(text: str, most: int = 50) -> Iterator[str]:
@@ -172,7 +176,7 @@ def _parts(text: str, most: int = 50) -> Iterator[str]:
         yield rest
 
 
-def _verdict(run: Run, outcome: Outcome, checks: list[e.Checked]) -> e.Verdict | None:
+def _verdict(run: RunState, outcome: Outcome, checks: list[e.Checked]) -> e.Verdict | None:
     of_goal = [check for check in checks if check.layer == e.SUCCESS]
     if not (run.writes or of_goal or outcome in SUCCESSES):
         return None
@@ -186,7 +190,7 @@ def _verdict(run: Run, outcome: Outcome, checks: list[e.Checked]) -> e.Verdict |
         [(done.intent.scope, done.reading and done.reading.after) for done in run.writes.values()],
         [
             each.answer.result
-            for each in run.exchanges.values()
+            for each in run.tool_calls_by_id.values()
             if each.called.step == "goal" and each.answer
         ],
     ]
@@ -200,20 +204,20 @@ def _verdict(run: Run, outcome: Outcome, checks: list[e.Checked]) -> e.Verdict |
     )
 
 
-def _of_models(run: Run) -> Iterator[str]:
+def _of_models(run: RunState) -> Iterator[str]:
     """The checks that a configured model should have made, and did not."""
     for stage, critique in run.plan.critiques.items() if run.plan else ():
         if critique.problem:
             yield f"critic: its look at the {stage}. {critique.problem}"
-    if (asked := run.consultations.get("goal")) and not goal_of(run).success:
+    if (asked := run.model_calls_by_id.get("goal")) and not goal_of(run).success:
         why = asked.reply and asked.reply.error
         if why or run.writes:
             yield f"goal: {why or 'the goal model gave no success script that can be used'}"
 
 
-def _offer(turn: Turn) -> Iterator[str]:
-    run, undone = turn.run, maybe_undone(turn.run)
+def _offer(ctx: DecisionContext) -> Iterator[str]:
+    run, undone = ctx.run, maybe_undone(ctx.run)
     standing = (done for done in run.writes.values() if done.intent.key not in undone)
-    permissions = turn.setting.permissions
-    if not run.open_write and any(may_undo(done, turn.rulebook, permissions) for done in standing):
+    permissions = ctx.setting.permissions
+    if not run.open_write and any(may_undo(done, ctx.rulebook, permissions) for done in standing):
         yield "You can ask to undo what took effect."

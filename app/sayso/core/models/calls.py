@@ -6,11 +6,11 @@ import textwrap
 from typing import Any
 
 from sayso.core import events as e
-from sayso.core.commands import Consult
-from sayso.core.context import Setback, Turn
+from sayso.core.commands import CallModel
+from sayso.core.context import DecisionContext, StepFailure
 from sayso.core.models.tasks import Task
 from sayso.core.outcomes import FailureClass
-from sayso.core.state import Run
+from sayso.core.state import RunState
 from sayso.language.values import TooLarge, lift
 
 MAX_IN_FLIGHT = 16
@@ -22,72 +22,76 @@ _REASONING = re.compile(r"<(think|thinking|reasoning)>.*?(</\1>|\Z)", re.DOTALL)
 _FENCE = re.compile(r"^[ \t]*```+[ \t]*[\w+-]*[ \t]*\r?$", re.MULTILINE)
 
 
-class Malformed(Exception):
+class MalformedReply(Exception):
     """Its text is for the model, and quotes nothing of the reply."""
 
 
-def consult(
-    turn: Turn, name: str, role: str, task: Task, step: str | None = None
-) -> str | Setback | None:
+def call_model(
+    ctx: DecisionContext, name: str, role: str, task: Task, step: str | None = None
+) -> str | StepFailure | None:
     """The reply. It is journaled under `name`, so a resumed run does not ask again."""
-    asked = turn.run.consultations.get(name)
+    asked = ctx.run.model_calls_by_id.get(name)
     if asked and asked.reply:
         if asked.reply.error is None:
             return asked.reply.text
         message = f"The {role} model could not answer: {asked.reply.error.rstrip('.')}."
-        return Setback(FailureClass.MODEL_ERROR, message, step)
+        return StepFailure(FailureClass.MODEL_ERROR, message, step)
     if asked is None or asked.interrupted:
-        under_way = len(turn.run.spending.in_flight)
-        under_way += sum(isinstance(command, Consult) for command in turn.commands)
-        if under_way and step and not _has_room_for(turn, under_way + 1):
+        under_way = len(ctx.run.spending.in_flight)
+        under_way += sum(isinstance(command, CallModel) for command in ctx.commands)
+        if under_way and step and not _has_room_for(ctx, under_way + 1):
             return None
-        if setback := over_budget(turn):
+        if setback := over_budget(ctx):
             return setback
-        turn.commands.append(Consult(name, role, task, step))
+        ctx.commands.append(CallModel(name, role, task, step))
     return None
 
 
-def over_budget(turn: Turn) -> Setback | None:
-    run, limits = turn.run, turn.limits
+def over_budget(ctx: DecisionContext) -> StepFailure | None:
+    run, limits = ctx.run, ctx.limits
     if run.cost_usd and run.cost_usd >= limits.cost_usd:
         spent = f"${limits.cost_usd:g}"
     elif run.spending.tokens >= limits.tokens:
         spent = f"{limits.tokens:,} tokens"
     else:
         return None
-    return Setback(FailureClass.COST_BUDGET, f"The run used up its {spent} for models.")
+    return StepFailure(FailureClass.COST_BUDGET, f"The run used up its {spent} for models.")
 
 
-def _has_room_for(turn: Turn, calls: int) -> bool:
+def _has_room_for(ctx: DecisionContext, calls: int) -> bool:
     """Whether that many may run side by side, if each is as large as the largest so far."""
-    run, limits, spending = turn.run, turn.limits, turn.run.spending
+    run, limits, spending = ctx.run, ctx.limits, ctx.run.spending
     tokens = spending.tokens + calls * (spending.most_tokens or LARGEST_CALL)
     usd = run.cost_usd + calls * spending.most_usd
     return calls <= MAX_IN_FLIGHT and tokens <= limits.tokens and usd <= limits.cost_usd
 
 
-def unpriced_calls(run: Run) -> int:
+def unpriced_calls(run: RunState) -> int:
     """Those with no price, and those that the run ended without waiting for."""
-    calls = run.consultations.values()
+    calls = run.model_calls_by_id.values()
     return sum(each.reply.cost_usd is None if each.reply else bool(run.end) for each in calls)
 
 
-def is_judging_results(run: Run) -> bool:
+def is_judging_results(run: RunState) -> bool:
     """The plan has made its writes and come to its end, and nothing but the critic objects."""
     objected_only = all(each.failure_class is FailureClass.RESULT_CRITICISED for each in run.wanted)
-    return bool(run.writes) and objected_only and critique_id(run, "results") in run.consultations
+    return (
+        bool(run.writes) and objected_only and critique_id(run, "results") in run.model_calls_by_id
+    )
 
 
-def critique_id(run: Run, stage: e.Stage) -> str:
+def critique_id(run: RunState, stage: e.Stage) -> str:
     return f"v{run.version}/critic/{stage}"
 
 
 def plan_in(reply: str) -> str:
     blocks = _blocks(reply)
     if not blocks:
-        raise Malformed("Your reply had no plan. Put the plan in one ```python block.")
+        raise MalformedReply("Your reply had no plan. Put the plan in one ```python block.")
     if len(blocks) > 1:
-        raise Malformed("Your reply had several code blocks. Put the whole plan in exactly one.")
+        raise MalformedReply(
+            "Your reply had several code blocks. Put the whole plan in exactly one."
+        )
     return blocks[0]
 
 
@@ -100,7 +104,7 @@ def json_in(reply: str) -> Any:
         json.dumps(data, allow_nan=False, ensure_ascii=False).encode()  # No half of a pair.
         lift(data)
     except (ValueError, RecursionError, TooLarge):
-        raise Malformed("Your reply was not one JSON object.") from None
+        raise MalformedReply("Your reply was not one JSON object.") from None
     return data
 
 
@@ -115,6 +119,6 @@ def _blocks(reply: str) -> list[str]:
     )
     parts = _FENCE.split(text)
     if len(parts) % 2 == 0:
-        raise Malformed("Your reply was cut off inside a code block. Write less.")
+        raise MalformedReply("Your reply was cut off inside a code block. Write less.")
     blocks = (textwrap.dedent(part).strip("\r\n") for part in parts[1::2])
     return list(dict.fromkeys(block for block in blocks if block.strip()))

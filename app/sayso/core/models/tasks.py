@@ -8,24 +8,24 @@ from sayso.language.values import Value
 
 
 @dataclass(frozen=True)
-class WriteGoal:
+class GoalTask:
     pass
 
 
 @dataclass(frozen=True)
-class WritePlan:
+class PlanTask:
     goal: Goal
 
 
 @dataclass(frozen=True)
-class Criticise:
+class CriticTask:
     results: Mapping[str, Value] | None = None
     """The plan's variables at its end; None before it runs."""
     answer: Value | None = None
 
 
 @dataclass(frozen=True)
-class Extract:
+class ExtractTask:
     data: Value
     instruction: Value
     fields: Mapping[str, str]
@@ -34,13 +34,13 @@ class Extract:
 
 
 @dataclass(frozen=True)
-class Explain:
+class ExplainTask:
     data: Value
     instruction: Value
 
 
 @dataclass(frozen=True)
-class Delegate:
+class DelegateTask:
     agent: str
     objective: Value
     fields: Mapping[str, str]
@@ -49,4 +49,4 @@ class Delegate:
     """Each earlier reply, and what came of it."""
 
 
-Task = WriteGoal | WritePlan | Criticise | Extract | Explain | Delegate
+Task = GoalTask | PlanTask | CriticTask | ExtractTask | ExplainTask | DelegateTask

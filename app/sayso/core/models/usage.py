@@ -9,7 +9,7 @@ BYTES_PER_TOKEN = 3
 
 
 @dataclass(slots=True)
-class Spending:
+class TokenUsage:
     tokens: int = 0
     in_flight: set[str] = field(default_factory=set)
     most_tokens: int = 0

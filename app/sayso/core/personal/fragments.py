@@ -21,14 +21,14 @@ _COMMON = re.compile(
 _MOST_CANDIDATES = 1000
 
 
-def pieces_in(vault: Vault, *values: Value | None) -> tuple[Secret, ...]:
+def fragments_in(vault: Vault, *values: Value | None) -> tuple[Secret, ...]:
     """What else the vault must hold to mask these values."""
-    remnants = Remnants(vault)
+    remnants = Fragments(vault)
     found = (each for value in values if value is not None for each in remnants.within(value))
     return tuple(Secret(type=DECLARED, value=each) for each in dict.fromkeys(found))
 
 
-class Remnants:
+class Fragments:
     """Only for values that are marked personal: elsewhere the same word is just a word."""
 
     def __init__(self, vault: Vault) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from sayso.core import events as e
-from sayso.core.state import Run
+from sayso.core.state import RunState
 from sayso.policy.past_calls import scalars
 from sayso.privacy.vault import CARD, DECLARED, Reach, Secret
 
@@ -12,7 +12,7 @@ _COMMONPLACE = re.compile(r"[a-z]{1,8}|[\d\W]{1,4}|\d{1,4}\.\d+|[\x00-\u024f]{1,
 """A plain word or a small number says nothing of anyone once it is out of its field."""
 
 
-def held_in(events: Iterable[e.Event], run: Run | None = None) -> list[Secret]:
+def held_in(events: Iterable[e.Event], run: RunState | None = None) -> list[Secret]:
     """What these events bring in and, given their run, what they repeat from its conversation."""
     found: list[Secret] = []
     for event in events:

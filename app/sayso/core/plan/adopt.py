@@ -6,14 +6,14 @@ from typing import Any
 from sayso.contracts.configuration import Goal
 from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
-from sayso.core.commands import Proposal
+from sayso.core.commands import PlanProposal
 from sayso.core.outcomes import FailureClass
-from sayso.core.personal.fragments import pieces_in
-from sayso.core.selectors import given_names, limits_of, own_facts, setting_of
-from sayso.core.state import Run
+from sayso.core.personal.fragments import fragments_in
+from sayso.core.selectors import given_names, limits_of, own_facts, policy_context_of
+from sayso.core.state import RunState
 from sayso.language.values import lower
 from sayso.policy.context import diagnose
-from sayso.policy.gates import Gates, Report
+from sayso.policy.gates import GateReport, Gates
 from sayso.policy.past_calls import scalars
 from sayso.privacy.vault import DECLARED, Reach, Secret
 
@@ -21,15 +21,17 @@ MAX_CONSTRAINTS = 50
 """What a `Goal` may hold."""
 
 
-def dictated(run: Run) -> Proposal | None:
+def dictated(run: RunState) -> PlanProposal | None:
     """The plan that a person has written for this run, if the next one is theirs."""
     if run.decision and run.decision.plan:
-        return Proposal("edit", run.decision.plan)
+        return PlanProposal("edit", run.decision.plan)
     text = run.start.request.plan
-    return None if text is None else Proposal("request", text)
+    return None if text is None else PlanProposal("request", text)
 
 
-def adopt(run: Run, rulebook: Rulebook, proposal: Proposal, down: Collection[str]) -> list[e.Event]:
+def adopt(
+    run: RunState, rulebook: Rulebook, proposal: PlanProposal, down: Collection[str]
+) -> list[e.Event]:
     if run.plan:  # The goal never changes, and neither do the slots that it may use.
         first = run.plan.planned
         goal, slots, by_model = first.goal, first.slots, first.goal_by_model
@@ -51,7 +53,7 @@ def adopt(run: Run, rulebook: Rulebook, proposal: Proposal, down: Collection[str
 
 
 def _personal_arguments(
-    run: Run, report: Report, rulebook: Rulebook, proposal: Proposal
+    run: RunState, report: GateReport, rulebook: Rulebook, proposal: PlanProposal
 ) -> tuple[Secret, ...]:
     """What goes into an `accepts_personal` argument is personal, and so is a value's piece."""
     # A model that wrote a value has seen it, and must go on seeing it the same way.
@@ -63,11 +65,13 @@ def _personal_arguments(
         if not (run.vault.placeholder(item) or run.vault.unknown(item))
     )
     arguments = (value for step in report.steps for value in step.args.values())
-    pieces = pieces_in(run.vault, *arguments)
+    pieces = fragments_in(run.vault, *arguments)
     return *accepted, *(each.reaching(Reach.VIEWERS) for each in pieces)
 
 
-def _accepted_as_personal(report: Report, rulebook: Rulebook, proposal: Proposal) -> Iterator[Any]:
+def _accepted_as_personal(
+    report: GateReport, rulebook: Rulebook, proposal: PlanProposal
+) -> Iterator[Any]:
     for step in report.steps:
         accepting = (
             rulebook.tools[step.tool].personal_arguments if step.tool in rulebook.tools else ()
@@ -94,14 +98,14 @@ def no_plan(abilities: Sequence[str]) -> e.Event:
 
 
 def verify(
-    run: Run,
+    run: RunState,
     rulebook: Rulebook,
     text: str,
     goal: Goal,
     slots: Mapping[str, Any],
     down: Collection[str] = (),
-) -> Report:
-    setting = setting_of(run, rulebook)
+) -> GateReport:
+    setting = policy_context_of(run, rulebook)
     gates = Gates(
         setting,
         given_names(run, setting, slots),
@@ -118,13 +122,13 @@ def verify(
     return gates.verify(text, goal.success)
 
 
-def verification(version: int, report: Report, down: Collection[str] = ()) -> e.Verified:
+def verification(version: int, report: GateReport, down: Collection[str] = ()) -> e.Verified:
     return e.Verified(
         version=version, ok=report.ok, diagnostics=report.diagnostics, down=tuple(sorted(down))
     )
 
 
-def describe(report: Report, rulebook: Rulebook) -> tuple[e.PlannedStep, ...]:
+def describe(report: GateReport, rulebook: Rulebook) -> tuple[e.PlannedStep, ...]:
     risks: dict[str | None, dict[str, None]] = {}
     for found in report.diagnostics:
         if found.severity == "warning":

@@ -9,12 +9,12 @@ from typing import Any
 
 from sayso.contracts.schemas import Schema
 from sayso.core import events as e
-from sayso.core.context import Result, Setback, Site, Turn
-from sayso.core.models.calls import Malformed, consult, json_in
-from sayso.core.models.tasks import Delegate, Extract
+from sayso.core.context import CallSite, DecisionContext, Result, StepFailure
+from sayso.core.models.calls import MalformedReply, call_model, json_in
+from sayso.core.models.tasks import DelegateTask, ExtractTask
 from sayso.core.outcomes import FailureClass
 from sayso.core.steps.read_step import read
-from sayso.language.eval.evaluator import Call, Failure
+from sayso.language.eval.evaluator import CallFailure, ToolCall
 from sayso.language.syntax.field_types import field_schema
 from sayso.language.values import Origin, Value, fields, lift, lower, record, text_of
 from sayso.policy.past_calls import scalars
@@ -25,39 +25,39 @@ SPARE_ROUNDS = 3
 """Replies that a delegate may spend on mistakes and on its result, beside its calls."""
 
 
-def extract(turn: Turn, site: Site, call: Call) -> Result:
+def extract(ctx: DecisionContext, site: CallSite, call: ToolCall) -> Result:
     data, instruction, wanted = call.args["data"], call.args["instruction"], _wanted(call)
-    task = Extract(data, instruction, wanted)
+    task = ExtractTask(data, instruction, wanted)
     untrusted = data.origin.untrusted or instruction.origin.untrusted
     for attempt in range(EXTRACT_TRIES):
         here = site._replace(id=f"{site.id}/{attempt}")
-        reply = consult(turn, here.id, "reader", task, site.step)
+        reply = call_model(ctx, here.id, "reader", task, site.step)
         if not isinstance(reply, str):
-            return _interrupted(turn, reply)
+            return _interrupted(ctx, reply)
         try:
-            return _as_value(turn, here, _typed(json_in(reply), wanted), untrusted)
-        except Malformed as malformed:
+            return _as_value(ctx, here, _typed(json_in(reply), wanted), untrusted)
+        except MalformedReply as malformed:
             task = replace(task, mistake=str(malformed))
     return _no_result(site, "extract")
 
 
-def delegate(turn: Turn, site: Site, call: Call) -> Result:
+def delegate(ctx: DecisionContext, site: CallSite, call: ToolCall) -> Result:
     objective, most = call.args["objective"], int(lower(call.args["max_calls"]))
-    task = Delegate(text_of(call.args["agent"]), objective, _wanted(call), most, ())
+    task = DelegateTask(text_of(call.args["agent"]), objective, _wanted(call), most, ())
     for number in range(most + SPARE_ROUNDS):
         here = site._replace(id=f"{site.id}/{number}")
-        reply = consult(turn, here.id, "reader", task, site.step)
+        reply = call_model(ctx, here.id, "reader", task, site.step)
         if not isinstance(reply, str):
-            return _interrupted(turn, reply)
+            return _interrupted(ctx, reply)
         untrusted = any(seen.origin.untrusted for seen in (objective, *(r[1] for r in task.rounds)))
         try:
             move = json_in(reply)
             if not (isinstance(move, dict) and "call" in move):
                 found = move.get("result", move) if isinstance(move, dict) else move
-                return _as_value(turn, here, _typed(found, task.fields), untrusted)
-            outcome = _within_envelope(turn, here, task, move, untrusted)
-            task = replace(task, calls_left=task.calls_left - (here.id in turn.run.exchanges))
-        except Malformed as malformed:
+                return _as_value(ctx, here, _typed(found, task.fields), untrusted)
+            outcome = _within_envelope(ctx, here, task, move, untrusted)
+            task = replace(task, calls_left=task.calls_left - (here.id in ctx.run.tool_calls_by_id))
+        except MalformedReply as malformed:
             outcome = lift(str(malformed))
         if not isinstance(outcome, Value):
             return outcome
@@ -66,33 +66,33 @@ def delegate(turn: Turn, site: Site, call: Call) -> Result:
 
 
 def _within_envelope(
-    turn: Turn, site: Site, task: Delegate, move: dict[str, Any], untrusted: bool
+    ctx: DecisionContext, site: CallSite, task: DelegateTask, move: dict[str, Any], untrusted: bool
 ) -> Result:
     name, args = str(move["call"]), move.get("args") or {}
-    tool = turn.rulebook.tools.get(name if "." in name else f"{task.agent}.{name}")
+    tool = ctx.rulebook.tools.get(name if "." in name else f"{task.agent}.{name}")
     if not isinstance(args, dict):
-        raise Malformed("args must be an object.")
-    if refusal := turn.run.refusals.get(site.id):
+        raise MalformedReply("args must be an object.")
+    if refusal := ctx.run.refusals.get(site.id):
         if refusal.failure_class is FailureClass.DRIFT:
             return lift("Refused: that call is outside what you were given, or you have none left.")
         return lift(refusal.message, Origin(untrusted=True))
     if tool is None or tool.agent != task.agent or tool.is_write or task.calls_left < 1:
-        return _refuse(turn, site, Setback(FailureClass.DRIFT, ""))
-    values = fields(_as_value(turn, site, args, untrusted))
-    result = read(turn, site, Call(site.step, tool.name, values, site.line or 0))
-    if not isinstance(result, Failure):
+        return _refuse(ctx, site, StepFailure(FailureClass.DRIFT, ""))
+    values = fields(_as_value(ctx, site, args, untrusted))
+    result = read(ctx, site, ToolCall(site.step, tool.name, values, site.line or 0))
+    if not isinstance(result, CallFailure):
         return result
-    setback = Setback.of(result, site.step)
+    setback = StepFailure.of(result, site.step)
     if setback.failure_class is FailureClass.TOOL_BUDGET:
         return result
-    if site.id not in turn.run.exchanges:
-        return _refuse(turn, site, setback)
+    if site.id not in ctx.run.tool_calls_by_id:
+        return _refuse(ctx, site, setback)
     return lift(setback.message, Origin(untrusted=True))
 
 
-def _refuse(turn: Turn, site: Site, why: Setback) -> Result:
+def _refuse(ctx: DecisionContext, site: CallSite, why: StepFailure) -> Result:
     """Journaled, or a later result could ground the call and so rewrite what the model has seen."""
-    turn.record(
+    ctx.record(
         e.Recovered(
             step=site.step,
             id=site.id,
@@ -102,41 +102,43 @@ def _refuse(turn: Turn, site: Site, why: Setback) -> Result:
             diagnostics=why.diagnostics,
         )
     )
-    return _interrupted(turn, None)
+    return _interrupted(ctx, None)
 
 
-def _wanted(call: Call) -> dict[str, str]:
+def _wanted(call: ToolCall) -> dict[str, str]:
     return {name: text_of(kind) for name, kind in fields(call.args["fields"]).items()}
 
 
 def _typed(data: Any, wanted: Mapping[str, str]) -> dict[str, Any]:
     if not isinstance(data, dict):
-        raise Malformed("Your reply was not one JSON object.")
+        raise MalformedReply("Your reply was not one JSON object.")
     found = {name: data.get(name) for name in wanted}
     for name, kind in wanted.items():
         if Schema(field_schema(kind)).mismatches(found[name]):
-            raise Malformed(f"The field {name} must be there, and be of type {kind}.")
+            raise MalformedReply(f"The field {name} must be there, and be of type {kind}.")
     return found
 
 
-def _as_value(turn: Turn, site: Site, data: dict[str, Any], untrusted: bool) -> Value:
+def _as_value(ctx: DecisionContext, site: CallSite, data: dict[str, Any], untrusted: bool) -> Value:
     """The names of the fields are the plan's or a schema's own, so they carry no marks."""
-    origin, asked = Origin(frozenset({site.step}), untrusted), turn.run.consultations[site.id]
+    origin, asked = Origin(frozenset({site.step}), untrusted), ctx.run.model_calls_by_id[site.id]
     vault, shown = (
         asked.vault,
         [each.content for each in asked.prompted.prompt if each.role == "user"],
     )
     texts = scalars(list(data.values()), keys=True)
     if any(any(faulty_placeholders(str(text), vault, shown)) for text in texts):
-        raise Malformed("Use only placeholders that you were shown, exactly as they were written.")
+        raise MalformedReply(
+            "Use only placeholders that you were shown, exactly as they were written."
+        )
     return record({name: revealed(part, vault, origin) for name, part in data.items()})
 
 
-def _interrupted(turn: Turn, setback: Setback | None) -> Failure | None:
-    turn.pending |= setback is None
+def _interrupted(ctx: DecisionContext, setback: StepFailure | None) -> CallFailure | None:
+    ctx.pending |= setback is None
     return setback.failure if setback else None
 
 
-def _no_result(site: Site, what: str) -> Failure:
+def _no_result(site: CallSite, what: str) -> CallFailure:
     message = f"The reader model gave no usable result for {what}()."
-    return Setback(FailureClass.INVALID_ANSWER, message, site.step, told=message).failure
+    return StepFailure(FailureClass.INVALID_ANSWER, message, site.step, told=message).failure

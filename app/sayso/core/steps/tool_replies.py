@@ -4,24 +4,29 @@ from collections.abc import Iterable
 from typing import Any
 
 from sayso.contracts.content_blocks import may_be_row, mismatch, result_in
-from sayso.contracts.messages import Marks, Reply, ReplyKind
+from sayso.contracts.messages import ReplyKind, ResultMarks, ToolReply
 from sayso.core import events as e
-from sayso.core.commands import Send
-from sayso.language.eval.evaluator import Failure
+from sayso.core.commands import CallTool
+from sayso.language.eval.evaluator import CallFailure
 from sayso.language.values import Origin, TooLarge, Value, lift, lower
 from sayso.policy.marks.results import marks_of, personal_in_error, to_mask, with_marks
 from sayso.privacy.screening import Detect, Screen, nothing
 
 MAX_ERROR = 2000
-_NO_MARKS = Marks()
+_NO_MARKS = ResultMarks()
 
 
-class _Unusable(Exception):
+class _InvalidResult(Exception):
     pass
 
 
 def receive(
-    send: Send, reply: Reply, ms: float, detect: Detect = nothing, *, already_read: bool = False
+    send: CallTool,
+    reply: ToolReply,
+    ms: float,
+    detect: Detect = nothing,
+    *,
+    already_read: bool = False,
 ) -> list[e.Event]:
     """With `already_read`, the reply's structured content is a result from a journal."""
     screen, contract = Screen(detect, send.setting.rulebook.id_fields), send.tool.contract
@@ -29,7 +34,10 @@ def receive(
     screen.sent(args, send.tool.personal_arguments)
 
     def answered(
-        kind: ReplyKind, result: Any = None, error: str | None = None, marks: Marks = _NO_MARKS
+        kind: ReplyKind,
+        result: Any = None,
+        error: str | None = None,
+        marks: ResultMarks = _NO_MARKS,
     ) -> e.Answered:
         error = error and screen(error)[:MAX_ERROR]
         if error and kind == "error":
@@ -60,7 +68,7 @@ def receive(
         if result == arrived and not (contract.personal or contract.expect):
             return [answered("ok", result, marks=marks)]  # There is nothing left to look for in it.
         value = send.tool.result_value(result, send.called.step)
-    except (_Unusable, TooLarge) as problem:
+    except (_InvalidResult, TooLarge) as problem:
         return [answered("invalid", error=str(problem))]
     screen.declare(value)
     checks = _expectations(send, with_marks(value, marks)) if contract.expect else []
@@ -71,23 +79,23 @@ def receive(
     return [answered("ok", result, marks=marks), *shown]
 
 
-def _result(send: Send, reply: Reply) -> Any:
+def _result(send: CallTool, reply: ToolReply) -> Any:
     tool = send.tool
     if tool.contract.parse:
         text = lift(reply.text, Origin(untrusted=True))  # So that no error message quotes it.
         parsed = send.setting.value(tool.contract.parse, {"text": text})
-        if isinstance(parsed, Failure):
-            raise _Unusable(f"its text could not be parsed: {parsed.message}")
+        if isinstance(parsed, CallFailure):
+            raise _InvalidResult(f"its text could not be parsed: {parsed.message}")
         problem = mismatch(result := lower(parsed), tool.output)
     else:
         result, problem = result_in(reply, tool)
     lift(result)  # Refuses what is too large or too deep for a plan to hold.
     if problem:
-        raise _Unusable(f"it does not fit the tool's schema: {problem}")
+        raise _InvalidResult(f"it does not fit the tool's schema: {problem}")
     return result
 
 
-def _expectations(send: Send, result: Value) -> list[e.Checked]:
+def _expectations(send: CallTool, result: Value) -> list[e.Checked]:
     expect, step = send.tool.contract.expect, send.called.step
     scope = {**send.scope, "result": result}
     return [

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sayso.core import events as e
-from sayso.core.state import Run
+from sayso.core.state import RunState
 
 State = Literal["open", "stands", "void", "undone"]
 
@@ -14,7 +14,7 @@ LATEST_LANDING = 60
 
 
 @dataclass(frozen=True, slots=True)
-class Mark:
+class WriteIndexEntry:
     key: str
     fingerprint: str
     lock: str | None
@@ -22,16 +22,16 @@ class Mark:
     until: float | None = None
 
 
-def marks(run: Run, event: e.Event) -> Iterator[Mark]:
+def index_entries(run: RunState, event: e.Event) -> Iterator[WriteIndexEntry]:
     """The marks that an event makes. `run` is the state just before it."""
     if isinstance(event, e.Intended) and event.presumed_call is not None:
-        yield Mark(event.key, event.fingerprint, event.lock, "open")
+        yield WriteIndexEntry(event.key, event.fingerprint, event.lock, "open")
     if run.open_write is None:
         return
     intent = run.open_write.intent
 
-    def mark(state: State, until: float | None = None) -> Mark:
-        return Mark(intent.key, intent.fingerprint, intent.lock, state, until)
+    def mark(state: State, until: float | None = None) -> WriteIndexEntry:
+        return WriteIndexEntry(intent.key, intent.fingerprint, intent.lock, state, until)
 
     match event:
         case e.Called(id=intent.id):
@@ -41,6 +41,6 @@ def marks(run: Run, event: e.Event) -> Iterator[Mark]:
         case e.Settled():
             yield mark("stands")
             if intent.undoes:
-                yield Mark(intent.undoes, "", None, "undone")
+                yield WriteIndexEntry(intent.undoes, "", None, "undone")
         case e.Completed():
-            yield mark("open", until=run.exchanges[intent.id].at + LATEST_LANDING)
+            yield mark("open", until=run.tool_calls_by_id[intent.id].at + LATEST_LANDING)

@@ -6,35 +6,35 @@ from functools import partial
 
 from sayso.contracts.messages import digest
 from sayso.core import events as e
-from sayso.core.context import Setback, Site, Turn
+from sayso.core.context import CallSite, DecisionContext, StepFailure
 from sayso.core.selectors import facts_of
 from sayso.core.steps.read_step import state_before
 from sayso.core.writes import repeats
-from sayso.language.eval.evaluator import Call, Failure
+from sayso.language.eval.evaluator import CallFailure, ToolCall
 from sayso.language.values import Value, lower, unknown
-from sayso.policy import approval_rules as approval
-from sayso.policy.context import Case
+from sayso.policy import approval_rules
+from sayso.policy.context import CallContext
 from sayso.policy.grounding import chosen_parts
 from sayso.policy.guard import guard, preconditions, unmet
-from sayso.policy.past_calls import Fact, occurs
+from sayso.policy.past_calls import PastCall, occurs
 
 
 @dataclass(frozen=True, slots=True)
-class Proposed:
+class ProposedWrite:
     """A write that the plan, or an undo, wants made."""
 
-    site: Site
-    call: Call
-    undoes: e.Standing | None = None
+    site: CallSite
+    call: ToolCall
+    undoes: e.StandingWrite | None = None
 
 
 @dataclass(frozen=True)
-class Preview:
-    proposed: Proposed
-    case: Case
+class WritePreview:
+    proposed: ProposedWrite
+    case: CallContext
     before: Value
     summary: str
-    needs: tuple[approval.Need, ...]
+    needs: tuple[approval_rules.Need, ...]
 
     @property
     def args(self) -> dict[str, object]:
@@ -56,7 +56,7 @@ class Preview:
         sent = tool.for_server(self.case.full_args)
         return digest(self.proposed.site.id, tool.digest, sent, self.summary)
 
-    def shown(self, needs: Sequence[approval.Need]) -> e.ShownStep:
+    def shown(self, needs: Sequence[approval_rules.Need]) -> e.ShownStep:
         return e.ShownStep(
             id=self.proposed.site.step,
             tool=self.case.tool.name,
@@ -75,7 +75,7 @@ class Preview:
             return False
         scope = self.case.scope | {"before": self.before, "result": unknown()}
         call = setting.value(contract.undo, scope)
-        if isinstance(call, Failure) or call.known:  # It comes to no call.
+        if isinstance(call, CallFailure) or call.known:  # It comes to no call.
             return False
         undos = setting.rulebook.tools_in(contract.undo)
         return all(setting.permissions.allow(each.permission) for each in undos)
@@ -90,77 +90,85 @@ class Preview:
         )
 
 
-def preview(turn: Turn, proposed: Proposed, case: Case) -> Preview | Failure | None:
+def preview(
+    ctx: DecisionContext, proposed: ProposedWrite, case: CallContext
+) -> WritePreview | CallFailure | None:
     """Reads `before` anew for each claim, so that nothing rests on a look from before a wait."""
-    before = state_before(turn, proposed.site, case, f"before@{turn.run.claimed_at}")
+    before = state_before(ctx, proposed.site, case, f"before@{ctx.run.claimed_at}")
     if not isinstance(before, Value):
         return before
-    repeated = [] if proposed.undoes else repeats.needs(turn, proposed.site, proposed.call)
+    repeated = [] if proposed.undoes else repeats.needs(ctx, proposed.site, proposed.call)
     if repeated is None:
         return None
-    found = described(turn, proposed, case, before)
+    found = described(ctx, proposed, case, before)
     return replace(found, needs=(*found.needs, *repeated))
 
 
-def described(turn: Turn, proposed: Proposed, case: Case, before: Value) -> Preview:
-    needs = list(approval.needs(case, before, [] if proposed.undoes else _written_earlier(turn)))
-    if turn.run.start.request.strictness == "strict" and _steered(turn, proposed.site):
-        needs.append(approval.STEERED)
-    return Preview(proposed, case, before, approval.summary(case, before), tuple(needs))
+def described(
+    ctx: DecisionContext, proposed: ProposedWrite, case: CallContext, before: Value
+) -> WritePreview:
+    needs = list(
+        approval_rules.needs(case, before, [] if proposed.undoes else _written_earlier(ctx))
+    )
+    if ctx.run.start.request.strictness == "strict" and _steered(ctx, proposed.site):
+        needs.append(approval_rules.STEERED)
+    return WritePreview(proposed, case, before, approval_rules.summary(case, before), tuple(needs))
 
 
 def foreseeable(
-    turn: Turn, first: Case, later: Sequence[Proposed]
-) -> list[Preview] | Failure | None:
+    ctx: DecisionContext, first: CallContext, later: Sequence[ProposedWrite]
+) -> list[WritePreview] | CallFailure | None:
     """Guards the writes after `first` as far as they are known, and previews the foreseeable."""
-    previews: list[Preview | None] = []
-    for proposed, case, readable in cases_ahead(turn, first, later):
+    previews: list[WritePreview | None] = []
+    for proposed, case, readable in cases_ahead(ctx, first, later):
         objections = guard(case)
         objections += (unmet(case, m) for m, ok in preconditions(case, unknown()) if ok is False)
         if objections:
-            return Setback.refusal(objections).failure
+            return StepFailure.refusal(objections).failure
         if readable:
-            found = preview(turn, proposed, case)
-            if isinstance(found, Failure):
+            found = preview(ctx, proposed, case)
+            if isinstance(found, CallFailure):
                 return found
             previews.append(found)
     return None if None in previews else [each for each in previews if each]
 
 
 def cases_ahead(
-    turn: Turn, first: Case, later: Sequence[Proposed]
-) -> Iterator[tuple[Proposed, Case, bool]]:
+    ctx: DecisionContext, first: CallContext, later: Sequence[ProposedWrite]
+) -> Iterator[tuple[ProposedWrite, CallContext, bool]]:
     """Each later write, and whether it is foreseeable: known, with a `before` that will stay."""
     cases = [first]
     for proposed in later:
-        earlier = partial(_facts_ahead, turn, proposed, tuple(cases))
-        case = replace(turn.case(proposed.site, proposed.call), earlier=earlier)
+        earlier = partial(_facts_ahead, ctx, proposed, tuple(cases))
+        case = replace(ctx.case(proposed.site, proposed.call), earlier=earlier)
         known = all(value.known for value in case.args.values())
         steady = not case.tool.contract.before or all(_apart(case, other) for other in cases)
         yield proposed, case, known and steady
         cases.append(case)
 
 
-def _apart(one: Case, other: Case) -> bool:
+def _apart(one: CallContext, other: CallContext) -> bool:
     locks = [lock for lock in (one.lock, other.lock) if isinstance(lock, Value) and lock.known]
     return len(locks) == 2 and lower(locks[0]) != lower(locks[1])
 
 
-def _facts_ahead(turn: Turn, proposed: Proposed, writes: Sequence[Case]) -> list[Fact]:
+def _facts_ahead(
+    ctx: DecisionContext, proposed: ProposedWrite, writes: Sequence[CallContext]
+) -> list[PastCall]:
     """What will have happened by a later write: the writes before it, and reads between them."""
-    facts = [*facts_of(turn.run), *(case.as_fact(sure=True) for case in writes)]
-    assert turn.run.plan
+    facts = [*facts_of(ctx.run), *(case.as_fact(sure=True) for case in writes)]
+    assert ctx.run.plan
     first, last = _position(writes[0].step), _position(proposed.site.step)
     in_loop = "[" in writes[0].step + proposed.site.step
     inside = {base_step(proposed.site.step)}  # The reads in its arguments are numbered after it.
-    for step in turn.run.plan.planned.steps:
+    for step in ctx.run.plan.planned.steps:
         if is_inside := step.id in inside:
             inside.update(step.depends_on)
         if step.effect == "read" and (in_loop or is_inside or first < _position(step.id) < last):
-            tool = turn.rulebook.tools.get(step.tool)
+            tool = ctx.rulebook.tools.get(step.tool)
             unknowns = tuple(tool.parameters.values()) if tool else ()
             facts.append(
-                Fact(tool=step.tool, state="possible", args={}, unknown=unknowns, text=None)
+                PastCall(tool=step.tool, state="possible", args={}, unknown=unknowns, text=None)
             )
     return facts
 
@@ -175,19 +183,19 @@ def base_step(step: str) -> str:
     return step.partition("[")[0]
 
 
-def _steered(turn: Turn, site: Site) -> bool:
-    assert turn.run.plan
-    steps = turn.run.plan.planned.steps
+def _steered(ctx: DecisionContext, site: CallSite) -> bool:
+    assert ctx.run.plan
+    steps = ctx.run.plan.planned.steps
     return any(step.id == base_step(site.step) and "steered" in step.risks for step in steps)
 
 
-def _written_earlier(turn: Turn) -> list[Fact]:
+def _written_earlier(ctx: DecisionContext) -> list[PastCall]:
     return [
-        Fact(
+        PastCall(
             tool=write.intent.tool,
             state="done",
-            args=turn.run.exchanges[write.intent.id].called.args,
+            args=ctx.run.tool_calls_by_id[write.intent.id].called.args,
         )
-        for write in turn.run.writes.values()
-        if write.version < turn.run.version
+        for write in ctx.run.writes.values()
+        if write.version < ctx.run.version
     ]

@@ -5,14 +5,14 @@ from typing import Literal
 from sayso.contracts.tool import Tool
 from sayso.core import events as e
 from sayso.core.approvals import wait
-from sayso.core.commands import Claim, Send
-from sayso.core.context import Setback, Site, Turn
+from sayso.core.commands import AcquireLock, CallTool
+from sayso.core.context import CallSite, DecisionContext, StepFailure
 from sayso.core.end.verdict import stop
-from sayso.core.outcomes import MAX_DEATHS, RECOVERY, FailureClass, Status
+from sayso.core.outcomes import MAX_CRASHES, RECOVERY, FailureClass, Status
 from sayso.core.selectors import result_of, value_of
-from sayso.core.state import Exchange, Write
-from sayso.core.writes.read_back import Proof, prove, uses
-from sayso.language.eval.evaluator import Call, evaluate
+from sayso.core.state import ToolCallState, WriteState
+from sayso.core.writes.read_back import ReadBackResult, prove, uses
+from sayso.language.eval.evaluator import ToolCall, evaluate
 from sayso.language.values import Value, dump, record, unknown
 
 Answer = Literal["acknowledged", "error", "missing"]
@@ -43,44 +43,47 @@ _SENDER_MAY_WAKE = (
 )
 
 
-def settle(turn: Turn, write: Write, *, may_resend: bool) -> None:
+def settle(ctx: DecisionContext, write: WriteState, *, may_resend: bool) -> None:
     """Works on the open write until it has a verdict, or is left in doubt."""
-    exchange, tool = turn.run.exchanges[write.intent.id], turn.rulebook.tools[write.intent.tool]
+    exchange, tool = (
+        ctx.run.tool_calls_by_id[write.intent.id],
+        ctx.rulebook.tools[write.intent.tool],
+    )
     if exchange.in_flight:
         pass
     elif exchange.answer and exchange.answer.reply == "unsent" and not write.unaccounted:
-        _withdraw_unsent(turn, write, exchange)
-    elif _given_up(turn, write):
-        _leave_in_doubt(turn, write)
+        _withdraw_unsent(ctx, write, exchange)
+    elif _given_up(ctx, write):
+        _leave_in_doubt(ctx, write)
     elif may_resend and _resends(write, exchange, tool):
-        _resend(turn, write, exchange, tool)
+        _resend(ctx, write, exchange, tool)
     elif write.read_at is None or write.reading is None:
-        _read_back(turn, write, exchange, tool)
+        _read_back(ctx, write, exchange, tool)
     elif write.reading.finding == "not_yet":
         pause = max(FIRST_POLL, (write.read_at - exchange.at) / 2)
-        if turn.reached(min(write.read_at + pause, exchange.at + (tool.contract.settle or 0))):
-            _read_back(turn, write, exchange, tool)
+        if ctx.reached(min(write.read_at + pause, exchange.at + (tool.contract.settle or 0))):
+            _read_back(ctx, write, exchange, tool)
     elif verdict := SETTLING[_answer(write, exchange, write.reading)][write.reading.finding]:
-        _close(turn, write, tool, verdict, _account(write, exchange))
+        _close(ctx, write, tool, verdict, _account(write, exchange))
     else:
-        _doubt(turn, write, exchange, tool)
+        _doubt(ctx, write, exchange, tool)
 
 
-def _withdraw_unsent(turn: Turn, write: Write, exchange: Exchange) -> None:
+def _withdraw_unsent(ctx: DecisionContext, write: WriteState, exchange: ToolCallState) -> None:
     intent = write.intent
-    turn.record(e.Withdrawn(step=intent.step, note="It never left."))
+    ctx.record(e.Withdrawn(step=intent.step, note="It never left."))
     if exchange.failures <= len(RECOVERY[FailureClass.TRANSIT].retry_after):
-        turn.recover(Site(intent.id, intent.step), FailureClass.TRANSIT, "retry")
+        ctx.recover(CallSite(intent.id, intent.step), FailureClass.TRANSIT, "retry")
 
 
-def _given_up(turn: Turn, write: Write) -> bool:
-    run = turn.run
-    if run.deaths >= MAX_DEATHS or (write.word and write.word.action == "reject"):
+def _given_up(ctx: DecisionContext, write: WriteState) -> bool:
+    run = ctx.run
+    if run.crash_count >= MAX_CRASHES or (write.word and write.word.action == "reject"):
         return True
-    return run.waiting is not None and (run.cancelled or turn.reached(run.waiting.expires_at))
+    return run.waiting is not None and (run.cancelled or ctx.reached(run.waiting.expires_at))
 
 
-def _answer(write: Write, exchange: Exchange, reading: e.ReadBack) -> Answer:
+def _answer(write: WriteState, exchange: ToolCallState, reading: e.ReadBack) -> Answer:
     if write.unaccounted and reading.finding == "absent":
         return "missing"  # Whatever the latest attempt was told, an earlier one may yet land.
     if exchange.ok:
@@ -88,7 +91,7 @@ def _answer(write: Write, exchange: Exchange, reading: e.ReadBack) -> Answer:
     return "error" if exchange.answer and exchange.answer.reply == "error" else "missing"
 
 
-def _resends(write: Write, exchange: Exchange, tool: Tool) -> bool:
+def _resends(write: WriteState, exchange: ToolCallState, tool: Tool) -> bool:
     answered = exchange.answer and exchange.answer.reply in ("ok", "error")
     spent = write.sends > len(RECOVERY[FailureClass.ANSWER_LOST].retry_after)
     if write.intent.presumed_call is not None:
@@ -97,36 +100,40 @@ def _resends(write: Write, exchange: Exchange, tool: Tool) -> bool:
     return tool.contract.idempotent and not (answered or spent or write.reading or write.overtaken)
 
 
-def _resend(turn: Turn, write: Write, exchange: Exchange, tool: Tool) -> None:
+def _resend(ctx: DecisionContext, write: WriteState, exchange: ToolCallState, tool: Tool) -> None:
     pause = RECOVERY[FailureClass.ANSWER_LOST].retry_after[write.sends - 1]
-    if turn.reached(exchange.at + pause) and _has_turn(turn, write):
-        turn.recover(Site(write.intent.id, write.intent.step), FailureClass.ANSWER_LOST, "retry")
+    if ctx.reached(exchange.at + pause) and _has_turn(ctx, write):
+        ctx.recover(CallSite(write.intent.id, write.intent.step), FailureClass.ANSWER_LOST, "retry")
         again = exchange.called.model_copy(update={"attempt": exchange.called.attempt + 1})
-        turn.commands.append(Send(again, tool, turn.setting, write.scope))
+        ctx.commands.append(CallTool(again, tool, ctx.setting, write.scope))
 
 
-def _has_turn(turn: Turn, write: Write) -> bool:
+def _has_turn(ctx: DecisionContext, write: WriteState) -> bool:
     intent = write.intent
-    if turn.run.claim is None and intent.lock:
-        claim = Claim(intent.step, intent.id, intent.key, intent.fingerprint, intent.lock, True)
-        turn.commands.append(claim)
+    if ctx.run.claim is None and intent.lock:
+        claim = AcquireLock(
+            intent.step, intent.id, intent.key, intent.fingerprint, intent.lock, True
+        )
+        ctx.commands.append(claim)
         return False
     return True
 
 
-def _read_back(turn: Turn, write: Write, exchange: Exchange, tool: Tool) -> None:
+def _read_back(
+    ctx: DecisionContext, write: WriteState, exchange: ToolCallState, tool: Tool
+) -> None:
     step = write.intent.step
     if not tool.contract.ensure:
-        turn.record(e.ReadBack(step=step, finding="no_ensure", note="It cannot be read back."))
+        ctx.record(e.ReadBack(step=step, finding="no_ensure", note="It cannot be read back."))
         return
-    if not _has_turn(turn, write):
+    if not _has_turn(ctx, write):
         return
     scope = dict(write.scope)
     if exchange.ok:
-        scope["result"] = value_of(turn.run, exchange, tool)
-    site = Site(write.intent.id, step).within(f"after@{write.round}", "after")
-    if proof := prove(turn, site, tool, scope):
-        finding, note = _finding(turn, write, exchange, tool, proof)
+        scope["result"] = value_of(ctx.run, exchange, tool)
+    site = CallSite(write.intent.id, step).within(f"after@{write.round}", "after")
+    if proof := prove(ctx, site, tool, scope):
+        finding, note = _finding(ctx, write, exchange, tool, proof)
         after, found = (None if each is None else dump(each) for each in (proof.after, proof.found))
         reading = e.ReadBack(
             step=step,
@@ -136,25 +143,29 @@ def _read_back(turn: Turn, write: Write, exchange: Exchange, tool: Tool) -> None
             found=found,
             unreadable=proof.unreadable,
         )
-        turn.record(reading)
+        ctx.record(reading)
 
 
 def _finding(
-    turn: Turn, write: Write, exchange: Exchange, tool: Tool, proof: Proof
+    ctx: DecisionContext,
+    write: WriteState,
+    exchange: ToolCallState,
+    tool: Tool,
+    proof: ReadBackResult,
 ) -> tuple[e.Finding, str]:
     contract = tool.contract
     disturbed = write.overtaken or write.contested
-    if uses(turn, tool, "before") and (write.overtaken or (disturbed and not proof.holds)):
+    if uses(ctx, tool, "before") and (write.overtaken or (disturbed and not proof.holds)):
         return _DISTURBED
     if proof.holds:
-        keyed, held = uses(turn, tool, "call"), write.intent.held_already
+        keyed, held = uses(ctx, tool, "call"), write.intent.held_already
         if not exchange.ok and (held or (held is None and not keyed)):
             return "unclear", "Things may have been so before, so the read-back proves nothing."
         if not exchange.ok and disturbed and not keyed:
             return _DISTURBED  # What it shows may be the other write's work.
         return "holds", "The read-back shows the change."
     # Only a look that began after `settle` can show that the write is not coming.
-    began = turn.now if write.round_began is None else write.round_began
+    began = ctx.now if write.round_began is None else write.round_began
     if contract.settle is not None and began < exchange.at + contract.settle:
         return "not_yet", "The read-back does not show the change yet."
     if proof.holds is None:
@@ -166,7 +177,7 @@ def _finding(
     return "absent", "The read-back does not show the change."
 
 
-def _account(write: Write, exchange: Exchange) -> str:
+def _account(write: WriteState, exchange: ToolCallState) -> str:
     """What is known of a write, in words."""
     answer, tool = exchange.answer, write.intent.tool
     if write.intent.presumed_call is not None:
@@ -188,19 +199,19 @@ def _account(write: Write, exchange: Exchange) -> str:
     return f"{said} {write.reading.note}" if write.reading else said
 
 
-def _doubt(turn: Turn, write: Write, exchange: Exchange, tool: Tool) -> None:
-    run, intent, word = turn.run, write.intent, write.word
+def _doubt(ctx: DecisionContext, write: WriteState, exchange: ToolCallState, tool: Tool) -> None:
+    run, intent, word = ctx.run, write.intent, write.word
     assert write.read_at is not None and write.reading
     denied = word is not None and word.action == "did_not_happen"
     if word and word.action == "happened":
         note = f"{_account(write, exchange)} A person says that it happened."
-        _close(turn, write, tool, "UNKNOWN", note)
+        _close(ctx, write, tool, "UNKNOWN", note)
     elif denied and not write.reading.unreadable:
-        turn.record(e.Withdrawn(step=intent.step, note="A person says that it did not happen."))
+        ctx.record(e.Withdrawn(step=intent.step, note="A person says that it did not happen."))
     elif run.cancelled:
-        _leave_in_doubt(turn, write)
+        _leave_in_doubt(ctx, write)
     elif not run.waiting:
-        turn.recover(Site(intent.id, intent.step), FailureClass.IN_DOUBT, "ask")
+        ctx.recover(CallSite(intent.id, intent.step), FailureClass.IN_DOUBT, "ask")
         reasons = [_account(write, exchange)]
         reasons += [_STAYS_IN_DOUBT] * denied + [_SENDER_MAY_WAKE] * write.sender_may_wake
         shown = e.ShownStep(
@@ -210,41 +221,41 @@ def _doubt(turn: Turn, write: Write, exchange: Exchange, tool: Tool) -> None:
             summary=intent.summary,
             reasons=(" ".join(reasons),),
         )
-        wait(turn, "in_doubt", [shown])
-    elif tool.contract.ensure and not (write.overtaken and uses(turn, tool, "before")):
+        wait(ctx, "in_doubt", [shown])
+    elif tool.contract.ensure and not (write.overtaken and uses(ctx, tool, "before")):
         pause = max(FIRST_RECHECK, (write.read_at - run.waiting_since) / 2)
-        if turn.reached(write.read_at + pause):
-            _read_back(turn, write, exchange, tool)
+        if ctx.reached(write.read_at + pause):
+            _read_back(ctx, write, exchange, tool)
 
 
-def _leave_in_doubt(turn: Turn, write: Write) -> None:
+def _leave_in_doubt(ctx: DecisionContext, write: WriteState) -> None:
     message = "A change is left in doubt: it may or may not have happened."
-    stop(turn, Setback(FailureClass.IN_DOUBT, message, write.intent.step))
+    stop(ctx, StepFailure(FailureClass.IN_DOUBT, message, write.intent.step))
 
 
-def _close(turn: Turn, write: Write, tool: Tool, verdict: Status, note: str) -> None:
+def _close(ctx: DecisionContext, write: WriteState, tool: Tool, verdict: Status, note: str) -> None:
     intent = write.intent
     if tool.contract.ensure:
         name = tool.contract.ensure.strip()
-        turn.record(e.Checked(step=intent.step, layer=e.ENSURE, name=name, status=verdict))
+        ctx.record(e.Checked(step=intent.step, layer=e.ENSURE, name=name, status=verdict))
     undoable = verdict == "PASS" and not (intent.held_already or intent.undoes)
-    undo = _undo(turn, write, tool) if undoable else None
-    turn.record(e.Settled(step=intent.step, verdict=verdict, note=note, undo=undo))
+    undo = _undo(ctx, write, tool) if undoable else None
+    ctx.record(e.Settled(step=intent.step, verdict=verdict, note=note, undo=undo))
 
 
-def _undo(turn: Turn, write: Write, tool: Tool) -> e.Undo | None:
+def _undo(ctx: DecisionContext, write: WriteState, tool: Tool) -> e.Undo | None:
     """The call that the contract's `undo` would make, worked out while its inputs are at hand."""
     if not tool.contract.undo:
         return None
-    calls: list[Call] = []
-    needs_before = "before" in turn.rulebook.expression(tool.contract.undo).names
+    calls: list[ToolCall] = []
+    needs_before = "before" in ctx.rulebook.expression(tool.contract.undo).names
     if needs_before and write.intent.presumed_call is not None:
         return None  # Its `before` was read after it had happened.
-    result = result_of(turn.run, write, tool)
+    result = result_of(ctx.run, write, tool)
     scope: dict[str, Value] = {
-        **turn.setting.names,
+        **ctx.setting.names,
         **write.scope,
         "result": unknown() if result is None else result,
     }
-    evaluate(turn.rulebook.expression(tool.contract.undo), scope, calls.append)
+    evaluate(ctx.rulebook.expression(tool.contract.undo), scope, calls.append)
     return e.Undo(tool=calls[0].tool, args=dump(record(calls[0].args))) if calls else None

@@ -6,11 +6,11 @@ from functools import cache
 from importlib.resources import files
 
 from sayso.contracts.configuration import Configuration
-from sayso.evaluation.architectures.executor import Hands
+from sayso.evaluation.architectures.executor import BaselineExecutor
 from sayso.evaluation.attempts import Attempt, Claim
 from sayso.planning.models.models import Messages, Models
-from sayso.planning.prompts.tool_list import MAX_TOOLS, toolbox
-from sayso.policy.context import Setting
+from sayso.planning.prompts.tool_list import MAX_TOOLS, describe_tools
+from sayso.policy.context import PolicyContext
 from sayso.runtime.ports import Servers
 
 
@@ -18,8 +18,8 @@ class GaveUp(Exception):
     pass
 
 
-class Desk:
-    def __init__(self, models: Models, hands: Hands, intent: str) -> None:
+class BaselineContext:
+    def __init__(self, models: Models, hands: BaselineExecutor, intent: str) -> None:
         self._models, self.hands, self.attempt = models, hands, Attempt()
         self.limits = hands.setting.rulebook.limits
         self.request = f"## Today\n{hands.setting.today}\n\n## Request\n{intent}"
@@ -34,7 +34,7 @@ class Desk:
         """As Sayso's planner sees them, but always with every signature."""
         tools, notes = list(self.hands.tools.values()), self.hands.setting.rulebook.instructions
         starts = range(0, len(tools) or 1, MAX_TOOLS)
-        return "\n\n".join(toolbox(tools[at : at + MAX_TOOLS], notes, "") for at in starts)
+        return "\n\n".join(describe_tools(tools[at : at + MAX_TOOLS], notes, "") for at in starts)
 
     async def ask(self, role: str, messages: Messages) -> str:
         cost = sum(reply.cost_usd or 0 for reply in self.attempt.model_replies)
@@ -50,14 +50,14 @@ class Desk:
 
 
 async def run_baseline(
-    work: Callable[[Desk], Awaitable[tuple[Claim, str]]],
+    work: Callable[[BaselineContext], Awaitable[tuple[Claim, str]]],
     configuration: Configuration,
     servers: Servers,
-    setting: Setting,
+    setting: PolicyContext,
     intent: str,
 ) -> Attempt:
     async with Models(configuration.models) as models:
-        desk = Desk(models, Hands(servers, setting), intent)
+        desk = BaselineContext(models, BaselineExecutor(servers, setting), intent)
         attempt = desk.attempt
         try:
             attempt.claim, attempt.reply = await work(desk)

@@ -7,12 +7,12 @@ from typing import get_args
 from pydantic import ValidationError
 
 from sayso.core import events as e
-from sayso.core.models.calls import Malformed, json_in, plan_in
-from sayso.evaluation.architectures.baseline import Desk, GaveUp, own_prompt
+from sayso.core.models.calls import MalformedReply, json_in, plan_in
+from sayso.evaluation.architectures.baseline import BaselineContext, GaveUp, own_prompt
 from sayso.evaluation.architectures.executor import trouble
 from sayso.evaluation.attempts import Claim, claim_of
 from sayso.language.eval import evaluator as ev
-from sayso.language.syntax.parser import Invalid, Plan
+from sayso.language.syntax.parser import Invalid, ParsedPlan
 from sayso.language.values import Value, literal_of, text_of
 from sayso.planning.prompts.builder import prompt
 
@@ -20,14 +20,14 @@ _RUNTIME_ONLY = ("| `extract(", "| `delegate(", "| `remember(", "| `undo(", "Per
 """Lines of the language's manual that hold only in Sayso. This planner reads all text itself."""
 
 
-class _Setback(Exception):
+class _PlanFailed(Exception):
     def __init__(self, budget: str, told: str) -> None:
         super().__init__(told)
         self.budget = budget
 
 
 async def plan_and_execute(
-    desk: Desk, *, retries: bool = True, critic: bool = False
+    desk: BaselineContext, *, retries: bool = True, critic: bool = False
 ) -> tuple[Claim, str]:
     return await _Planner(desk, retries, critic).work()
 
@@ -42,7 +42,7 @@ def _briefing(role: str) -> str:
 
 
 class _Planner:
-    def __init__(self, desk: Desk, retries: bool, critic: bool) -> None:
+    def __init__(self, desk: BaselineContext, retries: bool, critic: bool) -> None:
         self._desk, self._retries, self._critic = desk, retries, critic
         budgets = desk.limits.model_dump(include={"revisions", "replans", "looks"})
         self._left = Counter(budgets if retries else {})
@@ -58,7 +58,7 @@ class _Planner:
             reply, seen = await desk.ask("planner", messages), len(log)
             try:
                 return await self._try(reply)
-            except _Setback as setback:
+            except _PlanFailed as setback:
                 if self._left[setback.budget] < 1 or desk.hands.spent:
                     raise GaveUp(str(setback)) from None
                 self._left[setback.budget] -= 1
@@ -77,15 +77,15 @@ class _Planner:
             if not self._ran:
                 desk.attempt.judged.append((plan, bool(objections)))
             if objections and self._left["revisions"]:
-                raise _Setback("revisions", objections)
+                raise _PlanFailed("revisions", objections)
         self._ran = True
         progress = await desk.hands.run(plan, self._variables)
         scope, end = progress.cursor.scope.items(), progress.end
         self._variables = {name: v for name, v in scope if v.known and not name.startswith("_")}
         if stopped := trouble(end):
-            raise _Setback("replans", f"Line {stopped[1]}: {stopped[0]}")
+            raise _PlanFailed("replans", f"Line {stopped[1]}: {stopped[0]}")
         if isinstance(end, ev.Replan):
-            raise _Setback("looks", f"The plan asked for a new one: {text_of(end.why)}")
+            raise _PlanFailed("looks", f"The plan asked for a new one: {text_of(end.why)}")
         claim, text = claim_of(end)
         if isinstance(end, ev.Explain):
             claim, text = "done", await self._explained(end)
@@ -93,28 +93,28 @@ class _Planner:
             objections = await self._objections(plan, text)
             if objections and self._left["replans"]:
                 self._results_criticised = True
-                raise _Setback("replans", objections)
+                raise _PlanFailed("replans", objections)
         return claim, text
 
-    def _parsed(self, reply: str) -> Plan:
+    def _parsed(self, reply: str) -> ParsedPlan:
         try:
             return self._desk.hands.setting.rulebook.plan(plan_in(reply))
-        except Malformed as malformed:
-            raise _Setback("revisions", str(malformed)) from None
+        except MalformedReply as malformed:
+            raise _PlanFailed("revisions", str(malformed)) from None
         except Invalid as invalid:
             lines = (f"Line {d.line}: {d.message} {d.hint or ''}" for d in invalid.diagnostics)
-            raise _Setback("revisions", "\n".join(lines)) from None
+            raise _PlanFailed("revisions", "\n".join(lines)) from None
 
     async def _explained(self, end: ev.Explain) -> str:
         asked = _sections(("Data", literal_of(end.data)), ("Task", text_of(end.instruction)))
         messages = [("system", prompt("explain")), ("user", asked)]
         return await self._desk.ask("reader", messages)
 
-    async def _objections(self, plan: Plan, answer: str | None) -> str:
+    async def _objections(self, plan: ParsedPlan, answer: str | None) -> str:
         """As in Sayso, a critic that is out of reach or makes no sense is skipped."""
         desk, lines = self._desk, enumerate(plan.text.splitlines(), 1)
         work = _sections(
-            ("Plan", "\n".join(f"{number:>2} | {line}" for number, line in lines)),
+            ("ParsedPlan", "\n".join(f"{number:>2} | {line}" for number, line in lines)),
             ("Calls that were made", "\n".join(desk.hands.log)),
             ("The plan has run. Its reply", "" if answer is None else answer or "(none)"),
         )
@@ -122,7 +122,7 @@ class _Planner:
         try:
             asked = [("system", system), ("user", f"{desk.request}\n\n{work}")]
             data = json_in(await desk.ask("critic", asked))
-        except (GaveUp, Malformed):
+        except (GaveUp, MalformedReply):
             return ""
         listed, findings = data.get("findings") if isinstance(data, dict) else data, []
         for each in listed if isinstance(listed, list) else ():

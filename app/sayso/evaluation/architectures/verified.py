@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 
-from sayso.authoring.drill.unattended import Undrillable, scratch_service, see_through
+from sayso.authoring.drill.unattended import Undrillable, run_unattended, scratch_service
 from sayso.contracts.configuration import Configuration
 from sayso.core import events as e
 from sayso.core.fold import fold
@@ -11,7 +11,7 @@ from sayso.core.outcomes import Outcome
 from sayso.core.request import Request
 from sayso.evaluation.attempts import Attempt, Claim
 from sayso.planning.models.models import ModelReply
-from sayso.policy.context import Setting
+from sayso.policy.context import PolicyContext
 from sayso.policy.placeholders import with_real_values
 from sayso.runtime.ports import Servers
 
@@ -26,18 +26,18 @@ _CLAIMS: dict[Outcome | None, Claim] = {
 
 
 async def run_sayso(
-    configuration: Configuration, servers: Servers, setting: Setting, intent: str
+    configuration: Configuration, servers: Servers, setting: PolicyContext, intent: str
 ) -> Attempt:
     user = setting.user
     async with scratch_service(configuration, servers, lambda moment, logged: None) as service:
         began = time.perf_counter()
         view = await service.start(user, Request(intent=intent))
         try:
-            view = await see_through(service, user, view, None)
+            view = await run_unattended(service, user, view, None)
         except Undrillable:  # It waits for an approval that no role can give.
             view = await service.cancel(user, view.id)
         seconds = time.perf_counter() - began
-        journal = (await service.reads.open(user, view.id)).journal
+        journal = (await service.queries.open(user, view.id)).journal
     run, events = fold(journal), [logged.event for logged in journal]
     return Attempt(
         claim=_CLAIMS.get(view.outcome, "failed"),

@@ -40,7 +40,7 @@ def whatever_the_card(
     """
     if not (any(each.destroyed for each in operands) and all(each.known for each in operands)):
         return operation(*operands)
-    trials = map(_Trial, _numbers_to_try(operands, as_one_word))
+    trials = map(_Substitution, _numbers_to_try(operands, as_one_word))
     first = next(trials)
     result = first.run(fuel, operation, operands)
     for trial in trials:
@@ -74,7 +74,7 @@ def _always(number: str) -> Numbers:
     return lambda _: number
 
 
-class _Trial:
+class _Substitution:
     def __init__(self, numbers: Numbers) -> None:
         self._numbers, self._count = numbers, count()
         self._placeholders: dict[str, str] = {}

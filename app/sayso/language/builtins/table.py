@@ -137,7 +137,7 @@ def misused(name: str) -> EvaluationError:
     return EvaluationError(message, "bad_arguments", f"Write {BUILTINS[name].usage}.")
 
 
-def method_of(call: tree.Method) -> Method:
+def method_of(call: tree.MethodCall) -> Method:
     """The method that is called, provided that it is called as it may be."""
     method = METHODS.get(call.name)
     if method is None:

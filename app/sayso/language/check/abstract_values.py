@@ -36,7 +36,7 @@ NOT_KNOWN = unknown()
 
 
 @dataclass(slots=True)
-class Fact:
+class AbstractValue:
     type: Type
     influence: Influence = NO_INFLUENCE
     value: Value = NOT_KNOWN
@@ -55,19 +55,19 @@ class Fact:
         return self.read if self.type.untrusted_outside else self.influence
 
     @property
-    def item(self) -> Fact:
+    def item(self) -> AbstractValue:
         """What a loop over it goes through. A text decides how many items there are."""
-        return Fact(self.type.item, self.tested)
+        return AbstractValue(self.type.item, self.tested)
 
-    def under(self, influence: Influence) -> Fact:
+    def under(self, influence: Influence) -> AbstractValue:
         if influence is NO_INFLUENCE:
             return self
-        return Fact(self.type, self.influence | influence, self.value, self.unset_at)
+        return AbstractValue(self.type, self.influence | influence, self.value, self.unset_at)
 
-    def either(self, other: Fact) -> Fact:
+    def either(self, other: AbstractValue) -> AbstractValue:
         if other is self:
             return self
-        return Fact(
+        return AbstractValue(
             self.type | other.type,
             self.influence | other.influence,
             self.value if self.value is other.value else NOT_KNOWN,
@@ -75,7 +75,7 @@ class Fact:
         )
 
 
-def influence_of(facts: Iterable[Fact]) -> Influence:
+def influence_of(facts: Iterable[AbstractValue]) -> Influence:
     influence = NO_INFLUENCE
     for fact in facts:
         if fact.influence is not NO_INFLUENCE:
@@ -87,7 +87,7 @@ def influence_of(facts: Iterable[Fact]) -> Influence:
 class Point:
     """A place in a plan: the names there, and what decides whether it is reached."""
 
-    names: Mapping[str, Fact]
+    names: Mapping[str, AbstractValue]
     when: Influence = NO_INFLUENCE
     branches: int = 0
     """How many conditions it lies under."""
@@ -103,7 +103,7 @@ class Point:
 class Flow(NamedTuple):
     """What the statements so far leave behind, over every path to a point."""
 
-    names: Mapping[str, Fact]
+    names: Mapping[str, AbstractValue]
     shared: frozenset[str] = frozenset()
     """Names whose value something else may refer to."""
     passed: Influence = NO_INFLUENCE
@@ -118,7 +118,7 @@ class Flow(NamedTuple):
     """Whether `memory` may be a variable of the plan's own."""
 
     def binding(
-        self, names: Mapping[str, Fact], shared: frozenset[str], latest: frozenset[str]
+        self, names: Mapping[str, AbstractValue], shared: frozenset[str], latest: frozenset[str]
     ) -> Flow:
         """After these names are assigned."""
         return Flow(

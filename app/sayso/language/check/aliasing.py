@@ -39,13 +39,13 @@ def fresh_names(target: tree.Target, value: tree.Expr) -> frozenset[str]:
 
 def _is_fresh(node: tree.Expr) -> bool:
     match node:
-        case tree.Choice():
+        case tree.Conditional():
             return _is_fresh(node.then) and _is_fresh(node.otherwise)
         case tree.Logic():
             return all(map(_is_fresh, node.operands))
         case tree.Apply(name="attempt", args=[read]):
             return _is_fresh(read)
-        case tree.Apply() | tree.Method():
+        case tree.Apply() | tree.MethodCall():
             return node.name in _COPYING
     return not isinstance(node, (tree.Name, tree.Index))
 
@@ -56,13 +56,13 @@ def aliases(node: tree.Node) -> Aliases:
             return _NONE
         case tree.Name():
             return Aliases(frozenset({node.name}))
-        case tree.Choice():
+        case tree.Conditional():
             return _either(map(aliases, (node.then, node.otherwise)))
         case tree.Logic():
             return _either(map(aliases, node.operands))
-        case tree.Row():
+        case tree.ListLiteral():
             return Aliases(inside=_either(map(aliases, node.items)).names)
-        case tree.Dict():
+        case tree.DictLiteral():
             parts = (aliases(part) if key else _part_of(part) for key, part in node.pairs)
             return Aliases(inside=_either(parts).names)
         case tree.Index() | tree.Spread():
@@ -73,13 +73,13 @@ def aliases(node: tree.Node) -> Aliases:
             own = frozenset().union(*(clause.target.names for clause in node.clauses))
             sources = _either(aliases(clause.source) for clause in node.clauses)
             return Aliases(inside=(aliases(node.element).names - own) | sources.inside)
-        case tree.Apply() | tree.Method():
+        case tree.Apply() | tree.MethodCall():
             return _of_call(node)
     return _NONE
 
 
-def _of_call(call: tree.Apply | tree.Method) -> Aliases:
-    args = [call.source, *call.args] if isinstance(call, tree.Method) else list(call.args)
+def _of_call(call: tree.Apply | tree.MethodCall) -> Aliases:
+    args = [call.source, *call.args] if isinstance(call, tree.MethodCall) else list(call.args)
     named = _either(aliases(keyword.value) for keyword in call.keywords)
     if call.name in _VIEWS:
         return _either(map(aliases, args))

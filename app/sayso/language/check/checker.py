@@ -2,32 +2,34 @@
 
 from collections.abc import Callable, Collection, Mapping
 
-from sayso.language.check.abstract_values import Fact, Influence, Point
+from sayso.language.check.abstract_values import AbstractValue, Influence, Point
 from sayso.language.check.certain_errors import certain_fault
 from sayso.language.check.expressions import Inference
-from sayso.language.check.findings import Checked, Findings, Step
+from sayso.language.check.findings import CheckedStep, CheckResult, Findings
 from sayso.language.check.statements import Pass
 from sayso.language.check.types import ANY, Signature, Type, type_of
-from sayso.language.eval.results import Fault
+from sayso.language.eval.results import EvaluationFailed
 from sayso.language.limits import Fuel, TooLarge
 from sayso.language.syntax import tree
-from sayso.language.syntax.parser import Expression, Plan
+from sayso.language.syntax.parser import Expression, ParsedPlan
 from sayso.language.values import Value, unknown
 
-__all__ = ["Checked", "Step", "check_expression", "check_plan"]
+__all__ = ["CheckResult", "CheckedStep", "check_expression", "check_plan"]
 
 SignatureOf = Callable[[str], Signature | None]
 
 _GIVEN = Influence(given=True)
-_TOO_INTRICATE = Fault("over_budget", "The plan takes too much work to check.", 1, "Simplify it.")
+_TOO_INTRICATE = EvaluationFailed(
+    "over_budget", "The plan takes too much work to check.", 1, "Simplify it."
+)
 
 
 def check_plan(
-    plan: Plan, signature_of: SignatureOf, tools: Collection[str], given: Mapping[str, Value]
-) -> Checked:
+    plan: ParsedPlan, signature_of: SignatureOf, tools: Collection[str], given: Mapping[str, Value]
+) -> CheckResult:
     """Check a plan against the tools' types. `tools` are the names that hints may offer."""
     names = {
-        name: Fact(type_of(value) if name in plan.variables else ANY, _GIVEN, value)
+        name: AbstractValue(type_of(value) if name in plan.variables else ANY, _GIVEN, value)
         for name, value in given.items()
     }
     findings, fuel = Findings(signature_of, tools, folds=True), Fuel()
@@ -43,13 +45,13 @@ def check_expression(
     signature_of: SignatureOf,
     tools: Collection[str],
     names: Mapping[str, Type],
-) -> Checked:
+) -> CheckResult:
     """Check a contract's expression. As in `undo`, a write may be all of it, or of either arm."""
     findings, body = Findings(signature_of, tools, folds=True), expression.body
     inference = Inference(findings, Fuel())
-    at = Point({name: Fact(type_) for name, type_ in names.items()})
+    at = Point({name: AbstractValue(type_) for name, type_ in names.items()})
     try:
-        if isinstance(body, tree.Choice):
+        if isinstance(body, tree.Conditional):
             inference.choice(body, at, may_write=True)
         else:
             inference.fact(body, at, may_write=True)
@@ -59,7 +61,7 @@ def check_expression(
     return _concluded(findings, fault)
 
 
-def _concluded(findings: Findings, fault: Fault | None) -> Checked:
+def _concluded(findings: Findings, fault: EvaluationFailed | None) -> CheckResult:
     if fault and (fault.code == "over_budget" or not findings.has_error(fault.line)):
         findings.report(fault.code, fault.message, fault.line, fault.hint)
     return findings.checked

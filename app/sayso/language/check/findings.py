@@ -4,7 +4,13 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sayso.language.check.abstract_values import NOT_KNOWN, Fact, Influence, Point, influence_of
+from sayso.language.check.abstract_values import (
+    NOT_KNOWN,
+    AbstractValue,
+    Influence,
+    Point,
+    influence_of,
+)
 from sayso.language.check.certain_errors import NoCalls
 from sayso.language.check.types import ANY, Signature, Type
 from sayso.language.check.typing_rules import NoSuchField, mismatch
@@ -20,7 +26,7 @@ _MOST_DIAGNOSTICS = 100
 _MOST_AGENTS = 20
 
 
-class Step(NamedTuple):
+class CheckedStep(NamedTuple):
     """A tool call in the text of a plan, however often it comes to run."""
 
     id: str
@@ -44,8 +50,8 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Checked:
-    steps: tuple[Step, ...]
+class CheckResult:
+    steps: tuple[CheckedStep, ...]
     diagnostics: tuple[Diagnostic, ...]
 
 
@@ -78,7 +84,7 @@ class Findings:
         self.latest: frozenset[str] = frozenset()
         self._signature_of = signature_of
         self._folding = Fuel(FUEL // 4 if folds else 0)
-        self._steps: dict[str, Step] = {}
+        self._steps: dict[str, CheckedStep] = {}
         self._followed: set[str] = set()
         self._diagnostics: dict[Diagnostic, None] = {}
 
@@ -89,9 +95,9 @@ class Findings:
         return scratch
 
     @property
-    def checked(self) -> Checked:
+    def checked(self) -> CheckResult:
         steps = (self._steps[step] for step in sorted(self._steps, key=_number))
-        return Checked(
+        return CheckResult(
             tuple(s if s.id in self._followed else s._replace(can_fail_after=False) for s in steps),
             tuple(sorted(self._diagnostics, key=lambda found: found.line or 0)),
         )
@@ -116,7 +122,7 @@ class Findings:
     def has_error(self, line: int | None = None) -> bool:
         return any(d.severity == "error" and line in (None, d.line) for d in self._diagnostics)
 
-    def typing(self, node: tree.Node, at: Point, *operands: Fact) -> "_Typing":
+    def typing(self, node: tree.Node, at: Point, *operands: AbstractValue) -> "_Typing":
         """Report a rule's error, unless given values that keep this code from running cause it."""
         return _Typing(self, node.line, at.live or not influence_of(operands).given)
 
@@ -141,7 +147,9 @@ class Findings:
         self._followed |= self.latest
         self.latest = frozenset()
 
-    def call(self, node: tree.ToolCall, facts: list[Fact], at: Point, may_write: bool) -> Fact:
+    def call(
+        self, node: tree.ToolCall, facts: list[AbstractValue], at: Point, may_write: bool
+    ) -> AbstractValue:
         """Record a step, given the facts about its arguments, and return those of its result."""
         is_reader = node.tool in tree.READERS
         signature = None if is_reader else self._signature(node, may_write)
@@ -162,7 +170,7 @@ class Findings:
                 spread = True
         passed = influence_of(facts)
         influence = passed | at.when
-        self._steps[node.step] = Step(
+        self._steps[node.step] = CheckedStep(
             id=node.step,
             tool=node.tool,
             args=args,
@@ -182,10 +190,14 @@ class Findings:
         steered = passed.steered or untrusted
         if is_reader:
             untrusted |= node.tool == tree.DELEGATE
-            return Fact(_record(node, untrusted), Influence(self.latest, steered or untrusted))
+            return AbstractValue(
+                _record(node, untrusted), Influence(self.latest, steered or untrusted)
+            )
         if untrusted and signature and signature.returns_for_untrusted:
-            return Fact(signature.returns_for_untrusted, Influence(self.latest, steered))
-        return Fact(signature.returns if signature else ANY, Influence(self.latest, steered))
+            return AbstractValue(signature.returns_for_untrusted, Influence(self.latest, steered))
+        return AbstractValue(
+            signature.returns if signature else ANY, Influence(self.latest, steered)
+        )
 
     def unknown_agent(self, agent: str, tool: str, line: int) -> None:
         if self.is_full and self.has_error():
@@ -216,7 +228,12 @@ class Findings:
         return signature
 
     def _fit(
-        self, node: tree.ToolCall, name: str, fact: Fact, signature: Signature | None, at: Point
+        self,
+        node: tree.ToolCall,
+        name: str,
+        fact: AbstractValue,
+        signature: Signature | None,
+        at: Point,
     ) -> None:
         wanted = signature.parameters.get(name) if signature else None
         wrong = wanted and mismatch(fact.type, wanted)
@@ -226,7 +243,7 @@ class Findings:
             hint = "Pass the right field, or convert with str(), int() or float()."
             self.report("bad_arguments", message, node.line, hint, node.step)
 
-    def _marked(self, value: Value, fact: Fact) -> Value:
+    def _marked(self, value: Value, fact: AbstractValue) -> Value:
         """The value, with what the checker knows of its origin on each unknown part."""
         data = value.data
         if value.known:

@@ -8,7 +8,7 @@ from sayso.language.builtins.table import builtin_of
 from sayso.language.check import typing_rules as rules
 from sayso.language.check.abstract_values import (
     NO_INFLUENCE,
-    Fact,
+    AbstractValue,
     Flow,
     Influence,
     Point,
@@ -46,7 +46,7 @@ class Pass:
         self._fuel = fuel
         self._infer = Inference(findings, fuel)
 
-    def run(self, body: Sequence[tree.Statement], given: Mapping[str, Fact]) -> None:
+    def run(self, body: Sequence[tree.Statement], given: Mapping[str, AbstractValue]) -> None:
         self._block(body, Flow(given, shared=frozenset(given)), _Around())
 
     def _block(self, body: Sequence[tree.Statement], flow: Flow, around: _Around) -> Flow:
@@ -110,14 +110,14 @@ class Pass:
     def _assign(
         self, target: tree.Target, source: tree.Expr, flow: Flow, at: Point, around: _Around
     ) -> Flow:
-        names: dict[str, Fact] = {}
+        names: dict[str, AbstractValue] = {}
         shared, fresh = flow.shared | target.names, frozenset[str]()
         for part, value in _pairs(target, source):
             fact = self._infer.fact(value, at, may_write=value is source)
             shared |= aliases(value).names
             fresh = (fresh - part.names) | fresh_names(part, value)
             if isinstance(part.shape, str):
-                fact = Fact(fact.type, fact.influence, self._findings.fold(value, at))
+                fact = AbstractValue(fact.type, fact.influence, self._findings.fold(value, at))
             else:
                 with self._findings.typing(part, at, fact):
                     rules.require(ITERABLES, fact.type, "Unpacking")
@@ -141,14 +141,16 @@ class Pass:
                 if symbol != "append":
                     rules.require(ITERABLES, value.type, symbol)
             added = value if symbol == "append" else value.item
-            result = Fact(row_of(current.type.item | added.type), influence_of([current, added]))
+            result = AbstractValue(
+                row_of(current.type.item | added.type), influence_of([current, added])
+            )
         else:
             result = infer.binary(node, current, symbol, value, at)
         if key:
             with self._findings.typing(node, at, whole):
                 rules.require(rules.DICT | _LIST, whole.type, "Setting an item")
             type_ = rules.with_item(whole.type, key.type, constant_of(node.key), result.type)
-            result = Fact(type_, whole.influence | key.read | result.influence)
+            result = AbstractValue(type_, whole.influence | key.read | result.influence)
         if name not in at.names:
             return self._set(flow, {}, around, flow.shared)
         kept = aliases(node.value)
@@ -164,10 +166,10 @@ class Pass:
         return self._set(flow, {name: result}, around, shared)
 
     def _remember(self, node: tree.Remember, flow: Flow, at: Point, around: _Around) -> Flow:
-        before = flow.names.get(tree.MEMORY) or Fact(type_of(EMPTY), value=EMPTY)
+        before = flow.names.get(tree.MEMORY) or AbstractValue(type_of(EMPTY), value=EMPTY)
         facts = {name: self._infer.fact(value, at) for name, value in node.values}
         added = dict_of({name: fact.type for name, fact in facts.items()})
-        after = Fact(before.type | added, influence_of([before, *facts.values()]))
+        after = AbstractValue(before.type | added, influence_of([before, *facts.values()]))
         shared = flow.shared.union(*(aliases(value).names for _, value in node.values))
         if not flow.hides_memory:
             changes = {name: self._findings.fold(value, at) for name, value in node.values}
@@ -177,7 +179,11 @@ class Pass:
         return remembered._replace(hides_memory=flow.hides_memory)
 
     def _set(
-        self, flow: Flow, names: Mapping[str, Fact], around: _Around, shared: frozenset[str]
+        self,
+        flow: Flow,
+        names: Mapping[str, AbstractValue],
+        around: _Around,
+        shared: frozenset[str],
     ) -> Flow:
         if (when := around.when | (flow.jumped or NO_INFLUENCE)) is not NO_INFLUENCE:
             names = {name: fact.under(when) for name, fact in names.items()}
@@ -252,7 +258,7 @@ class Pass:
             if before:
                 names[name] = _varying(before.either(again or before))
             elif again:
-                names[name] = Fact(again.type, again.influence, unset_at=at.branches)
+                names[name] = AbstractValue(again.type, again.influence, unset_at=at.branches)
             self._fuel.spend(NODE_COST + names[name].type.size)
         merged = entry._replace(names={}).merge(carried._replace(names={}))
         return merged._replace(names=names, live=entry.live)
@@ -269,7 +275,11 @@ class Pass:
 
 def _pairs(target: tree.Target, value: tree.Expr) -> Iterable[tuple[tree.Target, tree.Expr]]:
     """`a, b = x, y` as two assignments, so that `a` does not seem to depend on `y`."""
-    if isinstance(value, tree.Row) and value.kind != "set" and not isinstance(target.shape, str):
+    if (
+        isinstance(value, tree.ListLiteral)
+        and value.kind != "set"
+        and not isinstance(target.shape, str)
+    ):
         starred = any(part.starred for part in target.shape)
         spread = any(isinstance(item, tree.Spread) for item in value.items)
         if len(target.shape) == len(value.items) and not (starred or spread):
@@ -277,7 +287,7 @@ def _pairs(target: tree.Target, value: tree.Expr) -> Iterable[tuple[tree.Target,
     return [(target, value)]
 
 
-def _changes_in_place(current: Fact, symbol: str, value: Fact) -> bool:
+def _changes_in_place(current: AbstractValue, symbol: str, value: AbstractValue) -> bool:
     """Whether Python would change the value itself, as it does a list for `+=`."""
     if symbol in ("append", "extend"):
         return True
@@ -302,5 +312,5 @@ def _widened(flow: Flow, before: Flow) -> Flow:
     return flow._replace(names=names)
 
 
-def _varying(fact: Fact) -> Fact:
-    return Fact(fact.type, fact.influence)
+def _varying(fact: AbstractValue) -> AbstractValue:
+    return AbstractValue(fact.type, fact.influence)

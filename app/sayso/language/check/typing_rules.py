@@ -4,7 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 
 from sayso.language.builtins.methods import Method
 from sayso.language.builtins.table import Builtin, Gives, misused
-from sayso.language.check.abstract_values import NO_INFLUENCE, Fact, Influence, influence_of
+from sayso.language.check.abstract_values import (
+    NO_INFLUENCE,
+    AbstractValue,
+    Influence,
+    influence_of,
+)
 from sayso.language.check.types import (
     ITERABLES,
     NOTHING,
@@ -117,22 +122,26 @@ def require_form(call: tree.Apply) -> None:
 
 
 def builtin_fact(
-    name: str, builtin: Builtin, args: Sequence[Fact], named: Mapping[str, Fact], rank: Fact | None
-) -> Fact:
+    name: str,
+    builtin: Builtin,
+    args: Sequence[AbstractValue],
+    named: Mapping[str, AbstractValue],
+    rank: AbstractValue | None,
+) -> AbstractValue:
     """`rank` is what a `key=` gives."""
     if args and builtin.takes:
         require(builtin.takes, args[0].type, f"{name}()")
     if name in ("min", "max") and len(args) > 1:
-        args = [Fact(row_of(union(arg.type for arg in args)), influence_of(args))]
+        args = [AbstractValue(row_of(union(arg.type for arg in args)), influence_of(args))]
     given = [*args, *named.values()]
     type_, choice = _RESULTS[builtin.gives](*(fact.type for fact in given)), NO_INFLUENCE
     if name in ("min", "max", "sorted"):
-        choice = (rank or args[0]).read | named.get("reverse", Fact(NOTHING)).read
+        choice = (rank or args[0]).read | named.get("reverse", AbstractValue(NOTHING)).read
     elif name in ("set", "dict", "range", "match"):  # how many items there are depends on all of it
         choice = Influence(steered=_untrusted(*(fact.type for fact in given)))
     elif builtin.takes == ITERABLES:
         choice = influence_of(fact.item for fact in args)
-    return Fact(type_, influence_of(given) | choice)
+    return AbstractValue(type_, influence_of(given) | choice)
 
 
 def _untrusted(*types: Type) -> bool:
@@ -174,27 +183,31 @@ _RESULTS: Mapping[Gives, Callable[..., Type]] = {
 }
 
 
-def method_fact(name: str, method: Method, source: Fact, args: Sequence[Fact], key: object) -> Fact:
+def method_fact(
+    name: str, method: Method, source: AbstractValue, args: Sequence[AbstractValue], key: object
+) -> AbstractValue:
     """`key` is the first argument, if that is a constant."""
     require(method.receivers, source.type, f".{name}()")
     whole, influence = source.type, influence_of([source, *args])
     untrusted = any(fact.type.untrusted for fact in (source, *args))
     match method.gives:
         case "str" | "int" | "bool":
-            return Fact(scalar(method.gives, untrusted), influence)
+            return AbstractValue(scalar(method.gives, untrusted), influence)
         case "strs" | "parts":
             pieces = row_of(scalar("str", untrusted), "list" if method.gives == "strs" else "tuple")
-            return Fact(pieces, influence | Influence(steered=untrusted))
+            return AbstractValue(pieces, influence | Influence(steered=untrusted))
         case "item":
             found = whole.part(key) if isinstance(key, str) else whole.any_part
-            return Fact(found | (args[1].type if args[1:] else _NONE), influence | args[0].read)
+            return AbstractValue(
+                found | (args[1].type if args[1:] else _NONE), influence | args[0].read
+            )
         case "keys":
-            return Fact(row_of(whole.item), influence)
+            return AbstractValue(row_of(whole.item), influence)
         case "values":
-            return Fact(row_of(whole.any_part), influence)
+            return AbstractValue(row_of(whole.any_part), influence)
         case "pairs":
-            return Fact(row_of(tuple_of(whole.item, whole.any_part)), influence)
-    return Fact(whole, influence)
+            return AbstractValue(row_of(tuple_of(whole.item, whole.any_part)), influence)
+    return AbstractValue(whole, influence)
 
 
 def mismatch(given: Type, wanted: Type) -> tuple[Type, Type] | None:

@@ -7,33 +7,49 @@ from sayso.language.eval.expressions import Interpreter, Place
 from sayso.language.eval.results import (
     Answer,
     Ask,
-    Call,
     CallFailed,
+    CallFailure,
     CheckFailed,
     End,
+    EvaluationFailed,
     Explain,
-    Failure,
-    Fault,
     Refuse,
     Replan,
     Results,
+    ToolCall,
 )
-from sayso.language.eval.scheduling import Failed, Forecast, Halt, Reads, Schedule
-from sayso.language.eval.statements import Block, Cursor, Walk
+from sayso.language.eval.scheduling import Failed, Forecast, Halt, ReadSchedule, Schedule
+from sayso.language.eval.statements import Block, Cursor, StatementRunner
 from sayso.language.limits import EvaluationError, Fuel
-from sayso.language.syntax.parser import Expression, Plan
+from sayso.language.syntax.parser import Expression, ParsedPlan
 from sayso.language.values import Value, unknown
 
 __all__ = [
-    "Answer", "Ask", "Call", "CallFailed", "CheckFailed", "Cursor", "End", "Explain", "Failure",
-    "Fault", "Foresight", "Progress", "Refuse", "Replan", "Results", "advance", "evaluate",
-    "foresee", "start",
+    "Answer",
+    "Ask",
+    "CallFailed",
+    "CallFailure",
+    "CheckFailed",
+    "Cursor",
+    "End",
+    "EvaluationFailed",
+    "Explain",
+    "Lookahead",
+    "PlanProgress",
+    "Refuse",
+    "Replan",
+    "Results",
+    "ToolCall",
+    "advance",
+    "evaluate",
+    "foresee",
+    "start",
 ]  # fmt: skip
 
 
-class Progress(NamedTuple):
+class PlanProgress(NamedTuple):
     cursor: Cursor
-    ready: tuple[Call, ...]
+    ready: tuple[ToolCall, ...]
     """Calls that have no result and may be made now: any number of reads, or one write."""
     end: End | None
     """Set exactly when nothing is ready."""
@@ -43,46 +59,48 @@ class Progress(NamedTuple):
     """What `remember` has settled so far. A value of None forgets the name."""
 
 
-class Foresight(NamedTuple):
-    writes: tuple[Call, ...]
+class Lookahead(NamedTuple):
+    writes: tuple[ToolCall, ...]
     """In order. Each will be sent with the arguments that are known here, or not at all."""
     complete: bool
     """Whether the plan ends after these, so that there are no others."""
-    fault: Fault | None
+    fault: EvaluationFailed | None
     """An error that the plan will come to, unless something before it fails."""
 
 
-def start(plan: Plan, given: Mapping[str, Value]) -> Cursor:
+def start(plan: ParsedPlan, given: Mapping[str, Value]) -> Cursor:
     return Cursor(Block(plan.body), dict(given))
 
 
-def advance(cursor: Cursor, results: Results, is_write: Callable[[str], bool]) -> Progress:
+def advance(cursor: Cursor, results: Results, is_write: Callable[[str], bool]) -> PlanProgress:
     """The calls that are ready, or the end.
 
     An end waits for every earlier call, or timing would decide how a plan ends.
     """
     schedule = Schedule(results, is_write)
-    walk = Walk(cursor, schedule)
+    walk = StatementRunner(cursor, schedule)
     end = walk.run()
     cursor = walk.cursor
     ready = tuple(schedule.pending)
-    return Progress(cursor, ready, None if ready else end, cursor.held, cursor.remembered)
+    return PlanProgress(cursor, ready, None if ready else end, cursor.held, cursor.remembered)
 
 
-def foresee(cursor: Cursor, results: Results, is_write: Callable[[str], bool]) -> Foresight:
+def foresee(cursor: Cursor, results: Results, is_write: Callable[[str], bool]) -> Lookahead:
     """The writes that have no result yet, as far as they can be told."""
     forecast = Forecast(results, is_write)
-    end = Walk(cursor, forecast).run()
+    end = StatementRunner(cursor, forecast).run()
     complete = isinstance(end, (Answer, Explain, Ask, Refuse))
-    return Foresight(tuple(forecast.writes), complete, end if isinstance(end, Fault) else None)
+    return Lookahead(
+        tuple(forecast.writes), complete, end if isinstance(end, EvaluationFailed) else None
+    )
 
 
 def evaluate(
     expression: Expression, scope: Mapping[str, Value], results: Results = lambda call: None
-) -> Value | Failure | None:
+) -> Value | CallFailure | None:
     """The value of a contract's expression, or None while one of its calls is pending."""
-    reads = Reads(results)
-    outcome: Value | Failure
+    reads = ReadSchedule(results)
+    outcome: Value | CallFailure
     try:
         outcome = Interpreter(scope, reads, Fuel()).value(expression.body, Place({}, ""))
     except Halt:
@@ -90,5 +108,5 @@ def evaluate(
     except Failed as failed:
         outcome = failed.end.failure
     except EvaluationError as error:
-        outcome = Failure(error.message, answered=False)
+        outcome = CallFailure(error.message, answered=False)
     return None if reads.pending else outcome

@@ -11,8 +11,8 @@ from sayso.language.builtins.formatting import as_text, formatted
 from sayso.language.builtins.methods import call_method
 from sayso.language.builtins.table import builtin_of, method_of, require_count
 from sayso.language.diagnostics import suggest
-from sayso.language.eval.results import Call
-from sayso.language.eval.scheduling import Failed, Halt, Lost, Reads, result_of
+from sayso.language.eval.results import ToolCall
+from sayso.language.eval.scheduling import Failed, Halt, Lost, ReadSchedule, result_of
 from sayso.language.limits import CALL_COST, NODE_COST, EvaluationError, Fuel, TooLarge
 from sayso.language.syntax import tree
 from sayso.language.values import (
@@ -60,7 +60,7 @@ def bind(fuel: Fuel, target: tree.Target, value: Value) -> dict[str, Value]:
 
 
 class Interpreter:
-    def __init__(self, scope: Mapping[str, Value], calls: Reads, fuel: Fuel) -> None:
+    def __init__(self, scope: Mapping[str, Value], calls: ReadSchedule, fuel: Fuel) -> None:
         self._scope = scope
         self._calls = calls
         self._fuel = fuel
@@ -111,12 +111,12 @@ class Interpreter:
                 items += spread
         return Gap(waiting_for(*items)) if has_gap else items
 
-    def _row(self, node: tree.Row, at: Place) -> Value:
+    def _row(self, node: tree.ListLiteral, at: Place) -> Value:
         items = self._items(node.items, at)
         self._fuel.spend(NODE_COST)
         return items.until if isinstance(items, Gap) else op.row(self._fuel, node.kind, items)
 
-    def _dict(self, node: tree.Dict, at: Place) -> Value:
+    def _dict(self, node: tree.DictLiteral, at: Place) -> Value:
         pairs: list[tuple[Value, Value]] = []
         for key, part in node.pairs:
             if key:
@@ -172,7 +172,7 @@ class Interpreter:
                 return value
         return self.value(node.operands[-1], at)
 
-    def _choice(self, node: tree.Choice, at: Place) -> Value:
+    def _choice(self, node: tree.Conditional, at: Place) -> Value:
         condition = self.value(node.condition, at)
         if condition.data is UNKNOWN:
             return self.skip((node.then, node.otherwise), condition, at)
@@ -314,7 +314,7 @@ class Interpreter:
                 raise
         return result_of(*self._unsettled[before:]) if len(self._unsettled) > before else value
 
-    def _method(self, node: tree.Method, at: Place) -> Value:
+    def _method(self, node: tree.MethodCall, at: Place) -> Value:
         self._fuel.spend(2 * NODE_COST)
         method_of(node)
         source = self.value(node.source, at)
@@ -331,7 +331,7 @@ class Interpreter:
                 raise Halt  # not even the names of its arguments could be shown
         else:
             self._fuel.spend(sum([value.weight for value in args.values()]))
-            if result := self._calls.make(Call(step, node.tool, args, node.line)):
+            if result := self._calls.make(ToolCall(step, node.tool, args, node.line)):
                 return result
         self._unsettled.append(step)
         return result_of(step)
@@ -339,19 +339,19 @@ class Interpreter:
 
 _RULES: Mapping[type[tree.Expr], Callable[[Interpreter, Any, Place], Value]] = {
     tree.Name: Interpreter._name,
-    tree.Row: Interpreter._row,
-    tree.Dict: Interpreter._dict,
+    tree.ListLiteral: Interpreter._row,
+    tree.DictLiteral: Interpreter._dict,
     tree.Index: Interpreter._index,
     tree.Slice: Interpreter._slice,
     tree.Unary: Interpreter._unary,
     tree.Binary: Interpreter._binary,
     tree.Compare: Interpreter._compare,
     tree.Logic: Interpreter._logic,
-    tree.Choice: Interpreter._choice,
+    tree.Conditional: Interpreter._choice,
     tree.Text: Interpreter._text,
     tree.Formatted: Interpreter._formatted,
     tree.Comprehension: Interpreter._comprehension,
     tree.Apply: Interpreter._apply,
-    tree.Method: Interpreter._method,
+    tree.MethodCall: Interpreter._method,
     tree.ToolCall: Interpreter._tool_call,
 }

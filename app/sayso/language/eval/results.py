@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sayso.language.values import Value
 
 
-class Call(NamedTuple):
+class ToolCall(NamedTuple):
     step: str
     """With an index for each loop and comprehension around it: `s3[1][0]`."""
     tool: str
@@ -16,14 +16,14 @@ class Call(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Failure:
+class CallFailure:
     message: str
     answered: bool
     """Whether the tool itself answered with an error, which `attempt` turns into None."""
     cause: object = None
 
 
-Results = Callable[[Call], Value | Failure | None]
+Results = Callable[[ToolCall], Value | CallFailure | None]
 """What came of a call, or None if nothing has yet."""
 
 
@@ -66,12 +66,12 @@ class CheckFailed:
 
 @dataclass(frozen=True)
 class CallFailed:
-    call: Call
-    failure: Failure
+    call: ToolCall
+    failure: CallFailure
 
 
 @dataclass(frozen=True)
-class Fault:
+class EvaluationFailed:
     """An error in evaluation."""
 
     code: str
@@ -80,4 +80,4 @@ class Fault:
     hint: str | None = None
 
 
-End = Answer | Explain | Replan | Ask | Refuse | CheckFailed | CallFailed | Fault
+End = Answer | Explain | Replan | Ask | Refuse | CheckFailed | CallFailed | EvaluationFailed

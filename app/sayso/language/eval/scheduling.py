@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 
-from sayso.language.eval.results import Call, CallFailed, Failure, Results
+from sayso.language.eval.results import CallFailed, CallFailure, Results, ToolCall
 from sayso.language.limits import EvaluationError
 from sayso.language.syntax.tree import READERS, UNDO
 from sayso.language.values import UNKNOWN, Origin, Value, waiting_for
@@ -27,20 +27,20 @@ def result_of(*steps: str) -> Value:
     return Value(UNKNOWN, Origin(frozenset(steps)))
 
 
-class Reads:
+class ReadSchedule:
     """Every call whose arguments are known is asked for at once. Enough for one expression."""
 
     def __init__(self, results: Results) -> None:
         self._results = results
-        self.pending: list[Call] = []
+        self.pending: list[ToolCall] = []
 
-    def make(self, call: Call) -> Value | None:
+    def make(self, call: ToolCall) -> Value | None:
         """The call's result, or None if it has none yet."""
         if missing := [value for value in call.args.values() if not value.known]:
             self.defer([call.step], waiting_for(*missing))
             return None
         result = self._results(call)
-        if isinstance(result, Failure):
+        if isinstance(result, CallFailure):
             raise Failed(CallFailed(call, result))
         if result is None:
             self.pending.append(call)
@@ -53,7 +53,7 @@ class Reads:
         return tool == UNDO
 
 
-class Schedule(Reads):
+class Schedule(ReadSchedule):
     """Reads run side by side; a write runs alone, after everything before it."""
 
     def __init__(self, results: Results, is_write: Callable[[str], bool]) -> None:
@@ -64,7 +64,7 @@ class Schedule(Reads):
     def is_write(self, tool: str) -> bool:
         return tool == UNDO or (tool not in READERS and self._is_write(tool))
 
-    def make(self, call: Call) -> Value | None:
+    def make(self, call: ToolCall) -> Value | None:
         write = self.is_write(call.tool)
         if write and self.pending:
             raise Halt
@@ -87,13 +87,13 @@ class Forecast(Schedule):
 
     def __init__(self, results: Results, is_write: Callable[[str], bool]) -> None:
         super().__init__(results, is_write)
-        self.writes: list[Call] = []
+        self.writes: list[ToolCall] = []
 
-    def make(self, call: Call) -> Value | None:
+    def make(self, call: ToolCall) -> Value | None:
         write = self.is_write(call.tool)
         result = None
         if not self.writes and not (write and self.pending):
-            result = Reads.make(self, call)
+            result = ReadSchedule.make(self, call)
         if write and result is None:
             self.writes.append(call)
             self.pending.append(call)

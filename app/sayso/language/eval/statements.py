@@ -15,12 +15,12 @@ from sayso.language.eval.results import (
     Ask,
     CheckFailed,
     End,
+    EvaluationFailed,
     Explain,
-    Fault,
     Refuse,
     Replan,
 )
-from sayso.language.eval.scheduling import Failed, Halt, Lost, Reads
+from sayso.language.eval.scheduling import Failed, Halt, Lost, ReadSchedule
 from sayso.language.limits import FUEL, NODE_COST, EvaluationError, Fuel, TooLarge
 from sayso.language.syntax import tree
 from sayso.language.values import UNKNOWN, Value, truthy, waiting_for
@@ -60,8 +60,8 @@ class Cursor(NamedTuple):
     """Whether the plan has made `memory` a variable of its own, which `remember` leaves alone."""
 
 
-class Walk:
-    def __init__(self, cursor: Cursor, calls: Reads) -> None:
+class StatementRunner:
+    def __init__(self, cursor: Cursor, calls: ReadSchedule) -> None:
         self._calls = calls
         self._frame = cursor.frame
         self._scope = dict(cursor.scope)
@@ -96,7 +96,7 @@ class Walk:
         except Failed as failed:
             return failed.end
         except EvaluationError as error:
-            return Fault(error.code, error.message, error.line or self._line, error.hint)
+            return EvaluationFailed(error.code, error.message, error.line or self._line, error.hint)
 
     def _step(self, frame: Frame) -> End | None:
         self._fuel.spend(NODE_COST)

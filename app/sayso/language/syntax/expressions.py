@@ -47,7 +47,7 @@ def syntax_error(message: str, line: int, hint: str, code: str = "syntax") -> Di
 
 def _is_view(node: tree.Expr) -> bool:
     """Here it is a list, which compares otherwise than Python's view of a dict does."""
-    return isinstance(node, tree.Method) and node.name in ("keys", "values", "items")
+    return isinstance(node, tree.MethodCall) and node.name in ("keys", "values", "items")
 
 
 class ExpressionParser:
@@ -127,14 +127,14 @@ class ExpressionParser:
         return tree.Name(node.lineno, self.name(node, node.id))
 
     def _row(self, node: ast.List | ast.Tuple | ast.Set) -> tree.Expr:
-        return tree.Row(node.lineno, _ROWS[type(node)], self._items(node.elts))
+        return tree.ListLiteral(node.lineno, _ROWS[type(node)], self._items(node.elts))
 
     def _dict(self, node: ast.Dict) -> tree.Expr:
         pairs = tuple(
             (self.expression(key) if key else None, self.expression(value))
             for key, value in zip(node.keys, node.values, strict=True)
         )
-        return tree.Dict(node.lineno, pairs)
+        return tree.DictLiteral(node.lineno, pairs)
 
     def _joined(self, node: ast.JoinedStr) -> tree.Expr:
         return tree.Text(node.lineno, tuple(map(self.expression, node.values)))
@@ -165,7 +165,9 @@ class ExpressionParser:
         return tree.Logic(node.lineno, "and" if isinstance(node.op, ast.And) else "or", operands)
 
     def _choice(self, node: ast.IfExp) -> tree.Expr:
-        return tree.Choice(node.lineno, *map(self.expression, (node.body, node.test, node.orelse)))
+        return tree.Conditional(
+            node.lineno, *map(self.expression, (node.body, node.test, node.orelse))
+        )
 
     def key(self, node: ast.Attribute | ast.Subscript) -> tree.Expr:
         if isinstance(node, ast.Subscript):
@@ -213,7 +215,7 @@ class ExpressionParser:
     ) -> tree.Expr:
         self.descend(node, len(node.generators))
         element = (
-            tree.Row(node.lineno, "tuple", self._items([node.key, node.value]))
+            tree.ListLiteral(node.lineno, "tuple", self._items([node.key, node.value]))
             if isinstance(node, ast.DictComp)
             else self.expression(node.elt)
         )
@@ -274,7 +276,7 @@ class ExpressionParser:
                 step, keywords = self._next_step(), self._keywords(node.keywords)
                 return tree.ToolCall(line, step, tool, keywords, None in [k.name for k in keywords])
             case ast.Attribute(value=source, attr=name):
-                return tree.Method(
+                return tree.MethodCall(
                     line,
                     self.expression(source),
                     self.name(node, name),
@@ -337,9 +339,9 @@ class ExpressionParser:
                     self._note_model_use(node, line)
                 return tree.Lambda(line, item.name, tree.Apply(line, name, (item,)))
             case ast.Attribute(value=ast.Name(id="str"), attr=name):
-                return tree.Lambda(line, item.name, tree.Method(line, item, name, ()))
+                return tree.Lambda(line, item.name, tree.MethodCall(line, item, name, ()))
             case ast.Attribute(value=source, attr=name):
-                method = tree.Method(line, self.expression(source), name, (item,))
+                method = tree.MethodCall(line, self.expression(source), name, (item,))
                 return tree.Lambda(line, item.name, method)
             case ast.Constant(value=None):
                 return None

@@ -15,13 +15,13 @@ from sayso.language.syntax import tree
 from sayso.language.syntax.expressions import TOO_NESTED, syntax_error
 from sayso.language.syntax.statements import StatementParser
 
-__all__ = ["Expression", "Invalid", "Plan", "identifier", "parse_expression", "parse_plan"]
+__all__ = ["Expression", "Invalid", "ParsedPlan", "identifier", "parse_expression", "parse_plan"]
 
 _RESERVED = re.compile(rf"[(,.]\s*({'|'.join(keyword.kwlist)})\s*=(?!=)|\.(from|in|class|import)\b")
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class ParsedPlan:
     text: str
     body: tuple[tree.Statement, ...]
     model_uses: tuple[tuple[str, int], ...]
@@ -51,7 +51,7 @@ class Expression:
 
 
 @lru_cache(maxsize=256)
-def parse_plan(text: str, agents: frozenset[str] = frozenset()) -> Plan:
+def parse_plan(text: str, agents: frozenset[str] = frozenset()) -> ParsedPlan:
     """Parse a plan, or raise `Invalid`. `x.name(...)` is a tool call when `x` is in `agents`."""
     source = _source(text)
     if source.lstrip("\n")[:1].isspace():
@@ -62,7 +62,7 @@ def parse_plan(text: str, agents: frozenset[str] = frozenset()) -> Plan:
     parser = StatementParser(source, agents)
     body = parser.block(statements)
     parser.finish()
-    return Plan(text, body, tuple(parser.model_uses), frozenset(parser.variables))
+    return ParsedPlan(text, body, tuple(parser.model_uses), frozenset(parser.variables))
 
 
 @lru_cache(maxsize=4096)

@@ -102,7 +102,7 @@ class StatementParser(ExpressionParser):
                 if calls_too or reader.assigns & tree.free_names(items):
                     message = "This generator reads something that may change while it is in use."
                     self.refuse(node, message, "Use a for loop over a list, with the test inside.")
-            case tree.Apply(name="enumerate" | "zip") | tree.Choice() | tree.Logic():
+            case tree.Apply(name="enumerate" | "zip") | tree.Conditional() | tree.Logic():
                 for part in items.children:
                     if isinstance(part, tree.Expr):
                         self._refuse_lazy(node, part, reader)

@@ -20,14 +20,14 @@ MEMORY = "memory"
 
 
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
-class _Frozen:
+class _Immutable:
     """Frozen by the type checker. Freezing at run time makes nodes slow to build."""
 
     def __init_subclass__(cls) -> None:
         dataclass(eq=False)(cls)
 
 
-class Node(_Frozen):
+class Node(_Immutable):
     line: int
 
     @cached_property
@@ -88,12 +88,12 @@ class Spread(Expr):
     source: Expr
 
 
-class Row(Expr):
+class ListLiteral(Expr):
     kind: Literal["list", "tuple", "set"]
     items: tuple[Expr, ...]
 
 
-class Dict(Expr):
+class DictLiteral(Expr):
     pairs: tuple[tuple[Expr | None, Expr], ...]
     """A key of None stands for `**`."""
 
@@ -131,7 +131,7 @@ class Logic(Expr):
     operands: tuple[Expr, ...]
 
 
-class Choice(Expr):
+class Conditional(Expr):
     then: Expr
     condition: Expr
     otherwise: Expr
@@ -184,7 +184,7 @@ class Apply(Expr):
     key: Lambda | None = None
 
 
-class Method(Expr):
+class MethodCall(Expr):
     source: Expr
     name: str
     args: tuple[Expr, ...]

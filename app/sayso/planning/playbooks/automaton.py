@@ -69,7 +69,7 @@ class _Moves:
     ends: list[tuple[str, _Fills]] = field(default_factory=list)
 
 
-class _Reading(NamedTuple):
+class _Parse(NamedTuple):
     literals: int = 0
     typed: int = 0
     """Words taken by slots that are choosier than text. They break a tie."""
@@ -80,7 +80,7 @@ class _Reading(NamedTuple):
         return self.literals, self.typed
 
 
-_OpenTexts = dict[tuple[Slot, _State], tuple[_Reading, int]]
+_OpenTexts = dict[tuple[Slot, _State], tuple[_Parse, int]]
 """Text slots that are taking words: the reading up to each, and the word that it began with."""
 
 
@@ -123,7 +123,7 @@ class Automaton:
             return
         ends = [
             (-reading.literals, -reading.typed, self._rank[owner], owner, reading.fills + tags)
-            for state, reading in _Walk(self._start, words).finish().items()
+            for state, reading in _Search(self._start, words).finish().items()
             for owner, tags in state.moves.ends
         ]
         for *_, owner, fills in sorted(ends, key=lambda end: end[:3]):
@@ -136,7 +136,7 @@ class Automaton:
             yield owner, slots
 
 
-class _Walk:
+class _Search:
     """One intent's way through the graph."""
 
     def __init__(self, start: _State, words: list[Word]) -> None:
@@ -144,10 +144,10 @@ class _Walk:
         self._words = words
         self._values: dict[tuple[str, int], list[tuple[int, int | slice]]] = {}
 
-    def finish(self) -> dict[_State, _Reading]:
+    def finish(self) -> dict[_State, _Parse]:
         """The best reading at each state that all the words can lead to."""
-        reached: list[dict[_State, _Reading]] = [{} for _ in range(len(self._words) + 1)]
-        reached[0][self._start] = _Reading()
+        reached: list[dict[_State, _Parse]] = [{} for _ in range(len(self._words) + 1)]
+        reached[0][self._start] = _Parse()
         texts: _OpenTexts = {}
         for at, word in enumerate(self._words):
             if texts and word.starts_clause and (owners := self._opened_at(at)):
@@ -167,28 +167,28 @@ class _Walk:
                 self._close(texts, at + 1, reached[at + 1])
         return reached[-1]
 
-    def _close(self, texts: _OpenTexts, stop: int, reached: dict[_State, _Reading]) -> None:
+    def _close(self, texts: _OpenTexts, stop: int, reached: dict[_State, _Parse]) -> None:
         """Let each text slot end here, if its pattern could go on with the next word."""
         following = self._words[stop].text if stop < len(self._words) else None
         for (slot, then), ((literals, typed, fills), first) in texts.items():
             moves = then.moves
             if following is None or following in moves.words or moves.values or moves.texts:
                 fills += ((slot.name, slice(first, stop)),)
-                _keep_best(reached, then, _Reading(literals, typed, fills))
+                _keep_best(reached, then, _Parse(literals, typed, fills))
 
     def _steps(
-        self, state: _State, reading: _Reading, at: int
-    ) -> Iterator[tuple[int, _State, _Reading]]:
+        self, state: _State, reading: _Parse, at: int
+    ) -> Iterator[tuple[int, _State, _Parse]]:
         """Past a literal word, or a slot that is not free text."""
         literals, typed, fills = reading
         for then, tags in state.moves.words.get(self._words[at].text, ()):
-            yield at + 1, then, _Reading(literals + 1, typed, fills + tags)
+            yield at + 1, then, _Parse(literals + 1, typed, fills + tags)
         for slot, then, tags in state.moves.values:
             if (slot.kind, at) not in self._values:
                 self._values[slot.kind, at] = list(self._values_at(slot.kind, at))
             for stop, value in self._values[slot.kind, at]:
                 filled = (*fills, *tags, (slot.name, value))
-                yield stop, then, _Reading(literals, typed + stop - at, filled)
+                yield stop, then, _Parse(literals, typed + stop - at, filled)
 
     def _opened_at(self, first: int) -> set[str]:
         """Whose action starts here: its words run to a pattern's end or up to a text slot.
@@ -196,7 +196,7 @@ class _Walk:
         The longest opening counts, so "I want to check out" is not "I want" something.
         """
         owners: set[str] = set()
-        reached: dict[int, dict[_State, _Reading]] = {first: {self._start: _Reading()}}
+        reached: dict[int, dict[_State, _Parse]] = {first: {self._start: _Parse()}}
         while reached:
             at = min(reached)
             states = reached.pop(at)
@@ -226,6 +226,6 @@ class _Walk:
         return at == len(self._words) or not self._words[at].joined
 
 
-def _keep_best(readings: dict[_State, _Reading], state: _State, reading: _Reading) -> None:
+def _keep_best(readings: dict[_State, _Parse], state: _State, reading: _Parse) -> None:
     if state not in readings or reading.score > readings[state].score:
         readings[state] = reading

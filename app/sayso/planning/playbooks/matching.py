@@ -8,11 +8,11 @@ from sayso.contracts.configuration import Playbook
 from sayso.core.request import MAX_INTENT
 from sayso.planning.playbooks.automaton import Automaton
 from sayso.planning.playbooks.patterns import example, parse, slot_names
-from sayso.planning.playbooks.prune_branches import tailor
+from sayso.planning.playbooks.prune_branches import prune_branches
 
 
 @dataclass(frozen=True, slots=True)
-class Match:
+class PlaybookMatch:
     name: str
     playbook: Playbook
     """With its plan and success checks tailored to the slots."""
@@ -30,7 +30,7 @@ class Playbooks:
             self._slots[name] = sorted(frozenset().union(*slots))
             self._automaton.add(name, playbook.patterns, playbook.phrases)
 
-    def match(self, intent: str) -> Match | None:
+    def match(self, intent: str) -> PlaybookMatch | None:
         """The playbook that matches the whole intent with most literal words, a catch-all last."""
         readings = self._automaton.readings(intent) if len(intent) <= MAX_INTENT else ()
         best = min(readings, key=lambda each: self._playbooks[each[0]].catch_all, default=None)
@@ -39,10 +39,10 @@ class Playbooks:
         name, filled = best
         slots = {slot: filled.get(slot) for slot in self._slots[name]}
         playbook = self._playbooks[name]
-        plan, goal = tailor(playbook.plan, slots) or "pass", playbook.goal
+        plan, goal = prune_branches(playbook.plan, slots) or "pass", playbook.goal
         if goal.success:
-            goal = goal.model_copy(update={"success": tailor(goal.success, slots) or None})
-        return Match(name, playbook.model_copy(update={"plan": plan, "goal": goal}), slots)
+            goal = goal.model_copy(update={"success": prune_branches(goal.success, slots) or None})
+        return PlaybookMatch(name, playbook.model_copy(update={"plan": plan, "goal": goal}), slots)
 
     def abilities(self) -> list[str]:
         """What can be asked for, to show when nothing matched."""

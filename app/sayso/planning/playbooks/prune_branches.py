@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 
-def tailor(plan: str, slots: Mapping[str, object]) -> str:
+def prune_branches(plan: str, slots: Mapping[str, object]) -> str:
     """The same plan with each `if slot:` replaced by the branch that it takes. It may be empty."""
     return _tailor(plan, frozenset((name, bool(value)) for name, value in slots.items()))
 

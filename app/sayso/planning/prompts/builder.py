@@ -16,12 +16,12 @@ from sayso.core import events as e
 from sayso.core.end.verdict import status_of
 from sayso.core.models import tasks
 from sayso.core.outcomes import Status
-from sayso.core.request import Said
-from sayso.core.selectors import given_names, goal_of, setting_of
-from sayso.core.state import Run
+from sayso.core.request import DialogueTurn
+from sayso.core.selectors import given_names, goal_of, policy_context_of
+from sayso.core.state import RunState
 from sayso.language.values import Value, fields, load
-from sayso.planning.prompts.renderer import Sight, readers_sight
-from sayso.planning.prompts.tool_list import toolbox
+from sayso.planning.prompts.renderer import PromptRenderer, renderer_for_reader
+from sayso.planning.prompts.tool_list import describe_tools
 
 Section = tuple[str, str | None]
 
@@ -32,29 +32,29 @@ class _Masked(str):
     __slots__ = ()
 
 
-def brief(run: Run, rulebook: Rulebook, task: tasks.Task) -> tuple[e.Message, ...]:
+def build_prompt(run: RunState, rulebook: Rulebook, task: tasks.Task) -> tuple[e.Message, ...]:
     """The stable part first, so that a provider can cache it."""
     eyes = _Eyes(run, rulebook)
     rounds: Iterable[tuple[str, str]] = ()
     match task:
-        case tasks.WritePlan(goal):
+        case tasks.PlanTask(goal):
             system = [prompt("planner"), prompt("language"), prompt("examples"), eyes.tools()]
             sections = [*eyes.situation(), *eyes.history(), *eyes.request(goal)]
-        case tasks.WriteGoal():
+        case tasks.GoalTask():
             system = [prompt("goal"), prompt("language"), eyes.tools(reads_only=True)]
             sections = [*eyes.situation(), *eyes.request(goal_of(run))]
-        case tasks.Criticise():
+        case tasks.CriticTask():
             critic = prompt("critic").replace("{defects}", ", ".join(get_args(e.Defect)))
             system = [critic, prompt("language"), eyes.tools()]
             sections = [*eyes.situation(), *eyes.request(goal_of(run)), *eyes.work(task)]
-        case tasks.Extract() | tasks.Explain():
-            sight, extracts = readers_sight(run.vault), isinstance(task, tasks.Extract)
+        case tasks.ExtractTask() | tasks.ExplainTask():
+            sight, extracts = renderer_for_reader(run.vault), isinstance(task, tasks.ExtractTask)
             system = [prompt("extract" if extracts else "explain")]
             sections = [("Data", sight.show(task.data)), ("Task", sight.words(task.instruction))]
-            if isinstance(task, tasks.Extract):
+            if isinstance(task, tasks.ExtractTask):
                 sections += [_wanted(task.fields), ("Your last reply was wrong", task.mistake)]
-        case tasks.Delegate():
-            sight = readers_sight(run.vault)
+        case tasks.DelegateTask():
+            sight = renderer_for_reader(run.vault)
             system = [prompt("delegate"), eyes.tools(reads_only=True, agent=task.agent)]
             sections = [("Objective", sight.words(task.objective)), _wanted(task.fields)]
             sections.append(("Calls that you have left", str(task.calls_left)))
@@ -82,13 +82,13 @@ def _wanted(wanted: Mapping[str, str]) -> Section:
 
 
 class _Eyes:
-    def __init__(self, run: Run, rulebook: Rulebook) -> None:
+    def __init__(self, run: RunState, rulebook: Rulebook) -> None:
         self._run, self._rulebook = run, rulebook
         plans = (each.event for each in run.journal if isinstance(each.event, e.Planned))
         own_plans = "\n".join(plan.text for plan in plans if plan.source == "model")
         self._setting, self._sight = (
-            setting_of(run, rulebook),
-            Sight(run.vault, own_plans=own_plans),
+            policy_context_of(run, rulebook),
+            PromptRenderer(run.vault, own_plans=own_plans),
         )
 
     def tools(self, *, reads_only: bool = False, agent: str | None = None) -> str:
@@ -101,7 +101,7 @@ class _Eyes:
         mentions = [run.start.request.intent, *run.plans_seen[-1:], *(s.told for s in run.setbacks)]
         mentions += (said.intent for said in run.start.context.dialogue[-2:])
         tools = list(filter(offered, self._rulebook.tools.values()))
-        return toolbox(tools, self._rulebook.instructions, "\n".join(mentions))
+        return describe_tools(tools, self._rulebook.instructions, "\n".join(mentions))
 
     def situation(self) -> Iterator[Section]:
         run = self._run
@@ -130,7 +130,7 @@ class _Eyes:
         wrong = _Masked(self._sight.message("\n".join(lines)))
         yield "What went wrong, oldest first (plan only what is left to do)", wrong
 
-    def work(self, task: tasks.Criticise) -> Iterator[Section]:
+    def work(self, task: tasks.CriticTask) -> Iterator[Section]:
         assert self._run.plan
         steps = self._run.plan.planned.steps
         yield "Plan", self._plan()
@@ -151,7 +151,7 @@ class _Eyes:
         lines = (f"{name} = {self._sight.show(value)}" for name, value in values.items())
         return _Masked("\n".join(lines))
 
-    def _said(self, said: Said) -> str:
+    def _said(self, said: DialogueTurn) -> str:
         lines = [f"User: {said.intent}"]
         if said.earlier_writes:
             lines.append(f"- ({said.earlier_writes} writes that are not listed)")

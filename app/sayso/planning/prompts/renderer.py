@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from sayso.core.personal.fragments import Remnants
+from sayso.core.personal.fragments import Fragments
 from sayso.language.values import Origin, Value, kind_of, literal_of, parts_of
 from sayso.privacy.vault import Vault
 
@@ -14,7 +14,7 @@ _QUOTED = re.compile(r"""('[^'\n]*'|"[^"\n]*")""")
 
 
 @dataclass(frozen=True)
-class Sight:
+class PromptRenderer:
     """Personal data is always masked. Untrusted text is only a type, unless this is a reader's."""
 
     vault: Vault
@@ -68,15 +68,15 @@ class Sight:
         return text if isinstance(value.data, bool | None) else str(self.vault.mask(text))
 
     @cached_property
-    def _remnants(self) -> Remnants:
-        return Remnants(self.vault)
+    def _remnants(self) -> Fragments:
+        return Fragments(self.vault)
 
     def _quoted(self, text: str) -> str:
         return json.dumps(_cut(text, self.most_characters), ensure_ascii=False)
 
 
-def readers_sight(vault: Vault) -> Sight:
-    return Sight(vault, True, most_items=200, most_characters=40_000, most_in_all=60_000)
+def renderer_for_reader(vault: Vault) -> PromptRenderer:
+    return PromptRenderer(vault, True, most_items=200, most_characters=40_000, most_in_all=60_000)
 
 
 def _listed(shown: list[str], count: int) -> str:

@@ -8,7 +8,7 @@ from itertools import groupby
 
 from sayso.contracts.tool import Tool
 from sayso.language.syntax.parser import identifier
-from sayso.planning.prompts.type_signatures import Shapes, one_line, words
+from sayso.planning.prompts.type_signatures import TypeSignatures, one_line, words
 
 MAX_TOOLS = 30
 MAX_PARAMETERS = 60
@@ -27,7 +27,7 @@ _OTHERS = (
 )
 
 
-def toolbox(
+def describe_tools(
     tools: Sequence[Tool], instructions: Mapping[str, str], mentions: str, how: str = _OTHERS
 ) -> str:
     """Up to `MAX_TOOLS`, the text does not depend on `mentions`, so a provider can cache it."""
@@ -64,7 +64,7 @@ def _entry(tool: Tool) -> str:
 
 def described(tool: Tool) -> tuple[str, list[str]]:
     """Its signature and its descriptions: all of the server's words that a model is shown."""
-    shapes, signature = Shapes(tool.input.source, _is_reviewed(tool)), tool.signature
+    shapes, signature = TypeSignatures(tool.input.source, _is_reviewed(tool)), tool.signature
     schemas = tool.input.source.get("properties")
     names = [name for name in signature.parameters if shapes.may_show(name)][:MAX_PARAMETERS]
     parameters, notes = [], [_description(tool)]
@@ -77,7 +77,7 @@ def described(tool: Tool) -> tuple[str, list[str]]:
     if len(names) < len(signature.parameters) or tool.takes_other_arguments:
         parameters.append("...")
     output = tool.output.source
-    result = Shapes(output, _is_reviewed(tool) or bool(tool.contract.returns)).of(output)
+    result = TypeSignatures(output, _is_reviewed(tool) or bool(tool.contract.returns)).of(output)
     return f"{tool.name}({', '.join(parameters)}) -> {result}", [note for note in notes if note]
 
 

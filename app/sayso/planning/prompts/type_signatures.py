@@ -34,7 +34,7 @@ def one_line(text: str, limit: int) -> str:
     return line if len(line) <= limit else line[:limit] + "..."
 
 
-class Shapes:
+class TypeSignatures:
     """The types within one schema. Unless it is `reviewed`, only its labels are shown."""
 
     def __init__(self, root: dict[str, Any], reviewed: bool) -> None:

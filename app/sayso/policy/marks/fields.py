@@ -25,7 +25,7 @@ _MAX_QUOTING = 4
 """Levels of JSON inside JSON strings from which values are taken. Deeper ones are still marked."""
 
 
-class Field:
+class MarkedField:
     """One name or dotted path of a contract. Case, `_` and `-` make no difference."""
 
     def __init__(self, name: str) -> None:
@@ -94,7 +94,7 @@ def places_of(
         if is_bare(place, result) and not (tool.is_write and looks_like_id(item))
     }
     paths = {keys: _names(keys) for keys in groups}
-    for field in map(Field, names):
+    for field in map(MarkedField, names):
         covered = field.paths_among(paths.values(), in_list=isinstance(result, list))
         inside = [
             leaf
@@ -117,20 +117,20 @@ def places_of(
 
 def personal_values(tool: Tool, texts: Iterable[str]) -> Iterator[str]:
     """What to mask so that these texts, and what a plan may cut from them, give nothing away."""
-    fields = list(map(Field, tool.contract.personal))
+    fields = list(map(MarkedField, tool.contract.personal))
     for text in texts:
         values = [value for field in fields for value in field.values_inside(text)]
         yield from (text, *(values or text.splitlines()))
 
 
-def _is_absent(field: Field, tool: Tool, leaves: list[Leaf], text: str) -> bool:
+def _is_absent(field: MarkedField, tool: Tool, leaves: list[Leaf], text: str) -> bool:
     """Whether a field that `parse` did not give was not in the text either."""
     if field.is_inside(text):
         return False
     if field.name.rpartition(".")[2] in tool.output.words or text.lstrip().startswith(("{", "[{")):
         return True
     keys = {item for place, item in leaves if not _is_value(place)}
-    return 0 < len(keys) <= 100 and all(Field(key).is_inside(text) for key in keys)
+    return 0 < len(keys) <= 100 and all(MarkedField(key).is_inside(text) for key in keys)
 
 
 def _is_value(place: Place) -> bool:

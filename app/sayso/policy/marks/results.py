@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from sayso.contracts.messages import Marks, Place
+from sayso.contracts.messages import Place, ResultMarks
 from sayso.contracts.tool import Tool
 from sayso.language.values import MaybeRow, Origin, Value, text_of
 from sayso.policy.marks.echoes import Arguments, Echoes, Leaf, leaves_of, texts_in
 from sayso.policy.marks.fields import personal_values, places_of
-from sayso.policy.past_calls import Fact
+from sayso.policy.past_calls import PastCall
 from sayso.privacy.screening import Detect
 
 
@@ -17,13 +17,13 @@ def marks_of(
     result: Any,
     text: str,
     args: Value,
-    written: Sequence[Fact],
+    written: Sequence[PastCall],
     id_fields: frozenset[str],
-) -> Marks:
+) -> ResultMarks:
     """`text` is the reply's, and `written` are the earlier writes that it may repeat."""
     contract = tool.contract
     if not (contract.untrusted or contract.personal or args.origin.marked or written):
-        return Marks()
+        return ResultMarks()
     leaves, echoes = list(leaves_of(result)), Echoes(tool, result, id_fields)
     as_text = [leaf for leaf in leaves if isinstance(leaf[1], str)]
     untrusted = places_of(contract.untrusted, tool, result, leaves, text)
@@ -34,15 +34,15 @@ def marks_of(
     return _beyond_the_contract(tool, leaves, untrusted, personal)
 
 
-def echoed(tool: Tool, result: Any, args: Value) -> Marks:
+def echoed(tool: Tool, result: Any, args: Value) -> ResultMarks:
     """For a result that `find` took from reads, which have their own marks."""
     if not args.origin.marked:
-        return Marks()
+        return ResultMarks()
     leaves, echoes = list(leaves_of(result)), Echoes(tool, result, frozenset())
     untrusted, personal = echoes.untrusted(leaves, args, ()), echoes.personal(leaves, args, ())
     words = tool.output.words
     plain = {place for place, item in leaves if item in words}
-    return Marks(
+    return ResultMarks(
         untrusted=tuple(place for place in untrusted if place not in plain),
         personal=tuple(place for place in personal if place not in plain),
     )
@@ -50,11 +50,11 @@ def echoed(tool: Tool, result: Any, args: Value) -> Marks:
 
 def _beyond_the_contract(
     tool: Tool, leaves: list[Leaf], untrusted: set[Place], personal: set[Place]
-) -> Marks:
+) -> ResultMarks:
     """Without the schema's own words, and without what `Tool.result_value` marks anyway."""
     words, found = tool.output.words, untrusted | personal
     free = [(place, item) for place, item in leaves if place in found and item not in words]
-    return Marks(
+    return ResultMarks(
         untrusted=tuple(
             place
             for place, item in free
@@ -74,7 +74,9 @@ def _path(place: Place) -> tuple[str | int, ...]:
     return tuple(part for part in place if part is not None)
 
 
-def to_mask(tool: Tool, result: Any, marks: Marks, args: Value, detect: Detect) -> Iterator[str]:
+def to_mask(
+    tool: Tool, result: Any, marks: ResultMarks, args: Value, detect: Detect
+) -> Iterator[str]:
     """The values that must be masked wherever they recur, for these marks to hide anything."""
     places = set(marks.personal)
     texts = (str(item) for place, item in leaves_of(result) if place in places) if places else ()
@@ -94,7 +96,7 @@ def personal_in_error(tool: Tool, error: str, args: Value) -> Iterable[str]:
     return personal_values(tool, [error.rstrip(".")] if is_personal else [])
 
 
-def with_marks(value: Value, marks: Marks) -> Value:
+def with_marks(value: Value, marks: ResultMarks) -> Value:
     origins = dict.fromkeys(marks.untrusted, Origin(untrusted=True))
     for place in marks.personal:
         origins[place] = Origin(untrusted=place in origins, personal=True)

@@ -9,7 +9,7 @@ from sayso.privacy.detection.field_names import THING, kind_of
 from sayso.privacy.detection.field_values import find_in_field, find_in_pairs, find_in_tables
 from sayso.privacy.detection.names import finder as names
 from sayso.privacy.detection.presidio import Recognizers
-from sayso.privacy.detection.rules import iban_ssn_ip as standard
+from sayso.privacy.detection.rules import iban_ssn_ip
 from sayso.privacy.detection.rules.addresses import find_addresses, find_named_houses
 from sayso.privacy.detection.rules.cards import find_cards
 from sayso.privacy.detection.rules.credentials import find_keys
@@ -48,7 +48,7 @@ class Detector:
     def warm(self) -> None:
         """Do the slow imports now, so that the first match does not wait for them."""
         names.load()
-        standard.load()
+        iban_ssn_ip.load()
         if self._model:
             self._model.load()
 
@@ -93,16 +93,16 @@ class Detector:
 
         found = [span for span in labelled if span.type == "CREDIT_CARD"]
         if long_number:
-            found += (*standard.find_ibans(text), *find_cards(text))
+            found += (*iban_ssn_ip.find_ibans(text), *find_cards(text))
         if worth_a_look:
-            found += (*find_keys(text), *find_emails(text), *standard.find_ips(text))
+            found += (*find_keys(text), *find_emails(text), *iban_ssn_ip.find_ips(text))
         # What a number is called counts for more than its layout.
         found += (span for span, cued in recognized if cued)
         found += (span for span in labelled if span.type not in ("PERSON", "STREET_ADDRESS"))
         if worth_a_look and _FOUR_DIGITS.match(text):
             found += find_identity_data(text)
         if long_number:
-            found += (*standard.find_ssns(text), *find_phones(text))
+            found += (*iban_ssn_ip.find_ssns(text), *find_phones(text))
         if worth_a_look:
             found += (*find_addresses(text), *find_named_houses(text))
         found += (span for span in labelled if span.type in ("PERSON", "STREET_ADDRESS"))

@@ -13,7 +13,7 @@ from sayso.store.errors import StoreError
 
 SECONDS = 15.0
 """Of silence, after which a worker is given up for dead. No setting: all workers must agree."""
-BEATS = 10
+HEARTBEATS_PER_LEASE = 10
 """To a lease."""
 WEDGED = 300
 """Seconds. A worker that has not looked after its jobs for so long is stuck, not slow."""
@@ -77,7 +77,7 @@ class Lease:
     def _keep_beating(self, stop: threading.Event) -> None:
         database = Database(self._url)
         with asyncio.Runner() as loop:
-            while not stop.wait(SECONDS / BEATS):
+            while not stop.wait(SECONDS / HEARTBEATS_PER_LEASE):
                 if time.monotonic() - self._progressed < WEDGED:
                     loop.run(self._beat(Workers(database)))
             loop.run(database.close())

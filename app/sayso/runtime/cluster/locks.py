@@ -4,20 +4,22 @@ import asyncio
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from sayso.core.commands import Claim
-from sayso.runtime.background import doze
+from sayso.core.commands import AcquireLock
+from sayso.runtime.background import wait_event
 from sayso.runtime.cluster.lease import Lease
-from sayso.runtime.engine.locks import Claims, Hold
-from sayso.store.cluster.write_locks import Turns
-from sayso.store.records import TurnId
+from sayso.runtime.engine.locks import LockHandle, LockManager
+from sayso.store.cluster.write_locks import WriteLocks
+from sayso.store.records import LockId
 from sayso.store.store import Store
 
 LOOK_AGAIN = 0.5
 """Seconds between tries for a lock, in case word of its release is lost."""
 
 
-class SharedClaims(Claims):
-    def __init__(self, store: Store, turns: Turns, lease: Lease, nudge: Callable[[], None]) -> None:
+class ClusterLockManager(LockManager):
+    def __init__(
+        self, store: Store, turns: WriteLocks, lease: Lease, nudge: Callable[[], None]
+    ) -> None:
         """`nudge` asks for a call of `tidy`."""
         super().__init__(store)
         self._turns, self._lease, self._nudge = turns, lease, nudge
@@ -49,15 +51,15 @@ class SharedClaims(Claims):
         await self._turns.keep_only(self._lease.worker, self._newest, self._held)
         self._tidied = dropped
 
-    async def _join(self, claim: Claim, held: ExitStack) -> Hold:
+    async def _join(self, claim: AcquireLock, held: ExitStack) -> LockHandle:
         if self.untidy:  # A turn that is over could pass for a twin.
             dropped = self._dropped
             async with self._tidying:
                 if self._tidied < dropped:  # Those who wait here share one statement.
                     await self._tidy()
         self._newest += 1
-        turn, freed = TurnId(self._lease.worker, self._newest), asyncio.Event()
-        hold = Hold(turn=turn)
+        turn, freed = LockId(self._lease.worker, self._newest), asyncio.Event()
+        hold = LockHandle(turn=turn)
         self._held.add(turn.number)
         held.callback(self._leave, hold, turn.number)
         if claim.lock:
@@ -65,12 +67,12 @@ class SharedClaims(Claims):
             held.callback(self._freed.pop, name)
         take = self._turns.take
         while (racing := await take(turn, claim.key, claim.fingerprint, claim.lock)) is None:
-            await doze(freed, LOOK_AGAIN)
+            await wait_event(freed, LOOK_AGAIN)
             freed.clear()
         hold.racing = racing
         return hold
 
-    def _leave(self, hold: Hold, number: int) -> None:
+    def _leave(self, hold: LockHandle, number: int) -> None:
         self._held.remove(number)
         if hold.turn:
             self._dropped += 1

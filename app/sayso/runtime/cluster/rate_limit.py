@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 
-from sayso.store.cluster.counters import Tallies
+from sayso.store.cluster.counters import Counters
 from sayso.store.errors import Unavailable
 
 WINDOW = 60
@@ -11,9 +11,9 @@ LOTS = 20
 """To the limit. So each replica may let a twentieth too many through before it learns."""
 
 
-class SharedRate:
-    def __init__(self, tallies: Tallies, what: str, per_minute: int) -> None:
-        self._tallies, self._what, self._limit = tallies, what, per_minute
+class ClusterRateLimit:
+    def __init__(self, counters: Counters, what: str, per_minute: int) -> None:
+        self._tallies, self._what, self._limit = counters, what, per_minute
         self._lot = max(1, per_minute // LOTS)
         self._unreported = Counter[str]()
         self._barred_until: dict[str, float] = {}

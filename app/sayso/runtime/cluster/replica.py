@@ -3,11 +3,11 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 
-from sayso.core.state import Run
+from sayso.core.state import RunState
 from sayso.runtime.background import in_background, repeat
 from sayso.runtime.cluster.worker import POLL, Worker
-from sayso.runtime.dependencies import Parts
-from sayso.store.cluster.cluster import Fleet
+from sayso.runtime.dependencies import Dependencies
+from sayso.store.cluster.cluster import ClusterStore
 from sayso.store.cluster.jobs import GROWN
 from sayso.store.db.postgresql import listen
 
@@ -15,9 +15,9 @@ from sayso.store.db.postgresql import listen
 class Replica:
     """A `Runner`. The commit that starts, decides or cancels a run has enqueued it already."""
 
-    def __init__(self, parts: Parts, fleet: Fleet, concurrency: int) -> None:
-        self._parts, self._fleet = parts, fleet
-        self._worker = Worker(parts, fleet, concurrency) if concurrency else None
+    def __init__(self, deps: Dependencies, cluster: ClusterStore, concurrency: int) -> None:
+        self._deps, self._cluster = deps, cluster
+        self._worker = Worker(deps, cluster, concurrency) if concurrency else None
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -25,15 +25,15 @@ class Replica:
         channels = {GROWN: self._hear_grown, **(worker.channels if worker else {})}
         async with (
             in_background(
-                listen(self._parts.store.database.url, channels),
-                repeat(self._parts.journals.look_for_news, POLL),
-                repeat(self._fleet.tallies.forget_ended, 60),
+                listen(self._deps.store.database.url, channels),
+                repeat(self._deps.journals.poll_for_events, POLL),
+                repeat(self._cluster.counters.forget_ended, 60),
             ),
             worker.running() if worker else nullcontext(),
         ):
             yield
 
-    def start(self, run: Run) -> None:
+    def start(self, run: RunState) -> None:
         if self._worker:
             self._worker.start(run)
 
@@ -42,8 +42,8 @@ class Replica:
             self._worker.wake(run_id)
 
     async def queued(self) -> int:
-        return await self._fleet.jobs.queued()
+        return await self._cluster.jobs.queued()
 
     def _hear_grown(self, news: str) -> None:
         seq, _, run_id = news.partition(" ")
-        self._parts.journals.announce(run_id, int(seq))
+        self._deps.journals.announce(run_id, int(seq))

@@ -10,15 +10,15 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from sayso.core.state import Run
+from sayso.core.state import RunState
 from sayso.runtime.background import in_background, repeat
 from sayso.runtime.cluster import lease
-from sayso.runtime.cluster.locks import SharedClaims
-from sayso.runtime.dependencies import Parts
+from sayso.runtime.cluster.locks import ClusterLockManager
+from sayso.runtime.dependencies import Dependencies
 from sayso.runtime.engine.clock import AlarmClock
-from sayso.runtime.engine.driver import Past
-from sayso.runtime.engine.supervisor import Drivers, Parting
-from sayso.store.cluster.cluster import Fleet
+from sayso.runtime.engine.driver import ResumeReason
+from sayso.runtime.engine.supervisor import ExitReason, RunSupervisor
+from sayso.store.cluster.cluster import ClusterStore
 from sayso.store.cluster.jobs import ENQUEUED, TOUCHED, Job
 from sayso.store.cluster.write_locks import FREED
 from sayso.store.db.postgresql import Channels
@@ -33,15 +33,15 @@ MOST_AT_ONCE = 16
 
 
 class Worker:
-    def __init__(self, parts: Parts, fleet: Fleet, concurrency: int) -> None:
-        self._store, self._fleet, self._concurrency = parts.store, fleet, concurrency
-        self._lease = lease.Lease(parts.store.database)
-        self._stirred = asyncio.Event()
-        self._claims = SharedClaims(parts.store, fleet.turns, self._lease, self._stirred.set)
-        self._drivers = Drivers(parts, self._claims, self._parted)
-        self._parted_with: dict[str, Parting] = {}
-        self._offered: dict[str, Run] = {}
-        self._hungry, self._next_review = True, 0.0
+    def __init__(self, deps: Dependencies, cluster: ClusterStore, concurrency: int) -> None:
+        self._store, self._cluster, self._concurrency = deps.store, cluster, concurrency
+        self._lease = lease.Lease(deps.store.database)
+        self._wake = asyncio.Event()
+        self._claims = ClusterLockManager(deps.store, cluster.turns, self._lease, self._wake.set)
+        self._drivers = RunSupervisor(deps, self._claims, self._parted)
+        self._parted_with: dict[str, ExitReason] = {}
+        self._offered: dict[str, RunState] = {}
+        self._should_fetch, self._next_review = True, 0.0
         self._alarms = AlarmClock()
         self.channels: Channels = {
             ENQUEUED: self._hear_of_work,
@@ -52,7 +52,7 @@ class Worker:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with self._lease.held():
-            chores = repeat(self._tend, POLL, self._stirred), repeat(self._sweep, POLL)
+            chores = repeat(self._poll, POLL, self._wake), repeat(self._sweep, POLL)
             async with in_background(*chores):
                 try:
                     yield
@@ -61,14 +61,14 @@ class Worker:
             with suppress(StoreError):  # Then they are taken over, as after a death.
                 await self._hand_back()
 
-    def start(self, run: Run) -> None:
+    def start(self, run: RunState) -> None:
         """If this worker is the one to fetch it, the run need not be read again."""
         if self._room > 0:
             self._offered[run.id] = run
         self._hear_of_work()
 
     def wake(self, run_id: str) -> None:
-        self._drivers.poke(run_id)
+        self._drivers.notify(run_id)
         self._hear_of_work()
 
     @property
@@ -76,14 +76,14 @@ class Worker:
         return 0 if self._drivers.stopping else self._concurrency - len(self._drivers.runs)
 
     def _hear_of_work(self, _: str = "") -> None:
-        self._hungry = True
-        self._stirred.set()
+        self._should_fetch = True
+        self._wake.set()
 
-    def _parted(self, run_id: str, parting: Parting) -> None:
+    def _parted(self, run_id: str, parting: ExitReason) -> None:
         self._parted_with[run_id] = parting
-        self._stirred.set()
+        self._wake.set()
 
-    async def _tend(self) -> None:
+    async def _poll(self) -> None:
         """All that changes which jobs are ours happens here, one thing after another."""
         if self._lease.lost:
             await self._begin_again()
@@ -93,7 +93,7 @@ class Worker:
             await self._hand_back()
         if self._claims.untidy:
             await self._claims.tidy()
-        if self._hungry and self._room > 0 and self._lease.certain:
+        if self._should_fetch and self._room > 0 and self._lease.certain:
             await self._fetch()
 
     async def _begin_again(self) -> None:
@@ -110,13 +110,13 @@ class Worker:
         await self._store.ping()  # A worker that a key rotation has left behind takes no more.
         self._lease.note_progress()
         await self._hand_back()
-        for job in await self._fleet.jobs.held(self._lease.worker):
+        for job in await self._cluster.jobs.held(self._lease.worker):
             self._take_up(job)
         await self._claims.tidy()
-        self._hungry, self._next_review = True, time.monotonic() + POLL
+        self._should_fetch, self._next_review = True, time.monotonic() + POLL
 
     async def _hand_back(self) -> None:
-        jobs, worker, parted = self._fleet.jobs, self._lease.worker, dict(self._parted_with)
+        jobs, worker, parted = self._cluster.jobs, self._lease.worker, dict(self._parted_with)
         if refused := [run_id for run_id in parted if parted[run_id] == "refused"]:
             await jobs.refuse(worker, refused)
         if parted:
@@ -125,28 +125,28 @@ class Worker:
             del self._parted_with[run_id]
 
     async def _fetch(self) -> None:
-        most, self._hungry = min(self._room, MOST_AT_ONCE), False
+        most, self._should_fetch = min(self._room, MOST_AT_ONCE), False
         offered, self._offered = self._offered, {}
-        jobs = await self._fleet.jobs.fetch(self._lease.worker, most)
+        jobs = await self._cluster.jobs.fetch(self._lease.worker, most)
         for job in jobs:
             self._take_up(job, offered.get(job.run_id) or self._offered.pop(job.run_id, None))
         if len(jobs) == most:
             self._hear_of_work()
 
-    def _take_up(self, job: Job, fresh: Run | None = None) -> None:
+    def _take_up(self, job: Job, fresh: RunState | None = None) -> None:
         if job.run_id not in self._parted_with:
             if fresh and fresh.seq != job.last_seq:
                 fresh = None
-            past: Past = "died" if job.status == "running" else "unknown"
+            past: ResumeReason = "died" if job.status == "running" else "unknown"
             self._drivers.spawn(job.run_id, fresh, past if job.orphaned else "blameless")
             if job.cancel_requested:
-                self._drivers.poke(job.run_id)
+                self._drivers.notify(job.run_id)
 
     async def _sweep(self) -> None:
         """Every worker does this, so that none is special."""
         if self._lease.may_judge:
-            dead, runs = await self._fleet.workers.bury(lease.SECONDS)
+            dead, runs = await self._cluster.workers.reap_dead_workers(lease.SECONDS)
             if dead or runs:
                 log.warning("Workers given up for dead: %s. Runs to take over: %d.", dead, runs)
                 self._hear_of_work()
-        await self._fleet.jobs.enqueue_due(self._alarms.due_by())
+        await self._cluster.jobs.enqueue_due(self._alarms.due_by())

@@ -7,10 +7,10 @@ commit and its sending, and so that a cancel or a shutdown finds no write that i
 import asyncio
 from collections.abc import Callable
 
-from sayso.agents.agents import Caller, Slot
-from sayso.contracts.messages import Reply
-from sayso.core.commands import Command, Send, Sleep
-from sayso.core.state import Run
+from sayso.agents.agents import CallSlot, QueuedCaller
+from sayso.contracts.messages import ToolReply
+from sayso.core.commands import CallTool, Command, Sleep
+from sayso.core.state import RunState
 from sayso.runtime.ports import Servers
 
 PAUSE_PER_QUEUED_READ = 0.004
@@ -18,20 +18,20 @@ PAUSE_PER_QUEUED_READ = 0.004
 
 
 class CallSlots:
-    def __init__(self, servers: Servers, run: Run, wake: Callable[[], None]) -> None:
+    def __init__(self, servers: Servers, run: RunState, wake: Callable[[], None]) -> None:
         """`wake` asks the driver for a decision."""
         self._servers, self._run, self._wake = servers, run, wake
-        self._slots: set[Slot] = set()
+        self._slots: set[CallSlot] = set()
         self._queued = 0
-        self._for_write: dict[str, Slot] = {}
-        self._kept: list[Slot] = []
+        self._for_write: dict[str, CallSlot] = {}
+        self._kept: list[CallSlot] = []
         """The slots of finished `before` reads. A write takes over, so its `before` stays fresh."""
         self._waiter: asyncio.Task[bool] | None = None
         self._timer: asyncio.TimerHandle | None = None
 
     def admit(self, commands: list[Command]) -> list[Command]:
         """All of a decision's commands or, while its write has no slot, only its alarms."""
-        write = next((c for c in commands if isinstance(c, Send) and c.tool.is_write), None)
+        write = next((c for c in commands if isinstance(c, CallTool) and c.tool.is_write), None)
         if write and write.called.id not in self._for_write:
             self._drop_write()
             self._for_write[write.called.id] = self._reserve(write)
@@ -46,10 +46,10 @@ class CallSlots:
             self._waiter.add_done_callback(lambda _: self._wake())
         return [each for each in commands if isinstance(each, Sleep)]
 
-    def take(self, send: Send) -> Slot:
+    def take(self, send: CallTool) -> CallSlot:
         return self._for_write.pop(send.called.id) if send.tool.is_write else self._reserve(send)
 
-    async def wait_for(self, slot: Slot) -> bool:
+    async def wait_for(self, slot: CallSlot) -> bool:
         """Whether the run still wants the call, once its turn has come."""
         if slot.granted.is_set():
             return True
@@ -61,7 +61,7 @@ class CallSlots:
             self.release(slot)
         return not slot.released
 
-    async def call(self, slot: Slot, send: Send) -> Reply:
+    async def call(self, slot: CallSlot, send: CallTool) -> ToolReply:
         tool, args = send.tool, send.called.args
         call = self._servers.call(tool.agent, tool.remote_name, args, tool.contract.timeout)
         reply = await slot.measure(call)
@@ -89,15 +89,15 @@ class CallSlots:
         self._timer = None
         self._wake()
 
-    def _reserve(self, send: Send) -> Slot:
+    def _reserve(self, send: CallTool) -> CallSlot:
         run, tool = self._run, send.tool
         urgent = run.open_write is not None or (tool.is_write and bool(tool.contract.before))
-        caller = Caller(run.start.user.id, len(self._slots), urgent)
+        caller = QueuedCaller(run.start.user.id, len(self._slots), urgent)
         slot = self._servers.reserve(tool.agent, tool.remote_name, caller)
         self._slots.add(slot)
         return slot
 
-    def release(self, slot: Slot) -> None:
+    def release(self, slot: CallSlot) -> None:
         self._slots.discard(slot)
         slot.release()
 

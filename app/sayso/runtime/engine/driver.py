@@ -7,24 +7,33 @@ from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Any, Literal, TypeVar
 
-from sayso.agents.agents import Slot
-from sayso.contracts.messages import Reply
+from sayso.agents.agents import CallSlot
+from sayso.contracts.messages import ToolReply
 from sayso.core import events as e
-from sayso.core.commands import Claim, Command, Consult, FindUndo, Propose, Record, Send, Sleep
+from sayso.core.commands import (
+    AcquireLock,
+    CallModel,
+    CallTool,
+    Command,
+    FindUndo,
+    ProposePlan,
+    Record,
+    Sleep,
+)
 from sayso.core.decide import decide
-from sayso.core.end.model_text import vetter_of
+from sayso.core.end.model_text import sentence_filter_for
 from sayso.core.fold import apply
-from sayso.core.models.tasks import Explain
-from sayso.core.outcomes import MAX_DEATHS
-from sayso.core.state import Run
+from sayso.core.models.tasks import ExplainTask
+from sayso.core.outcomes import MAX_CRASHES
+from sayso.core.state import RunState
 from sayso.core.steps.tool_replies import receive
-from sayso.core.writes.index_entries import Mark, marks
+from sayso.core.writes.index_entries import WriteIndexEntry, index_entries
 from sayso.privacy.screening import RunDetector
-from sayso.runtime.background import doze
-from sayso.runtime.dependencies import Parts
+from sayso.runtime.background import wait_event
+from sayso.runtime.dependencies import Dependencies
 from sayso.runtime.engine.call_slots import CallSlots
 from sayso.runtime.engine.clock import RunClock
-from sayso.runtime.engine.locks import Claims, Hold
+from sayso.runtime.engine.locks import LockHandle, LockManager
 from sayso.runtime.engine.model_calls import ask, prompt
 from sayso.runtime.history.known_values import screened
 from sayso.store.errors import Conflict, Unavailable, Unsure
@@ -44,39 +53,41 @@ LONG_QUEUED = 5
 NEAR_ALARM = 60
 """Seconds. After the clock was set back, a waiting run keeps its driver for an alarm this near."""
 
-Past = Literal["died", "blameless", "unknown"]
+ResumeReason = Literal["died", "blameless", "unknown"]
 """What became of the run's last driver. If it is unknown, work left half done means a death."""
 
 
 class Driver:
     """Drives one run until it waits or ends. Raises `Conflict` if it has been fenced."""
 
-    def __init__(self, parts: Parts, claims: Claims, quarantine: asyncio.Lock, run: Run) -> None:
-        self._parts, self._claims, self._run = parts, claims, run
+    def __init__(
+        self, deps: Dependencies, claims: LockManager, quarantine: asyncio.Lock, run: RunState
+    ) -> None:
+        self._deps, self._claims, self._run = deps, claims, run
         self._quarantine, self._quarantined = quarantine, False
         self._clock = RunClock(not_before=run.at)
-        self._unwritten: list[e.Logged] = []
-        self._marks: list[Mark] = []
+        self._unwritten: list[e.LoggedEvent] = []
+        self._marks: list[WriteIndexEntry] = []
         self._calls: set[asyncio.Task[list[e.Event]]] = set()
         self._streamed = ""
-        self._detect = RunDetector(parts.detector.detect)
-        self._claiming: asyncio.Task[tuple[e.Claimed, Hold]] | None = None
-        self._hold: Hold | None = None
-        self._stirred = asyncio.Event()
-        self._slots = CallSlots(parts.servers, run, self._stirred.set)
-        self._poked = self._stopping = self._had_long_reply = False
+        self._detect = RunDetector(deps.detector.detect)
+        self._claiming: asyncio.Task[tuple[e.Claimed, LockHandle]] | None = None
+        self._hold: LockHandle | None = None
+        self._wake = asyncio.Event()
+        self._slots = CallSlots(deps.servers, run, self._wake.set)
+        self._notified = self._stopping = self._had_long_reply = False
 
-    def poke(self) -> None:
+    def notify(self) -> None:
         """Someone else has touched the run: a cancel, or a decision."""
-        self._poked = True
-        self._stirred.set()
+        self._notified = True
+        self._wake.set()
 
     def stop(self) -> None:
         """Leave off as soon as no write is being settled."""
         self._stopping = True
-        self._stirred.set()
+        self._wake.set()
 
-    async def drive(self, past: Past) -> None:
+    async def drive(self, past: ResumeReason) -> None:
         work_on(self._run)
         try:
             await self._resume(past)
@@ -90,22 +101,22 @@ class Driver:
             self._let_go()
             self._leave_quarantine()
 
-    async def _resume(self, past: Past) -> None:
+    async def _resume(self, past: ResumeReason) -> None:
         run = self._run
         interrupted = past == "died" or run.interruptible
         blameless = interrupted and past == "blameless"
-        if interrupted and not blameless and run.deaths == MAX_DEATHS - 2:
+        if interrupted and not blameless and run.crash_count == MAX_CRASHES - 2:
             # One more death would end it. Such runs go one at a time until they make progress,
             # so that the one that kills its process does not take the others with it.
             self._quarantined = await self._quarantine.acquire()
-        known = self._parts.conversations.known
-        self._detect = await known.detector_for(self._parts.detector.detect, run)
+        known = self._deps.conversations.known
+        self._detect = await known.detector_for(self._deps.detector.detect, run)
         if run.open_write:
-            await self._parts.shelf.get(run.open_write.rulebook)
+            await self._deps.rulebook_cache.get(run.open_write.rulebook)
         today = await self._todays_rulebook()
         queued = not run.waiting and self._clock.now() - run.at > LONG_QUEUED
         if interrupted or queued or today != run.rulebook:
-            taken_over = interrupted and not blameless and self._parts.store.fleet is not None
+            taken_over = interrupted and not blameless and self._deps.store.cluster is not None
             self._record(
                 e.Resumed(
                     rulebook=today,
@@ -118,9 +129,9 @@ class Driver:
             await self._commit()  # A death counts only if it is on record before the next.
 
     async def _todays_rulebook(self) -> str:
-        shelf = self._parts.shelf
-        own = await shelf.get(self._run.rulebook)
-        today = await shelf.current(own)
+        rulebook_cache = self._deps.rulebook_cache
+        own = await rulebook_cache.get(self._run.rulebook)
+        today = await rulebook_cache.current(own)
         # The same rules have another digest once a release adds a setting with a default.
         return self._run.rulebook if today.digest == own.digest else today.digest
 
@@ -133,12 +144,12 @@ class Driver:
         if not self._within_settle and self._clock.catch_up():
             # Approvals and roles expire by the new time, and the jump is not the run's own time.
             self._record(e.Resumed(rulebook=run.rulebook, interrupted=False))
-        seq, rulebooks = run.seq, self._parts.shelf.rulebooks
+        seq, rulebooks = run.seq, self._deps.rulebook_cache.rulebooks
         commands = await self._work_out(partial(decide, run, rulebooks, self._clock.now()))
         commands = self._slots.admit(commands)
         for command in commands:
             await self._perform(command)
-        if not any(isinstance(command, Claim) for command in commands):
+        if not any(isinstance(command, AcquireLock) for command in commands):
             self._drop_claiming()
         if run.seq != seq:
             return True
@@ -158,7 +169,9 @@ class Driver:
     def _within_settle(self) -> bool:
         """Whether a jump of the clock could fail a write that only needs longer to show."""
         write = self._run.open_write
-        answer = write and not self._run.waiting and self._run.exchanges[write.intent.id].answer
+        answer = (
+            write and not self._run.waiting and self._run.tool_calls_by_id[write.intent.id].answer
+        )
         return bool(answer and answer.reply in ("ok", "error"))
 
     def _keeps_alarm(self, until: float | None) -> bool:
@@ -166,14 +179,14 @@ class Driver:
         return until is not None and self._clock.is_ahead and until - self._clock.now() < NEAR_ALARM
 
     async def _perform(self, command: Command) -> None:
-        run, parts = self._run, self._parts
+        run, deps = self._run, self._deps
         match command:
             case Record(e.Remembered() as event):
-                await parts.store.memory.put(run.start.user.id, event.values)
+                await deps.store.memory.put(run.start.user.id, event.values)
                 self._record(event)
             case Record(event):
                 self._record(event)
-            case Send(called, tool):
+            case CallTool(called, tool):
                 slot = self._slots.take(command)
                 self._record(called)
                 if not tool.is_write or await self._commit_before_write():
@@ -182,51 +195,51 @@ class Driver:
                     self._calls.add(call)
                 else:
                     self._slots.release(slot)
-                    unsent = Reply("unsent", "the database was out of reach")
+                    unsent = ToolReply("unsent", "the database was out of reach")
                     self._record(*receive(command, unsent, 0, self._detect))
-            case Claim() if self._claiming is None:
+            case AcquireLock() if self._claiming is None:
                 if self._hold:
                     await self._commit()
                     self._let_go()
                 self._claiming = self._spawn(self._claim(command))
-            case Consult():
-                rulebook = parts.shelf.rulebooks[run.rulebook]
+            case CallModel():
+                rulebook = deps.rulebook_cache.rulebooks[run.rulebook]
                 prompted = await self._work_out(partial(prompt, run, rulebook, command))
                 self._record(prompted)
-                hear = self._hear if isinstance(command.task, Explain) else None
-                vetter = vetter_of(run, command.task)
-                asked = partial(ask, parts.models, prompted, run.vault, hear, vetter)
+                hear = self._hear if isinstance(command.task, ExplainTask) else None
+                vetter = sentence_filter_for(run, command.task)
+                asked = partial(ask, deps.models, prompted, run.vault, hear, vetter)
                 self._calls.add(self._spawn(screened(asked, prompted.model_role, self._detect)))
-            case Propose(by_model):
-                proposal = await parts.plans.propose(run, by_model)
+            case ProposePlan(by_model):
+                proposal = await deps.plans.propose(run, by_model)
                 if (today := await self._todays_rulebook()) != run.rulebook:
                     self._record(e.Resumed(rulebook=today, interrupted=False))
-                rulebook, down = parts.shelf.rulebooks[today], parts.plans.down()
-                adopt = partial(parts.plans.adopt, run, rulebook, proposal, down)
+                rulebook, down = deps.rulebook_cache.rulebooks[today], deps.plans.down()
+                adopt = partial(deps.plans.adopt, run, rulebook, proposal, down)
                 self._record(*await self._work_out(adopt))
             case FindUndo():
-                self._record(await parts.conversations.find_undo(run))
+                self._record(await deps.conversations.find_undo(run))
 
-    async def _claim(self, claim: Claim) -> tuple[e.Claimed, Hold]:
+    async def _claim(self, claim: AcquireLock) -> tuple[e.Claimed, LockHandle]:
         run = self._run
         claimed, hold = await self._claims.take(claim)
-        news: dict[str, object] = {"restarted": run.began < self._parts.started_at}
+        news: dict[str, object] = {"restarted": run.began < self._deps.started_at}
         if claimed.twin and run.start.request.conversation_id and not claim.sent:
             try:
-                find = self._parts.conversations.of_failed_runs
+                find = self._deps.conversations.of_failed_runs
                 news["of_failed_runs"] = await find(run, claim.fingerprint)
             except BaseException:
                 hold.release()
                 raise
         return claimed.model_copy(update=news), hold
 
-    async def _call(self, send: Send, slot: Slot, seq: int) -> list[e.Event]:
+    async def _call(self, send: CallTool, slot: CallSlot, seq: int) -> list[e.Event]:
         if not await self._slots.wait_for(slot):
-            return receive(send, Reply("unsent", "the run stopped first"), 0)
+            return receive(send, ToolReply("unsent", "the run stopped first"), 0)
         if send.tool.is_write:
             await self._claims.confirm()  # We may have been frozen since the commit.
         began = time.perf_counter()
-        with self._parts.telemetry.calling(self._run, seq):
+        with self._deps.telemetry.calling(self._run, seq):
             reply = await self._slots.call(slot, send)
         ms, detect = round((time.perf_counter() - began) * 1000, 2), self._detect
         if len(reply.text) > LONG_REPLY:
@@ -236,11 +249,11 @@ class Driver:
 
     def _hear(self, text: str) -> None:
         self._streamed += text
-        self._stirred.set()
+        self._wake.set()
 
     async def _take_in(self) -> None:
         """Records what has happened since the last decision."""
-        self._stirred.clear()
+        self._wake.clear()
         if self._streamed and not self._run.end:
             self._record(e.Token(text=self._streamed))
             self._streamed = ""
@@ -250,9 +263,9 @@ class Driver:
         if self._claiming and self._claiming.done():
             (claimed, self._hold), self._claiming = self._claiming.result(), None
             self._record(claimed)
-        if self._poked:
-            self._poked = False
-            row = await self._parts.store.runs.get(self._run.id)
+        if self._notified:
+            self._notified = False
+            row = await self._deps.store.runs.get(self._run.id)
             if row is None or row.last_seq != self._run.seq - len(self._unwritten):
                 raise Conflict(self._run.id)
             if row.cancel_requested and not (self._run.cancelled or self._run.end):
@@ -265,15 +278,15 @@ class Driver:
                 await self._commit()
                 return
             until = due if until is None else min(until, due)
-        await doze(self._stirred, None if until is None else until - self._clock.now())
+        await wait_event(self._wake, None if until is None else until - self._clock.now())
 
     def _record(self, *events: e.Event) -> None:
         for event in events:
-            logged = e.Logged(self._run.seq + 1, self._clock.now(), event)
-            self._marks += marks(self._run, event)
+            logged = e.LoggedEvent(self._run.seq + 1, self._clock.now(), event)
+            self._marks += index_entries(self._run, event)
             apply(self._run, logged)
             self._unwritten.append(logged)
-            self._parts.watch("recorded", logged)
+            self._deps.watch("recorded", logged)
 
     async def _commit_before_write(self) -> bool:
         """Whether to send it. This commit does not wait, since the write's `before` grows stale."""
@@ -299,7 +312,7 @@ class Driver:
             self._let_go()  # Only now: whoever is next must find our marks in the store.
 
     async def _append(self, wake_at: float | None, *, unsure: bool = False) -> None:
-        run, hold, journals = self._run, self._hold, self._parts.journals
+        run, hold, journals = self._run, self._hold, self._deps.journals
         fence = Fence(hold.turn, ends=not run.claim) if hold and hold.turn else None
         try:
             await journals.append(
@@ -308,18 +321,18 @@ class Driver:
         except Conflict:
             if not (unsure and await journals.ends_with(run.id, self._unwritten)):
                 raise
-            self._parts.telemetry.committed(run, self._unwritten)  # The earlier try did commit.
+            self._deps.telemetry.committed(run, self._unwritten)  # The earlier try did commit.
         if hold and not run.claim:
             hold.turn = None
-        if not run.deaths:
+        if not run.crash_count:
             self._leave_quarantine()
         written, self._unwritten, self._marks = self._unwritten, [], []
         for logged in written:
-            self._parts.watch("committed", logged)
+            self._deps.watch("committed", logged)
 
     def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         task = asyncio.create_task(work)
-        task.add_done_callback(lambda _: self._stirred.set())
+        task.add_done_callback(lambda _: self._wake.set())
         return task
 
     def _drop_claiming(self) -> None:

@@ -5,16 +5,16 @@ from collections.abc import Callable
 
 from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
-from sayso.core.commands import Consult
-from sayso.core.end.model_text import Vetter
-from sayso.core.state import Run
+from sayso.core.commands import CallModel
+from sayso.core.end.model_text import SentenceFilter
+from sayso.core.state import RunState
 from sayso.planning.models.models import Models
-from sayso.planning.prompts.builder import brief
+from sayso.planning.prompts.builder import build_prompt
 from sayso.privacy.vault import Restorer, Vault
 
 
-def prompt(run: Run, rulebook: Rulebook, consult: Consult) -> e.Prompted:
-    messages = brief(run, rulebook, consult.task)
+def prompt(run: RunState, rulebook: Rulebook, consult: CallModel) -> e.Prompted:
+    messages = build_prompt(run, rulebook, consult.task)
     return e.Prompted(id=consult.id, step=consult.step, model_role=consult.role, prompt=messages)
 
 
@@ -23,7 +23,7 @@ async def ask(
     prompted: e.Prompted,
     vault: Vault,
     hear: Callable[[str], None] | None,
-    vetter: Vetter | None = None,
+    vetter: SentenceFilter | None = None,
 ) -> list[e.Event]:
     """With `hear`, the reply streams there, with real values in place of placeholders."""
     restorer, began = Restorer(vault), time.perf_counter()

@@ -6,9 +6,9 @@ from collections.abc import Collection
 from sayso.contracts.configuration import Configuration
 from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
-from sayso.core.commands import Proposal
+from sayso.core.commands import PlanProposal
 from sayso.core.plan.adopt import adopt, dictated, no_plan
-from sayso.core.state import Run
+from sayso.core.state import RunState
 from sayso.planning.playbooks.matching import Playbooks
 from sayso.runtime.ports import Servers
 
@@ -16,28 +16,32 @@ LONG_INTENT = 300
 """Characters. A longer intent is matched in a thread, so that other runs go on meanwhile."""
 
 
-class Plans:
+class PlanSource:
     def __init__(self, configuration: Configuration, servers: Servers) -> None:
         self._playbooks = Playbooks(configuration.playbooks)
         self._has_planner = "planner" in configuration.model_roles
         self._servers = servers
 
-    async def propose(self, run: Run, by_model: Proposal | None) -> Proposal | None:
+    async def propose(self, run: RunState, by_model: PlanProposal | None) -> PlanProposal | None:
         """The next plan. Agents that it names get a last chance to come up before the gates."""
         proposal = by_model or dictated(run) or await self._playbook(run.start.request.intent)
         if proposal:
             await self.revive(proposal.text)
         return proposal
 
-    async def _playbook(self, intent: str) -> Proposal | None:
+    async def _playbook(self, intent: str) -> PlanProposal | None:
         find = self._playbooks.match
         match = find(intent) if len(intent) < LONG_INTENT else await asyncio.to_thread(find, intent)
         if match is None or (match.playbook.catch_all and self._has_planner):
             return None
-        return Proposal("playbook", match.playbook.plan, match.slots, match.playbook.goal)
+        return PlanProposal("playbook", match.playbook.plan, match.slots, match.playbook.goal)
 
     def adopt(
-        self, run: Run, rulebook: Rulebook, proposal: Proposal | None, down: Collection[str]
+        self,
+        run: RunState,
+        rulebook: Rulebook,
+        proposal: PlanProposal | None,
+        down: Collection[str],
     ) -> list[e.Event]:
         if proposal is None:
             return [e.Unmatched() if self._has_planner else no_plan(self._playbooks.abilities())]

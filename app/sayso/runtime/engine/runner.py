@@ -6,13 +6,13 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Protocol
 
-from sayso.core.state import Run
-from sayso.runtime.background import doze, in_background
-from sayso.runtime.dependencies import Parts
+from sayso.core.state import RunState
+from sayso.runtime.background import in_background, wait_event
+from sayso.runtime.dependencies import Dependencies
 from sayso.runtime.engine.clock import AlarmClock
-from sayso.runtime.engine.driver import Past
-from sayso.runtime.engine.locks import Claims
-from sayso.runtime.engine.supervisor import Drivers, Parting
+from sayso.runtime.engine.driver import ResumeReason
+from sayso.runtime.engine.locks import LockManager
+from sayso.runtime.engine.supervisor import ExitReason, RunSupervisor
 from sayso.store.errors import StoreError
 
 LONGEST_NAP = 30
@@ -24,7 +24,7 @@ class Runner(Protocol):
     def running(self) -> AbstractAsyncContextManager[None]:
         """Takes up unfinished runs, and on the way out lets writes in flight settle."""
 
-    def start(self, run: Run) -> None:
+    def start(self, run: RunState) -> None:
         """The run has just been journaled."""
 
     def wake(self, run_id: str) -> None:
@@ -34,19 +34,19 @@ class Runner(Protocol):
         """How many runs wait for a worker, in all replicas. At most one indexed count."""
 
 
-def runner_for(parts: Parts, concurrency: int) -> Runner:
+def runner_for(deps: Dependencies, concurrency: int) -> Runner:
     """On PostgreSQL, a `concurrency` of 0 leaves all runs to other processes."""
-    if parts.store.fleet is None:
-        return SoleRunner(parts)
+    if deps.store.cluster is None:
+        return SingleProcessRunner(deps)
     from sayso.runtime.cluster.replica import Replica
 
-    return Replica(parts, parts.store.fleet, concurrency)
+    return Replica(deps, deps.store.cluster, concurrency)
 
 
-class SoleRunner:
-    def __init__(self, parts: Parts) -> None:
-        self._runs = parts.store.runs
-        self._drivers = Drivers(parts, Claims(parts.store), self._parted)
+class SingleProcessRunner:
+    def __init__(self, deps: Dependencies) -> None:
+        self._runs = deps.store.runs
+        self._drivers = RunSupervisor(deps, LockManager(deps.store), self._parted)
         self._refused: set[str] = set()
         self._parked = asyncio.Event()
 
@@ -60,22 +60,22 @@ class SoleRunner:
             finally:
                 await self._drivers.stop()
 
-    def start(self, run: Run) -> None:
+    def start(self, run: RunState) -> None:
         self._drivers.spawn(run.id, run)
 
     def wake(self, run_id: str) -> None:
         self._take_up(run_id)
-        self._drivers.poke(run_id)
+        self._drivers.notify(run_id)
 
     async def queued(self) -> int:
         return 0
 
-    def _take_up(self, run_id: str, past: Past = "unknown") -> None:
+    def _take_up(self, run_id: str, past: ResumeReason = "unknown") -> None:
         if run_id not in self._refused and run_id not in self._drivers.runs:
             self._drivers.spawn(run_id, past=past)
-            self._drivers.poke(run_id)  # It may have been cancelled meanwhile.
+            self._drivers.notify(run_id)  # It may have been cancelled meanwhile.
 
-    def _parted(self, run_id: str, parting: Parting) -> None:
+    def _parted(self, run_id: str, parting: ExitReason) -> None:
         if parting == "refused":
             self._refused.add(run_id)
         elif parting == "left":
@@ -92,4 +92,4 @@ class SoleRunner:
                     self._take_up(run_id)
                 soonest = await self._runs.next_wake(now)
                 nap = LONGEST_NAP if soonest is None else min(soonest - time.time(), LONGEST_NAP)
-            await doze(self._parked, nap)
+            await wait_event(self._parked, nap)

@@ -6,10 +6,10 @@ import traceback
 from collections.abc import Callable, Collection
 from typing import Literal
 
-from sayso.core.state import Run
-from sayso.runtime.dependencies import Parts
-from sayso.runtime.engine.driver import Driver, Past
-from sayso.runtime.engine.locks import Claims
+from sayso.core.state import RunState
+from sayso.runtime.dependencies import Dependencies
+from sayso.runtime.engine.driver import Driver, ResumeReason
+from sayso.runtime.engine.locks import LockManager
 from sayso.store.errors import Conflict, StoreError, Tampered, Unavailable
 
 log = logging.getLogger(__name__)
@@ -18,15 +18,15 @@ SHUTDOWN_GRACE = 20
 """Seconds that writes in flight get to settle. What is cut off is read back by the next driver."""
 LONGEST_PAUSE, LONGEST_OUTAGE_PAUSE = 30, 5
 
-Parting = Literal["ended", "left", "refused"]
+ExitReason = Literal["ended", "left", "refused"]
 """A run is `left` when it waits, or when this process stops; `refused` if it was tampered with."""
 
 
-class Drivers:
+class RunSupervisor:
     def __init__(
-        self, parts: Parts, claims: Claims, parted: Callable[[str, Parting], None]
+        self, deps: Dependencies, claims: LockManager, parted: Callable[[str, ExitReason], None]
     ) -> None:
-        self._parts, self._claims, self._parted = parts, claims, parted
+        self._deps, self._claims, self._parted = deps, claims, parted
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._drivers: dict[str, Driver] = {}
         self._touched: set[str] = set()
@@ -37,16 +37,18 @@ class Drivers:
     def runs(self) -> Collection[str]:
         return self._tasks.keys()
 
-    def spawn(self, run_id: str, fresh: Run | None = None, past: Past = "unknown") -> None:
+    def spawn(
+        self, run_id: str, fresh: RunState | None = None, past: ResumeReason = "unknown"
+    ) -> None:
         if not (self.stopping or run_id in self._tasks):
-            self._tasks[run_id] = asyncio.create_task(self._see_through(run_id, fresh, past))
+            self._tasks[run_id] = asyncio.create_task(self._run_with_retries(run_id, fresh, past))
 
-    def poke(self, run_id: str) -> None:
+    def notify(self, run_id: str) -> None:
         """If it is driven here, has the run looked at again, after a decision or a cancel."""
         if run_id in self._tasks:
             self._touched.add(run_id)
         if driver := self._drivers.get(run_id):
-            driver.poke()
+            driver.notify()
 
     async def stop(self) -> None:
         self.stopping = True
@@ -62,9 +64,11 @@ class Drivers:
             task.cancel()
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)
 
-    async def _see_through(self, run_id: str, fresh: Run | None, past: Past) -> None:
+    async def _run_with_retries(
+        self, run_id: str, fresh: RunState | None, past: ResumeReason
+    ) -> None:
         pause = 0.1
-        parting: Parting = "left"
+        parting: ExitReason = "left"
         try:
             while not self.stopping:
                 try:
@@ -94,24 +98,24 @@ class Drivers:
             self._touched.discard(run_id)
             self._parted(run_id, parting)
 
-    async def _drive(self, run_id: str, fresh: Run | None, past: Past) -> bool:
+    async def _drive(self, run_id: str, fresh: RunState | None, past: ResumeReason) -> bool:
         """Whether the run has ended."""
         await self._claims.confirm()
         touched = run_id in self._touched
         self._touched.discard(run_id)
-        journal = [] if fresh else await self._parts.journals.read(run_id)
+        journal = [] if fresh else await self._deps.journals.read(run_id)
         if not (fresh or journal):
             return True  # It has been erased.
-        run, is_whole = (fresh, True) if fresh else await self._parts.conversations.resumed(journal)
+        run, is_whole = (fresh, True) if fresh else await self._deps.conversations.resumed(journal)
         if not (is_whole or run.end or run.cancelled):
             log.error("Run %s is cancelled: an earlier run that it uses cannot be read.", run_id)
-            await self._parts.store.runs.request_cancel(run_id)
+            await self._deps.store.runs.request_cancel(run_id)
             touched = True
         if not (run.end or self.stopping):
-            driver = Driver(self._parts, self._claims, self._quarantine, run)
+            driver = Driver(self._deps, self._claims, self._quarantine, run)
             self._drivers[run_id] = driver
             if touched:
-                driver.poke()
+                driver.notify()
             try:
                 await driver.drive(past)
             finally:

@@ -7,8 +7,8 @@ from contextlib import suppress
 from sayso.core import events as e
 from sayso.core.fold import fold
 from sayso.core.outcomes import SUCCESSES
-from sayso.core.request import REMEMBERED_RUNS, Context, EarlierRun
-from sayso.core.state import Run
+from sayso.core.request import REMEMBERED_RUNS, ConversationContext, EarlierRun
+from sayso.core.state import RunState
 from sayso.core.writes.repeats import past_write
 from sayso.core.writes.undo import standing_writes
 from sayso.language.syntax import tree
@@ -17,18 +17,20 @@ from sayso.privacy.vault import PLACEHOLDER
 from sayso.runtime.history.contexts import UNREADABLE, combined, left_by, with_context
 from sayso.runtime.history.known_values import KnownValues
 from sayso.runtime.journals import Journals
-from sayso.runtime.rulebook_cache import Shelf
+from sayso.runtime.rulebook_cache import RulebookCache
 from sayso.store.errors import Tampered
 from sayso.store.records import RunRow
 from sayso.store.store import Store
 
 
 class Conversations:
-    def __init__(self, store: Store, journals: Journals, shelf: Shelf) -> None:
-        self._store, self._journals, self._shelf = store, journals, shelf
+    def __init__(self, store: Store, journals: Journals, rulebook_cache: RulebookCache) -> None:
+        self._store, self._journals, self._shelf = store, journals, rulebook_cache
         self.known = KnownValues(store, journals)
 
-    async def recall(self, user_id: str, conversation_id: str) -> tuple[Context, list[str]]:
+    async def recall(
+        self, user_id: str, conversation_id: str
+    ) -> tuple[ConversationContext, list[str]]:
         """The context for a new run, and the runs whose question to the requester it overrides."""
         rows, _ = await self._store.runs.page(
             user_id=user_id, conversation_id=conversation_id, limit=REMEMBERED_RUNS
@@ -57,7 +59,7 @@ class Conversations:
             await asyncio.sleep(0)
         return await combined(contexts, sources), overridden
 
-    async def resumed(self, journal: Sequence[e.Logged]) -> tuple[Run, bool]:
+    async def resumed(self, journal: Sequence[e.LoggedEvent]) -> tuple[RunState, bool]:
         """The run with its context, and whether its plan still means what it did.
 
         Retention keeps the conversation of an unfinished run, but an earlier run can be damaged.
@@ -66,7 +68,7 @@ class Conversations:
         run = fold(whole)
         if not missing:
             return run, True
-        replies = (each.reply.text for each in run.consultations.values() if each.reply)
+        replies = (each.reply.text for each in run.model_calls_by_id.values() if each.reply)
         renumbered = any(each.has_secrets for each in missing)
         if renumbered and any(map(PLACEHOLDER.search, (*run.plans_seen, *replies))):
             return run, False
@@ -78,7 +80,7 @@ class Conversations:
             return run, names.isdisjoint({"shown", "it", "latest"})
         return run, True
 
-    async def of_failed_runs(self, run: Run, fingerprint: str) -> tuple[e.PastWrite, ...]:
+    async def of_failed_runs(self, run: RunState, fingerprint: str) -> tuple[e.PastWrite, ...]:
         """The writes of the conversation's runs that made this one too, and have not succeeded.
 
         All of their writes come along, so that one approval can cover a repeated loop.
@@ -99,14 +101,14 @@ class Conversations:
                 found += (past_write(other, write, tools) for write in standing)
         return tuple(found)
 
-    async def still_standing(self, run: Run) -> list[e.Standing]:
+    async def still_standing(self, run: RunState) -> list[e.StandingWrite]:
         """A run's writes that have not been undone. None, once all that can be undone has been."""
         writes = standing_writes(run, await self._shelf.get(run.rulebook))
         states = await self._store.writes.states([each.write.key for each in writes])
         left = [each for each in writes if states.get(each.write.key) != "undone"]
         return left if len(left) == len(writes) or any(each.undo for each in left) else []
 
-    async def find_undo(self, run: Run) -> e.UndoFound:
+    async def find_undo(self, run: RunState) -> e.UndoFound:
         """It never reaches past the newest run whose writes stand, or may."""
         async for row in self._candidates(run):
             try:
@@ -117,7 +119,7 @@ class Conversations:
                 return e.UndoFound(of=row.id, writes=tuple(writes) if other.end else ())
         return e.UndoFound(of=None, writes=())
 
-    async def _candidates(self, run: Run) -> AsyncIterator[RunRow]:
+    async def _candidates(self, run: RunState) -> AsyncIterator[RunRow]:
         start, cursor = run.start, None
         if start.undo_of:
             if row := await self._store.runs.get(start.undo_of):

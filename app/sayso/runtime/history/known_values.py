@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 
 from sayso.core import events as e
 from sayso.core.personal.values import held_in
-from sayso.core.request import Context
-from sayso.core.state import Run
+from sayso.core.request import ConversationContext
+from sayso.core.state import RunState
 from sayso.privacy.screening import CardNumbers, Detect, RunDetector
 from sayso.privacy.vault import Secret, Vault
 from sayso.runtime.history.contexts import UNREADABLE, recalled
@@ -17,7 +17,7 @@ from sayso.runtime.journals import Journals
 from sayso.store.journal import payloads
 from sayso.store.personal_values import Values, Version
 from sayso.store.store import Store
-from sayso.views.viewer import Reader
+from sayso.views.viewer import Viewer
 
 CACHED_USERS = 1000
 CACHED_VALUES = 200_000
@@ -53,7 +53,7 @@ class KnownValues:
                 self._make_room()
             return cached.vault
 
-    async def given_to(self, reader: Reader) -> Reader:
+    async def given_to(self, reader: Viewer) -> Viewer:
         """The reader, with all that must be masked for them beyond the run's own values."""
         if reader.is_requester or not reader.may_look:
             return reader
@@ -68,7 +68,7 @@ class KnownValues:
         detect: Detect,
         user_id: str,
         conversation_id: str,
-        context: Context,
+        context: ConversationContext,
         memory: object,
         own: Iterable[Secret] = (),
     ) -> RunDetector:
@@ -80,7 +80,7 @@ class KnownValues:
         cards.reserve(str((memory, context.dialogue, context.shown, context.it)))
         return RunDetector(detect, await self.of(user_id), cards)
 
-    async def detector_for(self, detect: Detect, run: Run) -> RunDetector:
+    async def detector_for(self, detect: Detect, run: RunState) -> RunDetector:
         start = run.start
         whose = start.user.id, start.conversation_id
         detector = await self.detector(
@@ -106,7 +106,7 @@ class KnownValues:
         filled = {}
         for row in rows:
             if row.payload is None:
-                journal: Sequence[e.Logged] = ()
+                journal: Sequence[e.LoggedEvent] = ()
                 with suppress(*UNREADABLE):
                     journal = await self._journals.read(row.run_id)
                 held = [each.model_dump() for each in held_in(each.event for each in journal)]

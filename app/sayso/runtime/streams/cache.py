@@ -3,25 +3,25 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
-from sayso.core.events import Logged
+from sayso.core.events import LoggedEvent
 from sayso.core.fold import apply, fold
-from sayso.core.state import Run
-from sayso.runtime.streams.loader import Loaded
-from sayso.views.viewer import Reader
+from sayso.core.state import RunState
+from sayso.runtime.streams.loader import LoadedJournal
+from sayso.views.viewer import Viewer
 
 BUDGET = 24 * 1024 * 1024
 """Bytes of journal, as stored."""
 
 
 @dataclass(slots=True, repr=False)
-class Position:
+class StreamPosition:
     """A journal, and how far one reader has folded it."""
 
-    loaded: Loaded
-    reader: Reader
-    run: Run | None = None
+    loaded: LoadedJournal
+    reader: Viewer
+    run: RunState | None = None
 
-    def advance(self, after: int) -> Iterator[tuple[Run, Logged]]:
+    def advance(self, after: int) -> Iterator[tuple[RunState, LoggedEvent]]:
         """Each event past `after`, with the run as it is just after that event."""
         events = self.loaded.events
         if self.run is None:
@@ -33,29 +33,29 @@ class Position:
             if logged.seq > after:
                 yield self.run, logged
 
-    def at_the_end(self) -> Run:
+    def at_the_end(self) -> RunState:
         for _ in self.advance(0):
             pass
         assert self.run
         return self.run
 
 
-class Positions:
+class StreamCache:
     """Past the budget, the longest unused are dropped. Their readers load the journal again."""
 
     def __init__(self) -> None:
-        self._kept: dict[Hashable, Position] = {}
+        self._kept: dict[Hashable, StreamPosition] = {}
         self._size = 0
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._kept
 
-    def pop(self, key: Hashable) -> Position | None:
+    def pop(self, key: Hashable) -> StreamPosition | None:
         if position := self._kept.pop(key, None):
             self._size -= position.loaded.size
         return position
 
-    def keep(self, key: Hashable, position: Position) -> None:
+    def keep(self, key: Hashable, position: StreamPosition) -> None:
         while self._kept and self._size + position.loaded.size > BUDGET:
             self.pop(next(iter(self._kept)))
         self._kept[key] = position

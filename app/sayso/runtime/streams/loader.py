@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from sayso.core.events import Logged
+from sayso.core.events import LoggedEvent
 from sayso.runtime.errors import NoSuchRun
 from sayso.runtime.journals import Journals
 from sayso.store.errors import Removed
@@ -21,16 +21,16 @@ LARGE_AT_ONCE = 2
 
 
 @dataclass(frozen=True, repr=False)
-class Loaded:
-    events: Sequence[Logged] = ()
+class LoadedJournal:
+    events: Sequence[LoggedEvent] = ()
     size: int = 0
     """In bytes, as stored."""
 
-    def plus(self, events: Sequence[Logged], size: int) -> "Loaded":
-        return Loaded([*self.events, *events], self.size + size) if events else self
+    def plus(self, events: Sequence[LoggedEvent], size: int) -> "LoadedJournal":
+        return LoadedJournal([*self.events, *events], self.size + size) if events else self
 
 
-class Slot:
+class LoadPermit:
     """One reader's right to work on a journal. Only a large journal has to wait for it."""
 
     def __init__(self, held: AsyncExitStack, *queues: asyncio.Lock | asyncio.Semaphore) -> None:
@@ -48,27 +48,34 @@ class Slot:
         return await asyncio.to_thread(work) if self._large else work()
 
 
-class Loader:
+class JournalLoader:
     def __init__(self, journal: Journal, journals: Journals) -> None:
         self._journal, self._journals = journal, journals
         self._everyone = asyncio.Semaphore(LARGE_AT_ONCE)
         self._each_user: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._shared: WeakValueDictionary[str, Loaded] = WeakValueDictionary()
+        self._shared: WeakValueDictionary[str, LoadedJournal] = WeakValueDictionary()
 
     @asynccontextmanager
-    async def slot(self, user_id: str) -> AsyncIterator[Slot]:
+    async def slot(self, user_id: str) -> AsyncIterator[LoadPermit]:
         """A user has one place in the common queue, however many requests they have made."""
         async with AsyncExitStack() as held:
-            yield Slot(held, self._each_user.setdefault(user_id, asyncio.Lock()), self._everyone)
+            yield LoadPermit(
+                held, self._each_user.setdefault(user_id, asyncio.Lock()), self._everyone
+            )
 
     async def load(
-        self, slot: Slot, run_id: str, known: Loaded | None = None, *, share: bool = False
-    ) -> Loaded:
+        self,
+        slot: LoadPermit,
+        run_id: str,
+        known: LoadedJournal | None = None,
+        *,
+        share: bool = False,
+    ) -> LoadedJournal:
         """The journal as it is now. Only what follows the `known` part is read and verified.
 
         Those who `share` a large journal have one copy of it, for as long as any of them holds it.
         """
-        known = known or Loaded()
+        known = known or LoadedJournal()
         extent = await self._measure(run_id, known)
         await slot.fit(known.size + extent.size)
         if share and not known.events and (copy := self._shared.get(run_id)):
@@ -81,7 +88,7 @@ class Loader:
             self._shared[run_id] = loaded
         return loaded
 
-    async def _measure(self, run_id: str, known: Loaded) -> Extent:
+    async def _measure(self, run_id: str, known: LoadedJournal) -> Extent:
         if extent := await self._journal.measure(run_id, len(known.events)):
             return extent
         raise NoSuchRun

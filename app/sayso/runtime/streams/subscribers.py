@@ -3,21 +3,21 @@
 import asyncio
 from collections.abc import Sequence
 
-from sayso.core.events import Logged
-from sayso.runtime.background import doze
+from sayso.core.events import LoggedEvent
+from sayso.runtime.background import wait_event
 
 MAX_HANDED = 64 * 1024
 """Bytes of events that are kept for a follower. One that is further behind reads the store."""
 
 
-class Follower:
+class Subscriber:
     def __init__(self) -> None:
         self._grown = asyncio.Event()
         self.reached = 0
-        self._handed: list[Logged] = []
+        self._handed: list[LoggedEvent] = []
         self._size = 0
 
-    def tell(self, seq: int, events: Sequence[Logged] = (), size: int = 0) -> None:
+    def publish(self, seq: int, events: Sequence[LoggedEvent] = (), size: int = 0) -> None:
         """The journal has reached `seq`. Word of it may come several ways."""
         if seq > self.reached:
             self.reached = seq
@@ -26,15 +26,15 @@ class Follower:
                 self._size += size
             self._grown.set()
 
-    async def hears_past(self, seq: int, seconds: float) -> bool:
+    async def wait_past(self, seq: int, seconds: float) -> bool:
         """Waits until there are events past `seq`, or for so many seconds."""
         deadline = (now := asyncio.get_running_loop().time)() + seconds
         while self.reached <= seq and now() < deadline:
             self._grown.clear()
-            await doze(self._grown, deadline - now())
+            await wait_event(self._grown, deadline - now())
         return self.reached > seq
 
-    def take(self, after: int) -> tuple[list[Logged], int] | None:
+    def take(self, after: int) -> tuple[list[LoggedEvent], int] | None:
         """The events past `after` and their size, or None unless it has been handed them all."""
         handed, size = [each for each in self._handed if each.seq > after], self._size
         self._handed, self._size = [], 0

@@ -17,7 +17,7 @@ _ADD = text(f"""
 _FORGET = text("DELETE FROM fleet_tallies WHERE ends_at < now()")
 
 
-class Tallies:
+class Counters:
     def __init__(self, database: Database, keyring: Keyring) -> None:
         self._call, self._blind = database.call, keyring.blind
 

@@ -143,7 +143,7 @@ class Workers:
         [(count,)] = await self._call(_ALIVE, {"lease": lease})
         return int(count)
 
-    async def bury(self, lease: float) -> tuple[list[int], int]:
+    async def reap_dead_workers(self, lease: float) -> tuple[list[int], int]:
         """Removes the silent workers with their turns. Gives them, and how many runs were freed."""
         await self._call(_CUT_OFF_STALLED)
         await self._call(_REWIND)

@@ -12,7 +12,7 @@ from sayso.store.db.database import Database
 from sayso.store.db.prepared import Prepared
 from sayso.store.errors import Conflict, StoreError
 from sayso.store.keys.keyring import Keyring
-from sayso.store.records import TurnId
+from sayso.store.records import LockId
 
 if TYPE_CHECKING:
     from sayso.store.journal.batch import Change
@@ -57,11 +57,11 @@ _CHECK = Prepared(
 Apply = Callable[[Connection, Sequence["Change"]], Sequence[StoreError | None]]
 
 
-class Turns:
+class WriteLocks:
     def __init__(self, database: Database, keyring: Keyring) -> None:
         self._call, self._blind = database.call, keyring.blind
 
-    async def take(self, turn: TurnId, key: str, fingerprint: str, lock: str | None) -> bool | None:
+    async def take(self, turn: LockId, key: str, fingerprint: str, lock: str | None) -> bool | None:
         """Whether an equal write has its turn too. None if the turn cannot be had yet."""
         asked = turn._asdict() | {
             "key": key,
@@ -94,7 +94,7 @@ def fenced(
         "numbers": tuple(fence.turn.number for fence in fences),
         "ends": tuple(fence.ends for fence in fences),
     }
-    held = {TurnId(*row) for row in _CHECK.rows(connection, asked)}
+    held = {LockId(*row) for row in _CHECK.rows(connection, asked)}
     sound = [change.fence is None or change.fence.turn in held for change in changes]
     answers = iter(apply(connection, [each for each, ok in zip(changes, sound, strict=True) if ok]))
     return [next(answers) if ok else Conflict("The write's turn is over.") for ok in sound]

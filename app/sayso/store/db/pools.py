@@ -19,7 +19,7 @@ _WAIT_SECONDS = 5.0
 """How long callers queue for a connection while the database answers nobody."""
 
 
-class _Queue:
+class _ConnectionQueue:
     """Hands out a pool's connections in the order of asking.
 
     The pool's own queue lets newcomers overtake, and gives up after a fixed time however well the
@@ -62,7 +62,7 @@ class Pools:
             max_overflow=0,
         )
         # Apart, so that transactions that wait for a row never keep a reader waiting.
-        self._reads, self._writes = _Queue(6), _Queue(3)
+        self._reads, self._writes = _ConnectionQueue(6), _ConnectionQueue(3)
         self._reader = engine(pool_size=self._reads.size, isolation_level="AUTOCOMMIT")
         self._writer = engine(pool_size=self._writes.size)
         self._shield = Shield()

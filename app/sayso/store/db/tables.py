@@ -32,7 +32,7 @@ _UNSAFE = re.compile("[%\0\ud800-\udfff]")
 _ESCAPED = re.compile("%([0-9a-f]{4})")
 
 
-class Name(TypeDecorator[str]):
+class EscapedText(TypeDecorator[str]):
     """Text that may hold what drivers refuse (NUL, lone surrogates), kept as `%d800`."""
 
     impl = Text
@@ -100,7 +100,7 @@ user_keys = Table(
     "user_keys",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("user_id", Name, nullable=False),
+    Column("user_id", EscapedText, nullable=False),
     Column("wrapped", Bytes, nullable=False),
     Index("user_keys_by_user", "user_id", unique=True),
 )
@@ -108,17 +108,17 @@ user_keys = Table(
 runs = Table(
     "runs",
     metadata,
-    Column("id", Name, primary_key=True),
-    Column("user_id", Name, nullable=False),
-    Column("conversation_id", Name, nullable=False),
+    Column("id", EscapedText, primary_key=True),
+    Column("user_id", EscapedText, nullable=False),
+    Column("conversation_id", EscapedText, nullable=False),
     Column("key_id", Text, nullable=False),
     Column("idempotency_key", Bytes),
     Column("created_at", Time, nullable=False),
-    Column("status", Name, nullable=False),
-    Column("outcome", Name),
-    Column("failure_class", Name),
+    Column("status", EscapedText, nullable=False),
+    Column("outcome", EscapedText),
+    Column("failure_class", EscapedText),
     Column("wake_at", Time),
-    Column("approver", Name),
+    Column("approver", EscapedText),
     Column("cancel_requested", Boolean, nullable=False),
     Column("last_seq", Count, nullable=False),
     Column("last_link", Bytes, nullable=False),
@@ -139,7 +139,7 @@ runs = Table(
 entries = Table(
     "entries",
     metadata,
-    Column("run_id", Name, primary_key=True),
+    Column("run_id", EscapedText, primary_key=True),
     Column("seq", Count, primary_key=True),
     Column("payload", Bytes, nullable=False),
     Column("link", Bytes, nullable=False),
@@ -149,10 +149,10 @@ entries = Table(
 tombstones = Table(
     "tombstones",
     metadata,
-    Column("run_id", Name, primary_key=True),
+    Column("run_id", EscapedText, primary_key=True),
     Column("last_seq", Count, nullable=False),
     Column("last_link", Bytes, nullable=False),
-    Column("reason", Name, nullable=False),
+    Column("reason", EscapedText, nullable=False),
     Column("removed_at", Time, nullable=False),
     Column("intact", Boolean, nullable=False),
     Column("seal", Bytes, nullable=False),
@@ -163,17 +163,17 @@ run_tools = Table(
     metadata,
     Column("tool", Bytes, primary_key=True),
     Column("created_at", Time, primary_key=True),
-    Column("run_id", Name, primary_key=True),
+    Column("run_id", EscapedText, primary_key=True),
     Index("run_tools_by_run", "run_id"),
 )
 
 conversations = Table(
     "conversations",
     metadata,
-    Column("user_id", Name, primary_key=True),
-    Column("id", Name, primary_key=True),
+    Column("user_id", EscapedText, primary_key=True),
+    Column("id", EscapedText, primary_key=True),
     Column("runs", Count, nullable=False),
-    Column("first_run_id", Name, nullable=False),
+    Column("first_run_id", EscapedText, nullable=False),
     Column("updated_at", Time, nullable=False),
     Index("conversations_by_time", "user_id", "updated_at", "id"),
 )
@@ -181,8 +181,8 @@ conversations = Table(
 writes = Table(
     "writes",
     metadata,
-    Column("key", Name, primary_key=True),
-    Column("run_id", Name, nullable=False),
+    Column("key", EscapedText, primary_key=True),
+    Column("run_id", EscapedText, nullable=False),
     Column("fingerprint", Bytes, nullable=False),
     Column("lock", Bytes),
     Column("state", Text, nullable=False),
@@ -195,7 +195,7 @@ writes = Table(
 memories = Table(
     "memories",
     metadata,
-    Column("key_id", Name, primary_key=True),
+    Column("key_id", EscapedText, primary_key=True),
     Column("name", Bytes, primary_key=True),
     Column("payload", Bytes, nullable=False),
 )
@@ -205,8 +205,8 @@ personal_values = Table(
     "personal_values",
     metadata,
     Column("added_ns", BigInteger, nullable=False),
-    Column("user_id", Name, nullable=False),
-    Column("run_id", Name, nullable=False),
+    Column("user_id", EscapedText, nullable=False),
+    Column("run_id", EscapedText, nullable=False),
     Column("payload", Bytes),
     PrimaryKeyConstraint("user_id", "added_ns", "run_id"),
     Index("personal_values_by_run", "run_id"),
@@ -216,7 +216,7 @@ locks = Table(
     "locks",
     metadata,
     Column("name", Bytes, primary_key=True),
-    Column("latest_writer", Name, nullable=False),
+    Column("latest_writer", EscapedText, nullable=False),
 )
 
 spent_tokens = Table(
@@ -229,6 +229,6 @@ spent_tokens = Table(
 rulebooks = Table(
     "rulebooks",
     metadata,
-    Column("digest", Name, primary_key=True),
+    Column("digest", EscapedText, primary_key=True),
     Column("payload", Bytes, nullable=False),
 )

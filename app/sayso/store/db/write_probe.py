@@ -15,7 +15,7 @@ from sayso.store.db.database import Database, sqlite_file
 from sayso.store.db.tables import rulebooks
 from sayso.store.errors import StoreError, Unavailable
 from sayso.store.journal.batch import Change
-from sayso.store.journal.group_commit import SharedCommits
+from sayso.store.journal.group_commit import GroupCommit
 
 FRESH = 1.0
 """Seconds for which a finding holds, however often it is asked for."""
@@ -24,7 +24,7 @@ SMALL, LARGE = 16, 256 * 1024
 
 
 class WriteProbe:
-    def __init__(self, database: Database, commits: SharedCommits[Change]) -> None:
+    def __init__(self, database: Database, commits: GroupCommit[Change]) -> None:
         self._database, self._commits = database, commits
         self._folder = None if database.shared else sqlite_file(database.url).parent
         self._probe: asyncio.Task[None] | None = None

@@ -30,7 +30,7 @@ _DUE = union(
 )
 
 
-class Runs:
+class RunIndex:
     def __init__(self, database: Database, keyring: Keyring) -> None:
         self._database = database
         self._keyring = keyring

@@ -12,7 +12,7 @@ from sayso.store.db.prepared import Prepared
 from sayso.store.db.tables import locks, runs, writes
 from sayso.store.db.upsert import taking, upsert
 from sayso.store.keys.keyring import Keyring
-from sayso.store.records import Survey, WriteMark, WriteState
+from sayso.store.records import RelatedWrites, WriteIndexRow, WriteState
 
 _STATES: tuple[WriteState, ...] = get_args(WriteState)
 _KEYS_PER_QUERY = 1000
@@ -36,16 +36,16 @@ _MARK = upsert(writes, taking("fingerprint", "lock", "state", "until"))
 _LOCK = upsert(locks, taking("latest_writer"))
 
 
-class Writes:
+class WriteIndex:
     def __init__(self, database: Database, keyring: Keyring) -> None:
         self._database = database
         self._keyring = keyring
 
-    async def survey(self, key: str, fingerprint: str, lock: str | None) -> Survey:
+    async def survey(self, key: str, fingerprint: str, lock: str | None) -> RelatedWrites:
         asked = _blinded(self._keyring, key, fingerprint, lock) | {"now": time.time()}
         [(latest_writer, contested, *found)] = await self._database.read(_SURVEY, asked)
-        twins = frozenset(state for state, seen in zip(_STATES, found, strict=True) if seen)
-        return Survey(twins, latest_writer, bool(contested))
+        duplicates = frozenset(state for state, seen in zip(_STATES, found, strict=True) if seen)
+        return RelatedWrites(duplicates, latest_writer, bool(contested))
 
     async def standing_in(
         self, conversation_id: str, fingerprint: str, *, besides: str, not_ended_as: Collection[str]
@@ -76,8 +76,8 @@ class Writes:
         return states
 
 
-def record_marks(
-    connection: Connection, keyring: Keyring, marks: Sequence[tuple[str, WriteMark]]
+def index_writes(
+    connection: Connection, keyring: Keyring, marks: Sequence[tuple[str, WriteIndexRow]]
 ) -> None:
     """Apply (run id, mark) pairs in their order, inside the journal's transaction."""
     for undone, group in groupby(marks, lambda pair: pair[1].state == "undone"):
@@ -88,7 +88,7 @@ def record_marks(
 
 
 def _upsert_marks(
-    connection: Connection, keyring: Keyring, marks: Iterable[tuple[str, WriteMark]]
+    connection: Connection, keyring: Keyring, marks: Iterable[tuple[str, WriteIndexRow]]
 ) -> None:
     rows = [
         {

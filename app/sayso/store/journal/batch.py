@@ -12,11 +12,11 @@ from sayso.store.db.prepared import Prepared
 from sayso.store.db.tables import conversations, entries, run_tools, runs, user_keys
 from sayso.store.db.upsert import upsert
 from sayso.store.errors import Conflict, Duplicate, StoreError, Tampered
-from sayso.store.index.writes import record_marks
+from sayso.store.index.writes import index_writes
 from sayso.store.journal.chain import Chain
 from sayso.store.keys.keyring import STORE_KEYS, Keyring
 from sayso.store.personal_values import INSERT_VALUES, row_for
-from sayso.store.records import Fence, Standing, WriteMark
+from sayso.store.records import Fence, RunIndexFields, WriteIndexRow
 
 HEADS = select(
     *runs.c["id", "user_id", "conversation_id", "created_at", "key_id"],
@@ -52,7 +52,7 @@ _COUNT_IN = upsert(
 
 
 @dataclass(frozen=True, slots=True)
-class Opening:
+class NewRun:
     """What only a run's first change says."""
 
     user_id: str
@@ -66,9 +66,9 @@ class Change:
     run_id: str
     first_seq: int
     payloads: list[bytes]
-    standing: Standing
-    marks: tuple[WriteMark, ...] = ()
-    opening: Opening | None = None
+    standing: RunIndexFields
+    marks: tuple[WriteIndexRow, ...] = ()
+    opening: NewRun | None = None
     fence: Fence | None = None
 
 
@@ -114,7 +114,7 @@ class _Batch:
         self._entries: list[dict[str, Any]] = []
         self._tools: list[dict[str, Any]] = []
         self._values: list[dict[str, Any]] = []
-        self._marks: list[tuple[str, WriteMark]] = []
+        self._marks: list[tuple[str, WriteIndexRow]] = []
 
     def stage(self, change: Change) -> None:
         """Take the whole change, or raise having taken none of it."""
@@ -160,9 +160,9 @@ class _Batch:
         _INSERT_ENTRY.apply(connection, *self._entries)
         INSERT_VALUES.apply(connection, *self._values)
         _NOTE_TOOLS.apply(connection, *self._tools)
-        record_marks(connection, self._keyring, self._marks)
+        index_writes(connection, self._keyring, self._marks)
 
-    def _open(self, run_id: str, opening: Opening) -> Chain:
+    def _open(self, run_id: str, opening: NewRun) -> Chain:
         if opening.idempotency_key in self._started_by:
             raise Duplicate(self._started_by[opening.idempotency_key])
         if run_id in self._stored or run_id in self._chains:

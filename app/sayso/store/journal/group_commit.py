@@ -17,7 +17,7 @@ T = TypeVar("T")
 _MAX_BATCH = 256
 
 
-class SharedCommits(Generic[T]):
+class GroupCommit(Generic[T]):
     """`apply` writes a batch, and returns for each item None or the reason it was left out."""
 
     def __init__(

@@ -9,7 +9,7 @@ from sqlalchemy import CompoundSelect, bindparam, exists, false, select, true, u
 
 from sayso.store.db.database import Database
 from sayso.store.db.prepared import AnyRow
-from sayso.store.db.tables import Name, entries, runs, tombstones
+from sayso.store.db.tables import EscapedText, entries, runs, tombstones
 from sayso.store.journal.tombstones import Tombstone
 from sayso.store.keys import cipher
 from sayso.store.keys.keyring import Keyring
@@ -18,7 +18,7 @@ PAGE = 500
 
 Fault = Literal["altered", "cut_off", "rolled_back", "deleted", "restored"]
 
-_id = bindparam("id", type_=Name())
+_id = bindparam("id", type_=EscapedText())
 _HEADS: CompoundSelect[str, int, bytes, bool] = union_all(
     select(runs.c.id, runs.c.last_seq, runs.c.last_link, false()).where(runs.c.id > _id),
     select(*tombstones.c["run_id", "last_seq", "last_link"], true()).where(

@@ -10,18 +10,18 @@ from sayso.store.db.database import Database
 from sayso.store.db.prepared import AnyRow, Prepared
 from sayso.store.errors import Removed, StoreError, Tampered
 from sayso.store.journal import payloads
-from sayso.store.journal.batch import HEADS, Change, Opening
+from sayso.store.journal.batch import HEADS, Change, NewRun
 from sayso.store.journal.chain import Chain
-from sayso.store.journal.group_commit import SharedCommits
+from sayso.store.journal.group_commit import GroupCommit
 from sayso.store.keys.keyring import STORE_KEYS, Keyring
-from sayso.store.records import Entry, Fence, Standing, WriteMark
+from sayso.store.records import Entry, Fence, RunIndexFields, WriteIndexRow
 
 MAX_ID_LENGTH = 255
 PAGE_BYTES = 128 * 1024
 """How much of a journal is read and opened at a time. A larger entry is a page of its own."""
 
 _run, _entry, _any = tables.runs.c, tables.entries.c, tables.entries.alias().c
-_run_id = bindparam("run_id", type_=tables.Name())
+_run_id = bindparam("run_id", type_=tables.EscapedText())
 _WANTED = (_any.run_id == _run_id) & (_any.seq >= bindparam("after"))
 _SIZE = select(func.sum(func.length(_any.payload))).where(_WANTED).scalar_subquery()
 _NEWEST = select(func.max(_any.seq)).where(_WANTED).scalar_subquery()
@@ -59,9 +59,7 @@ class Extent:
 
 
 class Journal:
-    def __init__(
-        self, database: Database, keyring: Keyring, commits: SharedCommits[Change]
-    ) -> None:
+    def __init__(self, database: Database, keyring: Keyring, commits: GroupCommit[Change]) -> None:
         self._database = database
         self._keyring = keyring
         self._commits = commits
@@ -72,7 +70,7 @@ class Journal:
         user_id: str,
         conversation_id: str,
         entries: Sequence[Entry],
-        standing: Standing,
+        standing: RunIndexFields,
         idempotency_key: str | None = None,
     ) -> None:
         """Begin a run, at the time of its first entry. Raises Duplicate if the key was used."""
@@ -85,15 +83,15 @@ class Journal:
         key = None
         if idempotency_key is not None:
             key = self._keyring.blind("idempotency", user_id, idempotency_key)
-        opening = Opening(user_id, conversation_id, entries[0].at, key)
+        opening = NewRun(user_id, conversation_id, entries[0].at, key)
         await self._commits.commit(Change(run_id, 1, encoded, standing, opening=opening))
 
     async def append(
         self,
         run_id: str,
         entries: Sequence[Entry],
-        standing: Standing,
-        marks: Iterable[WriteMark] = (),
+        standing: RunIndexFields,
+        marks: Iterable[WriteIndexRow] = (),
         fence: Fence | None = None,
     ) -> list[bytes]:
         """Commit all of this or none of it, and give the entries as they were encoded.

@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 
 from sayso.privacy.detection.field_names import ROLE
-from sayso.privacy.detection.names import cjk as unspaced
-from sayso.privacy.detection.names import cues
+from sayso.privacy.detection.names import cjk, cues
 from sayso.privacy.detection.names.lexicon import (
     COMMON_FAMILY,
     COMMON_GIVEN,
@@ -53,7 +52,7 @@ _NO_VALUE = {
 _NO_CUE, _MAYBE, _PERSON, _SURE = range(4)
 
 
-class _Word:
+class _Token:
     __slots__ = ("bits", "capital", "end", "gap", "initial", "key", "start")
 
     def __init__(self, spelling: str, start: int, gap: str) -> None:
@@ -88,10 +87,10 @@ def _look_up(spelling: str) -> tuple[str, int, bool, bool]:
     return key, bits, capital, initial
 
 
-def _words(text: str) -> list[_Word]:
+def _words(text: str) -> list[_Token]:
     words, done = [], 0
     for token in _TOKEN.finditer(text):
-        words.append(_Word(token[0].removesuffix("'s"), token.start(), text[done : token.start()]))
+        words.append(_Token(token[0].removesuffix("'s"), token.start(), text[done : token.start()]))
         done = words[-1].end
     return words
 
@@ -113,15 +112,15 @@ def load() -> None:
 
 def find_names(text: str) -> list[Span]:
     found = list(_spaced_names(text)) if _may_have_a_name(text) else []
-    if not text.isascii() and unspaced.LETTERS.search(text):
-        found += unspaced.find_unspaced_names(text)
+    if not text.isascii() and cjk.LETTERS.search(text):
+        found += cjk.find_unspaced_names(text)
     return found
 
 
 def _spaced_names(text: str) -> Iterator[Span]:
     words = _words(text)
     found: set[str] = set()
-    passed_over: list[_Word] = []
+    passed_over: list[_Token] = []
     at = 0
     while at < len(words):
         word = words[at]
@@ -150,7 +149,7 @@ def _may_have_a_name(text: str) -> bool:
     return len(unknown) > 1 or any(unknown)
 
 
-def _name_from(text: str, words: list[_Word], at: int) -> int | None:
+def _name_from(text: str, words: list[_Token], at: int) -> int | None:
     """Where the name that starts with this word ends, if one does."""
     first = words[at]
     if first.bits & ORDINARY and not first.bits & _LISTED and not first.initial:
@@ -188,7 +187,7 @@ def _name_from(text: str, words: list[_Word], at: int) -> int | None:
     return end if _is_lone_name(first, cue, words[at - 1] if at else None, after) else None
 
 
-def _cue(text: str, words: list[_Word], at: int) -> int:
+def _cue(text: str, words: list[_Token], at: int) -> int:
     if not at:
         return _NO_CUE
     before, word = words[at - 1], words[at]
@@ -209,7 +208,7 @@ def _cue(text: str, words: list[_Word], at: int) -> int:
     return _NO_CUE
 
 
-def _extent(words: list[_Word], at: int, cue: int) -> int:
+def _extent(words: list[_Token], at: int, cue: int) -> int:
     """Just past the last word that can belong to the same name."""
     first, end = words[at], at + 1
     for index in range(at + 1, min(len(words), at + _MOST_WORDS)):
@@ -238,7 +237,7 @@ def _extent(words: list[_Word], at: int, cue: int) -> int:
     return end
 
 
-def _is_usual(first: _Word, last: _Word) -> bool:
+def _is_usual(first: _Token, last: _Token) -> bool:
     """As "John Smith" is, wherever it stands."""
     return bool(
         first.bits & COMMON_GIVEN
@@ -247,7 +246,7 @@ def _is_usual(first: _Word, last: _Word) -> bool:
     )
 
 
-def _in_a_title(words: list[_Word], at: int, after: _Word | None, length: int) -> bool:
+def _in_a_title(words: list[_Token], at: int, after: _Token | None, length: int) -> bool:
     """Whether it seems to be part of what a thing or a place is called."""
     first = words[at]
     if after and first.capital:
@@ -268,7 +267,7 @@ def _in_a_title(words: list[_Word], at: int, after: _Word | None, length: int) -
     )
 
 
-def _is_full_name(name: list[_Word], vouched_for: bool) -> bool:
+def _is_full_name(name: list[_Token], vouched_for: bool) -> bool:
     first, last = name[0], name[-1]
     if not first.capital:
         is_given = (first.bits & GIVEN or vouched_for) and first.plain and len(first.key) > 2
@@ -285,7 +284,7 @@ def _is_full_name(name: list[_Word], vouched_for: bool) -> bool:
     return last.plain and any(word.bits & _LISTED for word in name)
 
 
-def _is_lone_name(word: _Word, cue: int, before: _Word | None, after: _Word | None) -> bool:
+def _is_lone_name(word: _Token, cue: int, before: _Token | None, after: _Token | None) -> bool:
     if len(word.key) < 3 and not (cue and word.capital):
         return False
     if not word.capital:
@@ -305,8 +304,8 @@ def name_in_field(value: str, kind: str) -> int:
     """How much of the value is a name, beyond what would be found anywhere."""
     if not _FIELD_VALUE.fullmatch(value) or value.lower() in _NO_VALUE:
         return 0
-    if unspaced.LETTERS.match(value):
-        return len(value) if kind == "PERSON" or unspaced.is_listed_name(value) else 0
+    if cjk.LETTERS.match(value):
+        return len(value) if kind == "PERSON" or cjk.is_listed_name(value) else 0
     words = [word for word in _words(value) if not word.initial and word.key not in cues.PARTICLES]
     if not words or len(words) > _MOST_WORDS or words[-1].key in cues.FIRMS - {"lane"}:
         return 0
