@@ -119,7 +119,8 @@ async def test_with_an_issuer_links_and_the_sessions_that_they_opened_are_off(wo
         user, root = User(id="ann"), issuer.client(ann, "cy", "root")
         code = sign_in_link(ann.tokens, "", user).url.rpartition("/")[2]
         old = HOST | {
-            "Cookie": f"sayso_session={ann.tokens.sign(TokenClaims(user, 2**32), TokenPurpose.SESSION)}"
+            "Cookie": "sayso_session="
+            + ann.tokens.sign(TokenClaims(user, 2**32), TokenPurpose.SESSION)
         }
         assert (await ann.http.post("/v1/session", json={"code": code})).status_code == 409
         assert (await ann.http.get("/v1/me", headers=old)).status_code == 401

@@ -42,8 +42,8 @@ EXPIRED = {
     TokenPurpose.SESSION: "Your session has expired. Sign in again.",
 }
 FOREIGN = {
-    TokenPurpose.BEARER: "The token is not one of this server's. `sayso token` must use the same data "
-    "folder or master key as `sayso serve`.",
+    TokenPurpose.BEARER: "The token is not one of this server's. `sayso token` must use the same "
+    "data folder or master key as `sayso serve`.",
     TokenPurpose.LINK: "This link is incomplete, or was made for another server.",
     TokenPurpose.SESSION: "Your session is not one of this server's. Sign in again.",
 }
