@@ -57,7 +57,7 @@ def create_app(service: Service, tokens: Tokens, settings: Settings | None = Non
         )
     app.add_middleware(SecurityHeaders)
     app.add_middleware(Spooled, spool=app.state.spool)
-    app.add_middleware(Observed, metrics=service.deps.telemetry.metrics)
+    app.add_middleware(Observed, metrics=service.metrics)
     answer_with_problems(app)
     serve_metrics(app, settings.metrics_token)
     for resource in (runs, plans, me, agents, health, sign_in, oidc, mcp):

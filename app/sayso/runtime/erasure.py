@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from sayso.contracts.configuration import Retention
-from sayso.contracts.roles import User
 from sayso.core import events as e
 from sayso.store.db.sqlite_scrub import scrub
 from sayso.store.errors import StoreError, Tampered
@@ -18,12 +17,6 @@ log = logging.getLogger(__name__)
 
 DAY = 86_400
 SWEEP_EVERY = 3600
-
-
-async def erase(store: Store, user: User) -> int:
-    """Gives how many runs went. Raises `Unfinished` while one of theirs may still act."""
-    # Shielded: a client that hangs up must not leave it half done.
-    return await asyncio.shield(store.removal.erase(user.id))
 
 
 async def expire(store: Store, before: float) -> int:

@@ -7,9 +7,9 @@ from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Sequen
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from sayso.contracts.roles import AUDIT, User
+from sayso.contracts.roles import AUDIT, Permissions, User
 from sayso.core import events as e
 from sayso.core.fold import fold
 from sayso.core.state import RunState
@@ -19,6 +19,7 @@ from sayso.runtime.streams.cache import StreamCache, StreamPosition
 from sayso.runtime.streams.loader import JournalLoader, LoadedJournal, LoadPermit
 from sayso.runtime.streams.subscribers import Subscriber
 from sayso.store.errors import Tampered, Unavailable
+from sayso.store.records import ConversationRow, RunRow
 from sayso.views.events import event_view
 from sayso.views.run import run_view
 from sayso.views.schemas import EventView, RunView
@@ -60,6 +61,29 @@ class RunQueries:
             StreamCache(),
         )
 
+    async def permissions(self, user: User) -> Permissions:
+        return (await self._deps.rulebook_cache.current()).permissions(user)
+
+    async def list_runs(
+        self, user: User, cursor: str | None, limit: int, **filters: Any
+    ) -> tuple[list[RunRow], str | None]:
+        """Return a page of the user's runs, or everyone's for an auditor, and the next cursor."""
+        owner = None if (await self.permissions(user)).allow(AUDIT) else user.id
+        return await self._deps.store.runs.page(
+            user_id=owner, cursor=cursor, limit=limit, **filters
+        )
+
+    async def list_approvals(
+        self, user: User, cursor: str | None, limit: int
+    ) -> tuple[list[RunRow], str | None]:
+        allow = (await self.permissions(user)).allow
+        return await self._deps.store.runs.awaiting(user.id, allow, cursor, limit)
+
+    async def list_conversations(
+        self, user: User, cursor: str | None, limit: int
+    ) -> tuple[list[ConversationRow], str | None]:
+        return await self._deps.store.runs.conversations(user.id, cursor, limit)
+
     async def open(self, user: User, run_id: str) -> Viewer:
         """Raises `NoSuchRun` alike for a run that is not there and one that is not theirs."""
         async with self._loader.slot(user.id) as slot:
@@ -76,7 +100,7 @@ class RunQueries:
         try:
             loaded = await self._loader.load(slot, run_id, known, share=share)
         except Tampered:
-            auditor = (await self._deps.rulebook_cache.current()).permissions(user).allow(AUDIT)
+            auditor = (await self.permissions(user)).allow(AUDIT)
             row = await self._deps.store.runs.get(run_id)
             if row and (auditor or row.user_id == user.id):
                 raise

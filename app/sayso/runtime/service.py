@@ -2,15 +2,18 @@
 
 import asyncio
 import secrets
+import threading
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
+from sayso.agents.agents import AgentHealth
 from sayso.contracts.configuration import Configuration, Goal
 from sayso.contracts.roles import User
+from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
 from sayso.core.approvals import check_decision
 from sayso.core.fold import apply, fold
@@ -29,13 +32,15 @@ from sayso.runtime.engine.runner import CONCURRENCY, Runner, runner_for
 from sayso.runtime.errors import KeyReused, NothingToUndo, NotYours
 from sayso.runtime.ports import Servers, Watcher
 from sayso.runtime.queries import RunQueries
-from sayso.store.errors import Conflict, Duplicate
+from sayso.runtime.rulebook_cache import Definitions
+from sayso.store.errors import Conflict, Duplicate, Unavailable
 from sayso.store.store import Store
 from sayso.telemetry.context import begin_trace
 from sayso.telemetry.telemetry import Telemetry
 from sayso.views.run import run_view
 from sayso.views.schemas import RunView, Verification
 
+DATABASE_CHECK_SECONDS = 5
 CANCEL_PATIENCE = 1
 """Seconds that a cancel waits to answer with a finished run. A write in flight may take longer."""
 
@@ -59,9 +64,41 @@ async def run_service(
 class Service:
     def __init__(self, deps: Dependencies, runner: Runner) -> None:
         self.deps, self.queries, self._runner = deps, RunQueries(deps), runner
+        self.configuration, self.metrics = deps.configuration, deps.telemetry.metrics
+        self.database_name = deps.store.database.name
+        self.spent_tokens, self.cluster = deps.store.spent, deps.store.cluster
         self._known, self._detect = deps.conversations.known, deps.detector.detect
         self._quota = Quota(deps.store.open_runs, deps.configuration.limits.open_runs)
         self._backlog = Backlog(deps.store, deps.configuration.limits.queued_runs)
+
+    async def rulebook(self) -> Rulebook:
+        """Return the rulebook that a run would start under now."""
+        return await self.deps.rulebook_cache.current()
+
+    def agent_health(self) -> Mapping[str, AgentHealth]:
+        return self.deps.servers.health()
+
+    def tool_definitions(self) -> Definitions:
+        """Return every tool that each agent offers, even one that has no contract."""
+        return self.deps.servers.definitions()
+
+    def warm_up(self) -> None:
+        """Load the detector of personal data in a thread, so that the first run need not."""
+        threading.Thread(target=self.deps.detector.warm, daemon=True).start()
+
+    async def check_database(self) -> None:
+        """Raise `Unavailable` unless the database accepts writes."""
+        try:
+            async with asyncio.timeout(DATABASE_CHECK_SECONDS):
+                await self.deps.store.ping()
+                await self.deps.store.probe.require_writable()
+        except TimeoutError:
+            raise Unavailable(f"The database {self.database_name} does not answer.") from None
+
+    async def erase(self, user: User) -> None:
+        """Delete the user's data. Raises `Unfinished` while one of their runs may still act."""
+        # The shield keeps a client that disconnects from leaving the erasure half done.
+        await asyncio.shield(self.deps.store.removal.erase(user.id))
 
     async def queued(self) -> int:
         """How many runs wait for a worker, in all replicas."""

@@ -95,11 +95,7 @@ SignedIn = Annotated[Principal, Depends(_admit)]
 async def holds(principal: Principal, sayso: Service, permission: str) -> bool:
     if permission == INVITE and principal.token_claims.operator:
         return True
-    return (
-        (await sayso.deps.rulebook_cache.current())
-        .permissions(principal.token_claims.user)
-        .allow(permission)
-    )
+    return (await sayso.queries.permissions(principal.token_claims.user)).allow(permission)
 
 
 @dataclass(frozen=True)

@@ -17,13 +17,13 @@ CALLBACKS_PER_MINUTE = 600
 
 class AuthState:
     def __init__(self, tokens: Tokens, service: Service, settings: Settings) -> None:
-        configuration, cluster = service.deps.configuration, service.deps.store.cluster
+        configuration, cluster = service.configuration, service.cluster
         self.tokens, self.settings = tokens, settings
         self.issuer = Issuer(settings, configuration.roles) if settings.oidc_issuer else None
         self.code_flow = (
             CodeFlow(settings, self.issuer) if self.issuer and settings.oidc_client_id else None
         )
-        self.sessions = Sessions(tokens, service.deps.store.spent, settings.oidc_issuer)
+        self.sessions = Sessions(tokens, service.spent_tokens, settings.oidc_issuer)
         self.requests = RateLimit(configuration.limits.requests_per_minute, "requests", cluster)
         self.streams = StreamLimit(configuration.limits.open_streams)
         self.sign_ins = RateLimit(SIGN_INS_PER_MINUTE, "attempts to sign in", cluster)

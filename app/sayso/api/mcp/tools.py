@@ -47,7 +47,7 @@ class McpSession:
     hold: Callable[[], float]
 
     async def list_tools(self, asked: schemas.ListTools) -> str:
-        rulebook = await self.sayso.deps.rulebook_cache.current()
+        rulebook = await self.sayso.rulebook()
         allow = rulebook.permissions(self.user).allow
         usable = (t for t in rulebook.tools.values() if t.definition and not t.changed)
         tools = [tool for tool in usable if allow(tool.permission)]

@@ -41,7 +41,7 @@ class AgentView(BaseModel):
 
 @router.get("/agents")
 async def list_agents(user: Caller, sayso: Sayso) -> Page[AgentView]:
-    rulebook = await sayso.deps.rulebook_cache.current()
+    rulebook = await sayso.rulebook()
     permissions = rulebook.permissions(user)
     items = [
         AgentView(
@@ -50,12 +50,12 @@ async def list_agents(user: Caller, sayso: Sayso) -> Page[AgentView]:
             transport=health.transport,
             breaker=health.breaker,
             error=health.error,
-            trusted=sayso.deps.configuration.agents[name].trusted,
+            trusted=sayso.configuration.agents[name].trusted,
             tools=[
                 _tool(tool, permissions) for tool in rulebook.tools.values() if tool.agent == name
             ],
         )
-        for name, health in sayso.deps.servers.health().items()
+        for name, health in sayso.agent_health().items()
     ]
     return Page(items=items)
 
@@ -63,7 +63,7 @@ async def list_agents(user: Caller, sayso: Sayso) -> Page[AgentView]:
 @router.get("/examples")
 async def list_examples(_: Caller, sayso: Sayso) -> Page[str]:
     """Requests to try, from the configuration."""
-    return Page(items=list(sayso.deps.configuration.examples))
+    return Page(items=list(sayso.configuration.examples))
 
 
 def _tool(tool: Tool, permissions: Permissions) -> ToolView:

@@ -8,7 +8,6 @@ from pydantic import BaseModel
 from sayso.api.auth.permissions import Caller, Sayso
 from sayso.api.routes.pagination import Cursor, Limit, Page, as_item, checking_cursor, runs_page
 from sayso.contracts.roles import User
-from sayso.runtime.erasure import erase
 from sayso.views.run import moment
 from sayso.views.schemas import RunView
 
@@ -28,14 +27,14 @@ class Conversation(BaseModel):
 
 @router.get("/me")
 async def get_me(user: Caller, sayso: Sayso) -> Me:
-    permissions = (await sayso.deps.rulebook_cache.current()).permissions(user)
+    permissions = await sayso.queries.permissions(user)
     return Me(**dict(user), permissions=sorted(permissions.granted))
 
 
 @router.delete("/me/data", status_code=204)
 async def erase_my_data(user: Caller, sayso: Sayso) -> None:
     """Erases the caller's runs, memory and key, for good. 409 while a run is unfinished."""
-    await erase(sayso.deps.store, user)
+    await sayso.erase(user)
 
 
 @router.get("/approvals", response_model=Page[RunView])
@@ -43,9 +42,8 @@ async def list_approvals(
     user: Caller, sayso: Sayso, cursor: Cursor = None, limit: Limit = 50
 ) -> Response:
     """The runs that wait for a decision that the caller may make."""
-    allow = (await sayso.deps.rulebook_cache.current()).permissions(user).allow
     with checking_cursor():
-        rows, following = await sayso.deps.store.runs.awaiting(user.id, allow, cursor, limit)
+        rows, following = await sayso.queries.list_approvals(user, cursor, limit)
     return await runs_page(
         sayso.queries, user, rows, following, lambda run: as_item(run) if run.waiting else b""
     )
@@ -56,7 +54,7 @@ async def list_conversations(
     user: Caller, sayso: Sayso, cursor: Cursor = None, limit: Limit = 50
 ) -> Page[Conversation]:
     with checking_cursor():
-        rows, following = await sayso.deps.store.runs.conversations(user.id, cursor, limit)
+        rows, following = await sayso.queries.list_conversations(user, cursor, limit)
     items = [
         Conversation(
             id=row.id,

@@ -31,12 +31,12 @@ def serve_metrics(app: FastAPI, token: SecretStr | None) -> None:
 
 async def _scrape(request: Request) -> Response:
     service: Service = request.app.state.service
-    metrics, depth = service.deps.telemetry.metrics, nan
+    metrics, depth = service.metrics, nan
     with suppress(StoreError, TimeoutError):
         async with asyncio.timeout(COUNT_WITHIN):
             depth = await service.queued()
     metrics.queue_depth.set(depth)
-    for name, health in service.deps.servers.health().items():
+    for name, health in service.agent_health().items():
         metrics.agent_up.labels(name).set(health.answering)
         metrics.breaker_open.labels(name).set(health.breaker == "open")
     return Response(await asyncio.to_thread(metrics.exposition), media_type=MEDIA_TYPE)
@@ -54,7 +54,7 @@ class _Scraped(Guarded):
             sent, f"Bearer {self.token.get_secret_value().strip()}".encode()
         ):
             await self.app(scope, receive, send)
-        elif hasattr(scope["app"].state, "door"):
+        elif hasattr(scope["app"].state, "auth"):
             await super().__call__(scope, receive, send)
         else:
             raise HTTPException(401, "A worker takes only SAYSO_METRICS_TOKEN, as a bearer token.")

@@ -24,7 +24,6 @@ from sayso.api.routes.pagination import (
 from sayso.api.streaming.responses import Streamed
 from sayso.api.streaming.stream_slots import Hold, while_connected
 from sayso.contracts.contract import Frozen
-from sayso.contracts.roles import AUDIT
 from sayso.core import events as e
 from sayso.core.outcomes import FailureClass, Outcome
 from sayso.core.request import MAX_PLAN, Request
@@ -86,10 +85,11 @@ async def list_runs(
     limit: Limit = 50,
 ) -> Response:
     """The caller's runs, newest first; everyone's, masked, with `runs:audit`."""
-    auditor = (await sayso.deps.rulebook_cache.current()).permissions(user).allow(AUDIT)
     with checking_cursor():
-        rows, following = await sayso.deps.store.runs.page(
-            user_id=None if auditor else user.id,
+        rows, following = await sayso.queries.list_runs(
+            user,
+            cursor,
+            limit,
             conversation_id=conversation_id,
             status=status,
             outcome=outcome,
@@ -97,8 +97,6 @@ async def list_runs(
             tool=tool,
             since=_seconds(since),
             until=_seconds(until),
-            cursor=cursor,
-            limit=limit,
         )
     return await runs_page(sayso.queries, user, rows, following)
 

@@ -82,7 +82,7 @@ async def sign_in(
 async def get_session(
     user: Caller, principal: SignedIn, auth: TheDoor, sayso: Sayso
 ) -> SessionView:
-    configuration = sayso.deps.configuration
+    configuration = sayso.configuration
     return SessionView(
         user=await get_me(user, sayso),
         csrf_token=principal.token_claims.id if principal.by_cookie else None,
@@ -117,7 +117,7 @@ async def make_sign_in_link(
 ) -> Link:
     """A link that signs anyone in with any roles, so its permission is as good as `*`."""
     await _links_are_on(auth)
-    known = sayso.deps.configuration.roles
+    known = sayso.configuration.roles
     if unknown := [role for role in invitation.roles if role not in known]:
         detail = f"body.roles: there is no role {unknown[0]}. The roles are {', '.join(known)}."
         raise HTTPException(422, detail)
