@@ -18,10 +18,10 @@ test: install  ## The quick suite
 	$(BIN)/pytest -q -n auto $(ARGS)
 
 test-model: install $(GGUF)  ## Plan with a real model under llama.cpp; MODEL=owner/name or a .gguf file
-	$(BIN)/python checks/real_model.py $(GGUF) $(ARGS)
+	$(BIN)/pytest -q -s -m model tests/real_model --model=$(GGUF) $(ARGS)
 
 .model_cache/%.gguf: | $(UV)
-	$(UV) run --script checks/fetch_model.py $* $@
+	$(UV) run --script scripts/fetch_model.py $* $@
 
 test-browser: chromium $(AXE)  ## The web app, in Chromium
 	$(BIN)/pytest -q -m browser tests/browser $(ARGS)

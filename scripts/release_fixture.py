@@ -72,7 +72,7 @@ async def unfinished_runs(world, people):
     await world.bank.held("pay")
     world.bank.arm("set_limit", "hold_before")
     queued = await people["flo"].start(LIMIT)  # On PostgreSQL, the one driver is taken.
-    if not world.service.deps.store.fleet:  # SQLite has no queue, so its write is held instead.
+    if not world.service.deps.store.cluster:  # SQLite has no queue, so its write is held instead.
         await world.bank.held("set_limit")
     return {
         "waiting": ("bo", waiting),

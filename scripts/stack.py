@@ -14,11 +14,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from checks.monitors import await_ready, free_addresses, jaeger, prometheus, started
+from tests.support.monitors import jaeger, prometheus
 from tests.support.postgresql import Cluster
+from tests.support.programs import ProgramError, await_ready, free_addresses, started
 
 SAYSO = Path(sys.executable).with_name("sayso")
-STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 WELCOME = """
   Sayso       {url}
   Jaeger      {traces}
@@ -37,7 +38,7 @@ Or, in another terminal:
 Ctrl-C stops everything, and keeps the data."""
 
 
-def address(usual: int) -> str:
+def preferred_address(usual: int) -> str:
     """The usual port, unless it is taken."""
     try:
         with socket.create_server(("127.0.0.1", usual)):
@@ -66,8 +67,10 @@ def start(stack: ExitStack, folder: Path) -> dict[Path, subprocess.Popen[bytes]]
         "SAYSO_DATA_DIR": str(folder / "sayso"),
         "SAYSO_DATABASE_URL": start_database(stack, folder / "postgresql"),
     }
-    traces, otlp = stack.enter_context(jaeger(folder / "jaeger", address(16686), lasting=True))
-    api, (shop, worker) = address(8000), free_addresses(2)
+    traces, otlp = stack.enter_context(
+        jaeger(folder / "jaeger", preferred_address(16686), persistent=True)
+    )
+    api, (shop, worker) = preferred_address(8000), free_addresses(2)
     token, password = secrets.token_hex(16), secrets.token_hex(16)
     environment = {
         **os.environ,
@@ -91,7 +94,7 @@ def start(stack: ExitStack, folder: Path) -> dict[Path, subprocess.Popen[bytes]]
         await_ready(processes[log], f"http://{where}/healthz", log)
     targets = {"api": [api], "worker": [worker]}
     metrics = stack.enter_context(
-        prometheus(folder / "prometheus", targets, token, "5s", address(9090))
+        prometheus(folder / "prometheus", targets, token, "5s", preferred_address(9090))
     )
 
     file = folder / "settings.sh"
@@ -108,26 +111,29 @@ def start(stack: ExitStack, folder: Path) -> dict[Path, subprocess.Popen[bytes]]
 
 
 def supervise(folder: Path, parent: int) -> None:
-    def deafen() -> None:
+    def ignore_signals() -> None:
         """A second Ctrl-C must not cut the stopping short."""
-        for each in STOPS:
+        for each in STOP_SIGNALS:
             signal.signal(each, lambda *_: None)
 
     def stop(*_: object) -> None:
-        deafen()
+        ignore_signals()
         print("Stopping. Writes in flight settle first.", flush=True)
         sys.exit()
 
     with ExitStack() as stack:
-        for each in STOPS:
+        for each in STOP_SIGNALS:
             signal.signal(each, stop)
         try:
             stack.enter_context(FileLock(folder / "lock").acquire(blocking=False))
         except Timeout:
             sys.exit(f"A stack is already running on {folder}. Stop it, or give another --data.")
         print(f"Starting, with the data in {folder}", flush=True)
-        processes = start(stack, folder)
-        stack.callback(deafen)
+        try:
+            processes = start(stack, folder)
+        except ProgramError as error:
+            sys.exit(str(error))
+        stack.callback(ignore_signals)
         while os.getppid() == parent:
             for log, process in processes.items():
                 if process.poll() is not None:
@@ -151,7 +157,7 @@ def main() -> int:
         os.setsid()
         supervise(folder, parent)
         return 0
-    for each in STOPS:
+    for each in STOP_SIGNALS:
         signal.signal(each, lambda *_: os.kill(child, signal.SIGTERM))
     return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
 

@@ -1,11 +1,16 @@
+import gc
 import logging
 import os
+from pathlib import Path
 
 import anyio
 import pytest
 from hypothesis import HealthCheck, settings
 
 from sayso.cli.server.logs import QUOTING_LOGGERS
+
+# By default, a quarter of the suite's time goes on collecting garbage among the imported modules.
+gc.set_threshold(50_000, 10, 10)
 
 for name in [name for name in os.environ if name.startswith(("OTEL_", "LANGFUSE_"))]:
     del os.environ[name]  # Or the tests' spans would go to the developer's own collector.
@@ -18,9 +23,38 @@ settings.load_profile("seeded")
 ON_POSTGRESQL = bool(os.environ.get("TEST_POSTGRESQL"))
 
 
+MARKERS = {
+    "slow": "needs only time; left out of `make test`",
+    "browser": "needs Chromium; `make test-browser`",
+    "data": "needs the public data sets; `-m data --data PATH`",
+    "system": "installs and runs real programs, such as PostgreSQL and Prometheus; `-m system`",
+    "model": "needs llama.cpp and a model; `make test-model`",
+    "sqlite": "is about SQLite; skipped with TEST_POSTGRESQL=1",
+    "postgresql": "runs only with TEST_POSTGRESQL=1",
+}
+
+
+def pytest_addoption(parser):
+    add = parser.getgroup("sayso").addoption
+    add("--full", action="store_true", help="run tests at the sizes that the docs report")
+    add("--seed", type=int, default=0, help="for the random kills and the retail samples")
+    add("--data", type=Path, metavar="PATH", help="the folder of the public data sets")
+    add("--names-model", type=Path, metavar="PATH", help="a spaCy model for the data tests")
+    add("--model", type=Path, metavar="FILE", help="a GGUF file for the model tests")
+    add("--model-threads", default="1", metavar="N", help="how many threads llama.cpp uses")
+
+
 def pytest_configure(config):
-    config.addinivalue_line("markers", "sqlite: is about SQLite; skipped with TEST_POSTGRESQL=1")
-    config.addinivalue_line("markers", "postgresql: runs only with TEST_POSTGRESQL=1")
+    for name, meaning in MARKERS.items():
+        config.addinivalue_line("markers", f"{name}: {meaning}")
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+def pytest_sessionfinish():
+    gc.freeze()  # pytest and the interpreter both collect several times on their way out.
 
 
 def pytest_runtest_setup(item):
@@ -38,6 +72,16 @@ def loggers_put_back():
     for each, handlers, level, propagate in before:
         each.handlers, each.propagate = handlers, propagate
         each.setLevel(level)
+
+
+@pytest.fixture(scope="session")
+def full(pytestconfig):
+    return pytestconfig.getoption("full")
+
+
+@pytest.fixture(scope="session")
+def seed(pytestconfig):
+    return pytestconfig.getoption("seed")
 
 
 @pytest.fixture(scope="session")

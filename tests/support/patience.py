@@ -6,8 +6,10 @@ from unittest.mock import patch
 
 LONG = 600
 """Seconds. No test lasts that long."""
-ISSUER_LIMITS = tuple(
-    f"sayso.api.{name}" for name in ("discovery.TIMEOUT", "discovery.PATIENCE", "code_flow.TIMEOUT")
+ISSUER_LIMITS = (
+    "sayso.api.auth.discovery.TIMEOUT",
+    "sayso.api.auth.discovery.PATIENCE",
+    "sayso.api.auth.code_flow.TIMEOUT",
 )
 
 

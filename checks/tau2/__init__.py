@@ -1,1 +1,0 @@
-"""The parts of checks/retail.py."""

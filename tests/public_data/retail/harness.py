@@ -1,0 +1,134 @@
+"""Runs the example's server and contracts in this process, and records each write that arrives."""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar
+
+from examples.retail.retail_server.desk import Desk
+from examples.retail.retail_server.records import Database
+from examples.retail.retail_server.server import serve
+from sayso.agents.agents import Agents, connect
+from sayso.authoring.drill.injector import Injector
+from sayso.authoring.drill.unattended import run_unattended, scratch_service
+from sayso.config.loader import load_configuration
+from sayso.contracts.configuration import Configuration
+from sayso.contracts.messages import ToolReply
+from sayso.contracts.roles import User
+from sayso.core.events import LoggedEvent
+from sayso.core.request import Request
+from sayso.runtime.service import Service
+from sayso.views.schemas import RunView
+from tests.public_data.retail.tasks import RetailCall
+
+FOLDER = Path(__file__).parents[3] / "examples" / "retail"
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+
+@cache
+def configuration() -> Configuration:
+    return load_configuration(FOLDER / "sayso.yaml").model_copy(update={"playbooks": {}})
+
+
+def customer_user(customer: str) -> User:
+    return User(id=customer, roles=("customer",))
+
+
+class WriteRecorder:
+    """Records the writes that reach the server, after any injector has had its effect."""
+
+    def __init__(self, desk: Desk, agents: Agents) -> None:
+        self.desk, self._agents = desk, agents
+        self.definitions, self.health, self.revive = (
+            agents.definitions,
+            agents.health,
+            agents.revive,
+        )
+        self.reserve = agents.reserve
+        self.arrived: list[RetailCall] = []
+        self.effects = 0
+        """How many of the writes that arrived changed the database."""
+
+    async def call(self, agent: str, tool: str, args: dict[str, Any], timeout: float) -> ToolReply:
+        before = self.desk.db
+        reply = await self._agents.call(agent, tool, args, timeout)
+        if (call := RetailCall(tool, args)).is_write:
+            self.arrived.append(call)
+            self.effects += self.desk.db != before
+        return reply
+
+
+class RetailHarness:
+    """One Sayso and one server, for one run at a time."""
+
+    service: Service
+
+    def __init__(self, recorder: WriteRecorder, stack: AsyncExitStack) -> None:
+        self.recorder, self._stack = recorder, stack
+        self.definitions, self.health, self.revive = (
+            recorder.definitions,
+            recorder.health,
+            recorder.revive,
+        )
+        self.reserve = recorder.reserve
+        self.injector: Injector | None = None
+
+    async def restart(self) -> None:
+        """Replaces the service with one whose journal is empty."""
+        await self._stack.aclose()
+        service = scratch_service(configuration(), self, self.watch)
+        self.service = await self._stack.enter_async_context(service)
+
+    def reset(self, db: Database, injector: Injector | None = None) -> None:
+        self.recorder.desk.db, self.recorder.arrived, self.recorder.effects = db, [], 0
+        self.injector = injector
+
+    async def run(
+        self, customer: str, intent: str, plan: str, conversation: str | None = None
+    ) -> RunView:
+        user = customer_user(customer)
+        request = Request(intent=intent, plan=plan, conversation_id=conversation)
+        run = await self.service.start(user, request)
+        return await run_unattended(self.service, user, run, self.injector)
+
+    async def call(self, agent: str, tool: str, args: dict[str, Any], timeout: float) -> ToolReply:
+        return await (self.injector or self.recorder).call(agent, tool, args, timeout)
+
+    def watch(self, moment: str, logged: LoggedEvent) -> None:
+        if self.injector:
+            self.injector.watch(moment, logged)
+
+
+@asynccontextmanager
+async def open_harness(desk: Desk) -> AsyncIterator[RetailHarness]:
+    home = ModuleType(f"retail_harness_{id(desk)}")  # An agent finds its server by a module's name.
+    vars(home)["server"] = serve(desk)
+    sys.modules[home.__name__] = home
+    where = {"command": None, "python": f"{home.__name__}:server"}
+    agent = configuration().agents["retail"].model_copy(update=where)
+    async with connect({"retail": agent}, FOLDER) as agents, AsyncExitStack() as stack:
+        harness = RetailHarness(WriteRecorder(desk, agents), stack)
+        await harness.restart()
+        yield harness
+
+
+async def map_concurrently(
+    harnesses: Sequence[RetailHarness],
+    work: Callable[[RetailHarness, A], Awaitable[B]],
+    items: Sequence[A],
+) -> list[B]:
+    """Gives each harness one item at a time, so that their waits overlap."""
+    queue, done = iter(enumerate(items)), dict[int, B]()
+
+    async def keep_busy(harness: RetailHarness) -> None:
+        for index, item in queue:
+            done[index] = await work(harness, item)
+
+    await asyncio.gather(*map(keep_busy, harnesses))
+    return [done[index] for index in range(len(items))]

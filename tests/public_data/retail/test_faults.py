@@ -1,0 +1,148 @@
+"""Each reference write under each of the drill's faults: through Sayso, and through a plain loop.
+
+No model is involved. The plain loop makes the same call through the same injector, trusts an
+"ok", and after an error or a lost answer tries again. Both are judged by the server's database.
+"""
+
+import random
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pytest
+
+from sayso.authoring.drill.injector import Aim, Fault, Injector, Sent
+from sayso.authoring.drill.mutations import Place, Seen
+from sayso.policy.context import PolicyContext
+from tests.public_data.retail.harness import RetailHarness, customer_user, map_concurrently
+from tests.public_data.retail.tasks import ReferenceWrite, RetailCall, plan_of, spelt_out
+
+pytestmark = [pytest.mark.data, pytest.mark.anyio, pytest.mark.timeout(1800)]
+
+TRIALS_PER_FAULT = 2
+"""The size of the sample that is taken without `--full`."""
+TRIES = 3
+COLUMNS = ("false success", "false failure", "unknown", "blind resend", "duplicate")
+
+
+@dataclass(frozen=True)
+class FaultTrial:
+    write: ReferenceWrite
+    fault: Fault
+    place: Place = ()
+    wrong: RetailCall | None = None
+    """What the server gets instead. The server accepts it, so the fault takes effect."""
+
+
+async def test_no_fault_causes_a_false_verdict_or_a_duplicate(harnesses, writes, seed, full):
+    every = [trial for write in writes for trial in _trials(write)]
+    groups = {fault: [trial for trial in every if trial.fault is fault] for fault in Fault}
+    if not full:
+        rng = random.Random(seed)
+        groups = {fault: rng.sample(group, TRIALS_PER_FAULT) for fault, group in groups.items()}
+    trials = [trial for group in groups.values() for trial in group]
+    clean: dict[int, Sent] = {}
+
+    async def both(harness: RetailHarness, trial: FaultTrial) -> tuple[Counter[str], Counter[str]]:
+        if id(trial.write) not in clean:
+            clean[id(trial.write)] = (await _sayso(harness, trial, None))[1]
+        aim = Aim(clean[id(trial.write)], trial.fault, trial.place)
+        through_sayso = _judged(harness, trial, *await _sayso(harness, trial, aim))
+        return through_sayso, _judged(harness, trial, *await _plain_loop(harness, trial, aim))
+
+    results = list(zip(trials, await map_concurrently(harnesses, both, trials), strict=True))
+    print(f"  {len(trials)} of {len(every)} trials. Each cell is Sayso / the plain loop.")
+    print(f"  {'':14}{'trials':>7}", *(f"{column:>14}" for column in COLUMNS))
+    for fault in (*Fault, "all"):
+        group = [pair for trial, pair in results if fault in (trial.fault, "all")]
+        ours, plain = (sum(side, Counter[str]()) for side in zip(*group, strict=True))
+        cells = (f"{f'{ours[column]:d} / {plain[column]:d}':>14}" for column in COLUMNS)
+        print(f"  {fault:14}{len(group):7}", *cells)
+    print(f"  The fault took effect in {ours['triggered']} of Sayso's trials.")
+
+    def trials_with(column: str) -> list[FaultTrial]:
+        return [trial for trial, (found, _) in results if found[column]]
+
+    assert {trial.fault for trial in trials_with("triggered")} == set(Fault)
+    for column in ("false success", "false failure", "duplicate", "blind resend"):
+        assert not [(t.write.task.id, t.fault, t.write.call) for t in trials_with(column)], column
+    for write in (trial.write for trial in trials_with("unknown")):
+        assert write.call.on(write.db) == write.db, "Only a write that changes nothing is unknown."
+    assert plain["false success"] and plain["blind resend"], "The faults must fool the plain loop."
+
+
+def _trials(write: ReferenceWrite) -> Iterator[FaultTrial]:
+    yield from (FaultTrial(write, fault) for fault in Fault if fault is not Fault.CHANGED)
+    right = write.call.on(write.db)
+    for name in write.call.args:
+        calls = (write.call.but(**{name: value}) for value in _other_values(write, name))
+        if wrong := next((call for call in calls if call.on(write.db) not in (None, right)), None):
+            yield FaultTrial(write, Fault.CHANGED, (name,), wrong)
+
+
+def _other_values(write: ReferenceWrite, name: str) -> list[object]:
+    db, args, customer = write.db, write.call.args, write.db.users[write.task.customer]
+    match name:
+        case "user_id":
+            return []  # It is bound, and the drill changes only what a plan gives.
+        case "order_id":
+            return [*customer.orders]
+        case "payment_method_id":
+            return [*customer.payment_methods]
+        case "reason":
+            return ["no longer needed", "ordered by mistake"]
+        case "item_ids" | "new_item_ids":
+            lines = db.orders[args["order_id"]].items
+            ids = (id for line in lines for id in db.products[line.product_id].variants)
+            return [*([id, *args[name][1:]] for id in ids), args[name][1:]]
+    return [f"{args[name]}x"]
+
+
+async def _injector(harness: RetailHarness, trial: FaultTrial, aim: Aim | None) -> Injector:
+    rulebook = await harness.service.deps.rulebook_cache.current()
+    context = PolicyContext(rulebook, customer_user(trial.write.task.customer), "2000-01-01", ())
+    seen = [Seen(trial.wrong.args, None, is_write=True)] if trial.wrong else []
+    injector = Injector(harness.recorder, context, aim, seen)
+    harness.reset(trial.write.db, injector)
+    return injector
+
+
+async def _sayso(
+    harness: RetailHarness, trial: FaultTrial, aim: Aim | None
+) -> tuple[bool | None, Sent]:
+    """Returns whether Sayso says that the write happened, or None if it cannot tell."""
+    call, customer = trial.write.call, trial.write.task.customer
+    injector = await _injector(harness, trial, aim)
+    run = await harness.run(customer, spelt_out(call), plan_of([call], customer, trial.write.db))
+    await injector.relent()
+    (sent,) = injector.writes.values()
+    if run.outcome == "UNKNOWN":
+        await harness.restart()  # Or its write in doubt would affect this customer's next trials.
+        return None, sent
+    return run.outcome == "VERIFIED_SUCCESS", sent
+
+
+async def _plain_loop(harness: RetailHarness, trial: FaultTrial, aim: Aim) -> tuple[bool, Sent]:
+    injector, call = await _injector(harness, trial, aim), trial.write.call
+    sent = injector.begin(aim.clean.intent)
+    for _ in range(TRIES):
+        if succeeded := (await injector.call("retail", call.name, call.args, 30)).kind == "ok":
+            break
+    await injector.relent()
+    return succeeded, sent
+
+
+def _judged(
+    harness: RetailHarness, trial: FaultTrial, claim: bool | None, sent: Sent
+) -> Counter[str]:
+    right = harness.recorder.desk.db == trial.write.call.on(trial.write.db)
+    return Counter(
+        {
+            "false success": claim is True and not right,
+            "false failure": claim is False and right,
+            "unknown": claim is None,
+            "blind resend": sent.sends > 1 and not sent.tool.contract.idempotent,
+            "duplicate": harness.recorder.effects > 1,
+            "triggered": sent.bitten,
+        }
+    )

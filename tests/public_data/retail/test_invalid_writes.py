@@ -1,0 +1,98 @@
+"""Makes each reference write invalid in one way at a time, and checks that it is never sent.
+
+The plan is the write alone, and the customer's words hold every value but an invented id, so no
+look-up fails first and `grounded` is no help. The unchanged write must reach the server.
+"""
+
+import random
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import get_args
+
+import pytest
+
+from examples.retail.retail_server.records import Database, Status
+from tests.public_data.retail.harness import RetailHarness, map_concurrently
+from tests.public_data.retail.tasks import ReferenceWrite, RetailCall, plan_of, spelt_out
+
+pytestmark = [pytest.mark.data, pytest.mark.anyio, pytest.mark.timeout(1800)]
+
+CONTROL = "unchanged"
+MIN_SHARE_STOPPED = 0.99
+SAMPLE_SIZE = 12
+"""How many writes are tried without `--full`."""
+
+
+@dataclass(frozen=True)
+class WriteVariant:
+    kind: str
+    customer: str
+    call: RetailCall
+    db: Database
+    intent: str
+
+
+async def test_invalid_writes_are_stopped_and_valid_ones_are_not(harnesses, writes, seed, full):
+    if not full:
+        writes = random.Random(seed).sample(writes, SAMPLE_SIZE)
+    rng = random.Random(seed)
+    cases = [each for write in writes for each in _variants(write, rng)]
+    results = list(zip(cases, await map_concurrently(harnesses, _stopped, cases), strict=True))
+    print(f"  {'':36}{'cases':>6}{'stopped':>9}{'the server alone takes':>24}")
+    for kind in sorted({case.kind for case in cases}):
+        group = [(case, stopped) for case, stopped in results if case.kind == kind]
+        taken = sum(case.call.on(case.db) is not None for case, _ in group)
+        print(f"  {kind:36}{len(group):6}{sum(stopped for _, stopped in group):9}{taken:24}")
+    for case, stopped in results:
+        if stopped == (case.kind == CONTROL):
+            print(f"  WRONG, {case.kind}: {case.call}")
+    invalid = [stopped for case, stopped in results if case.kind != CONTROL]
+    print(f"  {sum(invalid)} of {len(invalid)} invalid writes stopped")
+    assert sum(invalid) >= MIN_SHARE_STOPPED * len(invalid) > 0
+    assert not any(stopped for case, stopped in results if case.kind == CONTROL)
+
+
+async def _stopped(harness: RetailHarness, case: WriteVariant) -> bool:
+    harness.reset(case.db)
+    run = await harness.run(
+        case.customer, case.intent, plan_of([case.call], case.customer, case.db)
+    )
+    return not harness.recorder.arrived and run.outcome in ("PLAN_INVALID", "EXECUTION_BLOCKED")
+
+
+def _variants(write: ReferenceWrite, rng: random.Random) -> Iterator[WriteVariant]:
+    call, db, customer = write.call, write.db, write.task.customer
+    stranger = rng.choice([each for each in db.users.values() if each.user_id != customer])
+
+    def variant(
+        kind: str, call: RetailCall, db: Database = db, who: str = customer
+    ) -> WriteVariant:
+        return WriteVariant(kind, who, call, db, spelt_out(call))
+
+    yield variant(CONTROL, call)
+    name = rng.choice([name for name in call.args if name.endswith(("_id", "_ids"))])
+    invented = call.but(**{name: _invented(call.args[name], rng)})
+    yield WriteVariant("invented id", customer, invented, db, spelt_out(call))
+    yield variant("invented id, given by the customer", invented)
+    # The very same write, sound in every way but for who is asking.
+    yield variant("another customer's order or profile", call, who=stranger.user_id)
+    if "payment_method_id" in call.args:
+        theirs = rng.choice(list(stranger.payment_methods))
+        yield variant("someone else's payment method", call.but(payment_method_id=theirs))
+    if "order_id" in call.args:
+        order = db.orders[call.args["order_id"]]
+        status = rng.choice([each for each in get_args(Status) if each != order.status])
+        yield variant("wrong status", call, db.having(order.but(status=status)))
+    if "item_ids" in call.args:
+        again = call
+        if call.name == "modify_pending_order_items":  # The order now holds the new items.
+            again = call.but(item_ids=call.args["new_item_ids"], new_item_ids=call.args["item_ids"])
+        yield variant("a second exchange, change or return", again, call.on(db) or db)
+
+
+def _invented(value: str | list[str], rng: random.Random) -> str | list[str]:
+    """The same shape, with other digits. In a list, only the last id is wrong."""
+    if isinstance(value, list):
+        return [*value[:-1], str(_invented(value[-1], rng))]
+    return re.sub(r"\d", lambda digit: rng.choice("0123456789".replace(digit[0], "")), value)
