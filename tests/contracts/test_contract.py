@@ -1,10 +1,16 @@
+import re
+from pathlib import Path
+from typing import get_type_hints
+
 import pytest
 from pydantic import ValidationError
 
-from sayso.contracts.contract import ApprovalRule, Contract
+from sayso.contracts.contract import SCOPES, ApprovalRule, Contract, Source
+
+DOCS = Path(__file__).parents[2] / "docs"
 
 
-def test_leaving_a_key_out_is_the_safe_choice():
+def test_the_defaults_are_safe():
     contract = Contract(effect="write")
     assert contract.approval == (ApprovalRule(when=None, by=None),)
     assert not (contract.trusted or contract.idempotent or contract.accepts_personal)
@@ -37,7 +43,7 @@ def test_a_contract_that_could_be_misread_is_refused(keys):
         Contract(**{"effect": "write"} | keys)
 
 
-def test_every_expression_is_listed_with_its_place():
+def test_every_expression_is_listed_with_its_path():
     single = ("parse", "before", "after", "ensure", "find", "lock", "undo", "summary", "fallback")
     named = ("bind", "require", "expect")
     contract = Contract(
@@ -52,3 +58,16 @@ def test_every_expression_is_listed_with_its_place():
         **{(key, "name"): key for key in named},
         ("approval", 1, "when"): "when",
     }
+
+
+def test_every_key_that_holds_expressions_has_a_scope():
+    hints = get_type_hints(Contract, include_extras=True)
+    keys = {key for key, hint in hints.items() if repr(Source) in repr(hint)}
+    assert keys | {"approval", "ensure"} == SCOPES.keys(), "Update SCOPES in contracts/contract.py."
+
+
+def test_every_key_is_documented():
+    pages = "\n".join(page.read_text("utf-8") for page in DOCS.rglob("*.md"))
+    first_cells = " ".join(re.findall(r"^\|([^|]+)\|", pages, re.MULTILINE))
+    missing = [key for key in Contract.model_fields if f"`{key}`" not in first_cells]
+    assert not missing, f"Add a row for {missing} to the table of contract keys in docs/."

@@ -17,7 +17,7 @@ from sayso.contracts.roles import Permissions
         ("bank:p?y", "bank:pay", False),
     ],
 )
-def test_a_grant_covers_itself_or_with_a_star_many(granted, wanted, allowed):
+def test_a_grant_matches_exactly_or_by_its_prefix_before_a_star(granted, wanted, allowed):
     assert Permissions.of(["role"], {"role": [granted]}).allow(wanted) is allowed
 
 

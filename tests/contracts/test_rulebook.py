@@ -37,7 +37,7 @@ def test_the_contract_says_what_is_a_write_and_undo_is_one():
         ("mail.send-now", "mail.send_now"),
     ],
 )
-def test_a_contract_names_its_own_agents_tools_briefly_and_others_in_full(written, meant):
+def test_a_contract_may_omit_the_agent_for_its_own_agents_tools(written, meant):
     book = rulebook()
     assert book.neighbour(book.tools["wiki.edit"], written) == meant
 
@@ -51,7 +51,7 @@ def test_a_contract_names_its_own_agents_tools_briefly_and_others_in_full(writte
         {"limits": {"tool_calls": 1}},
     ],
 )
-def test_the_digest_covers_all_that_a_run_is_judged_by(change):
+def test_the_digest_covers_contracts_definitions_roles_and_limits(change):
     assert rulebook(**change).digest != rulebook().digest
 
 

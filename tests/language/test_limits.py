@@ -1,3 +1,5 @@
+"""A bomb is a short plan that would use unbounded time or memory."""
+
 import json
 
 import pytest
@@ -67,7 +69,7 @@ def test_a_bomb_is_refused_before_it_runs(text):
 
 
 @pytest.mark.parametrize("text", ["x = 'a' * n", "x = f'{1:{n}}'", "for i in range(n): pass"])
-def test_a_bomb_that_a_result_sets_off_ends_the_plan(text):
+def test_a_bomb_triggered_by_a_result_ends_the_plan(text):
     plan = f"n = shop.read()\n{text}"
     assert not checked(plan).diagnostics
     end = progress(plan, {"s1": 10**12}).end
@@ -80,9 +82,9 @@ def test_a_check_does_not_swallow_a_bomb():
 
 
 def test_a_plan_that_is_costly_to_check_is_refused():
-    turn = "".join(f" v{i} = v{i + 1}\n" for i in range(1500))
+    iteration = "".join(f" v{i} = v{i + 1}\n" for i in range(1500))
     start = "".join(f"v{i}=0\n" for i in range(1500))
-    [found] = checked(f"{start}v1500 = shop.read()\nfor _ in v1500:\n{turn}").diagnostics
+    [found] = checked(f"{start}v1500 = shop.read()\nfor _ in v1500:\n{iteration}").diagnostics
     assert found.code == "over_budget"
 
 

@@ -1,4 +1,4 @@
-"""What must hold of every plan, tried on generated ones."""
+"""Properties of every plan, tested on generated plans."""
 
 import warnings
 import zlib
@@ -66,8 +66,8 @@ TOKENS = """x y _z shop cart . read add ( ) [ ] { } , : = == + * ** - 1 2.5 1e99
 fragments = st.lists(st.sampled_from([*TOKENS.split(), " ", " ", "\n", "\n    "]), max_size=14)
 
 
-def survives(text):
-    """Every stage gives its own kind of answer, and none raises anything else."""
+def assert_no_crash(text):
+    """Assert that no stage raises anything but `Invalid`. Return whether the text is a plan."""
     try:
         parse_expression(text, AGENTS)
         value_of(text, x=[1], y=None)
@@ -78,9 +78,10 @@ def survives(text):
         step = progress(text, x=[1], y=None)
         assert bool(step.ready) != bool(step.end)
     except Invalid as invalid:
-        diagnostics = invalid.diagnostics
+        diagnostics, step = invalid.diagnostics, None
         assert diagnostics
     assert all(found.line and found.hint and found.message for found in diagnostics)
+    return step is not None
 
 
 @given(st.text(st.characters(), max_size=40) | fragments.map("".join))
@@ -100,15 +101,17 @@ def survives(text):
 @example("x = f'{shop.read(a=~" + "-" * 900 + "1)}'")
 @example("x = min(x, key=len, key=len)")
 def test_any_text_gives_diagnostics_or_a_plan(text):
-    survives(text)
+    assert_no_crash(text)
 
 
 def test_a_damaged_plan_gives_diagnostics_or_a_plan():
+    parsed = 0
     for seed in range(400):
         random = Random(seed)
         words = plan_with_tools(random, muddle=0.2).split(" ")
         words[random.randrange(len(words))] = random.choice([*words, *TOKENS.split()])
-        survives(" ".join(words))
+        parsed += assert_no_crash(" ".join(words))
+    assert 20 < parsed < 380, "The damage must leave some plans valid, and some not."
 
 
 def plan_with_tools(random, muddle=0.0):
@@ -122,14 +125,14 @@ def plan_with_tools(random, muddle=0.0):
 
 def run(text, random):
     """Answer the ready calls in a random order. Results depend on the writes that came before."""
-    cursor, known, writes, foreseen, in_flight = begin(text), {}, [], [], {}
+    cursor, known, writes, lookaheads, in_flight = begin(text), {}, [], [], {}
 
     def results(call):
         return known.get(call.step)
 
     while not (step := advance(cursor, results, is_write)).end:
         cursor = step.cursor if random.random() < 0.8 else cursor
-        foreseen.append((len(writes), foresee(cursor, results, is_write)))
+        lookaheads.append((len(writes), foresee(cursor, results, is_write)))
         in_flight |= {call.step: call for call in step.ready}
         for name in random.sample(sorted(in_flight), random.randint(1, min(2, len(in_flight)))):
             call = in_flight.pop(name)
@@ -139,13 +142,15 @@ def run(text, random):
             number = zlib.crc32(repr((name, arguments(call), len(writes))).encode()) % 23
             failure = CallFailure("no", answered=number == 1) if number < 2 else None
             known[name] = failure or lift(number % 4, Origin(frozenset({name})))
-    return writes, step, foreseen
+    return writes, step, lookaheads
 
 
 def as_shown(shown, sent):
     if shown.known:
         return lower(shown) == lower(sent)
-    return not isinstance(shown.data, list) or all(map(as_shown, shown.data, sent.data))
+    if not isinstance(shown.data, list):
+        return True
+    return all(as_shown(*pair) for pair in zip(shown.data, sent.data, strict=True))
 
 
 def check_orders(seeds):
@@ -153,25 +158,25 @@ def check_orders(seeds):
     for seed in seeds:
         text = plan_with_tools(Random(seed))
         runs = [run(text, Random(order)) for order in range(3)]
-        for writes, last, foreseen in runs:
+        for writes, last, lookaheads in runs:
             assert (writes, last.end, last.held) == (runs[0][0], runs[0][1].end, runs[0][1].held)
-            for done, sight in foreseen:
-                for shown, sent in zip(sight.writes, writes[done:], strict=False):
+            for done, lookahead in lookaheads:
+                for shown, sent in zip(lookahead.writes, writes[done:], strict=False):
                     assert (shown.step, shown.args.keys()) == (sent.step, sent.args.keys()), text
                     assert all(as_shown(shown.args[k], sent.args[k]) for k in sent.args), text
-                    seen["foreseen"] += 1
-                assert not sight.complete or len(writes) <= done + len(sight.writes), text
-                assert not (sight.fault and isinstance(last.end, Answer)), text
-        seen["faults"] += isinstance(runs[0][1].end, EvaluationFailed)
+                    seen["previewed"] += 1
+                assert not lookahead.complete or len(writes) <= done + len(lookahead.writes), text
+                assert not (lookahead.fault and isinstance(last.end, Answer)), text
+        seen["errors"] += isinstance(runs[0][1].end, EvaluationFailed)
     return seen
 
 
-def test_arrival_order_changes_nothing_and_writes_are_sent_as_foreseen():
+def test_arrival_order_changes_nothing_and_writes_match_the_lookahead():
     seen = check_orders(range(250))
-    assert seen["foreseen"] > 500
-    assert seen["faults"] > 10
+    assert seen["previewed"] > 500
+    assert seen["errors"] > 10
 
 
 @pytest.mark.slow
 def test_many_more_arrival_orders():
-    assert check_orders(range(250, 1_250))["foreseen"] > 2_000
+    assert check_orders(range(250, 1_250))["previewed"] > 2_000

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sayso.language.values import (
-    Members,
+    OrderedSet,
     Origin,
     TooLarge,
     Value,
@@ -34,7 +34,7 @@ values = st.recursive(
         Value,
         st.lists(inner)
         | st.lists(inner).map(tuple)
-        | st.lists(leaves).map(Members)
+        | st.lists(leaves).map(OrderedSet)
         | st.dictionaries(leaves, inner),
         origins,
     ),

@@ -1,1 +1,1 @@
-"""Tools, contracts, roles and playbooks, as checked data."""
+"""The configuration as validated data: agents, tools, contracts, roles and the rulebook."""

@@ -1,4 +1,4 @@
-"""Everything that an operator reviews, as it stands in the configuration file."""
+"""The models of the configuration file."""
 
 from pathlib import Path
 from typing import Literal
@@ -9,10 +9,8 @@ from sayso.contracts.contract import Contract, Frozen
 
 MODEL_ROLES = ("planner", "goal", "critic", "reader", "escalation")
 PROVIDERS = ("openai", "anthropic")
-
-
 GIVEN_NAMES = frozenset({"user", "today", "memory", "shown", "it", "latest"})
-"""What every plan starts with."""
+"""The variables that are defined at the start of every plan."""
 
 
 class Limits(Frozen):
@@ -30,15 +28,15 @@ class Limits(Frozen):
     open_runs: int = Field(default=200, ge=1)
     """Unfinished runs that one user may have."""
     open_streams: int = Field(default=100, ge=1)
-    """Event streams and long polls that one user may hold on one replica."""
+    """Event streams and long polls that one user may have open on one replica."""
     authority_seconds: float = Field(default=86_400, gt=0, le=31_536_000)
-    """How long a run may act on the roles that its requester last showed."""
+    """How long a run may act on the roles that its requester last presented."""
     queued_runs: int = Field(default=10_000, ge=1)
-    """Runs that may be running or queued, of all users, before new ones are refused."""
+    """Runs that may be running or queued, across all users, before new ones are refused."""
 
 
 class Goal(Frozen):
-    """What a run is for, beside its intent. It is fixed before planning."""
+    """A run's constraints, limits and success check. They are fixed before planning."""
 
     constraints: tuple[str, ...] = Field(default=(), max_length=50)
     limits: dict[str, float] = {}
@@ -46,7 +44,7 @@ class Goal(Frozen):
 
 
 class OAuth(Frozen):
-    """How Sayso gets an access token of its own for an agent: the client credentials grant."""
+    """The client credentials with which Sayso gets its own access token for an agent."""
 
     model_config = ConfigDict(hide_input_in_errors=True)
 
@@ -60,12 +58,12 @@ class OAuth(Frozen):
 
 
 class Agent(Frozen):
-    """One MCP server, reached by `command`, `url` or `python`. A `url` wins over `python`."""
+    """One MCP server, reached by `command`, `url` or `python`. A `url` overrides `python`."""
 
     command: tuple[str, ...] | None = None
     env: dict[str, str] = Field(default={}, repr=False)
     cwd: str | None = None
-    """Where `command` starts, from the configuration's folder."""
+    """The working directory of `command`, relative to the configuration's folder."""
     url: str | None = Field(default=None, repr=False)
     headers: dict[str, str] = Field(default={}, repr=False)
     oauth: OAuth | None = None
@@ -73,10 +71,9 @@ class Agent(Frozen):
     trusted: bool = False
     instructions: str | None = None
     max_in_flight: int = Field(default=100, ge=1, le=10_000)
-    """The most calls that one process has outstanding at this agent. Below it, Sayso sends as many
-    as the agent answers without delay."""
+    """The most concurrent calls from one process. Sayso sends fewer if the agent slows down."""
     tools: dict[str, Contract]
-    """By the server's own name for each tool."""
+    """Keyed by the server's own name for each tool."""
 
 
 class Playbook(Frozen):
@@ -86,13 +83,13 @@ class Playbook(Frozen):
     goal: Goal = Goal()
     catch_all: bool = False
     listed: bool = True
-    """Among the things that can be asked for, when nothing matches."""
+    """Whether it is listed among the possible requests when no playbook matches."""
     phrases: dict[str, tuple[str, ...]] = Field(default={}, repr=False)
-    """What `<name>` stands for in its patterns: the file's phrases, and its own."""
+    """What `<name>` stands for in its patterns: the file's phrases and the playbook's own."""
 
 
 class Prices(Frozen):
-    """US dollars for a million tokens."""
+    """US dollars per million tokens."""
 
     input: float = Field(ge=0, allow_inf_nan=False)
     output: float = Field(ge=0, allow_inf_nan=False)
@@ -135,16 +132,16 @@ class Configuration(Frozen):
     phrases: dict[str, tuple[str, ...]] = {}
     playbooks: dict[str, Playbook] = {}
     models: dict[str, Model] = {}
-    """By role."""
+    """Keyed by model role."""
     names_model: Path | None = None
     """The folder of a spaCy model that finds more names than the built-in lists do."""
     recognizers: tuple[str, ...] = ()
     """Presidio's recognizers to run beside the built-in rules, such as `UK_NINO`."""
     limits: Limits = Limits()
     retention: Retention | None = None
-    """Without it, runs are kept until their user erases them."""
+    """If this is None, runs are kept until their user erases them."""
 
     @property
     def model_roles(self) -> frozenset[str]:
-        """The roles that have a model. The planner's also reads, if no other does."""
+        """The roles that have a model. The planner's model is also the default reader."""
         return frozenset(self.models).union(["reader"] if "planner" in self.models else [])

@@ -1,7 +1,7 @@
-"""From the content blocks of a reply to the data that they stand for.
+"""Parses the content blocks of a tool's reply into its result.
 
-A server that returns a list sends one block for each item, so a single block may be a whole value
-or a list of one. Each way to read the blocks is tried against the result's schema, likeliest first.
+A server that returns a list sends one block per item, so a single block may be a whole value or a
+list of one. Each interpretation is tried against the result's schema, the most likely first.
 """
 
 import json
@@ -15,14 +15,14 @@ from sayso.contracts.tool import Tool
 
 _FIELD_NAME = re.compile(r"[^\W\d]+")
 _HEX_ID = re.compile(r"\d\d+[eE]\d+|\d[eE]\d{4,}")
-"""JSON takes a hash such as 1234e56 for a number, but no server writes a number so."""
+"""A hash such as 1234e56 is valid JSON for a number, but no server writes a number that way."""
 
 
 def result_in(reply: ToolReply, tool: Tool) -> tuple[Any, str | None]:
-    """The result, and how it departs from the tool's schema if it does."""
+    """The result, and a description of how it violates the tool's schema (or None)."""
     first = None
     schema = tool.output if tool.contract.returns else tool.output.with_null_for_nan
-    for data in _readings(reply, tool):
+    for data in _interpretations(reply, tool):
         if (problem := mismatch(data, schema)) is None:
             return _finite(data, None), None
         first = first or (_finite(data, None), problem)
@@ -31,7 +31,7 @@ def result_in(reply: ToolReply, tool: Tool) -> tuple[Any, str | None]:
 
 
 def mismatch(data: Any, schema: Schema) -> str | None:
-    """NaN and the infinities count as numbers, though a plan gets None for them."""
+    """The first violation, if any. NaN and infinity count as numbers, though a plan gets None."""
     if schema.source:
         for _, message in schema.mismatches(_finite(data, 1)):
             return message
@@ -39,16 +39,16 @@ def mismatch(data: Any, schema: Schema) -> str | None:
 
 
 def may_be_row(reply: ToolReply, tool: Tool, result: Any) -> bool:
-    """An object whose keys are all data, such as ids or paths, is a mapping and not a row."""
+    """Whether it may be a list of one. An object with only ids or paths as keys is not a row."""
     described = tool.output.source or tool.contract.parse or reply.structured is not None
     return not described and isinstance(result, dict) and any(map(_FIELD_NAME.fullmatch, result))
 
 
-def _readings(reply: ToolReply, tool: Tool) -> Iterator[Any]:
+def _interpretations(reply: ToolReply, tool: Tool) -> Iterator[Any]:
     structured = reply.structured
     if structured is not None:
         yield structured
-        # The official SDK wraps whatever is not an object. `returns` may describe what is inside.
+        # The official SDK wraps a non-object result, and `returns` may describe what is inside.
         is_wrapped = isinstance(structured, dict) and list(structured) == ["result"]
         if not (is_wrapped and tool.contract.returns):
             return
@@ -72,7 +72,7 @@ def _items(blocks: list[Block]) -> list[Any]:
     items = [_parsed(block) for block in blocks]
     if not any(isinstance(item, str) for item in items):
         return items
-    # In a list of texts, one that happens to spell a number is a text too.
+    # In a list of strings, an item that happens to look like a number is a string too.
     pairs = zip(items, blocks, strict=True)
     return [
         item if isinstance(item, dict | list) or len(blocks) == 1 else raw for item, raw in pairs
@@ -83,7 +83,7 @@ def _parsed(block: Block) -> Any:
     if not isinstance(block, str) or _HEX_ID.fullmatch(block):
         return block
     try:
-        # JSON can spell half of a surrogate pair, which could be sent to no client.
+        # JSON can encode a lone surrogate, which no client could be sent, so we replace it.
         text = json.dumps(json.loads(block), ensure_ascii=False).encode(errors="replace")
         return json.loads(text)
     except (ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""A tool's contract: the operator's word on what a tool does and what proves it."""
+"""A tool's contract: the operator's statement of what the tool does and how to verify it."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
@@ -18,7 +18,7 @@ def _all_of(value: object) -> object:
 Conditions = Annotated[
     Source, BeforeValidator(_all_of, json_schema_input_type=Source | list[Source])
 ]
-"""A condition. A list stands for all of its parts, so that contracts can share them by alias."""
+"""A condition, or a list that must all hold. A list lets contracts share some by YAML alias."""
 
 
 class Frozen(BaseModel):
@@ -31,7 +31,7 @@ class ApprovalRule(Frozen):
 
 
 class Contract(Frozen):
-    """Leaving a key out is always the safe choice."""
+    """What a tool does and how to verify it. Every optional key has a safe default."""
 
     effect: Literal["read", "write"]
     permission: str | None = None
@@ -93,4 +93,4 @@ SCOPES: dict[str, frozenset[str]] = {
         "fallback": "args",
     }.items()
 }
-"""The names that each key's expressions may use."""
+"""The keys that hold expressions, and the variables that each one's expressions may use."""

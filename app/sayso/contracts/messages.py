@@ -1,4 +1,4 @@
-"""What a server says: how it defines a tool, and what came of one call."""
+"""What an MCP server sends: tool definitions and the replies to calls."""
 
 import hashlib
 import json
@@ -33,7 +33,7 @@ Block = str | dict[str, Any]
 
 @dataclass(frozen=True, slots=True)
 class ToolReply:
-    """`error` is the tool's own refusal; `lost` may have arrived; `unsent` provably did not."""
+    """`error` is the tool's own refusal. A `lost` call may have arrived, an `unsent` did not."""
 
     kind: ReplyKind
     text: str = ""
@@ -44,16 +44,16 @@ class ToolReply:
 
 
 Place = tuple[str | int | None, ...]
-"""The path to a part of a result. With None at its end, it means the key and not the value."""
+"""The path to a part of a result. A trailing None selects the key instead of its value."""
 
 
 class ResultMarks(Frozen):
     """The marks that a result gets on arrival, besides those on the fields that a contract names.
 
-    They are stored, since the reply's text and the arguments' marks that they come from are not.
+    They are stored because their sources, the reply's text and the arguments' marks, are not.
     """
 
     untrusted: tuple[Place, ...] = ()
     personal: tuple[Place, ...] = ()
     maybe_row: bool = False
-    """The result is one object, and nothing says whether it is the only item of a list."""
+    """Whether the result is one object that the server may have meant as a list of one."""

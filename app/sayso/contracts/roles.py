@@ -1,4 +1,4 @@
-"""Who is asking, and what their roles permit."""
+"""Users, and the permissions that their roles grant."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class User(Frozen):
 class Permissions:
     granted: frozenset[str]
     prefixes: tuple[str, ...]
-    """Of those that end in `*`."""
+    """The permissions that end in `*`, without the star."""
 
     @classmethod
     def of(cls, names: Iterable[str], roles: Mapping[str, Iterable[str]]) -> "Permissions":

@@ -1,4 +1,4 @@
-"""All that a run is judged by. A journal names its rulebook by digest, so it can be replayed."""
+"""The rulebook: all the rules that apply to a run. A journal names it by digest, for replay."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -9,16 +9,9 @@ from sayso.contracts.messages import ToolDefinition, digest
 from sayso.contracts.roles import Permissions, User
 from sayso.contracts.tool import Tool
 from sayso.language.check.types import Signature
-from sayso.language.syntax.parser import (
-    Expression,
-    ParsedPlan,
-    identifier,
-    parse_expression,
-    parse_plan,
-)
-
-UNDO = "undo"
-"""The name under which the `undo()` built-in appears among a plan's calls."""
+from sayso.language.syntax import parser
+from sayso.language.syntax.parser import Expression, ParsedPlan, identifier
+from sayso.language.syntax.tree import UNDO as UNDO
 
 
 class Rulebook(Frozen):
@@ -68,7 +61,7 @@ class Rulebook(Frozen):
 
     @cached_property
     def id_fields(self) -> frozenset[str]:
-        """Names that some contract shows to be those of ids."""
+        """The field names that hold ids: those that any contract lists under `grounded`."""
         return frozenset(name for tool in self.tools.values() for name in tool.contract.grounded)
 
     def definitions(self) -> dict[str, dict[str, ToolDefinition]]:
@@ -82,16 +75,15 @@ class Rulebook(Frozen):
         return Permissions.of(user.roles, self.roles)
 
     def plan(self, text: str) -> ParsedPlan:
-        return parse_plan(text, self._agents)
+        return parser.parse_plan(text, self._agents)
 
     def expression(self, text: str) -> Expression:
-        return parse_expression(text, self._agents)
+        return parser.parse_expression(text, self._agents)
 
     def tools_in(self, *sources: str | None) -> list[Tool]:
         """The tools that these contract expressions call."""
-        return [
-            self.tools[name] for each in sources if each for name in self.expression(each).tools
-        ]
+        names = (name for source in sources if source for name in self.expression(source).tools)
+        return [self.tools[name] for name in names]
 
     def neighbour(self, tool: Tool, name: str) -> str:
         """The full name of a tool that `tool`'s contract mentions."""

@@ -1,4 +1,4 @@
-"""A server's JSON Schemas: checking data against them, and the words that they declare."""
+"""Validates data against a server's JSON Schemas, and looks up the names that they declare."""
 
 import json
 import re
@@ -7,21 +7,22 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from typing import Any
-from urllib.parse import unquote
 
 import jsonschema_rs
 
+from sayso.language.check.types import as_list, resolve_reference
+
 MAX_MISMATCHES = 10
 
-# Many servers write an older draft and do not say so.
+# Many servers use an older draft without declaring it.
 _DRAFTS: tuple[Callable[..., jsonschema_rs.Validator], ...] = (
     jsonschema_rs.validator_for,
     jsonschema_rs.Draft7Validator,
     jsonschema_rs.Draft4Validator,
 )
-_TO_ITSELF = re.compile(r'"\$\w*[rR]ef": "(?!#/)')
+_REFERS_TO_ROOT = re.compile(r'"\$\w*[rR]ef": "(?!#/)')
 _COMBINERS = ("anyOf", "oneOf", "allOf", "then", "else")
-_ABOUT_KEYS = {"additionalProperties", "unevaluatedProperties", "propertyNames"}
+_KEY_KEYWORDS = {"additionalProperties", "unevaluatedProperties", "propertyNames"}
 
 
 class Schema:
@@ -32,12 +33,12 @@ class Schema:
     def _validator(self) -> jsonschema_rs.Validator | None:
         for draft in _DRAFTS:
             with suppress(ValueError, jsonschema_rs.ReferencingError):
-                # Masked, since a message may travel where the value may not. Formats are advice.
+                # Messages mask the value, since they go where it may not. Formats are only advice.
                 return draft(self.source, offline=True, validate_formats=False, mask="the value")
-        return None  # A broken schema says nothing; the server still judges the call.
+        return None  # A broken schema checks nothing. The server still validates the call.
 
     def mismatches(self, data: object) -> list[tuple[tuple[str | int, ...], str]]:
-        """Where the data departs from the schema, and how, in no words but the schema's own."""
+        """The path and message of each violation. They quote only the schema, never the data."""
         if self._validator is None:
             return []
         try:
@@ -46,12 +47,12 @@ class Schema:
             errors = list(islice(self._validator.iter_errors(data), MAX_MISMATCHES))
         except ValueError:
             return [((), "the value cannot be written as JSON")]
-        return [(self._place(error), _message(error)) for error in errors]
+        return [(self._masked_path(error), _message(error)) for error in errors]
 
     @cached_property
     def of_some_fields(self) -> "Schema":
-        """For an object that is not whole yet. A schema that may refer to itself stays as it is."""
-        if _TO_ITSELF.search(json.dumps(self.source)):
+        """The schema for a partial object. One that may refer to its own root is left unchanged."""
+        if _REFERS_TO_ROOT.search(json.dumps(self.source)):
             return self
         return Schema({key: rule for key, rule in self.source.items() if key != "required"})
 
@@ -61,13 +62,13 @@ class Schema:
         text = json.dumps(self.source).replace('"type": "number"', '"type": ["number", "null"]')
         return Schema(json.loads(text))
 
-    def _place(self, error: jsonschema_rs.ValidationError) -> tuple[str | int, ...]:
+    def _masked_path(self, error: jsonschema_rs.ValidationError) -> tuple[str | int, ...]:
         path = error.instance_path
         return tuple(part if isinstance(part, int) or part in self.words else "*" for part in path)
 
     @cached_property
     def words(self) -> frozenset[str]:
-        """Field names and enum members: a closed vocabulary that no third party can add to."""
+        """Field names and enum members. A third party cannot add to these, so they are trusted."""
         return frozenset(word for word in _words(self.source) if isinstance(word, str))
 
     def fields_at(self, path: tuple[str | int, ...]) -> set[str]:
@@ -87,7 +88,7 @@ class Schema:
     @cached_property
     def is_array(self) -> bool:
         return any(
-            "items" in node or "array" in _listed(node.get("type"))
+            "items" in node or "array" in as_list(node.get("type"))
             for node in self._alternatives([self.source])
         )
 
@@ -97,26 +98,15 @@ class Schema:
         while nodes:
             if isinstance(node := nodes.pop(), dict) and id(node) not in found:
                 found[id(node)] = node
-                nodes += (each for key in _COMBINERS for each in _listed(node.get(key)))
-                nodes.append(self._target(node.get("$ref")))
+                nodes += (each for key in _COMBINERS for each in as_list(node.get(key)))
+                nodes.append(resolve_reference(self.source, node.get("$ref")))
         return list(found.values())
-
-    def _target(self, reference: object) -> object:
-        if not (isinstance(reference, str) and reference.partition("/")[0] == "#"):
-            return None
-        target: Any = self.source
-        for token in unquote(reference).split("/")[1:]:
-            if isinstance(target, list):
-                target = {str(index): item for index, item in enumerate(target)}
-            name = token.replace("~1", "/").replace("~0", "~")
-            target = target.get(name) if isinstance(target, dict) else None
-        return target
 
 
 def _parts(node: dict[str, Any], step: str | int) -> list[Any]:
     """The schemas that may describe one item or field of what `node` describes."""
     if isinstance(step, int):
-        return [*_listed(node.get("items")), *_listed(node.get("prefixItems"))]
+        return [*as_list(node.get("items")), *as_list(node.get("prefixItems"))]
     listed, patterns = node.get("properties"), node.get("patternProperties")
     if isinstance(listed, dict) and step in listed:
         return [listed[step]]
@@ -124,13 +114,9 @@ def _parts(node: dict[str, Any], step: str | int) -> list[Any]:
     return [node.get("additionalProperties"), *others]
 
 
-def _listed(item: object) -> list[Any]:
-    return item if isinstance(item, list) else [item]
-
-
 def _message(error: jsonschema_rs.ValidationError) -> str:
     last = error.schema_path[-1:]
-    if _ABOUT_KEYS.intersection(last) or "propertyNames" in error.schema_path:
+    if _KEY_KEYWORDS.intersection(last) or "propertyNames" in error.schema_path:
         return "it has a field that the schema does not allow"
     return error.message
 

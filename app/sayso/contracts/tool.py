@@ -1,4 +1,4 @@
-"""A tool as a plan knows it: the server's definition under the operator's contract."""
+"""A tool as plans see it: the server's definition combined with the operator's contract."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -11,14 +11,12 @@ from sayso.contracts.messages import ToolDefinition, digest
 from sayso.contracts.schemas import Schema
 from sayso.language.check.types import ANY, Signature, from_schema
 from sayso.language.syntax.parser import identifier
-from sayso.language.values import Origin, Value, lift, lower
+from sayso.language.values import Origin, Path, Value, lift, lower
 
-Path = tuple[str | int, ...]
-
-_SHORTEST_PHONE = 10**6
+_MIN_PHONE_NUMBER = 10**6
 ID_FIELD = re.compile(r"(?:^|[_\-.])(?i:u?u?ids?|skus?)$|[a-z]I[dD]s?$")
 WRAPPERS = frozenset({"result", "content", "text", "output", "data", "value", "response", "body"})
-"""Names under which servers put a whole answer, since structured content must be an object."""
+"""Fields in which servers wrap a whole result, since structured content must be an object."""
 
 
 class Tool(Frozen):
@@ -68,7 +66,7 @@ class Tool(Frozen):
 
     @cached_property
     def parameters(self) -> dict[str, str]:
-        """Each parameter's name in a plan, and its name at the server."""
+        """Maps each parameter's name in a plan to its name at the server."""
         names = dict.fromkeys((*self._required, *self._properties))
         taken = {name for name in names if identifier(name) == name}
         found = {}
@@ -84,21 +82,21 @@ class Tool(Frozen):
         return {remote: name for name, remote in self.parameters.items()}
 
     def plan_name(self, parameter: str) -> str:
-        """A contract may spell a parameter either way."""
+        """A parameter's name in a plan. A contract may use that name or the server's."""
         return self._plan_names.get(parameter) or identifier(parameter)
 
     def server_name(self, parameter: str) -> str:
         return self.parameters.get(self.plan_name(parameter), parameter)
 
     def argument(self, sent: Mapping[str, Any], parameter: str) -> Any:
-        """What a call with these arguments gives a parameter, be it only its default."""
+        """The value that a call with these arguments gives a parameter, or else its default."""
         name = self.server_name(parameter)
         default = self.defaults.get(self.plan_name(name))
         return sent.get(name, None if default is None else lower(default))
 
     @cached_property
     def takes_other_arguments(self) -> bool:
-        """Servers ignore arguments that they do not know, so only a schema's own word counts."""
+        """True only if the schema says so, because servers silently ignore unknown arguments."""
         source = self.input.source
         return bool(source.get("additionalProperties")) or (
             not self.parameters
@@ -159,7 +157,7 @@ class Tool(Frozen):
         return _covers(self.contract.personal, path)
 
     def _may_be_untrusted(self, path: Path) -> bool:
-        """For the checker. A marked field that the schema does not show may be inside a text."""
+        """For the checker. An untrusted field that the schema omits may be inside a string."""
         names, contract = [part for part in path if isinstance(part, str)], self.contract
         is_bare = not names or (len(names) == 1 and names[0] in WRAPPERS)
         unlisted = (f for f in contract.untrusted if f.rpartition(".")[2] not in self.output.words)
@@ -170,13 +168,14 @@ class Tool(Frozen):
         )
 
     def _may_echo(self, path: Path) -> bool:
+        """Whether this part of a result may be untrusted when an argument is. Ids are exempt."""
         names = [part for part in path if isinstance(part, str)]
         return not (names and ID_FIELD.search(names[-1])) or self._may_be_untrusted(path)
 
     def result_value(
         self, data: object, step: str, detected: Callable[[str], bool] = lambda text: False
     ) -> Value:
-        """A result with the origin of each of its fields."""
+        """Convert a result to a value, and set the origin and marks of each of its fields."""
         origin = Origin(frozenset({step}))
         words, personal = self.output.words, self.contract.personal
 
@@ -185,7 +184,7 @@ class Tool(Frozen):
             free_text = isinstance(scalar, str) and not declared
             covered = not (is_key and declared) and _covers(personal, path[:-1] if is_key else path)
             is_untrusted = free_text and self.is_untrusted(path)
-            is_long_number = isinstance(scalar, int) and scalar >= _SHORTEST_PHONE
+            is_long_number = isinstance(scalar, int) and scalar >= _MIN_PHONE_NUMBER
             is_personal = covered or ((free_text or is_long_number) and detected(str(scalar)))
             if is_untrusted or is_personal:
                 return Origin(origin.steps, is_untrusted, is_personal)
@@ -195,20 +194,13 @@ class Tool(Frozen):
 
     @cached_property
     def signature(self) -> Signature:
-        definitions = {
-            key: self.input.source[key]
-            for key in ("$defs", "definitions")
-            if key in self.input.source
-        }
-
-        def parameter_type(name: str) -> Any:
-            schema = self._properties.get(name)
-            return from_schema(schema | definitions) if isinstance(schema, dict) else ANY
-
+        source = self.input.source
+        definitions = {key: source[key] for key in ("$defs", "definitions") if key in source}
+        schemas = {name: self._properties.get(remote) for name, remote in self.parameters.items()}
         return Signature(
             parameters={
-                name: parameter_type(remote)
-                for name, remote in self.parameters.items()
+                name: from_schema(schema | definitions) if isinstance(schema, dict) else ANY
+                for name, schema in schemas.items()
                 if name not in self.bound
             },
             required=frozenset(map(self.plan_name, self._required)).difference(self.bound),
@@ -219,7 +211,7 @@ class Tool(Frozen):
 
 
 def _covers(fields: Iterable[str], path: Path) -> bool:
-    """Whether a field, named at any depth or by dotted path, is or contains this place."""
+    """Whether the path is at or inside one of the fields, given by bare name or dotted path."""
     if not fields:
         return False
     names = [part for part in path if isinstance(part, str)]

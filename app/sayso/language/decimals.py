@@ -1,4 +1,4 @@
-"""Fractions are 28-digit decimals that otherwise behave and print as Python's floats do."""
+"""A plan's `float` is a 28-digit decimal that otherwise behaves and prints like Python's."""
 
 import sys
 from decimal import ROUND_HALF_EVEN, Context, Decimal, DivisionByZero, InvalidOperation
@@ -7,24 +7,24 @@ from sayso.language.limits import TooLarge
 
 Number = int | Decimal
 
-# Explicit contexts, so that no result depends on the thread's own.
+# The contexts are explicit, so that no result depends on the thread's decimal context.
 _TRAPS = [InvalidOperation, DivisionByZero]
 DIGITS = Context(prec=28, rounding=ROUND_HALF_EVEN, Emin=-324, Emax=308, traps=[*_TRAPS])
 EXACT = Context(prec=1_000, rounding=ROUND_HALF_EVEN, Emin=-9_999, Emax=9_999, traps=[*_TRAPS])
-_LARGEST = Decimal(repr(sys.float_info.max))
-_MOST_PLACES = 400
+_MAX_FLOAT = Decimal(repr(sys.float_info.max))
+_MAX_PLACES = 400
 
 
 def bounded(number: Decimal) -> Decimal:
-    """Round to 28 digits, and refuse what JSON cannot carry."""
+    """Round to 28 digits. Raise `TooLarge` if a JSON number cannot hold the result."""
     number = DIGITS.create_decimal(number)
-    if number.copy_abs() > _LARGEST:
+    if number.copy_abs() > _MAX_FLOAT:
         raise TooLarge("A number may have at most 308 digits.")
     return number
 
 
 def floor_divmod(left: Number, right: Number) -> tuple[Decimal, Decimal]:
-    """Divide towards minus infinity; decimals on their own divide towards zero."""
+    """Divide towards minus infinity, as Python does. `Decimal` divides towards zero."""
     quotient, remainder = EXACT.divmod(left, right)
     if remainder and (remainder < 0) != (right < 0):
         return EXACT.subtract(quotient, 1), EXACT.add(remainder, right)
@@ -32,7 +32,7 @@ def floor_divmod(left: Number, right: Number) -> tuple[Decimal, Decimal]:
 
 
 def rounded(number: Number, places: int) -> Number:
-    places = max(-_MOST_PLACES, min(places, _MOST_PLACES))
+    places = max(-_MAX_PLACES, min(places, _MAX_PLACES))
     if isinstance(number, int):
         return round(number, places)
     return EXACT.quantize(number, EXACT.scaleb(1, -places))

@@ -1,4 +1,4 @@
-"""One shape for everything that can be wrong with a plan."""
+"""Diagnostics: the one format in which the parser, the checker and the gates report problems."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,13 +9,13 @@ from rapidfuzz import fuzz, process
 
 Severity = Literal["error", "warning"]
 
-_LONGEST_NAME = 100
-_MOST_CANDIDATES = 2_000
+_MAX_NAME_LENGTH = 100
+_MAX_CANDIDATES = 2_000
 
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """A finding of a gate. Planners read it, so it never quotes untrusted or personal values."""
+    """A problem found in a plan. The planner reads it, so it never quotes a marked value."""
 
     gate: str
     code: str
@@ -27,7 +27,7 @@ class Diagnostic:
 
 
 class Invalid(Exception):
-    """The text is not a plan or an expression."""
+    """The text cannot be parsed as a plan or an expression."""
 
     def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
         self.diagnostics = tuple(diagnostics)
@@ -35,9 +35,9 @@ class Invalid(Exception):
 
 
 def suggest(name: str, candidates: Iterable[str]) -> str | None:
-    """Offer the candidate that `name` is most likely a slip for, if one is close."""
-    choices = sorted(c for c in islice(candidates, _MOST_CANDIDATES) if len(c) <= _LONGEST_NAME)
-    name = name[:_LONGEST_NAME]
+    """Return a "Did you mean" hint if one of the candidates is close to `name`."""
+    choices = sorted(c for c in islice(candidates, _MAX_CANDIDATES) if len(c) <= _MAX_NAME_LENGTH)
+    name = name[:_MAX_NAME_LENGTH]
     if close := process.extractOne(
         name, choices, scorer=fuzz.ratio, processor=str.lower, score_cutoff=70
     ):

@@ -1,4 +1,4 @@
-"""Immutable values that know where they came from, and that may not be known yet."""
+"""The values that plans compute with. They are immutable, track their origin and may be unknown."""
 
 from __future__ import annotations
 
@@ -8,41 +8,28 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any, NamedTuple, TypeAlias
 
+from sayso.language import limits
 from sayso.language.decimals import bounded, decimal_text
-from sayso.language.limits import (
-    CHARACTERS_PER_UNIT,
-    MAX_BITS,
-    MAX_DEPTH,
-    MAX_PARTS,
-    MAX_SIZE,
-    TooLarge,
-    require_room,
-    too_large,
-)
-
-__all__ = [
-    "DESTROYED", "UNKNOWN", "Data", "MaybeRow", "Members", "Origin", "Path", "TooLarge", "Value",
-    "dump", "fields", "joined", "kind_of", "lift", "literal_of", "load", "lower", "origin_of",
-    "parts_of", "record", "text_of", "truthy", "unknown", "waiting_for",
-]  # fmt: skip
+from sayso.language.limits import MAX_DEPTH, MAX_PARTS, MAX_SIZE, require_size
+from sayso.language.limits import TooLarge as TooLarge
 
 Path = tuple[str | int, ...]
 DESTROYED = re.compile(r"<CREDIT_CARD_\d{1,7}>")
-"""What stands in a text where a card number was."""
+"""The placeholder that replaces a card number on arrival."""
 _TOO_DEEP = f"A value may be nested at most {MAX_DEPTH} deep."
 
 
 class Origin(NamedTuple):
-    """The steps that a value was built from, and the marks that it carries."""
+    """The steps that a value was built from, and its marks (untrusted, personal)."""
 
     steps: frozenset[str] = frozenset()
     untrusted: bool = False
     personal: bool = False
 
     def __or__(self, other: Origin) -> Origin:
-        if other is self or other is _PLAN or other == self:
+        if other is self or other is _NO_ORIGIN or other == self:
             return self
-        if self is _PLAN:
+        if self is _NO_ORIGIN:
             return other
         return Origin(
             self.steps | other.steps,
@@ -55,10 +42,10 @@ class Origin(NamedTuple):
         return self.untrusted or self.personal
 
     def unmarked(self) -> Origin:
-        return Origin(self.steps) if self.untrusted or self.personal else self
+        return Origin(self.steps) if self.marked else self
 
 
-_PLAN = Origin()
+_NO_ORIGIN = Origin()
 
 
 class Unknown(Enum):
@@ -68,8 +55,8 @@ class Unknown(Enum):
 UNKNOWN = Unknown.UNKNOWN
 
 
-class Members(Set["Value"]):
-    """A set that keeps insertion order, so that a plan means the same on every run."""
+class OrderedSet(Set["Value"]):
+    """A set that keeps insertion order, so that a plan is deterministic."""
 
     def __init__(self, members: Iterable[Value]) -> None:
         self._members = dict.fromkeys(members)
@@ -85,18 +72,20 @@ class Members(Set["Value"]):
 
 
 Scalar: TypeAlias = bool | int | Decimal | str | None
-Data: TypeAlias = "Scalar | Unknown | list[Value] | tuple[Value,...] | Members | dict[Value, Value]"
+Container: TypeAlias = "list[Value] | tuple[Value, ...] | OrderedSet | dict[Value, Value]"
+Data: TypeAlias = "Scalar | Unknown | Container"
 
 
 class Value:
-    """Data and its origin. Values are equal when their data is; nothing ever changes one.
+    """Data with its origin. Never mutate one. Equality compares only the data.
 
-    `origin`, `known`, `destroyed`, `size`, `parts` and `depth` cover all inside a container.
+    For a container, `origin`, `known`, `destroyed` (holds a card's placeholder), `size`, `parts`
+    and `depth` take in everything inside it. A scalar has depth 0.
     """
 
     __slots__ = ("data", "depth", "destroyed", "known", "origin", "parts", "size")
 
-    def __init__(self, data: Data, origin: Origin = _PLAN) -> None:
+    def __init__(self, data: Data, origin: Origin = _NO_ORIGIN) -> None:
         size, parts, depth, known, destroyed = 1, 1, 0, True, False
         if isinstance(data, str):
             size += len(data)
@@ -104,7 +93,7 @@ class Value:
         elif data is UNKNOWN:
             known = False
         elif isinstance(data, int):
-            if (bits := data.bit_length()) > MAX_BITS:
+            if (bits := data.bit_length()) > limits.MAX_BITS:
                 raise TooLarge("A number may have at most 308 digits.")
             size += bits // 3
         elif isinstance(data, Decimal):
@@ -123,7 +112,7 @@ class Value:
                 raise TooLarge(_TOO_DEEP)
             origin |= origin_of(inside)
         if size > MAX_SIZE or parts > MAX_PARTS:
-            raise too_large(size)
+            require_size(size, parts)
         self.data: Data = data
         self.origin: Origin = origin
         self.known: bool = known
@@ -134,8 +123,8 @@ class Value:
 
     @property
     def weight(self) -> int:
-        """The fuel that it takes to read all of it."""
-        return 3 * self.parts + self.size // CHARACTERS_PER_UNIT
+        """The fuel that it costs to read the whole value."""
+        return 3 * self.parts + self.size // limits.CHARACTERS_PER_UNIT
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Value) and self.data == other.data
@@ -147,7 +136,7 @@ class Value:
         return self.data <= other.data  # type: ignore[operator]
 
     def __hash__(self) -> int:
-        # Numbers hash as text: Python's own hash lets a plan make thousands of them collide.
+        # Numbers are hashed as text. With Python's hash, a plan could make thousands collide.
         data = self.data
         if type(data) is str:
             return hash(data)
@@ -162,24 +151,24 @@ class Value:
 
 
 class MaybeRow(Value):
-    """A tool's result that is one object, and may be the only item of a list."""
+    """A tool's result that is one object, but that the server may have meant as a list of one."""
 
     __slots__ = ()
 
 
 def parts_of(data: Data) -> Collection[Value]:
-    """What a container holds directly, a dict's keys included."""
+    """The direct children of a container. For a dict, its keys and then its values."""
     if isinstance(data, dict):
         return [*data, *data.values()]
-    return data if isinstance(data, (list, tuple, Members)) else ()
+    return data if isinstance(data, (list, tuple, OrderedSet)) else ()
 
 
 def origin_of(values: Iterable[Value]) -> Origin:
-    first, others = _PLAN, []
+    first, others = _NO_ORIGIN, []
     for value in values:
-        if first is _PLAN:
+        if first is _NO_ORIGIN:
             first = value.origin
-        elif value.origin is not first and value.origin is not _PLAN:
+        elif value.origin is not first and value.origin is not _NO_ORIGIN:
             others.append(value.origin)
     if not others:
         return first
@@ -188,10 +177,10 @@ def origin_of(values: Iterable[Value]) -> Origin:
 
 
 def joined(data: Data, left: Value, right: Value) -> Value:
-    """The container `data`, which holds just what the two hold, without measuring it again."""
+    """Wrap `data`, which holds exactly the parts of `left` and `right`, without re-measuring it."""
     value = Value(None, left.origin | right.origin)
     value.size, value.parts = left.size + right.size - 1, left.parts + right.parts - 1
-    require_room(value.size, value.parts)
+    require_size(value.size, value.parts)
     value.data = data
     value.known = left.known and right.known
     value.destroyed = left.destroyed or right.destroyed
@@ -202,13 +191,18 @@ def joined(data: Data, left: Value, right: Value) -> Value:
 _UNKNOWN_VALUE = Value(UNKNOWN)
 
 
-def unknown(origin: Origin = _PLAN) -> Value:
-    return _UNKNOWN_VALUE if origin is _PLAN else Value(UNKNOWN, origin)
+def unknown(origin: Origin = _NO_ORIGIN) -> Value:
+    return _UNKNOWN_VALUE if origin is _NO_ORIGIN else Value(UNKNOWN, origin)
 
 
 def waiting_for(*values: Value) -> Value:
-    """What will be chosen once these are known. It is not built from them, so has no marks."""
+    """An unknown that these values will select. It is not built from them, so it has no marks."""
     return Value(UNKNOWN, origin_of(values).unmarked())
+
+
+def built_from(*values: Value) -> Value:
+    """An unknown string or number that will be built from these values, so it has their marks."""
+    return unknown(origin_of(values))
 
 
 def record(fields: Mapping[str, Value]) -> Value:
@@ -223,7 +217,7 @@ def fields(record: Value) -> dict[str, Value]:
 
 _KINDS: dict[type, str] = {
     type(None): "None", bool: "bool", int: "int", Decimal: "float", str: "str", list: "list",
-    tuple: "tuple", Members: "set", dict: "dict", Unknown: "unknown",
+    tuple: "tuple", OrderedSet: "set", dict: "dict", Unknown: "unknown",
 }  # fmt: skip
 
 
@@ -256,15 +250,15 @@ def literal_of(value: Value) -> str:
             return f"[{', '.join(map(literal_of, data))}]"
         case tuple():
             return f"({', '.join(map(literal_of, data))}{',' if len(data) == 1 else ''})"
-        case Members():
+        case OrderedSet():
             return f"{{{', '.join(map(literal_of, data))}}}" if data else "set()"
     return "<unknown>"
 
 
-Mark = Callable[[Path, Any, bool], Origin]
+Marker = Callable[[Path, Any, bool], Origin]
 
 
-def lift(json: Any, origin: Origin = _PLAN, mark: Mark | None = None) -> Value:
+def lift(json: Any, origin: Origin = _NO_ORIGIN, mark: Marker | None = None) -> Value:
     """Turn JSON into a value, or raise `TooLarge`. NaN and the infinities become None.
 
     Every part gets `origin`, and each scalar and key also `mark(path, scalar, is_key)`.
@@ -273,16 +267,16 @@ def lift(json: Any, origin: Origin = _PLAN, mark: Mark | None = None) -> Value:
     return _Lifter(origin, mark).convert(json, ())
 
 
-# Here and below, no function is nested: one that calls itself would leave a cycle at every use.
+# The recursive helpers are not nested functions, which would leave a reference cycle per call.
 class _Lifter:
-    def __init__(self, origin: Origin, mark: Mark | None) -> None:
+    def __init__(self, origin: Origin, mark: Marker | None) -> None:
         self._origin, self._mark, self._parts = origin, mark, 0
 
     def convert(self, item: Any, path: Path, is_key: bool = False) -> Value:
         origin, mark = self._origin, self._mark
         self._parts += 1
         if self._parts > MAX_PARTS:
-            raise too_large(0)
+            require_size(0, self._parts)
         if len(path) > MAX_DEPTH:
             raise TooLarge(_TOO_DEEP)
         if item is None or isinstance(item, (str, int)):
@@ -321,19 +315,19 @@ def lower(value: Value) -> Any:
 
 
 def dump(value: Value) -> Any:
-    """The value as JSON from which `load` restores it exactly.
+    """Serialize a value to JSON from which `load` restores it exactly, origins included.
 
-    Scalars and lists stand for themselves, and other data is `{kind: ...}`. A part whose origin
-    is not its container's is wrapped as `{"from": index into the origins, "is": part}`.
+    Scalars and lists are written as they are, and other data as `{kind: ...}`. A part whose origin
+    differs from its container's is wrapped as `{"from": index into the origins, "is": part}`.
     """
     origins: dict[Origin, int] = {value.origin: 0}
     data = _encode(value, value.origin, origins)
     return {"data": data, "origins": [[sorted(o.steps), o.untrusted, o.personal] for o in origins]}
 
 
-def _encode(part: Value, around: Origin, origins: dict[Origin, int]) -> Any:
+def _encode(part: Value, parent: Origin, origins: dict[Origin, int]) -> Any:
     data, origin = part.data, part.origin
-    if origin != around:
+    if origin != parent:
         index = origins.setdefault(origin, len(origins))
         return {"from": index, "is": _encode(part, origin, origins)}
     if data is None or isinstance(data, (str, int)):
@@ -365,4 +359,4 @@ def _decode(item: Any, origin: Origin, origins: list[Origin]) -> Value:
         return Value(dict(zip(inside[:half], inside[half:], strict=True)), origin)
     if kind == "unknown":
         return unknown(origin)
-    return Value(Members(inside) if kind == "set" else tuple(inside), origin)
+    return Value(OrderedSet(inside) if kind == "set" else tuple(inside), origin)

@@ -62,5 +62,5 @@ def test_what_depends_on_the_number_stops(text):
         ("(len(rows), by_card.total, by_card.get('x'))", [2, 9, None]),
     ],
 )
-def test_the_rest_works(text, expected):
+def test_what_does_not_depend_on_the_number_works(text, expected):
     assert lower(value_of(text, **GIVEN)) == expected

@@ -28,7 +28,7 @@ def test_memory_shows_what_was_remembered_and_forgotten():
     assert arguments(checked(text, memory=before).steps[0]) == {"all": after}
 
 
-def test_only_what_has_settled_is_remembered_and_it_survives_resuming():
+def test_remember_waits_for_earlier_calls_and_survives_resuming():
     text = "remember(a=1)\nx = shop.read()\nremember(b=2)\nremember(c=x)"
     first = advance(begin(text, memory={}), results_from({}), is_write)
     assert remembered(first) == {"a": 1}
@@ -132,6 +132,6 @@ def test_no_message_quotes_a_marked_key_or_value(use, mark):
 
 
 @pytest.mark.parametrize("mark", MARKS)
-def test_a_marked_literal_is_no_field_name_for_the_checker_to_quote(mark):
+def test_the_checker_does_not_quote_a_marked_literal(mark):
     assert constant_of(tree.Constant(1, Value("a"))) == "a"
     assert constant_of(tree.Constant(1, Value("a", mark))) is None

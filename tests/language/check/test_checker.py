@@ -78,7 +78,7 @@ def test_mistakes(text, code, hint):
         "a = [1]\nfor x in a:\n a.append(x)",
     ],
 )
-def test_sharing_is_followed_around_loops(text):
+def test_aliases_are_tracked_across_iterations(text):
     assert [found.code for found in checked(READS + text).diagnostics][:1] == ["shared_mutation"]
 
 
@@ -112,7 +112,7 @@ def test_valid_plans_get_no_diagnostics(text):
     assert not checked(READS + text, shown=[], it=None, count=3).diagnostics
 
 
-def test_a_loop_that_changes_what_it_goes_through_is_told_to_go_through_a_copy():
+def test_mutating_the_iterated_dict_suggests_a_copy():
     [found] = checked("d = {'a': 1}\nfor k in d: d[k] += 1").diagnostics
     assert (found.code, found.hint) == ("shared_mutation", "Loop over a copy of it: d.copy().")
 

@@ -37,7 +37,7 @@ def test_a_schema_may_refer_to_itself():
     assert from_schema(node, lambda path: "memo" in path).part("children").untrusted
 
 
-def test_a_schema_that_doubles_at_each_level_is_cut_short():
+def test_a_schema_that_doubles_at_each_level_is_truncated():
     below = [{"$ref": f"#/$defs/{level + 1}"} for level in range(60)]
     levels = {str(level): fields(a=ref, b=ref) for level, ref in enumerate(below)}
     assert from_schema({"$ref": "#/$defs/0", "$defs": levels}).kinds == {"dict"}

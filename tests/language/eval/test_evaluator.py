@@ -17,7 +17,7 @@ REFUSED = CallFailure("no", answered=True)
 LATER = {"$unknown": ["s1"]}
 
 
-def sight(text, **known):
+def lookahead(text, **known):
     return foresee(begin(text), results_from(known), is_write)
 
 
@@ -69,11 +69,11 @@ def test_an_end_waits_for_earlier_calls():
     both = progress(text, {"s1": REFUSED, "s2": REFUSED}).end
     assert isinstance(both, CallFailed)
     assert both.call.step == "s1"
-    fault = progress(text, {"s1": 1, "s2": 2}).end
-    assert (fault.code, fault.line) == ("evaluation_error", 4)
+    error = progress(text, {"s1": 1, "s2": 2}).end
+    assert (error.code, error.line) == ("evaluation_error", 4)
 
 
-def test_checks_are_held_under_their_source_message():
+def test_passed_checks_are_listed_by_their_source_message():
     text = "check(1, 'one')\nx = shop.read()\ncheck(2, f'{x}')"
     assert progress(text).held == ("one",)
     assert progress(text, {"s1": "private"}).held == ("one", "f'{x}'")
@@ -102,12 +102,12 @@ def test_a_cursor_can_be_used_again():
 @pytest.mark.parametrize(
     "use", ["cart.write(a=r.id)", "shop.read(a=r)", "check(r, 'm')", "if r: ask('?')", "ask(r)"]
 )
-def test_needing_a_lost_result_is_a_fault(use):
+def test_needing_a_lost_result_is_an_error(use):
     end = progress(f"r = cart.write()\n{use}", {"s1": unknown()}).end
     assert (end.code, end.line) == ("result_lost", 2)
 
 
-def test_a_lost_result_only_silences_the_answer():
+def test_a_lost_result_that_only_the_answer_needs_drops_the_reply():
     text = "r = cart.write()\nid = r.id\ncart.write()\nanswer(f'{id} {shop.read(a=id)}')"
     assert ready(text, {"s1": unknown()}) == ["s2"]
     assert progress(text, {"s1": unknown(), "s2": 1}).end == Answer(None, None)
@@ -120,23 +120,23 @@ def test_the_marks_of_an_argument_name_go_to_its_value():
 
 @pytest.mark.parametrize("untrusted", [False, True])
 def test_a_hint_offers_only_unmarked_keys(untrusted):
-    fault = progress("x = row.titel", row=lift({"title": 1}, Origin(untrusted=untrusted))).end
-    assert ("title" in fault.hint) != untrusted
+    error = progress("x = row.titel", row=lift({"title": 1}, Origin(untrusted=untrusted))).end
+    assert ("title" in error.hint) != untrusted
 
 
-def test_foresight_lists_writes_with_what_is_known_of_them():
-    seen = sight("a = shop.read()\nfor i in [1, 2]:\n cart.write(n=i, of=[a, 0])\nanswer(a)")
-    assert [(call.step, arguments(call)) for call in seen.writes] == [
+def test_lookahead_lists_writes_with_what_is_known_of_them():
+    ahead = lookahead("a = shop.read()\nfor i in [1, 2]:\n cart.write(n=i, of=[a, 0])\nanswer(a)")
+    assert [(call.step, arguments(call)) for call in ahead.writes] == [
         ("s2[0]", {"n": 1, "of": [LATER, 0]}),
         ("s2[1]", {"n": 2, "of": [LATER, 0]}),
     ]
-    assert (seen.complete, seen.fault) == (True, None)
+    assert (ahead.complete, ahead.fault) == (True, None)
 
 
-def test_foresight_does_not_trust_a_read_after_a_write():
+def test_lookahead_does_not_trust_a_read_after_a_write():
     text = "cart.write()\ncart.write()\ncart.write(a=shop.read())"
-    seen = sight(text, s1="done", s4="stale")
-    assert [arguments(call) for call in seen.writes] == [{}, {"a": {"$unknown": ["s4"]}}]
+    ahead = lookahead(text, s1="done", s4="stale")
+    assert [arguments(call) for call in ahead.writes] == [{}, {"a": {"$unknown": ["s4"]}}]
 
 
 @pytest.mark.parametrize(
@@ -149,18 +149,18 @@ def test_foresight_does_not_trust_a_read_after_a_write():
         "cart.write(**r)",
     ],
 )
-def test_foresight_stops_at_what_is_undecided(barrier):
-    seen = sight(f"r = cart.write()\n{barrier}\ncart.write()")
-    assert ([call.step for call in seen.writes], seen.complete) == (["s1"], False)
+def test_lookahead_stops_at_what_is_undecided(barrier):
+    ahead = lookahead(f"r = cart.write()\n{barrier}\ncart.write()")
+    assert ([call.step for call in ahead.writes], ahead.complete) == (["s1"], False)
 
 
-def test_foresight_reports_only_certain_errors():
-    assert sight("cart.write()\nx = [][0]").fault.line == 2
-    assert sight("if cart.get_cart(): x = [][0]").fault is None
-    assert sight("x = attempt([shop.read(), [][0]])").fault is None
+def test_lookahead_reports_only_certain_errors():
+    assert lookahead("cart.write()\nx = [][0]").fault.line == 2
+    assert lookahead("if cart.get_cart(): x = [][0]").fault is None
+    assert lookahead("x = attempt([shop.read(), [][0]])").fault is None
 
 
-def test_the_right_side_is_evaluated_before_the_key_that_it_is_kept_under():
+def test_an_item_assignment_evaluates_its_right_side_before_its_key():
     text = "d = {}\nd[shop.read()] = cart.write()"
     assert ready(text) == ["s2"]
     assert ready(text, {"s2": 1}) == ["s1"]

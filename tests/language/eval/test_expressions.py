@@ -32,7 +32,7 @@ def test_where_plans_differ_from_python(text, expected):
 
 
 @pytest.mark.parametrize("number", [1234.25, -0.125, 3.0])
-def test_a_fraction_is_formatted_as_a_float_is(number):
+def test_a_decimal_is_formatted_like_a_float(number):
     parts = (["", "<", "*^", "0="], ["", "+z"], ["", "#", "0"], ["", "12,"], ["", ".0"], "fF%eg")
     for spec in map("".join, product(*parts)):
         assert value_of("f'{x:{spec}}'", x=number, spec=spec).data == format(number, spec), spec
@@ -71,7 +71,7 @@ def test_marks_follow_the_data(text):
         "[row.note, 'a'][1:]",
     ],
 )
-def test_being_chosen_is_not_being_built_from(text):
+def test_a_value_that_marked_data_only_selects_is_not_marked(text):
     assert not value_of(text, row=ROW).origin.marked
 
 

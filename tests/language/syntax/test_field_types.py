@@ -27,7 +27,7 @@ def test_schemas(spellings, schema):
     "text",
     ["", " ", "text", "None", "int | str", "list[", "set[str]", "list[" * 20 + "str" + "]" * 20],
 )
-def test_what_is_no_type(text):
+def test_an_unsupported_type_is_rejected(text):
     with pytest.raises(EvaluationError) as raised:
         field_schema(text)
     assert raised.value.code == "bad_arguments"

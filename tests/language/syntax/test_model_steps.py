@@ -103,7 +103,7 @@ def test_a_contract_cannot_ask_a_model(call):
         ("cart.write()\nextract(1, 'i', a=str)", ["s1"]),
     ],
 )
-def test_they_are_ordered_like_reads(text, steps):
+def test_model_steps_are_scheduled_like_reads(text, steps):
     assert ready(text) == steps
 
 
@@ -155,7 +155,7 @@ def test_misused_exits(text):
     assert found.code == "bad_arguments"
 
 
-def test_explain_goes_without_a_lost_result():
+def test_explain_with_a_lost_result_ends_without_a_reply():
     assert progress("explain(cart.write(), 'i')", {"s1": unknown()}).end == Answer(None, None)
 
 

@@ -8,7 +8,7 @@ from sayso.language.syntax.parser import Invalid, identifier, parse_expression, 
 from tests.support.plans import AGENTS, checked
 
 
-def refusals(text, parse=parse_plan):
+def parse_errors(text, parse=parse_plan):
     with pytest.raises(Invalid) as raised:
         parse(text, AGENTS)
     return raised.value.diagnostics
@@ -45,23 +45,20 @@ def refusals(text, parse=parse_plan):
         ("# nothing", "answer"),
     ],
 )
-def test_what_is_left_out_says_what_to_write_instead(text, hint):
-    [found] = refusals(text)
+def test_unsupported_syntax_gets_a_hint(text, hint):
+    [found] = parse_errors(text)
     assert (found.gate, found.code, found.line) == ("feasibility", "syntax", 1)
     assert hint in found.hint
 
 
-def test_all_errors_come_at_once():
-    assert [found.line for found in refusals("import a\nx = 1\nif x:\n  del x\n_y = 2")] == [
-        1,
-        4,
-        5,
-    ]
+def test_all_errors_are_reported_together():
+    errors = parse_errors("import a\nx = 1\nif x:\n  del x\n_y = 2")
+    assert [error.line for error in errors] == [1, 4, 5]
 
 
 def test_length_and_nesting_are_limited():
-    assert refusals("x = 1\n" * 10_000)[0].code == "over_budget"
-    assert "nested" in refusals("x = " + "[" * 70 + "]" * 70)[0].message
+    assert parse_errors("x = 1\n" * 10_000)[0].code == "over_budget"
+    assert "nested" in parse_errors("x = " + "[" * 70 + "]" * 70)[0].message
 
 
 def test_steps_are_numbered_in_source_order():
@@ -94,7 +91,7 @@ def test_an_expression_knows_its_names_and_tools():
 
 @pytest.mark.parametrize("text", ["", "# nothing", "x = 1", "a) + (b", "a)\n(b", "a +"])
 def test_not_an_expression(text):
-    assert refusals(text, parse_expression)[0].code == "syntax"
+    assert parse_errors(text, parse_expression)[0].code == "syntax"
 
 
 def test_identifiers():

@@ -1,7 +1,7 @@
-"""Computing with a text whose card number was destroyed on arrival.
+"""Operations on a string whose card number was replaced by a placeholder on arrival.
 
-The placeholder is not the number, so an operation is tried with several numbers in its place.
-If they all give the same result, so would the real one. If not, the plan stops.
+The real number is gone, so the operation is tried with several numbers in its place. If all give
+the same result, we take it that the real one would too. Otherwise the plan stops with an error.
 """
 
 import re
@@ -9,15 +9,15 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import count, islice
 
 from sayso.language.limits import EvaluationError, Fuel
-from sayso.language.values import DESTROYED, Members, Value, literal_of, parts_of, text_of
+from sayso.language.values import DESTROYED, OrderedSet, Value, literal_of, parts_of, text_of
 
 _DIGITS = re.compile(r"\d+(?:[ .-]\d+)*")
 _LIKE_A_CARD = re.compile(r"\d(?:[ .-]?\d){11,18}")
 _FILLER = "8264019375028461"
-_MOST_CLUES = 8
+_MAX_CLUES = 8
 
 Numbers = Callable[[int], str]
-"""The number to try in place of the first placeholder, the second, and so on."""
+"""Maps a placeholder's position (0, 1, ...) to the number to try in its place."""
 
 
 def cannot_compute() -> EvaluationError:
@@ -27,16 +27,16 @@ def cannot_compute() -> EvaluationError:
     )
 
 
-def could_be_a_card(value: Value) -> bool:
+def may_be_card(value: Value) -> bool:
     return isinstance(value.data, str) and _LIKE_A_CARD.search(value.data) is not None
 
 
-def whatever_the_card(
+def try_with_cards(
     fuel: Fuel, operation: Callable[..., Value], *operands: Value, as_one_word: bool = False
 ) -> Value:
-    """`operation(*operands)`, if no destroyed number matters to it.
+    """Return `operation(*operands)`, or raise if the result depends on a destroyed number.
 
-    With `as_one_word`, a number inside a longer text is taken to have had no spaces.
+    With `as_one_word`, a number inside a longer string is assumed to have had no spaces.
     """
     if not (any(each.destroyed for each in operands) and all(each.known for each in operands)):
         return operation(*operands)
@@ -48,7 +48,7 @@ def whatever_the_card(
             raise cannot_compute()
     if isinstance(result, EvaluationError):
         raise result
-    return _with_texts(result, first.put_back)
+    return _map_strings(result, first.restore)
 
 
 def _numbers_to_try(operands: Sequence[Value], as_one_word: bool) -> Iterator[Numbers]:
@@ -57,7 +57,7 @@ def _numbers_to_try(operands: Sequence[Value], as_one_word: bool) -> Iterator[Nu
     yield from map(_always, ("3" * 15, "6" * 14))
     if not as_one_word or DESTROYED.fullmatch(text_of(operands[0]).strip()):
         yield from map(_always, ("2718 2818 2845 9045", "2718-2818-2845-9045"))
-    # Digits that the plan looks for might have been the number's first or last, or all of it.
+    # Digits that the plan searches for might have been the number's start, its end or all of it.
     sought = (
         each for each in operands if isinstance(each.data, str | tuple) and not each.destroyed
     )
@@ -65,7 +65,7 @@ def _numbers_to_try(operands: Sequence[Value], as_one_word: bool) -> Iterator[Nu
     clues += (
         clue for each in operands if each.depth for clue in _LIKE_A_CARD.findall(text_of(each))
     )
-    for clue in islice(dict.fromkeys(sorted(clues, key=len, reverse=True)), _MOST_CLUES):
+    for clue in islice(dict.fromkeys(sorted(clues, key=len, reverse=True)), _MAX_CLUES):
         filler = "" if _LIKE_A_CARD.fullmatch(clue) else _FILLER[len(clue) :]
         yield from map(_always, dict.fromkeys((clue + filler, filler + clue)))
 
@@ -84,7 +84,7 @@ class _Substitution:
         self, fuel: Fuel, operation: Callable[..., Value], operands: Sequence[Value]
     ) -> Value | EvaluationError:
         fuel.spend(4 * sum(each.weight for each in operands))
-        tried = [_with_texts(each, self._put_in) if each.destroyed else each for each in operands]
+        tried = [_map_strings(v, self._substitute) if v.destroyed else v for v in operands]
         try:
             return operation(*tried)
         except EvaluationError as error:
@@ -93,21 +93,22 @@ class _Substitution:
             return error
 
     def outcome(self, result: Value | EvaluationError) -> str:
-        """The same for two trials if their results differ only in the whole numbers tried."""
+        """A summary that is equal for two trials whose results differ only in the numbers tried."""
         if isinstance(result, EvaluationError):
             return "an error"
-        return literal_of(_with_texts(result, lambda text: self.put_back(text, "<>")))
+        return literal_of(_map_strings(result, lambda text: self.restore(text, "<>")))
 
-    def put_back(self, value: Value, instead: str | None = None) -> str:
-        text, held = text_of(value), self._placeholders
-        if len(held) == 1:
-            [(number, placeholder)] = held.items()
+    def restore(self, value: Value, instead: str | None = None) -> str:
+        """Put the placeholders, or else `instead`, back in place of the numbers tried."""
+        text, tried = text_of(value), self._placeholders
+        if len(tried) == 1:
+            [(number, placeholder)] = tried.items()
             return text.replace(number, instead or placeholder)
         numbers = rf"{self._numbers(0)[:-6]}\d{{6}}"  # They differ only in their last six digits.
-        return re.sub(numbers, lambda n: (instead or held[n[0]]) if n[0] in held else n[0], text)
+        return re.sub(numbers, lambda n: (instead or tried[n[0]]) if n[0] in tried else n[0], text)
 
-    def _put_in(self, text: Value) -> str:
-        """One value is equal to itself, but two alike may have held different cards."""
+    def _substitute(self, text: Value) -> str:
+        """Cached by identity, since two equal strings may have held different cards."""
         if id(text) not in self._texts:
             self._texts[id(text)] = DESTROYED.sub(self._number_for, text_of(text))
         return self._texts[id(text)]
@@ -118,15 +119,15 @@ class _Substitution:
         return number
 
 
-def _with_texts(value: Value, change: Callable[[Value], str]) -> Value:
+def _map_strings(value: Value, change: Callable[[Value], str]) -> Value:
     data = value.data
     if isinstance(data, str):
         return Value(change(value), value.origin)
     if not value.depth:
         return value
-    parts = [_with_texts(part, change) for part in parts_of(data)]
+    parts = [_map_strings(part, change) for part in parts_of(data)]
     if isinstance(data, dict):
         return Value(dict(zip(parts[: len(data)], parts[len(data) :], strict=True)), value.origin)
-    if isinstance(data, Members):
-        return Value(Members(parts), value.origin)
+    if isinstance(data, OrderedSet):
+        return Value(OrderedSet(parts), value.origin)
     return Value(tuple(parts) if isinstance(data, tuple) else parts, value.origin)

@@ -1,12 +1,12 @@
-"""The pieces of an f-string."""
+"""Converts values to strings, for `str()` and f-strings."""
 
 import re
 from decimal import Decimal, localcontext
 
-from sayso.language.builtins.destroyed_cards import whatever_the_card
+from sayso.language.builtins.destroyed_cards import try_with_cards
 from sayso.language.decimals import EXACT, rounded
 from sayso.language.limits import NODE_COST, EvaluationError, Fuel
-from sayso.language.values import Value, kind_of, literal_of, text_of
+from sayso.language.values import Value, built_from, kind_of, literal_of, origin_of, text_of
 
 _SPEC = re.compile(
     r"(?:(?P<fill>.)?(?P<align>[<>=^]))?(?P<sign>[-+ ]?z?)(?P<alternate>#)?(?P<zero>0)?"
@@ -24,20 +24,31 @@ def as_text(fuel: Fuel, value: Value, as_literal: bool = False) -> Value:
     return Value(literal_of(value) if as_literal else text_of(value), value.origin)
 
 
-def formatted(fuel: Fuel, value: Value, spec: Value) -> Value:
-    """`format(value, spec)`."""
+def concatenated(fuel: Fuel, pieces: list[Value]) -> Value:
+    """An f-string, from its formatted pieces."""
+    if not all(piece.known for piece in pieces):
+        return built_from(*pieces)
+    fuel.write(sum(piece.size for piece in pieces))
+    return Value("".join(map(text_of, pieces)), origin_of(pieces))
+
+
+def formatted(fuel: Fuel, value: Value, spec: Value, as_literal: bool = False) -> Value:
+    """`format(value, spec)`, or `format(repr(value), spec)`."""
+    if not (value.known and spec.known):
+        return built_from(value, spec)
+    value = as_text(fuel, value, as_literal=True) if as_literal else value
     pattern = text_of(spec)
     if not pattern:
         return as_text(fuel, value)
     data, parts = value.data, _SPEC.fullmatch(pattern)
-    if parts and parts["precision"] and value.destroyed:  # It cuts the text short.
-        return whatever_the_card(fuel, lambda text: formatted(fuel, text, spec), value)
+    if parts and parts["precision"] and value.destroyed:  # A precision truncates a string.
+        return try_with_cards(fuel, lambda text: formatted(fuel, text, spec), value)
     if parts and isinstance(data, (str, int, Decimal)):
         length = value.size + int(parts["width"] or 0) + int(parts["precision"] or 0)
         fuel.write(length)
         fuel.spend(NODE_COST + length // 8)
         try:
-            text = _fraction(data, parts) if isinstance(data, Decimal) else format(data, pattern)
+            text = _decimal(data, parts) if isinstance(data, Decimal) else format(data, pattern)
             return Value(text, value.origin | spec.origin)
         except ValueError:
             pass
@@ -45,17 +56,16 @@ def formatted(fuel: Fuel, value: Value, spec: Value) -> Value:
     raise EvaluationError(message, "bad_arguments", "Use one such as .2f or >8, on a number.")
 
 
-def _fraction(number: Decimal, spec: re.Match[str]) -> str:
-    """Spelled as a float is, but in fixed point rounded from its exact digits."""
+def _decimal(number: Decimal, spec: re.Match[str]) -> str:
+    """Format like a float, except that fixed point is rounded from the exact decimal digits."""
     if spec["style"] not in ("f", "F", "%"):
         return format(float(number), spec[0])
     precision = int(spec["precision"] or 6)
-    if (
-        spec["alternate"] or spec["grouping"] == "_" or "z" in spec["sign"]
-    ):  # only floats know these
+    # Only floats support these options.
+    if spec["alternate"] or spec["grouping"] == "_" or "z" in spec["sign"]:
         places = precision + (2 if spec["style"] == "%" else 0)
         return format(float(rounded(number, places)), spec[0])
-    # Decimals read a spec otherwise: they have no default precision, and no 0 beside an alignment.
+    # Unlike float, Decimal has no default precision, and rejects a 0 flag beside an alignment.
     fill = spec["fill"] or spec["zero"] or " "
     align = spec["align"] or ("=" if spec["zero"] else ">")
     start = f"{spec['sign']}0" if fill + align == "0=" else f"{fill}{align}{spec['sign']}"

@@ -1,37 +1,31 @@
 """The methods that a plan may call. None of them changes its receiver."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sayso.language.builtins.destroyed_cards import whatever_the_card
-from sayso.language.builtins.operators import (
-    built_from,
-    items_of,
-    look_up,
-    misuse,
-    row,
-    search_cost,
-)
+from sayso.language.builtins.destroyed_cards import try_with_cards
+from sayso.language.builtins.operators import collection, items_of, look_up, search_cost, type_error
 from sayso.language.limits import NODE_COST, EvaluationError, Fuel
-from sayso.language.values import UNKNOWN, Value, kind_of, origin_of, waiting_for
+from sayso.language.values import UNKNOWN, Value, built_from, kind_of, origin_of, waiting_for
 
-Gives = Literal["str", "int", "bool", "strs", "parts", "item", "keys", "values", "pairs", "same"]
+Result = Literal["str", "int", "bool", "strs", "parts", "item", "keys", "values", "pairs", "same"]
+"""Selects the rule for the result's type in `check.typing_rules.method_result`."""
 
 
 @dataclass(frozen=True)
 class Method:
     receivers: frozenset[str]
-    gives: Gives
+    returns: Result
     least: int = 0
     most: int = 0
     keywords: frozenset[str] = frozenset()
 
 
 def _each(
-    names: str, receivers: str, gives: Gives, least: int = 0, most: int = 0, keywords: str = ""
+    names: str, receivers: str, returns: Result, least: int = 0, most: int = 0, keywords: str = ""
 ) -> dict[str, Method]:
-    method = Method(frozenset(receivers.split()), gives, least, most, frozenset(keywords.split()))
+    method = Method(frozenset(receivers.split()), returns, least, most, frozenset(keywords.split()))
     return dict.fromkeys(names.split(), method)
 
 
@@ -55,7 +49,7 @@ METHODS: Mapping[str, Method] = {
     **_each("items", "dict", "pairs"),
 }
 
-INSTEAD: Mapping[str, str] = {
+ALTERNATIVES: Mapping[str, str] = {
     "append": "xs.append(x) is a statement of its own, with one argument.",
     "extend": "xs.extend(ys) is a statement of its own, with one argument.",
     "format": "Use an f-string.",
@@ -81,12 +75,12 @@ _PADDING = frozenset({"zfill", "ljust", "rjust", "center"})
 def call_method(
     fuel: Fuel, source: Value, name: str, args: Sequence[Value], keywords: Mapping[str, Value]
 ) -> Value:
-    """Call a method whose arguments have been counted."""
+    """Call a method. `method_of` has already validated its name and its number of arguments."""
     data = source.data
     if data is UNKNOWN:
         return waiting_for(source, *args, *keywords.values())
     if kind_of(source) not in METHODS[name].receivers:
-        raise misuse(f".{name}()", source)
+        raise type_error(f".{name}()", source)
     if name == "copy":
         return source
     if isinstance(data, dict):
@@ -100,15 +94,15 @@ def call_method(
             named = dict(zip(keywords, rest[len(args) :], strict=True))
             return call_method(fuel, source, name, rest[: len(args)], named)
 
-        return whatever_the_card(fuel, again, *given, as_one_word=name in _CUTTING)
+        return try_with_cards(fuel, again, *given, as_one_word=name in _CUTTING)
     fuel.spend(NODE_COST + sum(value.weight for value in given))
-    try:
+    try:  # `name` is a key of METHODS, so a plan cannot reach any other attribute.
         if isinstance(data, str):
             result = _text_method(fuel, data, name, args, keywords)
         else:
-            result = _native(data, name)(args[0], *(bound.data for bound in args[1:]))
+            result = getattr(data, name)(args[0], *(bound.data for bound in args[1:]))
     except (TypeError, OverflowError):
-        raise misuse(f".{name}()", *given) from None
+        raise type_error(f".{name}()", *given) from None
     except ValueError:
         message = f".{name}() was given something that is empty or not there."
         raise EvaluationError(message, hint="Test with `in` first.") from None
@@ -116,12 +110,6 @@ def call_method(
     if isinstance(result, (list, tuple)):
         return Value(type(result)(Value(piece, origin) for piece in result), origin)
     return Value(result, origin)
-
-
-def _native(data: object, name: str) -> Callable[..., Any]:
-    """Python's own method. `name` is a key of METHODS, so a plan cannot choose any other."""
-    method: Callable[..., Any] = getattr(data, name)
-    return method
 
 
 def _dict_method(fuel: Fuel, source: Value, name: str, args: Sequence[Value]) -> Value:
@@ -135,7 +123,7 @@ def _dict_method(fuel: Fuel, source: Value, name: str, args: Sequence[Value]) ->
     if name == "items":
         fuel.spend(2 * NODE_COST * len(data))
         return Value([Value(pair) for pair in data.items()])
-    return row(fuel, "list", list(data if name == "keys" else data.values()))
+    return collection(fuel, "list", list(data if name == "keys" else data.values()))
 
 
 def _text_method(
@@ -144,7 +132,7 @@ def _text_method(
     if name == "join":
         items = items_of(fuel, args[0])
         fuel.write(args[0].size + len(text) * len(items))
-        return _native(text, name)([item.data for item in items])
+        return text.join([item.data for item in items])  # type: ignore[misc]
     plain = [_plain(arg) for arg in args]
     options = {option: value.data for option, value in keywords.items()}
     first: Any = plain[0] if plain else options.get("sep")
@@ -158,8 +146,8 @@ def _text_method(
         found = min(found, plain[2]) if len(plain) > 2 and plain[2] >= 0 else found
         fuel.write(len(text) + found * (len(plain[1]) - len(first)))
         fuel.spend(found // 8)
-    result = _native(text, name)(*plain, **options)
-    if isinstance(result, list):  # no longer than the text, so only wrapping the pieces is dear
+    result = getattr(text, name)(*plain, **options)
+    if isinstance(result, list):  # The pieces are no longer than the text, so only wrapping costs.
         fuel.spend(NODE_COST * len(result))
     return result
 

@@ -1,66 +1,62 @@
-"""Python's operators over values: each pays first, keeps origins, and passes unknowns on."""
+"""Python's operators on values. Each spends fuel first, tracks origins and propagates unknowns."""
 
 import operator
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
-from sayso.language.builtins.destroyed_cards import (
-    cannot_compute,
-    could_be_a_card,
-    whatever_the_card,
-)
+from sayso.language.builtins.destroyed_cards import cannot_compute, may_be_card, try_with_cards
 from sayso.language.decimals import DIGITS, Number, floor_divmod
 from sayso.language.diagnostics import suggest
-from sayso.language.limits import NODE_COST, EvaluationError, Fuel, require_room
+from sayso.language.limits import NODE_COST, EvaluationError, Fuel, require_size
 from sayso.language.values import (
     UNKNOWN,
-    Members,
+    OrderedSet,
     Origin,
     Value,
     joined,
     kind_of,
     literal_of,
-    origin_of,
     unknown,
     waiting_for,
 )
 
-_WHOLE: dict[str, Callable[[int, int], Number]] = {
+_INT_OPERATORS: dict[str, Callable[[int, int], Number]] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul,
     "/": DIGITS.divide, "//": operator.floordiv, "%": operator.mod,
 }  # fmt: skip
-_FRACTIONAL: dict[str, Callable[[Number, Number], Number]] = {
+_DECIMAL_OPERATORS: dict[str, Callable[[Number, Number], Number]] = {
     "+": DIGITS.add, "-": DIGITS.subtract, "*": DIGITS.multiply, "/": DIGITS.divide,
     "//": lambda a, b: floor_divmod(a, b)[0], "%": lambda a, b: floor_divmod(a, b)[1],
 }  # fmt: skip
-_ORDER: dict[str, Callable[[Any, Any], bool]] = {
+_COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "==": operator.eq, "!=": operator.ne,
     "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
 }  # fmt: skip
 _COPIES_PER_UNIT = 16
-_LONGEST_QUOTE = 60
+_MAX_QUOTE_LENGTH = 60
+EMPTY_MEMORY = Value({})
 
 
-def misuse(what: str, *values: Value) -> EvaluationError:
+def type_error(what: str, *values: Value) -> EvaluationError:
     kinds = " and ".join(map(kind_of, values[:4])) or "nothing"
     hint = "Convert with str(), int() or float(), and test for None first."
     return EvaluationError(f"{what} does not work on {kinds}.", "bad_arguments", hint)
 
 
 def shape_of(value: Value) -> Origin:
-    """The origin of a length or of emptiness, which are not built from a container's contents."""
+    """The origin of a length or a truth value. A container's does not carry its contents' marks."""
     return value.origin.unmarked() if value.depth else value.origin
 
 
-def row(fuel: Fuel, kind: str, items: Sequence[Value]) -> Value:
+def collection(fuel: Fuel, kind: str, items: Sequence[Value]) -> Value:
     """A list, tuple or set of these items."""
     fuel.spend(2 * len(items))
     if kind != "set":
         return Value(tuple(items) if kind == "tuple" else list(items))
     if not all(item.known for item in items):
         return waiting_for(*items)
-    return Value(Members(as_key(fuel, item) for item in items))
+    return Value(OrderedSet(as_key(fuel, item) for item in items))
 
 
 def mapping(fuel: Fuel, pairs: Sequence[tuple[Value, Value]]) -> Value:
@@ -72,7 +68,7 @@ def mapping(fuel: Fuel, pairs: Sequence[tuple[Value, Value]]) -> Value:
 
 def as_key(fuel: Fuel, value: Value) -> Value:
     fuel.spend(2 * value.weight + (4 * NODE_COST if isinstance(value.data, Decimal) else 0))
-    if value.destroyed and not isinstance(value.data, dict | list | Members):
+    if value.destroyed and not isinstance(value.data, dict | list | OrderedSet):
         raise cannot_compute()
     if isinstance(value.data, tuple):
         for part in value.data:
@@ -84,10 +80,10 @@ def as_key(fuel: Fuel, value: Value) -> Value:
 
 
 def look_up(fuel: Fuel, source: Value, key: Value) -> Value | None:
-    """What a dict has under the key."""
+    """The dict's value for the key, or None if there is none."""
     assert isinstance(source.data, dict)
     found = source.data.get(as_key(fuel, key))
-    if found is None and source.destroyed and could_be_a_card(key):
+    if found is None and source.destroyed and may_be_card(key):
         fuel.spend(len(source.data))
         if any(each.destroyed for each in source.data):
             raise cannot_compute()
@@ -95,7 +91,7 @@ def look_up(fuel: Fuel, source: Value, key: Value) -> Value | None:
 
 
 def items_of(fuel: Fuel, value: Value) -> Sequence[Value]:
-    """What a `for` over the value goes through."""
+    """The items that a `for` over the value iterates over."""
     data = value.data
     if isinstance(data, (list, tuple)):
         return data
@@ -104,15 +100,15 @@ def items_of(fuel: Fuel, value: Value) -> Sequence[Value]:
             raise cannot_compute()
         fuel.spend(NODE_COST * len(data))
         return [Value(character, value.origin) for character in data]
-    if isinstance(data, (dict, Members)):
+    if isinstance(data, (dict, OrderedSet)):
         fuel.spend(len(data) // _COPIES_PER_UNIT)
         return list(data)
-    raise misuse("A loop", value)
+    raise type_error("A loop", value)
 
 
 def pairs_of(fuel: Fuel, value: Value) -> Collection[tuple[Value, Value]]:
     if not isinstance(value.data, dict):
-        raise misuse("**", value)
+        raise type_error("**", value)
     fuel.spend(len(value.data))
     return value.data.items()
 
@@ -127,7 +123,7 @@ def unary(symbol: str, value: Value) -> Value:
         return Value(-data if symbol == "-" else +data, value.origin)
     if isinstance(data, Decimal):
         return Value(data.copy_negate() if symbol == "-" else data, value.origin)
-    raise misuse(symbol, value)
+    raise type_error(symbol, value)
 
 
 def binary(fuel: Fuel, left: Value, symbol: str, right: Value) -> Value:
@@ -137,9 +133,9 @@ def binary(fuel: Fuel, left: Value, symbol: str, right: Value) -> Value:
             raise EvaluationError("Division by zero.", hint="Test the divisor first.")
         if isinstance(a, int) and isinstance(b, int):
             fuel.spend((left.size + right.size) // 8)
-            return Value(_WHOLE[symbol](a, b), origin)
+            return Value(_INT_OPERATORS[symbol](a, b), origin)
         fuel.spend(NODE_COST * (4 if symbol in ("//", "%") else 1))
-        return Value(_FRACTIONAL[symbol](a, b), origin)
+        return Value(_DECIMAL_OPERATORS[symbol](a, b), origin)
     if a is UNKNOWN or b is UNKNOWN:
         return unknown(shape_of(left) | shape_of(right))
     match symbol, a, b:
@@ -152,15 +148,15 @@ def binary(fuel: Fuel, left: Value, symbol: str, right: Value) -> Value:
             return _repeat(fuel, left, times, origin)
         case "*", int(times), str() | list() | tuple():
             return _repeat(fuel, right, times, origin)
-        case "-", Members() as members, Members() as others:
+        case "-", OrderedSet() as members, OrderedSet() as others:
             fuel.spend(4 * left.weight)
-            return Value(Members(member for member in members if member not in others))
-    raise misuse(symbol, left, right)
+            return Value(OrderedSet(member for member in members if member not in others))
+    raise type_error(symbol, left, right)
 
 
 def _concatenate(fuel: Fuel, left: Value, right: Value) -> Value:
     first, second = items_of(fuel, left), items_of(fuel, right)
-    require_room(left.size + right.size, left.parts + right.parts)
+    require_size(left.size + right.size, left.parts + right.parts)
     fuel.spend(NODE_COST + (len(first) + len(second)) // _COPIES_PER_UNIT)
     return joined(operator.add(first, second), left, right)
 
@@ -168,7 +164,7 @@ def _concatenate(fuel: Fuel, left: Value, right: Value) -> Value:
 def _repeat(fuel: Fuel, value: Value, times: int, origin: Origin) -> Value:
     data: Any = value.data
     times = max(times, 0) if data else 0
-    require_room((value.size - 1) * times, (value.parts - 1) * times)
+    require_size((value.size - 1) * times, (value.parts - 1) * times)
     if isinstance(data, str):
         fuel.write(len(data) * times)
     else:
@@ -185,16 +181,16 @@ def compare(fuel: Fuel, left: Value, symbol: str, right: Value) -> Value:
     if not (left.known and right.known):
         return waiting_for(left, right)
     if left.destroyed or right.destroyed:
-        return whatever_the_card(fuel, lambda a, b: compare(fuel, a, symbol, b), left, right)
+        return try_with_cards(fuel, lambda a, b: compare(fuel, a, symbol, b), left, right)
     origin = left.origin | right.origin
     if symbol in ("in", "not in"):
         return Value(_contains(fuel, right, left) == (symbol == "in"), origin)
-    # Ordering compares nested rows for equality again at each level.
+    # An ordering comparison tests nested collections for equality again at each level.
     fuel.spend(min(left.weight, right.weight) * (1 if symbol in ("==", "!=") else 1 + left.depth))
     try:
-        return Value(_ORDER[symbol](left.data, right.data), origin)
+        return Value(_COMPARISONS[symbol](left.data, right.data), origin)
     except TypeError:
-        raise misuse(symbol, left, right) from None
+        raise type_error(symbol, left, right) from None
 
 
 def _contains(fuel: Fuel, whole: Value, part: Value) -> bool:
@@ -202,12 +198,12 @@ def _contains(fuel: Fuel, whole: Value, part: Value) -> bool:
         case str(text), str(piece):
             fuel.spend(whole.weight + search_cost(text, piece))
             return piece in text
-        case Members() as members, _:
+        case OrderedSet() as members, _:
             return as_key(fuel, part) in members
         case (list() | tuple()) as items, _:
             fuel.spend(min(whole.weight, len(items) * part.weight))
             return part in items
-    raise misuse("in", part, whole)
+    raise type_error("in", part, whole)
 
 
 def search_cost(text: str, piece: str) -> int:
@@ -224,7 +220,7 @@ def index(fuel: Fuel, source: Value, key: Value) -> Value:
             raise _no_field(key, data)
         return found
     if isinstance(data, str) and source.destroyed:
-        return whatever_the_card(fuel, lambda text: index(fuel, text, key), source)
+        return try_with_cards(fuel, lambda text: index(fuel, text, key), source)
     if isinstance(data, (str, list, tuple)) and isinstance(key.data, int):
         item = data[_position(source, len(data), key.data)]
         return Value(item, source.origin) if isinstance(item, str) else item
@@ -232,7 +228,7 @@ def index(fuel: Fuel, source: Value, key: Value) -> Value:
         hint = "Test for None first." if data is None else "Only a dict has fields."
         message = f"{_article(source)} has no field {_quote(key)}."
         raise EvaluationError(message, "unknown_field", hint)
-    raise misuse("Indexing", source, key)
+    raise type_error("Indexing", source, key)
 
 
 def _position(source: Value, length: int, position: int) -> int:
@@ -247,7 +243,7 @@ def _article(value: Value) -> str:
 
 
 def _quote(key: Value) -> str:
-    return "of that name" if key.origin.marked or key.size > _LONGEST_QUOTE else literal_of(key)
+    return "of that name" if key.origin.marked or key.size > _MAX_QUOTE_LENGTH else literal_of(key)
 
 
 def _no_field(key: Value, keys: Iterable[Value]) -> EvaluationError:
@@ -262,14 +258,14 @@ def sliced(fuel: Fuel, source: Value, bounds: Sequence[Value]) -> Value:
     if data is UNKNOWN or not all(bound.known for bound in bounds):
         return waiting_for(source, *bounds)
     if not isinstance(data, (str, list, tuple)):
-        raise misuse("Slicing", source)
+        raise type_error("Slicing", source)
     if isinstance(data, str) and source.destroyed:
-        return whatever_the_card(fuel, lambda text: sliced(fuel, text, bounds), source)
+        return try_with_cards(fuel, lambda text: sliced(fuel, text, bounds), source)
     try:
         span: slice = slice(*(bound.data for bound in bounds))
         length = len(range(len(data))[span])
     except (TypeError, ValueError):
-        raise misuse("A slice", *bounds) from None
+        raise type_error("A slice", *bounds) from None
     if isinstance(data, str):
         fuel.write(length)
         return Value(data[span], source.origin)
@@ -278,16 +274,16 @@ def sliced(fuel: Fuel, source: Value, bounds: Sequence[Value]) -> Value:
 
 
 def updated(fuel: Fuel, current: Value, symbol: str, value: Value) -> Value:
-    """The result of `append`, `extend`, `+=` and its kin."""
+    """The result of `append`, `extend` or an augmented assignment such as `+=`."""
     is_list = isinstance(current.data, list)
     if symbol not in ("append", "extend") and not (is_list and symbol == "+"):
         return binary(fuel, current, symbol, value)
     if not is_list and current.data is not UNKNOWN:
-        raise misuse(symbol, current)
+        raise type_error(symbol, current)
     if symbol == "append":
         value = Value([value])
     elif value.data is not UNKNOWN:
-        value = row(fuel, "list", items_of(fuel, value))
+        value = collection(fuel, "list", items_of(fuel, value))
     return binary(fuel, current, "+", value)
 
 
@@ -305,8 +301,8 @@ def with_item(fuel: Fuel, source: Value, key: Value, value: Value) -> Value:
     if isinstance(data, list) and isinstance(key.data, int):
         items = data.copy()
         items[_position(source, len(data), key.data)] = value
-        return row(fuel, "list", items)
-    raise misuse("Setting an item", source, key)
+        return collection(fuel, "list", items)
+    raise type_error("Setting an item", source, key)
 
 
 def marked_like(fuel: Fuel, value: Value, other: Value) -> Value:
@@ -316,6 +312,14 @@ def marked_like(fuel: Fuel, value: Value, other: Value) -> Value:
     return Value(value.data, value.origin | other.origin)
 
 
-def built_from(*values: Value) -> Value:
-    """A text or number that will be made of these once they are all known."""
-    return unknown(origin_of(values))
+def updated_memory(fuel: Fuel, memory: Value, changes: Mapping[str, Value]) -> Value:
+    """`memory` after `remember(**changes)`. An unknown change may be None, which deletes a key."""
+    if any(value.data is UNKNOWN for value in (memory, *changes.values())):
+        return waiting_for(memory, *changes.values())
+    kept = dict(pairs_of(fuel, memory))
+    for name, value in changes.items():
+        if value.data is None:
+            kept.pop(Value(name), None)
+        else:
+            kept[Value(name)] = value
+    return mapping(fuel, list(kept.items()))

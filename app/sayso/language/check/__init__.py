@@ -1,1 +1,1 @@
-"""Checking a plan on every branch, before anything runs."""
+"""The checker, which type-checks every branch of a plan and lists its steps before it runs."""

@@ -1,24 +1,24 @@
-"""What the checker knows about a value, and about a point in a plan."""
+"""The checker's abstract domain: what it knows about a value, and about a point in a plan."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 from sayso.language.check.types import Type
-from sayso.language.syntax.tree import MEMORY
 from sayso.language.values import Value, unknown
 
 
 class Influence(NamedTuple):
-    """What decides a value, or whether some code runs."""
+    """The inputs that determine a value, or whether some code runs."""
 
     steps: frozenset[str] = frozenset()
     steered: bool = False
-    """A third party's text may have a say."""
+    """Whether untrusted text may affect it."""
     given: bool = False
-    """A given name has a say, so it may be otherwise in another run of the same plan."""
+    """Whether a given name such as `user` affects it, so that it may differ in another run."""
 
     def __or__(self, other: Influence) -> Influence:
         if other is self or other is NO_INFLUENCE:
@@ -40,31 +40,36 @@ class AbstractValue:
     type: Type
     influence: Influence = NO_INFLUENCE
     value: Value = NOT_KNOWN
-    """As much of a variable's value as is the same on every path."""
+    """The part of a variable's value that is the same on every path."""
     unset_at: int | None = None
-    """For a variable that only an earlier turn of a loop sets: the loop's `Point.branches`."""
+    """If only an earlier iteration of a loop sets the variable: that loop's `Point.branches`."""
 
     @property
     def read(self) -> Influence:
-        """The influence of a choice that looks at all of the value."""
+        """The influence of a decision that reads the whole value."""
         return self.influence | _STEERED if self.type.untrusted else self.influence
 
     @property
     def tested(self) -> Influence:
-        """The influence of its truth or length, which do not look inside a container."""
-        return self.read if self.type.untrusted_outside else self.influence
+        """The influence of its truth or length, which do not read a container's contents."""
+        return self.read if self.type.untrusted_shape else self.influence
 
     @property
     def item(self) -> AbstractValue:
-        """What a loop over it goes through. A text decides how many items there are."""
+        """An item of a loop over it. An untrusted string also decides how many items there are."""
         return AbstractValue(self.type.item, self.tested)
+
+    @property
+    def varying(self) -> AbstractValue:
+        """The same, but with no constant value."""
+        return AbstractValue(self.type, self.influence)
 
     def under(self, influence: Influence) -> AbstractValue:
         if influence is NO_INFLUENCE:
             return self
         return AbstractValue(self.type, self.influence | influence, self.value, self.unset_at)
 
-    def either(self, other: AbstractValue) -> AbstractValue:
+    def join(self, other: AbstractValue) -> AbstractValue:
         if other is self:
             return self
         return AbstractValue(
@@ -75,25 +80,24 @@ class AbstractValue:
         )
 
 
-def influence_of(facts: Iterable[AbstractValue]) -> Influence:
-    influence = NO_INFLUENCE
-    for fact in facts:
-        if fact.influence is not NO_INFLUENCE:
-            influence |= fact.influence
-    return influence
+Scope = Mapping[str, AbstractValue]
+
+
+def influence_of(values: Iterable[AbstractValue]) -> Influence:
+    return reduce(Influence.__or__, (value.influence for value in values), NO_INFLUENCE)
 
 
 @dataclass(slots=True)
 class Point:
-    """A place in a plan: the names there, and what decides whether it is reached."""
+    """A program point: the names in scope there, and what decides whether it is reached."""
 
-    names: Mapping[str, AbstractValue]
+    names: Scope
     when: Influence = NO_INFLUENCE
     branches: int = 0
-    """How many conditions it lies under."""
+    """The number of conditions that guard it."""
     repeated: bool = False
     live: bool = True
-    """False where what is already known rules it out."""
+    """False if the values that are already known make it unreachable."""
 
     def under(self, condition: Influence, possible: bool = True) -> Point:
         when, live = self.when | condition, self.live and possible
@@ -101,45 +105,30 @@ class Point:
 
 
 class Flow(NamedTuple):
-    """What the statements so far leave behind, over every path to a point."""
+    """The dataflow state after the statements so far, merged over every path to a point."""
 
-    names: Mapping[str, AbstractValue]
+    names: Scope
     shared: frozenset[str] = frozenset()
-    """Names whose value something else may refer to."""
+    """Names whose value may be aliased."""
     passed: Influence = NO_INFLUENCE
     """The conditions of the checks and exits that were passed."""
     may_have_ended: bool = False
     jumped: Influence | None = None
     """The conditions of the breaks and continues that were passed, in the loops around here."""
     latest: frozenset[str] = frozenset()
-    """The steps that may have been the last thing that could fail."""
+    """The steps that may have been the most recent operation that could fail."""
     live: bool = True
-    hides_memory: bool = False
-    """Whether `memory` may be a variable of the plan's own."""
-
-    def binding(
-        self, names: Mapping[str, AbstractValue], shared: frozenset[str], latest: frozenset[str]
-    ) -> Flow:
-        """After these names are assigned."""
-        return Flow(
-            {**self.names, **names},
-            shared,
-            self.passed,
-            self.may_have_ended,
-            self.jumped,
-            latest,
-            self.live,
-            self.hides_memory or MEMORY in names,
-        )
+    shadows_memory: bool = False
+    """Whether the plan may have assigned its own variable `memory`."""
 
     def merge(self, other: Flow) -> Flow:
-        """Where two paths meet. One that is ruled out adds only the names that it alone has."""
+        """Join two paths. An unreachable one contributes only the names that the other lacks."""
         if self.live and not other.live:
             names, shared = {**other.names, **self.names}, self.shared
         elif other.live and not self.live:
             names, shared = {**self.names, **other.names}, other.shared
         else:
-            both = {n: f.either(other.names[n]) for n, f in self.names.items() if n in other.names}
+            both = {n: f.join(other.names[n]) for n, f in self.names.items() if n in other.names}
             names, shared = {**self.names, **other.names, **both}, self.shared | other.shared
         first, second = self.jumped, other.jumped
         return Flow(
@@ -150,5 +139,5 @@ class Flow(NamedTuple):
             first | second if first and second else first or second,
             self.latest | other.latest,
             self.live or other.live,
-            self.hides_memory or other.hides_memory,
+            self.shadows_memory or other.shadows_memory,
         )

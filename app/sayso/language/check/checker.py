@@ -1,14 +1,15 @@
-"""Finds a plan's steps and its mistakes, on every branch, before anything runs."""
+"""The checker's entry points: `check_plan` for plans and `check_expression` for contracts."""
 
 from collections.abc import Callable, Collection, Mapping
 
 from sayso.language.check.abstract_values import AbstractValue, Influence, Point
-from sayso.language.check.certain_errors import certain_fault
 from sayso.language.check.expressions import Inference
 from sayso.language.check.findings import CheckedStep, CheckResult, Findings
-from sayso.language.check.statements import Pass
+from sayso.language.check.statements import StatementChecker
 from sayso.language.check.types import ANY, Signature, Type, type_of
 from sayso.language.eval.results import EvaluationFailed
+from sayso.language.eval.scheduling import NoCalls
+from sayso.language.eval.statements import Block, Cursor, StatementRunner
 from sayso.language.limits import Fuel, TooLarge
 from sayso.language.syntax import tree
 from sayso.language.syntax.parser import Expression, ParsedPlan
@@ -19,7 +20,7 @@ __all__ = ["CheckResult", "CheckedStep", "check_expression", "check_plan"]
 SignatureOf = Callable[[str], Signature | None]
 
 _GIVEN = Influence(given=True)
-_TOO_INTRICATE = EvaluationFailed(
+_TOO_COMPLEX = EvaluationFailed(
     "over_budget", "The plan takes too much work to check.", 1, "Simplify it."
 )
 
@@ -34,10 +35,10 @@ def check_plan(
     }
     findings, fuel = Findings(signature_of, tools, folds=True), Fuel()
     try:
-        Pass(findings, fuel).run(plan.body, names)
+        StatementChecker(findings, fuel).run(plan.body, names)
     except TooLarge:
-        return _concluded(findings, _TOO_INTRICATE)
-    return _concluded(findings, certain_fault(plan.body, given))
+        return _result(findings, _TOO_COMPLEX)
+    return _result(findings, _certain_error(plan.body, given))
 
 
 def check_expression(
@@ -46,22 +47,40 @@ def check_expression(
     tools: Collection[str],
     names: Mapping[str, Type],
 ) -> CheckResult:
-    """Check a contract's expression. As in `undo`, a write may be all of it, or of either arm."""
+    """Check a contract's expression. For `undo`, it may be a write, or a conditional of writes."""
     findings, body = Findings(signature_of, tools, folds=True), expression.body
     inference = Inference(findings, Fuel())
     at = Point({name: AbstractValue(type_) for name, type_ in names.items()})
     try:
         if isinstance(body, tree.Conditional):
-            inference.choice(body, at, may_write=True)
+            inference.visit_Conditional(body, at, may_write=True)
         else:
             inference.fact(body, at, may_write=True)
     except TooLarge:
-        return _concluded(findings, _TOO_INTRICATE)
-    fault = certain_fault((tree.Do(body.line, body),), dict.fromkeys(names, unknown()))
-    return _concluded(findings, fault)
+        return _result(findings, _TOO_COMPLEX)
+    error = _certain_error((tree.ExprStatement(body.line, body),), dict.fromkeys(names, unknown()))
+    return _result(findings, error)
 
 
-def _concluded(findings: Findings, fault: EvaluationFailed | None) -> CheckResult:
-    if fault and (fault.code == "over_budget" or not findings.has_error(fault.line)):
-        findings.report(fault.code, fault.message, fault.line, fault.hint)
+class _TrialRunner(StatementRunner):
+    may_have_ended = False
+
+    def _undecided(self, on: Value, may_exit: bool = False) -> None:
+        self.may_have_ended |= may_exit
+
+
+def _certain_error(
+    body: tuple[tree.Statement, ...], given: Mapping[str, Value]
+) -> EvaluationFailed | None:
+    """Evaluate with all results unknown, to find an inevitable error or an exceeded limit."""
+    runner = _TrialRunner(Cursor(Block(body), given), NoCalls())
+    end = runner.run()
+    if not isinstance(end, EvaluationFailed):
+        return None
+    return end if end.code == "over_budget" or not runner.may_have_ended else None
+
+
+def _result(findings: Findings, error: EvaluationFailed | None) -> CheckResult:
+    if error and (error.code == "over_budget" or not findings.has_error(error.line)):
+        findings.report(error.code, error.message, error.line, error.hint)
     return findings.checked

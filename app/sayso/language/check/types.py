@@ -1,6 +1,6 @@
-"""What the checker knows of a value before it exists: its kinds, its parts, and who wrote it.
+"""The checker's types: a value's possible kinds, its parts, and whether it may be untrusted.
 
-A type errs on the side of "may be", so whatever it rules out is certainly wrong.
+A type over-approximates, so whatever it rules out is certainly an error.
 """
 
 from __future__ import annotations
@@ -16,12 +16,12 @@ from sayso.language.values import UNKNOWN, Path, Value, kind_of, parts_of
 Untrusted = Callable[[Path], bool]
 
 NUMBERS = frozenset({"bool", "int", "float"})
-ROWS = frozenset({"list", "tuple", "set"})
-ITERABLES = ROWS | {"str", "dict"}
+COLLECTIONS = frozenset({"list", "tuple", "set"})
+ITERABLES = COLLECTIONS | {"str", "dict"}
 _KINDS = NUMBERS | ITERABLES | {"None"}
 _NONE = frozenset({"None"})
-_MOST_PARTS = 2_000
-_DEEPEST = 24
+_MAX_TYPE_PARTS = 2_000
+_MAX_TYPE_DEPTH = 24
 
 
 def never(path: Path) -> bool:
@@ -36,17 +36,17 @@ def _always(path: Path) -> bool:
 class Type:
     kinds: frozenset[str] = frozenset()
     untrusted: bool = False
-    """Whether it, or anything in it, may be built from a third party's text."""
+    """Whether the value, or anything in it, may be built from untrusted text."""
     fields: Mapping[str | int, Type] = field(default_factory=dict, hash=False)
     """A dict's parts by name, and a tuple's by position."""
     rest: Type | None = None
-    """Every other part."""
+    """The type of every part that is not in `fields`."""
     unseen: frozenset[tuple[Untrusted, Path]] = frozenset()
-    """Where parts that nothing describes would lie, to ask whether they are untrusted."""
+    """For parts that no schema describes: a path, and the test of whether a path is untrusted."""
     open: bool = False
     """Whether it may have fields that are not listed."""
-    untrusted_outside: bool = False
-    """Whether even its truth or length may be untrusted, which a container's are not."""
+    untrusted_shape: bool = False
+    """Whether its truth or length may be untrusted. A container's never are."""
     size: int = field(init=False, compare=False)
     depth: int = field(init=False, compare=False)
 
@@ -67,14 +67,14 @@ class Type:
     @cached_property
     def any_part(self) -> Type:
         """The type of `x[key]` for a key that is not known."""
-        is_text = "str" in self.kinds and (self.untrusted_outside or not self.unseen)
+        is_text = "str" in self.kinds and (self.untrusted_shape or not self.unseen)
         letters = [scalar("str", self.untrusted)] if is_text else []
         hidden = [self.part(0) if self.open else self.rest or NOTHING]
         return union([*self.fields.values(), *hidden, *letters])
 
     @cached_property
     def item(self) -> Type:
-        """The type of what a `for` over it goes through."""
+        """The type of an item of a loop over it."""
         if self.kinds & ITERABLES == {"dict"}:
             return anything(self.untrusted) if self.open else scalar("str")
         with_keys = "dict" in self.kinds and self.kinds != _KINDS
@@ -89,19 +89,19 @@ class Type:
         merged = Type(
             self.kinds | other.kinds,
             self.untrusted or other.untrusted,
-            {key: self._offers(key) | other._offers(key) for key in keys},
+            {key: self._part_if_any(key) | other._part_if_any(key) for key in keys},
             self.rest | other.rest if self.rest and other.rest else self.rest or other.rest,
             self.unseen | other.unseen,
             self.open or other.open,
-            self.untrusted_outside or other.untrusted_outside,
+            self.untrusted_shape or other.untrusted_shape,
         )
         return _bounded(merged)
 
-    def _offers(self, key: str | int) -> Type:
+    def _part_if_any(self, key: str | int) -> Type:
         return self.part(key) if key in self.fields or self.open or self.rest else NOTHING
 
     def cannot_be(self, kinds: frozenset[str]) -> bool:
-        """Whether it is certainly none of these. None is let through: plans test for it."""
+        """Whether it is certainly none of these kinds. None is ignored, as plans test for it."""
         mine = self.kinds - _NONE
         return mine.isdisjoint(kinds) and bool(mine)
 
@@ -111,20 +111,20 @@ class Type:
 
 @dataclass(frozen=True)
 class Signature:
-    """A tool as a plan sees it."""
+    """A tool's parameter types and result type."""
 
     parameters: Mapping[str, Type]
     required: frozenset[str]
     returns: Type
     write: bool
     returns_for_untrusted: Type | None = None
-    """What it returns if an argument is untrusted, since the result may repeat that."""
+    """The result type if an argument is untrusted, since the result may echo that argument."""
 
 
 def _anything_at(untrusted: Untrusted, path: Path) -> Type:
     path = () if untrusted in (never, _always) else path
     marked, unseen = untrusted(path), frozenset({(untrusted, path)})
-    return Type(_KINDS, marked, unseen=unseen, open=True, untrusted_outside=marked)
+    return Type(_KINDS, marked, unseen=unseen, open=True, untrusted_shape=marked)
 
 
 NOTHING = Type()
@@ -137,22 +137,25 @@ def anything(untrusted: bool) -> Type:
 
 @cache
 def scalar(kinds: str, untrusted: bool = False) -> Type:
-    return Type(frozenset(kinds.split()), untrusted, untrusted_outside=untrusted)
+    return Type(frozenset(kinds.split()), untrusted, untrusted_shape=untrusted)
 
 
-def row_of(item: Type, kind: str = "list") -> Type:
+def collection_of(item: Type, kind: str = "list") -> Type:
     return _bounded(Type(frozenset({kind}), item.untrusted, rest=item))
 
 
 def tuple_of(*parts: Type) -> Type:
-    untrusted = any(part.untrusted for part in parts)
-    return _bounded(Type(frozenset({"tuple"}), untrusted, dict(enumerate(parts))))
+    return _bounded(Type(frozenset({"tuple"}), any_untrusted(parts), dict(enumerate(parts))))
 
 
 def dict_of(fields: Mapping[str | int, Type], keys: Type = NOTHING, rest: Type = NOTHING) -> Type:
-    untrusted = any(part.untrusted for part in (keys, rest, *fields.values()))
+    untrusted = any_untrusted((keys, rest, *fields.values()))
     fields = {name: part | rest for name, part in fields.items()}
     return _bounded(Type(frozenset({"dict"}), untrusted, fields, rest, open=True))
+
+
+def any_untrusted(types: Iterable[Type]) -> bool:
+    return any(type_.untrusted for type_ in types)
 
 
 def union(types: Iterable[Type]) -> Type:
@@ -160,13 +163,12 @@ def union(types: Iterable[Type]) -> Type:
 
 
 def _bounded(type_: Type) -> Type:
-    """Forget the detail of a type that has outgrown its use."""
-    if type_.size <= _MOST_PARTS and type_.depth <= _DEEPEST:
-        return type_
-    return _vague(type_)
+    """Drop the detail of a type that has grown too large or too deep."""
+    is_small = type_.size <= _MAX_TYPE_PARTS and type_.depth <= _MAX_TYPE_DEPTH
+    return type_ if is_small else _imprecise(type_)
 
 
-def _vague(type_: Type) -> Type:
+def _imprecise(type_: Type) -> Type:
     return replace(type_, fields={}, rest=None, unseen=anything(type_.untrusted).unseen, open=True)
 
 
@@ -176,23 +178,35 @@ def type_of(value: Value) -> Type:
         return anything(untrusted)
     if not value.depth:
         return scalar(kind, untrusted)
-    if value.parts > _MOST_PARTS:
-        return _vague(Type(frozenset({kind}), untrusted))
+    if value.parts > _MAX_TYPE_PARTS:
+        return _imprecise(Type(frozenset({kind}), untrusted))
     if isinstance(data, dict):
         fields: dict[str | int, Type] = {
             key.data: type_of(part) for key, part in data.items() if isinstance(key.data, str)
         }
         rest = union(type_of(part) for key, part in data.items() if not isinstance(key.data, str))
         return replace(dict_of(fields, rest=rest), untrusted=untrusted)
-    return row_of(union(map(type_of, parts_of(data))), kind)
+    return collection_of(union(map(type_of, parts_of(data))), kind)
 
 
 def from_schema(schema: Any, untrusted: Untrusted = never) -> Type:
-    """The type that a JSON Schema describes. What it leaves open, or we cannot read, is any.
+    """The type that a JSON Schema describes. An unspecified or unreadable part may be anything.
 
-    `untrusted(path)` says whether text at that path is; the items of a list are at 0.
+    `untrusted(path)` says whether text at that path is untrusted. A list's items have index 0.
     """
     return _SchemaReader(schema, untrusted).read(schema, (), ())
+
+
+def resolve_reference(root: Any, reference: object) -> Any:
+    """The part of a schema that a `$ref` names. None if it is missing or in another document."""
+    if not (isinstance(reference, str) and reference.partition("/")[0] == "#"):
+        return None
+    for token in unquote(reference).split("/")[1:]:
+        if isinstance(root, list):
+            root = {str(position): item for position, item in enumerate(root)}
+        name = token.replace("~1", "/").replace("~0", "~")
+        root = root.get(name) if isinstance(root, Mapping) else None
+    return root
 
 
 _SCALARS = {"null": "None", "boolean": "bool", "integer": "int", "number": "int float"}
@@ -202,78 +216,68 @@ class _SchemaReader:
     def __init__(self, root: Any, untrusted: Untrusted) -> None:
         self._root = root
         self._untrusted = untrusted
-        self._left = _MOST_PARTS
+        self._left = _MAX_TYPE_PARTS
         self._names: dict[str, None] = {}
 
-    def read(self, schema: Any, path: Path, around: tuple[int, ...]) -> Type:
+    def read(self, schema: Any, path: Path, ancestors: tuple[int, ...]) -> Type:
         self._left -= 1
         if not isinstance(schema, Mapping):
             return _anything_at(self._untrusted, path)
-        if id(schema) in around or len(around) > _DEEPEST or self._left < 0:
-            return self._cut_short(path)
-        around = (*around, id(schema))
+        if id(schema) in ancestors or len(ancestors) > _MAX_TYPE_DEPTH or self._left < 0:
+            return self._truncated(path)
+        ancestors = (*ancestors, id(schema))
         options = [
-            self.read(option, path, around)
+            self.read(option, path, ancestors)
             for combiner in ("anyOf", "oneOf", "allOf")
-            for option in _as_list(schema.get(combiner))
+            for option in as_list(schema.get(combiner))
         ]
         if isinstance(reference := schema.get("$ref"), str):
-            options.append(self.read(self._resolve(reference), path, around))
+            options.append(self.read(resolve_reference(self._root, reference), path, ancestors))
         if not options or "properties" in schema:
-            options.append(self._own(schema, path, around))
+            options.append(self._own(schema, path, ancestors))
         return union([*options, scalar("None") if schema.get("nullable") is True else NOTHING])
 
-    def _cut_short(self, path: Path) -> Type:
-        """Any of the fields met so far may lie deeper in a schema that refers to itself."""
+    def _truncated(self, path: Path) -> Type:
+        """In a recursive schema, any field seen so far may also occur below this path."""
         deeper = any(self._untrusted((*path, name)) for name in self._names)
         return anything(True) if deeper else _anything_at(self._untrusted, path)
 
-    def _resolve(self, reference: str) -> Any:
-        if reference != "#" and not reference.startswith("#/"):
-            return None
-        target = self._root
-        for token in unquote(reference).split("/")[1:]:
-            if isinstance(target, list):
-                target = {str(position): item for position, item in enumerate(target)}
-            if not isinstance(target, Mapping):
-                return None
-            target = target.get(token.replace("~1", "/").replace("~0", "~"))
-        return target
-
-    def _own(self, schema: Mapping[str, Any], path: Path, around: tuple[int, ...]) -> Type:
-        members = [schema["const"]] if "const" in schema else _as_list(schema.get("enum"))
+    def _own(self, schema: Mapping[str, Any], path: Path, ancestors: tuple[int, ...]) -> Type:
+        members = [schema["const"]] if "const" in schema else as_list(schema.get("enum"))
         if members and all(isinstance(member, str) or member is None for member in members):
             return union(scalar("None" if member is None else "str") for member in members)
-        names = _as_list(schema.get("type")) or ["object" if "properties" in schema else "any"]
-        return union(self._named(str(name), schema, path, around) for name in names)
+        names = as_list(schema.get("type")) or ["object" if "properties" in schema else "any"]
+        return union(self._named(str(name), schema, path, ancestors) for name in names)
 
     def _named(
-        self, name: str, schema: Mapping[str, Any], path: Path, around: tuple[int, ...]
+        self, name: str, schema: Mapping[str, Any], path: Path, ancestors: tuple[int, ...]
     ) -> Type:
         if name in _SCALARS:
-            return scalar(_SCALARS[name], False)  # the very object that a literal has
+            return scalar(_SCALARS[name], False)  # The same cached object as a literal's type.
         if name == "string":
             return scalar("str", self._untrusted(path))
         if name == "array":
-            items = [*_as_list(schema.get("prefixItems")), *_as_list(schema.get("items"))]
-            return row_of(union(self.read(item, (*path, 0), around) for item in items or [None]))
+            items = [*as_list(schema.get("prefixItems")), *as_list(schema.get("items"))]
+            options = (self.read(item, (*path, 0), ancestors) for item in items or [None])
+            return collection_of(union(options))
         if name == "object":
-            return self._object(schema, path, around)
+            return self._object(schema, path, ancestors)
         return _anything_at(self._untrusted, path)
 
-    def _object(self, schema: Mapping[str, Any], path: Path, around: tuple[int, ...]) -> Type:
+    def _object(self, schema: Mapping[str, Any], path: Path, ancestors: tuple[int, ...]) -> Type:
         listed = schema.get("properties")
         listed = listed if isinstance(listed, Mapping) else {}
         self._names |= dict.fromkeys(listed)
-        fields = {name: self.read(part, (*path, name), around) for name, part in listed.items()}
+        fields = {name: self.read(part, (*path, name), ancestors) for name, part in listed.items()}
         others = schema.get("additionalProperties", False)
         is_open = not listed or others is not False or "patternProperties" in schema
-        untrusted = any(part.untrusted for part in fields.values()) or (
-            is_open and (self._untrusted(path) or self.read(others, (*path, "*"), around).untrusted)
+        untrusted = any_untrusted(fields.values()) or (
+            is_open
+            and (self._untrusted(path) or self.read(others, (*path, "*"), ancestors).untrusted)
         )
         unseen = _anything_at(self._untrusted, path).unseen
         return _bounded(Type(frozenset({"dict"}), untrusted, fields, None, unseen, is_open))
 
 
-def _as_list(item: Any) -> list[Any]:
+def as_list(item: Any) -> list[Any]:
     return item if isinstance(item, list) else [] if item is None else [item]

@@ -1,1 +1,1 @@
-"""Evaluating a plan as far as the known results allow."""
+"""The evaluator, which runs a plan as far as the tool results so far allow."""

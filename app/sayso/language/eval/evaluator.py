@@ -1,4 +1,4 @@
-"""A plan's progress, as a pure function of the plan and the results so far."""
+"""The evaluator's entry points. Progress is a pure function of the plan and the results so far."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -18,32 +18,16 @@ from sayso.language.eval.results import (
     Results,
     ToolCall,
 )
-from sayso.language.eval.scheduling import Failed, Forecast, Halt, ReadSchedule, Schedule
+from sayso.language.eval.scheduling import CallError, Forecast, Halt, ReadSchedule, Schedule
 from sayso.language.eval.statements import Block, Cursor, StatementRunner
 from sayso.language.limits import EvaluationError, Fuel
 from sayso.language.syntax.parser import Expression, ParsedPlan
 from sayso.language.values import Value, unknown
 
 __all__ = [
-    "Answer",
-    "Ask",
-    "CallFailed",
-    "CallFailure",
-    "CheckFailed",
-    "Cursor",
-    "End",
-    "EvaluationFailed",
-    "Explain",
-    "Lookahead",
-    "PlanProgress",
-    "Refuse",
-    "Replan",
-    "Results",
-    "ToolCall",
-    "advance",
-    "evaluate",
-    "foresee",
-    "start",
+    "Answer", "Ask", "CallFailed", "CallFailure", "CheckFailed", "Cursor", "End",
+    "EvaluationFailed", "Explain", "Lookahead", "PlanProgress", "Refuse", "Replan", "Results",
+    "ToolCall", "advance", "evaluate", "foresee", "start",
 ]  # fmt: skip
 
 
@@ -54,18 +38,18 @@ class PlanProgress(NamedTuple):
     end: End | None
     """Set exactly when nothing is ready."""
     held: tuple[str, ...]
-    """The checks that have held so far, in order, named as in `Plan.checks`."""
+    """The checks that have passed so far, in order, named as in `ParsedPlan.checks`."""
     remembered: Mapping[str, Value]
-    """What `remember` has settled so far. A value of None forgets the name."""
+    """What `remember` has definitely stored so far. A value of None forgets the name."""
 
 
 class Lookahead(NamedTuple):
     writes: tuple[ToolCall, ...]
     """In order. Each will be sent with the arguments that are known here, or not at all."""
     complete: bool
-    """Whether the plan ends after these, so that there are no others."""
+    """Whether the plan ends after these writes, so that there are no others."""
     fault: EvaluationFailed | None
-    """An error that the plan will come to, unless something before it fails."""
+    """An error that the plan is certain to reach, unless something before it fails."""
 
 
 def start(plan: ParsedPlan, given: Mapping[str, Value]) -> Cursor:
@@ -73,26 +57,24 @@ def start(plan: ParsedPlan, given: Mapping[str, Value]) -> Cursor:
 
 
 def advance(cursor: Cursor, results: Results, is_write: Callable[[str], bool]) -> PlanProgress:
-    """The calls that are ready, or the end.
+    """Evaluate from the cursor, and return the calls that are ready or else how the plan ends.
 
-    An end waits for every earlier call, or timing would decide how a plan ends.
+    The plan ends only once every earlier call has a result. Otherwise timing would decide how.
     """
     schedule = Schedule(results, is_write)
-    walk = StatementRunner(cursor, schedule)
-    end = walk.run()
-    cursor = walk.cursor
-    ready = tuple(schedule.pending)
+    runner = StatementRunner(cursor, schedule)
+    end = runner.run()
+    cursor, ready = runner.cursor, tuple(schedule.pending)
     return PlanProgress(cursor, ready, None if ready else end, cursor.held, cursor.remembered)
 
 
 def foresee(cursor: Cursor, results: Results, is_write: Callable[[str], bool]) -> Lookahead:
-    """The writes that have no result yet, as far as they can be told."""
-    forecast = Forecast(results, is_write)
-    end = StatementRunner(cursor, forecast).run()
+    """List the writes that have no result yet, as far as the known results determine them."""
+    schedule = Forecast(results, is_write)
+    end = StatementRunner(cursor, schedule).run()
     complete = isinstance(end, (Answer, Explain, Ask, Refuse))
-    return Lookahead(
-        tuple(forecast.writes), complete, end if isinstance(end, EvaluationFailed) else None
-    )
+    error = end if isinstance(end, EvaluationFailed) else None
+    return Lookahead(tuple(schedule.writes), complete, error)
 
 
 def evaluate(
@@ -105,7 +87,7 @@ def evaluate(
         outcome = Interpreter(scope, reads, Fuel()).value(expression.body, Place({}, ""))
     except Halt:
         outcome = unknown()
-    except Failed as failed:
+    except CallError as failed:
         outcome = failed.end.failure
     except EvaluationError as error:
         outcome = CallFailure(error.message, answered=False)

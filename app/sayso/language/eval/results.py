@@ -1,4 +1,4 @@
-"""What passes between the evaluator and whoever makes its calls."""
+"""The evaluator's interface: the calls that it asks for, their results, and how a plan can end."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from sayso.language.values import Value
 
 class ToolCall(NamedTuple):
     step: str
-    """With an index for each loop and comprehension around it: `s3[1][0]`."""
+    """The step's id, with an index for each enclosing loop or comprehension: `s3[1][0]`."""
     tool: str
     args: Mapping[str, Value]
     line: int
@@ -24,12 +24,12 @@ class CallFailure:
 
 
 Results = Callable[[ToolCall], Value | CallFailure | None]
-"""What came of a call, or None if nothing has yet."""
+"""Looks up the outcome of a call, and returns None if there is none yet."""
 
 
 @dataclass(frozen=True)
 class Answer:
-    """Without text if the plan ran off its end, or its reply needs a result that was lost."""
+    """`text` is None if the plan ended without `answer`, or its reply needs a lost result."""
 
     text: Value | None
     show: Value | None
@@ -72,8 +72,6 @@ class CallFailed:
 
 @dataclass(frozen=True)
 class EvaluationFailed:
-    """An error in evaluation."""
-
     code: str
     message: str
     line: int

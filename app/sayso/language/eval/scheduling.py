@@ -1,4 +1,4 @@
-"""The order of calls: which may be made now, and how far to look beyond those that are not."""
+"""Decides which calls may be made now, and how far evaluation continues past pending ones."""
 
 from collections.abc import Callable, Collection
 
@@ -9,15 +9,15 @@ from sayso.language.values import UNKNOWN, Origin, Value, waiting_for
 
 
 class Halt(Exception):
-    """Nothing further can be said until more is known."""
+    """Evaluation cannot continue until more results arrive."""
 
 
-class Failed(Exception):
+class CallError(Exception):
     def __init__(self, end: CallFailed) -> None:
         self.end = end
 
 
-class Lost(EvaluationError):
+class ResultLost(EvaluationError):
     def __init__(self) -> None:
         hint = "Read the state again instead of using the write's result."
         super().__init__("The plan needs a result that was lost.", "result_lost", hint)
@@ -28,7 +28,7 @@ def result_of(*steps: str) -> Value:
 
 
 class ReadSchedule:
-    """Every call whose arguments are known is asked for at once. Enough for one expression."""
+    """Requests every call as soon as its arguments are known. Used for a single expression."""
 
     def __init__(self, results: Results) -> None:
         self._results = results
@@ -41,20 +41,20 @@ class ReadSchedule:
             return None
         result = self._results(call)
         if isinstance(result, CallFailure):
-            raise Failed(CallFailed(call, result))
+            raise CallError(CallFailed(call, result))
         if result is None:
             self.pending.append(call)
         return result
 
     def defer(self, steps: Collection[str], until: Value) -> None:
-        """Note calls that cannot be made, or ruled out, until a value is known."""
+        """Record calls that can be neither made nor ruled out until a value is known."""
 
     def is_write(self, tool: str) -> bool:
         return tool == UNDO
 
 
 class Schedule(ReadSchedule):
-    """Reads run side by side; a write runs alone, after everything before it."""
+    """Reads run concurrently. A write runs alone, after everything before it has finished."""
 
     def __init__(self, results: Results, is_write: Callable[[str], bool]) -> None:
         super().__init__(results)
@@ -75,15 +75,15 @@ class Schedule(ReadSchedule):
 
     def defer(self, steps: Collection[str], until: Value) -> None:
         if not self.pending:
-            raise Lost
-        # Following a chain to its end after each result would take quadratic time.
+            raise ResultLost
+        # Stop at the second link of a chain. Re-walking it after each result would be quadratic.
         if not self._blocked.isdisjoint(until.origin.steps):
             raise Halt
         self._blocked.update(steps)
 
 
 class Forecast(Schedule):
-    """Lists the writes to come. A write may change any later read, so those stay unknown."""
+    """Collects the upcoming writes. A write may change any later read, so those stay unknown."""
 
     def __init__(self, results: Results, is_write: Callable[[str], bool]) -> None:
         super().__init__(results, is_write)
@@ -101,4 +101,17 @@ class Forecast(Schedule):
 
     def defer(self, steps: Collection[str], until: Value) -> None:
         if not self.pending:
-            raise Lost
+            raise ResultLost
+
+
+class NoCalls(ReadSchedule):
+    """Leaves every result unknown. The checker evaluates with this."""
+
+    def __init__(self) -> None:
+        super().__init__(lambda call: None)
+
+    def make(self, call: ToolCall) -> None:
+        return None
+
+    def is_write(self, tool: str) -> bool:
+        return False

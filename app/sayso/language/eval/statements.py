@@ -1,33 +1,24 @@
-"""Runs statements from a cursor, exactly while all is known, and then as far as it can see."""
+"""Runs statements from a cursor. Past an unknown value, it continues where that is safe."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from sayso.language.builtins import operators as op
+from sayso.language.builtins.calls import builtin_of
 from sayso.language.builtins.formatting import as_text
-from sayso.language.builtins.memory import EMPTY, remembering
-from sayso.language.builtins.table import builtin_of
+from sayso.language.eval import results
 from sayso.language.eval.expressions import Interpreter, Place, bind
-from sayso.language.eval.results import (
-    Answer,
-    Ask,
-    CheckFailed,
-    End,
-    EvaluationFailed,
-    Explain,
-    Refuse,
-    Replan,
-)
-from sayso.language.eval.scheduling import Failed, Halt, Lost, ReadSchedule
+from sayso.language.eval.results import Answer, CheckFailed, End, EvaluationFailed
+from sayso.language.eval.scheduling import CallError, Halt, ReadSchedule, ResultLost
 from sayso.language.limits import FUEL, NODE_COST, EvaluationError, Fuel, TooLarge
 from sayso.language.syntax import tree
 from sayso.language.values import UNKNOWN, Value, truthy, waiting_for
 
 
 class Block(NamedTuple):
-    """The statements that are left of a block, and what comes after them."""
+    """A stack frame: a position in a block of statements, and the frame to return to."""
 
     statements: tuple[tree.Statement, ...]
     position: int = 0
@@ -36,7 +27,7 @@ class Block(NamedTuple):
 
 
 class Loop(NamedTuple):
-    """The turns that are left of a loop, and what comes after them."""
+    """A stack frame: a position in a loop's items, and the block to return to."""
 
     statement: tree.For
     items: Sequence[Value]
@@ -45,19 +36,18 @@ class Loop(NamedTuple):
 
 
 Frame = Block | Loop
-_ENDS: Mapping[str, Callable[[Value], End]] = {"ask": Ask, "refuse": Refuse, "replan": Replan}
 
 
 class Cursor(NamedTuple):
-    """A point in a plan before which every call has settled. A cache: never stored."""
+    """A point in a plan before which every call has a result. It is a cache, and never stored."""
 
     frame: Frame | None
     scope: Mapping[str, Value]
     fuel: int = FUEL
     held: tuple[str, ...] = ()
     remembered: Mapping[str, Value] = {}
-    hides_memory: bool = False
-    """Whether the plan has made `memory` a variable of its own, which `remember` leaves alone."""
+    shadows_memory: bool = False
+    """Whether the plan has assigned its own variable `memory`, which `remember` must not touch."""
 
 
 class StatementRunner:
@@ -66,34 +56,34 @@ class StatementRunner:
         self._frame = cursor.frame
         self._scope = dict(cursor.scope)
         self._fuel = Fuel(cursor.fuel)
-        self._held = list(cursor.held)
+        self._passed_checks = list(cursor.held)
         self._remembered = dict(cursor.remembered)
-        self._hides_memory = cursor.hides_memory
+        self._shadows_memory = cursor.shadows_memory
         self._interpreter = Interpreter(self._scope, calls, self._fuel)
         self._line = 1
-        # The start of the last statement that began with nothing pending.
-        self._mark = (cursor.frame, cursor.fuel, cursor.hides_memory)
-        self._marked_scope = self._scope
+        # The checkpoint is the start of the last statement that began with no call pending.
+        self._checkpoint = (cursor.frame, cursor.fuel, cursor.shadows_memory)
+        self._checkpoint_scope = self._scope
 
     @property
     def cursor(self) -> Cursor:
-        frame, fuel, hides_memory = self._mark
-        held, remembered = tuple(self._held), dict(self._remembered)
-        return Cursor(frame, self._marked_scope, fuel, held, remembered, hides_memory)
+        frame, fuel, shadows_memory = self._checkpoint
+        held, remembered = tuple(self._passed_checks), dict(self._remembered)
+        return Cursor(frame, self._checkpoint_scope, fuel, held, remembered, shadows_memory)
 
     def run(self) -> End | None:
-        """The end that the plan comes to, unless a pending call fails; None if out of sight."""
+        """How the plan ends unless a pending call fails, or None if that is not known yet."""
         try:
             while True:
                 if not self._calls.pending:
-                    self._mark = (self._frame, self._fuel.left, self._hides_memory)
+                    self._checkpoint = (self._frame, self._fuel.left, self._shadows_memory)
                 if self._frame is None:
                     return Answer(None, None)
                 if end := self._step(self._frame):
                     return end
         except Halt:
             return None
-        except Failed as failed:
+        except CallError as failed:
             return failed.end
         except EvaluationError as error:
             return EvaluationFailed(error.code, error.message, error.line or self._line, error.hint)
@@ -101,7 +91,7 @@ class StatementRunner:
     def _step(self, frame: Frame) -> End | None:
         self._fuel.spend(NODE_COST)
         if isinstance(frame, Loop):
-            self._turn(frame)
+            self._next_iteration(frame)
             return None
         statements, position, indexes, outer = frame
         if position == len(statements):
@@ -111,7 +101,7 @@ class StatementRunner:
         self._line = statements[position].line
         return self._execute(statements[position], after, Place({}, indexes))
 
-    def _turn(self, loop: Loop) -> None:
+    def _next_iteration(self, loop: Loop) -> None:
         statement, items, position, outer = loop
         if position == len(items):
             self._frame = outer
@@ -123,75 +113,77 @@ class StatementRunner:
 
     def _bind(self, target: tree.Target, value: Value) -> None:
         self._assign(bind(self._fuel, target, value))
-        self._hides_memory |= tree.MEMORY in target.names
+        self._shadows_memory |= tree.MEMORY in target.names
 
     def _assign(self, names: Mapping[str, Value]) -> None:
-        """Every statement assigns last, so until now the scope is as it was at the mark."""
-        if self._calls.pending and self._marked_scope is self._scope:
-            self._marked_scope = dict(self._scope)
+        """A statement assigns as its last action, so the scope still matches the checkpoint."""
+        if self._calls.pending and self._checkpoint_scope is self._scope:
+            self._checkpoint_scope = dict(self._scope)
         self._scope.update(names)
 
-    def _execute(self, statement: tree.Statement, after: Block, at: Place) -> End | None:
+    def _execute(self, statement: tree.Statement, after: Block, env: Place) -> End | None:
         value = self._interpreter.value
         match statement:
             case tree.Assign():
-                self._bind(statement.target, value(statement.value, at))
+                self._bind(statement.target, value(statement.value, env))
             case tree.Update():
-                self._assign({statement.source.name: self._updated(statement, at)})
-            case tree.Do():
-                value(statement.value, at)
+                self._assign({statement.source.name: self._updated(statement, env)})
+            case tree.ExprStatement():
+                value(statement.value, env)
             case tree.If():
-                if (condition := value(statement.condition, at)).data is UNKNOWN:
-                    self._look_past(statement, condition, after, at)
+                if (condition := value(statement.condition, env)).data is UNKNOWN:
+                    self._skip_undecided(statement, condition, after, env)
                 else:
                     branch = statement.then if truthy(condition) else statement.otherwise
-                    self._frame = Block(branch, 0, at.indexes, after)
+                    self._frame = Block(branch, 0, env.indexes, after)
             case tree.For():
-                if (source := value(statement.source, at)).data is UNKNOWN:
-                    self._look_past(statement, source, after, at)
+                if (source := value(statement.source, env)).data is UNKNOWN:
+                    self._skip_undecided(statement, source, after, env)
                 else:
                     self._frame = Loop(statement, op.items_of(self._fuel, source), 0, after)
             case tree.Jump():
-                loop = _rest_of_turn(after)[1]
+                loop = _rest_of_iteration(after)[1]
                 self._frame = loop if statement.kind == "continue" else loop.outer
             case tree.Remember():
-                self._remember({name: value(node, at) for name, node in statement.values})
+                self._remember({name: value(node, env) for name, node in statement.values})
             case tree.Check():
-                return self._check(statement, at)
+                return self._check(statement, env)
             case tree.Exit():
-                return self._exit(statement.call, at)
+                return self._exit(statement.call, env)
         return None
 
-    def _updated(self, update: tree.Update, at: Place) -> Value:
+    def _updated(self, update: tree.Update, env: Place) -> Value:
         value, fuel = self._interpreter.value, self._fuel
-        source = value(update.source, at)
+        source = value(update.source, env)
         if update.key is None:
-            return op.updated(fuel, source, update.operator, value(update.value, at))
-        if update.operator == "=":  # As in Python, the right side comes first.
-            item, key = value(update.value, at), value(update.key, at)
+            return op.updated(fuel, source, update.operator, value(update.value, env))
+        if update.operator == "=":  # As in Python, the right side is evaluated first.
+            item, key = value(update.value, env), value(update.key, env)
         else:
-            key = value(update.key, at)
+            key = value(update.key, env)
             current = op.index(fuel, source, key)
-            item = op.updated(fuel, current, update.operator, value(update.value, at))
+            item = op.updated(fuel, current, update.operator, value(update.value, env))
         return op.with_item(fuel, source, key, item)
 
     def _remember(self, changes: Mapping[str, Value]) -> None:
         if not all(value.known for value in changes.values()):
             self._calls.defer((), waiting_for(*changes.values()))
-        if not self._hides_memory:
-            memory = self._scope.get(tree.MEMORY, EMPTY)
-            self._assign({tree.MEMORY: remembering(self._fuel, memory, changes)})
+        if not self._shadows_memory:
+            memory = self._scope.get(tree.MEMORY, op.EMPTY_MEMORY)
+            self._assign({tree.MEMORY: op.updated_memory(self._fuel, memory, changes)})
         if not self._calls.pending:
             self._remembered.update(changes)
 
-    def _look_past(self, statement: tree.If | tree.For, on: Value, after: Block, at: Place) -> None:
-        """Forget what an undecided statement assigns and go on, if it cannot write or exit."""
-        inside = statement.body if isinstance(statement, tree.For) else statement.branches
+    def _skip_undecided(
+        self, statement: tree.If | tree.For, on: Value, after: Block, env: Place
+    ) -> None:
+        """Skip an undecided `if` or `for` that cannot write or exit. Its names become unknown."""
+        inside = statement.statements
         skipped: list[tree.Statement] = [statement]
         if statement.leaves & {"break", "continue"}:
-            blocks, loop = _rest_of_turn(after)
+            blocks, loop = _rest_of_iteration(after)
             rest = [s for block in blocks for s in block.statements[block.position :]]
-            skipped, inside, self._frame = [statement, *rest], (*inside, *rest), loop
+            skipped, inside, self._frame = [statement, *rest], inside + rest, loop
             if any("break" in s.leaves for s in skipped):
                 skipped, self._frame = [statement, loop.statement], loop.outer
         self._fuel.spend(sum(NODE_COST + len(s.assigns) + len(s.calls) for s in skipped))
@@ -200,64 +192,66 @@ class StatementRunner:
             self._undecided(on, may_exit="exit" in leaves)
         elif any(s.remembers for s in skipped):
             self._calls.defer((), on)
-        forgotten = self._interpreter.skip(inside, on, at)
+        forgotten = self._interpreter.skip(inside, on, env)
         self._assign({name: forgotten for s in skipped for name in s.assigns})
 
     def _undecided(self, on: Value, may_exit: bool = False) -> None:
-        """What the plan does next depends on this value, so the walk ends here."""
+        """The plan's next action depends on this unknown value, so evaluation stops here."""
         self._calls.defer((), on)
         raise Halt
 
-    def _check(self, check: tree.Check, at: Place) -> CheckFailed | None:
+    def _check(self, check: tree.Check, env: Place) -> CheckFailed | None:
         test, *messages = _arguments(check.call)
         try:
-            condition = self._interpreter.value(test, at)
-        except (TooLarge, Lost):
+            condition = self._interpreter.value(test, env)
+        except (TooLarge, ResultLost):
             raise
         except EvaluationError as error:
-            return CheckFailed(self._message(check, messages, at), check.line, error.message)
+            return CheckFailed(self._message(check, messages, env), check.line, error.message)
         if condition.data is UNKNOWN:
             self._undecided(condition)
         elif not truthy(condition):
-            return CheckFailed(self._message(check, messages, at), check.line)
+            return CheckFailed(self._message(check, messages, env), check.line)
         elif not self._calls.pending:
-            self._held.append(check.message)
+            self._passed_checks.append(check.message)
         return None
 
-    def _message(self, check: tree.Check, messages: Sequence[tree.Expr], at: Place) -> Value:
-        """Evaluated only for a check that failed, which it may well do for the same reason."""
+    def _message(self, check: tree.Check, messages: Sequence[tree.Expr], env: Place) -> Value:
+        """A failed check's message. Evaluating it may fail too, and then its source is used."""
         try:
-            if messages and (message := self._interpreter.value(messages[0], at)).known:
+            if messages and (message := self._interpreter.value(messages[0], env)).known:
                 return as_text(self._fuel, message)
         except EvaluationError:
             pass
         return Value(check.message)
 
-    def _exit(self, call: tree.Apply, at: Place) -> End:
+    def _exit(self, call: tree.BuiltinCall, env: Place) -> End:
         try:
-            values = [self._interpreter.value(arg, at) for arg in _arguments(call)]
+            values = [self._interpreter.value(arg, env) for arg in _arguments(call)]
             if not all(value.known for value in values):
                 self._calls.defer((), waiting_for(*values))
-                return Replan(values[0]) if call.name == "replan" else Answer(None, None)
-        except Lost:
+                return results.Replan(values[0]) if call.name == "replan" else Answer(None, None)
+        except ResultLost:
             if call.name not in ("answer", "explain"):
                 raise
             return Answer(None, None)
         if call.name == "explain":
-            return Explain(values[0], as_text(self._fuel, values[1]))
+            return results.Explain(values[0], as_text(self._fuel, values[1]))
         text, shown = as_text(self._fuel, values[0]), values[1:]
         if call.name == "answer":
             return Answer(text, shown[0] if shown and shown[0].data is not None else None)
-        return _ENDS[call.name](text)
+        if call.name == "replan":
+            return results.Replan(text)
+        return results.Ask(text) if call.name == "ask" else results.Refuse(text)
 
 
-def _arguments(call: tree.Apply) -> list[tree.Expr]:
+def _arguments(call: tree.BuiltinCall) -> list[tree.Expr]:
     builtin_of(call, as_statement=True)
     return [*call.args, *(keyword.value for keyword in call.keywords)]
 
 
-def _rest_of_turn(frame: Frame | None) -> tuple[list[Block], Loop]:
-    """The blocks that are open inside the innermost loop, and that loop."""
+def _rest_of_iteration(frame: Frame | None) -> tuple[list[Block], Loop]:
+    """The open blocks inside the innermost loop, and that loop."""
     blocks = []
     while isinstance(frame, Block):
         blocks.append(frame)

@@ -1,1 +1,1 @@
-"""Parsing a plan's text into a typed tree."""
+"""The parser, from a plan's text to its syntax tree."""

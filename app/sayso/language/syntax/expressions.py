@@ -1,7 +1,6 @@
-"""Turns Python's expressions into ours, and says what to write in place of the rest."""
+"""Converts Python's `ast` expressions to plan nodes, and rejects the unsupported with a hint."""
 
 import ast
-from collections.abc import Callable, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any, Literal
@@ -10,8 +9,8 @@ from sayso.language.builtins.methods import METHODS
 from sayso.language.diagnostics import Diagnostic, Invalid
 from sayso.language.limits import MAX_NESTING, EvaluationError, TooLarge
 from sayso.language.syntax import tree
-from sayso.language.syntax.model_steps import reader_arguments
-from sayso.language.values import Value, literal_of
+from sayso.language.syntax.model_steps import model_step_arguments
+from sayso.language.values import Value, kind_of, literal_of
 
 TOO_NESTED = (f"This is nested more than {MAX_NESTING} deep.", "Give its parts names.")
 JSON_WORDS = {"true": True, "false": False, "null": None}
@@ -23,14 +22,14 @@ _COMPARISONS: dict[type, str] = {
     ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=",
     ast.In: "in", ast.NotIn: "not in", ast.Is: "is", ast.IsNot: "is not",
 }  # fmt: skip
-_ROWS: dict[type, Literal["list", "tuple", "set"]] = {
+_LITERALS: dict[type, Literal["list", "tuple", "set"]] = {
     ast.List: "list", ast.Tuple: "tuple", ast.Set: "set",
 }  # fmt: skip
 _COMPREHENSIONS: dict[type, Literal["list", "set", "dict", "generator"]] = {
     ast.ListComp: "list", ast.SetComp: "set", ast.DictComp: "dict", ast.GeneratorExp: "generator",
 }  # fmt: skip
 NO_OPERATOR = ("This operator is not available.", "Use + - * / // %, and, or, not.")
-_REFUSED: dict[type, tuple[str, str]] = {
+_UNSUPPORTED: dict[type, tuple[str, str]] = {
     ast.Lambda: ("A lambda may only be a key=.", "Use it in min, max or sorted, or inline it."),
     ast.NamedExpr: (":= is not available.", "Assign the name on a line of its own."),
     ast.Await: ("await is not available.", "Call the tool directly; reads run side by side."),
@@ -38,7 +37,7 @@ _REFUSED: dict[type, tuple[str, str]] = {
 }
 _OTHER = ("This kind of expression is not available.", "Use plain data and built-ins.")
 _ANY_KEYWORD = ("dict", "remember")
-_MOST_DIAGNOSTICS = 50
+_MAX_DIAGNOSTICS = 50
 
 
 def syntax_error(message: str, line: int, hint: str, code: str = "syntax") -> Diagnostic:
@@ -46,12 +45,12 @@ def syntax_error(message: str, line: int, hint: str, code: str = "syntax") -> Di
 
 
 def _is_view(node: tree.Expr) -> bool:
-    """Here it is a list, which compares otherwise than Python's view of a dict does."""
+    """Whether Python would return a dict view. Plans return a list, which compares differently."""
     return isinstance(node, tree.MethodCall) and node.name in ("keys", "values", "items")
 
 
-class ExpressionParser:
-    """Visits in source order, which numbers the steps, and collects every error on the way."""
+class ExpressionParser(ast.NodeVisitor):
+    """Visits nodes in source order, which numbers the steps, and collects all errors."""
 
     def __init__(self, source: str, agents: frozenset[str]) -> None:
         self.agents = agents
@@ -61,28 +60,28 @@ class ExpressionParser:
         self._lines = source.encode().split(b"\n")
         self._errors: list[Diagnostic] = []
         self._steps = 0
-        self._in_text = False
+        self._in_fstring = False
 
     def finish(self) -> None:
         if self._errors:
-            raise Invalid(list(dict.fromkeys(self._errors))[:_MOST_DIAGNOSTICS])
+            raise Invalid(list(dict.fromkeys(self._errors))[:_MAX_DIAGNOSTICS])
 
-    def refuse(
+    def reject(
         self, node: ast.expr | ast.stmt, message: str, hint: str, code: str = "syntax"
     ) -> tree.Expr:
-        """Note an error, and return a stand-in so that the rest is still looked at."""
+        """Record an error, and return a dummy node so that parsing can continue."""
         self._errors.append(syntax_error(message, node.lineno, hint, code))
         return tree.Constant(node.lineno, Value(None))
 
     def descend(self, node: ast.expr | ast.stmt, levels: int = 1) -> None:
         self.depth += levels
         if self.depth > MAX_NESTING:
-            self.refuse(node, *TOO_NESTED)
+            self.reject(node, *TOO_NESTED)
             self.finish()
 
     def text(self, node: ast.expr) -> str:
-        """The source of a node that has been parsed."""
-        if self._in_text:  # positions inside an f-string are not reliable before Python 3.12
+        """The source text of a node."""
+        if self._in_fstring:  # positions inside an f-string are not reliable before Python 3.12
             with suppress(ValueError, RecursionError):
                 return ast.unparse(node)
         lines = self._lines[node.lineno - 1 : node.end_lineno] or [b""]
@@ -91,7 +90,7 @@ class ExpressionParser:
 
     def name(self, node: ast.expr, name: str, hint: str = "Choose another name.") -> str:
         if name[0] == "_" and name != "_":
-            self.refuse(node, f"The name {name} starts with an underscore.", hint.format(name))
+            self.reject(node, f"The name {name} starts with an underscore.", hint.format(name))
         return name
 
     def target(self, node: ast.expr, starred: bool = False) -> tree.Target:
@@ -100,7 +99,7 @@ class ExpressionParser:
                 return tree.Target(node.lineno, self.name(node, name), starred)
             case ast.Tuple(elts=parts) | ast.List(elts=parts):
                 if sum(isinstance(part, ast.Starred) for part in parts) > 1:
-                    self.refuse(node, "Only one name may be starred.", "Slice the list instead.")
+                    self.reject(node, "Only one name may be starred.", "Slice the list instead.")
                 self.descend(node)
                 shape = tuple(
                     self.target(p.value, True) if isinstance(p, ast.Starred) else self.target(p)
@@ -108,38 +107,40 @@ class ExpressionParser:
                 )
                 self.depth -= 1
                 return tree.Target(node.lineno, shape, starred)
-        self.refuse(node, "This cannot be assigned to.", "Assign to a name, or to several.")
+        self.reject(node, "This cannot be assigned to.", "Assign to a name, or to several.")
         return tree.Target(node.lineno, "_")
 
     def expression(self, node: ast.expr) -> tree.Expr:
         self.descend(node)
-        converted = _RULES.get(type(node), ExpressionParser._refused)(self, node)
+        converted: tree.Expr = self.visit(node)
         self.depth -= 1
         return converted
 
-    def _refused(self, node: ast.expr) -> tree.Expr:
-        return self.refuse(node, *_REFUSED.get(type(node), _OTHER))
+    def generic_visit(self, node: Any) -> tree.Expr:
+        return self.reject(node, *_UNSUPPORTED.get(type(node), _OTHER))
 
-    def _variable(self, node: ast.Name) -> tree.Expr:
+    def visit_Name(self, node: ast.Name) -> tree.Expr:
         if node.id in JSON_WORDS:
             return tree.Constant(node.lineno, Value(JSON_WORDS[node.id]))
         self.variables.add(node.id)
         return tree.Name(node.lineno, self.name(node, node.id))
 
-    def _row(self, node: ast.List | ast.Tuple | ast.Set) -> tree.Expr:
-        return tree.ListLiteral(node.lineno, _ROWS[type(node)], self._items(node.elts))
+    def visit_List(self, node: ast.List | ast.Tuple | ast.Set) -> tree.Expr:
+        return tree.ListLiteral(node.lineno, _LITERALS[type(node)], self._items(node.elts))
 
-    def _dict(self, node: ast.Dict) -> tree.Expr:
+    visit_Tuple = visit_Set = visit_List
+
+    def visit_Dict(self, node: ast.Dict) -> tree.Expr:
         pairs = tuple(
             (self.expression(key) if key else None, self.expression(value))
             for key, value in zip(node.keys, node.values, strict=True)
         )
         return tree.DictLiteral(node.lineno, pairs)
 
-    def _joined(self, node: ast.JoinedStr) -> tree.Expr:
-        return tree.Text(node.lineno, tuple(map(self.expression, node.values)))
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> tree.Expr:
+        return tree.FString(node.lineno, tuple(map(self.expression, node.values)))
 
-    def _index(self, node: ast.Attribute | ast.Subscript) -> tree.Expr:
+    def visit_Subscript(self, node: ast.Attribute | ast.Subscript) -> tree.Expr:
         line, source = node.lineno, self.expression(node.value)
         if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Slice):
             first, last, by = (
@@ -149,25 +150,26 @@ class ExpressionParser:
             return tree.Slice(line, source, (first, last, by))
         return tree.Index(line, source, self.key(node))
 
-    def _unary(self, node: ast.UnaryOp) -> tree.Expr:
+    visit_Attribute = visit_Subscript
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> tree.Expr:
         if not (operator := _UNARY.get(type(node.op))):
-            return self.refuse(node, *NO_OPERATOR)
+            return self.reject(node, *NO_OPERATOR)
         return tree.Unary(node.lineno, operator, self.expression(node.operand))
 
-    def _binary(self, node: ast.BinOp) -> tree.Expr:
+    def visit_BinOp(self, node: ast.BinOp) -> tree.Expr:
         if not (operator := ARITHMETIC.get(type(node.op))):
-            return self.refuse(node, *NO_OPERATOR)
+            return self.reject(node, *NO_OPERATOR)
         left, right = self.expression(node.left), self.expression(node.right)
         return tree.Binary(node.lineno, left, operator, right)
 
-    def _logic(self, node: ast.BoolOp) -> tree.Expr:
+    def visit_BoolOp(self, node: ast.BoolOp) -> tree.Expr:
         operands = tuple(map(self.expression, node.values))
-        return tree.Logic(node.lineno, "and" if isinstance(node.op, ast.And) else "or", operands)
+        return tree.BoolOp(node.lineno, "and" if isinstance(node.op, ast.And) else "or", operands)
 
-    def _choice(self, node: ast.IfExp) -> tree.Expr:
-        return tree.Conditional(
-            node.lineno, *map(self.expression, (node.body, node.test, node.orelse))
-        )
+    def visit_IfExp(self, node: ast.IfExp) -> tree.Expr:
+        parts = map(self.expression, (node.body, node.test, node.orelse))
+        return tree.Conditional(node.lineno, *parts)
 
     def key(self, node: ast.Attribute | ast.Subscript) -> tree.Expr:
         if isinstance(node, ast.Subscript):
@@ -175,31 +177,31 @@ class ExpressionParser:
         name = self.name(node, node.attr, 'If it is a field, write ["{}"].')
         return tree.Constant(node.lineno, Value(name))
 
-    def _constant(self, node: ast.Constant) -> tree.Expr:
+    def visit_Constant(self, node: ast.Constant) -> tree.Expr:
         data = node.value
         try:
             if isinstance(data, float):
-                written = self.text(node) if not self._in_text else repr(data)
+                written = self.text(node) if not self._in_fstring else repr(data)
                 return tree.Constant(node.lineno, Value(Decimal(written.replace("_", ""))))
             if isinstance(data, str):
                 data.encode()
             if data is None or isinstance(data, (int, str)):
                 return tree.Constant(node.lineno, Value(data))
         except (TooLarge, ArithmeticError):
-            return self.refuse(node, "This number is too large.", "Keep it under 308 digits.")
+            return self.reject(node, "This number is too large.", "Keep it under 308 digits.")
         except UnicodeError:
-            return self.refuse(node, "This text holds half a character.", "Write it unescaped.")
-        return self.refuse(node, "This literal is not JSON.", "Use text, a number or None.")
+            return self.reject(node, "This text holds half a character.", "Write it unescaped.")
+        return self.reject(node, "This literal is not JSON.", "Use text, a number or None.")
 
-    def _formatted(self, node: ast.FormattedValue) -> tree.Expr:
+    def visit_FormattedValue(self, node: ast.FormattedValue) -> tree.Expr:
         if node.conversion == ord("a"):
-            self.refuse(node, "!a is not available.", "Use !r.")
-        was_in_text, self._in_text = self._in_text, True
+            self.reject(node, "!a is not available.", "Use !r.")
+        was_in_fstring, self._in_fstring = self._in_fstring, True
         source = self.expression(node.value)
         if node.conversion == ord("s"):
             source = tree.Formatted(node.lineno, source, False, None)
         spec = self.expression(node.format_spec) if node.format_spec else None
-        self._in_text = was_in_text
+        self._in_fstring = was_in_fstring
         return tree.Formatted(node.lineno, source, node.conversion == ord("r"), spec)
 
     def _items(self, nodes: list[ast.expr]) -> tuple[tree.Expr, ...]:
@@ -210,7 +212,7 @@ class ExpressionParser:
             for node in nodes
         )
 
-    def _comprehension(
+    def visit_ListComp(
         self, node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
     ) -> tree.Expr:
         self.descend(node, len(node.generators))
@@ -220,7 +222,7 @@ class ExpressionParser:
             else self.expression(node.elt)
         )
         if any(clause.is_async for clause in node.generators):
-            self.refuse(node, "async is not available.", "Leave it out; reads run side by side.")
+            self.reject(node, "async is not available.", "Leave it out; reads run side by side.")
         clauses = tuple(
             tree.Clause(
                 clause.target.lineno,
@@ -233,7 +235,9 @@ class ExpressionParser:
         self.depth -= len(node.generators)
         return tree.Comprehension(node.lineno, _COMPREHENSIONS[type(node)], element, clauses)
 
-    def _compare(self, node: ast.Compare) -> tree.Expr:
+    visit_SetComp = visit_DictComp = visit_GeneratorExp = visit_ListComp
+
+    def visit_Compare(self, node: ast.Compare) -> tree.Expr:
         left = self.expression(node.left)
         links = tuple(
             (_COMPARISONS[type(operator)], self.expression(right))
@@ -242,60 +246,54 @@ class ExpressionParser:
         for (operator, right), before in zip(links, [left, *(r for _, r in links)], strict=False):
             if operator not in ("in", "not in") and (_is_view(before) or _is_view(right)):
                 message = "keys(), values() and items() cannot be compared."
-                self.refuse(node, message, "Put set() or list() around them.")
-            singleton = isinstance(right, tree.Constant) and (
-                right.value.data is None or isinstance(right.value.data, bool)
-            )
-            if operator in ("is", "is not") and not singleton:
-                self.refuse(node, "`is` compares only with None, True or False.", "Use ==.")
+                self.reject(node, message, "Put set() or list() around them.")
+            kind = kind_of(right.value) if isinstance(right, tree.Constant) else None
+            if operator in ("is", "is not") and kind not in ("None", "bool"):
+                self.reject(node, "`is` compares only with None, True or False.", "Use ==.")
         return tree.Compare(node.lineno, left, links)
 
-    def _call(self, node: ast.Call) -> tree.Expr:
+    def visit_Call(self, node: ast.Call) -> tree.Expr:
         line = node.lineno
         self._note_model_use(node.func, line)
         match node.func:
             case ast.Name(id=tree.UNDO):
                 if node.args or node.keywords:
-                    self.refuse(node, "undo takes no arguments.", "Write undo().", "bad_arguments")
+                    self.reject(node, "undo takes no arguments.", "Write undo().", "bad_arguments")
                 return tree.ToolCall(line, self._next_step(), tree.UNDO, ())
             case ast.Name(id=name) if name in tree.READERS:
-                return self._reader(name, node)
+                return self._model_step(name, node)
             case ast.Name(id=name):
                 args = self._items(node.args)
                 keys = [k for k in node.keywords if k.arg == "key" and name not in _ANY_KEYWORD]
                 key = self._lambda(keys[0].value) if keys else None
                 keywords = self._keywords([k for k in node.keywords if k not in keys[:1]])
-                return tree.Apply(line, self.name(node, name), args, keywords, key)
+                return tree.BuiltinCall(line, self.name(node, name), args, keywords, key)
             case ast.Attribute(value=ast.Name(id=agent), attr=name) if (
                 agent in self.agents and not (node.args and name in METHODS)
             ):
                 tool = f"{agent}.{self.name(node, name)}"
                 if node.args:
                     hint = f"Name each one: {tool}(name=value)."
-                    self.refuse(node, f"{tool} takes keyword arguments only.", hint)
+                    self.reject(node, f"{tool} takes keyword arguments only.", hint)
                 step, keywords = self._next_step(), self._keywords(node.keywords)
                 return tree.ToolCall(line, step, tool, keywords, None in [k.name for k in keywords])
             case ast.Attribute(value=source, attr=name):
-                return tree.MethodCall(
-                    line,
-                    self.expression(source),
-                    self.name(node, name),
-                    self._items(node.args),
-                    self._keywords(node.keywords),
-                )
-        return self.refuse(node, "This cannot be called.", "Call a tool, built-in or method.")
+                receiver, name = self.expression(source), self.name(node, name)
+                args, keywords = self._items(node.args), self._keywords(node.keywords)
+                return tree.MethodCall(line, receiver, name, args, keywords)
+        return self.reject(node, "This cannot be called.", "Call a tool, built-in or method.")
 
     def _note_model_use(self, function: ast.expr, line: int) -> None:
         if isinstance(function, ast.Name) and function.id in tree.MODEL_USES:
             self.model_uses.append((function.id, line))
 
-    def _reader(self, tool: str, node: ast.Call) -> tree.Expr:
+    def _model_step(self, tool: str, node: ast.Call) -> tree.Expr:
         line, step = node.lineno, self._next_step()
         self._keyword_names(node.keywords)
         try:
-            args = reader_arguments(tool, node, self.agents)
+            args = model_step_arguments(tool, node, self.agents)
         except EvaluationError as error:
-            return self.refuse(node, error.message, error.hint or "", error.code)
+            return self.reject(node, error.message, error.hint or "", error.code)
         keywords = tuple(
             tree.Keyword(line, name, tree.Constant(line, arg), literal_of(arg))
             if isinstance(arg, Value)
@@ -312,19 +310,19 @@ class ExpressionParser:
         seen: set[str] = set()
         for keyword in keywords:
             if keyword.arg in seen:
-                self.refuse(keyword.value, f"{keyword.arg} is given twice.", "Keep one of them.")
+                self.reject(keyword.value, f"{keyword.arg} is given twice.", "Keep one of them.")
             if keyword.arg:
                 seen.add(self.name(keyword.value, keyword.arg, "Leave the underscore out."))
 
     def _keywords(self, keywords: list[ast.keyword]) -> tuple[tree.Keyword, ...]:
         self._keyword_names(keywords)
-        parse, text = self.expression, self.text
         return tuple(
-            [tree.Keyword(k.lineno, k.arg, parse(k.value), text(k.value)) for k in keywords]
+            tree.Keyword(k.lineno, k.arg, self.expression(k.value), self.text(k.value))
+            for k in keywords
         )
 
     def _lambda(self, node: ast.expr) -> tree.Lambda | None:
-        """A `key=`. `len`, `str.lower` and `prices.get` are short for a lambda that calls them."""
+        """Parse a `key=`. A name like `len`, `str.lower` or `prices.get` becomes a lambda."""
         line = node.lineno
         item = tree.Name(line, "_item")
         match node:
@@ -337,7 +335,7 @@ class ExpressionParser:
             case ast.Name(id=name):
                 if name not in tree.READERS:
                     self._note_model_use(node, line)
-                return tree.Lambda(line, item.name, tree.Apply(line, name, (item,)))
+                return tree.Lambda(line, item.name, tree.BuiltinCall(line, name, (item,)))
             case ast.Attribute(value=ast.Name(id="str"), attr=name):
                 return tree.Lambda(line, item.name, tree.MethodCall(line, item, name, ()))
             case ast.Attribute(value=source, attr=name):
@@ -345,24 +343,5 @@ class ExpressionParser:
                 return tree.Lambda(line, item.name, method)
             case ast.Constant(value=None):
                 return None
-        self.refuse(node, "key= takes a function of one item.", "Write key=lambda x: x.field.")
+        self.reject(node, "key= takes a function of one item.", "Write key=lambda x: x.field.")
         return None
-
-
-_RULES: Mapping[type[ast.expr], Callable[[ExpressionParser, Any], tree.Expr]] = {
-    ast.Constant: ExpressionParser._constant,
-    ast.Name: ExpressionParser._variable,
-    ast.Dict: ExpressionParser._dict,
-    ast.JoinedStr: ExpressionParser._joined,
-    ast.FormattedValue: ExpressionParser._formatted,
-    ast.Attribute: ExpressionParser._index,
-    ast.Subscript: ExpressionParser._index,
-    ast.UnaryOp: ExpressionParser._unary,
-    ast.BinOp: ExpressionParser._binary,
-    ast.BoolOp: ExpressionParser._logic,
-    ast.IfExp: ExpressionParser._choice,
-    ast.Compare: ExpressionParser._compare,
-    ast.Call: ExpressionParser._call,
-    **dict.fromkeys(_ROWS, ExpressionParser._row),
-    **dict.fromkeys(_COMPREHENSIONS, ExpressionParser._comprehension),
-}

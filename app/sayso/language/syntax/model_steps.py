@@ -1,4 +1,4 @@
-"""Sorts the arguments of `extract` and `delegate`, whose fields and envelope are literals."""
+"""Parses the arguments of `extract` and `delegate`, the steps that a model carries out."""
 
 import ast
 from collections.abc import Collection, Mapping
@@ -8,8 +8,8 @@ from sayso.language.syntax import tree
 from sayso.language.syntax.field_types import field_schema
 from sayso.language.values import Value, record
 
-_MOST_FIELDS = 30
-_MOST_CALLS = 20
+_MAX_FIELDS = 30
+_MAX_CALLS = 20
 _DEFAULT_CALLS = 5
 _LEADING = {tree.EXTRACT: ("data", "instruction"), tree.DELEGATE: ("agent", "objective")}
 _USAGE = {
@@ -18,10 +18,10 @@ _USAGE = {
 }
 
 
-def reader_arguments(
+def model_step_arguments(
     tool: str, call: ast.Call, agents: Collection[str]
 ) -> dict[str, ast.expr | Value]:
-    """Each argument of the step, as code or as a fixed value; or raise `EvaluationError`."""
+    """Each argument, as an expression or a fixed value. Raises `EvaluationError` on misuse."""
     leading = _LEADING[tool]
     named = {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
     given = [*call.args, *(named[name] for name in leading[len(call.args) :] if name in named)]
@@ -47,21 +47,21 @@ def _agent(node: ast.expr, agents: Collection[str]) -> Value:
 
 def _max_calls(node: ast.expr) -> Value:
     count = node.value if isinstance(node, ast.Constant) else None
-    if type(count) is int and 1 <= count <= _MOST_CALLS:
+    if type(count) is int and 1 <= count <= _MAX_CALLS:
         return Value(count)
-    raise _misused(tree.DELEGATE, f"needs max_calls written out, from 1 to {_MOST_CALLS}")
+    raise _misused(tree.DELEGATE, f"needs max_calls written out, from 1 to {_MAX_CALLS}")
 
 
 def _fields(tool: str, fields: Mapping[str, ast.expr]) -> Value:
-    if not 1 <= len(fields) <= _MOST_FIELDS:
-        raise _misused(tool, f"needs from 1 to {_MOST_FIELDS} fields to return")
+    if not 1 <= len(fields) <= _MAX_FIELDS:
+        raise _misused(tool, f"needs from 1 to {_MAX_FIELDS} fields to return")
     return record({name: Value(_type_text(name, node)) for name, node in fields.items()})
 
 
 def _type_text(name: str, node: ast.expr) -> str:
     try:
         quoted = node.value if isinstance(node, ast.Constant) else None
-        text = quoted if isinstance(quoted, str) else _written(node)
+        text = quoted if isinstance(quoted, str) else _unparse(node)
         field_schema(text)
     except EvaluationError as error:
         message = f"The field {name} is not given a type that it may have."
@@ -69,7 +69,7 @@ def _type_text(name: str, node: ast.expr) -> str:
     return text
 
 
-def _written(node: ast.expr) -> str:
+def _unparse(node: ast.expr) -> str:
     try:
         return ast.unparse(node)
     except (ValueError, RecursionError):  # far too long to be a type

@@ -1,4 +1,4 @@
-"""From text to plans and expressions."""
+"""The parser's entry points: `parse_plan` for plans and `parse_expression` for contracts."""
 
 import ast
 import keyword
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from sayso.language.diagnostics import Diagnostic, Invalid
-from sayso.language.limits import MAX_TEXT
+from sayso.language.limits import MAX_SOURCE_LENGTH
 from sayso.language.syntax import tree
 from sayso.language.syntax.expressions import TOO_NESTED, syntax_error
 from sayso.language.syntax.statements import StatementParser
@@ -25,13 +25,13 @@ class ParsedPlan:
     text: str
     body: tuple[tree.Statement, ...]
     model_uses: tuple[tuple[str, int], ...]
-    """The name and line of each built-in that needs a model."""
+    """The name and line of each call of a built-in that needs a model."""
     variables: frozenset[str]
-    """The names that it reads."""
+    """The names that the plan reads."""
 
     @cached_property
     def checks(self) -> tuple[str, ...]:
-        """The messages of its `check` calls, as the text has them."""
+        """The message of each `check` call, as written in the source."""
         nodes = (node for statement in self.body for node in statement.walk())
         return tuple(node.message for node in nodes if isinstance(node, tree.Check))
 
@@ -71,25 +71,25 @@ def parse_expression(text: str, agents: frozenset[str] = frozenset()) -> Express
     bare = _source(text)
     source = f"({bare}\n)"
     match _parse(source, last_line=bare.count("\n") + 1).body:
-        case [ast.Expr(value=node)] if _is_whole(node, bare):
+        case [ast.Expr(value=node)] if _stands_alone(node, bare):
             parser = StatementParser(source, agents)
             body = parser.expression(node)
             parser.finish()
-            _refuse_readers(body)
+            _reject_model_steps(body)
             return Expression(text, body)
     raise Invalid([syntax_error("Expected one expression.", 1, "For example: args.count > 0")])
 
 
-def _refuse_readers(body: tree.Expr) -> None:
-    """What a contract proves must not rest on a model's word."""
+def _reject_model_steps(body: tree.Expr) -> None:
+    """A contract's evidence must not depend on what a model says."""
     for call in body.calls:
         if call.tool in tree.READERS:
             message = f"{call.tool}() asks a model, which only a plan may do."
             raise Invalid([syntax_error(message, call.line, "Use a read, or match().")])
 
 
-def _is_whole(node: ast.expr, text: str) -> bool:
-    """Whether the text is an expression by itself, and not thanks to the brackets around it."""
+def _stands_alone(node: ast.expr, text: str) -> bool:
+    """Whether the text is an expression without the parentheses that we added, unlike `a) + (b`."""
     if isinstance(node, ast.Tuple) and not node.elts:
         return text.lstrip().startswith("(")
     try:
@@ -100,7 +100,7 @@ def _is_whole(node: ast.expr, text: str) -> bool:
 
 
 def identifier(name: str) -> str:
-    """What a plan calls an agent, tool or parameter: `get-page` is get_page, `from` is from_."""
+    """A plan's name for an agent, tool or parameter: `get-page` is get_page, `from` is from_."""
     name = unicodedata.normalize("NFKC", name)
     if not name.isidentifier():
         name = "".join(c if f"_{c}".isidentifier() else "_" for c in name)
@@ -111,14 +111,14 @@ def identifier(name: str) -> str:
 
 
 def _source(text: str) -> str:
-    if len(text) > MAX_TEXT:
-        message = f"The text has {len(text):,} characters; the limit is {MAX_TEXT:,}."
+    if len(text) > MAX_SOURCE_LENGTH:
+        message = f"The text has {len(text):,} characters; the limit is {MAX_SOURCE_LENGTH:,}."
         hint = "Use a loop for what repeats."
         raise Invalid([Diagnostic("feasibility", "over_budget", "error", message, 1, hint=hint)])
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _parse(source: str, last_line: int = MAX_TEXT) -> ast.Module:
+def _parse(source: str, last_line: int = MAX_SOURCE_LENGTH) -> ast.Module:
     try:
         with warnings.catch_warnings(action="ignore"):  # "\d" in a pattern is meant as written
             return ast.parse(source)

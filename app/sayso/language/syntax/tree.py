@@ -1,29 +1,35 @@
-"""The typed tree of a plan. Anything that has no node here cannot be said in one."""
+"""The syntax tree of a plan. A construct that has no node here is not part of the language."""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, dataclass_transform
+from typing import ClassVar, Literal, dataclass_transform
 
 from sayso.language.values import Value
 
 UNDO = "undo"
+"""The name under which `undo()` appears among a plan's tool calls."""
 EXTRACT = "extract"
 DELEGATE = "delegate"
 READERS = (EXTRACT, DELEGATE)
-"""The steps that a model carries out. They are ordered like reads."""
+"""The steps that a model carries out. They are scheduled like reads."""
 EXITS = frozenset({"answer", "ask", "refuse", "explain", "replan"})
 MODEL_USES = frozenset({*READERS, "explain", "replan"})
 MEMORY = "memory"
 
 
-@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
+@dataclass_transform(frozen_default=True, eq_default=False)
 class _Immutable:
-    """Frozen by the type checker. Freezing at run time makes nodes slow to build."""
+    """Makes each subclass a dataclass. It is frozen only for mypy, which keeps it fast."""
+
+    visitor: ClassVar[str]
+    """The name of the method that handles this node, as in `ast.NodeVisitor`."""
 
     def __init_subclass__(cls) -> None:
+        cls.visitor = sys.intern(f"visit_{cls.__name__}")
         dataclass(eq=False)(cls)
 
 
@@ -36,7 +42,7 @@ class Node(_Immutable):
 
     @cached_property
     def calls(self) -> tuple[ToolCall, ...]:
-        """The tool calls in here, in source order."""
+        """The tool calls in this subtree, in source order."""
         inner = [call for child in self.children for call in child.calls]
         return (self, *inner) if isinstance(self, ToolCall) else tuple(inner)
 
@@ -57,17 +63,16 @@ def _nodes(items: Iterable[object]) -> list[Node]:
 
 
 class Target(Node):
-    """A name to bind, or a row of targets of which one may be starred."""
+    """An assignment target: a name, or a tuple of targets of which one may be starred."""
 
     shape: str | tuple[Target, ...]
     starred: bool = False
 
-    names: frozenset[str] = field(init=False)
-
-    def __post_init__(self) -> None:
-        shape = self.shape
-        names = [shape] if isinstance(shape, str) else [n for part in shape for n in part.names]
-        object.__setattr__(self, "names", frozenset(names))
+    @cached_property
+    def names(self) -> frozenset[str]:
+        if isinstance(self.shape, str):
+            return frozenset({self.shape})
+        return frozenset(name for part in self.shape for name in part.names)
 
 
 class Expr(Node):
@@ -83,7 +88,7 @@ class Name(Expr):
 
 
 class Spread(Expr):
-    """`*items` among the items of a row or the arguments of a function."""
+    """`*items` in a list, tuple or set literal, or among a function's arguments."""
 
     source: Expr
 
@@ -126,7 +131,7 @@ class Compare(Expr):
     links: tuple[tuple[str, Expr], ...]
 
 
-class Logic(Expr):
+class BoolOp(Expr):
     operator: Literal["and", "or"]
     operands: tuple[Expr, ...]
 
@@ -137,9 +142,7 @@ class Conditional(Expr):
     otherwise: Expr
 
 
-class Text(Expr):
-    """An f-string."""
-
+class FString(Expr):
     pieces: tuple[Expr, ...]
 
 
@@ -175,7 +178,7 @@ class Keyword(Node):
     text: str
 
 
-class Apply(Expr):
+class BuiltinCall(Expr):
     """A call of a built-in."""
 
     name: str
@@ -196,28 +199,30 @@ class ToolCall(Expr):
     tool: str
     keywords: tuple[Keyword, ...]
     spreads: bool = False
-    """Whether a `**` is among them."""
+    """Whether the keywords include a `**`."""
 
 
 class Statement(Node):
+    @property
+    def statements(self) -> list[Statement]:
+        """The statements directly inside an `if` or a `for`."""
+        return [child for child in self.children if isinstance(child, Statement)]
+
     @cached_property
     def assigns(self) -> frozenset[str]:
-        """The names that running it may bind."""
+        """The names that this statement may bind."""
         if isinstance(self, Remember):
             return frozenset({MEMORY})
-        return frozenset().union(
-            *(child.names for child in self.children if isinstance(child, Target)),
-            *(child.assigns for child in self.children if isinstance(child, Statement)),
-        )
+        own = (child.names for child in self.children if isinstance(child, Target))
+        return frozenset().union(*own, *(child.assigns for child in self.statements))
 
     @cached_property
     def remembers(self) -> bool:
-        inner = (child for child in self.children if isinstance(child, Statement))
-        return isinstance(self, Remember) or any(child.remembers for child in inner)
+        return isinstance(self, Remember) or any(child.remembers for child in self.statements)
 
     @cached_property
     def leaves(self) -> frozenset[str]:
-        """The ways in which control may leave it early: check, exit, break and continue."""
+        """How control may leave this statement early: check, exit, break or continue."""
         match self:
             case Check():
                 return frozenset({"check"})
@@ -225,7 +230,7 @@ class Statement(Node):
                 return frozenset({"exit"})
             case Jump():
                 return frozenset({self.kind})
-        inner = frozenset().union(*(c.leaves for c in self.children if isinstance(c, Statement)))
+        inner = frozenset().union(*(child.leaves for child in self.statements))
         return inner - {"break", "continue"} if isinstance(self, For) else inner
 
 
@@ -235,10 +240,9 @@ class Assign(Statement):
 
 
 class Update(Statement):
-    """Rebinds `target` to a changed copy of the value that it names.
+    """Rebinds `target` to a changed copy of its value, or with `key` changes that item of it.
 
-    `operator` is append, extend, `=`, or the arithmetic of `+=` and its kin. With a `key`, the
-    change is to that item.
+    `operator` is append, extend, `=`, or the operator of an augmented assignment (`+` for `+=`).
     """
 
     target: Target
@@ -248,18 +252,18 @@ class Update(Statement):
     value: Expr
 
 
-class Do(Statement):
+class ExprStatement(Statement):
     value: Expr
 
 
 class Check(Statement):
-    call: Apply
+    call: BuiltinCall
     message: str
-    """As the plan's text has it, so it holds no data."""
+    """As written in the source, so it holds no data."""
 
 
 class Exit(Statement):
-    call: Apply
+    call: BuiltinCall
 
 
 class Remember(Statement):
@@ -275,10 +279,6 @@ class If(Statement):
     then: tuple[Statement, ...]
     otherwise: tuple[Statement, ...]
 
-    @cached_property
-    def branches(self) -> tuple[Statement, ...]:
-        return self.then + self.otherwise
-
 
 class For(Statement):
     target: Target
@@ -287,7 +287,7 @@ class For(Statement):
 
 
 def free_names(node: Node) -> frozenset[str]:
-    """The variables that an expression reads from outside itself."""
+    """The variables that an expression reads and does not bind itself."""
     match node:
         case Name():
             return frozenset({node.name})
