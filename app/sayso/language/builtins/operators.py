@@ -226,8 +226,8 @@ def index(fuel: Fuel, source: Value, key: Value) -> Value:
         return Value(item, source.origin) if isinstance(item, str) else item
     if isinstance(key.data, str):
         hint = "Test for None first." if data is None else "Only a dict has fields."
-        message = f"{_article(source)} has no field {_quote(key)}."
-        raise EvaluationError(message, "unknown_field", hint)
+        subject = {"None": "None", "int": "An int"}.get(kind := kind_of(source), f"A {kind}")
+        raise EvaluationError(f"{subject} has no field {_quote(key)}.", "unknown_field", hint)
     raise type_error("Indexing", source, key)
 
 
@@ -236,10 +236,6 @@ def _position(source: Value, length: int, position: int) -> int:
         message = f"The index is past the end of the {kind_of(source)}."
         raise EvaluationError(message, hint="Test its len() first.")
     return position
-
-
-def _article(value: Value) -> str:
-    return {"None": "None", "int": "An int"}.get(kind := kind_of(value), f"A {kind}")
 
 
 def _quote(key: Value) -> str:

@@ -111,10 +111,10 @@ class Flow(NamedTuple):
     shared: frozenset[str] = frozenset()
     """Names whose value may be aliased."""
     passed: Influence = NO_INFLUENCE
-    """The conditions of the checks and exits that were passed."""
+    """The influence of the checks and conditional exits that control has already passed."""
     may_have_ended: bool = False
     jumped: Influence | None = None
-    """The conditions of the breaks and continues that were passed, in the loops around here."""
+    """The same for the breaks and continues of the enclosing loops. None if there were none."""
     latest: frozenset[str] = frozenset()
     """The steps that may have been the most recent operation that could fail."""
     live: bool = True

@@ -36,7 +36,7 @@ class PlanProgress(NamedTuple):
     ready: tuple[ToolCall, ...]
     """Calls that have no result and may be made now: any number of reads, or one write."""
     end: End | None
-    """Set exactly when nothing is ready."""
+    """How the plan ends. It is None exactly when some call is ready."""
     held: tuple[str, ...]
     """The checks that have passed so far, in order, named as in `ParsedPlan.checks`."""
     remembered: Mapping[str, Value]
