@@ -1,4 +1,4 @@
-"""Every error as an RFC 9457 problem document."""
+"""Turns every error into an RFC 9457 problem document."""
 
 import logging
 import time
@@ -40,7 +40,7 @@ STATUS: dict[type[Exception], int] = {
     Unavailable: 503,
     IssuerDown: 503,
 }
-UNDECIDABLE = {"wrong_person": 403, "stale": 409, "wrong_action": 422}
+DECISION_STATUS = {"wrong_person": 403, "stale": 409, "wrong_action": 422}
 HEADERS = {429: {"Retry-After": "5"}, 503: {"Retry-After": "5"}}
 
 
@@ -57,25 +57,25 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
     return JSONResponse(body.model_dump(), status, headers or HEADERS.get(status), MEDIA_TYPE)
 
 
-def answer_with_problems(app: FastAPI) -> None:
+def add_error_handlers(app: FastAPI) -> None:
     for kind in (*STATUS, DecisionRefused, HTTPException, RequestValidationError, Exception):
-        app.add_exception_handler(kind, explain)
+        app.add_exception_handler(kind, handle_error)
 
 
-async def explain(request: Request, error: Exception) -> JSONResponse:
+async def handle_error(request: Request, error: Exception) -> JSONResponse:
     match error:
         case HTTPException():
             return problem(error.status_code, error.detail, error.headers)
         case BadToken():
             return problem(401, str(error), {"WWW-Authenticate": _challenge(request)})
         case DecisionRefused():
-            return problem(UNDECIDABLE[error.why], str(error))
+            return problem(DECISION_STATUS[error.why], str(error))
         case Unavailable() if not isinstance(error, LeftBehind):
-            # Its words say where the database is, and anyone may ask /readyz.
-            _warn_once(str(error), minute=time.monotonic() // 60)
+            # The message says where the database is, and /readyz is open to anyone.
+            _warn_once_a_minute(str(error), minute=time.monotonic() // 60)
             return problem(503, "The database is unavailable. Sayso's log says why.")
         case RequestValidationError():
-            # Where and why, never the input itself.
+            # Report the place and the reason, but never the input itself.
             places = (
                 f"{'.'.join(str(part)[:60] for part in each['loc'])}: {each['msg']}"
                 for each in error.errors()[:10]
@@ -88,12 +88,12 @@ async def explain(request: Request, error: Exception) -> JSONResponse:
 
 
 @lru_cache(maxsize=16)
-def _warn_once(trouble: str, minute: float) -> None:
-    log.warning("%s", trouble)
+def _warn_once_a_minute(message: str, minute: float) -> None:
+    log.warning("%s", message)
 
 
 def _challenge(request: Request) -> str:
     auth = auth_state_of(request)
     if auth.issuer is None:
         return "Bearer"
-    return f'Bearer resource_metadata="{quote(auth.address(request), safe=":/[]")}{METADATA}"'
+    return f'Bearer resource_metadata="{quote(auth.base_url(request), safe=":/[]")}{METADATA}"'

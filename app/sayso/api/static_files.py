@@ -1,4 +1,4 @@
-"""The web app's files."""
+"""Serves the web app's static files."""
 
 import mimetypes
 from pathlib import Path
@@ -15,7 +15,7 @@ WEB = Path(__file__).with_name("web")
 class _Files(StaticFiles):
     async def get_response(self, path: str, scope: Scope) -> Response:
         response = await super().get_response(path, scope)
-        # Names carry no version, so a browser must ask, or it would mix old modules with new.
+        # File names have no version, so a browser must revalidate or it mixes old and new modules.
         response.headers["Cache-Control"] = "no-cache"
         return response
 

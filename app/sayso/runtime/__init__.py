@@ -1,1 +1,1 @@
-"""The driver, and where it runs."""
+"""The service that routes and commands call, and the engine that drives its runs."""

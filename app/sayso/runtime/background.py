@@ -1,4 +1,4 @@
-"""Work that goes on in the background."""
+"""Helpers for asyncio tasks that run in the background."""
 
 import asyncio
 import logging
@@ -12,14 +12,15 @@ log = logging.getLogger(__name__)
 
 
 async def wait_event(event: asyncio.Event, seconds: float | None) -> None:
+    """Wait until the event is set or the time is up."""
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()
 
 
 @asynccontextmanager
-async def in_background(*chores: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
-    tasks = [asyncio.create_task(chore) for chore in chores]
+async def in_background(*coroutines: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+    tasks = [asyncio.create_task(coroutine) for coroutine in coroutines]
     try:
         yield
     finally:
@@ -29,20 +30,20 @@ async def in_background(*chores: Coroutine[Any, Any, None]) -> AsyncIterator[Non
 
 
 async def repeat(
-    chore: Callable[[], Awaitable[None]], seconds: float, sooner: asyncio.Event | None = None
+    work: Callable[[], Awaitable[None]], seconds: float, sooner: asyncio.Event | None = None
 ) -> None:
-    """For good, whatever fails. An outage is logged once, not at every try."""
+    """Call `work` at intervals, or when `sooner` is set, forever. An outage is logged once."""
     sooner, failing = sooner or asyncio.Event(), False
     while True:
         sooner.clear()
         try:
-            await chore()
+            await work()
             failing = False
-        except Exception as trouble:
-            if not isinstance(trouble, StoreError):
+        except Exception as error:
+            if not isinstance(error, StoreError):
                 log.exception("A background task failed, and will be tried again.")
             elif not failing:
-                log.warning("%s Trying again.", trouble)
+                log.warning("%s Trying again.", error)
             failing = True
             await asyncio.sleep(seconds)
         else:

@@ -1,4 +1,4 @@
-"""Putting a service together from the settings."""
+"""Builds a running service from the settings."""
 
 import logging
 import os
@@ -12,8 +12,9 @@ from sayso.config.loader import ConfigurationError, load_configuration
 from sayso.config.settings import Settings
 from sayso.config.validation import review_model
 from sayso.contracts.configuration import Configuration, Model
+from sayso.runtime.background import in_background
 from sayso.runtime.engine.runner import CONCURRENCY
-from sayso.runtime.erasure import keeping_retention
+from sayso.runtime.erasure import enforce_retention
 from sayso.runtime.ports import Watcher
 from sayso.runtime.service import Service, run_service
 from sayso.store.db.database import is_shared, sqlite_file
@@ -25,29 +26,29 @@ log = logging.getLogger(__name__)
 
 
 def master_key(settings: Settings) -> MasterKey:
-    given = settings.master_key
-    return load_master_key(settings.data_dir, given.get_secret_value() if given else None)
+    secret = settings.master_key
+    return load_master_key(settings.data_dir, secret.get_secret_value() if secret else None)
 
 
 def configuration_of(settings: Settings) -> Configuration:
-    """The configuration file, with what the settings put in place of its models."""
+    """Load the configuration file. Models in the settings override those in the file."""
     path = settings.configuration_path
     configuration = load_configuration(path)
-    own_names = configuration.names_model and path.parent / configuration.names_model.expanduser()
+    from_file = configuration.names_model and path.parent / configuration.names_model.expanduser()
     return configuration.model_copy(
         update={
             "models": configuration.models | models_of(settings),
-            "names_model": settings.names_model or own_names,
+            "names_model": settings.names_model or from_file,
         }
     )
 
 
 def models_of(settings: Settings) -> dict[str, Model]:
-    """Whole models, so that a key in the file never follows a URL in the environment."""
+    """Return whole models, so that the file's API key is never sent to the environment's URL."""
     if not settings.model:
         if settings.model_url or settings.model_api_key:
-            given = "SAYSO_MODEL_URL" if settings.model_url else "SAYSO_MODEL_API_KEY"
-            raise ConfigurationError(f"{given} needs SAYSO_MODEL too, such as openai:my-model.")
+            variable = "SAYSO_MODEL_URL" if settings.model_url else "SAYSO_MODEL_API_KEY"
+            raise ConfigurationError(f"{variable} needs SAYSO_MODEL too, such as openai:my-model.")
         return {}
     model = Model(name=settings.model, url=settings.model_url, api_key=settings.model_api_key)
     variables = {"name": "SAYSO_MODEL", "url": "SAYSO_MODEL_URL", "api_key": "SAYSO_MODEL_API_KEY"}
@@ -79,7 +80,7 @@ async def open_service(
             run_service(
                 configuration, store, agents, watch, concurrency, telemetry=telemetry
             ) as service,
-            keeping_retention(store, configuration.retention),
+            in_background(enforce_retention(store, configuration.retention)),
         ):
             yield service
 
@@ -90,30 +91,27 @@ class DatabaseInUse(Exception):
 
 @contextmanager
 def exclusive_database_lock(settings: Settings) -> Iterator[None]:
-    """On SQLite, locks live in one process, and a second would take its live runs for dead ones."""
+    """Keep other processes off a SQLite file. They would treat this one's runs as crashed."""
     if is_shared(settings.database):
         yield
         return
     file = sqlite_file(settings.database)  # Two data folders may name one database.
     for folder in settings.data_dir, file.parent:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    lock = FileLock(f"{file}.lock", thread_local=False)
     try:
-        lock.acquire(blocking=False)
+        lock = FileLock(f"{file}.lock", thread_local=False).acquire(blocking=False)
     except Timeout:
         setting = "SAYSO_DATABASE_URL" if settings.database_url else "SAYSO_DATA_DIR"
         raise DatabaseInUse(
             f"Another Sayso process is using {file}. Stop it, or set {setting} elsewhere. "
             "Several processes can share only PostgreSQL."
         ) from None
-    try:
+    with lock:
         yield
-    finally:
-        lock.release()
 
 
 async def refuse_beside_workers(settings: Settings) -> None:
-    """A command that drives runs for a moment would take a fleet's too, under its own rules."""
+    """Keep a one-off command from driving a cluster's runs under its own configuration."""
     if not is_shared(settings.database):
         return
     from sayso.runtime.cluster import lease

@@ -1,10 +1,8 @@
-"""Forgetting: a user's data when they ask, and runs that are past the retention."""
+"""Removes finished runs once they are older than the configured retention."""
 
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 
 from sayso.contracts.configuration import Retention
 from sayso.core import events as e
@@ -15,12 +13,12 @@ from sayso.store.store import Store
 
 log = logging.getLogger(__name__)
 
-DAY = 86_400
-SWEEP_EVERY = 3600
+DAY_SECONDS = 86_400
+SWEEP_SECONDS = 3600
 
 
 async def expire(store: Store, before: float) -> int:
-    """Removes the runs that ended before then. Any number of processes may do so at once."""
+    """Remove and count the runs that ended before this time. Processes may do so concurrently."""
     expired, cursor = 0, None
     while True:
         rows, cursor = await store.runs.page(
@@ -36,28 +34,19 @@ async def expire(store: Store, before: float) -> int:
 
 
 async def _ended_before(store: Store, run_id: str, before: float) -> bool:
-    """By its journal: the columns beside it could be changed to have a run swept away."""
+    """Trust only the journal, since someone could edit the run's row to have the run removed."""
     try:
         journal = await store.journal.read(run_id)
     except Tampered:
-        return False  # It is evidence.
+        return False  # Keep the evidence.
     return any(last.kind == e.Completed.kind and last.at < before for last in journal[-1:])
 
 
-@asynccontextmanager
-async def keeping_retention(store: Store, retention: Retention | None) -> AsyncIterator[None]:
-    async def sweep() -> None:
-        while retention:
-            try:
-                if expired := await expire(store, time.time() - retention.days * DAY):
-                    log.info("Runs removed after %d days: %d.", retention.days, expired)
-            except StoreError as trouble:
-                log.warning("Old runs could not be removed this time: %s", trouble)
-            await asyncio.sleep(SWEEP_EVERY)
-
-    sweeping = asyncio.create_task(sweep())
-    try:
-        yield
-    finally:
-        sweeping.cancel()
-        await asyncio.wait([sweeping])
+async def enforce_retention(store: Store, retention: Retention | None) -> None:
+    while retention:
+        try:
+            if expired := await expire(store, time.time() - retention.days * DAY_SECONDS):
+                log.info("Runs removed after %d days: %d.", retention.days, expired)
+        except StoreError as error:
+            log.warning("Old runs could not be removed this time: %s", error)
+        await asyncio.sleep(SWEEP_SECONDS)

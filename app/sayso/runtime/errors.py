@@ -1,42 +1,38 @@
-"""Why the service turns a request down."""
+"""The exceptions with which the service refuses a request."""
 
 import traceback
 
 from sayso.store.errors import StoreError
 
 
-class Refused(Exception):
-    pass
-
-
-class NoSuchRun(Refused):
+class NoSuchRun(Exception):
     def __init__(self) -> None:
         super().__init__("There is no such run.")
 
 
-class NotYours(Refused):
+class NotYours(Exception):
     pass
 
 
-class NothingToUndo(Refused):
+class NothingToUndo(Exception):
     pass
 
 
-class TooMany(Refused):
-    """A limit on what is open at once. There will be room again."""
+class TooMany(Exception):
+    """The caller has too many runs or streams open, and may retry later."""
 
 
-class Overloaded(Refused):
-    """Through no fault of the caller's."""
+class Overloaded(Exception):
+    """Too many runs are running or queued, counting all users."""
 
 
-class KeyReused(Refused):
+class KeyReused(Exception):
     def __init__(self) -> None:
         super().__init__("This Idempotency-Key was used for a different request.")
 
 
-def cause_of(fault: Exception) -> str:
-    """For a log. It leaves out the text of an unknown error, which can quote a run."""
-    if isinstance(fault, StoreError):
-        return str(fault)
-    return f"{type(fault).__name__}\n{''.join(traceback.format_tb(fault.__traceback__))}"
+def cause_of(error: Exception) -> str:
+    """Describe an error for the log. An unknown error's message is omitted: it may quote a run."""
+    if isinstance(error, StoreError):
+        return str(error)
+    return f"{type(error).__name__}\n{''.join(traceback.format_tb(error.__traceback__))}"

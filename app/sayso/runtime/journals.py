@@ -1,14 +1,15 @@
-"""Runs' events in and out of the store, and word to those who follow them."""
+"""Reads and appends runs' events, and publishes each commit to the run's subscribers."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from sayso.core import events as e
 from sayso.core.personal.values import held_in
 from sayso.core.state import RunState
 from sayso.core.writes.index_entries import WriteIndexEntry
-from sayso.runtime.streams.subscribers import Subscriber
+from sayso.runtime.background import wait_event
 from sayso.store.errors import Removed
 from sayso.store.journal import payloads
 from sayso.store.journal.journal import Extent
@@ -16,12 +17,47 @@ from sayso.store.records import Entry, Fence, RunIndexFields, WriteIndexRow
 from sayso.store.store import Store
 from sayso.views.run import failure_class_of
 
-Committed = Callable[[RunState, Sequence[e.LoggedEvent]], None]
+MAX_BUFFERED_BYTES = 64 * 1024  # A subscriber that falls further behind reads from the store.
+
+OnCommit = Callable[[RunState, Sequence[e.LoggedEvent]], None]
+
+
+class Subscriber:
+    """Learns when a journal grows, and buffers the events that this process has committed."""
+
+    def __init__(self) -> None:
+        self.last_seq = 0
+        self._grown = asyncio.Event()
+        self._buffer: list[e.LoggedEvent] = []
+        self._size = 0
+
+    def publish(self, seq: int, events: Sequence[e.LoggedEvent] = (), size: int = 0) -> None:
+        """Record that the journal has reached `seq`. The same `seq` may be published twice."""
+        if seq > self.last_seq:
+            self.last_seq = seq
+            if self._size + size <= MAX_BUFFERED_BYTES:
+                self._buffer += events
+                self._size += size
+            self._grown.set()
+
+    async def wait_past(self, seq: int, seconds: float) -> bool:
+        """Wait for an event after `seq`. Return False if none comes in time."""
+        deadline = (now := asyncio.get_running_loop().time)() + seconds
+        while self.last_seq <= seq and now() < deadline:
+            self._grown.clear()
+            await wait_event(self._grown, deadline - now())
+        return self.last_seq > seq
+
+    def take(self, after: int) -> tuple[list[e.LoggedEvent], int] | None:
+        """Empty the buffer. Return the events past `after` and their size, or None on a gap."""
+        events, size = [each for each in self._buffer if each.seq > after], self._size
+        self._buffer, self._size = [], 0
+        return None if len(events) < self.last_seq - after else (events, size)
 
 
 class Journals:
-    def __init__(self, store: Store, committed: Committed = lambda run, events: None) -> None:
-        self._committed = committed
+    def __init__(self, store: Store, on_commit: OnCommit = lambda run, events: None) -> None:
+        self._on_commit = on_commit
         self._journal, self._runs = store.journal, store.runs
         self._subscribers: dict[str, set[Subscriber]] = {}
         self._appending: set[str] = set()
@@ -31,12 +67,12 @@ class Journals:
     ) -> list[e.LoggedEvent]:
         extent = await self._journal.measure(run_id, after)
         try:
-            return await self.events(extent, well_formed=well_formed) if extent else []
+            return await self.read_extent(extent, well_formed=well_formed) if extent else []
         except Removed:
             return []
 
-    async def events(self, extent: Extent, *, well_formed: bool) -> list[e.LoggedEvent]:
-        """With `well_formed`, for showing: U+FFFD stands for each lone surrogate."""
+    async def read_extent(self, extent: Extent, *, well_formed: bool) -> list[e.LoggedEvent]:
+        """With `well_formed`, replace each lone surrogate by U+FFFD, so that it can be shown."""
         return [
             e.LoggedEvent(entry.seq, entry.at, e.KINDS[entry.kind].model_validate(entry.data))
             async for page in self._journal.pages(extent, well_formed=well_formed)
@@ -44,91 +80,90 @@ class Journals:
         ]
 
     async def ends_with(self, run_id: str, events: Sequence[e.LoggedEvent]) -> bool:
+        """Check whether these events were stored, after a commit whose result is unknown."""
         stored = await self._journal.read(run_id, events[0].seq - 1)
         ours = [(logged.at, logged.event.kind) for logged in events]
         return [(entry.at, entry.kind) for entry in stored] == ours
 
     async def start(self, run: RunState, idempotency_key: str | None) -> None:
         start = run.start.model_copy(update={"context": run.start.context.as_stored()})
+        events = [e.LoggedEvent(1, run.began, start)]
+        entries, fields = _to_store(run, events, None)
         await self._journal.start(
-            run.id,
-            start.user.id,
-            start.conversation_id,
-            [_entry(e.LoggedEvent(1, run.began, start))],
-            _standing(run, run.journal[:1], None),
-            idempotency_key,
+            run.id, start.user.id, start.conversation_id, entries, fields, idempotency_key
         )
-        self._committed(run, run.journal)
+        self._on_commit(run, run.journal)
+        self._publish(run.id, events, (payloads.encode(entry.data) for entry in entries))
 
     async def append(
         self,
         run: RunState,
         events: Sequence[e.LoggedEvent],
-        marks: Sequence[WriteIndexEntry] = (),
+        writes: Sequence[WriteIndexEntry] = (),
         wake_at: float | None = None,
         fence: Fence | None = None,
     ) -> None:
-        """`run` is the state after these events. Raises `Conflict` if another writer came first."""
-
-        def to_store() -> tuple[list[Entry], RunIndexFields]:
-            return [_entry(logged) for logged in events], _standing(run, events, wake_at)
-
-        entries, standing = await asyncio.to_thread(to_store) if run.vault.is_large else to_store()
-        marked = [WriteIndexRow(m.key, m.fingerprint, m.lock, m.state, m.until) for m in marks]
+        """Raise `Conflict` if another writer came first. `run` is the state after the events."""
+        convert = partial(_to_store, run, events, wake_at)
+        entries, fields = await asyncio.to_thread(convert) if run.vault.is_large else convert()
+        rows = [WriteIndexRow(w.key, w.fingerprint, w.lock, w.state, w.until) for w in writes]
         self._appending.add(run.id)
         try:
-            encoded = await self._journal.append(run.id, entries, standing, marked, fence)
+            encoded = await self._journal.append(run.id, entries, fields, rows, fence)
         finally:
             self._appending.discard(run.id)
-        self._committed(run, events)
-        if followers := self._subscribers.get(run.id):
-            # Text that needs repair gets it on the way back from the store.
-            sendable = all(payloads.well_formed(each) == each for each in encoded)
-            for subscriber in followers:
-                subscriber.publish(
-                    events[-1].seq, events if sendable else (), sum(map(len, encoded))
-                )
+        self._on_commit(run, events)
+        self._publish(run.id, events, encoded)
 
     def announce(self, run_id: str, seq: int) -> None:
-        """The database says that the journal has reached `seq`."""
-        if run_id not in self._appending:  # Else it is most likely our own, soon to be handed on.
+        """Notify subscribers that the database has the journal up to `seq`."""
+        # During our own append this is most likely that commit, which is about to be published.
+        if run_id not in self._appending:
             for subscriber in self._subscribers.get(run_id, ()):
                 subscriber.publish(seq)
 
     async def poll_for_events(self) -> None:
-        """One query for all followers, who thus miss nothing when word from elsewhere is lost."""
+        """Check all subscribed runs in one query, in case a notification was lost."""
         if self._subscribers:
             for run_id, seq in await self._runs.positions(self._subscribers):
                 self.announce(run_id, seq)
 
     @contextmanager
-    def following(self, run_id: str) -> Iterator[Subscriber]:
-        """It hears of what is appended from now on, so read the journal inside it."""
-        subscriber = Subscriber()
-        followers = self._subscribers.setdefault(run_id, set())
-        followers.add(subscriber)
+    def subscribe(self, run_id: str) -> Iterator[Subscriber]:
+        """The subscriber gets only later commits, so read the journal after subscribing."""
+        subscribers = self._subscribers.setdefault(run_id, set())
+        subscribers.add(subscriber := Subscriber())
         try:
             yield subscriber
         finally:
-            followers.discard(subscriber)
-            if not followers:
+            subscribers.discard(subscriber)
+            if not subscribers:
                 del self._subscribers[run_id]
 
+    def _publish(
+        self, run_id: str, events: Sequence[e.LoggedEvent], encoded: Iterable[bytes]
+    ) -> None:
+        if subscribers := self._subscribers.get(run_id):
+            stored = b"".join(encoded)
+            # Events with a lone surrogate must be read from the store, which repairs them.
+            sendable = events if payloads.well_formed(stored) == stored else ()
+            for subscriber in subscribers:
+                subscriber.publish(events[-1].seq, sendable, len(stored))
 
-def _entry(logged: e.LoggedEvent) -> Entry:
-    return Entry(logged.seq, logged.at, logged.event.kind, logged.event.model_dump())
 
-
-def _standing(
-    run: RunState, news: Sequence[e.LoggedEvent], wake_at: float | None
-) -> RunIndexFields:
-    calls = (logged.event for logged in news if isinstance(logged.event, e.Called))
-    return RunIndexFields(
+def _to_store(
+    run: RunState, events: Sequence[e.LoggedEvent], wake_at: float | None
+) -> tuple[list[Entry], RunIndexFields]:
+    entries = [
+        Entry(each.seq, each.at, each.event.kind, each.event.model_dump()) for each in events
+    ]
+    calls = (logged.event for logged in events if isinstance(logged.event, e.Called))
+    return entries, RunIndexFields(
         status=run.status,
         outcome=run.end.outcome if run.end else None,
         failure_class=failure_class_of(run),
         wake_at=wake_at if run.waiting else None,
         approver=run.waiting.by if run.waiting else None,
         tools=frozenset(called.tool for called in calls if called.purpose in ("step", "undo")),
-        personal=tuple(map(vars, held_in((logged.event for logged in news), run))),
+        personal=tuple(map(vars, held_in((logged.event for logged in events), run))),
     )

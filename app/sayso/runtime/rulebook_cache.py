@@ -1,4 +1,4 @@
-"""Today's rulebook, and the earlier ones that journals name."""
+"""Caches the current rulebook, and the earlier ones that journals refer to by digest."""
 
 from collections.abc import Iterable, Mapping
 
@@ -18,12 +18,12 @@ class RulebookCache:
         self.rulebooks: dict[str, Rulebook] = {}
 
     async def current(self, continuing: Rulebook | None = None) -> Rulebook:
-        """A run that is `continuing` keeps the definitions of agents not yet seen since a start."""
+        """Agents that have not connected since start-up keep the tools they had in `continuing`."""
         live = self._servers.definitions()
         if continuing and (known := continuing.definitions()).keys() - live.keys():
-            return await self._shelve(Rulebook.of(self._configuration, {**known, **live}))
+            return await self._save(Rulebook.of(self._configuration, {**known, **live}))
         if self._latest is None or self._latest[0] is not live:
-            self._latest = live, await self._shelve(Rulebook.of(self._configuration, live))
+            self._latest = live, await self._save(Rulebook.of(self._configuration, live))
         return self._latest[1]
 
     async def get(self, digest: str) -> Rulebook:
@@ -34,7 +34,7 @@ class RulebookCache:
     async def all(self, digests: Iterable[str]) -> list[Rulebook]:
         return [await self.get(digest) for digest in dict.fromkeys(digests)]
 
-    async def _shelve(self, rulebook: Rulebook) -> Rulebook:
+    async def _save(self, rulebook: Rulebook) -> Rulebook:
         if rulebook.digest not in self.rulebooks:
             await self._stored.put(rulebook.digest, rulebook.model_dump(mode="json"))
         return self.rulebooks.setdefault(rulebook.digest, rulebook)

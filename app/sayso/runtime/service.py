@@ -1,11 +1,11 @@
-"""What people can ask of Sayso. The HTTP API and the command line both come here."""
+"""The operations that the HTTP API and the command line call: start, decide, cancel, undo."""
 
 import asyncio
 import secrets
 import threading
 import time
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -26,13 +26,14 @@ from sayso.language.values import load, lower
 from sayso.planning.prompts.builder import build_prompt
 from sayso.privacy.screening import Screen
 from sayso.privacy.vault import Reach, Secret, Vault
-from sayso.runtime.admission import Backlog, Quota
+from sayso.runtime.admission import Admission
 from sayso.runtime.dependencies import Dependencies
 from sayso.runtime.engine.runner import CONCURRENCY, Runner, runner_for
 from sayso.runtime.errors import KeyReused, NothingToUndo, NotYours
 from sayso.runtime.ports import Servers, Watcher
 from sayso.runtime.queries import RunQueries
 from sayso.runtime.rulebook_cache import Definitions
+from sayso.runtime.streams.watch import RunWatch
 from sayso.store.errors import Conflict, Duplicate, Unavailable
 from sayso.store.store import Store
 from sayso.telemetry.context import begin_trace
@@ -41,8 +42,7 @@ from sayso.views.run import run_view
 from sayso.views.schemas import RunView, Verification
 
 DATABASE_CHECK_SECONDS = 5
-CANCEL_PATIENCE = 1
-"""Seconds that a cancel waits to answer with a finished run. A write in flight may take longer."""
+CANCEL_WAIT_SECONDS = 1  # A write in flight can keep a cancelled run going for longer.
 
 
 @asynccontextmanager
@@ -54,7 +54,7 @@ async def run_service(
     concurrency: int = CONCURRENCY,
     telemetry: Telemetry | None = None,
 ) -> AsyncIterator["Service"]:
-    """Resumes every unfinished run, and on the way out lets writes in flight settle."""
+    """Resume every unfinished run. On exit, let the writes in flight settle."""
     deps = Dependencies(configuration, store, servers, watch, telemetry)
     runner = runner_for(deps, concurrency)
     async with deps.models, runner.running():
@@ -68,8 +68,7 @@ class Service:
         self.database_name = deps.store.database.name
         self.spent_tokens, self.cluster = deps.store.spent, deps.store.cluster
         self._known, self._detect = deps.conversations.known, deps.detector.detect
-        self._quota = Quota(deps.store.open_runs, deps.configuration.limits.open_runs)
-        self._backlog = Backlog(deps.store, deps.configuration.limits.queued_runs)
+        self._admission = Admission(deps.store, deps.configuration.limits)
 
     async def rulebook(self) -> Rulebook:
         """Return the rulebook that a run would start under now."""
@@ -101,7 +100,7 @@ class Service:
         await asyncio.shield(self.deps.store.removal.erase(user.id))
 
     async def queued(self) -> int:
-        """How many runs wait for a worker, in all replicas."""
+        """Count the runs that wait for a worker, across all replicas."""
         return await self._runner.queued()
 
     async def start(
@@ -112,41 +111,55 @@ class Service:
         *,
         undo_of: str | None = None,
     ) -> RunView:
-        # Shielded: a client that hangs up must not leave a run journaled and undriven.
-        return await asyncio.shield(self._start(user, request, idempotency_key, undo_of))
+        """Start a run and return its first state, or the earlier run that has this key."""
+        run, replaced = await self._new_run(user, request, undo_of)
+        started = run.journal[:1]  # Once it is submitted, `run` is the driver's to change.
+        if earlier_id := await asyncio.shield(self._submit(run, replaced, idempotency_key)):
+            return await self.queries.get(user, earlier_id)
+        return run_view(fold(started), await self.queries.loader.viewer(user, started))
 
-    async def _start(
-        self, user: User, request: Request, idempotency_key: str | None, undo_of: str | None
-    ) -> RunView:
-        run, overridden = await self._new_run(user, request, undo_of)
+    @asynccontextmanager
+    async def start_and_watch(
+        self, user: User, request: Request, idempotency_key: str | None = None
+    ) -> AsyncIterator[RunWatch]:
+        """Start a run with a watch already on it, which thus gets the events from memory."""
+        run, replaced = await self._new_run(user, request)
+        with ExitStack() as stack:
+            watch = stack.enter_context(self.queries.watch(user, run.id))
+            if earlier_id := await asyncio.shield(self._submit(run, replaced, idempotency_key)):
+                watch = stack.enter_context(self.queries.watch(user, earlier_id))
+            del run  # A stream can last long, and must not keep the run's state in memory.
+            yield watch
+
+    async def _submit(self, run: RunState, replaced: list[str], key: str | None) -> str | None:
+        """Journal the run and hand it to the runner. If the key was used, return that run's id.
+
+        Callers shield this, so that a disconnect cannot leave a run journaled but not driven.
+        """
+        start = run.start
         try:
-            async with (
-                self._quota.room_for(run, idempotency_key, overridden),
-                self._backlog.room_for(user.id, idempotency_key),
-            ):
-                await self.deps.journals.start(run, idempotency_key)
+            async with self._admission.admit(run, key, replaced):
+                await self.deps.journals.start(run, key)
         except Duplicate as duplicate:
-            first = fold((await self.queries.open(user, duplicate.run_id)).journal[:1]).start
-            if (first.request, first.undo_of) != (run.start.request, undo_of):
+            first = fold((await self.queries.open(start.user, duplicate.run_id)).journal[:1]).start
+            if (first.request, first.undo_of) != (start.request, start.undo_of):
                 raise KeyReused from None
-            return await self.queries.get(user, duplicate.run_id)
+            return duplicate.run_id
         try:
-            view = run_view(
-                run, await self.queries.reader(user, [e.LoggedEvent(1, run.at, run.start)])
-            )
-            for run_id in overridden:
-                await self.cancel(user, run_id)
+            for run_id in replaced:
+                await self.cancel(start.user, run_id)
         finally:
             self._runner.start(run)
-        return view
+        return None
 
     async def _new_run(
         self, user: User, request: Request, undo_of: str | None = None
     ) -> tuple[RunState, list[str]]:
-        context, overridden = ConversationContext(), list[str]()
+        """Build a run in memory. Also return the ids of the waiting runs that it replaces."""
+        context, replaced = ConversationContext(), list[str]()
         if request.conversation_id:
             recall = self.deps.conversations.recall
-            context, overridden = await recall(user.id, request.conversation_id)
+            context, replaced = await recall(user.id, request.conversation_id)
         conversation_id = request.conversation_id or f"con_{secrets.token_hex(12)}"
         memory = await self.deps.store.memory.get(user.id)
         detector = await self._known.detector(
@@ -160,14 +173,14 @@ class Service:
                 "goal": Goal(**screen(request.goal.model_dump())),
             }
         )
-        for name, kept in memory.items():
-            screen(lower(load(kept)), name)
-            screen.declare(load(kept))
-        screen(user.id, "id")  # A plan can read it, and the claims.
+        for name, stored in memory.items():
+            screen(lower(load(stored)), name)
+            screen.declare(load(stored))
+        screen(user.id, "id")  # A plan can read the user's id and claims.
         screen.claims(user.claims)
         personal = screen.found
         if detector.known and context.sources and self.deps.configuration.models:
-            personal += await asyncio.to_thread(_learnt_since, context, detector.known)
+            personal += await asyncio.to_thread(_known_values_in, context, detector.known)
         trace_id, traceparent = begin_trace()
         started = e.Started(
             personal=personal,
@@ -183,48 +196,50 @@ class Service:
             today=datetime.now(UTC).date().isoformat(),
             rulebook=(await self.deps.rulebook_cache.current()).digest,
         )
-        return fold([e.LoggedEvent(1, time.time(), started)]), overridden
+        return fold([e.LoggedEvent(1, time.time(), started)]), replaced
 
     async def decide(self, user: User, run_id: str, decision: e.Decided) -> RunView:
         await asyncio.shield(self._decide(user, run_id, decision))
         return await self.queries.get(user, run_id)
 
-    async def _decide(self, user: User, run_id: str, given: e.Decided) -> None:
+    async def _decide(self, user: User, run_id: str, decision: e.Decided) -> None:
         while True:
-            reader = await self.queries.open(user, run_id)
-            run, _ = await self.deps.conversations.resumed(reader.journal)
+            viewer = await self.queries.open(user, run_id)
+            run, _ = await self.deps.conversations.resumed(viewer.journal)
             row = await self.deps.store.runs.get(run_id)
             run.cancelled |= bool(row and row.cancel_requested)
             screen = Screen(await self._known.detector_for(self._detect, run))
-            screened = {"plan": screen(given.plan), "note": screen(given.note), "roles": user.roles}
-            if reader.is_requester:
+            changes = {"plan": screen(decision.plan), "note": screen(decision.note)}
+            if viewer.is_requester:
                 screen.claims(user.claims)
-                screened["claims"] = user.claims
-            decision = given.model_copy(update=screened | {"personal": screen.found})
-            logged = e.LoggedEvent(run.seq + 1, max(time.time(), run.at), decision)
-            check_decision(
-                run, decision, reader.permissions, logged.at, "planner" in reader.rulebook.models
-            )
+                changes["claims"] = user.claims
+            changes |= {"roles": user.roles, "personal": screen.found}
+            screened = decision.model_copy(update=changes)
+            logged = e.LoggedEvent(run.seq + 1, max(time.time(), run.at), screened)
+            has_planner = "planner" in viewer.rulebook.models
+            check_decision(run, screened, viewer.permissions, logged.at, has_planner)
             apply(run, logged)
             try:
                 await self.deps.journals.append(run, [logged])
             except Conflict:
-                continue  # Another decision, or a read-back, came first: judge ours again.
+                continue  # Another decision or a read-back came first, so check this one again.
             self.deps.watch("committed", logged)
             return self._runner.wake(run_id)
 
     async def cancel(self, user: User, run_id: str) -> RunView:
-        await self._own(user, run_id)
+        await self._load_own_run(user, run_id)
         await self.deps.store.runs.request_cancel(run_id)
         self._runner.wake(run_id)
-        return await self.queries.wait(user, run_id, CANCEL_PATIENCE, lambda now: now == "finished")
+        return await self.queries.wait(
+            user, run_id, CANCEL_WAIT_SECONDS, lambda status: status == "finished"
+        )
 
     async def undo(self, user: User, run_id: str, idempotency_key: str | None = None) -> RunView:
-        run = await self._own(user, run_id)
+        run = await self._load_own_run(user, run_id)
         if not run.end:
             raise NothingToUndo("The run has not finished. Cancel it, or wait for it.")
-        # Each write is undone at most once whatever is said here, so a repeated key may pass.
-        standing = await self.deps.conversations.still_standing(run)
+        # A request with a key may be a retry, so it passes. No write is ever undone twice.
+        standing = await self.deps.conversations.writes_to_undo(run)
         if not any(each.undo for each in standing) and not (idempotency_key and run.writes):
             raise NothingToUndo("The run has no write that still stands and can be undone.")
         request = Request(
@@ -233,37 +248,38 @@ class Service:
         return await self.start(user, request, idempotency_key, undo_of=run_id)
 
     async def verify(self, user: User, request: Request, edits: str | None = None) -> Verification:
-        """What the gates say of a plan, alone or as an edit of a run. Nothing is called or kept."""
+        """Check a plan at the gates, alone or as an edit of a run. Nothing is called or stored."""
         assert request.plan is not None
         plans = self.deps.plans
         await plans.revive(request.plan)
         run, _ = await self._new_run(user, request)
         rulebook = await self.deps.rulebook_cache.get(run.rulebook)
-        asked, goal, slots = run.start, run.start.request.goal, dict[str, Any]()
+        start, goal, slots = run.start, run.start.request.goal, dict[str, Any]()
         if edits:
-            run, _ = await self.deps.conversations.resumed((await self._own(user, edits)).journal)
-            run.vault, goal = run.vault.plus(asked.personal), goal_of(run)
+            edited = await self._load_own_run(user, edits)
+            run, _ = await self.deps.conversations.resumed(edited.journal)
+            run.vault, goal = run.vault.plus(start.personal), goal_of(run)
             slots = run.plan.planned.slots if run.plan else slots
-        check = partial(verify, run, rulebook, asked.request.plan or "", goal, slots, plans.down())
+        check = partial(verify, run, rulebook, start.request.plan or "", goal, slots, plans.down())
         report = await asyncio.to_thread(check) if run.start.context.sources else check()
         steps = describe(report, rulebook)
         return Verification(ok=report.ok, steps=steps, diagnostics=report.diagnostics)
 
     async def prompt(self, user: User, request: Request) -> tuple[e.Message, ...]:
-        """Exactly what the planner would first be shown, short of what a goal model adds."""
+        """Return the planner's first prompt, without what a goal model would add to it."""
         run, _ = await self._new_run(user, request)
         rulebook = await self.deps.rulebook_cache.get(run.rulebook)
         return build_prompt(run, rulebook, PlanTask(run.start.request.goal))
 
-    async def _own(self, user: User, run_id: str) -> RunState:
-        reader = await self.queries.open(user, run_id)
-        if not reader.is_requester:
-            raise NotYours("Only the person who asked for a run may edit, cancel or undo it.")
-        return fold(reader.journal)
+    async def _load_own_run(self, user: User, run_id: str) -> RunState:
+        viewer = await self.queries.open(user, run_id)
+        if not viewer.is_requester:
+            raise NotYours("Only the person who start for a run may edit, cancel or undo it.")
+        return fold(viewer.journal)
 
 
-def _learnt_since(context: ConversationContext, known: Vault) -> tuple[Secret, ...]:
-    """The values in a context that only another run has shown to be personal."""
+def _known_values_in(context: ConversationContext, known: Vault) -> tuple[Secret, ...]:
+    """Find the values in a context that only the user's other runs have shown to be personal."""
     inherited = Vault(context.secrets)
     found = (
         each for each in known.found_in(context.texts()) if not inherited.placeholder(each.value)

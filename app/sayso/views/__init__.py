@@ -1,1 +1,1 @@
-"""What clients see of a journal: the run, and its events."""
+"""Turns a journal into the run and the events that one viewer may see."""

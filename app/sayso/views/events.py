@@ -1,4 +1,4 @@
-"""A run's events as a client sees them: one for each entry of the journal, under the same id."""
+"""Builds the event that a client sees for each journal entry. Both have the same id."""
 
 from typing import Any
 
@@ -19,7 +19,8 @@ from sayso.views.run import (
 from sayso.views.schemas import EventView
 from sayso.views.viewer import Viewer
 
-_PLAIN = {
+# Viewers get these fields unchanged. A field that is in neither table is never shown.
+_PLAIN_FIELDS = {
     e.Resumed: ("interrupted",),
     e.Prompted: ("id", "step"),
     e.Replied: ("id", "model", "input_tokens", "output_tokens", "cost_usd", "ms", "withheld"),
@@ -34,9 +35,8 @@ _PLAIN = {
     e.Decided: ("digest", "action", "by"),
     e.Recovered: ("step", "failure_class", "action"),
 }
-"""The fields that anyone who may see the run gets as they are. What is not listed stays inside."""
 
-_MASKED = {
+_MASKED_FIELDS = {
     e.Prompted: ("prompt",),
     e.Replied: ("text", "error"),
     e.Critiqued: ("findings",),
@@ -47,47 +47,48 @@ _MASKED = {
 }
 
 
-def event_view(run: RunState, logged: e.LoggedEvent, reader: Viewer) -> EventView:
+def event_view(run: RunState, logged: e.LoggedEvent, viewer: Viewer) -> EventView:
     """`run` is the state just after the event."""
     event = logged.event
-    data = to_jsonable_python(_data(run, event, reader))
+    data = to_jsonable_python(_data(run, event, viewer))
     is_model = isinstance(event, e.Prompted | e.Replied)
     role = run.model_calls_by_id[data["id"]].prompted.model_role if is_model else event.role
-    about = {"run_id": run.id, "role": role, "at": to_jsonable_python(moment(logged.at))}
-    return EventView(id=logged.seq, event=event.kind, data=data | about)
+    common = {"run_id": run.id, "role": role, "at": to_jsonable_python(moment(logged.at))}
+    return EventView(id=logged.seq, event=event.kind, data=data | common)
 
 
-def _data(run: RunState, event: e.Event, reader: Viewer) -> Any:
+def _data(run: RunState, event: e.Event, viewer: Viewer) -> Any:
     match event:
         case e.Started() | e.Completed():
-            return run_view(run, reader)
+            return run_view(run, viewer)
         case e.Planned():
-            return plan_view(run, reader)
+            return plan_view(run, viewer)
         case e.Verified(version=version, ok=ok, diagnostics=found):
-            return {"version": version, "ok": ok, "diagnostics": diagnostics_view(found, reader)}
+            return {"version": version, "ok": ok, "diagnostics": diagnostics_view(found, viewer)}
         case e.Waiting():
-            return waiting_view(event, reader)
+            return waiting_view(event, viewer)
         case e.Checked():
-            return check_view(event, reader)
+            return check_view(event, viewer)
         case e.Token():
-            return {"text": reader.token(run.seq, event.text)}
+            return {"text": viewer.masked_token(run.seq, event.text)}
         case e.Remembered():
             return {"names": list(event.values)}
         case e.Called():
-            args = reader.masked(event.args) if reader.may_see(event) else {}
+            args = viewer.masked(event.args) if viewer.may_see_call(event) else {}
             names = {"step", "tool", "attempt", "purpose"}
             return event.model_dump(include=names) | {"call": event.id, "args": args}
-        case e.Replied(withheld=withheld) if withheld and not reader.permissions.allow(AUDIT):
+        case e.Replied(withheld=withheld) if withheld and not viewer.permissions.allow(AUDIT):
             event = event.model_copy(update={"text": WITHHELD})
         case e.Answered():
-            return _result(run, event, reader)
-    plain = event.model_dump(include=set(_PLAIN.get(type(event), ())))
-    return plain | reader.masked(event.model_dump(include=set(_MASKED.get(type(event), ()))))
+            return _tool_result(run, event, viewer)
+    plain = event.model_dump(include=set(_PLAIN_FIELDS.get(type(event), ())))
+    personal = event.model_dump(include=set(_MASKED_FIELDS.get(type(event), ())))
+    return plain | viewer.masked(personal)
 
 
-def _result(run: RunState, answer: e.Answered, reader: Viewer) -> dict[str, Any]:
+def _tool_result(run: RunState, answer: e.Answered, viewer: Viewer) -> dict[str, Any]:
     called, ok = run.tool_calls_by_id[answer.id].called, answer.reply == "ok"
-    visible = reader.may_see(called)
+    visible = viewer.may_see_call(called)
     return {
         "step": answer.step,
         "call": answer.id,
@@ -95,7 +96,7 @@ def _result(run: RunState, answer: e.Answered, reader: Viewer) -> dict[str, Any]
         "purpose": called.purpose,
         "ok": ok,
         "hidden": not visible,
-        "result": reader.masked(answer.result) if ok and visible else None,
-        "error": reader.masked(answer.error) if visible else None,
+        "result": viewer.masked(answer.result) if ok and visible else None,
+        "error": viewer.masked(answer.error) if visible else None,
         "ms": answer.ms,
     }

@@ -1,4 +1,4 @@
-"""A run as a client sees it."""
+"""Builds the `RunView` of a run's state, masked for one viewer."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -21,7 +21,7 @@ from sayso.views.schemas import StepStatus
 from sayso.views.viewer import Viewer
 
 _WRITE_STATUS: dict[str, StepStatus] = {"PASS": "done", "FAIL": "failed", "UNKNOWN": "unknown"}
-_MOST_TELLING_FIRST: tuple[StepStatus, ...] = ("running", "unknown", "failed", "done")
+_STATUS_PRECEDENCE: tuple[StepStatus, ...] = ("running", "unknown", "failed", "done")
 
 
 def moment(seconds: float) -> datetime:
@@ -34,11 +34,11 @@ def failure_class_of(run: RunState) -> FailureClass | None:
     return run.stops[0].failure_class if run.stops else None
 
 
-def run_view(run: RunState, reader: Viewer) -> schemas.RunView:
-    start, end, masked = run.start, run.end, reader.masked
+def run_view(run: RunState, viewer: Viewer) -> schemas.RunView:
+    start, end, masked = run.start, run.end, viewer.masked
     verdict = end and end.verdict
     if verdict:
-        checks = tuple(check_view(check, reader) for check in verdict.checks)
+        checks = tuple(check_view(check, viewer) for check in verdict.checks)
         missing = tuple(masked(verdict.missing_checks))
         verdict = verdict.model_copy(update={"checks": checks, "missing_checks": missing})
     goal = goal_of(run)
@@ -60,30 +60,27 @@ def run_view(run: RunState, reader: Viewer) -> schemas.RunView:
             limits=goal.limits,
             success=masked(goal.success),
         ),
-        plan=plan_view(run, reader),
-        diagnostics=diagnostics_view(run.diagnostics, reader),
-        waiting=waiting_view(run.waiting, reader) if run.waiting else None,
-        effects=[effect_view(run, write, reader) for write in run.writes.values()],
-        not_tried=_not_tried(end.not_tried, reader) if end and end.not_tried else None,
+        plan=plan_view(run, viewer),
+        diagnostics=diagnostics_view(run.diagnostics, viewer),
+        waiting=waiting_view(run.waiting, viewer) if run.waiting else None,
+        effects=[_effect_view(run, write, viewer) for write in run.writes.values()],
+        not_tried=_not_tried(end.not_tried, viewer) if end and end.not_tried else None,
         changes=tally(run, end.not_tried if end else None),
-        preview=[asked_view(step, masked) for step in end.preview] if end else [],
+        preview=[_shown_step_view(step, masked) for step in end.preview] if end else [],
         verdict=verdict or None,
         usage=_usage(run),
         trace_id=start.trace_id,
     )
 
 
-def _not_tried(left: e.NotTried, reader: Viewer) -> schemas.NotTriedView:
-    writes = [
-        schemas.UntriedView(
-            step=each.step,
-            tool=each.tool,
-            args=reader.masked(each.args),
-            summary=reader.masked(each.summary),
-        )
-        for each in left.writes
-    ]
-    return schemas.NotTriedView(count=left.count, more=left.more, writes=writes)
+def _not_tried(not_tried: e.NotTried, viewer: Viewer) -> schemas.NotTriedView:
+    writes = [schemas.UntriedView(**_write_fields(write, viewer)) for write in not_tried.writes]
+    return schemas.NotTriedView(count=not_tried.count, more=not_tried.more, writes=writes)
+
+
+def _write_fields(write: e.UntriedWrite | e.Intended, viewer: Viewer) -> dict[str, Any]:
+    args, summary = viewer.masked(write.args), viewer.masked(write.summary)
+    return {"step": write.step, "tool": write.tool, "args": args, "summary": summary}
 
 
 def _usage(run: RunState) -> schemas.Usage:
@@ -106,71 +103,69 @@ def _usage(run: RunState) -> schemas.Usage:
     )
 
 
-def check_view(check: e.Checked, reader: Viewer) -> e.Checked:
-    return check.model_copy(update={"name": reader.masked(check.name)})
+def check_view(check: e.Checked, viewer: Viewer) -> e.Checked:
+    return check.model_copy(update={"name": viewer.masked(check.name)})
 
 
-def diagnostics_view(diagnostics: Iterable[Diagnostic], reader: Viewer) -> list[Diagnostic]:
+def diagnostics_view(diagnostics: Iterable[Diagnostic], viewer: Viewer) -> list[Diagnostic]:
     return [
-        replace(each, message=reader.masked(each.message), hint=reader.masked(each.hint))
+        replace(each, message=viewer.masked(each.message), hint=viewer.masked(each.hint))
         for each in diagnostics
     ]
 
 
-def plan_view(run: RunState, reader: Viewer) -> schemas.PlanView | None:
+def plan_view(run: RunState, viewer: Viewer) -> schemas.PlanView | None:
     if run.plan is None:
         return None
-    planned, made = run.plan.planned, _exchanges_by_step(run)
+    planned, calls_by_step = run.plan.planned, _calls_by_step(run)
     shown = {
         each.id: each.args
         for each in (run.end.preview if run.end else run.waiting.steps if run.waiting else ())
     }
     steps = []
     for step in planned.steps:
-        args, tool_calls_by_id = shown.get(step.id) or step.args, made.get(step.id, [])
-        if len(tool_calls_by_id) == 1:
-            sent = {
-                identifier(name): value for name, value in tool_calls_by_id[0].called.args.items()
-            }
+        args, calls = shown.get(step.id) or step.args, calls_by_step.get(step.id, [])
+        if len(calls) == 1:
+            sent = {identifier(name): value for name, value in calls[0].called.args.items()}
             args = {name: sent.get(name, value) for name, value in args.items()}
-        details = vars(step) | {"args": reader.masked(args)}
-        steps.append(schemas.StepView(**details, status=_status(run, step, tool_calls_by_id)))
-    text = reader.masked(planned.text)
+        details = vars(step) | {"args": viewer.masked(args)}
+        steps.append(schemas.StepView(**details, status=_step_status(run, step, calls)))
+    text = viewer.masked(planned.text)
     return schemas.PlanView(version=planned.version, source=planned.source, text=text, steps=steps)
 
 
-def _exchanges_by_step(run: RunState) -> dict[str, list[ToolCallState]]:
+def _calls_by_step(run: RunState) -> dict[str, list[ToolCallState]]:
     found: dict[str, list[ToolCallState]] = {}
-    for call_id, exchange in run.tool_calls_by_id.items():
-        step = exchange.called.step
-        if call_id == f"v{run.version}/{step}" and (call_id in run.writes or not exchange.is_write):
-            found.setdefault(base_step(step), []).append(exchange)
+    for call_id, call in run.tool_calls_by_id.items():
+        step = call.called.step
+        if call_id == f"v{run.version}/{step}" and (call_id in run.writes or not call.is_write):
+            found.setdefault(base_step(step), []).append(call)
     return found
 
 
-def _status(
-    run: RunState, step: e.PlannedStep, tool_calls_by_id: list[ToolCallState]
-) -> StepStatus:
+def _step_status(run: RunState, step: e.PlannedStep, calls: list[ToolCallState]) -> StepStatus:
     assert run.plan
     waiting, end = run.waiting, run.end
     if waiting and waiting.wait == "approval" and _among(step, (s.id for s in waiting.steps)):
         return "waiting"
-    asked = [
-        c for c in run.model_calls_by_id.values() if c.prompted.id.startswith(f"v{run.version}/")
-    ]
-    if asked := [each for each in asked if _among(step, [each.prompted.step or ""])]:
-        stopped = _among(step, (stop.step or "" for stop in run.stops))
-        return "failed" if stopped else "done" if all(c.reply for c in asked) else "running"
+    stopped = _among(step, (stop.step or "" for stop in run.stops))
+    if replies := [
+        call.reply
+        for call in run.model_calls_by_id.values()
+        if call.prompted.id.startswith(f"v{run.version}/")
+        and _among(step, [call.prompted.step or ""])
+    ]:
+        return "failed" if stopped else "done" if all(replies) else "running"
     if step.tool == UNDO:
         undoing = (write.intent.id for write in run.writes.values() if write.intent.undoes)
-        tool_calls_by_id = [
+        calls = [
             run.tool_calls_by_id[call_id] for call_id in undoing if call_id in run.tool_calls_by_id
         ]
-    if statuses := {_call_status(run, exchange) for exchange in tool_calls_by_id}:
-        return next(status for status in _MOST_TELLING_FIRST if status in statuses)
+    if statuses := {_call_status(run, call) for call in calls}:
+        return next(status for status in _STATUS_PRECEDENCE if status in statuses)
     if _among(step, (call_id.partition("/")[2] for call_id in run.plan.reused)):
         return "reused"
-    if _among(step, (stop.step or "" for stop in run.stops)):
+    if stopped:
         return "failed"
     if end:
         return "planned" if _among(step, (each.id for each in end.preview)) else "skipped"
@@ -181,62 +176,55 @@ def _among(step: e.PlannedStep, steps: Iterable[str]) -> bool:
     return step.id in map(base_step, steps)
 
 
-def _call_status(run: RunState, exchange: ToolCallState) -> StepStatus:
-    if write := run.writes.get(exchange.called.id):
+def _call_status(run: RunState, call: ToolCallState) -> StepStatus:
+    if write := run.writes.get(call.called.id):
         busy = not write.settled and run.status == "running"
         return "running" if busy else _WRITE_STATUS[status_of(write)]
-    prefix = f"{exchange.called.id}/fallback"
-    stand_ins = (each for name, each in run.tool_calls_by_id.items() if name.startswith(prefix))
-    if exchange.ok or (exchange.falling_back and any(each.ok for each in stand_ins)):
+    prefix = f"{call.called.id}/fallback"
+    fallbacks = (each for name, each in run.tool_calls_by_id.items() if name.startswith(prefix))
+    if call.ok or (call.falling_back and any(each.ok for each in fallbacks)):
         return "done"
-    refused = exchange.answer and exchange.answer.reply in ("error", "invalid")
+    refused = call.answer and call.answer.reply in ("error", "invalid")
     return "failed" if refused or run.end else "running"
 
 
-def asked_view(step: e.ShownStep, masked: Callable[[Any], Any]) -> schemas.AskedStep:
+def _shown_step_view(step: e.ShownStep, masked: Callable[[Any], Any]) -> schemas.AskedStep:
+    personal = {name: masked(getattr(step, name)) for name in ("args", "summary", "reasons")}
     return schemas.AskedStep(
-        id=step.id,
-        tool=step.tool,
-        args=masked(step.args),
-        summary=masked(step.summary),
-        reasons=masked(step.reasons),
-        origins=step.origins,
-        undoable=step.undoable,
+        id=step.id, tool=step.tool, origins=step.origins, undoable=step.undoable, **personal
     )
 
 
-def waiting_view(waiting: e.Waiting, reader: Viewer) -> schemas.WaitingView:
-    masked = (lambda data: data) if reader.is_asked(waiting) else reader.masked
+def waiting_view(waiting: e.Waiting, viewer: Viewer) -> schemas.WaitingView:
+    masked = (lambda data: data) if viewer.may_approve(waiting) else viewer.masked
     return schemas.WaitingView(
         kind=waiting.wait,
         digest=waiting.digest,
         by=waiting.by,
         expires_at=moment(waiting.expires_at),
-        steps=[asked_view(step, masked) for step in waiting.steps],
-        findings=reader.masked([each.model_dump() for each in waiting.findings]),
+        steps=[_shown_step_view(step, masked) for step in waiting.steps],
+        findings=viewer.masked([each.model_dump() for each in waiting.findings]),
         reason=waiting.reason,
     )
 
 
-def effect_view(run: RunState, write: WriteState, reader: Viewer) -> schemas.EffectView:
-    intent, settled, reading = write.intent, write.settled, write.reading
-    note = settled.note if settled else reading.note if reading else "It has not been read back."
-    evidence = schemas.Evidence(note=reader.masked(note))
-    if reader.may_see_reads_of(run, intent.id):
-        evidence.before = reader.masked(lower(write.scope["before"]))
-        if reading and reading.after is not None:
-            evidence.after = reader.masked(lower(load(reading.after)))
-    undone = intent.key in reader.undone or any(
+def _effect_view(run: RunState, write: WriteState, viewer: Viewer) -> schemas.EffectView:
+    intent, read_back = write.intent, write.reading
+    latest = write.settled or read_back
+    note = latest.note if latest else "It has not been read back."
+    evidence = schemas.Evidence(note=viewer.masked(note))
+    if viewer.may_see_reads_of(run, intent.id):
+        evidence.before = viewer.masked(lower(write.scope["before"]))
+        if read_back and read_back.after is not None:
+            evidence.after = viewer.masked(lower(load(read_back.after)))
+    undone = intent.key in viewer.undone or any(
         other.intent.undoes == intent.key and status_of(other) == "PASS"
         for other in run.writes.values()
     )
-    requester = reader.user if reader.is_requester else run.authority.user
-    undoable = may_undo(write, reader.rulebook, reader.rulebook.permissions(requester))
+    requester = viewer.user if viewer.is_requester else run.authority.user
+    undoable = may_undo(write, viewer.rulebook, viewer.rulebook.permissions(requester))
     return schemas.EffectView(
-        step=intent.step,
-        tool=intent.tool,
-        args=reader.masked(intent.args),
-        summary=reader.masked(intent.summary),
+        **_write_fields(intent, viewer),
         verdict=status_of(write),
         evidence=evidence,
         undoable=undoable and not undone,

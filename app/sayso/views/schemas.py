@@ -1,4 +1,4 @@
-"""The public shape of a run."""
+"""The JSON models in which the API returns a run."""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -78,7 +78,7 @@ class NotTriedView(BaseModel):
     more: bool
     """There may have been others, whose number is unknown."""
     writes: list[UntriedView]
-    """The first of those that are counted."""
+    """The first few of the `count` writes."""
 
 
 class GoalView(Goal):
@@ -97,15 +97,15 @@ class ModelCall(BaseModel):
 
 class Usage(BaseModel):
     tool_calls: int
-    """The plan's own calls, which the limit counts."""
+    """The calls that the plan makes. Only these count against the limit."""
     all_calls: int
-    """With retries, undos, and the reads that contracts make."""
+    """Also counts retries, undos and the reads that contracts make."""
     seconds: float
     model_calls: int
     input_tokens: int
     output_tokens: int
     cost_usd: float
-    """Of the calls that have a price."""
+    """The total over the model calls whose price is known."""
     unpriced_calls: int
     """Model calls whose cost is unknown, and so is not in `cost_usd`."""
     models: list[ModelCall]
@@ -130,7 +130,7 @@ class RunView(BaseModel):
     effects: list[EffectView]
     not_tried: NotTriedView | None
     changes: str
-    """Code's account of the writes in one sentence, to show beside `answer`."""
+    """One sentence about the writes, to show beside `answer`. No model writes it."""
     preview: list[AskedStep]
     verdict: e.Verdict | None
     usage: Usage

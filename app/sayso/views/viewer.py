@@ -1,4 +1,4 @@
-"""Who is looking at a run, and so what is kept from them."""
+"""Decides what one user may see of a run, and masks personal values for them."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -18,16 +18,16 @@ from sayso.privacy.vault import DECLARED, Reach, Secret, Vault
 class Viewer:
     user: User
     rulebook: Rulebook
-    """Today's, for what the reader may see."""
+    """The current rulebook, which decides what the viewer may see."""
     journal: Sequence[e.LoggedEvent]
     rulebooks: Collection[Rulebook]
-    """Those of the run, for what was declared personal at the time."""
+    """The run's own rulebooks, which say what was declared personal at the time."""
     undone: Collection[str] = ()
     """The keys of this run's writes that have been undone since."""
     inherited: Sequence[Secret] = ()
     """The secrets of the run's context, which a stored journal leaves out."""
     known: Vault = field(default_factory=Vault)
-    """The personal values in the requester's other runs. Only another reader needs them."""
+    """The personal values in the requester's other runs. The requester needs no masks."""
 
     @cached_property
     def permissions(self) -> Permissions:
@@ -38,15 +38,16 @@ class Viewer:
         start = self.journal[0].event
         return isinstance(start, e.Started) and start.user.id == self.user.id
 
-    def is_asked(self, waiting: e.Waiting) -> bool:
+    def may_approve(self, waiting: e.Waiting) -> bool:
         return waiting.by is not None and self.permissions.allow(waiting.by)
 
     @property
-    def may_look(self) -> bool:
+    def may_see_run(self) -> bool:
         waits = (each.event for each in self.journal if isinstance(each.event, e.Waiting))
-        return self.is_requester or self.permissions.allow(AUDIT) or any(map(self.is_asked, waits))
+        approvals = map(self.may_approve, waits)
+        return self.is_requester or self.permissions.allow(AUDIT) or any(approvals)
 
-    def may_see(self, called: e.Called) -> bool:
+    def may_see_call(self, called: e.Called) -> bool:
         """A contract's reads are shown only to someone who could have made them."""
         tool = self.rulebook.tools.get(called.tool)
         if not called.by_contract or called.purpose == "undo":
@@ -54,16 +55,14 @@ class Viewer:
         return tool is not None and self.permissions.allow(tool.permission)
 
     def may_see_reads_of(self, run: RunState, call_id: str) -> bool:
-        inside = (
-            each for name, each in run.tool_calls_by_id.items() if name.startswith(f"{call_id}/")
-        )
-        return all(self.may_see(each.called) for each in inside)
+        calls, prefix = run.tool_calls_by_id, f"{call_id}/"
+        return all(self.may_see_call(calls[key].called) for key in calls if key.startswith(prefix))
 
     def masked(self, data: Any) -> Any:
         return data if self.is_requester else self._vault.mask(data, Reach.VIEWERS, self.known)
 
-    def token(self, seq: int, text: str) -> str:
-        """A piece of the reply, masked as a part of the whole, since a value may span several."""
+    def masked_token(self, seq: int, text: str) -> str:
+        """Mask one token of the reply as part of the whole, since a value may span tokens."""
         return text if self.is_requester else self._tokens.get(seq, "")
 
     @cached_property
@@ -72,51 +71,50 @@ class Viewer:
         for logged in self.journal:
             if isinstance(logged.event, e.Token):
                 tokens[logged.seq] = logged.event.text
-            elif tokens and isinstance(logged.event, e.Completed):  # Until then, more may follow.
+            elif tokens and isinstance(logged.event, e.Completed):  # No more tokens can follow.
                 ready = {seq: self.masked(text) for seq, text in tokens.items()}
         whole = self.masked("".join(tokens.values())) if ready else ""
         return ready if "".join(ready.values()) == whole else {max(ready): whole}
 
     @property
     def _vault(self) -> Vault:
-        # Not `cached_property`, whose lock in Python 3.11 would hold up every other reader.
+        # In Python 3.11, `cached_property` has one lock that would block every other viewer.
         if "vault" not in vars(self):
-            vars(self)["vault"] = self._collected()
+            vars(self)["vault"] = self._collect_secrets()
         vault: Vault = vars(self)["vault"]
         return vault
 
-    def _collected(self) -> Vault:
-        """All of the run's personal values, so that one found late is masked from the start."""
+    def _collect_secrets(self) -> Vault:
+        """Search the whole journal, so that a value found late is masked from the start."""
         found = list(self.inherited)
-        pieces: list[Secret] = []
+        fragments: list[Secret] = []
         calls: list[e.Called | e.ShownStep] = []
         for event in (logged.event for logged in self.journal):
             found += event.context.secrets if isinstance(event, e.Started) else ()
             found += event.personal if isinstance(event, e.Screened) else ()
-            pieces += event.leaves.secrets if isinstance(event, e.Completed) else ()
-            pieces += (
-                event.pieces if isinstance(event, e.Intended | e.Waiting | e.Recovered) else ()
-            )
+            fragments += event.leaves.secrets if isinstance(event, e.Completed) else ()
+            if isinstance(event, e.Intended | e.Waiting | e.Recovered):
+                fragments += event.pieces
             match event:
                 case e.UndoFound(writes=writes):
-                    pieces += (piece for each in writes for piece in each.write.pieces)
-                case e.Waiting(steps=asked) | e.Completed(preview=asked):
-                    calls += asked
+                    fragments += (piece for each in writes for piece in each.write.pieces)
+                case e.Waiting(steps=steps) | e.Completed(preview=steps):
+                    calls += steps
                 case e.Called():
                     calls.append(event)
-        found += _declared(item for call in calls for item in self._in_arguments(call))
-        # A reply goes out line by line.
-        parted = (each.value for each in found if not each.value.isprintable())
-        lines = (line for text in parted for line in text.splitlines() if line.strip())
-        return Vault([*found, *pieces, *_declared(lines)])
+        found += _declared(item for call in calls for item in self._personal_arguments(call))
+        # A reply is sent line by line, so each line of a value must be masked by itself.
+        multiline = (each.value for each in found if not each.value.isprintable())
+        lines = (line for text in multiline for line in text.splitlines() if line.strip())
+        return Vault([*found, *fragments, *_declared(lines)])
 
-    def _in_arguments(self, call: e.Called | e.ShownStep) -> Iterator[object]:
+    def _personal_arguments(self, call: e.Called | e.ShownStep) -> Iterator[object]:
         known = call.args if isinstance(call, e.Called) else call.origins
         for rulebook in self.rulebooks:
             tool = rulebook.tools.get(call.tool)
             for name, value in call.args.items():
-                to_come = name not in known and isinstance(value, dict) and "$unknown" in value
-                if tool and identifier(name) in tool.personal_arguments and not to_come:
+                is_unknown = name not in known and isinstance(value, dict) and "$unknown" in value
+                if tool and identifier(name) in tool.personal_arguments and not is_unknown:
                     yield from scalars(value)
 
 

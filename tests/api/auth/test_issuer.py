@@ -6,7 +6,7 @@ import time
 import pytest
 from joserfc.jwk import OctKey, RSAKey
 
-from sayso.api.auth.discovery import FRESH, PAUSE, USABLE
+from sayso.api.auth.discovery import MAX_STALE_SECONDS, MIN_INTERVAL_SECONDS, REFRESH_SECONDS
 from sayso.api.auth.issuer import claim_at
 from tests.support.issuer import AUDIENCE, bearer, issuing, new_key
 
@@ -73,13 +73,13 @@ async def test_keys_come_and_go_with_no_restart(world, later):
         old, new = issuer.keys[0], new_key("second")
         assert await status(ann, issuer.token(old)) == 200
         issuer.keys = [old, new]
-        later(PAUSE)
+        later(MIN_INTERVAL_SECONDS)
         assert await status(ann, issuer.token(new)) == 200
         issuer.keys = [new]
-        later(FRESH)
+        later(REFRESH_SECONDS)
         assert [await status(ann, issuer.token(key)) for key in (old, new)] == [401, 200]
         issuer.keys = []
-        later(FRESH)
+        later(REFRESH_SECONDS)
         assert await status(ann, issuer.token(new)) == 401
 
 
@@ -87,14 +87,14 @@ async def test_a_short_outage_locks_nobody_out_and_a_long_one_is_no_401(world, l
     async with issuing(world) as issuer, world.serving() as ann:
         assert await status(ann, issuer.token()) == 200
         issuer.down = True
-        later(USABLE - 1)
+        later(MAX_STALE_SECONDS - 1)
         assert [await status(ann, issuer.token(sub=name)) for name in "abc"] == [200] * 3
         later(1)
         refused = await me(ann, issuer.token())
         assert (refused.status_code, refused.headers["Retry-After"]) == (503, "5")
         assert issuer.fetches == 2
         issuer.down = False
-        later(PAUSE)
+        later(MIN_INTERVAL_SECONDS)
         assert await status(ann, issuer.token()) == 200
 
 
@@ -105,7 +105,7 @@ async def test_unknown_key_ids_cause_no_flood_of_fetches(world, later):
             assert set(await asyncio.gather(*(status(ann, each) for each in tokens))) == {401}
             assert await status(ann, tokens[0]) == 401
             assert issuer.fetches == fetches
-            later(PAUSE)
+            later(MIN_INTERVAL_SECONDS)
 
 
 async def test_what_an_issuer_publishes_is_checked_and_the_log_says_why(world, later, caplog):
@@ -120,7 +120,7 @@ async def test_what_an_issuer_publishes_is_checked_and_the_log_says_why(world, l
             issuer.metadata = wrong
             assert await status(ann, issuer.token()) == 503
             assert cause in caplog.messages[-1]
-            later(PAUSE)
+            later(MIN_INTERVAL_SECONDS)
         issuer.metadata, issuer.metadata_path = {}, "/.well-known/oauth-authorization-server/realm"
         assert await status(ann, issuer.token()) == 200
 

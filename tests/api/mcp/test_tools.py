@@ -12,7 +12,7 @@ import yaml
 from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
 
-from sayso.api.middleware.body_limit import MAX_BODY
+from sayso.api.middleware.input_checks import MAX_BODY_BYTES
 from sayso.api.routes.oidc import METADATA
 from tests.api.auth.test_sessions import ANN, csrf_of
 from tests.support.docs import blocks
@@ -178,7 +178,7 @@ async def test_the_door_is_the_apis_but_takes_no_cookie(world, stopped_clock):
         assert (await ann.http.post("/mcp", json=PING, headers=ACCEPT | csrf)).status_code == 401
         assert await status({"Origin": "https://other.test"}) == 403
         assert await status({"Origin": "https://host.test"}) == 200
-        assert await status(content=b" " * (MAX_BODY + 1)) == 413
+        assert await status(content=b" " * (MAX_BODY_BYTES + 1)) == 413
         assert 429 in [await status() for _ in range(2)]
 
 

@@ -7,7 +7,7 @@ import httpx2
 import pytest
 from anyio.from_thread import start_blocking_portal
 
-from sayso.api.middleware.body_limit import MAX_DEPTH
+from sayso.api.middleware.input_checks import MAX_BODY_BYTES, MAX_DEPTH
 from sayso.config.settings import Settings
 from sayso.contracts.roles import User
 from tests.support.issuer import bearer
@@ -85,6 +85,23 @@ async def test_a_stream_tells_nothing_more_once_its_token_has_run_out(world, lat
             later(400)
             await ann.decide(run)
             assert [each async for each in events] == []
+
+
+async def test_a_large_body_gets_a_problem_document_with_or_without_a_content_length(world):
+    largest = b'{"plan": "pass"}'.ljust(MAX_BODY_BYTES)
+
+    async def chunked(body):
+        yield body
+
+    async def verify(content):
+        return await ann.request("POST", "/v1/plans/verify", JSON, content=content)
+
+    async with world.serving() as ann:
+        for frame in (bytes, chunked):
+            assert (await verify(frame(largest))).status_code == 200
+            refused = await verify(frame(largest + b" "))
+            assert refused.headers["Content-Type"] == "application/problem+json"
+            assert (refused.status_code, str(MAX_BODY_BYTES) in refused.text) == (413, True)
 
 
 async def test_brackets_in_text_are_not_nesting(world):

@@ -2,7 +2,8 @@ import asyncio
 
 import pytest
 
-from tests.support.world import INTENT, PAY
+from sayso.runtime.streams.loader import JournalLoader
+from tests.support.world import INTENT, PAY, read_events
 
 pytestmark = pytest.mark.anyio
 
@@ -22,6 +23,23 @@ async def test_a_client_that_drops_and_returns_gets_every_event_once(world):
         past_the_end = {"Last-Event-ID": str(len(seen))}
         response = await ann.request("GET", f"/v1/runs/{run['id']}/events", past_the_end)
         assert response.status_code == 204
+
+
+@pytest.mark.sqlite
+async def test_a_streamed_start_reads_nothing_back_and_a_retry_streams_the_same(world, monkeypatch):
+    async def start_and_stream():
+        headers = {"Accept": "text/event-stream", "Idempotency-Key": "k"}
+        response = await ann.request("POST", "/v1/runs", headers, json=DEPOSIT)
+        return response.headers["Location"], [event async for event in read_events(response)]
+
+    async with world.serving() as ann:
+        with monkeypatch.context() as patch:
+            patch.delattr(JournalLoader, "load")
+            location, events = await start_and_stream()
+        assert location == f"/v1/runs/{events[0]['data']['id']}"
+        assert events == await ann.events(events[0]["data"])
+        assert await start_and_stream() == (location, events)
+    assert events[-1]["data"]["outcome"] == "VERIFIED_SUCCESS"
 
 
 async def test_the_database_holds_nothing_in_the_clear(world):

@@ -16,8 +16,8 @@ import pytest
 
 from sayso.api.streaming import spool
 from sayso.contracts.roles import User
-from sayso.runtime import queries
-from sayso.runtime.streams import cache, loader, subscribers
+from sayso.runtime import journals
+from sayso.runtime.streams import loader, watch
 from tests.support.world import PAY
 
 pytestmark = pytest.mark.anyio
@@ -29,16 +29,16 @@ MB = 1_000_000
 @pytest.fixture
 def no_room(monkeypatch):
     """Only the latest reader keeps its journal and its output in memory."""
-    monkeypatch.setattr(cache, "BUDGET", 0)
-    monkeypatch.setattr(spool, "MAX_IN_MEMORY", 0)
+    monkeypatch.setattr(watch, "MAX_CACHED_BYTES", 0)
+    monkeypatch.setattr(spool, "MAX_MEMORY_BYTES", 0)
 
 
 async def test_readers_that_lose_their_place_at_every_step_get_the_same(
     world, no_room, monkeypatch
 ):
-    monkeypatch.setattr(queries, "MIN_BATCH", 0)
-    monkeypatch.setattr(subscribers, "MAX_HANDED", 0)
-    monkeypatch.setattr(loader, "LARGE", 0)
+    monkeypatch.setattr(watch, "MIN_BATCH_BYTES", 0)
+    monkeypatch.setattr(journals, "MAX_BUFFERED_BYTES", 0)
+    monkeypatch.setattr(loader, "LARGE_JOURNAL_BYTES", 0)
     async with world.serving() as ann:
         run = await ann.run(PAY)
         streams = asyncio.gather(*(ann.stream(run) for _ in range(3)))
@@ -113,10 +113,10 @@ def test_output_waits_on_disk_encrypted_and_the_oldest_is_dropped_when_that_is_f
         return tempfile.NamedTemporaryFile(dir=tmp_path)
 
     monkeypatch.setattr(tempfile, "TemporaryFile", named)
-    monkeypatch.setattr(spool, "MAX_ON_DISK", 150_000)
+    monkeypatch.setattr(spool, "MAX_DISK_BYTES", 150_000)
     waiting, text = spool.Spool(), b"a canary. " * 10_000
     with ExitStack() as held:
-        oldest, older, _ = (held.enter_context(waiting.holding(spool.Output(text))) for _ in "abc")
+        oldest, older, _ = (held.enter_context(waiting.add(spool.Output(text))) for _ in "abc")
         [file] = tmp_path.iterdir()
         assert (file.stat().st_size, b"canary" in file.read_bytes()) == (len(text), False)
         assert b"".join(iter(older.read, b"")) == text

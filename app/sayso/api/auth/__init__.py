@@ -1,1 +1,1 @@
-"""Who the caller is, and what they may call."""
+"""Authentication and permissions: tokens, sessions and the identity provider."""

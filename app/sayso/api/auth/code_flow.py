@@ -1,4 +1,4 @@
-"""Sayso as the identity provider's client: the authorization code flow with PKCE."""
+"""The authorization code flow with PKCE, in which Sayso is the identity provider's client."""
 
 import asyncio
 import logging
@@ -14,7 +14,7 @@ from joserfc.errors import JoseError
 from pydantic import BaseModel, Field
 
 from sayso.api.auth.discovery import TIMEOUT, Endpoints, IssuerDown, http_options
-from sayso.api.auth.issuer import LEEWAY, MCP_SCOPE, Issuer
+from sayso.api.auth.issuer import LEEWAY_SECONDS, MCP_SCOPE, Issuer
 from sayso.api.auth.tokens import BadToken, TokenClaims
 from sayso.config.settings import Settings
 
@@ -29,7 +29,7 @@ def _secret() -> str:
 
 
 class SignInAttempt(BaseModel):
-    """One try at signing in. The browser keeps it, sealed, while it is at the provider."""
+    """The state of one sign-in. An encrypted cookie holds it while the user is at the provider."""
 
     redirect_uri: str
     page: str
@@ -41,7 +41,7 @@ class SignInAttempt(BaseModel):
 
 @dataclass(frozen=True, slots=True)
 class Grant:
-    token_claims: TokenClaims
+    claims: TokenClaims
     refresh_token: str | None = field(repr=False)
 
 
@@ -52,15 +52,15 @@ class CodeFlow:
         self._parameters: dict[str, Any] = dict(parse_qsl(settings.oidc_parameters))
         self._resource = {k: v for k, v in self._parameters.items() if k == "resource"}
 
-    async def begin(self, attempt: SignInAttempt, *, ask_again: bool) -> str:
-        """Where to send the browser. `ask_again` passes over the provider's own session."""
+    async def begin(self, attempt: SignInAttempt, *, force_login: bool) -> str:
+        """Return the provider's sign-in URL. `force_login` ignores the provider's own session."""
         async with self._client() as (client, endpoints):
-            own = {"nonce": attempt.nonce, "redirect_uri": attempt.redirect_uri}
+            ours = {"nonce": attempt.nonce, "redirect_uri": attempt.redirect_uri}
             url, _ = client.create_authorization_url(
-                _offered(endpoints.authorization_endpoint),
+                _required(endpoints.authorization_endpoint),
                 attempt.state,
                 attempt.verifier,
-                **self._parameters | own | ({"prompt": "login"} if ask_again else {}),
+                **self._parameters | ours | ({"prompt": "login"} if force_login else {}),
             )
         return url
 
@@ -69,35 +69,37 @@ class CodeFlow:
         from authlib.oidc.core import CodeIDToken
 
         async with self._client() as (client, endpoints):
-            answer = await client.fetch_token(
-                _offered(endpoints.token_endpoint),
+            tokens = await client.fetch_token(
+                _required(endpoints.token_endpoint),
                 grant_type="authorization_code",
                 code=code,
                 code_verifier=attempt.verifier,
                 redirect_uri=attempt.redirect_uri,
                 **self._resource,
             )
-        proof = await self._issuer.verified(str(answer.get("id_token")), self._client_id)
+        id_token = await self._issuer.verify(str(tokens.get("id_token")), self._client_id)
         expected = {
             "nonce": attempt.nonce,
             "client_id": self._client_id,
-            "access_token": str(answer.get("access_token")),
+            "access_token": str(tokens.get("access_token")),
         }
         try:
             now = int(self._issuer.clock.now())
-            CodeIDToken(proof.claims, proof.header, params=expected).validate(now, LEEWAY)
+            CodeIDToken(id_token.claims, id_token.header, params=expected).validate(
+                now, LEEWAY_SECONDS
+            )
         except JoseError as error:
             raise BadToken(f"The ID token is not this attempt's: {error.description}.") from None
-        return await self._grant(answer)
+        return await self._grant(tokens)
 
     async def refresh(self, refresh_token: str) -> Grant:
         async with self._client() as (client, endpoints):
-            url = _offered(endpoints.token_endpoint)
-            answer = await client.refresh_token(url, refresh_token, scope=None, **self._resource)
-        return await self._grant(answer)
+            url = _required(endpoints.token_endpoint)
+            tokens = await client.refresh_token(url, refresh_token, scope=None, **self._resource)
+        return await self._grant(tokens)
 
     async def revoke(self, refresh_token: str) -> None:
-        """As far as the provider lets us. Our own session is over either way."""
+        """Ignore any failure, since Sayso's own session has ended either way."""
         with suppress(BadToken, IssuerDown):
             async with self._client() as (client, endpoints):
                 if url := endpoints.revocation_endpoint:
@@ -108,16 +110,16 @@ class CodeFlow:
         query = {"client_id": self._client_id, "post_logout_redirect_uri": back_to}
         return url and str(httpx2.URL(url).copy_merge_params(query))
 
-    async def _grant(self, answer: dict[str, Any]) -> Grant:
-        token_claims = await self._issuer.check(str(answer.get("access_token")))
-        if token_claims.mcp_only:  # A session could decide.
+    async def _grant(self, tokens: dict[str, Any]) -> Grant:
+        claims = await self._issuer.verify_access_token(str(tokens.get("access_token")))
+        if claims.mcp_only:  # A session would let an agent approve its own writes.
             raise BadToken(f"A token with the scope {MCP_SCOPE} opens no session.")
-        refresh_token = answer.get("refresh_token")
-        return Grant(token_claims, refresh_token if isinstance(refresh_token, str) else None)
+        refresh_token = tokens.get("refresh_token")
+        return Grant(claims, refresh_token if isinstance(refresh_token, str) else None)
 
     @asynccontextmanager
     async def _client(self) -> AsyncIterator[tuple["AsyncOAuth2Client", Endpoints]]:
-        """A new one each time, since it remembers the last token that it fetched."""
+        """Create a client for each use, since a client remembers the last token that it fetched."""
         from authlib.integrations.httpx_client import AsyncOAuth2Client, OAuthError
 
         endpoints = (await self._issuer.discovery.current()).endpoints
@@ -144,7 +146,7 @@ class CodeFlow:
             raise IssuerDown("The identity provider cannot be reached.") from None
 
 
-def _offered(endpoint: str | None) -> str:
+def _required(endpoint: str | None) -> str:
     if endpoint is None:
         raise BadToken("The identity provider publishes no endpoints for the code flow.")
     return endpoint

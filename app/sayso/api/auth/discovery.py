@@ -1,4 +1,4 @@
-"""What an issuer publishes, its endpoints and its keys, kept fresh without leaning on it."""
+"""Fetches and caches an issuer's endpoints and keys, so that a short outage does no harm."""
 
 import asyncio
 import ipaddress
@@ -19,22 +19,18 @@ from sayso.config.addresses import is_loopback, private_address
 
 log = logging.getLogger(__name__)
 
-FRESH = 60
-"""Seconds until the keys are fetched again, and so until a withdrawn one stops working."""
-USABLE = 3600
-"""Seconds that the last keys serve while the issuer is down."""
-PAUSE = 5
-"""The least seconds between fetches, whatever key ids arrive."""
-PATIENCE = 1
-"""Seconds that a request waits for fresh keys when the old ones would do."""
+REFRESH_SECONDS = 60  # A withdrawn key stops working within this time.
+MAX_STALE_SECONDS = 3600  # While the issuer is down, its last keys are used for this long.
+MIN_INTERVAL_SECONDS = 5  # Between fetches, however many unknown key ids arrive.
+PATIENCE = 1  # How long a request waits for new keys when the old ones would do.
 TIMEOUT = 5
-MAX_BYTES = 2**20
+MAX_RESPONSE_BYTES = 2**20
 
 Endpoint = Annotated[str, AfterValidator(private_address)]
 
 
 class IssuerDown(Exception):
-    """The identity provider cannot say now. Trying again later may work."""
+    """The identity provider cannot be used now. A retry may work."""
 
 
 class Endpoints(BaseModel):
@@ -52,7 +48,7 @@ class _KeySet(BaseModel):
 
 
 @dataclass(frozen=True, slots=True)
-class Published:
+class IssuerMetadata:
     endpoints: Endpoints
     keys: tuple[Key, ...]
     at: float
@@ -68,57 +64,57 @@ def http_options(issuer: str) -> dict[str, Any]:
 class Discovery:
     def __init__(self, issuer: str) -> None:
         self._issuer = issuer
-        self._published: Published | None = None
-        self._trouble: str | None = None
+        self._cached: IssuerMetadata | None = None
+        self._failure: str | None = None
         self._fetching: asyncio.Task[None] | None = None
         self._tried_at = -math.inf
 
-    async def current(self, key_id: object = None) -> Published:
-        """Fetches again if what it has is old, or lacks that key."""
-        serves = self._usable(key_id)
-        if not serves or time.monotonic() - serves.at >= FRESH:
-            if not self._fetching and time.monotonic() - self._tried_at >= PAUSE:
+    async def current(self, key_id: object = None) -> IssuerMetadata:
+        """Return the cached metadata, after a new fetch if it is old or lacks this key."""
+        usable = self._usable(key_id)
+        if not usable or time.monotonic() - usable.at >= REFRESH_SECONDS:
+            if not self._fetching and time.monotonic() - self._tried_at >= MIN_INTERVAL_SECONDS:
                 self._fetching = asyncio.create_task(self._refresh())
-            if self._fetching and not (serves and self._trouble):
-                await asyncio.wait([self._fetching], timeout=PATIENCE if serves else None)
-        if self._published and (not self._trouble or self._usable(key_id)):
-            return self._published
+            if self._fetching and not (usable and self._failure):
+                await asyncio.wait([self._fetching], timeout=PATIENCE if usable else None)
+        if self._cached and (not self._failure or self._usable(key_id)):
+            return self._cached
         raise IssuerDown("The identity provider cannot be reached. Sayso's log says why.")
 
-    def _usable(self, key_id: object) -> Published | None:
-        held = self._published
-        young = held and time.monotonic() - held.at < USABLE
-        return held if held and young and held.keys_named(key_id) else None
+    def _usable(self, key_id: object) -> IssuerMetadata | None:
+        cached = self._cached
+        is_recent = cached and time.monotonic() - cached.at < MAX_STALE_SECONDS
+        return cached if cached and is_recent and cached.keys_named(key_id) else None
 
     async def _refresh(self) -> None:
         try:
             async with asyncio.timeout(TIMEOUT):
-                self._published, self._trouble = await self._fetch(), None
+                self._cached, self._failure = await self._fetch(), None
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, RecursionError) as error:
-            if (trouble := _cause(error)) != self._trouble:
-                log.warning("The issuer %s cannot be used: %s", self._issuer, trouble)
-            self._trouble = trouble
+            if (failure := _cause(error)) != self._failure:
+                log.warning("The issuer %s cannot be used: %s", self._issuer, failure)
+            self._failure = failure
         finally:
             self._fetching, self._tried_at = None, time.monotonic()
 
-    async def _fetch(self) -> Published:
-        await _require_nearby(self._issuer)
+    async def _fetch(self) -> IssuerMetadata:
+        await _require_private_address(self._issuer)
         async with httpx2.AsyncClient(**http_options(self._issuer)) as http:
-            endpoints = Endpoints.model_validate(await self._metadata(http))
+            endpoints = Endpoints.model_validate(await self._discovery_document(http))
             if endpoints.issuer != self._issuer:
                 name = endpoints.issuer[:200]
                 raise ValueError(f"it calls itself {name}, which SAYSO_OIDC_ISSUER must equal")
             for url in endpoints.jwks_uri, endpoints.token_endpoint, endpoints.revocation_endpoint:
-                await _require_nearby(url or self._issuer)
+                await _require_private_address(url or self._issuer)
             listed = _KeySet.model_validate(await _get(http, endpoints.jwks_uri)).keys
         keys = []
         for each in listed:
-            with suppress(JoseError, ValueError, TypeError, KeyError):  # The others still serve.
+            with suppress(JoseError, ValueError, TypeError, KeyError):  # Skip only the bad key.
                 keys.append(import_key(each))
-        return Published(endpoints, tuple(keys), time.monotonic())
+        return IssuerMetadata(endpoints, tuple(keys), time.monotonic())
 
-    async def _metadata(self, http: httpx2.AsyncClient) -> Any:
-        """OpenID Connect's document; from a plain OAuth server, that of RFC 8414."""
+    async def _discovery_document(self, http: httpx2.AsyncClient) -> Any:
+        """Fetch OpenID Connect's document, or RFC 8414's from a plain OAuth server."""
         url = httpx2.URL(self._issuer)
         path = url.path.rstrip("/")
         try:
@@ -131,8 +127,8 @@ class Discovery:
         )
 
 
-async def _require_nearby(url: str) -> None:
-    """Plain http may go to a name under `localhost`, but a resolver can send that name anywhere.
+async def _require_private_address(url: str) -> None:
+    """Plain HTTP is allowed to names under `localhost`, but a resolver can point those anywhere.
 
     A private address passes, since that is how one container finds another.
     """
@@ -148,8 +144,8 @@ async def _get(http: httpx2.AsyncClient, url: httpx2.URL | str) -> Any:
     async with http.stream("GET", url) as response:
         async for chunk in response.raise_for_status().aiter_bytes():
             body += chunk
-            if len(body) > MAX_BYTES:
-                raise ValueError(f"{url} has more than {MAX_BYTES} bytes")
+            if len(body) > MAX_RESPONSE_BYTES:
+                raise ValueError(f"{url} has more than {MAX_RESPONSE_BYTES} bytes")
     return json.loads(body)
 
 

@@ -1,38 +1,89 @@
-"""Checking an identity provider's tokens, and reading a user out of them."""
+"""Verifies an identity provider's tokens by that provider's clock, and reads the user from them."""
 
+import asyncio
+import logging
+import math
+import secrets
 import time
 from collections.abc import Collection, Iterator
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from typing import Any
 
+import httpx2
 from joserfc import jws, jwt
 from joserfc.errors import ClaimError, ExpiredTokenError, JoseError
 
-from sayso.api.auth.discovery import Discovery
-from sayso.api.auth.issuer_clock import IssuerClock
+from sayso.api.auth.discovery import (
+    MIN_INTERVAL_SECONDS,
+    PATIENCE,
+    REFRESH_SECONDS,
+    Discovery,
+    http_options,
+)
 from sayso.api.auth.tokens import BadToken, TokenClaims
 from sayso.config.settings import Settings
 from sayso.contracts.roles import User
+from sayso.runtime.engine.clock import steady
 from sayso.store.journal.journal import MAX_ID_LENGTH
+
+log = logging.getLogger(__name__)
 
 ALGORITHMS = (
     *(f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512)),
     *("EdDSA", "Ed25519"),
 )
 """Public-key signatures only: with a shared secret, the published key would sign tokens."""
-LEEWAY = 30
-"""Seconds by which clocks may differ."""
-MAX_TOKEN = 16_000
-NEVER = 2**40
+LEEWAY_SECONDS = 30  # How far clocks may differ.
+MAX_TOKEN_LENGTH = 16_000
+MAX_EXPIRY = 2**40
 MCP_SCOPE = "sayso:mcp"
 
 _MALFORMED = (JoseError, ValueError, TypeError, KeyError, AttributeError, RecursionError)
 
 
 class _Signatures(jws.JWSRegistry):
-    max_header_length = MAX_TOKEN  # Some providers put a certificate there.
+    max_header_length = MAX_TOKEN_LENGTH  # Some providers put a certificate there.
 
 
 _SIGNATURES = _Signatures(algorithms=ALGORITHMS, strict_check_header=False)
+
+
+class IssuerClock:
+    """Follows the issuer's time when ours is wrong, which would otherwise refuse every token."""
+
+    def __init__(self, issuer: str) -> None:
+        self._issuer = issuer
+        self._offset: float | None = None  # From the steady clock. None while our time is right.
+        self._fetched_at = -math.inf
+        self._fetching = asyncio.Lock()
+
+    def now(self) -> float:
+        return time.time() if self._offset is None else steady() + self._offset
+
+    async def sync(self, url: str, *, suspect: bool) -> None:
+        """Read the issuer's `Date` header if a token's times look wrong or the offset is old."""
+        if not suspect and (self._offset is None or steady() - self._fetched_at < REFRESH_SECONDS):
+            return
+        async with self._fetching:
+            if steady() - self._fetched_at >= MIN_INTERVAL_SECONDS:
+                with suppress(httpx2.HTTPError, OSError, KeyError, ValueError, OverflowError):
+                    self._set_offset(await self._fetch_time(url))
+                self._fetched_at = steady()
+
+    async def _fetch_time(self, url: str) -> float:
+        # A cached, old date would let expired tokens in, so the URL is made unique.
+        unique = httpx2.URL(url).copy_add_param("nonce", secrets.token_hex(8))
+        async with httpx2.AsyncClient(**http_options(self._issuer)) as http:
+            async with asyncio.timeout(PATIENCE):
+                headers = (await http.head(unique, headers={"Cache-Control": "no-cache"})).headers
+        return parsedate_to_datetime(headers["date"]).timestamp() + int(headers.get("age", 0))
+
+    def _set_offset(self, theirs: float) -> None:
+        differs = abs(theirs - time.time()) > LEEWAY_SECONDS
+        if differs and self._offset is None:
+            log.warning("The issuer's clock differs from ours by %+d s.", theirs - time.time())
+        self._offset = theirs - steady() if differs else None
 
 
 class Issuer:
@@ -40,22 +91,22 @@ class Issuer:
         assert settings.oidc_issuer and settings.oidc_audience
         self.url, self._audience = settings.oidc_issuer, settings.oidc_audience
         self.discovery = Discovery(self.url)
-        self.clock = IssuerClock(self.url, LEEWAY)
+        self.clock = IssuerClock(self.url)
         self._settings, self._roles = settings, roles
 
-    async def check(self, access_token: str) -> TokenClaims:
-        claims = (await self.verified(access_token, self._audience)).claims
-        ahead = round(self.clock.now() - time.time())  # A ticket's times are by our own clock.
-        user, expires_at = self._user(claims), int(min(claims["exp"], NEVER)) - ahead
+    async def verify_access_token(self, access_token: str) -> TokenClaims:
+        claims = (await self.verify(access_token, self._audience)).claims
+        ahead = round(self.clock.now() - time.time())  # `TokenClaims` uses our own clock.
+        user, expires_at = self._user(claims), int(min(claims["exp"], MAX_EXPIRY)) - ahead
         return TokenClaims(user, expires_at, issuer=self.url, mcp_only=MCP_SCOPE in _scopes(claims))
 
-    async def verified(self, text: str, audience: str) -> jwt.Token:
-        token = await self._signed(text)
+    async def verify(self, text: str, audience: str) -> jwt.Token:
+        token = await self._verify_signature(text)
         url = (await self.discovery.current()).endpoints.jwks_uri
-        await self.clock.compare(url, in_doubt=_is_untimely(token.claims, self.clock.now()))
+        await self.clock.sync(url, suspect=_is_outside_validity(token.claims, self.clock.now()))
         essential = jwt.JWTClaimsRegistry(
             now=int(self.clock.now()),
-            leeway=LEEWAY,
+            leeway=LEEWAY_SECONDS,
             iss={"essential": True, "value": self.url},
             aud={"essential": True, "value": audience},
             sub={"essential": True},
@@ -69,16 +120,15 @@ class Issuer:
             raise BadToken(f"The token's `{error.claim}` is missing or wrong.") from None
         return token
 
-    async def _signed(self, text: str) -> jwt.Token:
-        if len(text) > MAX_TOKEN:
-            raise BadToken(f"A token may have at most {MAX_TOKEN} characters.")
+    async def _verify_signature(self, text: str) -> jwt.Token:
+        if len(text) > MAX_TOKEN_LENGTH:
+            raise BadToken(f"A token may have at most {MAX_TOKEN_LENGTH} characters.")
         try:
             header = jws.extract_compact(text.encode(), registry=_SIGNATURES).headers()
             algorithm, key_id = header["alg"], header.get("kid")
         except _MALFORMED:
-            raise BadToken(
-                f"The token is not a JWT. Get an access token from {self.url}."
-            ) from None
+            message = f"The token is not a JWT. Get an access token from {self.url}."
+            raise BadToken(message) from None
         if algorithm not in ALGORITHMS:
             raise BadToken(f"Only tokens that {self.url} has signed with a published key count.")
         for key in (await self.discovery.current(key_id)).keys_named(key_id):
@@ -106,10 +156,10 @@ class Issuer:
         )
 
 
-def _is_untimely(claims: dict[str, Any], now: float) -> bool:
+def _is_outside_validity(claims: dict[str, Any], now: float) -> bool:
     times = {name: at for name, at in claims.items() if isinstance(at, int | float)}
     begins = max(times.get("iat", now), times.get("nbf", now))
-    return begins > now + LEEWAY or times.get("exp", now) < now - LEEWAY
+    return begins > now + LEEWAY_SECONDS or times.get("exp", now) < now - LEEWAY_SECONDS
 
 
 def _scopes(claims: dict[str, Any]) -> Iterator[object]:
@@ -119,7 +169,7 @@ def _scopes(claims: dict[str, Any]) -> Iterator[object]:
 
 
 def claim_at(claims: Any, path: str) -> Any:
-    """By a dotted path, in which a name may hold dots of its own, as a URL does."""
+    """Look up a claim by its dotted path. A name may itself contain dots, as a URL does."""
     if not isinstance(claims, dict):
         return None
     if path in claims:

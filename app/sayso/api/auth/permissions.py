@@ -1,4 +1,4 @@
-"""Who may call a route. Every route says so in its signature, in one of three ways:
+"""Authenticates the caller. Every route declares who may call it, in one of three ways:
 
     async def me(user: Caller)                                      # anyone who is signed in
     async def metrics(user: Annotated[User, needs("metrics:read")]) # and has this permission
@@ -16,10 +16,10 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sayso.api.auth.cookies import get_cookie
-from sayso.api.auth.renewal import renewed
+from sayso.api.auth.renewal import renew_if_due
 from sayso.api.auth.state import AuthState, auth_state_of
 from sayso.api.auth.tokens import BadToken, TokenClaims
-from sayso.api.middleware.invalid_input import oddities
+from sayso.api.middleware.input_checks import invalid_values
 from sayso.contracts.roles import User
 from sayso.runtime.service import Service
 from sayso.store.journal.journal import MAX_ID_LENGTH
@@ -34,7 +34,7 @@ _bearer = HTTPBearer(auto_error=False)
 
 @dataclass(frozen=True, slots=True)
 class Principal:
-    token_claims: TokenClaims
+    claims: TokenClaims
     by_cookie: bool
 
 
@@ -43,69 +43,71 @@ async def _service(request: Request) -> Service:
     return service
 
 
-async def _door(request: Request) -> AuthState:
+async def _auth_state(request: Request) -> AuthState:
     return auth_state_of(request)
 
 
-Sayso = Annotated[Service, Depends(_service)]
-TheDoor = Annotated[AuthState, Depends(_door)]
+ServiceDep = Annotated[Service, Depends(_service)]
+AuthDep = Annotated[AuthState, Depends(_auth_state)]
 
 
-async def _admit(
+async def _authenticate(
     request: Request, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 ) -> Principal:
     auth = auth_state_of(request)
     if bearer:
-        token_claims = await auth.check(bearer.credentials)
+        claims = await auth.verify_bearer(bearer.credentials)
     elif cookie := get_cookie(request, "session"):
-        token_claims = await auth.sessions.find(cookie)
-        _refuse_forgery(request, token_claims)
+        claims = await auth.sessions.find(cookie)
+        _check_csrf_token(request, claims)
     else:
         source = "Your identity provider issues it" if auth.issuer else "`sayso token` makes one"
         raise BadToken(f"Send `Authorization: Bearer TOKEN`. {source}.")
-    await auth.requests.count(token_claims.user.id)
-    if token_claims.mcp_only and request.scope["path"] != MCP_PATH:
+    await auth.requests.count(claims.user.id)
+    if claims.mcp_only and request.scope["path"] != MCP_PATH:
         raise HTTPException(403, f"This token is an agent's: it opens only {MCP_PATH}.")
     # Signing out must work while the identity provider is down.
     if not bearer and (request.method, request.scope["path"]) != ("DELETE", "/v1/session"):
-        token_claims = await renewed(request, token_claims)
-    _refuse_odd(token_claims.user)
-    return Principal(token_claims, by_cookie=not bearer)
+        claims = await renew_if_due(request, claims)
+    _check_user(claims.user)
+    return Principal(claims, by_cookie=not bearer)
 
 
-def _refuse_odd(user: User) -> None:
-    """Whoever signed the token, what it says of the user goes into their runs."""
+def _check_user(user: User) -> None:
+    """The user's details are stored in their runs, so check them whoever signed the token."""
     if not 0 < len(user.id) <= MAX_ID_LENGTH:
         raise BadToken(f"A user's id must have 1 to {MAX_ID_LENGTH} characters.")
-    if oddity := next(oddities(dict(user), "user"), None):
-        raise BadToken(f"The token cannot be used. {oddity}.")
+    if message := next(invalid_values(dict(user), "user"), None):
+        raise BadToken(f"The token cannot be used. {message}.")
 
 
-def _refuse_forgery(request: Request, session: TokenClaims) -> None:
+def _check_csrf_token(request: Request, session: TokenClaims) -> None:
     """SameSite is not enough: every other port of this host is the same site."""
     sent = request.headers.get("X-CSRF-Token", "").encode()
     if request.method not in SAFE_METHODS and not secrets.compare_digest(sent, session.id.encode()):
         raise HTTPException(403, "X-CSRF-Token is not this session's. Reload the page.")
 
 
-SignedIn = Annotated[Principal, Depends(_admit)]
-"""How the caller came in. It declares nothing, so it stands beside `Caller` or `needs`."""
+SignedIn = Annotated[Principal, Depends(_authenticate)]
+"""The caller's credentials. This declares no permission, so also use `Caller` or `needs`."""
 
 
-async def holds(principal: Principal, sayso: Service, permission: str) -> bool:
-    if permission == INVITE and principal.token_claims.operator:
+async def has_permission(principal: Principal, service: Service, permission: str) -> bool:
+    if permission == INVITE and principal.claims.operator:
         return True
-    return (await sayso.queries.permissions(principal.token_claims.user)).allow(permission)
+    return (await service.queries.permissions(principal.claims.user)).allow(permission)
 
 
 @dataclass(frozen=True)
 class Needs:
     permission: str
 
-    async def __call__(self, principal: SignedIn, sayso: Sayso) -> User:
-        if self.permission != SIGNED_IN and not await holds(principal, sayso, self.permission):
-            raise HTTPException(403, f"This needs the permission {self.permission}.")
-        return principal.token_claims.user
+    async def __call__(self, principal: SignedIn, service: ServiceDep) -> User:
+        if self.permission == SIGNED_IN or await has_permission(
+            principal, service, self.permission
+        ):
+            return principal.claims.user
+        raise HTTPException(403, f"This needs the permission {self.permission}.")
 
 
 class Public:
@@ -125,7 +127,7 @@ Anyone = Annotated[None, Depends(Public())]
 
 @dataclass(frozen=True)
 class Guarded:
-    """The app finds its caller in `scope["user"]`."""
+    """Checks a permission for an ASGI app, which then finds the caller in `scope["user"]`."""
 
     app: ASGIApp
     permission: str
@@ -133,6 +135,6 @@ class Guarded:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self.permission != ANYONE:
             request = Request(scope)
-            principal = await _admit(request, await _bearer(request))
+            principal = await _authenticate(request, await _bearer(request))
             scope["user"] = await Needs(self.permission)(principal, await _service(request))
         await self.app(scope, receive, send)

@@ -1,7 +1,7 @@
-"""Keeping a session's roles those that the identity provider gives today.
+"""Renews a session's roles from the identity provider.
 
-They hold as long as the access token that they came in. Then the refresh token fetches new ones.
-It lives in a sealed cookie, so any replica can do that.
+The roles last as long as the access token that they came in. The refresh token then fetches new
+ones. It is kept in an encrypted cookie, so that any replica can renew the session.
 """
 
 import time
@@ -12,52 +12,49 @@ from fastapi import Request
 from sayso.api.auth.code_flow import Grant
 from sayso.api.auth.cookies import drop_cookies, get_cookie, set_cookie
 from sayso.api.auth.discovery import IssuerDown
-from sayso.api.auth.sessions import MAX_CODE, TooLong
+from sayso.api.auth.sessions import MAX_COOKIE_CHARS, TooLong
 from sayso.api.auth.state import auth_state_of
 from sayso.api.auth.tokens import EXPIRED, BadToken, TokenClaims, TokenPurpose
 
-EARLY = 60
-"""Seconds before the roles run out that renewal begins, so that nobody waits for it."""
+RENEW_EARLY_SECONDS = 60  # Renewal begins before the roles expire, so that no request waits.
 
 
-def keep(request: Request, session: TokenClaims, grant: Grant) -> TokenClaims:
-    """Puts what the provider has just said into the session's cookies."""
-    tokens, until = auth_state_of(request).tokens, grant.token_claims.expires_at
-    session = replace(session, user=grant.token_claims.user, roles_until=until)
+def store_grant(request: Request, session: TokenClaims, grant: Grant) -> TokenClaims:
+    """Put the provider's latest roles and refresh token into the session's cookies."""
+    tokens, until = auth_state_of(request).tokens, grant.claims.expires_at
+    session = replace(session, user=grant.claims.user, roles_until=until)
     token, seconds = tokens.sign(session, TokenPurpose.SESSION), session.expires_at - time.time()
-    if len(token) > MAX_CODE:
+    if len(token) > MAX_COOKIE_CHARS:
         raise TooLong("The roles and claims do not fit in a cookie. Name fewer claims.")
     set_cookie(request, "session", token, seconds)
-    sealed = grant.refresh_token and tokens.seal(
-        grant.refresh_token, TokenPurpose.REFRESH, session.id
-    )
-    if sealed and len(sealed) <= MAX_CODE:
+    refresh = grant.refresh_token
+    sealed = refresh and tokens.seal(refresh, TokenPurpose.REFRESH, session.id)
+    if sealed and len(sealed) <= MAX_COOKIE_CHARS:
         set_cookie(request, "refresh", sealed, seconds)
     else:
         drop_cookies(request, "refresh")
     return session
 
 
-def refresh_token(request: Request, session: TokenClaims) -> str | None:
-    return auth_state_of(request).tokens.unseal(
-        get_cookie(request, "refresh"), TokenPurpose.REFRESH, session.id
-    )
+def get_refresh_token(request: Request, session: TokenClaims) -> str | None:
+    sealed = get_cookie(request, "refresh")
+    return auth_state_of(request).tokens.unseal(sealed, TokenPurpose.REFRESH, session.id)
 
 
-async def renewed(request: Request, session: TokenClaims) -> TokenClaims:
+async def renew_if_due(request: Request, session: TokenClaims) -> TokenClaims:
     auth, now = auth_state_of(request), time.time()
-    if session.roles_until is None or now < session.roles_until - EARLY:
+    if session.roles_until is None or now < session.roles_until - RENEW_EARLY_SECONDS:
         return session
     try:
-        if not (auth.code_flow and (token := refresh_token(request, session))):
+        if not (auth.code_flow and (token := get_refresh_token(request, session))):
             raise BadToken(EXPIRED[TokenPurpose.SESSION])
         if not await auth.sessions.may_renew(session):
             raise IssuerDown("Your session is being renewed. Try again in a moment.")
         grant = await auth.code_flow.refresh(token)
-        if grant.token_claims.user.id != session.user.id:
+        if grant.claims.user.id != session.user.id:
             raise BadToken(EXPIRED[TokenPurpose.SESSION])
     except (BadToken, IssuerDown):
         if now < session.roles_until:
             return session
         raise
-    return keep(request, session, grant)
+    return store_grant(request, session, grant)

@@ -1,4 +1,4 @@
-"""A link that works once, and the session that it opens."""
+"""Browser sessions, and the single-use sign-in links that open them."""
 
 import time
 from datetime import datetime
@@ -13,8 +13,7 @@ from sayso.views.run import moment
 LINK_SECONDS = 15 * 60
 SESSION_SECONDS = 7 * DAY
 RENEWAL_SECONDS = 10
-MAX_CODE = 3500
-"""Characters. A session's token is as long as its link's, and a cookie holds 4,096 bytes."""
+MAX_COOKIE_CHARS = 3500  # A session's token is as long as its link's, and a cookie holds 4 KiB.
 
 
 class Link(BaseModel):
@@ -23,32 +22,30 @@ class Link(BaseModel):
 
 
 class TooLong(Exception):
-    pass
+    """The token would not fit in a cookie."""
 
 
 def sign_in_link(
     tokens: Tokens, url: str, user: User, *, operator: bool = False, seconds: float = LINK_SECONDS
 ) -> Link:
-    """The code is in the fragment, which no server, proxy or link preview is sent."""
-    token_claims = TokenClaims(user, int(time.time() + seconds), operator)
-    code = tokens.sign(token_claims, TokenPurpose.LINK)
-    if len(code) > MAX_CODE:
+    """The code goes in the URL's fragment, which no server, proxy or link preview receives."""
+    claims = TokenClaims(user, int(time.time() + seconds), operator)
+    code = tokens.sign(claims, TokenPurpose.LINK)
+    if len(code) > MAX_COOKIE_CHARS:
         raise TooLong("That name and those roles do not fit in a cookie. Give fewer roles.")
-    return Link(
-        url=f"{url.rstrip('/')}/#/sign-in/{code}", expires_at=moment(token_claims.expires_at)
-    )
+    return Link(url=f"{url.rstrip('/')}/#/sign-in/{code}", expires_at=moment(claims.expires_at))
 
 
 class Sessions:
     def __init__(self, tokens: Tokens, spent: SpentTokens, issuer: str | None) -> None:
-        """A session counts only under the issuer that it began under."""
+        """A session is valid only under the issuer that was configured when it began."""
         self._tokens, self._spent, self._issuer = tokens, spent, issuer or ISSUER
 
     def begin(self, user: User, *, operator: bool = False) -> TokenClaims:
         return TokenClaims(user, int(time.time() + SESSION_SECONDS), operator, issuer=self._issuer)
 
-    async def open(self, code: str) -> tuple[TokenClaims, str]:
-        """Spends a link's code. Gives the session, and the token for its cookie."""
+    async def redeem_link(self, code: str) -> tuple[TokenClaims, str]:
+        """Spend a link's code. Return the session, and the token for its cookie."""
         link = self._tokens.read(code, TokenPurpose.LINK)
         if not await self._spent.spend(link.id, link.expires_at):
             raise BadToken("This link has been used already.")
@@ -62,11 +59,11 @@ class Sessions:
         return session
 
     async def may_renew(self, session: TokenClaims) -> bool:
-        """True for one of the requests that come together: a refresh token may work only once."""
+        """Choose one among concurrent requests, since a refresh token may work only once."""
         now = time.time()
         return await self._spent.spend(
             f"{session.id}/{session.roles_until}/{now // RENEWAL_SECONDS}", now
         )
 
-    async def close(self, session: TokenClaims) -> None:
+    async def end(self, session: TokenClaims) -> None:
         await self._spent.spend(session.id, session.expires_at)

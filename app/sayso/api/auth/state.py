@@ -1,4 +1,6 @@
-"""What stands between a request and the routes: who vouches for callers, and how much each gets."""
+"""The application's shared authentication state: token checkers, sessions and rate limits."""
+
+from collections import Counter
 
 from fastapi import Request
 
@@ -6,13 +8,12 @@ from sayso.api.auth.code_flow import CodeFlow
 from sayso.api.auth.issuer import Issuer
 from sayso.api.auth.sessions import Sessions
 from sayso.api.auth.tokens import TokenClaims, TokenPurpose, Tokens
-from sayso.api.middleware.rate_limits import RateLimit, StreamLimit
+from sayso.api.middleware.rate_limits import RateLimit
 from sayso.config.settings import Settings
 from sayso.runtime.service import Service
 
 SIGN_INS_PER_MINUTE = 20
-CALLBACKS_PER_MINUTE = 600
-"""A whole office may come back from the identity provider under one address."""
+CALLBACKS_PER_MINUTE = 600  # A whole office may share one IP address.
 
 
 class AuthState:
@@ -25,22 +26,23 @@ class AuthState:
         )
         self.sessions = Sessions(tokens, service.spent_tokens, settings.oidc_issuer)
         self.requests = RateLimit(configuration.limits.requests_per_minute, "requests", cluster)
-        self.streams = StreamLimit(configuration.limits.open_streams)
+        self.open_streams, self.max_streams = Counter[str](), configuration.limits.open_streams
         self.sign_ins = RateLimit(SIGN_INS_PER_MINUTE, "attempts to sign in", cluster)
         self.callbacks = RateLimit(CALLBACKS_PER_MINUTE, "attempts to sign in", cluster)
 
-    async def check(self, bearer: str) -> TokenClaims:
-        """With an issuer, only its tokens count."""
+    async def verify_bearer(self, token: str) -> TokenClaims:
+        """When an issuer is configured, Sayso's own tokens are not accepted."""
         if self.issuer:
-            return await self.issuer.check(bearer)
-        return self.tokens.read(bearer, TokenPurpose.BEARER)
+            return await self.issuer.verify_access_token(token)
+        return self.tokens.read(token, TokenPurpose.BEARER)
 
-    def address(self, request: Request) -> str:
-        """Where the caller finds us. A browser knows, even behind a proxy that does not say."""
+    def base_url(self, request: Request) -> str:
+        """Return this server's URL. A browser's `Origin` is right even if a proxy hides the URL."""
         origin = request.headers.get("Origin", "")
-        foreign = origin in self.settings.cors_origins
-        told = origin.startswith(("http://", "https://")) and not (foreign or self.issuer)
-        return self.settings.public_url or (origin if told else str(request.base_url).rstrip("/"))
+        is_ours = not (self.issuer or origin in self.settings.cors_origins)
+        if not (is_ours and origin.startswith(("http://", "https://"))):
+            origin = str(request.base_url).rstrip("/")
+        return self.settings.public_url or origin
 
 
 def auth_state_of(request: Request) -> AuthState:

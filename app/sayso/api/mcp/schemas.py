@@ -1,4 +1,4 @@
-"""What an outside agent sends to /mcp, and the part of a run that it gets back."""
+"""The arguments that an outside agent sends to /mcp, and the report of a run that it gets back."""
 
 from datetime import datetime
 from typing import Annotated, Any
@@ -11,14 +11,14 @@ from sayso.core.request import MAX_INTENT, MAX_PLAN, Request
 from sayso.language.diagnostics import Diagnostic
 from sayso.views.schemas import RunView
 
-OURS = "mcp_"
-"""Starts an agent's conversations. In a person's, its run would cancel their waits, and its
-words would count as theirs."""
+CONVERSATION_PREFIX = "mcp_"
+"""Keeps an agent out of a person's conversations. There, its run would cancel the person's waiting
+runs, and its words would count as theirs."""
 
 Conversation = Annotated[
     str | None,
     Field(
-        pattern=rf"^{OURS}[A-Za-z0-9_.:-]{{1,100}}$",
+        pattern=rf"^{CONVERSATION_PREFIX}[A-Za-z0-9_.:-]{{1,100}}$",
         description="An earlier run's, to build on its results. Running in it cancels a run of "
         "that conversation which still waits for the user's approval.",
     ),
@@ -67,7 +67,7 @@ class Effect(Write):
 
 
 class Wait(BaseModel):
-    """A question for a person."""  # So it comes without the digest, which answering takes.
+    """A question for a person."""  # It omits the digest, which a decision needs.
 
     kind: str
     by: str | None
@@ -83,7 +83,7 @@ class NotTried(BaseModel):
 
 
 class Report(BaseModel):
-    """Where a run stands."""  # No read-back is in it: the agent sees only what its plan returns.
+    """Where a run stands."""  # It omits read-backs: an agent sees only its plan's results.
 
     id: str
     conversation_id: str
@@ -102,7 +102,7 @@ class Report(BaseModel):
     next: str = Field(description="What you should do now.")
 
 
-def report(run: RunView, address: str) -> Report:
+def report(run: RunView, base_url: str) -> Report:
     page, advice = f"runs/{run.id}", "Tell the user the outcome and the answer."
     if waiting := run.waiting:
         page = "inbox" if waiting.by else f"chat/{run.conversation_id}"
@@ -119,4 +119,4 @@ def report(run: RunView, address: str) -> Report:
         advice += " The effects with the verdict PASS did happen: do not repeat them."
     if run.not_tried and run.effects:
         advice += " Tell the user what was not tried."
-    return Report(**run.model_dump(), link=f"{address}/#/{page}", next=advice)
+    return Report(**run.model_dump(), link=f"{base_url}/#/{page}", next=advice)

@@ -1,4 +1,4 @@
-"""The four tools of /mcp. None of them answers a wait: that is for a person."""
+"""The four tools of /mcp. None of them can decide on a waiting run: only a person may."""
 
 import hashlib
 import logging
@@ -16,8 +16,9 @@ from pydantic import BaseModel, ValidationError
 
 from sayso.api.auth.state import auth_state_of
 from sayso.api.mcp import schemas
-from sayso.api.problems import explain
+from sayso.api.problems import handle_error
 from sayso.api.routes.plans import PlanToVerify
+from sayso.api.streaming.stream_slots import StreamSlot
 from sayso.contracts.roles import User
 from sayso.core.request import Request
 from sayso.planning.prompts.builder import prompt
@@ -32,7 +33,7 @@ INSTRUCTIONS = (
     "Sayso runs plans over governed tools: it checks a whole plan first, asks a person for any "
     "approval, and reads every write back. Call list_tools, write a plan, and pass it to run."
 )
-_OTHERS = (
+_NAMES_ONLY_NOTE = (
     "These are listed by name only. For a signature, call list_tools with its name in `about`."
 )
 
@@ -43,40 +44,38 @@ class McpSession:
 
     request: HttpRequest
     user: User
-    sayso: Service
-    hold: Callable[[], float]
+    service: Service
+    slot: StreamSlot
 
-    async def list_tools(self, asked: schemas.ListTools) -> str:
-        rulebook = await self.sayso.rulebook()
+    async def list_tools(self, args: schemas.ListTools) -> str:
+        rulebook = await self.service.rulebook()
         allow = rulebook.permissions(self.user).allow
         usable = (t for t in rulebook.tools.values() if t.definition and not t.changed)
         tools = [tool for tool in usable if allow(tool.permission)]
-        listed = describe_tools(tools, rulebook.instructions, asked.about, _OTHERS)
+        listed = describe_tools(tools, rulebook.instructions, args.about, _NAMES_ONLY_NOTE)
         return "\n\n".join([*map(prompt, ("language", "examples", "outside")), listed])
 
-    async def verify_plan(self, asked: schemas.VerifyPlan) -> Verification:
-        return await self.sayso.verify(self.user, PlanToVerify(**dict(asked)))
+    async def verify_plan(self, args: schemas.VerifyPlan) -> Verification:
+        return await self.service.verify(self.user, PlanToVerify(**dict(args)))
 
-    async def run(self, asked: schemas.StartRun) -> schemas.Report:
-        seconds = self._may_wait(asked.wait_seconds)  # First, so that a refusal starts nothing.
-        fields = {name: getattr(asked, name) for name in Request.model_fields}
-        if not asked.conversation_id:  # From the key, so that a retry is the same request.
-            digest = hashlib.sha256(asked.idempotency_key.encode()).hexdigest()
-            fields["conversation_id"] = schemas.OURS + digest[:24]
-        run = await self.sayso.start(self.user, Request(**fields), asked.idempotency_key)
-        return self._report(await self.sayso.queries.wait(self.user, run.id, seconds))
+    async def run(self, args: schemas.StartRun) -> schemas.Report:
+        seconds = self.slot.long_poll(args.wait_seconds)  # First, so that a refusal starts nothing.
+        fields = {name: getattr(args, name) for name in Request.model_fields}
+        if not args.conversation_id:  # Derive it from the key, so that a retry is identical.
+            digest = hashlib.sha256(args.idempotency_key.encode()).hexdigest()
+            fields["conversation_id"] = schemas.CONVERSATION_PREFIX + digest[:24]
+        request, key = Request(**fields), args.idempotency_key
+        async with self.service.start_and_watch(self.user, request, key) as watch:
+            return self._report(await watch.wait(seconds))
 
-    async def get_run(self, asked: schemas.GetRun) -> schemas.Report:
-        reads, seconds = self.sayso.queries, self._may_wait(asked.wait_seconds)
-        until = time.monotonic() + seconds
-        await reads.wait(self.user, asked.run_id, seconds, lambda now: now != "waiting")
-        return self._report(await reads.wait(self.user, asked.run_id, until - time.monotonic()))
-
-    def _may_wait(self, seconds: float) -> float:
-        return min(seconds, self.hold() - time.time()) if seconds else 0
+    async def get_run(self, args: schemas.GetRun) -> schemas.Report:
+        queries, seconds = self.service.queries, self.slot.long_poll(args.wait_seconds)
+        deadline = time.monotonic() + seconds
+        await queries.wait(self.user, args.run_id, seconds, lambda status: status != "waiting")
+        return self._report(await queries.wait(self.user, args.run_id, deadline - time.monotonic()))
 
     def _report(self, run: RunView) -> schemas.Report:
-        return schemas.report(run, auth_state_of(self.request).address(self.request))
+        return schemas.report(run, auth_state_of(self.request).base_url(self.request))
 
     async def on_list_tools(self, *_: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[tool.definition for tool in TOOLS.values()])
@@ -91,13 +90,13 @@ class McpSession:
             )
         continue_trace((call.meta or {}).get("traceparent"))
         try:
-            result = await tool.serve(self, tool.read(call.arguments or {}))
+            result = await tool.serve(self, tool.parse(call.arguments or {}))
             if isinstance(result, str):
                 return _result(result)
             data = result.model_dump(mode="json")
             return _result(result.model_dump_json(), structured_content=data)
         except Exception as error:
-            problem = await explain(self.request, error)
+            problem = await handle_error(self.request, error)
             if problem.status_code == 500:
                 log.exception("The MCP tool %s failed.", call.name)
             return _result(bytes(problem.body).decode(), is_error=True)
@@ -110,8 +109,8 @@ def _result(text: str, **fields: Any) -> types.CallToolResult:
 @dataclass(frozen=True)
 class _McpTool:
     serve: Callable[[McpSession, Any], Awaitable[BaseModel | str]]
-    takes: type[BaseModel]
-    gives: type[BaseModel] | None
+    input_model: type[BaseModel]
+    output_model: type[BaseModel] | None
     description: str
     read_only: bool = True
 
@@ -120,14 +119,14 @@ class _McpTool:
         return types.Tool(
             name=self.serve.__name__,
             description=self.description,
-            input_schema=self.takes.model_json_schema(),
-            output_schema=self.gives.model_json_schema() if self.gives else None,
+            input_schema=self.input_model.model_json_schema(),
+            output_schema=self.output_model.model_json_schema() if self.output_model else None,
             annotations=types.ToolAnnotations(read_only_hint=self.read_only, idempotent_hint=True),
         )
 
-    def read(self, arguments: dict[str, Any]) -> BaseModel:
+    def parse(self, arguments: dict[str, Any]) -> BaseModel:
         try:
-            return self.takes.model_validate(arguments)
+            return self.input_model.model_validate(arguments)
         except ValidationError as invalid:
             raise RequestValidationError(invalid.errors()) from None
 

@@ -1,4 +1,4 @@
-"""Limits on what one connection buffers: a request's address and headers, and unsent output."""
+"""Limits what one connection buffers: a request's URL and headers, and unsent output."""
 
 import asyncio
 import socket
@@ -8,37 +8,37 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from sayso.api.problems import problem
 
-MAX_HEAD = 64 * 1024
-MAX_UNSENT, MAX_UNSENT_IN_KERNEL = 16 * 1024, 128 * 1024
-"""Linux would take megabytes for each client that has stopped reading."""
+MAX_HEAD_BYTES = 64 * 1024
+MAX_UNSENT_BYTES = 16 * 1024
+MAX_KERNEL_BYTES = 128 * 1024  # Linux would buffer megabytes for each stalled client.
 
 
 class HeadLimit(HttpToolsProtocol):
-    _room = MAX_HEAD
-    """Bytes that may yet come before the parser has something to hand on."""
+    _room = MAX_HEAD_BYTES  # What the parser may still buffer before it yields headers or body.
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        transport.set_write_buffer_limits(MAX_UNSENT)
-        with suppress(AttributeError, OSError):  # Not every system has it.
-            line = transport.get_extra_info("socket")
-            line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, MAX_UNSENT_IN_KERNEL)
+        transport.set_write_buffer_limits(MAX_UNSENT_BYTES)
+        with suppress(AttributeError, OSError):  # Not every system has this option.
+            sock = transport.get_extra_info("socket")
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, MAX_KERNEL_BYTES)
 
     def data_received(self, data: bytes) -> None:
         while data and not self.transport.is_closing():
             if not self._room:
-                self._refuse(431, f"The address and headers may have at most {MAX_HEAD} bytes.")
+                detail = f"The address and headers may have at most {MAX_HEAD_BYTES} bytes."
+                self._refuse(431, detail)
                 return
             part, data = data[: self._room], data[self._room :]
             self._room -= len(part)
             super().data_received(part)
 
     def on_headers_complete(self) -> None:
-        self._room = MAX_HEAD
+        self._room = MAX_HEAD_BYTES
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
-        self._room = MAX_HEAD
+        self._room = MAX_HEAD_BYTES
         super().on_body(body)
 
     def send_400_response(self, msg: str) -> None:

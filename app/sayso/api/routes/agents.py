@@ -1,11 +1,11 @@
-"""/v1/agents and /v1/examples"""
+"""Routes for /v1/agents and /v1/examples."""
 
 from typing import Any, Literal
 
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from sayso.api.auth.permissions import Caller, Sayso
+from sayso.api.auth.permissions import Caller, ServiceDep
 from sayso.api.routes.pagination import Page
 from sayso.contracts.contract import Contract
 from sayso.contracts.roles import Permissions
@@ -26,7 +26,7 @@ class ToolView(BaseModel):
     reversible: bool
     contract: Contract
     pin: str | None
-    """The hash of the server's present definition, for the contract's `pin`."""
+    """The hash of the server's current definition, for the contract's `pin`."""
 
 
 class AgentView(BaseModel):
@@ -40,8 +40,8 @@ class AgentView(BaseModel):
 
 
 @router.get("/agents")
-async def list_agents(user: Caller, sayso: Sayso) -> Page[AgentView]:
-    rulebook = await sayso.rulebook()
+async def list_agents(user: Caller, service: ServiceDep) -> Page[AgentView]:
+    rulebook = await service.rulebook()
     permissions = rulebook.permissions(user)
     items = [
         AgentView(
@@ -50,23 +50,25 @@ async def list_agents(user: Caller, sayso: Sayso) -> Page[AgentView]:
             transport=health.transport,
             breaker=health.breaker,
             error=health.error,
-            trusted=sayso.configuration.agents[name].trusted,
+            trusted=service.configuration.agents[name].trusted,
             tools=[
-                _tool(tool, permissions) for tool in rulebook.tools.values() if tool.agent == name
+                _tool_view(tool, permissions)
+                for tool in rulebook.tools.values()
+                if tool.agent == name
             ],
         )
-        for name, health in sayso.agent_health().items()
+        for name, health in service.agent_health().items()
     ]
     return Page(items=items)
 
 
 @router.get("/examples")
-async def list_examples(_: Caller, sayso: Sayso) -> Page[str]:
+async def list_examples(_: Caller, service: ServiceDep) -> Page[str]:
     """Requests to try, from the configuration."""
-    return Page(items=list(sayso.configuration.examples))
+    return Page(items=list(service.configuration.examples))
 
 
-def _tool(tool: Tool, permissions: Permissions) -> ToolView:
+def _tool_view(tool: Tool, permissions: Permissions) -> ToolView:
     contract, definition = tool.contract, tool.definition
     schemas = tool.input.source.get("properties") or {}
     return ToolView(

@@ -1,11 +1,11 @@
-"""/healthz and /readyz"""
+"""Routes for /healthz and /readyz."""
 
 from typing import Literal
 
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from sayso.api.auth.permissions import Anyone, Sayso
+from sayso.api.auth.permissions import Anyone, ServiceDep
 
 router = APIRouter(tags=["health"])
 
@@ -20,8 +20,8 @@ async def check_alive(_: Anyone) -> Health:
 
 
 @router.get("/readyz")
-async def check_ready(_: Anyone, sayso: Sayso) -> Health:
+async def check_ready(_: Anyone, service: ServiceDep) -> Health:
     """503 unless the database takes writes. `degraded` if an agent is down or does not answer."""
-    await sayso.check_database()
-    well = all(agent.answering for agent in sayso.agent_health().values())
-    return Health(status="ok" if well else "degraded")
+    await service.check_database()
+    healthy = all(agent.answering for agent in service.agent_health().values())
+    return Health(status="ok" if healthy else "degraded")

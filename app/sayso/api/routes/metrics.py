@@ -1,4 +1,4 @@
-"""/metrics, and what telemetry takes from each request."""
+"""Serves /metrics, and records each HTTP response in them."""
 
 import asyncio
 import secrets
@@ -19,13 +19,12 @@ from sayso.telemetry.context import TRACEPARENT
 from sayso.telemetry.metrics import OTHER, Metrics
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-PROBES = ("/metrics", "/healthz", "/readyz")
-COUNT_WITHIN = 2
-"""Seconds that a scrape waits for the database. It matters most when that is down."""
+UNCOUNTED_PATHS = ("/metrics", "/healthz", "/readyz")
+QUEUE_DEPTH_TIMEOUT_SECONDS = 2  # A scrape must still answer when the database is down.
 
 
 def serve_metrics(app: FastAPI, token: SecretStr | None) -> None:
-    guarded = _Scraped(request_response(_scrape), "metrics:read", token)
+    guarded = _ScrapeGuard(request_response(_scrape), "metrics:read", token)
     app.add_route("/metrics", guarded, ["GET"], include_in_schema=False)  # type: ignore[arg-type]
 
 
@@ -33,7 +32,7 @@ async def _scrape(request: Request) -> Response:
     service: Service = request.app.state.service
     metrics, depth = service.metrics, nan
     with suppress(StoreError, TimeoutError):
-        async with asyncio.timeout(COUNT_WITHIN):
+        async with asyncio.timeout(QUEUE_DEPTH_TIMEOUT_SECONDS):
             depth = await service.queued()
     metrics.queue_depth.set(depth)
     for name, health in service.agent_health().items():
@@ -43,8 +42,8 @@ async def _scrape(request: Request) -> Response:
 
 
 @dataclass(frozen=True)
-class _Scraped(Guarded):
-    """Prometheus cannot sign in, so it gets a fixed token, which opens nothing else."""
+class _ScrapeGuard(Guarded):
+    """Prometheus cannot sign in, so it may send a fixed token that works only here."""
 
     token: SecretStr | None
 
@@ -60,19 +59,20 @@ class _Scraped(Guarded):
             raise HTTPException(401, "A worker takes only SAYSO_METRICS_TOKEN, as a bearer token.")
 
 
-class Observed:
+@dataclass
+class RequestTelemetry:
     """Lets a run continue its caller's trace, and counts responses by route."""
 
-    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self._app, self._responses = app, metrics.responses
+    app: ASGIApp
+    metrics: Metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["path"] in PROBES:
-            return await self._app(scope, receive, send)
+        if scope["type"] != "http" or scope["path"] in UNCOUNTED_PATHS:
+            return await self.app(scope, receive, send)
         answered = False
 
         def count(status: int) -> None:
-            self._responses.labels(getattr(scope.get("route"), "path", OTHER), status).inc()
+            self.metrics.responses.labels(getattr(scope.get("route"), "path", OTHER), status).inc()
 
         async def counting(message: Message) -> None:
             nonlocal answered
@@ -83,8 +83,8 @@ class Observed:
 
         TRACEPARENT.set(Headers(scope=scope).get("traceparent"))
         try:
-            await self._app(scope, receive, counting)
+            await self.app(scope, receive, counting)
         except Exception:
             if not answered:
-                count(500)  # It is sent from further out.
+                count(500)  # An outer middleware sends this response.
             raise

@@ -1,4 +1,4 @@
-"""Signing in at an identity provider, and telling clients which one that is."""
+"""Routes for signing in at an identity provider, and for discovering which one to use."""
 
 import logging
 import secrets
@@ -14,8 +14,8 @@ from pydantic import BaseModel
 from sayso.api.auth.code_flow import CodeFlow, SignInAttempt
 from sayso.api.auth.cookies import drop_cookies, get_cookie, set_cookie
 from sayso.api.auth.discovery import IssuerDown
-from sayso.api.auth.permissions import Anyone, TheDoor
-from sayso.api.auth.renewal import keep
+from sayso.api.auth.permissions import Anyone, AuthDep
+from sayso.api.auth.renewal import store_grant
 from sayso.api.auth.sessions import TooLong
 from sayso.api.auth.state import AuthState
 from sayso.api.auth.tokens import BadToken, TokenPurpose
@@ -46,17 +46,17 @@ class SignInOptions(BaseModel):
 
 
 @router.get(METADATA)
-async def get_protected_resource(_: Anyone, request: Request, auth: TheDoor) -> ProtectedResource:
+async def get_protected_resource(_: Anyone, request: Request, auth: AuthDep) -> ProtectedResource:
     """Where a client gets a token (RFC 9728)."""
     if auth.issuer is None:
         raise HTTPException(404, "This server signs its own tokens. `sayso token` makes one.")
     return ProtectedResource(
-        resource=auth.address(request), authorization_servers=[auth.issuer.url]
+        resource=auth.base_url(request), authorization_servers=[auth.issuer.url]
     )
 
 
 @router.get("/v1/sign-in")
-async def get_sign_in_options(_: Anyone, request: Request, auth: TheDoor) -> SignInOptions:
+async def get_sign_in_options(_: Anyone, request: Request, auth: AuthDep) -> SignInOptions:
     if auth.issuer is None:
         return SignInOptions(provider=None, in_browser=True)
     options = SignInOptions(
@@ -64,7 +64,7 @@ async def get_sign_in_options(_: Anyone, request: Request, auth: TheDoor) -> Sig
     )
     if auth.code_flow and get_cookie(request, "signed_out"):
         with suppress(IssuerDown):
-            options.sign_out_url = await auth.code_flow.sign_out_url(f"{auth.address(request)}/")
+            options.sign_out_url = await auth.code_flow.sign_out_url(f"{auth.base_url(request)}/")
     return options
 
 
@@ -72,17 +72,19 @@ async def get_sign_in_options(_: Anyone, request: Request, auth: TheDoor) -> Sig
 async def begin_oidc_sign_in(
     _: Anyone,
     request: Request,
-    auth: TheDoor,
+    auth: AuthDep,
     page: Annotated[str, Query(max_length=1000, pattern="^/[!-~]*$")] = "/chat",
 ) -> str:
     """Sends a browser to the identity provider. It comes back to this `page` of the web app."""
     attempt = SignInAttempt(
-        redirect_uri=auth.address(request) + CALLBACK,
+        redirect_uri=auth.base_url(request) + CALLBACK,
         page=page,
         expires_at=time.time() + ATTEMPT_SECONDS,
     )
     try:
-        url = await _flow(auth).begin(attempt, ask_again=bool(get_cookie(request, "signed_out")))
+        url = await _require_flow(auth).begin(
+            attempt, force_login=bool(get_cookie(request, "signed_out"))
+        )
     except (IssuerDown, BadToken) as error:
         return _failed("unreachable", str(error))
     sealed = auth.tokens.seal(attempt.model_dump_json(), TokenPurpose.ATTEMPT)
@@ -92,44 +94,44 @@ async def begin_oidc_sign_in(
 
 @router.get(CALLBACK, status_code=303, response_class=RedirectResponse)
 async def finish_oidc_sign_in(
-    _: Anyone, request: Request, auth: TheDoor, state: Text = "", code: Text = "", error: Text = ""
+    _: Anyone, request: Request, auth: AuthDep, state: Text = "", code: Text = "", error: Text = ""
 ) -> str:
     """Where the identity provider sends the browser back."""
-    flow = _flow(auth)
-    await auth.callbacks.count_address(request)
-    if (attempt := _attempt(request, auth, state)) is None:
+    flow = _require_flow(auth)
+    await auth.callbacks.count_by_address(request)
+    if (attempt := _find_attempt(request, auth, state)) is None:
         return _failed("stale", "This browser has no such attempt. Check SAYSO_PUBLIC_URL.")
     drop_cookies(request, "attempt")
     if error or not code:
         return _failed("denied", f"The identity provider says {error[:60]!r}.")
     try:
         grant = await flow.finish(attempt, code)
-        keep(request, auth.sessions.begin(grant.token_claims.user), grant)
-    except IssuerDown as down:
-        return _failed("unreachable", str(down))
+        store_grant(request, auth.sessions.begin(grant.claims.user), grant)
+    except IssuerDown as outage:
+        return _failed("unreachable", str(outage))
     except (BadToken, TooLong) as refusal:
         return _failed("refused", str(refusal))
     drop_cookies(request, "signed_out")
     return f"/#{attempt.page}"
 
 
-def _attempt(request: Request, auth: AuthState, state: str) -> SignInAttempt | None:
-    """Only the browser that began an attempt may finish it, or a link could sign it in."""
-    if kept := auth.tokens.unseal(get_cookie(request, "attempt"), TokenPurpose.ATTEMPT):
-        attempt = SignInAttempt.model_validate_json(kept)
+def _find_attempt(request: Request, auth: AuthState, state: str) -> SignInAttempt | None:
+    """Only the browser that began an attempt may finish it, or a link could sign someone in."""
+    if unsealed := auth.tokens.unseal(get_cookie(request, "attempt"), TokenPurpose.ATTEMPT):
+        attempt = SignInAttempt.model_validate_json(unsealed)
         same = secrets.compare_digest(attempt.state.encode(), state.encode())
         if same and time.time() < attempt.expires_at:
             return attempt
     return None
 
 
-def _flow(auth: AuthState) -> CodeFlow:
+def _require_flow(auth: AuthState) -> CodeFlow:
     if auth.code_flow is None:
         raise HTTPException(404, "This needs SAYSO_OIDC_ISSUER and SAYSO_OIDC_CLIENT_ID.")
     return auth.code_flow
 
 
 def _failed(reason: Literal["stale", "denied", "unreachable", "refused"], cause: str) -> str:
-    """The page has its own words for each reason, so that a link cannot put any there."""
+    """Pass the page only a reason code, so that a crafted link cannot make it show any text."""
     log.warning("A sign-in failed. %s", cause)
     return f"/#/sign-in?failed={reason}"

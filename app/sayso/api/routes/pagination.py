@@ -1,23 +1,22 @@
-"""Lists, as `{items, next}`."""
+"""Builds the `{items, next}` pages in which every list is returned."""
 
 import json
-from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
-from contextlib import aclosing, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Annotated, Generic, TypeVar
 
 from fastapi import HTTPException, Query, Response
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from sayso.api.streaming.responses import Streamed
+from sayso.api.streaming.responses import NextPiece, PacedResponse
 from sayso.contracts.roles import User
-from sayso.runtime.queries import RunQueries
-from sayso.store.records import RunRow
+from sayso.runtime.queries import RunQueries, RunRows
 from sayso.views.schemas import RunView
 
 JSON = "application/json"
-PIECE = 256 * 1024
-"""Bytes of a list that are made before any is sent."""
+MAX_BUFFERED_BYTES = 256 * 1024  # A longer page is built as the client reads it.
 
 Item = TypeVar("Item")
 Cursor = Annotated[str | None, Query(max_length=512, description="The last page's `next`.")]
@@ -30,41 +29,26 @@ class Page(BaseModel, Generic[Item]):
 
 
 def as_item(item: BaseModel) -> bytes:
-    """With the comma that comes before it in a list."""
+    """Encode a list item, with a comma in front. `page_of` removes the first comma."""
     return b"," + to_json(item, inf_nan_mode="null")
 
 
-async def page_of(items: AsyncGenerator[bytes], following: str | None = None) -> Response:
-    """A `Page` of what `as_item` gave. A long one is made as the client takes it."""
-    ending = b'],"next":%s}' % json.dumps(following).encode()
-
-    async def rest() -> AsyncGenerator[bytes]:
-        async with aclosing(items):
-            with suppress(StopAsyncIteration):
-                while True:
-                    yield await anext(items)
-        yield ending
-
-    first = bytearray()
-    async for item in items:
-        first += item
-        if len(first) > PIECE:
-            return Streamed(b'{"items":[' + first[1:], rest(), JSON)
+async def page_of(next_items: NextPiece, cursor: str | None = None) -> Response:
+    """Build a `Page` from pieces that `as_item` has encoded."""
+    ending, first = b'],"next":%s}' % json.dumps(cursor).encode(), bytearray()
+    while (items := await next_items()) is not None:
+        first += items
+        if len(first) > MAX_BUFFERED_BYTES:
+            return PacedResponse(b'{"items":[' + first[1:], next_items, JSON, ending=ending)
     return Response(b'{"items":[' + first[1:] + ending, media_type=JSON)
 
 
 async def runs_page(
-    reads: RunQueries,
-    user: User,
-    rows: Iterable[RunRow],
-    following: str | None,
-    form: Callable[[RunView], bytes] = as_item,
+    queries: RunQueries, user: User, page: RunRows, encode: Callable[[RunView], bytes] = as_item
 ) -> Response:
-    async def items() -> AsyncGenerator[bytes]:
-        for row in rows:
-            yield await reads.listed(user, row.id, form) or b""
-
-    return await page_of(items(), following)
+    rows, cursor = page
+    items = (await queries.list_item(user, row.id, encode) or b"" for row in rows)
+    return await page_of(partial(anext, items, None), cursor)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""/v1/session and /v1/sign-in-links"""
+"""Routes for browser sessions and sign-in links: /v1/session and /v1/sign-in-links."""
 
 from typing import Annotated
 
@@ -9,16 +9,16 @@ from sayso.api.auth.cookies import drop_cookies, set_cookie
 from sayso.api.auth.permissions import (
     INVITE,
     Anyone,
+    AuthDep,
     Caller,
     Principal,
-    Sayso,
+    ServiceDep,
     SignedIn,
-    TheDoor,
-    holds,
+    has_permission,
     needs,
 )
-from sayso.api.auth.renewal import refresh_token
-from sayso.api.auth.sessions import MAX_CODE, SESSION_SECONDS, Link, sign_in_link
+from sayso.api.auth.renewal import get_refresh_token
+from sayso.api.auth.sessions import MAX_COOKIE_CHARS, SESSION_SECONDS, Link, sign_in_link
 from sayso.api.routes.me import Me, get_me
 from sayso.contracts.contract import Frozen
 from sayso.contracts.roles import User
@@ -40,7 +40,7 @@ Name = Annotated[
 
 
 class SignIn(Frozen):
-    code: str = Field(max_length=MAX_CODE)
+    code: str = Field(max_length=MAX_COOKIE_CHARS)
 
 
 class Invitation(Frozen):
@@ -54,39 +54,39 @@ class SessionView(BaseModel):
     """For the header `X-CSRF-Token`. Null with a bearer token, which needs none."""
     can_invite: bool
     known_roles: list[str]
-    """Those of the configuration, for a sign-in link."""
+    """The configured roles, which a sign-in link may give."""
     has_planner: bool
     trace_url: str | None
 
 
-async def _within_rate(request: Request, auth: TheDoor) -> None:
-    await auth.sign_ins.count_address(request)
+async def _limit_attempts(request: Request, auth: AuthDep) -> None:
+    await auth.sign_ins.count_by_address(request)
 
 
-async def _links_are_on(auth: TheDoor) -> None:
+async def _require_no_issuer(auth: AuthDep) -> None:
     if auth.issuer:
         raise HTTPException(409, f"Sign-in links are off: people sign in at {auth.issuer.url}.")
 
 
-@router.post("/session", dependencies=[Depends(_within_rate), Depends(_links_are_on)])
+@router.post("/session", dependencies=[Depends(_limit_attempts), Depends(_require_no_issuer)])
 async def sign_in(
-    _: Anyone, body: SignIn, request: Request, auth: TheDoor, sayso: Sayso
+    _: Anyone, body: SignIn, request: Request, auth: AuthDep, service: ServiceDep
 ) -> SessionView:
-    """Trades the code of a sign-in link for a session cookie. It needs no token."""
-    session, token = await auth.sessions.open(body.code)
+    """Exchanges the code of a sign-in link for a session cookie. It needs no token."""
+    session, token = await auth.sessions.redeem_link(body.code)
     set_cookie(request, "session", token, SESSION_SECONDS)
-    return await get_session(session.user, Principal(session, by_cookie=True), auth, sayso)
+    return await get_session(session.user, Principal(session, by_cookie=True), auth, service)
 
 
 @router.get("/session")
 async def get_session(
-    user: Caller, principal: SignedIn, auth: TheDoor, sayso: Sayso
+    user: Caller, principal: SignedIn, auth: AuthDep, service: ServiceDep
 ) -> SessionView:
-    configuration = sayso.configuration
+    configuration = service.configuration
     return SessionView(
-        user=await get_me(user, sayso),
-        csrf_token=principal.token_claims.id if principal.by_cookie else None,
-        can_invite=not auth.issuer and await holds(principal, sayso, INVITE),
+        user=await get_me(user, service),
+        csrf_token=principal.claims.id if principal.by_cookie else None,
+        can_invite=not auth.issuer and await has_permission(principal, service, INVITE),
         known_roles=list(configuration.roles),
         has_planner="planner" in configuration.models,
         trace_url=auth.settings.trace_url,
@@ -94,16 +94,16 @@ async def get_session(
 
 
 @router.delete("/session", status_code=204)
-async def sign_out(_: Caller, principal: SignedIn, request: Request, auth: TheDoor) -> None:
+async def sign_out(_: Caller, principal: SignedIn, request: Request, auth: AuthDep) -> None:
     """Ends the session, for every copy of its cookie."""
     if not principal.by_cookie:
         raise HTTPException(409, "A bearer token has no session. It lasts until it expires.")
-    await auth.sessions.close(principal.token_claims)
+    await auth.sessions.end(principal.claims)
     drop_cookies(request, "session", "refresh")
     if auth.code_flow:
-        # Or the provider's own session would let the next person at this browser straight in.
+        # Without this, the provider's own session would sign in the browser's next user.
         set_cookie(request, "signed_out", "1", SESSION_SECONDS)
-        if token := refresh_token(request, principal.token_claims):
+        if token := get_refresh_token(request, principal.claims):
             await auth.code_flow.revoke(token)
 
 
@@ -112,14 +112,14 @@ async def make_sign_in_link(
     _: Annotated[User, needs(INVITE)],
     invitation: Invitation,
     request: Request,
-    auth: TheDoor,
-    sayso: Sayso,
+    auth: AuthDep,
+    service: ServiceDep,
 ) -> Link:
     """A link that signs anyone in with any roles, so its permission is as good as `*`."""
-    await _links_are_on(auth)
-    known = sayso.configuration.roles
+    await _require_no_issuer(auth)
+    known = service.configuration.roles
     if unknown := [role for role in invitation.roles if role not in known]:
         detail = f"body.roles: there is no role {unknown[0]}. The roles are {', '.join(known)}."
         raise HTTPException(422, detail)
     user = User(id=invitation.user, roles=invitation.roles)
-    return sign_in_link(auth.tokens, auth.address(request), user)
+    return sign_in_link(auth.tokens, auth.base_url(request), user)

@@ -1,1 +1,1 @@
-"""Sending long responses and event streams at each client's pace."""
+"""Sends large responses and event streams at each client's pace."""

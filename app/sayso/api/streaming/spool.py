@@ -1,4 +1,4 @@
-"""Output that waits for slow clients: in memory up to a budget, then in temporary files."""
+"""Holds output for slow clients: in memory up to a budget, then in temporary files."""
 
 import io
 import logging
@@ -12,9 +12,9 @@ from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algori
 
 log = logging.getLogger(__name__)
 
-CHUNK = 16 * 1024
-MAX_IN_MEMORY = 8 * 1024 * 1024
-MAX_ON_DISK = 4 * 1024 * 1024 * 1024
+CHUNK_BYTES = 16 * 1024
+MAX_MEMORY_BYTES = 8 * 1024 * 1024
+MAX_DISK_BYTES = 4 * 1024 * 1024 * 1024
 
 
 class Dropped(Exception):
@@ -32,16 +32,16 @@ class Output:
     def read(self) -> bytes:
         if self._source.closed:
             raise Dropped
-        chunk = self._source.read(CHUNK)
+        chunk = self._source.read(CHUNK_BYTES)
         self.left -= len(chunk)
         return self._decryptor.update(chunk) if self._decryptor else chunk
 
     def move_to_disk(self) -> None:
-        """Under a key that only this object has: a run is never on disk in the clear."""
+        """Encrypt with a key that only this object has, so that no run is on disk in the clear."""
         cipher = Cipher(algorithms.AES(secrets.token_bytes(32)), modes.CTR(bytes(16)))
         memory, encryptor = self._source, cipher.encryptor()
         self._source, self._decryptor = tempfile.TemporaryFile(), cipher.decryptor()  # noqa: SIM115
-        while chunk := memory.read(CHUNK):
+        while chunk := memory.read(CHUNK_BYTES):
             self._source.write(encryptor.update(chunk))
         self._source.seek(0)
 
@@ -54,11 +54,11 @@ class Spool:
     """The newest output is always in memory, so clients that keep up never need the disk."""
 
     def __init__(self) -> None:
-        self._in_memory, self._on_disk = _FileQueue(), _FileQueue()
+        self._in_memory, self._on_disk = _OutputQueue(), _OutputQueue()
 
     @contextmanager
-    def holding(self, output: Output) -> Iterator[Output]:
-        while self._in_memory.size and self._in_memory.size + output.size > MAX_IN_MEMORY:
+    def add(self, output: Output) -> Iterator[Output]:
+        while self._in_memory.size and self._in_memory.size + output.size > MAX_MEMORY_BYTES:
             self._move_to_disk(self._in_memory.pop_oldest())
         self._in_memory.add(output)
         try:
@@ -69,7 +69,7 @@ class Spool:
             output.close()
 
     def _move_to_disk(self, output: Output) -> None:
-        while self._on_disk.size and self._on_disk.size + output.size > MAX_ON_DISK:
+        while self._on_disk.size and self._on_disk.size + output.size > MAX_DISK_BYTES:
             log.warning("A stalled client loses its response: too much output is waiting.")
             self._on_disk.pop_oldest().close()
         try:
@@ -81,7 +81,7 @@ class Spool:
             self._on_disk.add(output)
 
 
-class _FileQueue:
+class _OutputQueue:
     def __init__(self) -> None:
         self._outputs: dict[Output, int] = {}
         self.size = 0

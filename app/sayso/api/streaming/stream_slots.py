@@ -1,42 +1,52 @@
-"""Event streams and long polls: each counts against its caller until they hang up."""
+"""Counts each user's open event streams and long polls against `limits.open_streams`."""
 
-import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import ExitStack
-from typing import Annotated, Any, TypeVar
+import time
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from typing import Annotated
 
-from fastapi import Depends, HTTPException, Request
+from fastapi import Depends
 
-from sayso.api.auth.issuer import LEEWAY
-from sayso.api.auth.permissions import SignedIn, TheDoor
-
-Result = TypeVar("Result")
-
-
-async def _hold(principal: SignedIn, auth: TheDoor) -> AsyncIterator[Callable[[], float]]:
-    def take() -> float:
-        stack.enter_context(auth.streams.held_by(principal.token_claims.user.id))
-        return (principal.token_claims.roles_until or principal.token_claims.expires_at) + LEEWAY
-
-    with ExitStack() as stack:
-        yield take
+from sayso.api.auth.issuer import LEEWAY_SECONDS
+from sayso.api.auth.permissions import AuthDep, SignedIn
+from sayso.runtime.errors import TooMany
 
 
-Hold = Annotated[Callable[[], float], Depends(_hold)]
-"""Call it to take a place until the response ends. It gives the time when the token runs out."""
+@dataclass
+class StreamSlot:
+    """A request's place among its user's open streams. It counts only once it is acquired."""
+
+    open_streams: Counter[str]
+    limit: int
+    user_id: str
+    expires_at: float  # When the caller's token expires, which also ends the stream.
+    stack: AsyncExitStack  # Closes once the response is sent, or the client disconnects.
+
+    def acquire(self) -> None:
+        if self.open_streams[self.user_id] >= self.limit:
+            raise TooMany(f"You may hold {self.limit} event streams and long polls. Close one.")
+        self.open_streams[self.user_id] += 1
+        self.stack.callback(self._release)
+
+    def long_poll(self, seconds: float) -> float:
+        """Acquire the slot unless `seconds` is 0, and return how long the caller may wait."""
+        if seconds:
+            self.acquire()
+        return min(seconds, self.expires_at - time.time())
+
+    def _release(self) -> None:
+        self.open_streams[self.user_id] -= 1
+        if not self.open_streams[self.user_id]:
+            del self.open_streams[self.user_id]
 
 
-async def while_connected(request: Request, work: Coroutine[Any, Any, Result]) -> Result:
-    async def hung_up() -> None:
-        while (await request.receive())["type"] != "http.disconnect":
-            pass
+async def _stream_slot(principal: SignedIn, auth: AuthDep) -> AsyncIterator[StreamSlot]:
+    claims = principal.claims
+    expires_at = (claims.roles_until or claims.expires_at) + LEEWAY_SECONDS
+    async with AsyncExitStack() as stack:
+        yield StreamSlot(auth.open_streams, auth.max_streams, claims.user.id, expires_at, stack)
 
-    working, watching = asyncio.create_task(work), asyncio.create_task(hung_up())
-    try:
-        await asyncio.wait([working, watching], return_when=asyncio.FIRST_COMPLETED)
-        if working.done():
-            return working.result()
-        raise watching.exception() or HTTPException(408, "The client has gone.")
-    finally:
-        working.cancel()
-        watching.cancel()
+
+StreamSlotDep = Annotated[StreamSlot, Depends(_stream_slot)]

@@ -1,1 +1,1 @@
-"""What a run takes from its user's earlier runs."""
+"""Context and personal values from a user's earlier runs."""

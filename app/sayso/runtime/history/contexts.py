@@ -1,4 +1,4 @@
-"""Making a run's context from the journals of the earlier runs that it names."""
+"""Builds a run's conversation context from the journals of earlier runs."""
 
 import asyncio
 from collections.abc import Sequence
@@ -13,19 +13,19 @@ from sayso.runtime.journals import Journals
 from sayso.store.errors import Tampered
 
 UNREADABLE = Tampered, KeyError, ValueError
-"""What reading a journal raises if it is damaged, or holds an event that cannot be parsed."""
+"""The errors from reading a journal that is damaged, or has an event that cannot be parsed."""
 
 
-def left_by(journal: Sequence[e.LoggedEvent]) -> ConversationContext:
-    """Of a finished run, its last entry is enough."""
+def context_from(journal: Sequence[e.LoggedEvent]) -> ConversationContext:
+    """Return what a run passes on to later ones. A finished run needs only its last event."""
     if isinstance(last := journal[-1].event, e.Completed):
         ended = {"outcome": last.outcome}
-        dialogue = tuple(said.model_copy(update=ended) for said in last.leaves.dialogue)
+        dialogue = tuple(turn.model_copy(update=ended) for turn in last.leaves.dialogue)
         return last.leaves.model_copy(update={"dialogue": dialogue})
     return carryover(fold(journal))
 
 
-async def combined(
+async def merge_contexts(
     contexts: Sequence[ConversationContext], sources: Sequence[EarlierRun]
 ) -> ConversationContext:
     if sum(len(each.secrets) for each in contexts) > REMEMBERED_SECRETS:
@@ -35,31 +35,31 @@ async def combined(
     return whole.model_copy(update={"sources": tuple(sources)})
 
 
-async def recalled(
+async def load_context(
     journals: Journals, sources: Sequence[EarlierRun]
 ) -> tuple[ConversationContext, list[EarlierRun]]:
-    """The context, and those of its sources that have expired or fail verification."""
+    """Rebuild a context. Also return the sources that have expired or fail verification."""
     contexts, missing = [], []
     for source in sources:
         journal: Sequence[e.LoggedEvent] = ()
         with suppress(*UNREADABLE):
             journal = await journals.read(source.run_id, source.seq - 1 if source.finished else 0)
         if journal and journal[-1].seq >= source.seq:
-            contexts.append(left_by(journal[: source.seq]))
+            contexts.append(context_from(journal[: source.seq]))
         else:
             missing.append(source)
         await asyncio.sleep(0)
-    return await combined(contexts, sources), missing
+    return await merge_contexts(contexts, sources), missing
 
 
 async def with_context(
     journals: Journals, journal: Sequence[e.LoggedEvent]
 ) -> tuple[list[e.LoggedEvent], list[EarlierRun]]:
-    """A stored journal as its driver had it, and the earlier runs that could not be read."""
+    """Put the context back into a stored journal. Also return the sources that are unreadable."""
     first, *rest = journal
     start = first.event
     assert isinstance(start, e.Started)
     if not start.context.sources:
         return [first, *rest], []
-    context, missing = await recalled(journals, start.context.sources)
+    context, missing = await load_context(journals, start.context.sources)
     return [replace(first, event=start.model_copy(update={"context": context})), *rest], missing

@@ -1,4 +1,4 @@
-"""What a run takes from the earlier runs of its conversation."""
+"""Looks up a conversation's earlier runs: their context, their writes and what can be undone."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
@@ -14,7 +14,7 @@ from sayso.core.writes.undo import standing_writes
 from sayso.language.syntax import tree
 from sayso.language.syntax.parser import Invalid
 from sayso.privacy.vault import PLACEHOLDER
-from sayso.runtime.history.contexts import UNREADABLE, combined, left_by, with_context
+from sayso.runtime.history.contexts import UNREADABLE, context_from, merge_contexts, with_context
 from sayso.runtime.history.known_values import KnownValues
 from sayso.runtime.journals import Journals
 from sayso.runtime.rulebook_cache import RulebookCache
@@ -25,44 +25,44 @@ from sayso.store.store import Store
 
 class Conversations:
     def __init__(self, store: Store, journals: Journals, rulebook_cache: RulebookCache) -> None:
-        self._store, self._journals, self._shelf = store, journals, rulebook_cache
+        self._store, self._journals, self._rulebooks = store, journals, rulebook_cache
         self.known = KnownValues(store, journals)
 
     async def recall(
         self, user_id: str, conversation_id: str
     ) -> tuple[ConversationContext, list[str]]:
-        """The context for a new run, and the runs whose question to the requester it overrides."""
+        """Return a new run's context, and the runs it replaces: those waiting for the requester."""
         rows, _ = await self._store.runs.page(
             user_id=user_id, conversation_id=conversation_id, limit=REMEMBERED_RUNS
         )
-        contexts, sources, overridden = [], [], []
+        contexts, sources, replaced = [], [], []
         for row in rows:
             with suppress(*UNREADABLE):  # The conversation goes on without that run.
                 finished = row.status == "finished"
                 journal = await self._journals.read(row.id, row.last_seq - 1 if finished else 0)
                 if not journal:
                     continue  # It has just expired.
-                last, left = journal[-1], left_by(journal)
+                last, context = journal[-1], context_from(journal)
                 finished = isinstance(last.event, e.Completed)
-                contexts.append(left)
+                contexts.append(context)
                 sources.append(
                     EarlierRun(
                         run_id=row.id,
                         seq=last.seq,
                         finished=finished,
-                        has_secrets=bool(left.secrets),
+                        has_secrets=bool(context.secrets),
                     )
                 )
                 waiting = None if finished else fold(journal).waiting
                 if waiting and waiting.by is None and waiting.wait != "in_doubt":
-                    overridden.append(row.id)
+                    replaced.append(row.id)
             await asyncio.sleep(0)
-        return await combined(contexts, sources), overridden
+        return await merge_contexts(contexts, sources), replaced
 
     async def resumed(self, journal: Sequence[e.LoggedEvent]) -> tuple[RunState, bool]:
-        """The run with its context, and whether its plan still means what it did.
+        """Return the run with its context, and whether its plan still has the same meaning.
 
-        Retention keeps the conversation of an unfinished run, but an earlier run can be damaged.
+        The meaning can change if an earlier run is damaged. Retention never removes such a run.
         """
         whole, missing = await with_context(self._journals, journal)
         run = fold(whole)
@@ -73,7 +73,7 @@ class Conversations:
         if renumbered and any(map(PLACEHOLDER.search, (*run.plans_seen, *replies))):
             return run, False
         with suppress(Invalid):
-            rulebook = await self._shelf.get(run.rulebook)
+            rulebook = await self._rulebooks.get(run.rulebook)
             body = rulebook.plan(run.plan.planned.text).body if run.plan else ()
             nodes = (node for statement in body for node in statement.walk())
             names = {node.name for node in nodes if isinstance(node, tree.Name)}
@@ -81,45 +81,45 @@ class Conversations:
         return run, True
 
     async def of_failed_runs(self, run: RunState, fingerprint: str) -> tuple[e.PastWrite, ...]:
-        """The writes of the conversation's runs that made this one too, and have not succeeded.
+        """Find the conversation's runs that made an equal write and have not succeeded.
 
-        All of their writes come along, so that one approval can cover a repeated loop.
+        Return all of their standing writes, so that one approval can cover a repeated loop.
         """
         known, found = run.of_failed_runs.get(fingerprint, {}), list[e.PastWrite]()
         equal = await self._store.writes.standing_in(
             run.start.conversation_id, fingerprint, besides=run.id, not_ended_as=SUCCESSES
         )
         for run_id in dict.fromkeys(run_id for key, run_id in equal if key not in known):
-            with suppress(Tampered):  # As in `recall`.
+            with suppress(Tampered):  # The conversation goes on without that run.
                 if not (journal := await self._journals.read(run_id)):
                     continue
                 other = fold(journal)
-                tools = (await self._shelf.get(other.rulebook)).tools
+                tools = (await self._rulebooks.get(other.rulebook)).tools
                 writes = {write.intent.key: write for write in other.writes.values()}
                 states = await self._store.writes.states(writes)
                 standing = (writes[key] for key in writes if states.get(key) == "stands")
                 found += (past_write(other, write, tools) for write in standing)
         return tuple(found)
 
-    async def still_standing(self, run: RunState) -> list[e.StandingWrite]:
-        """A run's writes that have not been undone. None, once all that can be undone has been."""
-        writes = standing_writes(run, await self._shelf.get(run.rulebook))
+    async def writes_to_undo(self, run: RunState) -> list[e.StandingWrite]:
+        """Return the writes not yet undone, or none if an undo left only irreversible ones."""
+        writes = standing_writes(run, await self._rulebooks.get(run.rulebook))
         states = await self._store.writes.states([each.write.key for each in writes])
         left = [each for each in writes if states.get(each.write.key) != "undone"]
         return left if len(left) == len(writes) or any(each.undo for each in left) else []
 
     async def find_undo(self, run: RunState) -> e.UndoFound:
-        """It never reaches past the newest run whose writes stand, or may."""
-        async for row in self._candidates(run):
+        """Find what `undo()` targets. It stops at the newest run whose writes may still stand."""
+        async for row in self._undo_candidates(run):
             try:
                 journal = await self._journals.read(row.id)
             except Tampered:
                 return e.UndoFound(of=row.id, writes=())
-            if journal and (writes := await self.still_standing(other := fold(journal))):
+            if journal and (writes := await self.writes_to_undo(other := fold(journal))):
                 return e.UndoFound(of=row.id, writes=tuple(writes) if other.end else ())
         return e.UndoFound(of=None, writes=())
 
-    async def _candidates(self, run: RunState) -> AsyncIterator[RunRow]:
+    async def _undo_candidates(self, run: RunState) -> AsyncIterator[RunRow]:
         start, cursor = run.start, None
         if start.undo_of:
             if row := await self._store.runs.get(start.undo_of):

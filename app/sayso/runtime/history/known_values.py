@@ -1,4 +1,4 @@
-"""The personal values in all of a user's retained runs, and screening that draws on them."""
+"""Caches the personal values in each user's retained runs, for screening and masking."""
 
 import asyncio
 from collections import OrderedDict
@@ -12,22 +12,21 @@ from sayso.core.request import ConversationContext
 from sayso.core.state import RunState
 from sayso.privacy.screening import CardNumbers, Detect, RunDetector
 from sayso.privacy.vault import Secret, Vault
-from sayso.runtime.history.contexts import UNREADABLE, recalled
+from sayso.runtime.history.contexts import UNREADABLE, load_context
 from sayso.runtime.journals import Journals
 from sayso.store.journal import payloads
 from sayso.store.personal_values import Values, Version
 from sayso.store.store import Store
 from sayso.views.viewer import Viewer
 
-CACHED_USERS = 1000
-CACHED_VALUES = 200_000
-LONG_READ = 50_000
-"""Bytes. More than this is worked on in a thread, so that other runs go on meanwhile."""
+MAX_CACHED_USERS = 1000
+MAX_CACHED_VALUES = 200_000
+MAX_INLINE_BYTES = 50_000  # Larger input is processed in a thread, so that other runs go on.
 FINGERPRINT_BYTES = 6
 
 
 @dataclass
-class _Cached:
+class _CacheEntry:
     vault: Vault = field(default_factory=Vault)
     version: Version = field(default_factory=Version)
     last_added: int = 0
@@ -37,31 +36,31 @@ class _Cached:
 class KnownValues:
     def __init__(self, store: Store, journals: Journals) -> None:
         self._store, self._journals = store, journals
-        self._cache = OrderedDict[str, _Cached]()
+        self._cache = OrderedDict[str, _CacheEntry]()
 
     async def of(self, user_id: str) -> Vault:
-        """As the database has them now. Only rows that this process has not seen are read."""
+        """Return the user's current values. Only rows that are not yet cached are read."""
         version = await self._store.personal_values.version(user_id)
         if not version.rows:
             self._cache.pop(user_id, None)
             return Vault()
-        cached = self._cache.setdefault(user_id, _Cached())
+        cached = self._cache.setdefault(user_id, _CacheEntry())
         self._cache.move_to_end(user_id)
         async with cached.lock:
             if cached.version != version:
                 await self._refresh(user_id, cached, version)
-                self._make_room()
+                self._evict()
             return cached.vault
 
-    async def given_to(self, reader: Viewer) -> Viewer:
-        """The reader, with all that must be masked for them beyond the run's own values."""
-        if reader.is_requester or not reader.may_look:
-            return reader
-        start = reader.journal[0].event
+    async def add_to(self, viewer: Viewer) -> Viewer:
+        """Add the values from the requester's other runs, which must be masked for this viewer."""
+        if viewer.is_requester:
+            return viewer
+        start = viewer.journal[0].event
         assert isinstance(start, e.Started)
         sources = [each for each in start.context.sources if each.has_secrets]
-        context, _ = await recalled(self._journals, sources)
-        return replace(reader, inherited=context.secrets, known=await self.of(start.user.id))
+        context, _ = await load_context(self._journals, sources)
+        return replace(viewer, inherited=context.secrets, known=await self.of(start.user.id))
 
     async def detector(
         self,
@@ -82,58 +81,58 @@ class KnownValues:
 
     async def detector_for(self, detect: Detect, run: RunState) -> RunDetector:
         start = run.start
-        whose = start.user.id, start.conversation_id
-        detector = await self.detector(
-            detect, *whose, start.context, start.memory, run.vault.secrets
-        )
+        ids, own = (start.user.id, start.conversation_id), run.vault.secrets
+        detector = await self.detector(detect, *ids, start.context, start.memory, own)
         return replace(detector, own=run.vault)
 
-    async def _refresh(self, user_id: str, cached: _Cached, version: Version) -> None:
+    async def _refresh(self, user_id: str, cached: _CacheEntry, version: Version) -> None:
         read = self._store.personal_values.read
         rows, vault, seen = await read(user_id, cached.last_added), cached.vault, cached.version
-        if cached.last_added and seen.plus(rows) != version:  # Some have gone, or came in late.
+        if cached.last_added and seen.plus(rows) != version:  # Rows were removed or came late.
             rows, vault, seen = await read(user_id), Vault(), Version()
-        rows = await self._filled(user_id, rows)
-        if sum(len(row.payload or b"") for row in rows) > LONG_READ:
+        rows = await self._backfill(user_id, rows)
+        if sum(len(row.payload or b"") for row in rows) > MAX_INLINE_BYTES:
             cached.vault = await asyncio.to_thread(_with_values, vault, rows)
         else:
             cached.vault = _with_values(vault, rows)
         cached.version = seen.plus(rows)
         cached.last_added = rows[-1].added_ns if rows else cached.last_added
 
-    async def _filled(self, user_id: str, rows: Sequence[Values]) -> list[Values]:
-        """Runs that are older than the table get their values from their journals, once."""
+    async def _backfill(self, user_id: str, rows: Sequence[Values]) -> list[Values]:
+        """Fill in, from their journals, the rows of runs that are older than this table."""
         filled = {}
         for row in rows:
             if row.payload is None:
                 journal: Sequence[e.LoggedEvent] = ()
                 with suppress(*UNREADABLE):
                     journal = await self._journals.read(row.run_id)
-                held = [each.model_dump() for each in held_in(each.event for each in journal)]
-                filled[row] = row._replace(payload=payloads.encode(held))
+                secrets = [each.model_dump() for each in held_in(each.event for each in journal)]
+                filled[row] = row._replace(payload=payloads.encode(secrets))
                 await asyncio.sleep(0)
         if filled:
             await self._store.personal_values.fill(user_id, list(filled.values()))
         return [filled.get(row, row) for row in rows]
 
-    def _make_room(self) -> None:
+    def _evict(self) -> None:
         values = sum(len(each.vault) for each in self._cache.values())
-        while len(self._cache) > CACHED_USERS or (values > CACHED_VALUES and len(self._cache) > 1):
+        while len(self._cache) > MAX_CACHED_USERS or (
+            values > MAX_CACHED_VALUES and len(self._cache) > 1
+        ):
             values -= len(self._cache.popitem(last=False)[1].vault)
 
 
 async def screened(
     ask: Callable[[], Awaitable[list[e.Event]]], role: str, detector: RunDetector
 ) -> list[e.Event]:
-    """A model's reply, with the personal values that it has put in its own words."""
+    """Call a model, and record on its reply the personal values that the text contains."""
     events = await ask()
-    for place, event in enumerate(events):
+    for index, event in enumerate(events):
         if isinstance(event, e.Replied):
-            if len(event.text) > LONG_READ:
+            if len(event.text) > MAX_INLINE_BYTES:
                 found = await asyncio.to_thread(detector.in_reply, event.text, role)
             else:
                 found = detector.in_reply(event.text, role)
-            events[place] = event.model_copy(update={"personal": found})
+            events[index] = event.model_copy(update={"personal": found})
     return events
 
 

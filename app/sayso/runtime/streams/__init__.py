@@ -1,1 +1,1 @@
-"""Delivering a run's events to the clients that follow it."""
+"""Loading runs for viewers, and delivering new events to streams and long polls."""

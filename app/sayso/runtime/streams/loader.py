@@ -1,94 +1,122 @@
-"""Loading journals for readers. Large ones take turns, so few are in memory at once."""
+"""Loads a run's journal for a viewer, and limits how many large journals are in work at once."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from sayso.core.events import LoggedEvent
+from sayso.contracts.roles import AUDIT, User
+from sayso.core import events as e
+from sayso.core.state import RunState
+from sayso.runtime.dependencies import Dependencies
 from sayso.runtime.errors import NoSuchRun
-from sayso.runtime.journals import Journals
-from sayso.store.errors import Removed
-from sayso.store.journal.journal import PAGE_BYTES, Extent, Journal
+from sayso.store.errors import Removed, Tampered
+from sayso.store.journal.journal import PAGE_BYTES, Extent
+from sayso.views.run import run_view
+from sayso.views.schemas import RunView
+from sayso.views.viewer import Viewer
 
 T = TypeVar("T")
 
-LARGE = PAGE_BYTES
-"""Bytes of journal. Work on a smaller one takes a few milliseconds, and waits for nobody."""
-LARGE_AT_ONCE = 2
+LARGE_JOURNAL_BYTES = PAGE_BYTES  # Work on a smaller journal takes a few milliseconds.
+MAX_LARGE_JOURNALS = 2
 
 
 @dataclass(frozen=True, repr=False)
 class LoadedJournal:
-    events: Sequence[LoggedEvent] = ()
-    size: int = 0
-    """In bytes, as stored."""
+    events: Sequence[e.LoggedEvent] = ()
+    size: int = 0  # Bytes, as stored.
 
-    def plus(self, events: Sequence[LoggedEvent], size: int) -> "LoadedJournal":
+    def plus(self, events: Sequence[e.LoggedEvent], size: int) -> "LoadedJournal":
         return LoadedJournal([*self.events, *events], self.size + size) if events else self
 
 
+@dataclass
 class LoadPermit:
-    """One reader's right to work on a journal. Only a large journal has to wait for it."""
+    """Lets one request work on a journal. The request waits only if the journal is large."""
 
-    def __init__(self, held: AsyncExitStack, *queues: asyncio.Lock | asyncio.Semaphore) -> None:
-        self._held, self._queues = held, queues
-        self._large = False
+    stack: AsyncExitStack
+    locks: Sequence[asyncio.Lock | asyncio.Semaphore]
+    is_large: bool = False
 
-    async def fit(self, size: int) -> None:
-        if size > LARGE and not self._large:
-            for queue in self._queues:
-                await self._held.enter_async_context(queue)
-            self._large = True
+    async def reserve(self, size: int) -> None:
+        if size > LARGE_JOURNAL_BYTES and not self.is_large:
+            for lock in self.locks:
+                await self.stack.enter_async_context(lock)
+            self.is_large = True
 
     async def compute(self, work: Callable[[], T]) -> T:
-        """For a large journal in a thread, since the work grows with the journal."""
-        return await asyncio.to_thread(work) if self._large else work()
+        """Call `work`, in a thread if the journal is large."""
+        return await asyncio.to_thread(work) if self.is_large else work()
 
 
 class JournalLoader:
-    def __init__(self, journal: Journal, journals: Journals) -> None:
-        self._journal, self._journals = journal, journals
-        self._everyone = asyncio.Semaphore(LARGE_AT_ONCE)
-        self._each_user: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._shared: WeakValueDictionary[str, LoadedJournal] = WeakValueDictionary()
+    def __init__(self, deps: Dependencies) -> None:
+        self._deps = deps
+        self._large_journals = asyncio.Semaphore(MAX_LARGE_JOURNALS)
+        self._user_locks = WeakValueDictionary[str, asyncio.Lock]()
+        self._shared = WeakValueDictionary[str, LoadedJournal]()
 
     @asynccontextmanager
-    async def slot(self, user_id: str) -> AsyncIterator[LoadPermit]:
-        """A user has one place in the common queue, however many requests they have made."""
-        async with AsyncExitStack() as held:
-            yield LoadPermit(
-                held, self._each_user.setdefault(user_id, asyncio.Lock()), self._everyone
-            )
+    async def permit(self, user: User) -> AsyncIterator[LoadPermit]:
+        """Each user gets one place in the queue for large journals, however often they ask."""
+        user_lock = self._user_locks.setdefault(user.id, asyncio.Lock())
+        async with AsyncExitStack() as stack:
+            yield LoadPermit(stack, (user_lock, self._large_journals))
 
     async def load(
         self,
-        slot: LoadPermit,
+        permit: LoadPermit,
+        user: User,
         run_id: str,
-        known: LoadedJournal | None = None,
-        *,
+        prefix: LoadedJournal | None = None,
         share: bool = False,
     ) -> LoadedJournal:
-        """The journal as it is now. Only what follows the `known` part is read and verified.
+        """Return the whole journal, reading and verifying only the events after `prefix`.
 
-        Those who `share` a large journal have one copy of it, for as long as any of them holds it.
+        Callers that pass `share` use one copy of a large journal while any of them holds it.
         """
-        known = known or LoadedJournal()
-        extent = await self._measure(run_id, known)
-        await slot.fit(known.size + extent.size)
-        if share and not known.events and (copy := self._shared.get(run_id)):
-            known, extent = copy, await self._measure(run_id, copy)
+        prefix = prefix or LoadedJournal()
         try:
-            loaded = known.plus(await self._journals.events(extent, well_formed=True), extent.size)
+            extent = await self._measure(run_id, prefix)
+            await permit.reserve(prefix.size + extent.size)
+            if share and not prefix.events and (copy := self._shared.get(run_id)):
+                prefix, extent = copy, await self._measure(run_id, copy)
+            events = await self._deps.journals.read_extent(extent, well_formed=True)
         except Removed:
             raise NoSuchRun from None
-        if share and loaded.size > LARGE:
+        except Tampered:  # Only the requester and auditors may learn that the run exists.
+            is_auditor = (await self._deps.rulebook_cache.current()).permissions(user).allow(AUDIT)
+            row = await self._deps.store.runs.get(run_id)
+            if row and (is_auditor or row.user_id == user.id):
+                raise
+            raise NoSuchRun from None
+        loaded = prefix.plus(events, extent.size)
+        if share and loaded.size > LARGE_JOURNAL_BYTES:
             self._shared[run_id] = loaded
         return loaded
 
-    async def _measure(self, run_id: str, known: LoadedJournal) -> Extent:
-        if extent := await self._journal.measure(run_id, len(known.events)):
+    async def viewer(self, user: User, journal: Sequence[e.LoggedEvent]) -> Viewer:
+        """Raise `NoSuchRun` if the user may not see the run, as if it did not exist."""
+        rulebooks, events = self._deps.rulebook_cache, (logged.event for logged in journal)
+        digests = (each.rulebook for each in events if isinstance(each, e.Started | e.Resumed))
+        viewer = Viewer(user, await rulebooks.current(), journal, await rulebooks.all(digests))
+        if not viewer.may_see_run:
+            raise NoSuchRun
+        return await self._deps.conversations.known.add_to(viewer)
+
+    async def current_view(self, permit: LoadPermit, run: RunState, viewer: Viewer) -> RunView:
+        """Return the run's view, showing which of its writes later runs have undone."""
+        if run.end and run.writes:
+            keys = [write.intent.key for write in run.writes.values()]
+            states = await self._deps.store.writes.states(keys)
+            viewer = replace(viewer, undone={key for key in keys if states.get(key) == "undone"})
+        return await permit.compute(partial(run_view, run, viewer))
+
+    async def _measure(self, run_id: str, prefix: LoadedJournal) -> Extent:
+        if extent := await self._deps.store.journal.measure(run_id, len(prefix.events)):
             return extent
         raise NoSuchRun

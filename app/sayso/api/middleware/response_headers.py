@@ -1,9 +1,12 @@
-"""What every response tells a browser: run only our own files, and share nothing."""
+"""Adds the security headers, and any cookies that were set, to every response."""
+
+from dataclasses import dataclass
 
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-POLICY = (
+COOKIES = "sayso.cookies"  # The key in the ASGI scope for a list of `Set-Cookie` values.
+CONTENT_SECURITY_POLICY = (
     "default-src 'none'",
     "script-src 'self'",
     "style-src 'self'",
@@ -16,7 +19,7 @@ POLICY = (
     "trusted-types 'none'",
 )
 HEADERS = {
-    "Content-Security-Policy": "; ".join(POLICY),
+    "Content-Security-Policy": "; ".join(CONTENT_SECURITY_POLICY),
     "Cache-Control": "no-store",
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -25,19 +28,24 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-Frame-Options": "DENY",
 }
-OVER_HTTPS = HEADERS | {"Strict-Transport-Security": "max-age=31536000"}
+HTTPS_HEADERS = HEADERS | {"Strict-Transport-Security": "max-age=31536000"}
 
 
-class SecurityHeaders:
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+@dataclass
+class ResponseHeaders:
+    app: ASGIApp
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        cookies = scope[COOKIES] = list[str]()
+        defaults = HTTPS_HEADERS if scope["scheme"] == "https" else HEADERS
+
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                for name, value in (OVER_HTTPS if scope["scheme"] == "https" else HEADERS).items():
+                for name, value in defaults.items():
                     headers.setdefault(name, value)
+                for cookie in cookies:
+                    headers.append("Set-Cookie", cookie)
             await send(message)
 
-        await self._app(scope, receive, with_headers)
+        await self.app(scope, receive, with_headers)
