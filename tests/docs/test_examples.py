@@ -1,4 +1,4 @@
-"""The manual's plans and configurations are ones that Sayso takes."""
+"""Every plan and configuration that the manual shows is one that Sayso accepts."""
 
 from textwrap import indent
 
@@ -16,7 +16,16 @@ README = ROOT / "README.md"
 SHOP = frozenset({"search", "cart", "offers"})
 ANY_TOOL = Signature({}, frozenset(), from_schema(None), False)
 BANK = "agents:\n  bank:\n    command: bank\n    tools:\n      account: {effect: read}\n"
-"""What the README's contract stands in."""
+"""The configuration into which the README's single contract is inserted."""
+PAGES_WITH_PLANS = (README, "reference/plans.md", "guides/shop.md")
+PAGES_WITH_CONFIGURATIONS = (
+    README,
+    "guides/contracts.md",
+    "guides/mcp.md",
+    "reference/configuration.md",
+    "personal-data.md",
+    "security.md",
+)
 
 
 def examples(language, *pages):
@@ -27,18 +36,15 @@ def examples(language, *pages):
             yield pytest.param(text, id=f"{getattr(page, 'name', page)}-{number}")
 
 
-@pytest.mark.parametrize("text", [*examples("python", README, "plans.md", "shop.md")])
-def test_a_plan_passes_the_checker_but_for_the_lines_that_it_calls_refused(text):
+@pytest.mark.parametrize("text", [*examples("python", *PAGES_WITH_PLANS)])
+def test_the_checker_refuses_only_the_lines_marked_as_refused(text):
     refused = [n for n, line in enumerate(text.splitlines(), 1) if "# refused" in line]
     given = dict.fromkeys(GIVEN_NAMES, unknown())
     checked = check_plan(parse_plan(text, SHOP), lambda _: ANY_TOOL, (), given)
     assert [each.line for each in checked.diagnostics] == refused
 
 
-@pytest.mark.parametrize(
-    "text",
-    [*examples("yaml", README, "configuration.md", "mcp.md", "providers.md", "security.md")],
-)
+@pytest.mark.parametrize("text", [*examples("yaml", *PAGES_WITH_CONFIGURATIONS)])
 def test_a_configuration_loads(text, tmp_path):
     path = tmp_path / "sayso.yaml"
     path.write_text(BANK + indent(text, " " * 6) if text.startswith("pay:") else text)
