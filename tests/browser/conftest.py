@@ -25,11 +25,11 @@ from tests.support.audit import SCREENSHOTS
 from tests.support.chromium import launch
 
 HERE = Path(__file__).parent
-PATIENCE_MS = 90_000
-REPORT_BREACHES = """addEventListener("securitypolicyviolation", (event) =>
+TIMEOUT_MS = 90_000
+REPORT_CSP_VIOLATIONS = """addEventListener("securitypolicyviolation", (event) =>
     console.error(`Content-Security-Policy: ${event.violatedDirective} ${event.blockedURI}`))"""
 SIGNED_OUT = r"status of 401 .*/v1/session$"
-"""How the app finds out that nobody is signed in."""
+"""The expected error by which the app finds out that nobody is signed in."""
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -40,8 +40,8 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.timeout(600))
 
 
-class Visit:
-    """A server, and the people who look at it, each in a browser profile of their own."""
+class BrowserHarness:
+    """Runs a server, and opens pages on it with a separate browser profile for each user."""
 
     def __init__(self, site, browser, role):
         self._site, self._browser, self._role = site, browser, role
@@ -64,7 +64,7 @@ class Visit:
         url, person = self.url, User(id=user, roles=roles or (self._role,))
         return sign_in_link(self._site.tokens, url, person, **options).url
 
-    def stranger(self, *, width=1280, height=800, scheme="light"):
+    def blank_page(self, *, width=1280, height=800, scheme="light"):
         """A blank page, with nobody signed in. `page.goto("/#/runs")` works."""
         context = self._browser.new_context(
             base_url=self.url,
@@ -72,15 +72,15 @@ class Visit:
             color_scheme=scheme,
             reduced_motion="reduce",
         )
-        context.set_default_timeout(PATIENCE_MS)
-        context.add_init_script(REPORT_BREACHES)
-        context.on("console", self._heard)
+        context.set_default_timeout(TIMEOUT_MS)
+        context.add_init_script(REPORT_CSP_VIOLATIONS)
+        context.on("console", self._on_console)
         context.on("weberror", lambda thrown: self._errors.append(str(thrown.error.stack)))
         self.pages.append(context.new_page())
         return self.pages[-1]
 
-    def open(self, route="/", user="ann", *roles, **looks):
-        page = self.stranger(**looks)
+    def open(self, route="/", user="ann", *roles, **page_options):
+        page = self.blank_page(**page_options)
         code = self.link(user, *roles).rpartition("/")[2]
         assert page.request.post("/v1/session", data={"code": code}).ok
         page.goto(f"/#{route.removeprefix('/#').removeprefix('#')}")
@@ -97,40 +97,40 @@ class Visit:
     def allow(self, pattern):
         self._allowed.append(pattern)
 
-    def leave(self):
-        """Closes every page, and gives the errors that were not allowed."""
+    def close_pages(self):
+        """Closes every page, and returns the errors that were not allowed."""
         for page in self.pages:
             page.context.close()
         return [e for e in self._errors if not any(re.search(p, e) for p in self._allowed)]
 
-    def _heard(self, message):
+    def _on_console(self, message):
         if message.type == "error":
             self._errors.append(f"{message.text} {message.location['url']}")
 
 
 @pytest.fixture(scope="session")
 def browser():
-    expect.set_options(timeout=PATIENCE_MS)
+    expect.set_options(timeout=TIMEOUT_MS)
     with sync_playwright() as playwright:
         yield launch(playwright)
 
 
 @pytest.fixture(scope="session")
 def portal():
-    """An event loop in another thread: Playwright's has this one."""
+    """Runs an event loop in another thread, because Playwright uses this thread's loop."""
     with start_blocking_portal() as portal:
         yield portal
 
 
 @pytest.fixture
 def bank(world, browser, portal):
-    yield from _visit(world, browser, portal, "customer")
+    yield from _harness(world, browser, portal, "customer")
 
 
 @pytest.fixture
 def shop(world, browser, portal):
     world.use_the_shop()
-    yield from _visit(world, browser, portal, "shopper")
+    yield from _harness(world, browser, portal, "shopper")
 
 
 @pytest.fixture
@@ -138,13 +138,13 @@ def screenshot():
     return lambda page, name: page.screenshot(path=SCREENSHOTS / f"{name}.png")
 
 
-def _visit(world, browser, portal, role):
-    from tests.support.site import Site  # Heavy, and `make test` only collects these tests.
+def _harness(world, browser, portal, role):
+    from tests.support.site import Site  # Slow to import, and not needed to collect tests.
 
     site = Site(world, portal)
-    visit = Visit(site, browser, role)
-    yield visit
+    harness = BrowserHarness(site, browser, role)
+    yield harness
     try:
-        assert visit.leave() == []
+        assert harness.close_pages() == []
     finally:
         site.close()

@@ -12,7 +12,7 @@ def account(page, user):
 
 def test_a_link_signs_in_once_and_the_session_outlives_a_restart(bank, screenshot):
     bank.allow("status of 401")
-    link, page = bank.link(), bank.stranger()
+    link, page = bank.link(), bank.blank_page()
     page.goto("/#/runs")
     expect(page.get_by_role("heading", name="Sign in to Sayso")).to_be_visible()
     screenshot(page, "signed-out")
@@ -38,7 +38,7 @@ def test_a_link_signs_in_once_and_the_session_outlives_a_restart(bank, screensho
 
 
 def links_sent(page):
-    """A list that grows by each link that the page sends."""
+    """Returns a list to which each sign-in link that the page sends is appended."""
     sent = []
 
     def note(request):
@@ -58,7 +58,7 @@ def test_a_refused_link_is_sent_once_by_someone_who_is_signed_in(bank):
     assert len(sent) == 1
 
 
-def test_a_late_refusal_for_the_page_before_does_not_spend_a_link(bank):
+def test_a_late_401_for_the_previous_page_does_not_resend_a_link(bank):
     bank.allow("status of 401")
     page = bank.open()
     request = held(page, "**/v1/runs", lambda: type_in(page, "hello"))
@@ -76,7 +76,7 @@ def test_a_late_refusal_for_the_page_before_does_not_spend_a_link(bank):
 
 
 def test_an_admin_makes_a_link_for_someone_else(bank, screenshot):
-    page = bank.stranger()
+    page = bank.blank_page()
     page.goto(bank.link("admin", operator=True))
     account(page, "admin").click()
     page.get_by_role("button", name="Switch user").click()
@@ -89,7 +89,7 @@ def test_an_admin_makes_a_link_for_someone_else(bank, screenshot):
     expect(dialog.get_by_label("Sign-in link")).to_be_focused()
     screenshot(page, "switch-user")
 
-    other = bank.stranger()
+    other = bank.blank_page()
     other.goto(dialog.get_by_label("Sign-in link").input_value())
     expect(account(other, MARKUP)).to_have_text(MARKUP)
     assert other.request.get("/v1/me").json()["roles"] == ["manager"]
@@ -101,7 +101,7 @@ def test_an_admin_makes_a_link_for_someone_else(bank, screenshot):
     expect(dialog).to_have_count(0)
 
 
-def test_the_policy_stops_markup_and_the_harness_hears_of_it(bank):
+def test_the_policy_stops_markup_and_the_harness_records_the_violation(bank):
     page = bank.open()
     expect(account(page, "ann")).to_be_visible()
     with (
@@ -109,5 +109,5 @@ def test_the_policy_stops_markup_and_the_harness_hears_of_it(bank):
         pytest.raises(Error, match="TrustedHTML"),
     ):
         page.evaluate("document.body.innerHTML = '<b>bold</b>'")
-    assert any("require-trusted-types-for" in error for error in bank.leave())
+    assert any("require-trusted-types-for" in error for error in bank.close_pages())
     bank.allow("Trusted|trusted-types")

@@ -75,8 +75,8 @@ def sign_in(page, user):
     return page
 
 
-def arrive(bank, route):
-    page = bank.stranger()
+def open_signed_out(bank, route):
+    page = bank.blank_page()
     page.goto(f"/#{route}")
     return page
 
@@ -87,7 +87,7 @@ def test_two_people_sign_in_approve_a_payment_and_sign_out(bank, trust, screensh
     }
     trust()
     bank.allow("status of 401")  # A poll may cross a sign-out.
-    ann = arrive(bank, "/chat")
+    ann = open_signed_out(bank, "/chat")
     ann.get_by_role("link", name="Sign in").click()
     ann.get_by_role("button", name="Cancel").click()
     expect(ann.get_by_role("alert")).to_have_text("Your identity provider did not sign you in.")
@@ -99,7 +99,7 @@ def test_two_people_sign_in_approve_a_payment_and_sign_out(bank, trust, screensh
     ann.get_by_role("button", name="Approve").click()
     expect(ann.get_by_role("heading", name="Waiting for a second person")).to_be_visible()
 
-    bo = sign_in(arrive(bank, "/inbox"), "bo")
+    bo = sign_in(open_signed_out(bank, "/inbox"), "bo")
     assert bo.url.endswith("/#/inbox")
     bo.get_by_role("button", name="Approve").click()
     expect(ann.get_by_text("Paid the rent.", exact=True).first).to_be_visible()
@@ -118,7 +118,7 @@ def test_two_people_sign_in_approve_a_payment_and_sign_out(bank, trust, screensh
 
 def test_a_changed_role_reaches_a_session_and_a_service_account_runs_a_plan(bank, trust):
     issuer = trust(lifetime=60)  # So short that every request renews it.
-    page = sign_in(arrive(bank, "/chat"), "bo")
+    page = sign_in(open_signed_out(bank, "/chat"), "bo")
     assert page.request.get("/v1/me").json()["roles"] == ["manager"]
     httpx2.post(f"{issuer}/roles?user=bo&role=viewer", **DIRECT)
     while page.request.get("/v1/me").json()["roles"] != ["viewer"]:

@@ -35,7 +35,7 @@ def changes(within):
     return within.locator(".difference tbody").locator("th, td")
 
 
-def travel(page, events, kind, nth=0):
+def seek(page, events, kind, nth=0):
     seq = [each["id"] for each in events if each["event"] == kind][nth]
     page.get_by_role("slider").fill(str(seq))
     expect(panel(page, "State")).to_contain_text(f"State at event {seq}")
@@ -50,7 +50,7 @@ def tab_to(page, target):
     raise AssertionError(f"Tab never reached {target}")
 
 
-def test_it_follows_a_run_and_travels_back_through_it(bank):
+def test_it_follows_a_run_and_seeks_back_through_it(bank):
     bank.world.settings.trace_url = "https://traces.example/trace/{trace_id}"
     ann = bank.api()
     run = ann.run(PAY)
@@ -68,11 +68,11 @@ def test_it_follows_a_run_and_travels_back_through_it(bank):
     )
     expect(writes).not_to_contain_text("limit_cents")
 
-    travel(page, events, "write")
+    seek(page, events, "write")
     expect(writes).to_contain_text("In flight")
     expect(changes(writes)).to_have_count(0)
     expect(state).not_to_contain_text("Paid the rent.")
-    seq = travel(page, events, "waiting")
+    seq = seek(page, events, "waiting")
     expect(page).to_have_url(re.compile(rf"\?at={seq}$"))
     page.reload()
     expect(nodes(page)).to_contain_text(["Needs approval"])
@@ -97,7 +97,7 @@ def test_it_follows_a_run_and_travels_back_through_it(bank):
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
     expect(panel(page, "This event")).to_contain_text("ann approved")
-    travel(page, events, "effect")
+    seek(page, events, "effect")
     page.get_by_role("button", name="Play").press("Enter")
     expect(state).to_contain_text("Verified")
     expect(page.get_by_role("button", name="Play")).to_be_visible()
@@ -136,7 +136,7 @@ def test_it_shows_what_models_saw_and_how_their_plans_differ(bank, portal):
     expect(reader).to_contain_text(f"A memo {MARKUP}")
     audit(page, "inspector-models")
 
-    travel(page, events, "model_call", 1)
+    seek(page, events, "model_call", 1)
     shown = [text for _, text in model.asked("planner")[1].messages]
     expect(panel(page, "This event").locator("pre")).to_have_text(shown)
     expect(asked).to_contain_text(["Planner", "No reply yet"])
@@ -159,7 +159,7 @@ def test_an_auditor_sees_placeholders_and_no_contracts_reads(shop):
     expect(panel(page, "Writes")).to_contain_text("The state before and after is hidden from you.")
     expect(page.get_by_role("link", name="Open the chat")).to_have_count(0)
     nodes(page).click()
-    travel(page, ann.events(order), "tool_result", -1)
+    seek(page, ann.events(order), "tool_result", -1)
     expect(panel(page, "This event")).to_contain_text("Only someone who may call the tool")
     page.evaluate("document.querySelectorAll('details').forEach((each) => (each.open = true))")
     expect(panel(page, "Step s1")).to_contain_text("ORD-1001")
@@ -216,7 +216,7 @@ def test_runs_that_went_wrong_and_pages_that_cannot_load(bank):
 
     lines = [{"id": 1, "n": 1}, {"id": 2, "n": 1}, {"id": 3, "n": 1}]
     assert page.evaluate(
-        """async (pair) => (await import("/static/runs/difference.js")).differences(...pair)
+        """async (pair) => (await import("/static/runs/diff.js")).differences(...pair)
             .map(({ path, before = "absent", after = "absent" }) => [path, before, after])""",
         [
             {"lines": lines, "tags": ["a", "c"], "n": 1, "was": None},

@@ -1,4 +1,4 @@
-"""What surrounds the pages."""
+"""The frame around the pages."""
 
 from playwright.sync_api import expect
 
@@ -8,7 +8,7 @@ from tests.support.chatting import held, press, say
 
 def test_the_account_screens_pass_the_audit_and_an_ended_session_asks_for_a_link(bank):
     bank.allow("status of 401")
-    page = bank.stranger()
+    page = bank.blank_page()
     page.goto(bank.link("admin", operator=True))
     press(page, "Account: admin")
     audit(page, "menu")
@@ -26,7 +26,7 @@ def test_the_account_screens_pass_the_audit_and_an_ended_session_asks_for_a_link
     audit(page, "signed-out")
 
 
-def test_an_overtaken_answer_does_not_bring_back_what_was(bank):
+def test_a_late_response_does_not_replace_a_newer_one(bank):
     page = bank.open("/agents")
     slow = held(page, "**/v1/conversations?*", page.get_by_role("link", name="Chat").click)
     before = slow.fetch()

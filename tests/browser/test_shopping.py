@@ -171,7 +171,7 @@ def tab_to(page, target, key="Tab"):
     raise AssertionError(f"The keyboard does not reach {target}.")
 
 
-def test_the_keyboard_alone_will_do_on_a_narrow_screen(shop):
+def test_the_keyboard_alone_is_enough_on_a_narrow_screen(shop):
     page = shop.open(width=375, height=740)
     keys, turn = page.keyboard, page.get_by_role("article").first
 

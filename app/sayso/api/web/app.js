@@ -1,9 +1,9 @@
 // The router. A page is a module that exports `mount(root, params, signal)`; `signal` aborts when
 // the page is left. `params` holds the route's named groups, and `query`.
 
-import { loadSession, news, session } from "./lib/api.js";
+import { appEvents, loadSession, session } from "./lib/api.js";
+import { emptyState, errorState, loading } from "./lib/components.js";
 import { fill, h } from "./lib/dom.js";
-import { empty, failure, loading } from "./lib/parts.js";
 import { shell } from "./shell.js";
 
 const SIGN_IN = { path: /^\/sign-in(?:\/(?<code>[^/]+))?$/, title: "Sign in", module: "./account/sign_in.js" };
@@ -16,10 +16,10 @@ const ROUTES = [
   SIGN_IN,
 ];
 
-let visit = new AbortController();
-let frame = null;
+let navigation = new AbortController();
+let currentShell = null;
 
-function locate() {
+function currentRoute() {
   const [path, query] = (location.hash.slice(1) || "/").split(/\?(.*)/);
   const route = ROUTES.find((each) => each.path.test(path));
   const groups = Object.entries(route?.path.exec(path).groups ?? {}).filter(([, value]) => value);
@@ -27,42 +27,42 @@ function locate() {
   return { route, params: { ...params, query: new URLSearchParams(query) } };
 }
 
-/** Puts `root` on the screen: in the shell for someone who is signed in, and bare otherwise. */
-function place(root, route) {
+/** Shows `root` inside the shell if someone is signed in, and alone otherwise. */
+function attachPage(root, route) {
   document.title = `${route?.title ?? "Not found"} · Sayso`;
-  if (frame && (route === SIGN_IN || frame.session !== session)) {
-    frame.close();
-    frame = null;
+  if (currentShell && (route === SIGN_IN || currentShell.session !== session)) {
+    currentShell.close();
+    currentShell = null;
   }
   if (route === SIGN_IN || !session) return fill(document.body, root);
-  frame ??= shell(session);
-  frame.show(root, route?.title);
+  currentShell ??= shell(session);
+  currentShell.show(root, route?.title);
 }
 
 async function navigate() {
-  visit.abort();
-  const { signal } = (visit = new AbortController());
+  navigation.abort();
+  const { signal } = (navigation = new AbortController());
   const root = h("main", { tabindex: -1 }, loading());
   try {
-    let { route, params } = locate();
-    // Another link may have been used since, so the session is read again after a sign-in page.
-    if (route !== SIGN_IN && !(frame && session) && !(await loadSession())) route = SIGN_IN;
+    let { route, params } = currentRoute();
+    // After the sign-in page the session is read again, because a link may have changed the user.
+    if (route !== SIGN_IN && !(currentShell && session) && !(await loadSession())) route = SIGN_IN;
     if (signal.aborted) return;
-    place(root, route);
-    if (!route) return fill(root, empty("There is no such page", "Check the address, or pick a page above."));
+    attachPage(root, route);
+    if (!route) return fill(root, emptyState("There is no such page", "Check the address, or pick a page above."));
     const page = await import(route.module);
     if (signal.aborted) return;
     fill(root);
     await page.mount(root, params, signal);
   } catch (error) {
     if (signal.aborted) return;
-    if (!root.isConnected) place(root);
-    // A browser never tries a failed import again, so only a reload is sure to help.
-    fill(root, failure(error, () => location.reload()));
+    if (!root.isConnected) attachPage(root);
+    // A browser never retries a failed import, so the retry button reloads the page.
+    fill(root, errorState(error, () => location.reload()));
   }
 }
 
 addEventListener("hashchange", navigate);
-// The sign-in page has no frame and must stay: mounted again, it would send its link again.
-news.addEventListener("signed-out", () => frame && navigate());
+// The sign-in page has no shell. Mounting it again would send its one-time link twice.
+appEvents.addEventListener("signed-out", () => currentShell && navigate());
 navigate();

@@ -1,46 +1,46 @@
-// What surrounds every page: navigation, the account menu and the notice of a lost connection.
+// The frame around every page: navigation, the account menu and the offline notice.
 
-import { del, get, news } from "./lib/api.js";
+import { appEvents, del, get } from "./lib/api.js";
+import { button, icon } from "./lib/components.js";
 import { fill, h } from "./lib/dom.js";
-import { button, icon } from "./lib/parts.js";
 
 const PAGES = ["Chat", "Inbox", "Runs", "Agents"];
 const POLL_MS = 15_000;
 const OFFLINE_POLL_MS = 2000;
 
 export function shell(session) {
-  const life = new AbortController();
-  const waiting = h("span", { class: "count" });
+  const lifetime = new AbortController();
+  const inboxCount = h("span", { class: "count" });
   const connection = h("div", { class: "connection", role: "status" });
   const links = PAGES.map((page) => {
     const name = page.toLowerCase();
-    return h("a", { href: `#/${name}` }, icon(name), page, page === "Inbox" && waiting);
+    return h("a", { href: `#/${name}` }, icon(name), page, page === "Inbox" && inboxCount);
   });
   let main = h("main");
-  let shown = false;
+  let hasShownPage = false;
   fill(document.body,
     h("header", { class: "top" },
       button("Skip to content", () => main.focus(), { kind: "skip" }),
       h("a", { class: "brand", href: "#/chat" }, h("img", { src: "/static/icon.svg", alt: "" }), "Sayso"),
       h("nav", { "aria-label": "Pages" }, links),
-      account(session)),
+      accountMenu(session)),
     connection,
     main);
-  watch(waiting, connection, life.signal);
+  pollInbox(inboxCount, connection, lifetime.signal);
   return {
     session,
-    close: () => life.abort(),
+    close: () => lifetime.abort(),
     show(root, title) {
       main.replaceWith(root);
       main = root;
       links.forEach((link, index) => (link.ariaCurrent = PAGES[index] === title ? "page" : null));
-      if (shown) root.focus();
-      shown = true;
+      if (hasShownPage) root.focus();
+      hasShownPage = true;
     },
   };
 }
 
-function account({ user, can_invite }) {
+function accountMenu({ user, can_invite }) {
   const menu = h("div", { id: "account-menu", class: "menu card", popover: true },
     h("p", null, h("strong", null, user.id), h("span", { class: "muted" }, user.roles.join(", ") || "No role")),
     can_invite && button("Switch user", switchUser, { kind: "quiet" }),
@@ -60,32 +60,32 @@ function account({ user, can_invite }) {
   return [button(h("span", null, user.id), null, props), menu];
 }
 
-/** Keeps the inbox's count fresh. The same request finds out when a lost connection is back. */
-function watch(waiting, connection, signal) {
+/** Keeps the inbox's count up to date. The same request detects that a lost connection is back. */
+function pollInbox(inboxCount, connection, signal) {
   let timer;
   const schedule = (ms) => {
     clearTimeout(timer);
-    timer = setTimeout(look, ms);
+    timer = setTimeout(refresh, ms);
   };
 
-  async function look() {
+  async function refresh() {
     if (signal.aborted) return;
     schedule(POLL_MS);
     if (document.hidden) return;
     const page = await get("/v1/approvals", { signal }).catch(() => null);
-    if (page) fill(waiting, page.items.length > 0 && `${page.items.length}${page.next ? "+" : ""}`);
+    if (page) fill(inboxCount, page.items.length > 0 && `${page.items.length}${page.next ? "+" : ""}`);
   }
 
-  function offline() {
+  function showOffline() {
     schedule(OFFLINE_POLL_MS);
     if (connection.hasChildNodes()) return;
     fill(connection, h("span", { class: "spinner" }), "Offline. Reconnecting… Nothing is lost.");
   }
 
-  news.addEventListener("offline", offline, { signal });
-  news.addEventListener("online", () => fill(connection), { signal });
-  news.addEventListener("changed", () => schedule(100), { signal });
-  addEventListener("offline", look, { signal });
-  document.addEventListener("visibilitychange", look, { signal });
-  look();
+  appEvents.addEventListener("offline", showOffline, { signal });
+  appEvents.addEventListener("online", () => fill(connection), { signal });
+  appEvents.addEventListener("changed", () => schedule(100), { signal });
+  addEventListener("offline", refresh, { signal });
+  document.addEventListener("visibilitychange", refresh, { signal });
+  refresh();
 }

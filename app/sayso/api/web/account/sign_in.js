@@ -1,8 +1,8 @@
-// The page that a sign-in link opens, and the one for someone who is signed out.
+// The sign-in page. It redeems a sign-in link, or explains how to sign in.
 
 import { get, loadSession, post } from "../lib/api.js";
+import { button, code, loading, notice } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
-import { button, code, loading, notice } from "../lib/parts.js";
 
 const FAILURES = new Map([
   ["stale", "That sign-in took too long, or began in another tab or browser."],
@@ -12,23 +12,23 @@ const FAILURES = new Map([
 ]);
 
 export async function mount(root, params, signal) {
-  const ways = await get("/v1/sign-in", { signal });
+  const methods = await get("/v1/sign-in", { signal });
   const failure = FAILURES.get(params.query.get("failed"));
-  if (params.code) await signIn(root, params.code, ways, signal);
-  else fill(root, card(failure && notice("bad", failure), instructions(ways)));
+  if (params.code) await signIn(root, params.code, methods, signal);
+  else fill(root, card(failure && notice("bad", failure), instructions(methods)));
 }
 
-async function signIn(root, linkCode, ways, signal) {
+async function signIn(root, linkCode, methods, signal) {
   fill(root, card(loading("Signing in")));
   try {
     await post("/v1/session", { code: linkCode }, { signal });
-    location.replace("#/chat"); // The code leaves the history too.
+    location.replace("#/chat"); // This also removes the code from the browser's history.
   } catch (error) {
     const session = await loadSession().catch(() => null);
     if (signal.aborted) return;
     fill(root, card(
       notice("bad", error.status === 422 ? "This is not a sign-in link." : error.message),
-      error.passing ? button("Try again", () => signIn(root, linkCode, ways, signal), { kind: "primary" }) : instructions(ways),
+      error.isTransient ? button("Try again", () => signIn(root, linkCode, methods, signal), { kind: "primary" }) : instructions(methods),
       session && h("a", { class: "button", href: "#/chat" }, `Continue as ${session.user.id}`)));
   }
 }

@@ -1,8 +1,8 @@
-// An admin's dialog: a sign-in link for any user and roles.
+// The dialog in which an admin makes a sign-in link for any user and roles.
 
 import { post, session } from "../lib/api.js";
+import { button, notice } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
-import { button, notice } from "../lib/parts.js";
 
 export function open() {
   const result = h("div", { class: "stack", "aria-live": "polite" });
@@ -16,7 +16,7 @@ export function open() {
     h("div", { class: "row" },
       button("Make a link", null, { kind: "primary", type: "submit" }),
       button("Close", () => dialog.close(), { kind: "quiet" })));
-  const dialog = h("dialog", { class: "switch-user", "aria-labelledby": "switch-user-title", onclose: closed },
+  const dialog = h("dialog", { class: "switch-user", "aria-labelledby": "switch-user-title", onclose: onClose },
     h("div", { class: "stack" },
       h("h2", { id: "switch-user-title" }, "Switch user"),
       h("p", { class: "muted" }, "Make a sign-in link for someone else. Open it in a private window to be both people at once."),
@@ -30,14 +30,14 @@ export function open() {
     if (!invitation.user.trim()) return fill(result, notice("bad", "Name a user."));
     if (session.known_roles.length && !invitation.roles.length) return fill(result, notice("bad", "Pick at least one role."));
     try {
-      fill(result, made(await post("/v1/sign-in-links", invitation)));
+      fill(result, linkView(await post("/v1/sign-in-links", invitation)));
       result.querySelector("input").focus();
     } catch (error) {
       fill(result, notice("bad", error.message));
     }
   }
 
-  function closed() {
+  function onClose() {
     dialog.remove();
     document.querySelector(".account")?.focus(); // The menu item that had the focus is hidden.
   }
@@ -46,7 +46,7 @@ export function open() {
   dialog.showModal();
 }
 
-function made({ url, expires_at }) {
+function linkView({ url, expires_at }) {
   const field = h("input", { class: "mono", readonly: true, value: url, onfocus: () => field.select() });
   const until = new Date(expires_at).toLocaleTimeString([], { timeStyle: "short" });
   const status = h("p", { class: "muted small" }, `It works once, until ${until}.`);

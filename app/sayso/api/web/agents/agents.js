@@ -1,10 +1,10 @@
-// The agents: their health, their tools, and the writes that need most care.
+// The Agents page: each agent's health and tools, and the writes that cannot be verified or undone.
 
 import { get, poll } from "../lib/api.js";
+import { badge, emptyState, errorState, icon, loading, notice } from "../lib/components.js";
 import { fill, h, region } from "../lib/dom.js";
-import { badge, empty, failure, icon, loading, notice } from "../lib/parts.js";
-import { useSheet } from "../lib/sheet.js";
-import { count, toolWords } from "../lib/words.js";
+import { count, toolLabel } from "../lib/labels.js";
+import { loadStylesheet } from "../lib/stylesheet.js";
 import { contractView } from "./contract.js";
 
 const POLL_MS = 10_000;
@@ -20,7 +20,7 @@ function health({ up, breaker }) {
 }
 
 export async function mount(root, _, signal) {
-  await useSheet("agents");
+  await loadStylesheet("agents");
   if (signal.aborted) return;
   const search = h("input", { type: "search", placeholder: "Find a tool", "aria-label": "Find a tool", maxlength: 100, hidden: true, oninput: draw });
   const [overview, list] = [h("div", { class: "overview" }), h("div", { class: "stack" }, loading("Loading agents"))];
@@ -43,11 +43,11 @@ export async function mount(root, _, signal) {
     details.firstChild.focus();
   }
 
-  async function look() {
+  async function refresh() {
     try {
       agents = (await get("/v1/agents", { signal })).items;
     } catch (error) {
-      return agents || fill(list, failure(error, look));
+      return agents || fill(list, errorState(error, refresh));
     }
     draw();
   }
@@ -58,35 +58,35 @@ export async function mount(root, _, signal) {
         h("div", null, h("h1", null, "Agents"), h("p", { class: "muted" }, "What Sayso can call, and the contract that each call is held to.")),
         search),
       overview, list));
-  poll(look, POLL_MS, signal);
-  await look();
+  poll(refresh, POLL_MS, signal);
+  await refresh();
 }
 
 function tiles(agents, reveal) {
   const tools = agents.flatMap((agent) => agent.tools);
   const writes = tools.filter(isWrite);
-  const well = agents.filter((agent) => health(agent).tone === "good");
+  const healthy = agents.filter((agent) => health(agent).tone === "good");
   const tile = (title, tone, figure, rest) =>
     h("section", { class: ["card tile", tone], "aria-label": title },
       h("h2", { class: "eyebrow" }, title), h("p", { class: "figure" }, icon(tone === "good" ? tone : "alert"), figure), rest);
-  const gap = (title, lacking, otherwise) =>
+  const gapTile = (title, lacking, otherwise) =>
     tile(title, lacking.length > 0 ? "unsure" : "good", `${lacking.length} of ${count(writes.length, "write")}`,
       lacking.length === 0
         ? h("p", { class: "muted small" }, writes.length > 0 ? otherwise : "No tool writes.")
         : h("div", { class: "row" }, lacking.map(({ name }) => h("button", { type: "button", "data-key": `${title} ${name}`, onclick: () => reveal(name) }, name))));
   return [
-    tile("Health", well.length === agents.length ? "good" : "bad", `${well.length} of ${count(agents.length, "agent")} up`,
+    tile("Health", healthy.length === agents.length ? "good" : "bad", `${healthy.length} of ${count(agents.length, "agent")} up`,
       h("p", { class: "muted small" }, `${tools.filter((tool) => tool.allowed).length} of ${count(tools.length, "tool")} open to you.`)),
-    gap("Cannot be verified", writes.filter((tool) => !tool.verifiable), "Every write is read back."),
-    gap("Cannot be undone", writes.filter((tool) => !tool.reversible), "Every write has an undo."),
+    gapTile("Cannot be verified", writes.filter((tool) => !tool.verifiable), "Every write is read back."),
+    gapTile("Cannot be undone", writes.filter((tool) => !tool.reversible), "Every write has an undo."),
   ];
 }
 
-function agentList(agents, wanted) {
-  if (agents.length === 0) return empty("No agents yet", "Add an MCP server under “agents” in the configuration file, and restart.");
-  const matches = (tool) => [tool.name, toolWords(tool.name), tool.description].join(" ").toLowerCase().includes(wanted);
-  const found = agents.map((agent) => ({ ...agent, tools: agent.tools.filter(matches) })).filter((agent) => !wanted || agent.tools.length > 0);
-  return found.length > 0 ? found.map(agentCard) : empty("No tool matches", "Try part of its name or description.");
+function agentList(agents, searchText) {
+  if (agents.length === 0) return emptyState("No agents yet", "Add an MCP server under “agents” in the configuration file, and restart.");
+  const matches = (tool) => [tool.name, toolLabel(tool.name), tool.description].join(" ").toLowerCase().includes(searchText);
+  const found = agents.map((agent) => ({ ...agent, tools: agent.tools.filter(matches) })).filter((agent) => !searchText || agent.tools.length > 0);
+  return found.length > 0 ? found.map(agentCard) : emptyState("No tool matches", "Try part of its name or description.");
 }
 
 const agentCard = (agent) =>
@@ -112,7 +112,7 @@ function toolItem(tool, agent) {
   return h("details", { class: "tool", "data-key": tool.name },
     h("summary", null,
       h("span", { class: ["effect", isWrite(tool) ? "busy" : "plain"] }, isWrite(tool) ? "Write" : "Read"), " ",
-      h("span", { class: "tool-name" }, h("strong", null, toolWords(tool.name)), " ", h("span", { class: "muted small" }, tool.description)), " ",
+      h("span", { class: "tool-name" }, h("strong", null, toolLabel(tool.name)), " ", h("span", { class: "muted small" }, tool.description)), " ",
       h("span", { class: "row" }, cautions.map(([applies, label, tone]) => applies && caution(label, tone)))),
     h("div", { class: "stack" },
       contractView(tool, agent),

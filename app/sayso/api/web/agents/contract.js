@@ -1,38 +1,38 @@
-// A tool's contract in plain words. Its expressions stay as written: they are what is enforced.
+// Describes a tool's contract in sentences. Expressions are shown verbatim, as Sayso enforces them.
 
 import { h } from "../lib/dom.js";
-import { count } from "../lib/words.js";
+import { count } from "../lib/labels.js";
 
 const name = (text) => h("code", null, text);
 const names = (list) => list.map((each, index) => [index > 0 && (index === list.length - 1 ? " and " : ", "), name(each)]);
 const expression = (source) => h("pre", { class: "code" }, source);
 const seconds = (n) => count(n, "second");
 const warning = (text) => h("strong", { class: "warning" }, text);
-const some = (list, words) => list.length > 0 && words(names(list));
+const ifAny = (list, words) => list.length > 0 && words(names(list));
 
 function access({ permission, allowed, contract }) {
-  const asked = ({ when, by }) => [
+  const approvalClause = ({ when, by }) => [
     by ? ["Someone else, who holds ", name(by), ", must approve"] : "The requester must approve",
     when ? [" if:", expression(when)] : ".",
   ];
-  const approval = contract.approval.length > 0 ? contract.approval.map(asked) : ["It needs no approval of its own."];
+  const approval = contract.approval.length > 0 ? contract.approval.map(approvalClause) : ["It needs no approval of its own."];
   return [["It takes the permission ", name(permission), allowed ? ", which you have." : ", which you lack."], ...(contract.effect === "write" ? approval : [])];
 }
 
 function inputs({ parameters, contract: { bind, grounded, accepts_personal } }) {
   const from = (source) => Object.keys(grounded).filter((each) => grounded[each] === source);
   return [
-    some(Object.keys(parameters), (all) => ["A plan may give ", all, "."]) || "A plan gives it no arguments.",
+    ifAny(Object.keys(parameters), (all) => ["A plan may give ", all, "."]) || "A plan gives it no arguments.",
     ...Object.entries(bind).map(([argument, source]) => ["Sayso sets ", name(argument), " to ", name(source), ", and no plan can."]),
-    some(from("any"), (all) => [all, " cannot be made up: it must come from the user or from a tool’s result."]),
-    some(from("results"), (all) => [all, " must come from a tool’s result."]),
-    some(accepts_personal, (all) => ["Only ", all, " may carry personal data."]),
+    ifAny(from("any"), (all) => [all, " cannot be made up: it must come from the user or from a tool’s result."]),
+    ifAny(from("results"), (all) => [all, " must come from a tool’s result."]),
+    ifAny(accepts_personal, (all) => ["Only ", all, " may carry personal data."]),
   ];
 }
 
-function beforehand({ contract: { before, require, only_after, never_after, lock } }) {
+function preconditions({ contract: { before, require, only_after, never_after, lock } }) {
   const ordered = (rules, words) =>
-    Object.entries(rules).map(([tool, same]) => [words, name(tool), some(same, (all) => [" with the same ", all]), "."]);
+    Object.entries(rules).map(([tool, same]) => [words, name(tool), ifAny(same, (all) => [" with the same ", all]), "."]);
   return [
     ...ordered(only_after, "It runs only after "),
     ...ordered(never_after, "It never runs after "),
@@ -42,13 +42,13 @@ function beforehand({ contract: { before, require, only_after, never_after, lock
   ];
 }
 
-const answer = ({ contract: { expect, parse, personal, untrusted, trusted } }, agent) => [
+const resultRules = ({ contract: { expect, parse, personal, untrusted, trusted } }, agent) => [
   parse && ["Its text is turned into data by:", expression(parse)],
   ...Object.entries(expect).map(([message, source]) => [`It is accepted only if ${message}.`, expression(source)]),
-  some(personal, (all) => ["Personal data in ", all, " is kept from models and logs."]),
+  ifAny(personal, (all) => ["Personal data in ", all, " is kept from models and logs."]),
   agent.trusted || trusted === true
-    ? some(untrusted, (all) => ["Text in ", all, " is a third party’s, and never reaches the planner."])
-    : ["Its text is untrusted, and never reaches the planner", some(trusted || [], (all) => [", apart from ", all]), "."],
+    ? ifAny(untrusted, (all) => ["Text in ", all, " is a third party’s, and never reaches the planner."])
+    : ["Its text is untrusted, and never reaches the planner", ifAny(trusted || [], (all) => [", apart from ", all]), "."],
 ];
 
 function proof({ contract: { effect, after, ensure, settle } }) {
@@ -61,7 +61,7 @@ function proof({ contract: { effect, after, ensure, settle } }) {
   ];
 }
 
-const trouble = ({ contract: { effect, timeout, idempotent, find, fallback } }) => [
+const timeoutRules = ({ contract: { effect, timeout, idempotent, find, fallback } }) => [
   [
     `After ${seconds(timeout)} with no answer, `,
     effect === "read" ? "it is tried again." : idempotent ? "it may be sent again, since that is harmless." : "it is never sent again blindly.",
@@ -70,7 +70,7 @@ const trouble = ({ contract: { effect, timeout, idempotent, find, fallback } }) 
   fallback && ["While it is down, this stands in:", expression(fallback)],
 ];
 
-function reversal({ contract: { effect, undo } }) {
+function undoRules({ contract: { effect, undo } }) {
   if (effect === "read") return [];
   return [undo ? ["It is undone by:", expression(undo)] : [warning("It cannot be undone."), " Its contract names no call that reverses it."]];
 }
@@ -85,16 +85,16 @@ const TOPICS = {
   Definition: definition,
   "Who may": access,
   Arguments: inputs,
-  Beforehand: beforehand,
-  "Its answer": answer,
+  Beforehand: preconditions,
+  "Its answer": resultRules,
   Proof: proof,
-  "No answer": trouble,
-  Undo: reversal,
+  "No answer": timeoutRules,
+  Undo: undoRules,
 };
 
 export const contractView = (tool, agent) =>
   h("dl", { class: "contract" },
-    Object.entries(TOPICS).map(([topic, tell]) => {
-      const clauses = tell(tool, agent).filter(Boolean);
+    Object.entries(TOPICS).map(([topic, describe]) => {
+      const clauses = describe(tool, agent).filter(Boolean);
       return clauses.length > 0 && h("div", null, h("dt", null, topic), clauses.map((clause) => h("dd", null, clause)));
     }));

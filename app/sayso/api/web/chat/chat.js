@@ -1,9 +1,9 @@
 // The chat page.
 
-import { chatPage } from "../lib/addresses.js";
-import { get, newId, start } from "../lib/api.js";
+import { get, newId, startRun } from "../lib/api.js";
+import { errorState, loading } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
-import { failure, loading } from "../lib/parts.js";
+import { chatUrl } from "../lib/urls.js";
 import { composer } from "./composer.js";
 import { sidebar } from "./conversations.js";
 import { Thread } from "./thread.js";
@@ -16,7 +16,7 @@ const ANSWERS = {
 
 const isYesOrNo = (card) => card?.mayDecide && card.kind !== "in_doubt";
 
-function adviceOn(card) {
+function hintFor(card) {
   if (!card) return null;
   if (isYesOrNo(card)) return "Type yes or no. Any other request cancels this one.";
   return card.mayDecide ? "Pick one of the choices on the card." : "It goes on by itself once it is approved.";
@@ -26,10 +26,10 @@ export async function mount(root, params, signal) {
   const conversation = params.conversation ?? `con_${newId()}`;
   const side = sidebar(conversation, signal);
   const box = composer(send);
-  const opening = h("div", { class: "opening" });
+  const placeholder = h("div", { class: "opening" });
   const thread = new Thread(conversation, signal, () => {
-    if (thread.newest) opening.remove();
-    box.advise(adviceOn(thread.newest?.card));
+    if (thread.newest) placeholder.remove();
+    box.setHint(hintFor(thread.newest?.card));
   });
   // A request that got no answer may have arrived, so sending it again reuses its key.
   let unanswered = null;
@@ -37,26 +37,26 @@ export async function mount(root, params, signal) {
   async function send(intent, mode) {
     const turn = thread.newest;
     const action = Object.keys(ANSWERS).find((name) => ANSWERS[name].test(intent));
-    if (action && turn && !turn.isOver) return answer(turn, action);
+    if (action && turn && !turn.isFinished) return answerWait(turn, action);
     const request = { intent, mode, conversation_id: conversation };
     if (unanswered?.intent !== intent || unanswered.mode !== mode) unanswered = { intent, mode, key: newId() };
-    if (!signal.aborted) history.replaceState(null, "", chatPage(conversation));
-    thread.add(await start("/v1/runs", request, unanswered.key));
+    if (!signal.aborted) history.replaceState(null, "", chatUrl(conversation));
+    thread.add(await startRun("/v1/runs", request, unanswered.key));
     unanswered = null;
     side.refresh();
   }
 
   async function load() {
-    fill(opening, loading());
+    fill(placeholder, loading());
     try {
       if (params.conversation) await thread.load();
-      if (!thread.newest) fill(opening, await welcome(box.send, signal));
+      if (!thread.newest) fill(placeholder, await welcome(box.send, signal));
     } catch (error) {
-      fill(opening, failure(error, load));
+      fill(placeholder, errorState(error, load));
     }
   }
 
-  thread.element.prepend(opening);
+  thread.element.prepend(placeholder);
   root.classList.add("chat");
   fill(root, side.elements,
     h("div", { class: "chat-main" }, h("h1", { class: "visually-hidden" }, "Chat"), thread.element, box.element));
@@ -64,7 +64,7 @@ export async function mount(root, params, signal) {
   await load();
 }
 
-async function answer(turn, action) {
+async function answerWait(turn, action) {
   const { card } = turn;
   if (action === "approve" && card?.isBeingChanged()) {
     throw new Error("A yes would approve the plan as it was. Finish your change on the card, or go back.");

@@ -1,23 +1,23 @@
-// Where a request is typed. Its text stays until it has been taken.
+// The input box for requests. It keeps its text until the server has accepted it.
 
+import { button, notice } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
-import { button, notice } from "../lib/parts.js";
 
-const MAX_INTENT = 4000;
+const MAX_INTENT_LENGTH = 4000;
 const MODES = {
   auto: ["Auto", "Runs at once, and asks where approval is needed."],
   review: ["Review", "Shows you the plan before anything runs."],
   dry_run: ["Dry run", "Only reads, and lists what it would change."],
 };
 
-/** `onSend(text, mode)` rejects with the reason if the text was not taken. */
+/** `onSend(text, mode)` rejects with the reason if the text was not accepted. */
 export function composer(onSend) {
   const text = h("textarea", { rows: 1, "aria-label": "Request", placeholder: "Say what you want done", enterkeyhint: "send", onkeydown, oninput });
   const problem = h("div");
   const hint = h("p", { class: "hint muted small" });
-  // Remembered, so that a change of page never turns a dry run into a real one.
+  // The mode is stored, so that changing pages never turns a dry run into a real one.
   let mode = MODES[sessionStorage.mode] ? sessionStorage.mode : "auto";
-  let advice = null;
+  let cardHint = null;
   let sending = false;
 
   function oninput() {
@@ -32,8 +32,8 @@ export function composer(onSend) {
     event?.preventDefault();
     const typed = text.value;
     if (sending || !typed.trim()) return;
-    if ([...typed].length > MAX_INTENT) {
-      return fill(problem, notice("bad", `A request can have at most ${MAX_INTENT.toLocaleString("en")} characters.`));
+    if ([...typed].length > MAX_INTENT_LENGTH) {
+      return fill(problem, notice("bad", `A request can have at most ${MAX_INTENT_LENGTH.toLocaleString("en")} characters.`));
     }
     sending = true;
     fill(problem);
@@ -47,21 +47,21 @@ export function composer(onSend) {
     text.focus();
   }
 
-  function advise(words) {
-    if (advice && words !== advice) fill(problem); // It was about a card that is gone.
-    advice = words;
-    fill(hint, advice ?? MODES[mode][1]);
+  function setHint(words) {
+    if (cardHint && words !== cardHint) fill(problem); // The error concerned a card that is gone.
+    cardHint = words;
+    fill(hint, cardHint ?? MODES[mode][1]);
   }
 
   function modeOption([value, [label, meaning]]) {
     const onchange = () => {
       mode = sessionStorage.mode = value;
-      advise(advice);
+      setHint(cardHint);
     };
     return h("label", { title: meaning }, h("input", { type: "radio", name: "mode", value, checked: value === mode, onchange }), label);
   }
 
-  advise(null);
+  setHint(null);
   const element = h("form", { class: "composer", onsubmit: submit },
     problem,
     h("div", { class: "composer-box" },
@@ -71,7 +71,7 @@ export function composer(onSend) {
     hint);
   return {
     element,
-    advise,
+    setHint,
     focus: () => text.focus(),
     send(words) {
       text.value = words;

@@ -1,11 +1,11 @@
-// The side bar. On a narrow screen it is a drawer.
+// The sidebar that lists conversations. On a narrow screen it is a drawer.
 
-import { chatPage } from "../lib/addresses.js";
 import { get } from "../lib/api.js";
+import { button, icon, time } from "../lib/components.js";
 import { h, region } from "../lib/dom.js";
-import { button, icon, time } from "../lib/parts.js";
+import { chatUrl } from "../lib/urls.js";
 
-const PAGE = 30;
+const PAGE_SIZE = 30;
 
 export function sidebar(current, signal) {
   const list = h("div", { class: "conversation-list" }, h("p", { class: "muted small" }, "Loading…"));
@@ -13,11 +13,11 @@ export function sidebar(current, signal) {
     h("a", { class: "button", href: "#/chat" }, icon("plus"), "New chat"),
     h("p", { class: "eyebrow" }, "Conversations"),
     list);
-  let known = [];
+  let loaded = [];
 
   const link = ({ id, title, updated_at }) =>
     h("li", null,
-      h("a", { href: chatPage(id), "aria-current": id === current ? "page" : null, "data-key": id },
+      h("a", { href: chatUrl(id), "aria-current": id === current ? "page" : null, "data-key": id },
         h("span", null, title ?? "Untitled"), time(updated_at)));
 
   const draw = region(list, (items, next, failed) => [
@@ -27,13 +27,13 @@ export function sidebar(current, signal) {
   ]);
 
   async function load(cursor) {
-    const query = new URLSearchParams({ limit: PAGE, ...(cursor && { cursor }) });
+    const query = new URLSearchParams({ limit: PAGE_SIZE, ...(cursor && { cursor }) });
     try {
       const { items, next } = await get(`/v1/conversations?${query}`, { signal });
-      known = cursor ? [...known, ...items] : items;
-      draw(known, next);
+      loaded = cursor ? [...loaded, ...items] : items;
+      draw(loaded, next);
     } catch {
-      draw(known, cursor, true);
+      draw(loaded, cursor, true);
     }
   }
 

@@ -1,10 +1,10 @@
-// What opens on demand under a plan: its script, each call's arguments, and the evidence.
+// The Details section under a plan: its script, each call's arguments, and the evidence.
 
+import { badge, disclosure, jsonView, script, time } from "../lib/components.js";
 import { h } from "../lib/dom.js";
-import { badge, disclosure, jsonView, script, time } from "../lib/parts.js";
-import { isPlansCall } from "../lib/shapes.js";
-import { SOURCES, count, duration, verdict } from "../lib/words.js";
-import { decisionWords } from "./plan.js";
+import { SOURCES, count, duration, verdict } from "../lib/labels.js";
+import { isPlanCall } from "../lib/run_data.js";
+import { describeDecision } from "./plan_card.js";
 import { diagnosticList } from "./steps.js";
 
 const section = (title, ...children) => h("section", { class: "stack" }, h("h3", { class: "eyebrow" }, title), children);
@@ -30,16 +30,16 @@ function evidenceItem({ summary, verdict: status, evidence: { note, before, afte
       disclosure(`evidence-${index}`, "What was read", h("div", { class: "pair" }, states.map((each) => labelled(...each)))));
 }
 
-const decisionItem = ({ data }) => h("li", null, decisionWords(data), " · ", time(data.at));
+const decisionItem = ({ data }) => h("li", null, describeDecision(data), " · ", time(data.at));
 
-function usageWords({ usage, status }, events) {
+function describeUsage({ usage, status }, events) {
   const spent = status === "finished" && [usage.model_calls > 0 && count(usage.model_calls, "model call"), duration(usage.seconds * 1000)];
   return [count(events.length, "event"), ...(spent || [])].filter(Boolean).join(" · ");
 }
 
 export function details(run, events) {
   const named = (name) => events.filter((each) => each.event === name);
-  const calls = named("tool_call").filter(({ data }) => isPlansCall(data));
+  const calls = named("tool_call").filter(({ data }) => isPlanCall(data));
   const { version, source, text } = run.plan;
   return [
     section(`Script ${SOURCES[source]}${version > 1 ? `, version ${version}` : ""}`,
@@ -48,6 +48,6 @@ export function details(run, events) {
     list("Calls", calls.map((call) => callItem(call, events))),
     list("Decisions", named("decision").map(decisionItem)),
     list("Evidence", run.effects.map(evidenceItem)),
-    h("p", { class: "muted" }, usageWords(run, events)),
+    h("p", { class: "muted" }, describeUsage(run, events)),
   ];
 }

@@ -1,35 +1,35 @@
-// The runs that wait for this person's decision.
+// The Inbox page, which lists the runs that wait for this person's decision.
 
-import { chatPage, runPage } from "../lib/addresses.js";
-import { announce, get, poll, session } from "../lib/api.js";
+import { get, poll, publish, session } from "../lib/api.js";
+import { badge, emptyState, errorState, loading, time } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
-import { badge, empty, failure, loading, time } from "../lib/parts.js";
-import { DECISIONS } from "../lib/words.js";
-import { decisionCard } from "./decision.js";
+import { DECISIONS } from "../lib/labels.js";
+import { chatUrl, runUrl } from "../lib/urls.js";
+import { decisionCard } from "./decision_card.js";
 
 const POLL_MS = 5000;
 
 export async function mount(root, _, signal) {
   const list = h("div", { class: "inbox-list stack" });
   const state = h("div", null, loading());
-  // By digest. An entry keeps its place to the end, so that no card moves under a finger.
+  // Entries are keyed by digest and never removed, so that no card moves just as it is clicked.
   const entries = new Map();
 
-  async function look() {
+  async function refresh() {
     try {
       const { items, next } = await get("/v1/approvals", { signal });
       const waiting = new Set(items.map((run) => run.waiting.digest));
-      if (!next) for (const [digest, each] of entries) if (!waiting.has(digest)) each.lapse();
+      if (!next) for (const [digest, each] of entries) if (!waiting.has(digest)) each.markGone();
       for (const run of items.filter((each) => !entries.has(each.waiting.digest))) {
-        entries.set(run.waiting.digest, entry(run, look));
+        entries.set(run.waiting.digest, entry(run, refresh));
         list.append(entries.get(run.waiting.digest).element);
-        announce("changed");
+        publish("changed");
       }
       fill(state,
         next && h("p", { class: "muted" }, "More are waiting. They appear as you decide these."),
-        entries.size === 0 && empty("Nothing waits for you", "Requests that need your decision appear here."));
+        entries.size === 0 && emptyState("Nothing waits for you", "Requests that need your decision appear here."));
     } catch (error) {
-      if (entries.size === 0) fill(state, failure(error, look));
+      if (entries.size === 0) fill(state, errorState(error, refresh));
     }
   }
 
@@ -38,8 +38,8 @@ export async function mount(root, _, signal) {
       h("header", null, h("h1", null, "Inbox"), h("p", { class: "muted" }, "Nothing here goes ahead until it is decided.")),
       list,
       state));
-  poll(look, POLL_MS, signal);
-  await look();
+  poll(refresh, POLL_MS, signal);
+  await refresh();
 }
 
 function entry(run, onDecided) {
@@ -57,8 +57,8 @@ function entry(run, onDecided) {
       h("p", { class: "muted small" },
         "Asked by ", h("strong", null, isOwn ? "you" : run.user), " ", time(run.created_at), " · ",
         isOwn
-          ? h("a", { href: chatPage(run.conversation_id) }, "Open the chat")
-          : h("a", { href: runPage(run.id) }, "Inspect the run"))),
+          ? h("a", { href: chatUrl(run.conversation_id) }, "Open the chat")
+          : h("a", { href: runUrl(run.id) }, "Inspect the run"))),
     body);
-  return { element, lapse: () => card.element.isConnected && close({ label: "No longer waiting" }) };
+  return { element, markGone: () => card.element.isConnected && close({ label: "No longer waiting" }) };
 }

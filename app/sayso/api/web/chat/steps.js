@@ -1,22 +1,22 @@
-// A run's plan: the three gates, and its steps in plain words.
+// Shows a plan's three gates, its diagnostics and its steps.
 
+import { icon } from "../lib/components.js";
 import { h } from "../lib/dom.js";
-import { icon } from "../lib/parts.js";
-import { baseStep, isPartlyDone, isUnknown } from "../lib/shapes.js";
-import { GATES, agentOf, inUnits, sentence, stepStatus, toolWords, valueWords } from "../lib/words.js";
+import { GATES, agentOf, formatValue, inUnits, sentenceCase, stepStatus, toolLabel } from "../lib/labels.js";
+import { baseStep, isPartlyDone, isUnknown } from "../lib/run_data.js";
 
 const TICK_MS = 160;
-const MOST_LINES = 12;
+const MAX_LINES = 12;
 
-const mark = (tone) => h("span", { class: ["mark", tone] }, tone === "plain" ? null : icon(tone));
+const statusIcon = (tone) => h("span", { class: ["mark", tone] }, tone === "plain" ? null : icon(tone));
 
 export function gates(diagnostics, unverified = false) {
   const refusing = new Set(diagnostics.filter((each) => each.severity === "error").map((each) => each.gate));
-  // What cannot be parsed never comes before the other two gates.
-  const unread = diagnostics.some((each) => each.code === "syntax");
+  // A plan with a syntax error never reaches the other two gates.
+  const unparsed = diagnostics.some((each) => each.code === "syntax");
   const stateOf = (gate) => {
     if (refusing.has(gate)) return ["bad", "refused"];
-    return unverified || unread ? ["plain", "not checked"] : ["good", "passed"];
+    return unverified || unparsed ? ["plain", "not checked"] : ["good", "passed"];
   };
   return h("ul", { class: "gates bare", "aria-label": "Gates" },
     Object.entries(GATES).map(([gate, label]) => {
@@ -28,8 +28,8 @@ export function gates(diagnostics, unverified = false) {
     }));
 }
 
-/** Shows the gates' marks one after another. They may be drawn anew `sinceMs` into that. */
-export function tickOff(card, sinceMs) {
+/** Reveals the gates' icons one by one. After a redraw, the animation resumes at `sinceMs`. */
+export function animateGates(card, sinceMs) {
   const marks = card.querySelectorAll(".gates .icon");
   if (sinceMs > marks.length * TICK_MS || matchMedia("(prefers-reduced-motion: reduce)").matches) return;
   marks.forEach((each, index) => each.animate({ scale: [0, 1] }, { duration: TICK_MS, delay: index * TICK_MS - sinceMs, fill: "backwards" }));
@@ -40,14 +40,14 @@ export const diagnosticList = (diagnostics) =>
   h("ul", { class: "diagnostics bare" },
     diagnostics.map(({ severity, line, message, hint }) =>
       h("li", { class: severity === "error" ? "bad" : "unsure" },
-        h("strong", null, sentence(severity), line && ` on line ${line}`), " ", message,
+        h("strong", null, sentenceCase(severity), line && ` on line ${line}`), " ", message,
         hint && h("span", { class: "muted" }, " ", hint))));
 
-/** The writes that a step of the present plan made, or in a dry run would make. */
+/** Returns the writes that a step of the current plan made, or in a dry run would make. */
 function writesOf(step, { effects, preview }) {
   if (step.effect !== "write" || ["pending", "waiting", "skipped"].includes(step.status)) return [];
-  const isOurs = (write) => baseStep(write.step ?? write.id) === step.id;
-  return [...effects, ...preview].filter((write) => isOurs(write) && (write.tool === step.tool || !agentOf(step.tool)));
+  const belongsToStep = (write) => baseStep(write.step ?? write.id) === step.id;
+  return [...effects, ...preview].filter((write) => belongsToStep(write) && (write.tool === step.tool || !agentOf(step.tool)));
 }
 
 function statusOf(step, writes) {
@@ -57,25 +57,25 @@ function statusOf(step, writes) {
   return stepStatus(step.status);
 }
 
-const abridged = (lines) => (lines.length > MOST_LINES ? [...lines.slice(0, 3), `${lines.length - 6} more`, ...lines.slice(-3)] : lines);
+const abridged = (lines) => (lines.length > MAX_LINES ? [...lines.slice(0, 3), `${lines.length - 6} more`, ...lines.slice(-3)] : lines);
 
 const givenArguments = (args) =>
   Object.entries(args)
     .filter(([, value]) => value !== null && !isUnknown(value))
     .map(inUnits)
-    .map(([name, value]) => `${sentence(name).toLowerCase()}: ${valueWords(value)}`)
+    .map(([name, value]) => `${sentenceCase(name).toLowerCase()}: ${formatValue(value)}`)
     .join(" · ");
 
 /** Where a contract has no `summary`, the server gives the call as code. */
-const writeWords = ({ tool, args, summary }) => (summary.startsWith(`${tool}(`) ? givenArguments(args) : summary);
+const describeWrite = ({ tool, args, summary }) => (summary.startsWith(`${tool}(`) ? givenArguments(args) : summary);
 
 function stepRow(step, run) {
   const writes = writesOf(step, run);
   const { label, tone } = isPartlyDone(step, run) ? stepStatus("partly") : statusOf(step, writes);
-  const about = writes.length > 0 ? abridged(writes.map(writeWords)) : [givenArguments(step.args)];
+  const about = writes.length > 0 ? abridged(writes.map(describeWrite)) : [givenArguments(step.args)];
   return h("li", { class: ["step", tone] },
-    ["running", "reading_back"].includes(step.status) ? h("span", { class: "spinner" }) : mark(tone),
-    h("span", { class: "step-name" }, toolWords(step.tool), " ", h("span", { class: "muted" }, agentOf(step.tool))),
+    ["running", "reading_back"].includes(step.status) ? h("span", { class: "spinner" }) : statusIcon(tone),
+    h("span", { class: "step-name" }, toolLabel(step.tool), " ", h("span", { class: "muted" }, agentOf(step.tool))),
     h("span", { class: "step-status" }, label),
     about.filter(Boolean).map((text) => h("span", { class: "step-about" }, text)));
 }

@@ -1,12 +1,12 @@
-// The turns of one conversation, oldest first, kept up to date.
+// Shows the turns of one conversation, oldest first, and keeps them up to date.
 
 import { get, poll, session } from "../lib/api.js";
+import { button, notice } from "../lib/components.js";
 import { h } from "../lib/dom.js";
-import { button, notice } from "../lib/parts.js";
-import { outcome } from "../lib/words.js";
+import { outcome } from "../lib/labels.js";
 import { Turn } from "./turn.js";
 
-const PAGE = 20;
+const PAGE_SIZE = 20;
 const POLL_MS = 5000;
 const NEAR_END_PX = 80;
 const MARGIN_PX = 12;
@@ -15,13 +15,13 @@ export class Thread {
   #turns = [];
   #list = h("div", { class: "turns" });
   #earlier = h("div", { class: "earlier" });
-  #spoken = h("p", { class: "visually-hidden", role: "status" });
+  #liveStatus = h("p", { class: "visually-hidden", role: "status" });
   #atEnd = true;
   #stream = new AbortController();
   #conversation;
   #signal;
   #onChange;
-  element = h("div", { class: "thread" }, this.#earlier, this.#list, this.#spoken);
+  element = h("div", { class: "thread" }, this.#earlier, this.#list, this.#liveStatus);
 
   // A browser opens only six connections to a host, across its tabs, and a run can wait for days.
   // So only the newest turn of a visible tab is streamed, and other unfinished ones are polled.
@@ -32,7 +32,7 @@ export class Thread {
     poll(() => this.#poll(), POLL_MS, signal);
     document.addEventListener("visibilitychange", () => this.#listen(), { signal });
     this.element.addEventListener("scroll", () => (this.#atEnd = this.#isAtEnd()));
-    const resizes = new ResizeObserver(() => this.#atEnd && this.#toEnd()); // A phone's keyboard opens.
+    const resizes = new ResizeObserver(() => this.#atEnd && this.#toEnd()); // For example, a phone's keyboard opens.
     resizes.observe(this.element);
     signal.addEventListener("abort", () => {
       resizes.disconnect();
@@ -44,17 +44,17 @@ export class Thread {
     return this.#turns.at(-1);
   }
 
-  /** Puts a page of earlier runs above those that are there. */
+  /** Loads a page of earlier runs, and inserts it at the top. */
   async load(cursor) {
-    const query = new URLSearchParams({ conversation_id: this.#conversation, limit: PAGE, ...(cursor && { cursor }) });
+    const query = new URLSearchParams({ conversation_id: this.#conversation, limit: PAGE_SIZE, ...(cursor && { cursor }) });
     const { items, next } = await get(`/v1/runs?${query}`, { signal: this.#signal });
     const own = items.filter((run) => run.user === session.user.id && !this.#find(run.id)).reverse();
     const turns = own.map((run) => new Turn(run, this.#title(run, own), this));
     this.#turns.unshift(...turns);
     this.#list.prepend(...turns.map((turn) => turn.element));
-    const more = () => this.load(next).catch((error) => this.#earlier.replaceChildren(notice("bad", error.message), again));
-    const again = button("Show earlier requests", more);
-    this.#earlier.replaceChildren(...(next ? [again] : []));
+    const loadMore = () => this.load(next).catch((error) => this.#earlier.replaceChildren(notice("bad", error.message), moreButton));
+    const moreButton = button("Show earlier requests", loadMore);
+    this.#earlier.replaceChildren(...(next ? [moreButton] : []));
     this.#listen();
     this.#onChange();
     if (!cursor) this.#toEnd();
@@ -67,24 +67,24 @@ export class Thread {
     this.#list.append(turn.element);
     this.#listen();
     this.#poll();
-    if (turn.isOver) this.finished(turn);
+    if (turn.isFinished) this.finished(turn);
     this.#onChange();
     this.#toEnd();
   }
 
   finished({ run }) {
-    this.#spoken.textContent = `${outcome(run.outcome).label}. ${run.answer} ${run.changes}`;
+    this.#liveStatus.textContent = `${outcome(run.outcome).label}. ${run.answer} ${run.changes}`;
     if (!run.plan?.steps.some((step) => step.tool === "undo")) return;
     for (const turn of this.#turns) turn.refresh();
   }
 
-  /** Someone who was reading the end stays at the end. */
+  /** Calls `draw`, and keeps the thread scrolled to the end if it was there. */
   redraw(draw) {
     const wasAtEnd = this.#isAtEnd();
     const before = this.newest.card;
     draw();
     const isNewCard = this.newest.card && this.newest.card !== before;
-    if (isNewCard) this.#spoken.textContent = this.newest.card.title;
+    if (isNewCard) this.#liveStatus.textContent = this.newest.card.title;
     this.#onChange();
     if (wasAtEnd) this.#toEnd(isNewCard);
   }
@@ -99,10 +99,10 @@ export class Thread {
     return undone ? `Undo “${undone.goal.intent}”` : intent;
   }
 
-  /** The bottom, unless that would hide the start of a card to decide or of a finished reply. */
+  /** Returns the scroll position of the bottom, unless that hides the top of a decision card or reply. */
   #end() {
     const { scrollHeight, clientHeight } = this.element;
-    const start = this.newest?.card?.element ?? (this.newest?.isOver && this.newest.element.querySelector(".reply"));
+    const start = this.newest?.card?.element ?? (this.newest?.isFinished && this.newest.element.querySelector(".reply"));
     return Math.min(scrollHeight - clientHeight, start?.offsetTop ? start.offsetTop - MARGIN_PX : Infinity);
   }
 
@@ -122,6 +122,6 @@ export class Thread {
   }
 
   #poll() {
-    for (const turn of this.#turns.slice(0, -1)) if (!turn.isOver) turn.catchUp();
+    for (const turn of this.#turns.slice(0, -1)) if (!turn.isFinished) turn.catchUp();
   }
 }

@@ -1,21 +1,21 @@
-// One request in a conversation, and all that came of it.
+// One turn of a conversation: the request, its plan, any decision card, and the reply.
 
-import { runPage } from "../lib/addresses.js";
-import { announce, follow, get, newId, post, runPath, start } from "../lib/api.js";
+import { get, newId, post, publish, runPath, startRun, subscribe } from "../lib/api.js";
+import { badge, button, disclosure, notice } from "../lib/components.js";
 import { fill, h, region } from "../lib/dom.js";
-import { badge, button, disclosure, notice } from "../lib/parts.js";
-import { meaningOf, outcome } from "../lib/words.js";
-import { cards, withCaptions } from "./cards.js";
-import { decisionCard } from "./decision.js";
+import { describeOutcome, outcome } from "../lib/labels.js";
+import { runUrl } from "../lib/urls.js";
+import { decisionCard } from "./decision_card.js";
 import { details } from "./details.js";
-import { planCard } from "./plan.js";
-import { apply } from "./progress.js";
-import { tickOff } from "./steps.js";
+import { itemCards, withCaptions } from "./item_cards.js";
+import { planCard } from "./plan_card.js";
+import { applyEvent } from "./run_state.js";
+import { animateGates } from "./steps.js";
 
 const MODES = { review: "Review", dry_run: "Dry run" };
 
 export class Turn {
-  /** The card of the wait that is on the screen, if any. */
+  /** The decision card that is on the screen, if any. */
   card = null;
   #events = [];
   #rebuilt = {};
@@ -27,18 +27,18 @@ export class Turn {
   #more = disclosure("details", "Details", this.#details);
   #plan = h("div", { class: "plan card" });
   #thread;
-  #parts;
+  #regions;
 
   /** `run` is what the screen shows. An unfinished one is rebuilt from its first event on. */
   constructor(run, title, thread) {
     this.run = run;
     this.#thread = thread;
     const [steps, wait, reply, shown, ending] = ["", "", "reply", "stack", ""].map((name) => h("div", { class: name }));
-    this.#parts = {
+    this.#regions = {
       steps: region(steps, planCard),
       wait: region(wait, () => this.#drawCard()),
       reply: region(reply, (text) => text),
-      shown: region(shown, cards),
+      shown: region(shown, itemCards),
       ending: region(ending, (...data) => this.#drawEnding(...data)),
       details: region(this.#details, () => details(this.run, this.#events)),
     };
@@ -51,10 +51,10 @@ export class Turn {
       h("h2", { class: "request" }, title, MODES[run.mode] && h("span", { class: "mode" }, MODES[run.mode])),
       this.#plan, wait, reply, shown, ending, this.#problem);
     this.#draw();
-    if (this.isOver && (run.plan?.version > 1 || run.usage.model_calls > 0 || run.outcome === "REJECTED")) this.#recall();
+    if (this.isFinished && (run.plan?.version > 1 || run.usage.model_calls > 0 || run.outcome === "REJECTED")) this.#loadHistory();
   }
 
-  get isOver() {
+  get isFinished() {
     return this.run.status === "finished";
   }
 
@@ -64,47 +64,47 @@ export class Turn {
 
   /** Streams the run's events until it is over or `signal` aborts. */
   listen(signal) {
-    if (this.isOver) return;
-    follow(this.run.id, (event) => this.#take(event), { after: this.#lastId, signal }).catch((error) => this.#report(error));
+    if (this.isFinished) return;
+    subscribe(this.run.id, (event) => this.#receive(event), { after: this.#lastId, signal }).catch((error) => this.#showError(error));
   }
 
-  /** Takes the events so far, holding no connection open. */
+  /** Fetches the events so far, without keeping a connection open. */
   async catchUp() {
     try {
       const { items } = await get(`${runPath(this.run.id)}/events`, { headers: { "Last-Event-ID": this.#lastId } });
-      for (const event of items) this.#take(event);
+      for (const event of items) this.#receive(event);
     } catch (error) {
-      if (!error.passing) this.#report(error);
+      if (!error.isTransient) this.#showError(error);
     }
   }
 
-  /** A later run may have undone this one's writes. */
+  /** Fetches the run again, because a later run may have undone its writes. */
   async refresh() {
-    if (!this.isOver || !this.run.effects.some((effect) => effect.undoable)) return;
-    this.#undoKey = newId(); // If that undo was rejected, the next is a run of its own.
-    await this.#attempt(async () => (this.run = await get(runPath(this.run.id))));
+    if (!this.isFinished || !this.run.effects.some((effect) => effect.undoable)) return;
+    this.#undoKey = newId(); // If that undo was rejected, the next attempt must start a new run.
+    await this.#tryAction(async () => (this.run = await get(runPath(this.run.id))));
     this.#draw();
   }
 
   stop() {
-    return this.#attempt(() => post(`${runPath(this.run.id)}/cancel`).then(() => this.catchUp()));
+    return this.#tryAction(() => post(`${runPath(this.run.id)}/cancel`).then(() => this.catchUp()));
   }
 
-  /** What a finished run went through is only in its events. */
-  async #recall() {
+  /** Fetches a finished run's events, which alone hold its earlier plans and decisions. */
+  async #loadHistory() {
     await this.catchUp();
     this.#thread.redraw(() => this.#draw());
   }
 
-  #take(event) {
+  #receive(event) {
     if (event.id <= this.#lastId) return;
     this.#events.push(event);
-    const isPast = this.isOver || event.id < this.run.seq;
-    apply(this.#rebuilt, event);
-    if (isPast) return; // The past is not played again on the screen.
+    const isPast = this.isFinished || event.id < this.run.seq;
+    applyEvent(this.#rebuilt, event);
+    if (isPast) return; // Events that the screen already reflects are not animated again.
     this.run = this.#rebuilt;
     if (event.event === "verification") this.#verifiedAt = performance.now();
-    if (event.event === "waiting" || event.event === "complete") announce("changed");
+    if (event.event === "waiting" || event.event === "complete") publish("changed");
     if (event.event === "complete") this.#thread.finished(this);
     this.#frame ??= requestAnimationFrame(() => {
       this.#frame = null;
@@ -114,22 +114,22 @@ export class Turn {
 
   #draw() {
     const { run } = this;
-    const parts = this.#parts;
+    const regions = this.#regions;
     const hadFocus = this.element.contains(document.activeElement);
     this.element.dataset.status = run.status;
     this.#plan.hidden = !run.plan;
     const { plan, diagnostics, unverified, effects, preview, not_tried } = run;
     const underReview = run.waiting?.kind === "review";
     const attempts = this.#lastId >= run.seq ? this.#rebuilt.attempts : [];
-    parts.steps({ plan, diagnostics, unverified, effects, preview, not_tried, underReview }, attempts);
-    parts.wait(run.waiting?.digest);
-    tickOff(this.#plan, performance.now() - this.#verifiedAt);
+    regions.steps({ plan, diagnostics, unverified, effects, preview, not_tried, underReview }, attempts);
+    regions.wait(run.waiting?.digest);
+    animateGates(this.#plan, performance.now() - this.#verifiedAt);
     const { reply, captions } = withCaptions(run.answer, run.shown);
-    parts.reply(reply);
-    parts.shown(run.shown, captions);
+    regions.reply(reply);
+    regions.shown(run.shown, captions);
     const activity = run.stopping ? "Stopping" : (run.activity ?? (plan ? "Working" : "Planning"));
-    parts.ending(run.status, run.outcome, effects.some((effect) => effect.undoable), activity, meaningOf(run));
-    if (this.#more.open) parts.details(this.#lastId, run.seq);
+    regions.ending(run.status, run.outcome, effects.some((effect) => effect.undoable), activity, describeOutcome(run));
+    if (this.#more.open) regions.details(this.#lastId, run.seq);
     if (hadFocus && !this.element.contains(document.activeElement)) this.element.focus({ preventScroll: true });
   }
 
@@ -150,19 +150,19 @@ export class Turn {
       h("span", { class: "outcome" }, badge({ ...term, meaning: "" }), " ", h("span", null, meaning)),
       h("span", { class: "actions" },
         undoable && action("Undo", "undo", () => this.#undo()),
-        h("a", { class: "button quiet", href: runPage(this.run.id) }, "Inspect")));
+        h("a", { class: "button quiet", href: runUrl(this.run.id) }, "Inspect")));
   }
 
   #undo() {
-    return this.#attempt(async () => this.#thread.add(await start(`${runPath(this.run.id)}/undo`, undefined, this.#undoKey)));
+    return this.#tryAction(async () => this.#thread.add(await startRun(`${runPath(this.run.id)}/undo`, undefined, this.#undoKey)));
   }
 
-  async #attempt(work) {
+  async #tryAction(work) {
     fill(this.#problem);
-    await work().catch((error) => this.#report(error));
+    await work().catch((error) => this.#showError(error));
   }
 
-  #report(error) {
+  #showError(error) {
     fill(this.#problem, notice("bad", error.message));
   }
 }

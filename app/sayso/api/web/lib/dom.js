@@ -1,15 +1,15 @@
-// Building elements. A string only ever becomes a text node, so nobody's text is read as markup.
+// Builds elements. A string always becomes a text node, so no text is ever parsed as markup.
 
 const SVG = "http://www.w3.org/2000/svg";
 
-const present = (value) => value !== null && value !== undefined && value !== false;
-const nodes = (children) => children.flat(Infinity).filter((child) => present(child) && child !== "");
+const isPresent = (value) => value !== null && value !== undefined && value !== false;
+const nodes = (children) => children.flat(Infinity).filter((child) => isPresent(child) && child !== "");
 
 function build(element, props, children) {
   element.append(...nodes(children));
   for (const [name, value] of Object.entries(props ?? {})) {
     if (name.startsWith("aria-") && typeof value === "boolean") element.setAttribute(name, value);
-    else if (!present(value)) continue;
+    else if (!isPresent(value)) continue;
     else if (name.startsWith("on")) element.addEventListener(name.slice(2).toLowerCase(), value);
     else if (name === "class") element.setAttribute(name, nodes([value]).join(" "));
     else if (name === "style") for (const pair of Object.entries(value)) element.style.setProperty(...pair);
@@ -20,7 +20,7 @@ function build(element, props, children) {
 }
 
 /**
- * An element. Props are attributes, except `onclick` and the like, `value`, `class` (a string or a
+ * Creates an element. Props are attributes, except `onclick` and the like, `value`, `class` (a string or a
  * list) and `style` (an object, set through the CSSOM). Null and false are left out everywhere.
  */
 export const h = (tag, props, ...children) => build(document.createElement(tag), props, children);
@@ -30,15 +30,15 @@ export const svg = (tag, props, ...children) => build(document.createElementNS(S
 export const fill = (element, ...children) => element.replaceChildren(...nodes(children));
 
 /**
- * A place that is drawn again only when its data changes. Elements with a `data-key` keep the
- * keyboard's focus, and stay open, from one drawing to the next.
+ * Returns a function that redraws `element` only if its arguments have changed. Elements with a
+ * `data-key` keep the keyboard's focus, and stay open, across redraws.
  */
 export function region(element, draw) {
-  let drawn;
+  let lastData;
   return (...data) => {
-    const wanted = JSON.stringify(data);
-    if (wanted === drawn) return;
-    drawn = wanted;
+    const serialized = JSON.stringify(data);
+    if (serialized === lastData) return;
+    lastData = serialized;
     const keyed = () => [...element.querySelectorAll("[data-key]")];
     const focused = keyed().findLast((each) => each.contains(document.activeElement))?.dataset.key;
     const opened = new Set(keyed().filter((each) => each.open).map((each) => each.dataset.key));

@@ -1,10 +1,10 @@
-// The filters of the list of runs. Their whole state is the address's query.
+// The filters of the list of runs. All their state is in the URL's query.
 
 import { get } from "../lib/api.js";
+import { button } from "../lib/components.js";
 import { h } from "../lib/dom.js";
-import { button } from "../lib/parts.js";
-import { OUTCOMES } from "../lib/words.js";
-import { FAILURE_CLASSES } from "./words.js";
+import { OUTCOMES } from "../lib/labels.js";
+import { FAILURE_CLASSES } from "./event_labels.js";
 
 const HOUR_MS = 3_600_000;
 const PERIODS = new Map([
@@ -18,13 +18,13 @@ const FILTERS = ["status", "outcome", "failure_class", "tool", "since", "until",
 
 export const isFiltered = (query) => FILTERS.some((name) => query.get(name));
 
-/** The query as `GET /v1/runs` takes it, where `within` is a `since` that moves with the clock. */
+/** Converts the page's query for `GET /v1/runs`. `within` becomes a `since` relative to now. */
 export function apiQuery(query) {
-  const wanted = new URLSearchParams([...query].filter(([name, value]) => value && [...FILTERS, "cursor"].includes(name)));
-  const [, ms] = PERIODS.get(wanted.get("within")) ?? [];
-  wanted.delete("within");
-  if (ms) wanted.set("since", new Date(Date.now() - ms).toISOString());
-  return wanted;
+  const params = new URLSearchParams([...query].filter(([name, value]) => value && [...FILTERS, "cursor"].includes(name)));
+  const [, ms] = PERIODS.get(params.get("within")) ?? [];
+  params.delete("within");
+  if (ms) params.set("since", new Date(Date.now() - ms).toISOString());
+  return params;
 }
 
 const options = (pairs) => [...pairs].map(([value, label]) => h("option", { value }, label));
@@ -35,8 +35,8 @@ function field(label, control) {
   return h("div", { class: "filter" }, h("label", { for: control.id }, label), control);
 }
 
-/** An address may name what is not on offer, such as a tool that has since been removed. */
-function choose(select, value) {
+/** Adds the option if it is missing, because a URL may name a tool that has since been removed. */
+function selectValue(select, value) {
   if (![...select.options].some((option) => option.value === value)) select.append(...options([[value, value]]));
   select.value = value;
 }
@@ -85,9 +85,9 @@ export function filterBar(onChange, signal) {
   }
 
   function show(query) {
-    choose(outcome, query.get("outcome") ?? query.get("status") ?? "");
-    choose(failure, query.get("failure_class") ?? "");
-    choose(tool, query.get("tool") ?? "");
+    selectValue(outcome, query.get("outcome") ?? query.get("status") ?? "");
+    selectValue(failure, query.get("failure_class") ?? "");
+    selectValue(tool, query.get("tool") ?? "");
     [since.value, until.value] = [localTime(query.get("since")), localTime(query.get("until"))];
     period.value = PERIODS.has(query.get("within")) ? query.get("within") : since.value || until.value ? "between" : "";
     reveal(query);
@@ -97,7 +97,7 @@ export function filterBar(onChange, signal) {
     const chosen = tool.value;
     tool.length = 1;
     tool.append(...items.map((agent) => group(agent.name, agent.tools.map(({ name }) => [name, name]))));
-    choose(tool, chosen);
+    selectValue(tool, chosen);
   }
 
   // The list reports a failure; the other filters work without the tools.

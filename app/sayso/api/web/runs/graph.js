@@ -1,25 +1,25 @@
-// The plan as a graph, and the step that is picked in it.
+// The Plan panel, which draws the plan as a graph and shows the selected step.
 
 import { diagnosticList, gates } from "../chat/steps.js";
+import { badge, disclosure, icon } from "../lib/components.js";
 import { h, region, svg } from "../lib/dom.js";
-import { badge, disclosure, icon } from "../lib/parts.js";
-import { baseStep, isPartlyDone, isPlansCall, isUnknown } from "../lib/shapes.js";
-import { SOURCES, agentOf, count, sentence, standing, stepStatus, toolWords } from "../lib/words.js";
-import { layOut } from "./layout.js";
-import { answerView, arrowKeys, checkList, dataView, keepInView, latest, lazily, legend, panel, quiet } from "./parts.js";
-import { during } from "./story.js";
-import { span } from "./words.js";
+import { SOURCES, agentOf, count, runStatus, sentenceCase, stepStatus, toolLabel } from "../lib/labels.js";
+import { baseStep, isPartlyDone, isPlanCall, isUnknown } from "../lib/run_data.js";
+import { entriesOfStep } from "./event_groups.js";
+import { formatDuration } from "./event_labels.js";
+import { layOut } from "./graph_layout.js";
+import { answerView, arrowKeys, checkList, dataView, keepInView, latestItems, lazyDisclosure, legend, mutedText, panel } from "./panel_components.js";
 
 export function graphPanel(signal) {
   const [head, canvas, below] = [h("div", { class: "stack" }), h("div", { class: "graph", onkeydown: arrowKeys }), h("div", { class: "stack" })];
-  let now, picked;
+  let snapshot, picked;
 
   const drawHead = region(head, planHead);
-  const drawGraph = region(canvas, (nodes, end, room) => nodes.length > 0 && drawing(nodes, end, room, pick));
+  const drawGraph = region(canvas, (nodes, end, availableWidth) => nodes.length > 0 && drawing(nodes, end, availableWidth, pick));
   const drawBelow = region(below, (id) => {
-    const step = now.run.plan?.steps.find((each) => each.id === id);
-    if (step) return stepDetail(step, now);
-    return !canvas.hidden && h("div", { class: "row spread" }, legend({ data: "Uses its result", order: "Comes after" }), quiet("Pick a step to see its calls."));
+    const step = snapshot.run.plan?.steps.find((each) => each.id === id);
+    if (step) return stepDetail(step, snapshot);
+    return !canvas.hidden && h("div", { class: "row spread" }, legend({ data: "Uses its result", order: "Comes after" }), mutedText("Pick a step to see its calls."));
   });
 
   function pick(id) {
@@ -28,28 +28,28 @@ export function graphPanel(signal) {
   }
 
   function draw() {
-    const { run, story, event } = now;
+    const { run, groups, event } = snapshot;
     const nodes = (run.plan?.steps ?? []).map((step) => ({
       ...step,
       partly: isPartlyDone(step, run),
-      turns: new Set(during([...story.calls.filter(isPlansCall), ...story.models], run.plan, step).map((call) => call.step)).size,
+      iterations: new Set(entriesOfStep([...groups.calls.filter(isPlanCall), ...groups.models], run.plan, step).map((call) => call.step)).size,
       picked: step.id === picked,
       present: step.id === baseStep(event.data.step),
     }));
     canvas.hidden = nodes.length === 0;
-    drawHead(run.plan && { ...run.plan, steps: nodes.length }, story.plans.at(-1)?.gates, run.diagnostics, run.status);
-    drawGraph(nodes, run.outcome ? standing(run) : null, canvas.clientWidth);
+    drawHead(run.plan && { ...run.plan, steps: nodes.length }, groups.plans.at(-1)?.gates, run.diagnostics, run.status);
+    drawGraph(nodes, run.outcome ? runStatus(run) : null, canvas.clientWidth);
     drawBelow(picked, run.seq, canvas.hidden);
   }
 
-  const resizing = new ResizeObserver(() => now && requestAnimationFrame(draw));
+  const resizing = new ResizeObserver(() => snapshot && requestAnimationFrame(draw));
   const element = panel("Plan", head, canvas, below);
   resizing.observe(element);
   signal.addEventListener("abort", () => resizing.disconnect());
   return {
     element,
-    show(moment) {
-      now = moment;
+    show(next) {
+      snapshot = next;
       draw();
       const present = canvas.querySelector(".present");
       if (present) keepInView(canvas, present);
@@ -58,19 +58,19 @@ export function graphPanel(signal) {
 }
 
 function planHead(plan, verification, diagnostics, status) {
-  if (!plan) return [quiet(status === "finished" ? "No plan was made." : "There is no plan yet."), diagnosticList(diagnostics)];
+  if (!plan) return [mutedText(status === "finished" ? "No plan was made." : "There is no plan yet."), diagnosticList(diagnostics)];
   const found = verification?.diagnostics ?? [];
   const { error: errors = [], warning: warnings = [] } = Object.groupBy(found, (each) => each.severity);
   return [
-    h("div", { class: "row spread" }, quiet(`Version ${plan.version}, ${SOURCES[plan.source]}`), gates(found, !verification)),
+    h("div", { class: "row spread" }, mutedText(`Version ${plan.version}, ${SOURCES[plan.source]}`), gates(found, !verification)),
     diagnosticList(errors),
     warnings.length > 0 && disclosure("warnings", h("span", { class: "warned" }, count(warnings.length, "warning")), diagnosticList(warnings)),
-    plan.steps === 0 && verification?.ok && quiet("This plan calls no tools."),
+    plan.steps === 0 && verification?.ok && mutedText("This plan calls no tools."),
   ];
 }
 
-function drawing(nodes, end, room, pick) {
-  const { width, height, boxes, curves } = layOut(nodes, room);
+function drawing(nodes, end, availableWidth, pick) {
+  const { width, height, boxes, curves } = layOut(nodes, availableWidth);
   const px = (sizes) => Object.fromEntries(Object.entries(sizes).map(([name, size]) => [name, `${size}px`]));
   const place = (id) => {
     const { x, y, ...size } = boxes.get(id);
@@ -87,29 +87,29 @@ function drawing(nodes, end, room, pick) {
     terminal("end", end?.tone ?? "plain", end?.tone, end?.label ?? "The end"));
 }
 
-function nodeButton({ id, tool, effect, status, partly, turns, picked, present, depends_on }, props) {
+function nodeButton({ id, tool, effect, status, partly, iterations, picked, present, depends_on }, props) {
   const { label, tone } = stepStatus(partly ? "partly" : status);
   return h("button", { type: "button", class: ["node", tone, present && "present"], "data-key": id, "aria-pressed": picked, title: tool, ...props },
     h("span", { class: "node-about" }, h("span", null, [id, agentOf(tool)].filter(Boolean).join(" · ")), " ", effect === "write" && h("span", { class: "node-write" }, "Write")), " ",
-    h("strong", null, toolWords(tool)), " ",
-    h("span", { class: "node-status" }, icon(tone), label, turns > 1 && ` × ${turns}`),
+    h("strong", null, toolLabel(tool)), " ",
+    h("span", { class: "node-status" }, icon(tone), label, iterations > 1 && ` × ${iterations}`),
     depends_on.length > 0 && h("span", { class: "visually-hidden" }, `, uses ${depends_on.join(", ")}`));
 }
 
-function stepDetail(step, { run, story }) {
+function stepDetail(step, { run, groups }) {
   const written = (value) => (isUnknown(value) ? value.$unknown : JSON.stringify(value));
   const facts = [
     [`Line ${step.line}`, h("code", null, run.plan.text.split("\n")[step.line - 1]?.trim())],
-    ...Object.entries(step.args).map(([name, value]) => [sentence(name), h("code", null, written(value))]),
+    ...Object.entries(step.args).map(([name, value]) => [sentenceCase(name), h("code", null, written(value))]),
     step.depends_on.length > 0 && ["Uses", step.depends_on.join(", ")],
     step.permission && ["Permission", h("code", null, step.permission)],
-    step.risks.length > 0 && ["Risks", step.risks.map(sentence).join(", ")],
+    step.risks.length > 0 && ["Risks", step.risks.map(sentenceCase).join(", ")],
   ];
   return h("section", { class: "picked stack", "aria-label": `Step ${step.id}` },
     h("div", { class: "row" }, h("h3", null, `${step.id} · ${step.tool}`), badge(stepStatus(step.status))),
     h("dl", { class: "fields" }, facts.filter(Boolean).map(([name, value]) => [h("dt", null, name), h("dd", null, value)])),
-    checkList(during(story.checks, run.plan, step), "checks"),
-    h("div", null, latest("calls", during(story.calls, run.plan, step), "call", callItem)));
+    checkList(entriesOfStep(groups.checks, run.plan, step), "checks"),
+    h("div", null, latestItems("calls", entriesOfStep(groups.calls, run.plan, step), "call", callItem)));
 }
 
 function callItem({ seq, step, tool, purpose, attempt, args, end }) {
@@ -117,9 +117,9 @@ function callItem({ seq, step, tool, purpose, attempt, args, end }) {
     step.includes("[") && step,
     { before: "read beforehand", after: "read back" }[purpose],
     attempt > 1 && `attempt ${attempt}`,
-    end ? span(end.ms) : "no answer yet",
+    end ? formatDuration(end.ms) : "no answer yet",
     end?.ok === false && "failed",
   ];
-  return lazily(`call-${seq}`, [h("code", null, tool), notes.filter(Boolean).map((note) => ` · ${note}`)],
+  return lazyDisclosure(`call-${seq}`, [h("code", null, tool), notes.filter(Boolean).map((note) => ` · ${note}`)],
     () => [!end?.hidden && dataView("Arguments", args), end && answerView(end)]);
 }

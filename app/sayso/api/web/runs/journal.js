@@ -1,12 +1,12 @@
-// The journal as a list, and the event that the slider stands on.
+// The Journal panel, which lists the events and shows the selected one.
 
 import { diagnosticList } from "../chat/steps.js";
-import { runPage } from "../lib/addresses.js";
+import { jsonView } from "../lib/components.js";
 import { h, region } from "../lib/dom.js";
-import { jsonView } from "../lib/parts.js";
+import { runUrl } from "../lib/urls.js";
+import { describeEvent } from "./event_labels.js";
 import { promptView, replyView } from "./models.js";
-import { answerView, arrowKeys, dataView, findingList, keepInView, lazily, panel, quiet, scrolling } from "./parts.js";
-import { tell } from "./words.js";
+import { answerView, arrowKeys, dataView, findingList, keepInView, lazyDisclosure, mutedText, panel, scrolling } from "./panel_components.js";
 
 const note = (text) => text && h("p", { class: "small prose" }, text);
 
@@ -19,20 +19,20 @@ const DETAILS = {
   tool_call: ({ args }) => Object.keys(args).length > 0 && dataView("Arguments", args),
   tool_result: answerView,
   write: ({ args }) => dataView("Arguments", args),
-  undo: ({ of }) => of && h("a", { class: "small", href: runPage(of) }, "Open that run"),
+  undo: ({ of }) => of && h("a", { class: "small", href: runUrl(of) }, "Open that run"),
   waiting: ({ steps }) => steps.map((step) => note([step.summary, ...step.reasons].join("\n"))),
 };
 
-export function journalPanel(events, travel) {
+export function journalPanel(events, seek) {
   const list = h("ol", { class: "bare journal", "aria-label": "Events", onkeydown: (key) => arrowKeys(key)?.click() });
   const detail = h("section", { class: "stack event", "aria-label": "This event" });
   const draw = region(detail, (seq) => eventDetail(events[seq - 1]));
 
   function entry(event) {
-    const { text, tone } = tell(event);
+    const { text, tone } = describeEvent(event);
     return h("li", { class: tone },
-      h("button", { type: "button", tabindex: -1, onclick: () => travel(event.id) },
-        h("span", { class: "seq" }, event.id), " ", h("span", { class: "dot" }), h("span", { class: "told" }, text), " ",
+      h("button", { type: "button", tabindex: -1, onclick: () => seek(event.id) },
+        h("span", { class: "seq" }, event.id), " ", h("span", { class: "dot" }), h("span", { class: "event-text" }, text), " ",
         h("span", { class: "seq" }, event.data.step)));
   }
 
@@ -53,9 +53,9 @@ function eventDetail(entry) {
   const { event, data } = entry;
   return [
     h("header", null,
-      h("h3", null, tell(entry).text),
-      quiet(h("code", null, event), ` · ${data.role} · `, h("time", { datetime: data.at }, new Date(data.at).toLocaleString()))),
+      h("h3", null, describeEvent(entry).text),
+      mutedText(h("code", null, event), ` · ${data.role} · `, h("time", { datetime: data.at }, new Date(data.at).toLocaleString()))),
     DETAILS[event]?.(data) ?? note(data.note ?? data.message),
-    lazily("raw", "As JSON", () => scrolling(jsonView(data))),
+    lazyDisclosure("raw", "As JSON", () => scrolling(jsonView(data))),
   ];
 }

@@ -1,10 +1,10 @@
-// What each model was shown, word for word, and what it said.
+// The Models panel, which shows each prompt and reply verbatim.
 
+import { badge } from "../lib/components.js";
 import { h, region } from "../lib/dom.js";
-import { badge } from "../lib/parts.js";
-import { count, sentence } from "../lib/words.js";
-import { dataView, latest, lazily, panel, quiet } from "./parts.js";
-import { span } from "./words.js";
+import { count, sentenceCase } from "../lib/labels.js";
+import { formatDuration } from "./event_labels.js";
+import { dataView, latestItems, lazyDisclosure, mutedText, panel } from "./panel_components.js";
 
 const SPEAKERS = { system: "Instructions", user: "Message", assistant: "Its earlier reply" };
 
@@ -17,12 +17,12 @@ export function modelsPanel(events) {
   const body = h("div", { class: "stack entries" });
   const element = panel("Models", body);
   let calls;
-  const draw = region(body, () => (calls.length > 0 ? latest("earlier", calls, "model call", callItem) : quiet("No model has been asked yet.")));
+  const draw = region(body, () => (calls.length > 0 ? latestItems("earlier", calls, "model call", callItem) : mutedText("No model has been asked yet.")));
   return {
     element,
-    show({ story }) {
+    show({ groups }) {
       element.hidden = !events.some(({ event }) => event === "model_call");
-      calls = story.models;
+      calls = groups.models;
       draw(calls.map((call) => call.end?.seq));
     },
   };
@@ -30,13 +30,13 @@ export function modelsPanel(events) {
 
 function callItem({ seq, role, step, prompt, end }) {
   const facts = end
-    ? [end.model, `${count(end.input_tokens, "token")} in, ${end.output_tokens} out`, end.cost_usd === null ? "no price" : dollars(end.cost_usd), span(end.ms)]
+    ? [end.model, `${count(end.input_tokens, "token")} in, ${end.output_tokens} out`, end.cost_usd === null ? "no price" : dollars(end.cost_usd), formatDuration(end.ms)]
     : [];
   return h("article", null,
     h("div", { class: "entry-title" },
-      h("h3", null, sentence(role), step && ` for ${step}`),
+      h("h3", null, sentenceCase(role), step && ` for ${step}`),
       !end ? badge({ label: "No reply yet", tone: "busy" }) : end.error && badge({ label: "Failed", tone: "bad" })),
-    quiet([`Event ${seq}`, ...facts].filter(Boolean).join(" · ")),
-    lazily(`prompt-${seq}`, "What it was shown", () => promptView(prompt)),
-    end && lazily(`reply-${seq}`, "What it said", () => replyView(end)));
+    mutedText([`Event ${seq}`, ...facts].filter(Boolean).join(" · ")),
+    lazyDisclosure(`prompt-${seq}`, "What it was shown", () => promptView(prompt)),
+    end && lazyDisclosure(`reply-${seq}`, "What it said", () => replyView(end)));
 }

@@ -1,7 +1,7 @@
-// The slider through the journal, with its buttons.
+// The slider and buttons that move through the journal.
 
 import { fill, h, region, svg } from "../lib/dom.js";
-import { span, tell } from "./words.js";
+import { describeEvent, formatDuration } from "./event_labels.js";
 
 const PLAY_MS = 450;
 const SHAPES = {
@@ -16,8 +16,8 @@ const LANDMARKS = new Set(["plan", "model_call", "waiting", "decision", "effect"
 
 const shape = (name) => svg("svg", { class: "icon", viewBox: "0 0 24 24", "aria-hidden": true }, svg("path", { d: SHAPES[name] }));
 
-export function scrubber(events, travel, signal) {
-  const slider = h("input", { type: "range", min: 1, "aria-label": "Position in the journal", oninput: () => byHand(slider.valueAsNumber) });
+export function scrubber(events, seek, signal) {
+  const slider = h("input", { type: "range", min: 1, "aria-label": "Position in the journal", oninput: () => pauseAndSeek(slider.valueAsNumber) });
   const [caption, marks] = [h("p", { class: "caption" }), h("div", { class: "landmarks" })];
   const control = (name, label, onclick) => h("button", { type: "button", class: "button quiet", "aria-label": label, title: label, onclick }, shape(name));
   const play = control("play", "Play", () => setPlaying(!timer));
@@ -25,48 +25,48 @@ export function scrubber(events, travel, signal) {
 
   function setPlaying(playing) {
     clearInterval(timer);
-    if (playing && slider.valueAsNumber === events.length) travel(1);
+    if (playing && slider.valueAsNumber === events.length) seek(1);
     timer = playing ? setInterval(advance, PLAY_MS) : null;
     play.ariaLabel = play.title = playing ? "Pause" : "Play";
     fill(play, shape(playing ? "pause" : "play"));
   }
 
   function advance() {
-    travel(slider.valueAsNumber + 1);
+    seek(slider.valueAsNumber + 1);
     if (slider.valueAsNumber === events.length) setPlaying(false);
   }
 
-  function byHand(seq) {
+  function pauseAndSeek(seq) {
     setPlaying(false);
-    travel(seq);
+    seek(seq);
   }
 
   const share = (seq) => (seq - 1) / Math.max(1, events.length - 1);
   const drawMarks = region(marks, () =>
-    events.filter(({ event }) => LANDMARKS.has(event)).map((each) => h("span", { class: tell(each).tone, style: { "--at": share(each.id) } })));
+    events.filter(({ event }) => LANDMARKS.has(event)).map((each) => h("span", { class: describeEvent(each).tone, style: { "--at": share(each.id) } })));
 
   signal.addEventListener("abort", () => clearInterval(timer));
   return {
     element: h("section", { class: "card scrubber", "aria-label": "Time travel" },
       h("div", { class: "transport" },
-        control("first", "First event", () => byHand(1)),
-        control("previous", "Previous event", () => byHand(slider.valueAsNumber - 1)),
+        control("first", "First event", () => pauseAndSeek(1)),
+        control("previous", "Previous event", () => pauseAndSeek(slider.valueAsNumber - 1)),
         play,
-        control("next", "Next event", () => byHand(slider.valueAsNumber + 1)),
-        control("last", "Latest event", () => byHand(events.length))),
+        control("next", "Next event", () => pauseAndSeek(slider.valueAsNumber + 1)),
+        control("last", "Latest event", () => pauseAndSeek(events.length))),
       h("div", { class: "slider" }, marks, slider),
       caption),
-    byHand,
+    pauseAndSeek,
     show(seq) {
       const [event, place] = [events[seq - 1], `Event ${seq} of ${events.length}`];
-      const { text } = tell(event);
+      const { text } = describeEvent(event);
       Object.assign(slider, { max: events.length, value: seq, ariaValueText: `${place}: ${text}` });
       slider.style.setProperty("--at", share(seq));
       drawMarks(events.length);
       fill(caption,
         h("strong", null, place), " ",
         h("span", null, text), " ",
-        h("span", { class: "muted" }, `+${span(Date.parse(event.data.at) - Date.parse(events[0].data.at))}`));
+        h("span", { class: "muted" }, `+${formatDuration(Date.parse(event.data.at) - Date.parse(events[0].data.at))}`));
     },
   };
 }

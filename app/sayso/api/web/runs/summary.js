@@ -1,20 +1,20 @@
-// A run in brief: what was asked, and where it stood at a moment.
+// The inspector's header and its State panel.
 
-import { chatPage } from "../lib/addresses.js";
 import { session } from "../lib/api.js";
+import { badge, notice, runBadge, script, time } from "../lib/components.js";
 import { h, region } from "../lib/dom.js";
-import { badge, notice, runBadge, script, time } from "../lib/parts.js";
-import { count, meaningOf, verdict } from "../lib/words.js";
-import { listAddress } from "./list.js";
+import { count, describeOutcome, verdict } from "../lib/labels.js";
+import { chatUrl } from "../lib/urls.js";
+import { cause, formatDuration } from "./event_labels.js";
+import { listUrl } from "./list.js";
 import { dollars } from "./models.js";
-import { checkList, labelled, lazily, quiet, scrolling } from "./parts.js";
-import { cause, span } from "./words.js";
+import { checkList, labelled, lazyDisclosure, mutedText, scrolling } from "./panel_components.js";
 
 const MODES = { review: "Review mode", dry_run: "Dry run" };
 
-export const backLink = () => h("a", { class: "back small", href: listAddress }, "← All runs");
+export const backLink = () => h("a", { class: "back small", href: listUrl }, "← All runs");
 
-export function masthead(run) {
+export function runHeader(run) {
   const isOwn = run.user === session.user.id;
   const trace = session.trace_url?.replaceAll("{trace_id}", run.trace_id);
   return h("header", { class: "stack masthead" },
@@ -22,7 +22,7 @@ export function masthead(run) {
     h("div", { class: "row spread" },
       h("h1", { title: run.goal.intent }, run.goal.intent),
       h("div", { class: "row" },
-        isOwn && h("a", { class: "button", href: chatPage(run.conversation_id) }, "Open the chat"),
+        isOwn && h("a", { class: "button", href: chatUrl(run.conversation_id) }, "Open the chat"),
         trace && h("a", { class: "button", href: trace, target: "_blank", rel: "noreferrer" }, "Open the trace"))),
     h("p", { class: "row muted small ids" },
       h("span", null, "Asked by ", h("strong", null, isOwn ? "you" : run.user), " ", time(run.created_at)),
@@ -36,14 +36,14 @@ export function statePanel(events) {
   const element = h("section", { class: "card panel stack standing", "aria-label": "State" });
   const draw = region(element, (run, isPast) => [
     h("div", { class: "row spread" }, h("h2", null, isPast ? `State at event ${run.seq}` : "State"), runBadge(run)),
-    run.outcome && quiet(cause(run) && `${cause(run)}. `, meaningOf(run)),
+    run.outcome && mutedText(cause(run) && `${cause(run)}. `, describeOutcome(run)),
     run.answer && scrolling(h("blockquote", { class: "prose" }, run.answer)),
     run.waiting && waitingFor(run),
     figures(run),
     run.goal.constraints.length > 0 && labelled("Constraints", run.goal.constraints.map((each) => h("p", { class: "small" }, each))),
     h("div", null,
-      run.goal.success && lazily("goal", "The goal’s checks", () => scrolling(script(run.goal.success))),
-      run.verdict && lazily("verdict", "What the verdict rests on", () => grounds(run.verdict))),
+      run.goal.success && lazyDisclosure("goal", "The goal’s checks", () => scrolling(script(run.goal.success))),
+      run.verdict && lazyDisclosure("verdict", "What the verdict rests on", () => verdictDetails(run.verdict))),
   ]);
   return { element, show: ({ run }) => draw(run, run.seq < events.length) };
 }
@@ -68,13 +68,13 @@ function figures({ usage, effects, not_tried }) {
     Tokens: (usage.input_tokens + usage.output_tokens).toLocaleString("en"),
     Cost: cost(usage),
   };
-  const all = { "Tool calls": usage.all_calls, Writes: effects.length, ...untried, "At work": span(usage.seconds * 1000), ...(usage.model_calls > 0 && models) };
+  const all = { "Tool calls": usage.all_calls, Writes: effects.length, ...untried, "At work": formatDuration(usage.seconds * 1000), ...(usage.model_calls > 0 && models) };
   return h("dl", { class: "figures" }, Object.entries(all).map(([name, value]) => h("div", null, h("dt", null, name), h("dd", null, value))));
 }
 
-const grounds = ({ status, checks, missing_checks, goal_checked, state_id }) => [
+const verdictDetails = ({ status, checks, missing_checks, goal_checked, state_id }) => [
   h("p", { class: "small" }, badge(verdict(status)), goal_checked ? " The goal was checked against live state." : " The goal itself was not checked."),
   checkList(checks, "verdict-checks"),
   missing_checks.map((missing) => notice("unsure", "Not checked: ", missing)),
-  quiet("Hash of the evidence: ", h("code", null, state_id)),
+  mutedText("Hash of the evidence: ", h("code", null, state_id)),
 ];

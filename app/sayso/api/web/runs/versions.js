@@ -1,11 +1,11 @@
-// The plan's script, and how any two of its versions differ.
+// The Script panel, which shows the plan's text and compares any two versions.
 
+import { badge, script } from "../lib/components.js";
 import { h, region } from "../lib/dom.js";
-import { badge, script } from "../lib/parts.js";
-import { DECISIONS, SOURCES, count } from "../lib/words.js";
-import { align } from "./difference.js";
-import { findingList, panel, quiet, scrolling } from "./parts.js";
-import { failureWords } from "./words.js";
+import { DECISIONS, SOURCES, count } from "../lib/labels.js";
+import { align } from "./diff.js";
+import { failureLabel } from "./event_labels.js";
+import { findingList, mutedText, panel, scrolling } from "./panel_components.js";
 
 export function versionsPanel() {
   const body = h("div", { class: "stack" });
@@ -35,29 +35,29 @@ export function versionsPanel() {
       h("ol", { class: "bare versions", "aria-label": "Versions" }, plans.map(versionItem)),
       h("div", { class: "row spread" },
         h("div", { class: "row small" }, picker("Compare", "from", from), picker("with", "to", to)),
-        quiet(marked("ins") + marked("del") === 0 ? "No difference" : `${count(marked("ins"), "line")} added, ${marked("del")} removed`)),
+        mutedText(marked("ins") + marked("del") === 0 ? "No difference" : `${count(marked("ins"), "line")} added, ${marked("del")} removed`)),
       scrolling(h("pre", { class: "code patch" }, lines.map(patchLine))),
     ];
   });
 
   return {
     element,
-    show({ story }) {
-      plans = story.plans;
+    show({ groups }) {
+      plans = groups.plans;
       element.hidden = plans.length === 0;
       draw(plans, chosen);
     },
   };
 }
 
-function versionItem({ version, source, gates, setback, decision, findings }) {
+function versionItem({ version, source, gates, failure, decision, findings }) {
   return h("li", null,
     h("div", { class: "entry-title" },
       h("p", null, h("strong", null, `Version ${version}`), h("span", { class: "muted" }, `, ${SOURCES[source]}`)),
       gates && badge(gates.ok ? { label: "Passed the gates", tone: "good" } : { label: "Refused", tone: "bad" })),
     decision
-      ? quiet(`${decision.by} ${DECISIONS[decision.action]}`, decision.note && `: “${decision.note}”`)
-      : setback && quiet(`${failureWords(setback.failure_class)}. `, findings.length === 0 && setback.message),
+      ? mutedText(`${decision.by} ${DECISIONS[decision.action]}`, decision.note && `: “${decision.note}”`)
+      : failure && mutedText(`${failureLabel(failure.failure_class)}. `, findings.length === 0 && failure.message),
     findingList(findings));
 }
 

@@ -1,41 +1,41 @@
-// Each write, with what it changed.
+// The Writes panel, which shows each write and what it changed.
 
+import { badge } from "../lib/components.js";
 import { h, region } from "../lib/dom.js";
-import { badge } from "../lib/parts.js";
-import { isRecord } from "../lib/shapes.js";
-import { verdict } from "../lib/words.js";
-import { differences } from "./difference.js";
-import { dataView, latest, lazily, panel, quiet } from "./parts.js";
+import { verdict } from "../lib/labels.js";
+import { isRecord } from "../lib/run_data.js";
+import { differences } from "./diff.js";
+import { dataView, latestItems, lazyDisclosure, mutedText, panel } from "./panel_components.js";
 
-const MOST_ROWS = 50;
+const MAX_ROWS = 50;
 
 export function writesPanel() {
   const body = h("div", { class: "stack entries" });
-  let now;
+  let snapshot;
   const draw = region(body, () => {
-    const { run, story } = now;
-    const writes = run.effects.map((effect, index) => ({ effect, ...story.writes[index] }));
-    const left = run.not_tried;
-    if (writes.length + run.preview.length === 0 && !left?.count) return quiet(run.outcome ? "Nothing was written." : "Nothing has been written yet.");
-    return [latest("earlier", writes, "write", (write) => writeItem(write, run)), latest("preview", run.preview, "write", previewItem), left && notTried(left)];
+    const { run, groups } = snapshot;
+    const writes = run.effects.map((effect, index) => ({ effect, ...groups.writes[index] }));
+    const untried = run.not_tried;
+    if (writes.length + run.preview.length === 0 && !untried?.count) return mutedText(run.outcome ? "Nothing was written." : "Nothing has been written yet.");
+    return [latestItems("earlier", writes, "write", (write) => writeItem(write, run)), latestItems("preview", run.preview, "write", previewItem), untried && notTried(untried)];
   });
-  return { element: panel("Writes", body), show: (moment) => draw((now = moment).run.seq) };
+  return { element: panel("Writes", body), show: (next) => draw((snapshot = next).run.seq) };
 }
 
 const heading = (summary, term, ...notes) =>
   h("header", null,
     h("div", { class: "entry-title" }, h("h3", null, summary), badge(term)),
-    quiet(notes.filter(Boolean).join(" · ")));
+    mutedText(notes.filter(Boolean).join(" · ")));
 
 const previewItem = ({ id, tool, summary, undoable }) =>
   h("article", null, heading(summary, { label: "Would run" }, id, tool, !undoable && "could not be undone"));
 
 const notTried = ({ count, more, writes }) => [
-  count > 0 && lazily("not-tried", `Not tried: ${count}`, () => [
-    writes.map(({ step, summary }) => quiet(`${step} · ${summary}`)),
-    count > writes.length && quiet(`${count - writes.length} more are not listed.`),
+  count > 0 && lazyDisclosure("not-tried", `Not tried: ${count}`, () => [
+    writes.map(({ step, summary }) => mutedText(`${step} · ${summary}`)),
+    count > writes.length && mutedText(`${count - writes.length} more are not listed.`),
   ]),
-  more && quiet("More writes were not tried. Their number is unknown."),
+  more && mutedText("More writes were not tried. Their number is unknown."),
 ];
 
 function writeItem(write, run) {
@@ -47,21 +47,21 @@ function writeItem(write, run) {
       step, tool, undone ? "undone since" : write.end?.verdict === "PASS" && (undoable ? "can be undone" : "cannot be undone")),
     h("p", { class: "small" }, inFlight && write.after.length > 0 ? "It is being read back." : evidence.note),
     comparison(write),
-    lazily(`write-${write.seq}`, read.length > 0 ? "Arguments and evidence" : "Arguments", () =>
+    lazyDisclosure(`write-${write.seq}`, read.length > 0 ? "Arguments and evidence" : "Arguments", () =>
       [dataView("Arguments", args), h("div", { class: "side-by-side" }, read.map((each) => dataView(...each)))]));
 }
 
 /**
- * A contract's `before` and `after` need not have the same shape. Its reads do: the same call,
- * made on both sides of the write, is what can be compared.
+ * Compares the results of equal reads made before and after the write. The contract's `before`
+ * and `after` values cannot be compared directly, because they may have different shapes.
  */
 function comparison({ before, after }) {
   const hidden = after.find((call) => call.end?.hidden);
-  if (hidden) return quiet(`The state before and after is hidden from you. It takes permission to call ${hidden.tool}.`);
+  if (hidden) return mutedText(`The state before and after is hidden from you. It takes permission to call ${hidden.tool}.`);
   const byCall = (calls) => new Map(calls.filter((call) => call.end?.ok).map((call) => [JSON.stringify([call.tool, call.args]), call]));
   const earlier = byCall(before);
   return [...byCall(after)].map(([key, { tool, end }]) => {
-    if (!earlier.has(key)) return quiet(`${tool} was read only afterwards, so there is nothing to compare.`);
+    if (!earlier.has(key)) return mutedText(`${tool} was read only afterwards, so there is nothing to compare.`);
     const rows = differences(earlier.get(key).end.result, end.result);
     return rows.length > 0 ? table(tool, rows) : h("p", { class: "unchanged small" }, h("code", null, tool), " reads the same before and after.");
   });
@@ -73,9 +73,9 @@ function table(tool, rows) {
     h("table", { class: "difference", "aria-label": `What changed in ${tool}` },
       h("thead", null, h("tr", null, [tool, "Before", "After"].map((head) => h("th", { scope: "col" }, head)))),
       h("tbody", null,
-        rows.slice(0, MOST_ROWS).map(({ path, before, after }) =>
+        rows.slice(0, MAX_ROWS).map(({ path, before, after }) =>
           h("tr", null, h("th", { scope: "row" }, path || "result"), cell(before, "del"), cell(after, "ins"))))),
-    rows.length > MOST_ROWS && quiet(`${rows.length - MOST_ROWS} more differences are in the evidence.`),
+    rows.length > MAX_ROWS && mutedText(`${rows.length - MAX_ROWS} more differences are in the evidence.`),
   ];
 }
 

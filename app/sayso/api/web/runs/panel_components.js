@@ -1,17 +1,17 @@
-// Parts that the inspector's panels share.
+// Components that the inspector's panels share.
 
+import { badge, code, jsonView } from "../lib/components.js";
 import { h } from "../lib/dom.js";
-import { badge, code, jsonView } from "../lib/parts.js";
-import { count, sentence } from "../lib/words.js";
-import { LAYERS, checkStatus } from "./words.js";
+import { count, sentenceCase } from "../lib/labels.js";
+import { LAYERS, checkStatus } from "./event_labels.js";
 
-const AT_ONCE = 20;
-const MOVES = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1, Home: -Infinity, End: Infinity };
+const MAX_VISIBLE_ITEMS = 20;
+const KEY_MOVES = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1, Home: -Infinity, End: Infinity };
 
 export const panel = (title, ...children) =>
   h("section", { class: "card panel stack", "aria-label": title }, h("h2", null, title), children);
 
-export const quiet = (...children) => h("p", { class: "muted small" }, children);
+export const mutedText = (...children) => h("p", { class: "muted small" }, children);
 
 export const labelled = (label, ...children) => h("div", { class: "labelled" }, h("p", { class: "eyebrow" }, label), children);
 
@@ -25,43 +25,43 @@ export const legend = (entries) =>
     Object.entries(entries).map(([kind, label]) => h("li", null, h("span", { class: ["swatch", kind] }), label)));
 
 export function answerView({ hidden, ok, result, error }) {
-  if (hidden) return quiet("A contract made this read. Only someone who may call the tool can see it.");
+  if (hidden) return mutedText("A contract made this read. Only someone who may call the tool can see it.");
   return ok ? dataView("Result", result) : dataView("Error", error ?? "No answer came.");
 }
 
 export const checkList = (checks, key) =>
   h("div", { class: "checks" },
-    latest(key, checks, "check", ({ layer, name, status, step }) =>
+    latestItems(key, checks, "check", ({ layer, name, status, step }) =>
       h("p", null, badge(checkStatus(status)), h("span", null, h("span", { class: "muted" }, LAYERS[layer], step?.includes("[") && ` of ${step}`, ": "), name))));
 
 export const findingList = (findings) =>
   findings.map(({ defect, evidence, requirement, suggestion }) =>
-    h("p", { class: "small" }, h("strong", null, `The critic: ${sentence(defect).toLowerCase()}`), ` at ${evidence}. ${requirement} ${suggestion}`));
+    h("p", { class: "small" }, h("strong", null, `The critic: ${sentenceCase(defect).toLowerCase()}`), ` at ${evidence}. ${requirement} ${suggestion}`));
 
 /** Like `disclosure`, but what it holds is drawn only once it is opened. */
-export function lazily(key, summary, draw) {
+export function lazyDisclosure(key, summary, draw) {
   const ontoggle = ({ target }) => target.children.length === 1 && target.append(h("div", { class: "stack" }, draw()));
   return h("details", { class: "disclosure", "data-key": key, ontoggle }, h("summary", null, summary));
 }
 
-/** The last few of a list that a loop can make long. The rest open on demand. */
-export function latest(key, items, noun, draw) {
-  const earlier = items.slice(0, -AT_ONCE);
-  return [earlier.length > 0 && lazily(key, count(earlier.length, `earlier ${noun}`), () => earlier.map(draw)), items.slice(-AT_ONCE).map(draw)];
+/** Draws the last items of a long list, and puts the earlier ones in a disclosure. */
+export function latestItems(key, items, noun, draw) {
+  const earlier = items.slice(0, -MAX_VISIBLE_ITEMS);
+  return [earlier.length > 0 && lazyDisclosure(key, count(earlier.length, `earlier ${noun}`), () => earlier.map(draw)), items.slice(-MAX_VISIBLE_ITEMS).map(draw)];
 }
 
-/** For a group of buttons that is one stop for Tab: the arrow keys move inside it. */
+/** Moves the focus with the arrow keys, within a group of buttons that is one Tab stop. */
 export function arrowKeys(event) {
-  if (!(event.key in MOVES) || event.altKey) return;
+  if (!(event.key in KEY_MOVES) || event.altKey) return;
   event.preventDefault();
   const buttons = [...event.currentTarget.querySelectorAll("button")];
-  const next = buttons[Math.max(0, Math.min(buttons.length - 1, buttons.indexOf(event.target) + MOVES[event.key]))];
+  const next = buttons[Math.max(0, Math.min(buttons.length - 1, buttons.indexOf(event.target) + KEY_MOVES[event.key]))];
   for (const each of buttons) each.tabIndex = each === next ? 0 : -1;
   next.focus();
   return next;
 }
 
-/** Brings `element` into its scrolling `box`, and unlike `scrollIntoView` leaves the page be. */
+/** Scrolls `box` to show `element`. Unlike `scrollIntoView`, it does not scroll the page. */
 export function keepInView(box, element) {
   const [outer, inner] = [box, element].map((each) => each.getBoundingClientRect());
   const offCentre = (from, to) => (inner[from] < outer[from] || inner[to] > outer[to] ? (inner[from] + inner[to] - outer[from] - outer[to]) / 2 : 0);

@@ -1,20 +1,20 @@
-// The card of a run that waits for a person.
+// The card on which a person answers a review, an approval or a write in doubt.
 
-import { announce, post, runPath, session } from "../lib/api.js";
+import { post, publish, runPath, session } from "../lib/api.js";
+import { button, icon, notice, time } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
-import { button, icon, notice, time } from "../lib/parts.js";
-import { askedStep } from "./asked.js";
-import { planEditor } from "./editor.js";
-import { findingNotice } from "./plan.js";
+import { pendingStep } from "./pending_step.js";
+import { findingNotice } from "./plan_card.js";
+import { planEditor } from "./plan_editor.js";
 
-const MAX_NOTE = 2000;
+const MAX_NOTE_LENGTH = 2000;
 const TITLES = {
   review: "Review this plan before it runs",
   approval: "Approve this change?",
   in_doubt: "Did this happen?",
 };
-const REVIEW = "It has passed the gates. A change that needs approval is still put to you when its turn comes.";
-const DOUBT = "It was sent, but reading back has not shown whether it took effect. It is not sent again unless you say so.";
+const REVIEW_INTRO = "It has passed the gates. A change that needs approval is still put to you when its turn comes.";
+const DOUBT_INTRO = "It was sent, but reading back has not shown whether it took effect. It is not sent again unless you say so.";
 const DOUBT_CHOICES = [
   ["recheck", "Check again", "Reads it back once more. Nothing is sent."],
   ["happened", "It happened", "The run goes on. That is recorded as your word, so it ends as unknown."],
@@ -24,7 +24,7 @@ const DOUBT_CHOICES = [
 
 /**
  * `decide` answers the wait that this card shows and no other, whatever the run has done since.
- * `onDecided` gets the action once the server has taken it.
+ * `onDecided` gets the action once the server has accepted it.
  */
 export function decisionCard(run, onDecided) {
   const { kind, digest, by, steps, findings = [], reason, expires_at } = run.waiting;
@@ -43,12 +43,12 @@ export function decisionCard(run, onDecided) {
     try {
       await post(`${runPath(run.id)}/decision`, { digest, action, ...more });
     } catch (error) {
-      const isOver = error.status === 409;
-      fill(problem, notice("bad", isOver ? "Too late: this was decided elsewhere, has changed or has expired." : error.message));
-      controls.disabled = isOver;
+      const isStale = error.status === 409;
+      fill(problem, notice("bad", isStale ? "Too late: this was decided elsewhere, has changed or has expired." : error.message));
+      controls.disabled = isStale;
       return false;
     }
-    announce("changed");
+    publish("changed");
     onDecided(action);
     return true;
   }
@@ -73,7 +73,7 @@ export function decisionCard(run, onDecided) {
   }
 
   function approverChoices() {
-    const note = h("input", { "aria-label": "Note", placeholder: "Add a note (optional)", maxlength: MAX_NOTE });
+    const note = h("input", { "aria-label": "Note", placeholder: "Add a note (optional)", maxlength: MAX_NOTE_LENGTH });
     const answer = (action) => () => decide(action, { note: note.value.trim() || null });
     return h("div", { class: "row" },
       note,
@@ -93,7 +93,7 @@ export function decisionCard(run, onDecided) {
   }
 
   function reviseForm() {
-    const note = h("textarea", { rows: 2, required: true, maxlength: MAX_NOTE });
+    const note = h("textarea", { rows: 2, required: true, maxlength: MAX_NOTE_LENGTH });
     const onsubmit = (event) => {
       event.preventDefault();
       decide("revise", { note: note.value });
@@ -110,8 +110,8 @@ export function decisionCard(run, onDecided) {
     revise: reviseForm,
     edit: () => planEditor(run, (plan) => decide("edit", { plan }), back),
   };
-  const elsewhere = h("p", { class: "muted small" }, "It is in the inbox of everyone else who holds ", h("code", null, by), ".");
-  fill(controls, mayDecide ? FORMS.choices() : elsewhere);
+  const secondPersonNotice = h("p", { class: "muted small" }, "It is in the inbox of everyone else who holds ", h("code", null, by), ".");
+  fill(controls, mayDecide ? FORMS.choices() : secondPersonNotice);
 
   const several = kind === "approval" && steps.length > 1 && `Approve these ${steps.length} changes?`;
   const title = mayDecide ? several || TITLES[kind] : "Waiting for a second person";
@@ -121,12 +121,12 @@ export function decisionCard(run, onDecided) {
       h("h3", null, icon(kind === "in_doubt" ? "alert" : "shield"), title),
       h("span", { class: "small" }, "Expires ", time(expires_at))),
     h("div", { class: "stack" },
-      kind === "in_doubt" && h("p", { class: "muted" }, DOUBT),
-      kind === "review" && h("p", { class: "muted" }, REVIEW),
+      kind === "in_doubt" && h("p", { class: "muted" }, DOUBT_INTRO),
+      kind === "review" && h("p", { class: "muted" }, REVIEW_INTRO),
       reason && notice("unsure", reason),
       findings.map(findingNotice),
       steps.length > 0
-        ? h("ol", { class: "bare stack" }, steps.map((step) => askedStep(step, run, isOwn)))
+        ? h("ol", { class: "bare stack" }, steps.map((step) => pendingStep(step, run, isOwn)))
         : h("p", null, "This plan changes nothing."),
       controls,
       problem));

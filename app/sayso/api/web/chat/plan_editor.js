@@ -1,9 +1,9 @@
-// Editing a plan, with what the gates say of it as one types.
+// The plan editor, which shows the gates' diagnostics as the user types.
 
 import { post } from "../lib/api.js";
+import { button, notice } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
-import { button, notice } from "../lib/parts.js";
-import { count } from "../lib/words.js";
+import { count } from "../lib/labels.js";
 import { diagnosticList, gates } from "./steps.js";
 
 const TYPING_PAUSE_MS = 350;

@@ -1,35 +1,35 @@
-// The card under a request: the plans that were given up, the present one, and what befell it.
+// The card under a request, which shows the current plan and any plans that it replaced.
 
 import { session } from "../lib/api.js";
+import { disclosure, notice, script } from "../lib/components.js";
 import { h } from "../lib/dom.js";
-import { disclosure, notice, script } from "../lib/parts.js";
-import { DECISIONS, sentence } from "../lib/words.js";
+import { DECISIONS, sentenceCase } from "../lib/labels.js";
 import { diagnosticList, gates, stepList } from "./steps.js";
 
 const REMEDIES = { retry: "Tried again.", fallback: "Used its fallback.", undo: "Undoing what was done." };
 
 const errors = (diagnostics) => diagnostics.filter((each) => each.severity === "error");
 
-export const decisionWords = ({ by, action, note }) =>
+export const describeDecision = ({ by, action, note }) =>
   `${by === session.user.id ? "You" : by} ${DECISIONS[action]}${note ? `: “${note}”` : ""}`;
 
 export const findingNotice = ({ defect, severity, evidence, requirement, suggestion }) =>
   notice("unsure",
-    h("strong", null, `The critic ${severity === "error" ? "objects" : "warns"}: ${sentence(defect).toLowerCase()}`),
+    h("strong", null, `The critic ${severity === "error" ? "objects" : "warns"}: ${sentenceCase(defect).toLowerCase()}`),
     h("p", null, requirement, " ", suggestion),
     h("p", { class: "muted small" }, "Evidence: ", evidence));
 
-function whyGivenUp({ diagnostics, setback, decisions }) {
+function whyReplaced({ diagnostics, failure, decisions }) {
   const change = decisions.findLast(({ action }) => action === "edit" || action === "revise");
-  if (change) return change.action === "edit" ? "You edited it." : decisionWords(change);
-  return errors(diagnostics).length > 0 ? "The gates refused it." : setback;
+  if (change) return change.action === "edit" ? "You edited it." : describeDecision(change);
+  return errors(diagnostics).length > 0 ? "The gates refused it." : failure;
 }
 
-/** One that wrote starts open, because what it did still stands. */
+/** A replaced plan that made writes starts expanded, because those writes still stand. */
 function earlierPlan(attempt, effects) {
   const { plan, diagnostics, findings } = attempt;
   const element = disclosure(`plan-${plan.version}`,
-    [h("strong", null, `Plan ${plan.version}`), " ", whyGivenUp(attempt)],
+    [h("strong", null, `Plan ${plan.version}`), " ", whyReplaced(attempt)],
     effects.length > 0 ? stepList({ plan, effects, preview: [] }) : script(plan.text),
     diagnosticList(errors(diagnostics)),
     findings.map(findingNotice));
@@ -45,7 +45,7 @@ export function planCard(run, attempts) {
   const { findings = [], decisions = [], remedies = [] } = attempts.at(-1) ?? {};
   const notes = [
     ...new Set(remedies.filter((each) => REMEDIES[each.action]).map((each) => `${each.message} ${REMEDIES[each.action]}`)),
-    ...decisions.map(decisionWords),
+    ...decisions.map(describeDecision),
   ];
   return [
     attempts.slice(0, -1).map((attempt, index) => earlierPlan(attempt, effectsOf(index))),

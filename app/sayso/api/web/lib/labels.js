@@ -1,6 +1,7 @@
-// The API's codes in plain words. A tone is one of good, bad, unsure, busy and plain.
+// Labels for the API's codes, and formatting of values. A term's tone picks its colour and icon:
+// good, bad, unsure, busy or plain.
 
-import { isUnknown } from "./shapes.js";
+import { isUnknown } from "./run_data.js";
 
 const term = (label, tone, meaning = "") => ({ label, tone, meaning });
 const limit = (label, what) => term(label, "bad", `It stopped at its limit of ${what}.`);
@@ -71,46 +72,46 @@ export const DECISIONS = {
 };
 
 /** `max_price_cents`, `maxPriceCents` and `MAX_PRICE_CENTS` all give "Max price cents". */
-export function sentence(name) {
+export function sentenceCase(name) {
   const words = String(name).replace(/([a-z])([A-Z])/g, "$1 $2").replace(/[_-]+/g, " ").trim().toLowerCase();
   return words.charAt(0).toUpperCase() + words.slice(1);
 }
 
-const lookUp = (table) => (code) => table[code] ?? term(sentence(code), "plain");
+const lookUp = (table) => (code) => table[code] ?? term(sentenceCase(code), "plain");
 export const outcome = lookUp(OUTCOMES);
 export const verdict = lookUp(VERDICTS);
 export const stepStatus = lookUp(STEP_STATUSES);
 
-/** Where a run stands, finished or not. */
-export function standing(run) {
+/** Returns the term for a run's outcome, or for its state if it is unfinished. */
+export function runStatus(run) {
   if (run.outcome) return outcome(run.outcome);
   return run.waiting ? WAITS[run.waiting.kind] : term("Running", "busy");
 }
 
-/** What a finished run's outcome means, with code's account of what changed and was not checked. */
-export function meaningOf(run) {
+/** Explains a finished run's outcome, including what changed and what was not checked. */
+export function describeOutcome(run) {
   if (!run.outcome) return "";
   const { meaning } = outcome(run.outcome);
   if (run.outcome === "VERIFIED_SUCCESS" && run.not_tried) return run.changes;
   const unchecked = run.verdict?.status === "PASS" ? run.verdict.missing_checks.map((each) => `Not checked: ${each}`) : [];
-  const saysIt = ["VERIFIED_SUCCESS", "ANSWERED", "PLANNED"].includes(run.outcome) && (run.effects.length > 0 || run.outcome !== "VERIFIED_SUCCESS");
-  return [meaning, !saysIt && run.changes, ...unchecked].filter(Boolean).join(" ");
+  const meaningCoversChanges = ["VERIFIED_SUCCESS", "ANSWERED", "PLANNED"].includes(run.outcome) && (run.effects.length > 0 || run.outcome !== "VERIFIED_SUCCESS");
+  return [meaning, !meaningCoversChanges && run.changes, ...unchecked].filter(Boolean).join(" ");
 }
 
 /** `bank.list_payees` gives "List payees". */
-export const toolWords = (tool) => sentence(tool.slice(tool.indexOf(".") + 1));
+export const toolLabel = (tool) => sentenceCase(tool.slice(tool.indexOf(".") + 1));
 export const agentOf = (tool) => (tool.includes(".") ? tool.slice(0, tool.indexOf(".")) : null);
 
-export function valueWords(value) {
+export function formatValue(value) {
   if (isUnknown(value)) return "not known yet";
   if (value === null || value === undefined) return "none";
   if (typeof value === "boolean") return value ? "yes" : "no";
-  if (Array.isArray(value)) return value.map(valueWords).join(", ") || "none";
+  if (Array.isArray(value)) return value.map(formatValue).join(", ") || "none";
   if (typeof value !== "object") return String(value);
-  return Object.entries(value).map(([name, each]) => `${sentence(name).toLowerCase()}: ${valueWords(each)}`).join(", ");
+  return Object.entries(value).map(([name, each]) => `${sentenceCase(name).toLowerCase()}: ${formatValue(each)}`).join(", ");
 }
 
-/** An entry `fee_cents: 250` reads better as `fee: 2.50`. */
+/** Converts an entry such as `fee_cents: 250` to `fee: 2.50`. */
 export function inUnits([name, value]) {
   const inCents = name.endsWith("_cents") && Number.isInteger(value);
   return inCents ? [name.slice(0, -"_cents".length), (value / 100).toFixed(2)] : [name, value];
@@ -124,7 +125,7 @@ const RELATIVE = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
 const UNITS = { day: 86_400, hour: 3600, minute: 60 };
 
 /** "5 minutes ago", or "in 2 hours". */
-export function relative(moment) {
+export function relativeTime(moment) {
   const seconds = (new Date(moment) - Date.now()) / 1000;
   const [unit, size] = Object.entries(UNITS).find(([, size]) => Math.abs(seconds) >= size) ?? [];
   return unit ? RELATIVE.format(Math.round(seconds / size), unit) : "just now";

@@ -32,7 +32,7 @@ def open_with(bank, model, *roles):
     return bank.open()
 
 
-def test_each_plan_that_was_given_up_says_why(model, bank):
+def test_each_replaced_plan_says_why(model, bank):
     first = Hold(fenced(PAY.replace("bank.pay", "bank.send")))
     model.say("planner", first, *(fenced(PAY.replace("1200", n)) for n in ("1200", "900", "450")))
     model.say("critic", json.dumps({"findings": [FINDING]}), *[NO_FINDINGS] * 3)
@@ -107,7 +107,9 @@ def test_a_critic_who_still_objects_is_put_to_the_person_and_planning_can_be_sto
     assert bank.world.bank.calls("pay") == []
 
 
-def test_an_unchecked_plan_says_why_and_a_stopped_loop_what_it_left(model, bank, screenshot):
+def test_an_unchecked_plan_says_why_and_a_stopped_loop_lists_untried_writes(
+    model, bank, screenshot
+):
     plan = """
 for n in range(1, 31):
     bank.deposit(cents=n)

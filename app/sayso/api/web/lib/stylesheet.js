@@ -1,9 +1,9 @@
-// A page's own style sheet, fetched when the page is first opened.
+// Loads a page's own stylesheet when the page is first opened.
 
 import { Problem } from "./api.js";
 import { h } from "./dom.js";
 
-export async function useSheet(name) {
+export async function loadStylesheet(name) {
   const href = `/static/css/${name}.css`;
   if (document.querySelector(`link[href="${href}"]`)?.sheet) return;
   await new Promise((onload, reject) => {

@@ -38,14 +38,14 @@ def test_an_edited_plan_is_checked_as_it_is_typed_and_asked_about_again(bank):
     expect(turn.locator(".summary")).to_have_text("Pay 7.00 to payee_rent")
     expect(turn.locator(".earlier-plan summary")).to_contain_text("You edited it")
     approve = turn.get_by_role("button", name="Approve")
-    approve.dispatch_event("click", {"detail": 2})  # What is left of a double click elsewhere.
+    approve.dispatch_event("click", {"detail": 2})  # The second half of a double click elsewhere.
     assert approve.is_enabled()
     approve.click()
     ends(turn, "Verified")
     assert paid(bank) == [700]
 
 
-def test_no_stop_and_a_new_request_each_end_a_wait_with_nothing_sent(bank):
+def test_rejecting_stopping_or_a_new_request_ends_a_wait_with_nothing_sent(bank):
     page = bank.open()
     for outcome, act in (
         ("Rejected", lambda: type_in(page, "No thanks")),

@@ -1,18 +1,18 @@
-// Differences between two lists, and between two JSON values. Nothing here touches the page.
+// Compares two lists, or two JSON values. Nothing here touches the page.
 
-import { isRecord } from "../lib/shapes.js";
+import { isRecord } from "../lib/run_data.js";
 
-const MOST_COMPARISONS = 4_000_000;
+const MAX_COMPARISONS = 4_000_000;
 
-/** `[i, j]` for each item that both lists keep, and `[i, null]` or `[null, j]` for the others. */
+/** Returns `[i, j]` for each item that both lists keep, and `[i, null]` or `[null, j]` for the others. */
 export function align(left, right) {
   let start = 0;
   let [n, m] = [left.length, right.length];
   while (start < n && start < m && left[start] === right[start]) start++;
   while (n > start && m > start && left[n - 1] === right[m - 1]) n--, m--;
 
-  // The longest common subsequence of what is left. Past the limit, all of it counts as replaced.
-  const affordable = (n - start) * (m - start) <= MOST_COMPARISONS;
+  // Finds the longest common subsequence of the rest. Beyond the limit, all of it counts as replaced.
+  const affordable = (n - start) * (m - start) <= MAX_COMPARISONS;
   const width = m - start + 1;
   const table = new Uint16Array(affordable ? (n - start + 1) * width : 0);
   const cell = (i, j) => (i - start) * width + j - start;
@@ -33,7 +33,7 @@ export function align(left, right) {
   return pairs;
 }
 
-/** How to tell a list's items apart: by the first field that is unique in both lists, ids first. */
+/** Returns a key function for the items. It uses a field that is unique in both lists, preferring ids. */
 function identity(...lists) {
   const items = lists.flat();
   const names = items.length > 0 && items.every(isRecord) ? Object.keys(items[0]) : [];
@@ -43,7 +43,7 @@ function identity(...lists) {
   return (item) => JSON.stringify(name === undefined ? item : item[name]);
 }
 
-/** Each place where two values differ, as `{path, before, after}`. What is absent is undefined. */
+/** Returns each difference as `{path, before, after}`, where an absent value is undefined. */
 export function differences(before, after, path = "") {
   if (isRecord(before) && isRecord(after)) {
     const own = (record, name) => (Object.hasOwn(record, name) ? record[name] : undefined);

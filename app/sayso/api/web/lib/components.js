@@ -1,7 +1,7 @@
-// The small parts that every page is made of.
+// Small components that all pages use.
 
 import { h, svg } from "./dom.js";
-import { relative, sentence, standing, valueWords } from "./words.js";
+import { formatValue, relativeTime, runStatus, sentenceCase } from "./labels.js";
 
 const RING = "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18z";
 const ICONS = {
@@ -27,17 +27,17 @@ const ICONS = {
 export const icon = (name) =>
   svg("svg", { class: "icon", viewBox: "0 0 24 24", "aria-hidden": true }, svg("path", { d: ICONS[name] }));
 
-/** A term of words.js. Its icon and its words say what its colour says. */
+/** Shows a term from labels.js. The icon and label repeat the colour's meaning, for accessibility. */
 export const badge = ({ label, tone = "plain", meaning }) =>
   h("span", { class: ["badge", tone], title: meaning || null }, tone !== "plain" && icon(tone), label);
 
-export const runBadge = (run) => badge(standing(run));
+export const runBadge = (run) => badge(runStatus(run));
 
 export const button = (label, onclick, { kind, symbol, ...props } = {}) =>
   h("button", { type: "button", class: ["button", kind], onclick, ...props }, symbol && icon(symbol), label);
 
 export const time = (moment) =>
-  h("time", { datetime: moment, title: new Date(moment).toLocaleString() }, relative(moment));
+  h("time", { datetime: moment, title: new Date(moment).toLocaleString() }, relativeTime(moment));
 
 export const code = (text) => h("pre", { class: "code" }, text);
 
@@ -50,7 +50,7 @@ export const script = (text) =>
 /** An object's fields, as names and values in plain words. */
 export const fields = (object) =>
   h("dl", { class: "fields" },
-    Object.entries(object).map(([name, value]) => [h("dt", null, sentence(name)), h("dd", null, valueWords(value))]));
+    Object.entries(object).map(([name, value]) => [h("dt", null, sentenceCase(name)), h("dd", null, formatValue(value))]));
 
 export const disclosure = (key, summary, ...children) =>
   h("details", { class: "disclosure", "data-key": key }, h("summary", null, summary), children);
@@ -61,10 +61,10 @@ export const notice = (tone, ...children) =>
 export const loading = (what = "Loading") =>
   h("div", { class: "state", role: "status" }, h("span", { class: "spinner" }), h("p", null, `${what}…`));
 
-export const empty = (title, text, ...actions) =>
+export const emptyState = (title, text, ...actions) =>
   h("div", { class: "state" }, h("h2", null, title), h("p", null, text), actions);
 
-export const failure = (error, retry) =>
+export const errorState = (error, retry) =>
   h("div", { class: "state", role: "alert" },
     icon("alert"),
     h("h2", null, error.status === 0 ? "No connection" : "That didn’t load"),

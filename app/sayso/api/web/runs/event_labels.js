@@ -1,6 +1,6 @@
-// The journal in plain words.
+// Labels for the journal's events and failure classes.
 
-import { DECISIONS, SOURCES, WAITS, count, duration, outcome, sentence, verdict } from "../lib/words.js";
+import { DECISIONS, SOURCES, WAITS, count, duration, outcome, sentenceCase, verdict } from "../lib/labels.js";
 
 export const FAILURE_CLASSES = {
   "Before the plan ran": {
@@ -50,10 +50,10 @@ export const FAILURE_CLASSES = {
 };
 
 const FAILURES = Object.assign({}, ...Object.values(FAILURE_CLASSES));
-export const failureWords = (code) => FAILURES[code] ?? sentence(code);
+export const failureLabel = (code) => FAILURES[code] ?? sentenceCase(code);
 
-/** Why a run stopped, unless its outcome has already said so. */
-export const cause = (run) => run.failure_class && run.failure_class.toUpperCase() !== run.outcome && failureWords(run.failure_class);
+/** Returns why a run stopped, unless that would only repeat its outcome. */
+export const cause = (run) => run.failure_class && run.failure_class.toUpperCase() !== run.outcome && failureLabel(run.failure_class);
 
 const REMEDIES = {
   retry: "try again",
@@ -76,38 +76,38 @@ const FINDINGS = {
 };
 
 export const LAYERS = ["Assumption", "Precondition", "Answer check", "Proof", "Goal"];
-const HELD = { PASS: "held", FAIL: "did not hold", UNKNOWN: "could not be told" };
-export const checkStatus = (status) => ({ label: sentence(HELD[status]), tone: verdict(status).tone });
+const CHECK_RESULTS = { PASS: "held", FAIL: "did not hold", UNKNOWN: "could not be told" };
+export const checkStatus = (status) => ({ label: sentenceCase(CHECK_RESULTS[status]), tone: verdict(status).tone });
 
 const modelName = (role) => `the ${["goal", "escalation"].includes(role) ? `${role} model` : role}`;
 const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-function callWords({ tool, step, purpose, attempt }) {
+function describeCall({ tool, step, purpose, attempt }) {
   if (step === "goal") return `Read ${tool} for the goal`;
   const words = { before: `Read ${tool} beforehand`, after: `Read ${tool} back`, undo: `Called ${tool} to undo` };
   return `${words[purpose] ?? `Called ${tool}`}${attempt > 1 ? `, attempt ${attempt}` : ""}`;
 }
 
-function critiqueWords({ usable, problem, findings }) {
+function describeCritique({ usable, problem, findings }) {
   if (!usable) return [problem ? `The critic did not check it. ${problem}` : "The critic’s reply could not be used", "unsure"];
   return findings.length > 0 ? [`The critic made ${count(findings.length, "finding")}`, "unsure"] : ["The critic found nothing"];
 }
 
-const TELLINGS = {
+const DESCRIPTIONS = {
   run: ({ user }) => [`${user} made the request`, "busy"],
   resumed: ({ interrupted }) => (interrupted ? ["Resumed after an interruption", "unsure"] : ["Resumed"]),
   unmatched: () => ["No playbook matched"],
   model_call: ({ role }) => [`Asked ${modelName(role)}`, "model"],
   model_reply: ({ role, error }) => [`${capital(modelName(role))} ${error ? "failed" : "replied"}`, error ? "bad" : "model"],
-  critique: critiqueWords,
+  critique: describeCritique,
   plan: ({ version, source }) => [`Plan ${version}, ${SOURCES[source]}`, "busy"],
   verification: ({ version, ok }) => [`The gates ${ok ? "passed" : "refused"} plan ${version}`, ok ? "good" : "bad"],
   claim: () => ["The write’s turn came"],
   write: ({ summary }) => [`About to send: ${summary}`, "busy"],
-  tool_call: (call) => [callWords(call)],
+  tool_call: (call) => [describeCall(call)],
   tool_result: ({ tool, ok }) => (ok ? [`${tool} answered`] : [`${tool} failed`, "bad"]),
-  check: ({ layer, name, status }) => [`${LAYERS[layer]} ${HELD[status]}: ${name}`, verdict(status).tone],
-  read_back: ({ finding }) => FINDINGS[finding] ?? [sentence(finding)],
+  check: ({ layer, name, status }) => [`${LAYERS[layer]} ${CHECK_RESULTS[status]}: ${name}`, verdict(status).tone],
+  read_back: ({ finding }) => FINDINGS[finding] ?? [sentenceCase(finding)],
   effect: (effect) => [`Write ${verdict(effect.verdict).label.toLowerCase()}`, verdict(effect.verdict).tone],
   withdrawn: () => ["The write did not happen", "unsure"],
   reused: () => ["An earlier write was reused"],
@@ -115,19 +115,19 @@ const TELLINGS = {
   waiting: ({ kind }) => [WAITS[kind].label, "unsure"],
   decision: ({ by, action }) => [`${by} ${DECISIONS[action]}`, "busy"],
   cancel: () => ["The requester asked to stop", "unsure"],
-  recovery: ({ failure_class, action }) => [`${failureWords(failure_class)}: ${REMEDIES[action]}`, "unsure"],
+  recovery: ({ failure_class, action }) => [`${failureLabel(failure_class)}: ${REMEDIES[action]}`, "unsure"],
   remembered: ({ names }) => [`Remembered ${names.join(", ")}`],
   token: ({ text }) => [`Replied: ${text}`],
   complete: (run) => [`Finished: ${outcome(run.outcome).label}`, outcome(run.outcome).tone],
 };
 
-export function tell({ event, data }) {
-  const [text, tone = "plain"] = TELLINGS[event]?.(data) ?? [sentence(event)];
+export function describeEvent({ event, data }) {
+  const [text, tone = "plain"] = DESCRIPTIONS[event]?.(data) ?? [sentenceCase(event)];
   return { text, tone };
 }
 
-/** A length of time, up to a wait of days. */
-export function span(ms) {
+/** Formats a duration from milliseconds up to hours. */
+export function formatDuration(ms) {
   if (ms < 120_000) return duration(ms);
   return ms < 7_200_000 ? `${Math.round(ms / 60_000)} min` : `${(ms / 3_600_000).toFixed(1)} h`;
 }

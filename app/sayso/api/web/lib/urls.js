@@ -1,0 +1,4 @@
+// The URLs of the pages that other pages link to.
+
+export const chatUrl = (conversationId) => `#/chat/${encodeURIComponent(conversationId)}`;
+export const runUrl = (runId) => `#/runs/${encodeURIComponent(runId)}`;
