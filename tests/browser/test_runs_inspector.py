@@ -124,7 +124,8 @@ def test_it_shows_what_models_saw_and_how_their_plans_differ(bank, portal):
     events, page = bank.api().events(run), bank.open(f"/runs/{run['id']}")
     script, asked = panel(page, "Script"), panel(page, "Models").get_by_role("article")
     expect(page.get_by_role("heading", level=1)).to_have_text(f"save nine cents {MARKUP}")
-    expect(panel(page, "State").get_by_role("blockquote")).to_have_text(MARKUP)
+    reply = f"Took effect: bank.deposit(cents=9). {MARKUP}"
+    expect(panel(page, "State").get_by_role("blockquote")).to_have_text(reply)
     expect(script.get_by_role("listitem")).to_contain_text(["no tool bank.save", MARKUP, "Passed"])
     expect(script.locator("del, ins")).to_have_text([f"bank.deposit(cents={n})" for n in (7, 9)])
     script.get_by_label("Compare").select_option("Version 1")
