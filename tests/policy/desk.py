@@ -1,4 +1,4 @@
-"""An order desk on paper: tools and contracts to judge plans and calls by. Nothing is called."""
+"""The tools and contracts of an imaginary order desk, for testing the rules. Nothing is called."""
 
 from sayso.contracts.configuration import Configuration
 from sayso.contracts.messages import ToolDefinition
@@ -65,10 +65,10 @@ CONTRACTS = {
 }
 
 
-class Desk:
-    """Each keyword that names a tool adds to its contract."""
+class OrderDesk:
+    """Builds a rulebook. Each keyword that names a tool adds keys to that tool's contract."""
 
-    def __init__(self, role="admin", said=(), **changes):
+    def __init__(self, role="admin", user_words=(), **changes):
         changes = {name.replace("_", "-"): keys for name, keys in changes.items()}
         tools = {n: CONTRACTS.get(n, {}) | changes.get(n, {}) for n in CONTRACTS | changes}
         agents = {
@@ -78,18 +78,22 @@ class Desk:
         definitions = {agent: {d.name: d for d in each} for agent, each in DEFINITIONS.items()}
         self.rulebook = Rulebook.of(Configuration(agents=agents, roles=ROLES), definitions)
         user = User(id="u1", roles=(role,))
-        self.setting = PolicyContext(self.rulebook, user, "2026-03-01", tuple(said))
+        self.policy = PolicyContext(self.rulebook, user, "2026-03-01", tuple(user_words))
 
-    def verify(self, plan, success=None, *, given=(), facts=(), down=(), tool_calls=50, **options):
+    def verify(
+        self, plan, success=None, *, given=(), past_calls=(), down=(), tool_calls=50, **options
+    ):
         gates = Gates(
-            self.setting, self.setting.names | dict(given), facts, down, tool_calls, **options
+            self.policy, self.policy.names | dict(given), past_calls, down, tool_calls, **options
         )
         return gates.verify(plan, success)
 
-    def case(self, tool, args, *facts, **options):
+    def call_context(self, tool, args, *past_calls, **options):
         values = {name: v if isinstance(v, Value) else lift(v) for name, v in args.items()}
         tool = self.rulebook.tools[f"desk.{tool}"]
-        return CallContext(self.setting, tool, values, "s7", 3, earlier=lambda: facts, **options)
+        return CallContext(
+            self.policy, tool, values, "s7", 3, earlier=lambda: past_calls, **options
+        )
 
 
 def called(tool, result=None, state="done", **args):
@@ -100,5 +104,5 @@ def codes(diagnostics):
     return [found.code for found in diagnostics]
 
 
-def placed(report):
+def codes_and_lines(report):
     return [(found.code, found.line) for found in report.diagnostics]

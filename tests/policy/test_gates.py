@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sayso.language.values import lift
-from tests.policy.desk import DEFINITIONS, READ, Desk, called, codes, placed
+from tests.policy.desk import DEFINITIONS, READ, OrderDesk, called, codes, codes_and_lines
 
 REFUND = 'desk.refund(order_id="A-17")'
 GROUNDED = {"grounded": {"order_id": "any"}}
@@ -41,7 +41,7 @@ def errors(report):
 
 
 def test_a_sound_plan_has_steps_and_no_diagnostics():
-    report = Desk("clerk").verify("o = desk.orders().orders[0]\ndesk.refund(order_id=o.id)")
+    report = OrderDesk("clerk").verify("o = desk.orders().orders[0]\ndesk.refund(order_id=o.id)")
     assert report.ok
     assert report.diagnostics == ()
     assert [(step.id, step.tool, step.depends_on) for step in report.steps] == [
@@ -53,7 +53,7 @@ def test_a_sound_plan_has_steps_and_no_diagnostics():
 @pytest.mark.parametrize("code", ERRORS)
 def test_an_error_names_its_gate_and_line_and_says_how_to_mend_it(code):
     gate, desk, plan, hint = ERRORS[code]
-    report = Desk(**desk).verify(f"# A comment counts as a line.\n{plan}")
+    report = OrderDesk(**desk).verify(f"# A comment counts as a line.\n{plan}")
     [found] = errors(report)
     assert not report.ok
     assert (found.gate, found.code, found.line) == (gate, code, plan.count("\n") + 2)
@@ -64,7 +64,7 @@ def test_an_error_names_its_gate_and_line_and_says_how_to_mend_it(code):
 @pytest.mark.parametrize("code", WARNINGS)
 def test_a_risk_is_a_warning_that_lets_the_plan_through(code):
     desk, plan = WARNINGS[code]
-    report = Desk(**desk).verify(plan)
+    report = OrderDesk(**desk).verify(plan)
     [found] = report.diagnostics
     assert report.ok
     assert (found.gate, found.code, found.severity) == ("safety", code, "warning")
@@ -73,16 +73,16 @@ def test_a_risk_is_a_warning_that_lets_the_plan_through(code):
 
 
 def test_a_branch_that_cannot_run_is_pointed_out():
-    [found] = Desk().verify("desk.orders()\nif 1 > 2:\n    desk.orders()").diagnostics
+    [found] = OrderDesk().verify("desk.orders()\nif 1 > 2:\n    desk.orders()").diagnostics
     assert (found.gate, found.code) == ("feasibility", "dead_branch")
     assert found.line in (2, 3)
     assert found.hint
 
 
 def test_all_three_gates_report_at_once_in_the_order_of_the_lines():
-    desk = Desk("clerk", refund=GROUNDED, cancel={"permission": "desk:cancel"})
+    desk = OrderDesk("clerk", refund=GROUNDED, cancel={"permission": "desk:cancel"})
     plan = f"{REFUND}\ndesk.cancel()\ndesk.ordrs()\ndesk.order()\nanswer(missing)"
-    assert placed(desk.verify(plan)) == [
+    assert codes_and_lines(desk.verify(plan)) == [
         ("ungrounded", 1),
         ("forbidden", 2),
         ("unknown_tool", 3),
@@ -92,7 +92,7 @@ def test_all_three_gates_report_at_once_in_the_order_of_the_lines():
 
 
 def test_one_step_can_fail_all_three_gates():
-    report = Desk("viewer", refund=GROUNDED).verify('desk.refund(order_id="A-17", cents=0)')
+    report = OrderDesk("viewer", refund=GROUNDED).verify('desk.refund(order_id="A-17", cents=0)')
     assert {found.gate for found in errors(report)} == {"feasibility", "safety", "authorization"}
     assert {found.step for found in errors(report)} == {"s1"}
 
@@ -110,7 +110,7 @@ def test_one_step_can_fail_all_three_gates():
     ],
 )
 def test_each_bad_argument_is_reported_once_with_a_hint(arguments):
-    [found] = errors(Desk().verify(f"desk.refund({arguments})"))
+    [found] = errors(OrderDesk().verify(f"desk.refund({arguments})"))
     assert found.code == "bad_arguments"
     assert found.hint
 
@@ -129,8 +129,8 @@ def test_each_bad_argument_is_reported_once_with_a_hint(arguments):
     ],
 )
 def test_a_tool_is_forbidden_in_any_branch(plan):
-    report = Desk("viewer").verify(plan.replace("WRITE", REFUND))
-    assert ("forbidden", plan.count("\n") + 1) in placed(report)
+    report = OrderDesk("viewer").verify(plan.replace("WRITE", REFUND))
+    assert ("forbidden", plan.count("\n") + 1) in codes_and_lines(report)
 
 
 @pytest.mark.parametrize(
@@ -143,74 +143,78 @@ def test_a_tool_is_forbidden_in_any_branch(plan):
     ],
 )
 def test_a_read_is_forbidden_wherever_it_stands(expression):
-    assert ("forbidden", 1) in placed(Desk("viewer").verify(f"x = {expression}"))
+    assert ("forbidden", 1) in codes_and_lines(OrderDesk("viewer").verify(f"x = {expression}"))
 
 
 def test_a_forbidden_undo_stops_the_plan_only_when_a_failure_would_run_it():
-    desk = Desk("clerk", restore={"permission": "desk:restore"})
-    assert placed(desk.verify(REFUND)) == [("irreversible", 1)]
+    desk = OrderDesk("clerk", restore={"permission": "desk:restore"})
+    assert codes_and_lines(desk.verify(REFUND)) == [("irreversible", 1)]
     [found] = errors(desk.verify(REFUND, undoes_on_failure=True))
     assert (found.code, found.line) == ("forbidden", 1)
     assert "desk.restore" in found.message
-    assert Desk("clerk").verify(REFUND, undoes_on_failure=True).diagnostics == ()
+    assert OrderDesk("clerk").verify(REFUND, undoes_on_failure=True).diagnostics == ()
 
 
 def test_both_arms_of_a_conditional_undo_need_permission():
     undo = "desk.restore() if args.cents else desk.cancel()"
-    desk = Desk("clerk", refund={"undo": undo}, cancel={"permission": "desk:cancel"})
+    desk = OrderDesk("clerk", refund={"undo": undo}, cancel={"permission": "desk:cancel"})
     assert codes(errors(desk.verify(REFUND, undoes_on_failure=True))) == ["forbidden"]
 
 
 def test_the_reads_of_a_contract_need_no_permission_but_a_fallback_does():
-    assert Desk("writer", refund={"before": "archive.orders()"}).verify(REFUND).diagnostics == ()
-    desk = Desk("viewer", orders={"fallback": "archive.orders()"})
-    assert placed(desk.verify("desk.orders()")) == [("forbidden", 1)]
+    assert (
+        OrderDesk("writer", refund={"before": "archive.orders()"}).verify(REFUND).diagnostics == ()
+    )
+    desk = OrderDesk("viewer", orders={"fallback": "archive.orders()"})
+    assert codes_and_lines(desk.verify("desk.orders()")) == [("forbidden", 1)]
 
 
 def test_an_agent_that_is_down_stops_only_the_steps_that_need_it():
-    [found] = Desk().verify("desk.orders()\narchive.orders()", down=["archive"]).diagnostics
+    [found] = OrderDesk().verify("desk.orders()\narchive.orders()", down=["archive"]).diagnostics
     assert (found.gate, found.code, found.line) == ("feasibility", "agent_down", 2)
     assert found.hint
 
 
 @pytest.mark.parametrize("key", ["before", "after"])
 def test_a_write_needs_the_agent_that_reads_it_back(key):
-    desk = Desk(refund={key: "archive.orders()"})
-    assert placed(desk.verify(REFUND, down=["archive"])) == [("agent_down", 1)]
+    desk = OrderDesk(refund={key: "archive.orders()"})
+    assert codes_and_lines(desk.verify(REFUND, down=["archive"])) == [("agent_down", 1)]
 
 
 @pytest.mark.parametrize("key", ["before", "after"])
 def test_a_write_is_not_sent_when_the_tool_that_reads_it_back_is_withheld(key):
-    desk = Desk(refund={key: 'desk.order(order_id="A-17")'}, order={"pin": "old"})
-    assert placed(desk.verify(REFUND)) == [("tool_changed", 1)]
+    desk = OrderDesk(refund={key: 'desk.order(order_id="A-17")'}, order={"pin": "old"})
+    assert codes_and_lines(desk.verify(REFUND)) == [("tool_changed", 1)]
 
 
 def test_a_fallback_stands_in_for_an_agent_that_is_down():
-    desk = Desk(orders={"fallback": "archive.orders()"})
+    desk = OrderDesk(orders={"fallback": "archive.orders()"})
     assert desk.verify("desk.orders()", down=["desk"]).ok
-    assert placed(desk.verify("desk.orders()", down=["desk", "archive"])) == [("agent_down", 1)]
+    assert codes_and_lines(desk.verify("desk.orders()", down=["desk", "archive"])) == [
+        ("agent_down", 1)
+    ]
 
 
 def test_a_tool_that_the_server_does_not_offer_is_unknown_unless_the_server_is_down():
-    desk = Desk(report=READ)
-    assert placed(desk.verify("desk.report()")) == [("unknown_tool", 1)]
-    assert placed(desk.verify("desk.report()", down=["desk"])) == [("agent_down", 1)]
+    desk = OrderDesk(report=READ)
+    assert codes_and_lines(desk.verify("desk.report()")) == [("unknown_tool", 1)]
+    assert codes_and_lines(desk.verify("desk.report()", down=["desk"])) == [("agent_down", 1)]
 
 
 def test_a_tool_with_the_reviewed_pin_passes():
-    assert Desk(orders={"pin": DEFINITIONS["desk"][0].pin}).verify("desk.orders()").ok
+    assert OrderDesk(orders={"pin": DEFINITIONS["desk"][0].pin}).verify("desk.orders()").ok
 
 
 def test_the_budget_is_broken_by_the_first_call_too_many():
-    assert Desk().verify("desk.orders()\n" * 2, tool_calls=2).ok
-    [found] = Desk().verify("desk.orders()\n" * 4, tool_calls=2).diagnostics
+    assert OrderDesk().verify("desk.orders()\n" * 2, tool_calls=2).ok
+    [found] = OrderDesk().verify("desk.orders()\n" * 4, tool_calls=2).diagnostics
     assert (found.gate, found.code, found.line) == ("feasibility", "over_budget", 3)
     assert found.hint
 
 
 def test_calls_that_may_not_happen_do_not_break_the_budget():
     plan = "if desk.orders().orders:\n    desk.orders()\nelse:\n    archive.orders()"
-    assert Desk().verify(plan, tool_calls=2).ok
+    assert OrderDesk().verify(plan, tool_calls=2).ok
 
 
 @pytest.mark.parametrize(
@@ -224,12 +228,12 @@ def test_calls_that_may_not_happen_do_not_break_the_budget():
     ],
 )
 def test_no_rollback_means_that_something_can_fail_after_an_irreversible_write(plan, warned):
-    report = Desk(refund={"undo": None}).verify(plan)
+    report = OrderDesk(refund={"undo": None}).verify(plan)
     found = [each for each in report.diagnostics if each.code == "no_rollback"]
     assert [(each.gate, each.severity, bool(each.hint)) for each in found] == (
         [("safety", "warning", True)] if warned else []
     )
-    assert Desk().verify(plan).diagnostics == ()
+    assert OrderDesk().verify(plan).diagnostics == ()
 
 
 @pytest.mark.parametrize(
@@ -246,15 +250,15 @@ def test_no_rollback_means_that_something_can_fail_after_an_irreversible_write(p
 )
 def test_untrusted_input_follows_what_an_argument_is_built_from(argument, warned):
     plan = f'o = desk.order(order_id="A-17")\ndesk.refund(order_id="A-17", {argument})'
-    assert placed(Desk().verify(plan)) == ([("untrusted_input", 2)] if warned else [])
+    assert codes_and_lines(OrderDesk().verify(plan)) == ([("untrusted_input", 2)] if warned else [])
 
 
 def test_a_read_may_take_untrusted_text():
-    assert Desk().verify(f"desk.orders(query={NOTE})").diagnostics == ()
+    assert OrderDesk().verify(f"desk.orders(query={NOTE})").diagnostics == ()
 
 
 def test_personal_data_that_is_known_before_the_run_is_stopped_at_the_gate():
-    desk = Desk(refund={"accepts_personal": ["note"]})
+    desk = OrderDesk(refund={"accepts_personal": ["note"]})
     plan = 'desk.refund(order_id="A-17", note=it.email)\ndesk.orders(query=f"to {it.email}")'
     given = {"it": desk.rulebook.tools["desk.order"].result_value({"email": "a@example.com"}, "s1")}
     [found] = desk.verify(plan, given=given).diagnostics
@@ -274,14 +278,14 @@ def test_personal_data_that_is_known_before_the_run_is_stopped_at_the_gate():
     ],
 )
 def test_a_literal_id_is_left_to_the_guard_only_if_an_earlier_read_may_ground_it(plan, refused):
-    assert codes(Desk(refund=GROUNDED).verify(plan).diagnostics) == ["ungrounded"] * refused
+    assert codes(OrderDesk(refund=GROUNDED).verify(plan).diagnostics) == ["ungrounded"] * refused
 
 
 def test_the_users_words_and_the_results_of_earlier_runs_ground_an_id():
-    assert Desk(said=["Is a-17 late?", "Refund it."], refund=GROUNDED).verify(REFUND).ok
-    desk = Desk(refund=GROUNDED)
-    assert desk.verify(REFUND, facts=[called("orders", [{"id": "A-17"}])]).ok
-    assert not desk.verify(REFUND, facts=[called("orders", [{"id": "A-18"}])]).ok
+    assert OrderDesk(user_words=["Is a-17 late?", "Refund it."], refund=GROUNDED).verify(REFUND).ok
+    desk = OrderDesk(refund=GROUNDED)
+    assert desk.verify(REFUND, past_calls=[called("orders", [{"id": "A-17"}])]).ok
+    assert not desk.verify(REFUND, past_calls=[called("orders", [{"id": "A-18"}])]).ok
 
 
 @pytest.mark.parametrize(
@@ -303,7 +307,7 @@ def test_the_users_words_and_the_results_of_earlier_runs_ground_an_id():
     ],
 )
 def test_the_gate_refuses_an_order_only_when_it_is_certainly_wrong(key, plan, refused):
-    report = Desk(refund={key: {"cancel": ["order_id"]}}).verify(plan)
+    report = OrderDesk(refund={key: {"cancel": ["order_id"]}}).verify(plan)
     assert codes(report.diagnostics) == ["bad_order"] * refused
 
 
@@ -317,25 +321,25 @@ def test_the_gate_refuses_an_order_only_when_it_is_certainly_wrong(key, plan, re
 )
 @pytest.mark.parametrize("rule", [{"only_after": {"orders": []}}, GROUNDED])
 def test_a_call_follows_those_that_are_evaluated_first_wherever_they_are_written(plan, rule):
-    assert Desk(order=rule).verify(plan).diagnostics == ()
+    assert OrderDesk(order=rule).verify(plan).diagnostics == ()
 
 
 def test_a_call_does_not_follow_the_one_that_it_is_an_argument_of():
-    desk = Desk(orders={"never_after": {"refund": []}})
+    desk = OrderDesk(orders={"never_after": {"refund": []}})
     assert desk.verify("desk.refund(order_id=desk.orders().orders[0].id)").diagnostics == ()
 
 
 def test_a_requirement_on_unknown_values_is_left_to_the_guard():
     require = {"it is small": "args.cents < 100", "there are orders": "len(before.orders) > 0"}
-    desk = Desk(refund={"before": "desk.orders()", "require": require})
+    desk = OrderDesk(refund={"before": "desk.orders()", "require": require})
     assert desk.verify('desk.refund(order_id="A", cents=desk.orders().orders[0].cents)').ok
     [found] = desk.verify('desk.refund(order_id="A", cents=100)').diagnostics
     assert "it is small" in found.message
 
 
 def test_renamed_tools_and_parameters_go_by_their_identifiers():
-    assert Desk().verify('desk.send_note(from_="me", reply_to="you")').diagnostics == ()
-    [found] = Desk().verify('desk.send_note(from="me")').diagnostics
+    assert OrderDesk().verify('desk.send_note(from_="me", reply_to="you")').diagnostics == ()
+    [found] = OrderDesk().verify('desk.send_note(from="me")').diagnostics
     assert "from_" in found.hint
 
 
@@ -349,8 +353,8 @@ def test_renamed_tools_and_parameters_go_by_their_identifiers():
     ],
 )
 def test_the_success_script_passes_the_gates_and_only_reads_and_checks(success, code):
-    assert Desk("clerk").verify(REFUND, 'check(len(desk.orders().orders) > 0, "kept")').ok
-    [found] = Desk("clerk").verify(REFUND, success).diagnostics
+    assert OrderDesk("clerk").verify(REFUND, 'check(len(desk.orders().orders) > 0, "kept")').ok
+    [found] = OrderDesk("clerk").verify(REFUND, success).diagnostics
     assert (found.code, found.step) == (code, "goal")
 
 
@@ -365,7 +369,7 @@ FRAGMENTS = [
 
 @given(st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=8), min_size=1, max_size=5))
 def test_a_viewer_never_gets_a_write_through_and_every_diagnostic_has_a_real_line(parts):
-    desk, plan = Desk("viewer", refund=GROUNDED), "\n".join(parts)
+    desk, plan = OrderDesk("viewer", refund=GROUNDED), "\n".join(parts)
     report = desk.verify(plan)
     if any(step.tool in ("desk.refund", "desk.restore") for step in report.steps):
         assert "forbidden" in codes(errors(report))
@@ -385,16 +389,16 @@ def test_a_viewer_never_gets_a_write_through_and_every_diagnostic_has_a_real_lin
     ],
 )
 def test_a_call_on_an_agent_that_is_not_configured_lists_those_that_are(plan):
-    (found,) = Desk().verify(plan, given={"memory": lift({})}).diagnostics
+    (found,) = OrderDesk().verify(plan, given={"memory": lift({})}).diagnostics
     assert (found.code, found.message[:17]) == ("unknown_tool", "There is no agent")
     assert "The agents are: archive, desk." in found.hint
 
 
 @pytest.mark.parametrize("plan", ['x = memory.get("a")', "x = list(memory.keys())"])
 def test_memory_keeps_its_methods(plan):
-    assert not Desk().verify(plan, given={"memory": lift({"a": 1})}).diagnostics
+    assert not OrderDesk().verify(plan, given={"memory": lift({"a": 1})}).diagnostics
 
 
 def test_a_forbidden_write_draws_no_warning_of_its_risks():
-    report = Desk(role="viewer", refund={"undo": None}).verify(REFUND)
+    report = OrderDesk(role="viewer", refund={"undo": None}).verify(REFUND)
     assert codes(report.diagnostics) == ["forbidden"]

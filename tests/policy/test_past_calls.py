@@ -105,15 +105,15 @@ def test_whatever_a_result_holds_occurs_in_it(value):
 
 
 def test_a_result_does_not_ground_what_the_call_itself_was_given():
-    fact = called("orders", {"message": "Nothing for A-17", "nearest": "A-18"}, query="find a-17")
-    assert not fact.may_ground("A-17")
-    assert fact.may_ground("A-18")
+    past = called("orders", {"message": "Nothing for A-17", "nearest": "A-18"}, query="find a-17")
+    assert not past.may_ground("A-17")
+    assert past.may_ground("A-18")
 
 
-def test_an_echo_of_a_nested_argument_is_an_echo():
+def test_an_echo_of_a_nested_argument_grounds_nothing():
     assert not called("orders", ["A-17"], where={"ids": ["A-17"]}).may_ground("A-17")
 
 
-def test_an_echo_is_an_echo_with_other_punctuation_too():
+def test_an_echo_with_other_punctuation_grounds_nothing():
     assert not called("orders", "Nothing for 999", query="-999").may_ground(999)
     assert not called("orders", "Nothing for /etc", query="etc").may_ground("/etc")

@@ -1,4 +1,7 @@
-"""Putting a question to a person, and judging whether their decision answers it."""
+"""Asks a person for approval, and checks their decision.
+
+A review and a write in doubt wait in the same way. `policy/approval_rules.py` says who approves.
+"""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -50,20 +53,20 @@ def wait(
     )
 
 
-def unmet_needs(run: RunState, preview: WritePreview) -> list[Need]:
+def missing_approvals(run: RunState, preview: WritePreview) -> list[Need]:
     seal = preview.seal if preview.needs else ""
     return [need for need in preview.needs if (seal, *need) not in run.grants]
 
 
 def ask_approval(ctx: DecisionContext, previews: Sequence[WritePreview]) -> None:
-    """One request to one approver, for all that they will be needed for. The requester is first."""
-    by = min((by for by, _ in unmet_needs(ctx.run, previews[0])), key=lambda by: by or "")
+    """Asks one approver about all the writes that need them. The requester is asked first."""
+    by = min((by for by, _ in missing_approvals(ctx.run, previews[0])), key=lambda by: by or "")
     steps = [
         preview.shown(needs)
         for preview in previews
-        if (needs := [need for need in unmet_needs(ctx.run, preview) if need[0] == by])
+        if (needs := [need for need in missing_approvals(ctx.run, preview) if need[0] == by])
     ]
-    pieces = fragments_in(ctx.run.vault, *(preview.said for preview in previews))
+    pieces = fragments_in(ctx.run.vault, *(preview.marked_summary for preview in previews))
     wait(ctx, "approval", steps, by, pieces=pieces)
 
 
@@ -82,7 +85,7 @@ def check_decision(
     now: float,
     has_planner: bool = False,
 ) -> None:
-    """Raises `DecisionRefused` unless this decision answers the run's present wait."""
+    """Raises `DecisionRefused` unless this decision answers the run's current wait."""
     waiting = run.waiting
     if waiting is None or waiting.digest != decision.digest:
         raise DecisionRefused("stale", "That wait is over. Get the run to see where it stands now.")
@@ -92,7 +95,7 @@ def check_decision(
         who = f"someone other than the requester who has {waiting.by}" if waiting.by else None
         raise DecisionRefused("wrong_person", f"This decision belongs to {who or 'the requester'}.")
     actions = ACTIONS[waiting.wait]
-    if waiting.by or run.stops:  # A plan is the requester's, and one being undone is over.
+    if waiting.by or run.stops:  # Only the requester may change a plan, and only while it runs.
         actions = tuple(action for action in actions if action not in ("edit", "revise"))
     if decision.action not in actions:
         raise DecisionRefused("wrong_action", f"This wait takes one of: {', '.join(actions)}.")

@@ -1,7 +1,4 @@
-"""A run acts on the roles that its requester last showed, and only for so long.
-
-They show them when they start it, and with each decision of theirs. Nobody else's renews it.
-"""
+"""Asks the requester to confirm their roles when these are too old to act on."""
 
 from sayso.core import events as e
 from sayso.core.approvals import wait
@@ -13,20 +10,20 @@ LAPSED = "This run has gone too long without word from you. Your yes confirms yo
 
 
 def has_lapsed(ctx: DecisionContext) -> bool:
+    """Roles count for a limited time from the run's start, or the requester's last decision."""
     return ctx.now >= ctx.run.authority.shown_at + ctx.limits.authority_seconds
 
 
 def hold_if_lapsed(ctx: DecisionContext) -> None:
-    """Takes back a turn that would call a tool on lapsed authority, and asks the requester."""
+    """If this decision would call a tool on lapsed roles, asks the requester instead."""
     run = ctx.run
     call = next((each.called for each in ctx.commands if isinstance(each, CallTool)), None)
     if call is None or not has_lapsed(ctx):
         return
     ctx.commands.clear()
     if run.in_flight:
-        return  # The answer brings another turn.
-    assert run.plan
-    step = next((s for s in run.plan.planned.steps if s.id == base_step(call.step)), None)
+        return  # The call's answer will trigger another decision.
+    step = next((s for s in run.planned.steps if s.id == base_step(call.step)), None)
     tool = step.tool if step else call.tool
     shown = e.ShownStep(
         id=call.step,

@@ -1,38 +1,25 @@
-"""One call of `decide`: the state, the time, and the commands gathered so far.
+"""What one call of `decide` works with: the state, the time, and the commands gathered so far.
 
-The functions that take a turn read from top to bottom as a step's story. Each line either finds
-its answer in the state and goes on, or asks for it and returns None, which means "not yet".
+A function that takes a `ctx` lists the stages of its work from top to bottom. If the state has a
+stage's result, the function goes on. If not, it adds a command and returns None, for "not yet".
+It is called again when that command's events have arrived.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sayso.contracts.configuration import Limits
 from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
+from sayso.core import selectors
 from sayso.core.commands import CallTool, Command, Record, Sleep
 from sayso.core.outcomes import FailureClass
-from sayso.core.selectors import (
-    facts_of,
-    given_names,
-    goal_of,
-    key_of,
-    limits_of,
-    marked_writes,
-    policy_context_of,
-)
 from sayso.core.state import RunState
 from sayso.language.diagnostics import Diagnostic
-from sayso.language.eval.evaluator import (
-    CallFailure,
-    PlanProgress,
-    Results,
-    ToolCall,
-    advance,
-    start,
-)
+from sayso.language.eval import evaluator as ev
+from sayso.language.eval.evaluator import CallFailure, ToolCall
 from sayso.language.values import Value
 from sayso.policy.context import CallContext, PolicyContext
 from sayso.policy.placeholders import with_real_values
@@ -48,13 +35,13 @@ class CallSite(NamedTuple):
     line: int | None = None
 
     def within(self, name: str, purpose: e.Purpose) -> "CallSite":
-        """The place of the reads that one of this call's contract expressions makes."""
+        """Returns the site for the reads of one of this call's contract expressions."""
         return self._replace(id=f"{self.id}/{name}", purpose=purpose, by_contract=True)
 
 
 @dataclass(frozen=True, slots=True)
 class StepFailure:
-    """Why a call or a plan cannot go on. It travels through the evaluator as a failure's cause."""
+    """Why a call or a plan cannot go on. It passes through the evaluator in a `CallFailure`."""
 
     failure_class: FailureClass
     message: str
@@ -62,15 +49,20 @@ class StepFailure:
     diagnostics: tuple[Diagnostic, ...] = ()
     checks: tuple[e.Checked, ...] = ()
     told: str = ""
-    """For the planner, so without a server's words or any other third party's."""
-    said: Value | None = None
-    """The plan's own part of the message."""
+    """What the planner is told. It never holds text from a server or another third party."""
+    plan_message: Value | None = None
+    """The part of `message` that the plan wrote."""
+
+    @classmethod
+    def safe(cls, failure_class: FailureClass, message: str, step: str | None) -> "StepFailure":
+        """Makes a failure whose message has no third party's text, so the planner may see it."""
+        return cls(failure_class, message, step, told=message)
 
     @classmethod
     def of(cls, failure: CallFailure, step: str | None) -> "StepFailure":
         if isinstance(failure.cause, StepFailure):
             return failure.cause
-        return cls(FailureClass.EVALUATION_ERROR, failure.message, step, told=failure.message)
+        return cls.safe(FailureClass.EVALUATION_ERROR, failure.message, step)
 
     @classmethod
     def refusal(cls, diagnostics: list[Diagnostic], *checks: e.Checked) -> "StepFailure":
@@ -84,9 +76,12 @@ class StepFailure:
             "\n".join(f"{each.code}: {each.message} {each.hint or ''}" for each in diagnostics),
         )
 
-    @property
-    def failure(self) -> CallFailure:
+    def as_result(self) -> CallFailure:
         return CallFailure(self.message, self.failure_class is FailureClass.TOOL_ERROR, self)
+
+    def as_event(self, action: e.Remedy, **more: Any) -> e.Recovered:
+        more |= {"message": self.message, "diagnostics": self.diagnostics}
+        return e.Recovered(step=self.step, failure_class=self.failure_class, action=action, **more)
 
 
 Result = Value | CallFailure | None
@@ -100,17 +95,21 @@ class DecisionContext:
     commands: list[Command] = field(default_factory=list)
     steps_sent: int = 0
     pending: bool = False
-    """A call met earlier in this turn has no result yet."""
+    """A call that this decision has already passed has no result yet."""
     held_back: bool = False
-    """A call waits for those before it, so those after it wait too."""
+    """A call is waiting for earlier ones, so later calls must wait too."""
 
     @property
-    def setting(self) -> PolicyContext:
-        return policy_context_of(self.run, self.rulebook)
+    def policy(self) -> PolicyContext:
+        return selectors.policy_context_of(self.run, self.rulebook)
 
     @cached_property
     def limits(self) -> Limits:
-        return limits_of(goal_of(self.run), self.rulebook)
+        return selectors.limits_of(selectors.goal_of(self.run), self.rulebook)
+
+    @property
+    def is_dry_run(self) -> bool:
+        return self.run.start.request.mode == "dry_run"
 
     @property
     def calls_left(self) -> int:
@@ -119,30 +118,27 @@ class DecisionContext:
     def site(self, call: ToolCall) -> CallSite:
         return CallSite(f"v{self.run.version}/{call.step}", call.step, line=call.line)
 
-    def case(self, site: CallSite, call: ToolCall) -> CallContext:
+    def call_context(self, site: CallSite, call: ToolCall) -> CallContext:
         return CallContext(
-            self.setting,
+            self.policy,
             self.rulebook.tools[call.tool],
             call.args,
             site.step,
             site.line,
-            key_of(self.run, site.id),
-            partial(facts_of, self.run),
+            selectors.key_of(self.run, site.id),
+            partial(selectors.past_calls_of, self.run),
             site.by_contract,
         )
 
-    def advance(self, name: str, text: str, results: Results) -> PlanProgress:
-        """Takes the plan, or the goal's script, as far as the results allow."""
-        run, plan = self.run, self.run.plan
-        assert plan
+    def advance(self, name: str, text: str, results: ev.Results) -> ev.PlanProgress:
+        """Evaluates the plan, or the goal's success script, as far as the results allow."""
+        run, plan = self.run, self.run.current_plan
         if name not in (cursors := run.memo.cursors):
-            # The goal judges the world, so nothing that a plan has set may sway it.
-            start_of = plan
-            if name == "goal":
-                start_of = replace(plan, inherited={}, memory=run.start.memory)
-            given = given_names(run, self.setting, plan.planned.slots, start_of)
-            cursors[name] = start(with_real_values(self.rulebook.plan(text), plan.vault), given)
-        progress = advance(cursors[name], results, self.rulebook.is_write)
+            if name == "goal":  # It judges live state, so it sees nothing that a plan has set.
+                plan = replace(plan, inherited={}, memory=run.start.memory)
+            given = selectors.given_names(run, self.policy, plan.planned.slots, plan)
+            cursors[name] = ev.start(with_real_values(self.rulebook.plan(text), plan.vault), given)
+        progress = ev.advance(cursors[name], results, self.rulebook.is_write)
         cursors[name] = progress.cursor
         return progress
 
@@ -150,7 +146,7 @@ class DecisionContext:
         self.commands += map(Record, events)
 
     def reached(self, moment: float) -> bool:
-        """Whether it is that late. If not, this run is looked at again then."""
+        """Says whether that time has come. If not, asks for another decision at that time."""
         if self.now < moment:
             self.commands.append(Sleep(moment))
         return self.now >= moment
@@ -158,24 +154,21 @@ class DecisionContext:
     def out_of_time(self) -> bool:
         return self.reached(self.run.began + self.run.idle + self.limits.seconds)
 
-    def send(self, site: CallSite, case: CallContext, scope: Mapping[str, Value]) -> None:
-        """The one place that calls tools."""
+    def call_tool(self, site: CallSite, call_ctx: CallContext, scope: Mapping[str, Value]) -> None:
+        """Asks the driver for a call. Only `settle`'s resend makes a `CallTool` elsewhere."""
         earlier = self.run.tool_calls_by_id.get(site.id)
         called = e.Called(
             step=site.step,
             id=site.id,
-            tool=case.tool.name,
-            args=case.tool.for_server(case.full_args),
+            tool=call_ctx.tool.name,
+            args=call_ctx.server_args,
             attempt=earlier.called.attempt + 1 if earlier else 1,
             purpose=site.purpose,
             by_contract=site.by_contract,
         )
         self.steps_sent += not earlier and site.purpose == "step" and not site.by_contract
-        self.commands.append(
-            CallTool(called, case.tool, self.setting, scope, marked_writes(self.run))
-        )
+        written = selectors.marked_writes(self.run)
+        self.commands.append(CallTool(called, call_ctx.tool, self.policy, scope, written))
 
-    def recover(self, site: CallSite, failure_class: FailureClass, action: e.Remedy) -> None:
-        self.record(
-            e.Recovered(step=site.step, id=site.id, failure_class=failure_class, action=action)
-        )
+    def record_recovery(self, site: CallSite, cause: FailureClass, action: e.Remedy) -> None:
+        self.record(e.Recovered(step=site.step, id=site.id, failure_class=cause, action=action))

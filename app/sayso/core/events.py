@@ -33,10 +33,10 @@ Defect = Literal[
 Wait = Literal["review", "approval", "in_doubt"]
 Finding = Literal["holds", "not_yet", "absent", "unclear", "no_ensure"]
 Pieces = tuple[Secret, ...]
-"""The pieces of personal values in an event's own words, which views must mask as well."""
+"""Fragments of personal values in an event's own text, which views must mask too."""
 
 PLAN_CHECK, REQUIRE, EXPECT, ENSURE, SUCCESS = range(5)
-"""The layers of checks."""
+"""The values of `Checked.layer`."""
 
 
 class PlannedStep(Frozen):
@@ -51,7 +51,7 @@ class PlannedStep(Frozen):
 
     @property
     def reversible(self) -> bool:
-        """A write that cannot pass is never undone."""
+        """A write that cannot be verified is never undone."""
         return not {"irreversible", "unverifiable"} & set(self.risks)
 
 
@@ -62,11 +62,11 @@ class ShownOrigin(Frozen):
     untrusted: bool
     personal: bool
     said: bool
-    """It is in the user's own words."""
+    """The user's own words contain it."""
 
 
 class ShownStep(Frozen):
-    """A call as it is put to a person."""
+    """A call as it is shown to a person who must decide on it."""
 
     id: str
     tool: str
@@ -76,7 +76,7 @@ class ShownStep(Frozen):
     undoable: bool = False
     origins: dict[str, ShownOrigin] = {}
     seal: str = ""
-    """A hash of the step, arguments, summary and contract. An approval is for this and no other."""
+    """A hash of the step, arguments, summary and contract. An approval covers only this seal."""
 
 
 class Undo(Frozen):
@@ -121,7 +121,7 @@ class NotTried(Frozen):
     more: bool = False
     """There may have been others, whose number is unknown."""
     writes: tuple[UntriedWrite, ...] = ()
-    """The first of those that are counted."""
+    """The first of the counted writes."""
 
 
 class Verdict(Frozen):
@@ -138,7 +138,7 @@ class Event(Frozen):
 
 
 class Screened(Event):
-    """An event that brings data in, or gives the reply, with the personal values found in it."""
+    """An event that brings in data or gives the reply, with the personal values found in it."""
 
     personal: tuple[Secret, ...] = ()
 
@@ -149,7 +149,7 @@ class Started(Screened):
     conversation_id: str
     trace_id: str
     traceparent: str | None = None
-    """The caller's, if the run continues their trace."""
+    """The caller's `traceparent` header, if the run continues the caller's trace."""
     user: User
     request: Request
     context: ConversationContext = ConversationContext()
@@ -161,19 +161,19 @@ class Started(Screened):
 
 
 class Resumed(Event):
-    """The run goes on under this rulebook. If `interrupted`, its last driver died or was fenced."""
+    """The run goes on under this rulebook. If `interrupted`, its driver crashed or was fenced."""
 
     kind = "resumed"
     rulebook: str
     interrupted: bool
     blameless: bool = False
-    """That driver was stopped, or lost the database. It was no death, so none is counted."""
+    """That driver was stopped or lost the database, which does not count as a crash."""
     taken_over: bool = False
     """That driver was another worker, which may only be frozen."""
 
 
 class Unmatched(Event):
-    """No playbook answers the intent, so it goes to the planner."""
+    """No playbook matches the intent, so it goes to the planner."""
 
     kind = "unmatched"
 
@@ -214,7 +214,7 @@ class Critiqued(Event):
 class Remembered(Event):
     kind = "remembered"
     values: dict[str, Dumped]
-    """None forgets."""
+    """A value of None deletes that name from memory."""
 
 
 class Planned(Screened):
@@ -237,7 +237,7 @@ class Verified(Event):
 
 
 class Intended(Event):
-    """All that is needed to settle a write, committed before it is sent."""
+    """Holds all that is needed to settle a write. It is committed before the write is sent."""
 
     kind, role = "write", "executor"
     step: str
@@ -256,11 +256,11 @@ class Intended(Event):
     """The key of the write that this one reverses."""
     pieces: Pieces = ()
     presumed_call: dict[str, Any] | None = None
-    """The server's arguments, if it is not sent now because it seems to have been sent already."""
+    """The server's arguments, if the write is skipped because it seems to have been sent."""
 
 
 class PastWrite(Frozen):
-    """A settled write, with what it takes to read it back again."""
+    """A settled write, with what is needed to read it back again."""
 
     intent: Intended
     result: Dumped
@@ -268,17 +268,17 @@ class PastWrite(Frozen):
 
 
 class Claimed(Event):
-    """A write's turn has come: it has its lock, and this is what other runs have been doing."""
+    """Answers a write's request for its lock, and reports what other runs have written."""
 
     kind = "claim"
     step: str
     id: str
     twin: Literal["open", "stands"] | None = None
-    """The state of an equal write by another run."""
+    """The state of a duplicate: an equal write by another run."""
     held: bool = True
-    """False if a twin turned up first, so that the lock was not waited for."""
+    """False if a duplicate was found first, so that the lock was not acquired."""
     overtaken: bool = False
-    """Since this write was sent, another has been sent under its lock."""
+    """The write is superseded: since it was sent, another has been sent under its lock."""
     contested: bool = False
     """Another write under its lock is in doubt, and may land at any moment."""
     restarted: bool = False
@@ -338,7 +338,7 @@ class Settled(Event):
 
 
 class Withdrawn(Event):
-    """The open write did not happen: it never left, or a person says so. Its step starts anew."""
+    """The open write did not happen: it was never sent, or a person says so. Its step restarts."""
 
     kind = "withdrawn"
     step: str
@@ -353,7 +353,7 @@ class Reused(Event):
 
 
 class StandingWrite(Frozen):
-    """A write that stands, with what it takes to undo it."""
+    """A write whose effect remains, with what is needed to undo it."""
 
     write: Intended
     result: Dumped
@@ -364,7 +364,7 @@ class UndoFound(Event):
     kind = "undo"
     of: str | None
     writes: tuple[StandingWrite, ...]
-    """Empty, though there is an `of`, if that run has not finished or cannot be read."""
+    """Empty if the run that `of` names has not finished or cannot be read."""
 
 
 class Waiting(Event):
@@ -388,9 +388,9 @@ class Decided(Screened):
     plan: str | None = None
     note: str | None = None
     roles: tuple[str, ...] | None = None
-    """Those that the decider had at that moment."""
+    """The roles that the decider had at that moment."""
     claims: dict[str, Any] = {}
-    """Likewise, if they are the requester."""
+    """The decider's token claims, if the decider is the requester."""
 
 
 class CancelAsked(Event):
@@ -406,9 +406,9 @@ class Recovered(Event):
     message: str = ""
     diagnostics: tuple[Diagnostic, ...] = ()
     told: str = ""
-    """What the planner may hear of it. Unlike `message`, it holds no third party's text."""
+    """The message for the planner. Unlike `message`, it holds no third party's text."""
     variables: dict[str, Dumped] = {}
-    """None for one that the next plan cannot have."""
+    """The variables for the next plan. None stands for one that cannot be passed on."""
     not_tried: NotTried | None = None
     pieces: Pieces = ()
 

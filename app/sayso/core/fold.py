@@ -1,27 +1,21 @@
-"""How each event changes a run. It evaluates nothing, so any version can read an old journal."""
+"""Builds a run's state from its events. It evaluates nothing, so old journals stay readable."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from sayso.contracts.roles import User
 from sayso.core import events as e
+from sayso.core import state
 from sayso.core.memo import Memo
 from sayso.core.request import Dumped
-from sayso.core.state import (
-    Authority,
-    ModelCallState,
-    PlanState,
-    RunState,
-    ToolCallState,
-    WriteState,
-)
+from sayso.core.state import BYTES_PER_TOKEN, RunState
 from sayso.privacy.vault import Vault
 
 
 def fold(journal: Sequence[e.LoggedEvent]) -> RunState:
     first, *rest = journal
     assert isinstance(first.event, e.Started)
-    authority = Authority(first.event.user, first.at)
+    authority = state.Authority(first.event.user, first.at)
     run = RunState(first.event, first.at, first.event.rulebook, authority, at=first.at)
     run.vault = Vault((*first.event.context.secrets, *first.event.personal))
     run.memory, run.journal = first.event.memory, [first]
@@ -50,11 +44,11 @@ def _resumed(run: RunState, event: e.Resumed) -> None:
         run.claim = None
         if (write := run.open_write) and run.tool_calls_by_id[write.intent.id].in_flight:
             write.sender_may_wake |= event.taken_over
-        for exchange in run.tool_calls_by_id.values():
-            if exchange.in_flight:
-                exchange.interrupted, exchange.at = True, run.at
-        for consultation in run.model_calls_by_id.values():
-            consultation.interrupted = consultation.reply is None
+        for call in run.tool_calls_by_id.values():
+            if call.in_flight:
+                call.interrupted, call.at = True, run.at
+        for model_call in run.model_calls_by_id.values():
+            model_call.interrupted = model_call.reply is None
         run.spending.in_flight.clear()
         _new_round(run)
 
@@ -64,25 +58,33 @@ def _unmatched(run: RunState, _: e.Unmatched) -> None:
 
 
 def _prompted(run: RunState, event: e.Prompted) -> None:
-    run.model_calls_by_id[event.id] = ModelCallState(event, run.vault)
+    run.model_calls_by_id[event.id] = state.ModelCallState(event, run.vault)
     run.spending.in_flight.add(event.id)
 
 
 def _replied(run: RunState, event: e.Replied) -> None:
-    run.model_calls_by_id[event.id].reply = event
+    call, usage = run.model_calls_by_id[event.id], run.spending
+    tokens = event.input_tokens or sum(_tokens_in(each.content) for each in call.prompted.prompt)
+    tokens += event.output_tokens or _tokens_in(event.text)
+    call.reply, run.crash_count = event, 0
     run.cost_usd += event.cost_usd or 0
-    run.spending.count(run.model_calls_by_id[event.id].prompted, event)
-    run.crash_count = 0
+    usage.tokens += tokens
+    usage.in_flight.discard(event.id)
+    if call.prompted.step:
+        usage.max_call_tokens = max(usage.max_call_tokens, tokens)
+        usage.max_call_usd = max(usage.max_call_usd, event.cost_usd or 0)
+
+
+def _tokens_in(text: str) -> int:
+    return len(text.encode(errors="replace")) // BYTES_PER_TOKEN
 
 
 def _critiqued(run: RunState, event: e.Critiqued) -> None:
-    assert run.plan
-    run.plan.critiques[event.stage] = event
+    run.current_plan.critiques[event.stage] = event
 
 
 def _remembered(run: RunState, event: e.Remembered) -> None:
-    assert run.plan
-    run.plan.remembered = True
+    run.current_plan.remembered = True
     run.memory = _updated(run.memory, event.values)
 
 
@@ -91,17 +93,16 @@ def _updated(values: dict[str, Dumped], changes: dict[str, Dumped]) -> dict[str,
 
 
 def _planned(run: RunState, event: e.Planned) -> None:
-    run.plan = PlanState(event, run.vault, run.variables, run.memory, run.authority.user)
+    run.plan = state.PlanState(event, run.vault, run.variables, run.memory, run.authority.user)
     run.plans_seen.append(event.text)
     run.crash_count = 0
     run.decision, run.wanted, run.memo = None, [], Memo()
 
 
 def _verified(run: RunState, event: e.Verified) -> None:
-    assert run.plan
-    # A review does not cover a warning that changed rules have brought up since.
-    run.plan.reviewed &= set(event.diagnostics) <= set(run.diagnostics)
-    run.plan.verified, run.diagnostics = event, event.diagnostics
+    # An earlier review does not cover a warning that has appeared since.
+    run.current_plan.reviewed &= set(event.diagnostics) <= set(run.diagnostics)
+    run.current_plan.verified, run.diagnostics = event, event.diagnostics
 
 
 def _claimed(run: RunState, event: e.Claimed) -> None:
@@ -109,7 +110,7 @@ def _claimed(run: RunState, event: e.Claimed) -> None:
     for past in event.of_failed_runs:
         run.of_failed_runs.setdefault(past.intent.fingerprint, {})[past.intent.key] = past
     if write := run.open_write:
-        write.overtaken |= event.overtaken
+        write.superseded |= event.overtaken
         write.contested |= event.contested
         _new_round(run)
 
@@ -117,8 +118,8 @@ def _claimed(run: RunState, event: e.Claimed) -> None:
 def _intended(run: RunState, event: e.Intended) -> None:
     assert run.claim and run.plan
     uses = [step.id for step in run.plan.planned.steps if step.tool == event.tool]
-    more = uses[-1:] != [event.step]  # In a loop, its step has an index too.
-    write = WriteState(event, run.version, run.rulebook, run.authority, more)
+    more = uses[-1:] != [event.step]  # A step in a loop has an index, so it never matches.
+    write = state.WriteState(event, run.version, run.rulebook, run.authority, more)
     write.contested = run.claim.contested
     run.writes[event.id] = run.open_write = write
     if event.presumed_call is not None:
@@ -126,7 +127,7 @@ def _intended(run: RunState, event: e.Intended) -> None:
 
 
 def _presume_sent(run: RunState, intent: e.Intended, args: dict[str, Any]) -> None:
-    """The state is that of a write whose driver died before the answer came."""
+    """Gives the write the state that it would have if its driver had crashed after sending it."""
     earlier = run.tool_calls_by_id.get(intent.id)
     called = e.Called(
         step=intent.step,
@@ -144,24 +145,26 @@ def _presume_sent(run: RunState, intent: e.Intended, args: dict[str, Any]) -> No
 
 def _called(run: RunState, event: e.Called) -> None:
     write = run.open_write
-    if exchange := run.tool_calls_by_id.get(event.id):
-        exchange.called, exchange.answer, exchange.interrupted = event, None, False
-        exchange.at = run.at
+    if call := run.tool_calls_by_id.get(event.id):
+        call.called, call.answer, call.interrupted = event, None, False
+        call.at = run.at
         run.memo.forget(event)
     else:
-        run.tool_calls_by_id[event.id] = ToolCallState(event, event.id in run.writes, at=run.at)
+        run.tool_calls_by_id[event.id] = state.ToolCallState(
+            event, event.id in run.writes, at=run.at
+        )
         run.steps_called += event.purpose == "step" and not event.by_contract
     if write and write.intent.id == event.id:
-        write.unaccounted |= write.sends > 0
+        write.earlier_send_may_land |= write.sends > 0
         write.sends += 1
     elif write and write.round_began is None:
         write.round_began = run.at
 
 
 def _answered(run: RunState, event: e.Answered) -> None:
-    exchange = run.tool_calls_by_id[event.id]
-    exchange.answer, exchange.at = event, run.at
-    exchange.failures += event.reply in ("lost", "unsent")
+    call = run.tool_calls_by_id[event.id]
+    call.answer, call.at = event, run.at
+    call.failures += event.reply in ("lost", "unsent")
     run.crash_count = 0
     if run.open_write and run.open_write.intent.id == event.id:
         run.open_write.read_at = None
@@ -190,30 +193,29 @@ def _settled(run: RunState, event: e.Settled) -> None:
 def _withdrawn(run: RunState, _: e.Withdrawn) -> None:
     write = run.open_write
     assert write
-    if write.word:
+    if write.user_action:
         run.denied[write.intent.id] = write
     del run.writes[write.intent.id]
     run.open_write = run.claim = None
 
 
 def _reused(run: RunState, event: e.Reused) -> None:
-    assert run.plan
-    run.plan.reused[event.id] = event.write
+    run.current_plan.reused[event.id] = event.write
 
 
 def _waiting(run: RunState, event: e.Waiting) -> None:
     run.waiting, run.waiting_since, run.claim, run.crash_count = event, run.at, None, 0
     if run.open_write:
-        run.open_write.word = None
+        run.open_write.user_action = None
 
 
 def _decided(run: RunState, event: e.Decided) -> None:
     waiting, run.waiting = run.waiting, None
     assert waiting and run.plan
     if waiting.by is None:
-        _renew(run, run.plan, event)
+        _renew_authority(run, event)
     if run.open_write:
-        run.open_write.word, run.open_write.read_at = event, None
+        run.open_write.user_action, run.open_write.read_at = event.action, None
         _new_round(run)
     elif event.action != "approve":
         run.decision = event
@@ -226,13 +228,13 @@ def _decided(run: RunState, event: e.Decided) -> None:
         run.grants |= {(s.seal, waiting.by, reason) for s in waiting.steps for reason in s.reasons}
 
 
-def _renew(run: RunState, plan: PlanState, event: e.Decided) -> None:
-    """If the requester's roles or claims have changed, the plan passes the gates again."""
+def _renew_authority(run: RunState, event: e.Decided) -> None:
+    """If the requester's roles or claims have changed, the plan must pass the gates again."""
     user = run.authority.user
     if event.roles is not None and (event.roles, event.claims) != (user.roles, user.claims):
         user = User(id=user.id, roles=event.roles, claims=event.claims)
-        plan.verified, run.memo = None, Memo()
-    run.authority = Authority(user, run.at)
+        run.current_plan.verified, run.memo = None, Memo()
+    run.authority = state.Authority(user, run.at)
 
 
 def _recovered(run: RunState, event: e.Recovered) -> None:
@@ -247,8 +249,7 @@ def _recovered(run: RunState, event: e.Recovered) -> None:
         run.variables = _updated(run.variables, event.variables)
         run.claim = run.decision = None
     elif event.action == "go_on":
-        assert run.plan
-        run.plan.overruled, run.wanted = True, []
+        run.current_plan.overruled, run.wanted = True, []
     elif event.action in ("undo", "stop"):
         run.stops.append(event)
         run.diagnostics += tuple(each for each in event.diagnostics if each not in run.diagnostics)

@@ -1,4 +1,4 @@
-"""How a run can end, and the table of what follows each class of failure."""
+"""The outcomes of a run, and the table of how it recovers from each class of failure."""
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -7,7 +7,7 @@ from typing import Literal
 Status = Literal["PASS", "FAIL", "UNKNOWN"]
 
 MAX_CRASHES = 3
-"""A run that kills this many drivers in a row, with no progress, is ended."""
+"""A run is ended when this many drivers in a row have crashed on it with no progress."""
 
 
 class Outcome(StrEnum):
@@ -71,20 +71,20 @@ class FailureClass(StrEnum):
 
 @dataclass(frozen=True)
 class Recovery:
-    """The remedies are tried in the order of these fields; `outcome` is what is left."""
+    """The remedies are tried in the order of these fields. `outcome` applies if none helps."""
 
     outcome: Outcome
     retry_after: tuple[float, ...] = ()
     """The pause before each further attempt, in seconds."""
     fallback: bool = False
     budget: Literal["revisions", "replans", "looks"] | None = None
-    """The limit that going back to the planner counts against. Without one, it is not asked."""
+    """The limit that a return to the planner counts against. If None, the run stops instead."""
     undo: bool = True
     """Whether `on_failure: undo` applies."""
 
     @property
     def is_verdict(self) -> bool:
-        """What the evidence says stays the outcome, however the planner's loop ends."""
+        """Whether the outcome comes from evidence, and so stands however replanning ends."""
         return self.outcome in (Outcome.VERIFIED_FAILURE, Outcome.UNKNOWN)
 
     @property

@@ -15,10 +15,8 @@ MAX_INTENT = 4000
 MAX_PLAN = 100_000
 REMEMBERED_RUNS = 20
 REMEMBERED_SECRETS = 2000
-REMEMBERED_WRITES = 10
-"""Of each run, for the planner."""
-MAX_MEMORY = 64_000
-"""Characters in all that `remember` keeps for one user."""
+MAX_MEMORY_CHARACTERS = 64_000
+"""The total characters that `remember` keeps for one user."""
 REMEMBERED_CHARACTERS = 400_000
 
 Dumped = Any
@@ -59,16 +57,16 @@ class WriteSummary(Frozen):
 class DialogueTurn(Frozen):
     intent: str
     question: str | None = None
-    """What the run asked back, unless that cannot be shown to a planner."""
+    """The question that the run asked, unless a planner may not see it."""
     outcome: Outcome | None = None
     """None if the run had not finished."""
     writes: tuple[WriteSummary, ...] = ()
     earlier_writes: int = 0
-    """How many more it made before those."""
+    """How many writes it made before those listed."""
 
 
 class EarlierRun(Frozen):
-    """A run that a context was made from, as far as it had come."""
+    """A run that a context was built from, and how far that run had come."""
 
     run_id: str
     seq: int
@@ -77,7 +75,7 @@ class EarlierRun(Frozen):
 
 
 class ConversationContext(Frozen):
-    """What one run leaves to later ones, or the sum of that over a conversation."""
+    """What one run passes to later runs, or all of that over a conversation."""
 
     dialogue: tuple[DialogueTurn, ...] = ()
     secrets: tuple[Secret, ...] = ()
@@ -85,26 +83,26 @@ class ConversationContext(Frozen):
     shown: Dumped = None
     it: Dumped = None
     latest: Literal["shown", "it"] | None = None
-    """Which of the two is the newer."""
+    """Whether `shown` or `it` is the newer."""
     sources: tuple[EarlierRun, ...] = ()
-    """Newest first. A journal stores only these, so nothing of a run outlives it in a copy."""
+    """Newest first. A journal stores only these, so no copy of a run's data outlives the run."""
 
     def as_stored(self) -> "ConversationContext":
         return ConversationContext(sources=self.sources) if self.sources else self
 
     def texts(self) -> Iterator[str]:
-        """All that a model may be shown of it."""
-        data = [self.shown, self.it, *(said.model_dump() for said in self.dialogue)]
+        """Yields every text of the context that a model may be shown."""
+        data = [self.shown, self.it, *(turn.model_dump() for turn in self.dialogue)]
         return map(str, scalars(data))
 
     @classmethod
     def of(cls, newest_first: Sequence["ConversationContext"]) -> "ConversationContext":
-        """An unfinished run makes its context again when it resumes, and needs the same one."""
+        """Merges contexts. The result must be repeatable, because a resumed run rebuilds it."""
         vault = Vault(secret for each in reversed(newest_first) for secret in each.secrets)
         whole = cls(
-            dialogue=tuple(said for each in reversed(newest_first) for said in each.dialogue),
+            dialogue=tuple(turn for each in reversed(newest_first) for turn in each.dialogue),
             secrets=vault.secrets,
-            facts=within_memory([fact for each in reversed(newest_first) for fact in each.facts]),
+            facts=trim_results([past for each in reversed(newest_first) for past in each.facts]),
             shown=next((each.shown for each in newest_first if each.shown is not None), None),
             latest=next((each.latest for each in newest_first if each.latest), None),
             it=next((each.it for each in newest_first if each.it is not None), None),
@@ -112,18 +110,18 @@ class ConversationContext(Frozen):
         return whole._trimmed(vault) if len(whole.secrets) > REMEMBERED_SECRETS else whole
 
     def _trimmed(self, vault: Vault) -> "ConversationContext":
-        """Without the oldest personal values, but for those that a model would then see bare."""
+        """Drops the oldest personal values, except those that a model would then see unmasked."""
         shown = {each.value for each in vault.found_in(self.texts())}
         old, new = self.secrets[:-REMEMBERED_SECRETS], self.secrets[-REMEMBERED_SECRETS:]
         quoted = (each for each in old if each.value in shown or each.type == CARD)
         return self.model_copy(update={"secrets": (*quoted, *new)})
 
 
-def within_memory(facts: Sequence[PastCall]) -> tuple[PastCall, ...]:
-    """Forgets the text of the oldest results. The calls themselves stay, for ordering."""
+def trim_results(facts: Sequence[PastCall]) -> tuple[PastCall, ...]:
+    """Drops the result text of the oldest calls. The calls stay, for the ordering rules."""
     room, kept = REMEMBERED_CHARACTERS, []
-    for fact in reversed(facts):
-        size = len(fact.text or "")
-        kept.append(fact if size <= room else fact.model_copy(update={"text": ""}))
+    for past in reversed(facts):
+        size = len(past.text or "")
+        kept.append(past if size <= room else past.model_copy(update={"text": ""}))
         room -= size if size <= room else 0
     return tuple(reversed(kept))

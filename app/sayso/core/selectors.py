@@ -1,4 +1,4 @@
-"""What a run knows, as values and facts worked out from its state."""
+"""Derives values from a run's state: its limits, its names, and the results of its calls."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -11,7 +11,7 @@ from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.tool import Tool
 from sayso.core.request import Dumped
 from sayso.core.state import PlanState, RunState, ToolCallState, WriteState
-from sayso.language.values import Value, lift, load, lower, record
+from sayso.language.values import Value, dump, lift, load, lower, record, unknown
 from sayso.policy.context import PolicyContext
 from sayso.policy.marks.echoes import texts_in
 from sayso.policy.marks.results import echoed, with_marks
@@ -23,13 +23,13 @@ from sayso.privacy.vault import Vault
 def policy_context_of(run: RunState, rulebook: Rulebook) -> PolicyContext:
     authority = (run.open_write or run).authority
     key = (rulebook.digest, authority.shown_at, len(run.notes))
-    if key not in run.memo.settings:
-        earlier = (said.intent for said in run.start.context.dialogue)
+    if key not in run.memo.policies:
+        earlier = (turn.intent for turn in run.start.context.dialogue)
         words = (*earlier, run.start.request.intent, *run.notes)
-        run.memo.settings[key] = PolicyContext(
+        run.memo.policies[key] = PolicyContext(
             rulebook, authority.user, run.start.today, words, _memory(run.start.memory)
         )
-    return run.memo.settings[key]
+    return run.memo.policies[key]
 
 
 def _memory(kept: Mapping[str, Dumped]) -> Value:
@@ -37,15 +37,15 @@ def _memory(kept: Mapping[str, Dumped]) -> Value:
 
 
 def given_names(
-    run: RunState, setting: PolicyContext, slots: Mapping[str, Any], plan: PlanState | None = None
+    run: RunState, policy: PolicyContext, slots: Mapping[str, Any], plan: PlanState | None = None
 ) -> dict[str, Value]:
-    """The names that `plan` started with or, without one, that the next plan will."""
+    """Returns the names that `plan` started with or, without a plan, those for the next one."""
     context = run.start.context
     vault, memory = (plan.vault, plan.memory) if plan else (run.vault, run.memory)
-    if plan and plan.user != setting.user:
-        setting = replace(setting, user=plan.user)
+    if plan and plan.user != policy.user:
+        policy = replace(policy, user=plan.user)
     return {
-        **setting.names,
+        **policy.names,
         "memory": _memory(memory),
         "shown": lift([]) if context.shown is None else load(context.shown),
         "it": lift(None) if context.it is None else load(context.it),
@@ -69,29 +69,38 @@ def limits_of(goal: Goal, rulebook: Rulebook) -> Limits:
 
 
 def key_of(run: RunState, call_id: str) -> str:
-    """`call.key`. A call's id holds its plan version and step."""
+    """Returns the call's `call.key`. It is unique, because a call's id has its version and step."""
     return digest(run.id, call_id)
 
 
-def value_of(run: RunState, exchange: ToolCallState, tool: Tool) -> Value:
-    assert exchange.answer
-    key = exchange.called.id
+def value_of(run: RunState, call: ToolCallState, tool: Tool) -> Value:
+    assert call.answer
+    key = call.called.id
     if key not in run.memo.values:
-        answer, detected = exchange.answer, Vault(exchange.answer.personal).detects
-        value = tool.result_value(answer.result, exchange.called.step, detected)
+        answer, detected = call.answer, Vault(call.answer.personal).detects
+        value = tool.result_value(answer.result, call.called.step, detected)
         run.memo.values[key] = with_marks(value, answer.marks)
     return run.memo.values[key]
 
 
 def result_of(run: RunState, write: WriteState, tool: Tool) -> Value | None:
-    """A write's result: its answer, or what `find` found. None if it is lost."""
-    exchange = run.tool_calls_by_id[write.intent.id]
-    if exchange.ok:
-        return value_of(run, exchange, tool)
+    """Returns a write's answer, or what the contract's `find` found. None if it is lost."""
+    call = run.tool_calls_by_id[write.intent.id]
+    if call.ok:
+        return value_of(run, call, tool)
     if write.reading and write.reading.found is not None:
         found = load(write.reading.found)
         return with_marks(found, echoed(tool, lower(found), write.scope["args"]))
     return None
+
+
+def result_or_unknown(run: RunState, write: WriteState, tool: Tool) -> Value:
+    return unknown() if (result := result_of(run, write, tool)) is None else result
+
+
+def dumped_result(run: RunState, write: WriteState, tools: Mapping[str, Tool]) -> Dumped:
+    result = result_of(run, write, tool) if (tool := tools.get(write.intent.tool)) else None
+    return None if result is None else dump(result)
 
 
 def may_undo(write: WriteState, rulebook: Rulebook, permissions: Permissions) -> bool:
@@ -101,46 +110,45 @@ def may_undo(write: WriteState, rulebook: Rulebook, permissions: Permissions) ->
 
 
 def own_facts(run: RunState) -> Iterator[PastCall]:
-    """The plan's own calls and the undos that succeeded, or are writes that may have."""
-    for call_id, exchange in run.tool_calls_by_id.items():
-        if fact := _fact(run, call_id, exchange):
-            yield fact
+    """Yields the plan's reads that succeeded, and the writes and undos that may have."""
+    return filter(None, (_past_call(run, call) for call in run.tool_calls_by_id.values()))
 
 
-def _fact(run: RunState, call_id: str, exchange: ToolCallState) -> PastCall | None:
-    if exchange.called.by_contract and not exchange.is_write:
+def _past_call(run: RunState, call: ToolCallState) -> PastCall | None:
+    if call.called.by_contract and not call.is_write:
         return None
-    write = run.writes.get(call_id)
+    write = run.writes.get(call.called.id)
     verdict = write and write.settled and write.settled.verdict
-    if verdict == "FAIL" or not (write if exchange.is_write else exchange.ok):
+    if verdict == "FAIL" or not (write if call.is_write else call.ok):
         return None
     done = write is None or bool(verdict)
-    key = (call_id, done)
-    if key not in run.memo.facts:
-        result = exchange.answer.result if exchange.answer and exchange.ok else None
+    key = (call.called.id, done)
+    if key not in run.memo.past_calls:
+        result = call.answer.result if call.answer and call.ok else None
         if verdict and write and write.reading and write.reading.found is not None:
             result = lower(load(write.reading.found))
         stored = write.scope["args"] if write else lift(None)
-        run.memo.facts[key] = PastCall(
-            tool=exchange.called.tool,
+        run.memo.past_calls[key] = PastCall(
+            tool=call.called.tool,
             state="done" if done else "doubtful",
-            args=exchange.called.args,
+            args=call.called.args,
             text=searchable(result),
             untrusted=texts_in(stored, untrusted=True),
             personal=texts_in(stored, personal=True),
         )
-    return run.memo.facts[key]
+    return run.memo.past_calls[key]
 
 
 def marked_writes(run: RunState) -> list[PastCall]:
+    """Lists the conversation's writes that carried untrusted or personal values."""
     own = (
-        _fact(run, call_id, run.tool_calls_by_id[call_id])
+        _past_call(run, run.tool_calls_by_id[call_id])
         for call_id, write in run.writes.items()
         if write.scope["args"].origin.marked and call_id in run.tool_calls_by_id
     )
-    facts = (*run.start.context.facts, *own)
-    return [fact for fact in facts if fact and (fact.untrusted or fact.personal)]
+    past_calls = (*run.start.context.facts, *own)
+    return [past for past in past_calls if past and (past.untrusted or past.personal)]
 
 
-def facts_of(run: RunState) -> list[PastCall]:
+def past_calls_of(run: RunState) -> list[PastCall]:
     return [*run.start.context.facts, *own_facts(run)]

@@ -1,23 +1,27 @@
-"""A run's state: plain data, built from its events by `fold` and by nothing else."""
+"""A run's state: plain data, which only `fold` builds and changes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from sayso.contracts.messages import ReplyKind
 from sayso.contracts.roles import User
 from sayso.core import events as e
 from sayso.core.memo import Memo
-from sayso.core.models.usage import TokenUsage
+from sayso.core.outcomes import Status
 from sayso.core.request import Dumped
 from sayso.language.diagnostics import Diagnostic
 from sayso.language.values import Value, fields, load
 from sayso.privacy.vault import Vault
 
+BYTES_PER_TOKEN = 3
+"""For a server that reports no usage. English has about four, so this overestimates tokens."""
+
 
 @dataclass(frozen=True, slots=True)
 class Authority:
-    """The requester, as they last showed themselves."""
+    """The requester's roles and claims, and when they last presented them."""
 
     user: User
     shown_at: float
@@ -31,11 +35,11 @@ class ToolCallState:
     is_write: bool
     answer: e.Answered | None = None
     at: float = 0
-    """When the latest attempt was sent or, once it is over, ended."""
+    """When the latest attempt ended or, while it is in flight, when it was sent."""
     interrupted: bool = False
-    """The latest attempt's driver died, so no answer will come."""
+    """The driver crashed during the latest attempt, so no answer will come."""
     failures: int = 0
-    """Attempts that failed in transit."""
+    """How many attempts failed in transit."""
     falling_back: bool = False
 
     @property
@@ -43,8 +47,12 @@ class ToolCallState:
         return self.answer is None and not self.interrupted
 
     @property
+    def reply(self) -> ReplyKind | None:
+        return self.answer.reply if self.answer else None
+
+    @property
     def ok(self) -> bool:
-        return self.answer is not None and self.answer.reply == "ok"
+        return self.reply == "ok"
 
 
 @dataclass
@@ -52,26 +60,26 @@ class WriteState:
     intent: e.Intended
     version: int
     rulebook: str
-    """The contract that it was sent under is the one that settles it."""
+    """The rulebook that it was sent under, which is also the one that settles it."""
     authority: Authority
-    """And its read-back looks where that user's claims pointed."""
-    more_to_come: bool
-    """Its plan may have meant to use the same tool again."""
+    """The requester when it was sent. Its read-back uses the same token claims."""
+    tool_used_later: bool
+    """The plan may have meant to call the same tool again after this write."""
     sends: int = 0
-    unaccounted: bool = False
-    """An attempt before the latest got no valid answer, and may still land."""
+    earlier_send_may_land: bool = False
+    """An attempt before the latest got no valid answer."""
     sender_may_wake: bool = False
     """The worker that was about to send it went silent, and may yet send it."""
-    overtaken: bool = False
+    superseded: bool = False
     contested: bool = False
     round: int = 0
-    """Names the reads of the read-back under way."""
+    """Numbers the read-back under way, so that its reads get ids of their own."""
     round_began: float | None = None
     reading: e.ReadBack | None = None
     read_at: float | None = None
-    """When the latest read-back ended; None if a new one is wanted."""
-    word: e.Decided | None = None
-    """What a person has said of it since it was last put to them."""
+    """When the latest read-back ended. None if a new one is due."""
+    user_action: e.Action | None = None
+    """What the user has decided since they were last asked about this write."""
     settled: e.Settled | None = None
 
     @cached_property
@@ -79,18 +87,36 @@ class WriteState:
         """`args`, `call` and `before`, as its contract saw them."""
         return fields(load(self.intent.scope))
 
+    @property
+    def verdict(self) -> Status:
+        return self.settled.verdict if self.settled else "UNKNOWN"
+
+    @property
+    def applied(self) -> bool:
+        """It is settled, and took effect or is taken to have."""
+        return self.settled is not None and self.verdict != "FAIL"
+
 
 @dataclass(slots=True)
 class ModelCallState:
     prompted: e.Prompted
     vault: Vault
-    """As it was then, so that the reply means the same however often it is read."""
+    """The vault at the time of the prompt, so that the reply's placeholders keep their meaning."""
     reply: e.Replied | None = None
     interrupted: bool = False
 
     @property
     def in_flight(self) -> bool:
         return self.reply is None and not self.interrupted
+
+
+@dataclass(slots=True)
+class TokenUsage:
+    tokens: int = 0
+    in_flight: set[str] = field(default_factory=set)
+    max_call_tokens: int = 0
+    """The largest call for a plan's step so far. Only such calls run concurrently."""
+    max_call_usd: float = 0
 
 
 @dataclass(slots=True)
@@ -101,12 +127,12 @@ class PlanState:
     """The variables of earlier plans."""
     memory: dict[str, Dumped]
     user: User
-    """As at its start, since its earlier steps may have branched on that."""
+    """The user when the plan started. It stays fixed, because steps may have branched on it."""
     verified: e.Verified | None = None
-    """Under the present rulebook."""
+    """The gates' result under the current rulebook and roles. None if they must run again."""
     critiques: dict[e.Stage, e.Critiqued] = field(default_factory=dict)
     overruled: bool = False
-    """The critic objects, and the planner has nothing better."""
+    """The critic objects, but the planner had no better plan."""
     reviewed: bool = False
     remembered: bool = False
     reused: dict[str, str] = field(default_factory=dict)
@@ -129,17 +155,17 @@ class RunState:
     cost_usd: float = 0
     spending: TokenUsage = field(default_factory=TokenUsage)
     setbacks: list[e.Recovered] = field(default_factory=list)
-    """All that have gone back to the planner."""
+    """Every failure that was sent back to the planner."""
     wanted: list[e.Recovered] = field(default_factory=list)
-    """Those of them that no new plan has answered yet."""
+    """The failures that no new plan has answered yet."""
     variables: dict[str, Dumped] = field(default_factory=dict)
     plans_seen: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    """What the requester has asked to have changed. They are the user's words, like the intent."""
+    """The changes that the requester asked for. Like the intent, they are the user's words."""
     under_review: bool = False
-    """A person has sent a plan back from review, so they see the next ones too."""
+    """A person sent a plan back from review, so they review later plans too."""
     refusals: dict[str, e.Recovered] = field(default_factory=dict)
-    """The calls that a delegate asked for and did not get."""
+    """By call id: the calls that a delegate asked for and was refused."""
     plan: PlanState | None = None
     diagnostics: tuple[Diagnostic, ...] = ()
     tool_calls_by_id: dict[str, ToolCallState] = field(default_factory=dict)
@@ -147,7 +173,7 @@ class RunState:
     writes: dict[str, WriteState] = field(default_factory=dict)
     open_write: WriteState | None = None
     denied: dict[str, WriteState] = field(default_factory=dict)
-    """By call id: the sends of which a person has said that they did not happen."""
+    """By call id: the writes that, according to a person, did not happen."""
     of_failed_runs: dict[str, dict[str, e.PastWrite]] = field(default_factory=dict)
     """By fingerprint and key: writes of this conversation's runs that did not succeed."""
     claim: e.Claimed | None = None
@@ -156,16 +182,16 @@ class RunState:
     waiting: e.Waiting | None = None
     waiting_since: float = 0
     decision: e.Decided | None = None
-    """A rejection, an edit or a request for a change that has yet to be acted on."""
+    """A rejection, an edit or a request for a change that has not been acted on yet."""
     grants: set[tuple[str, str | None, str]] = field(default_factory=set)
-    """What has been approved: a step's seal, by whom, and for which reason."""
+    """The approvals given, each as a step's seal, the approver's permission and the reason."""
     undo: e.UndoFound | None = None
-    """What `undo()` means in every plan of this run, so that a new plan goes no further back."""
+    """The writes that `undo()` reverses. They are found once, so a new plan undoes no more."""
     cancelled: bool = False
     crash_count: int = 0
-    """Drivers that have died in a row with no progress."""
+    """How many drivers have crashed in a row with no progress."""
     stops: list[e.Recovered] = field(default_factory=list)
-    """Why the plan was given up and, after that, why undoing it was."""
+    """Why the plan was stopped and then, if its undo was stopped too, why that was."""
     answer: str = ""
     end: e.Completed | None = None
     journal: list[e.LoggedEvent] = field(default_factory=list, compare=False, repr=False)
@@ -185,12 +211,25 @@ class RunState:
         return self.plan.planned.version if self.plan else 0
 
     @property
+    def current_plan(self) -> PlanState:
+        assert self.plan
+        return self.plan
+
+    @property
+    def planned(self) -> e.Planned:
+        return self.current_plan.planned
+
+    def write_for(self, call_id: str) -> WriteState | None:
+        """Returns the write made for this call, or the earlier write that the call reuses."""
+        return self.writes.get(self.current_plan.reused.get(call_id, call_id))
+
+    @property
     def explanation_id(self) -> str:
         return f"v{self.version}/explain"
 
     @property
     def only_the_reply_is_left(self) -> bool:
-        """Its writes are verified, and a model has been asked to say so."""
+        """The run's writes are verified, and a model has been asked to write the reply."""
         return bool(self.writes) and self.explanation_id in self.model_calls_by_id
 
     @property

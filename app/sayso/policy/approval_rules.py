@@ -1,9 +1,8 @@
-"""Who must say yes to a write, why, and the sentence that they read."""
+"""Says who must approve a write and why, and gives the summary that they read."""
 
 import json
 from collections.abc import Iterator
 
-from sayso.language.eval.evaluator import CallFailure
 from sayso.language.values import Value, lower, text_of
 from sayso.policy.context import CallContext
 from sayso.policy.guard import same_argument
@@ -12,7 +11,10 @@ from sayso.policy.past_calls import PastCall
 Need = tuple[str | None, str]
 """Who must approve (a permission, or None for the requester), and the reason."""
 
-TWIN: Need = (None, "Another run of yours sent this same write and has not settled it.")
+DUPLICATE_UNSETTLED: Need = (
+    None,
+    "Another run of yours sent this same write and has not settled it.",
+)
 REPEATS_AN_EARLIER_PLAN: Need = (
     None,
     "An earlier plan of this run made this same write, and things may have changed since. "
@@ -32,39 +34,42 @@ STEERED: Need = (None, "Text that a third party wrote may have steered the plan 
 
 
 def needs(
-    case: CallContext, before: Value, written_by_earlier_plans: list[PastCall]
+    call: CallContext, before: Value, written_by_earlier_plans: list[PastCall]
 ) -> Iterator[Need]:
-    scope = case.scope | {"before": before}
-    for rule in case.tool.contract.approval:
-        if rule.when and case.setting.holds(rule.when, scope, error=True) is False:
+    scope = call.scope | {"before": before}
+    for rule in call.tool.contract.approval:
+        if rule.when and call.policy.holds(rule.when, scope, error=True) is False:
             continue
         who = f"a second person with {rule.by}" if rule.by else "your approval"
-        yield (
-            rule.by,
-            f"{case.tool.name} needs {who}" + (f" when {rule.when}." if rule.when else "."),
-        )
-    for name, value in case.args.items():
+        condition = f" when {rule.when}" if rule.when else ""
+        yield rule.by, f"{call.tool.name} needs {who}{condition}."
+    for name, value in call.args.items():
         if value.origin.untrusted:
             yield None, f"Its {name} carries untrusted text, which a third party wrote."
-    if any(_same_target(case, fact) for fact in written_by_earlier_plans):
-        yield None, f"An earlier plan of this run already wrote with {case.tool.name}."
+    if any(_same_target(call, past) for past in written_by_earlier_plans):
+        yield None, f"An earlier plan of this run already wrote with {call.tool.name}."
 
 
-def _same_target(case: CallContext, fact: PastCall) -> bool:
-    ours, rulebook = case.as_fact(sure=True), case.setting.rulebook
-    return fact.tool == case.tool.name and all(
-        same_argument(rulebook, ours, fact, name) is not False
-        for name in case.tool.contract.grounded
+def _same_target(call: CallContext, past: PastCall) -> bool:
+    ours, rulebook = call.as_past_call(sure=True), call.policy.rulebook
+    return past.tool == call.tool.name and all(
+        same_argument(rulebook, ours, past, name) is not False
+        for name in call.tool.contract.grounded
     )
 
 
-def summary(case: CallContext, before: Value) -> str:
-    if source := case.tool.contract.summary:
-        value = case.setting.value(source, case.scope | {"before": before})
-        if not isinstance(value, CallFailure) and value.known:
-            return text_of(value)
+def contract_summary(call: CallContext, before: Value) -> Value | None:
+    source = call.tool.contract.summary
+    value = call.policy.value(source, call.scope | {"before": before}) if source else None
+    return value if isinstance(value, Value) and value.known else None
+
+
+def summary(call: CallContext, before: Value) -> str:
+    """Returns the contract's sentence if it can be evaluated, and otherwise the call itself."""
+    if (value := contract_summary(call, before)) is not None:
+        return text_of(value)
     shown = (
         f"{name}={json.dumps(lower(value), ensure_ascii=False) if value.known else '...'}"
-        for name, value in case.args.items()
+        for name, value in call.args.items()
     )
-    return f"{case.tool.name}({', '.join(shown)})"
+    return f"{call.tool.name}({', '.join(shown)})"

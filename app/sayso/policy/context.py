@@ -1,9 +1,9 @@
-"""One call as the rules see it. Any part may still be unknown."""
+"""The data that a rule judges a call by. Any value in it may still be unknown."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from sayso.contracts.roles import Permissions, User
 from sayso.contracts.rulebook import Rulebook
@@ -13,21 +13,10 @@ from sayso.language.eval.evaluator import CallFailure, evaluate
 from sayso.language.values import Value, lift, lower, record, truthy, unknown
 from sayso.policy.past_calls import PastCall, searchable
 
-GATE_OF = {
-    **dict.fromkeys(
-        (
-            "ungrounded",
-            "personal_data",
-            "bad_order",
-            "precondition",
-            "untrusted_input",
-            "irreversible",
-            "no_rollback",
-            "unverifiable",
-        ),
-        "safety",
-    ),
-    "forbidden": "authorization",
+_SAFETY_ERRORS = ("ungrounded", "personal_data", "bad_order", "precondition")
+_SAFETY_WARNINGS = ("untrusted_input", "irreversible", "no_rollback", "unverifiable")
+GATE_OF = dict.fromkeys(_SAFETY_ERRORS + _SAFETY_WARNINGS, "safety") | {
+    "forbidden": "authorization"
 }
 
 
@@ -45,7 +34,7 @@ def diagnose(
 
 @dataclass(frozen=True)
 class PolicyContext:
-    """What stays the same for every call of a run."""
+    """The data that is the same for every call of a run."""
 
     rulebook: Rulebook
     user: User
@@ -63,16 +52,19 @@ class PolicyContext:
         return {"user": lift(self.user.model_dump(mode="json")), "today": lift(self.today)}
 
     @cached_property
-    def said(self) -> str:
+    def user_text(self) -> str:
         return searchable([*self.words, *lower(self.memory).values()])
 
+    def may_call(self, tools: Iterable[Tool]) -> bool:
+        return all(self.permissions.allow(tool.permission) for tool in tools)
+
     def value(self, source: str, scope: Mapping[str, Value]) -> Value | CallFailure:
-        """A contract expression that calls no tool."""
+        """Evaluates a contract's expression without calling any tool."""
         value = evaluate(self.rulebook.expression(source), {**self.names, **scope})
         return unknown() if value is None else value
 
     def holds(self, source: str, scope: Mapping[str, Value], *, error: bool | None) -> bool | None:
-        """A contract's condition: None while unknown, and `error` if it cannot be evaluated."""
+        """Evaluates a condition. Returns None while it is unknown, and `error` if it fails."""
         value = self.value(source, scope)
         if isinstance(value, CallFailure):
             return error
@@ -81,17 +73,17 @@ class PolicyContext:
 
 @dataclass(frozen=True)
 class CallContext:
-    setting: PolicyContext
+    policy: PolicyContext
     tool: Tool
     args: Mapping[str, Value]
     step: str
     line: int | None = None
-    key: str | None = None
+    key: str = ""
     earlier: Callable[[], Iterable[PastCall]] = tuple
     by_contract: bool = False
-    """A contract wrote this call, not a plan, so its arguments are the operator's word."""
+    """A contract made this call, not a plan, so its arguments come from the operator."""
     spread: bool = False
-    """It may have more arguments than `args`, through a `**` that is not yet known."""
+    """The call may have more arguments than `args`, through a `**` that is not yet known."""
 
     @cached_property
     def _call(self) -> Value:
@@ -100,20 +92,19 @@ class CallContext:
     @cached_property
     def binding(self) -> dict[str, Value | CallFailure]:
         return {
-            name: self.setting.value(source, {"call": self._call})
+            name: self.policy.value(source, {"call": self._call})
             for name, source in self.tool.bound.items()
         }
 
     @property
     def full_args(self) -> dict[str, Value]:
-        """The arguments as they are sent: the plan's and the bound ones."""
-        if not self.tool.bound:
-            return dict(self.args)
-        bound = {
-            name: unknown() if isinstance(value, CallFailure) else value
-            for name, value in self.binding.items()
-        }
+        """The plan's arguments and the bound ones."""
+        bound = {name: v if isinstance(v, Value) else unknown() for name, v in self.binding.items()}
         return {**self.args, **bound}
+
+    @property
+    def server_args(self) -> dict[str, Any]:
+        return self.tool.for_server(self.full_args)
 
     @cached_property
     def scope(self) -> dict[str, Value]:
@@ -124,20 +115,18 @@ class CallContext:
     @cached_property
     def lock(self) -> Value | CallFailure | None:
         source = self.tool.contract.lock
-        return self.setting.value(source, self.scope) if source else None
+        return self.policy.value(source, self.scope) if source else None
 
-    def as_fact(self, *, sure: bool) -> PastCall:
-        """This call, as a later one will look back on it."""
+    def as_past_call(self, *, sure: bool) -> PastCall:
+        """Describes this call as the rules for a later call will see it."""
         args = self.full_args
-        unknowns = [name for name, value in args.items() if not value.known]
+        unknowns = self.tool.parameters if self.spread else [n for n in args if not args[n].known]
         return PastCall(
             tool=self.tool.name,
             state="planned" if sure else "possible",
             args=self.tool.for_server({name: v for name, v in args.items() if v.known}),
-            unknown=tuple(
-                map(self.tool.server_name, self.tool.parameters if self.spread else unknowns)
-            ),
-            # To know an id before the write that makes it is to have invented it.
+            unknown=tuple(map(self.tool.server_name, unknowns)),
+            # A future write grounds nothing: a plan that has its id already has invented it.
             text="" if self.tool.is_write else None,
         )
 

@@ -1,4 +1,4 @@
-"""What came before a call: the evidence for grounding and ordering."""
+"""Records earlier calls, and finds values in their results, for the grounding and order rules."""
 
 import re
 from collections.abc import Iterator
@@ -36,12 +36,12 @@ _BARE_FRACTION = re.compile(r"(?<![\w.)\]/])\.(?=\d)")
 
 
 class PastCall(Frozen):
-    """An earlier call. A gate knows only that it is `planned` or, in a branch, `possible`."""
+    """An earlier call. At the gates it is only `planned` or, in a branch or loop, `possible`."""
 
     tool: str
     state: Literal["done", "doubtful", "planned", "possible"]
     args: dict[str, Any]
-    """As the server gets them."""
+    """The arguments as the server gets them."""
     unknown: tuple[str, ...] = ()
     """The arguments whose values are not known yet."""
     text: str | None = ""
@@ -49,7 +49,12 @@ class PastCall(Frozen):
     untrusted: tuple[str, ...] = ()
     """The untrusted texts that a write was given, which a later read may bring back."""
     personal: tuple[str, ...] = ()
-    """Likewise, the personal ones."""
+    """The personal texts that a write was given."""
+
+    @classmethod
+    def possible(cls, tool: str, unknown: tuple[str, ...] = ()) -> "PastCall":
+        """Describes a read that may be made, and whose result may then ground anything."""
+        return cls(tool=tool, state="possible", args={}, unknown=unknown, text=None)
 
     def may_ground(self, value: object) -> bool:
         if self.text is not None and not occurs(value, self.text):
@@ -74,7 +79,7 @@ def searchable(data: object) -> str:
 
 
 def occurs(value: object, text: str) -> bool:
-    """Whether the value is a whole token of `searchable` text, case and a leading # aside."""
+    """Says whether the value is a whole token of `searchable` text, ignoring case and a # sign."""
     token = _NUMBER_SIGN.sub("", _spelling(value).strip())
     if not _CORE.search(token):
         return token in text.splitlines() or token in _BULLET.sub("", text).split()
@@ -85,13 +90,13 @@ def occurs(value: object, text: str) -> bool:
 
 
 def _echoes(value: object, sent: str) -> bool:
-    """Looser than `occurs`, since a server may add or drop punctuation as it repeats a value."""
+    """Is looser than `occurs`, because a server may change punctuation as it repeats a value."""
     core = _CORE.search(_spelling(value))
     return bool([*_positions(core[0], sent)]) if core else occurs(value, sent)
 
 
 def _positions(token: str, text: str) -> Iterator[int]:
-    """Where the token stands in the text without cutting a word or a number."""
+    """Yields each position at which the token occurs without cutting a word or a number."""
     start = -1
     while (start := text.find(token, start + 1)) >= 0:
         if not any(_INSIDE_A_TOKEN.match(text, edge) for edge in (start, start + len(token))):

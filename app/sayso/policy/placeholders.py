@@ -1,4 +1,4 @@
-"""Personal data in a plan's text: placeholders get their values back, and both are marked."""
+"""Replaces the placeholders in a plan by their values, which it marks as personal."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ PERSONAL = Origin(personal=True)
 
 
 def revealed(data: Any, vault: Vault, origin: Origin | None = None) -> Value:
-    """JSON data that a person or a model wrote, as a value."""
+    """Converts JSON that a person or a model wrote to a value, with its placeholders restored."""
 
     def restored(item: Any) -> Any:
         if isinstance(item, dict):
@@ -39,7 +39,7 @@ def revealed(data: Any, vault: Vault, origin: Origin | None = None) -> Value:
 
 
 def with_real_values(plan: ParsedPlan, vault: Vault) -> ParsedPlan:
-    """The values go into the tree, not the text, so none of them is ever read as code."""
+    """Puts the values into the tree, not the text, so that none of them is ever read as code."""
     return replace(plan, body=_rebuilt(plan.body, vault)) if vault else plan
 
 
@@ -54,8 +54,8 @@ def _rebuilt(node: Any, vault: Vault) -> Any:
 
 
 def faulty_placeholders(text: str, vault: Vault, genuine: Sequence[str]) -> Iterator[str]:
-    """Those that are invented or mangled. What also stands in a `genuine` text is just text."""
-    # A reply may speak of a card. No tool gets its placeholder.
+    """Yields invented and miscopied placeholders. A look-alike in a `genuine` text is not one."""
+    # A reply may mention a card's placeholder. The guard keeps it from every tool.
     yield from (name for name in vault.unknown(text) if not name.startswith(f"<{CARD}"))
     for written in miscopied(text, vault):
         there = re.compile(rf"(?<![<\w]){re.escape(written)}(?![>\w])", re.IGNORECASE)

@@ -12,16 +12,16 @@ from sayso.language.values import lift, record
 from sayso.policy.marks.results import with_marks
 from sayso.policy.past_calls import PastCall
 from tests.contracts.test_tool import leaves, tool
-from tests.policy.desk import PERSONAL, UNTRUSTED, Desk
+from tests.policy.desk import PERSONAL, UNTRUSTED, OrderDesk
 from tests.support.plans import TEXT, fields
 
-SETTING = Desk().setting
+POLICY = OrderDesk().policy
 
 
 def received(data, args=None, written=(), **contract):
     called = e.Called(step="s1", id="s1", tool="desk.order", args={}, attempt=1, purpose="step")
     order = tool(trusted_agent=True, **contract)
-    send = CallTool(called, order, SETTING, {"args": record(args or {})}, written)
+    send = CallTool(called, order, POLICY, {"args": record(args or {})}, written)
     [answer] = receive(
         send, ToolReply("ok", data if isinstance(data, str) else json.dumps(data)), 0
     )
@@ -97,7 +97,7 @@ PAIRS = 'dict([line.split(": ") for line in text.splitlines()])'
         ('{"note": text[3:], "id": text[:2], "all": text}', "T1 call me", {"note", "all"}),
     ],
 )
-def test_parse_cannot_shed_a_mark(mark, parse, text, expected):
+def test_parse_cannot_remove_a_mark(mark, parse, text, expected):
     assert marked(mark, text, parse=parse, **{mark: ["note"]}) == expected
 
 

@@ -1,12 +1,12 @@
-"""From a plan's `answer` or `explain` to the run's end: the critic, the goal, and the reply."""
+"""Ends a plan that reached `answer` or `explain`: asks the critic, checks the goal, replies."""
 
 from collections.abc import Mapping
 
 from sayso.core import events as e
 from sayso.core.context import DecisionContext, Result, StepFailure
-from sayso.core.end.changes import account
+from sayso.core.end.changes import change_report
 from sayso.core.end.not_tried import not_tried
-from sayso.core.end.verdict import complete, is_success, stop, succeed, words_of
+from sayso.core.end.verdict import complete, is_success, plan_reply, stop, succeed
 from sayso.core.models.calls import call_model
 from sayso.core.models.tasks import CriticTask, ExplainTask
 from sayso.core.outcomes import FailureClass, Outcome, Status
@@ -22,11 +22,13 @@ def answer(
     ctx: DecisionContext, end: ev.Answer | ev.Explain, variables: Mapping[str, Value]
 ) -> None:
     run = ctx.run
-    said, show = (end.text, end.show) if isinstance(end, ev.Answer) else (None, None)
-    if run.start.request.mode == "dry_run":
-        text = ("" if said is None else words_of(run, said)) or "The plan would change nothing."
-        return complete(ctx, Outcome.PLANNED, text, show, said=said)
-    if run.tool_calls_by_id and not critic_lets_pass(ctx, CriticTask(variables, said)):
+    plan_text, show = (end.text, end.show) if isinstance(end, ev.Answer) else (None, None)
+    if ctx.is_dry_run:
+        text = (
+            "" if plan_text is None else plan_reply(run, plan_text)
+        ) or "The plan would change nothing."
+        return complete(ctx, Outcome.PLANNED, text, show, plan_text=plan_text)
+    if run.tool_calls_by_id and not critic_lets_pass(ctx, CriticTask(variables, plan_text)):
         return None
     found = _goal_checks(ctx)
     if found is None:
@@ -36,30 +38,29 @@ def answer(
         return recover(ctx, unmet, variables)
     if isinstance(end, ev.Explain) and is_success(ctx, checks):
         return _explain(ctx, end, checks)
-    return succeed(ctx, said, show, checks)
+    return succeed(ctx, plan_text, show, checks)
 
 
 def _explain(ctx: DecisionContext, end: ev.Explain, checks: list[e.Checked]) -> None:
-    """The model's words stream as tokens, and only now that the verdict is known."""
+    """Streams the model's reply. This happens only now that the verdict is known."""
     run, name = ctx.run, ctx.run.explanation_id
     asked = run.model_calls_by_id.get(name)
-    opening = "".join(f"{line}\n" for line in account(run, not_tried(ctx, plan_is_over=True)))
+    opening = "".join(f"{line}\n" for line in change_report(run, not_tried(ctx, plan_is_over=True)))
     if opening and not (run.answer or asked):
         ctx.record(e.Token(text=opening))
-    has_spoken = bool(run.answer.removeprefix(opening))
-    # Words that have gone out cannot be taken back, so a reply that broke off is not begun again.
+    has_streamed = bool(run.answer.removeprefix(opening))
+    # Streamed text cannot be taken back, so a reply that broke off is not started again.
     broke_off = not (asked and asked.reply) and (
-        (asked and asked.interrupted and has_spoken) or ctx.out_of_time()
+        (asked and asked.interrupted and has_streamed) or ctx.out_of_time()
     )
-    reply = (
-        "" if broke_off else call_model(ctx, name, "reader", ExplainTask(end.data, end.instruction))
-    )
+    task = ExplainTask(end.data, end.instruction)
+    reply = "" if broke_off else call_model(ctx, name, "reader", task)
     if reply is None or (opening and not (run.answer or asked)):
         return
-    if not (has_spoken or run.writes):  # The reply was all that the run had to give.
+    if not (has_streamed or run.writes):  # Without writes or a reply, the run has nothing to show.
         silent = StepFailure(FailureClass.MODEL_ERROR, "The reader model wrote no reply.")
         stop(ctx, reply if isinstance(reply, StepFailure) else silent)
-    elif has_spoken or (asked and broke_off):
+    elif has_streamed or (asked and broke_off):
         whole = reply and isinstance(reply, str)
         succeed(ctx, None, None, checks, note="" if whole else "(The reply broke off here.)")
     else:
@@ -83,7 +84,7 @@ def _goal_checks(ctx: DecisionContext) -> tuple[list[e.Checked], StepFailure | N
         case None:
             return None
         case ev.CheckFailed(message, _, None):
-            return checks, _unmet(ctx, message, checks)
+            return checks, _goal_failure(ctx, message, checks)
         case ev.CheckFailed(message, line):
             name = f"the check at line {line}" if message.origin.personal else text_of(message)
             checks.append(_checked(name, "UNKNOWN"))
@@ -96,9 +97,8 @@ def _goal_checks(ctx: DecisionContext) -> tuple[list[e.Checked], StepFailure | N
     return checks, None
 
 
-def _unmet(ctx: DecisionContext, message: Value, held: list[e.Checked]) -> StepFailure:
-    assert ctx.run.plan
-    name, by_model = text_of(message), ctx.run.plan.planned.goal_by_model
+def _goal_failure(ctx: DecisionContext, message: Value, held: list[e.Checked]) -> StepFailure:
+    name, by_model = text_of(message), ctx.run.planned.goal_by_model
     text = f"The goal was not met. This does not hold: {name.rstrip('.')}."
     return StepFailure(
         FailureClass.GOAL_DOUBTED if by_model else FailureClass.GOAL_UNMET,
@@ -106,7 +106,7 @@ def _unmet(ctx: DecisionContext, message: Value, held: list[e.Checked]) -> StepF
         "goal",
         checks=(*held, _checked(name, "FAIL")),
         told="A check of the goal's success script is false." if message.origin.marked else text,
-        said=message,
+        plan_message=message,
     )
 
 

@@ -1,24 +1,19 @@
-"""What a run leaves to the later runs of its conversation."""
+"""Works out what a run passes to the later runs of its conversation."""
 
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from sayso.core.personal.fragments import Fragments
-from sayso.core.request import (
-    REMEMBERED_WRITES,
-    ConversationContext,
-    DialogueTurn,
-    WriteSummary,
-    within_memory,
-)
+from sayso.core.request import ConversationContext, DialogueTurn, WriteSummary, trim_results
 from sayso.core.selectors import own_facts
 from sayso.core.state import RunState
 from sayso.language.values import Value, dump, fields, lift, lower, record, text_of
 from sayso.privacy.vault import CARD, DECLARED, Reach, Secret
 
-LARGEST_ARGUMENT = 500
-"""Characters of one argument of a write that are kept for the planner."""
+MAX_WRITES = 10
+MAX_ARGUMENT_CHARACTERS = 500
+"""Limits on the writes of each run that a later planner is shown."""
 _ASKS_FOR_PERSONAL_DATA = re.compile(
     r"\b(?:where\b.{0,40}\b(?:go|sen[dt]|ship|deliver|live)|address|phone|e-?mail|birth|passport"
     r"|(?:your|their|whose|full|what|which) name|post ?code|zip)",
@@ -33,49 +28,51 @@ def carryover(
     if show is not None:
         name = "shown" if isinstance(lower(show), list) else "it"
         kept = {name: dump(show), "latest": name}
-    facts = within_memory(list(own_facts(run)))
-    said = DialogueTurn(
+    facts = trim_results(list(own_facts(run)))
+    turn = DialogueTurn(
         intent=run.start.request.intent,
         question=None if question is None else _for_planner(run, question),
-        writes=tuple(write_summaries(run, REMEMBERED_WRITES)),
-        earlier_writes=max(0, len(run.writes) - REMEMBERED_WRITES),
+        writes=tuple(_write_summaries(run)),
+        earlier_writes=max(0, len(run.writes) - MAX_WRITES),
     )
-    left = ConversationContext(dialogue=(said,), facts=facts, **kept)
-    return left.model_copy(update={"secrets": (*_secrets_in(run, left), *_unused_answer(run))})
+    context = ConversationContext(dialogue=(turn,), facts=facts, **kept)
+    return context.model_copy(
+        update={"secrets": (*_secrets_in(run, context), *_personal_answer(run))}
+    )
 
 
-def _secrets_in(run: RunState, left: ConversationContext) -> Iterator[Secret]:
-    """Only those that a later model would otherwise see, and the numbers of the run's cards."""
+def _secrets_in(run: RunState, context: ConversationContext) -> Iterator[Secret]:
+    """Yields the secrets that a later model would otherwise see, and the run's card numbers."""
     if not run.vault:
         return
     inherited = {each.value for each in run.start.context.secrets if each.type == CARD}
-    quoted = {each.value for each in run.vault.found_in(left.texts(), Reach.VIEWERS)}
+    quoted = {each.value for each in run.vault.found_in(context.texts(), Reach.VIEWERS)}
     for each in run.vault.secrets:
         if each.value in quoted or (each.type == CARD and each.value not in inherited):
             yield each if each.reach else each.reaching(Reach.TOOLS)
 
 
-def _unused_answer(run: RunState) -> Iterator[Secret]:
-    """The reply to "Where should it go?", unless it was a request or its value was picked out."""
+def _personal_answer(run: RunState) -> Iterator[Secret]:
+    """If the last run asked for personal data, treats this run's whole intent as personal.
+
+    That is not needed if the intent was a new request, or the plan picked the value out of it.
+    """
     dialogue, intent = run.start.context.dialogue, run.start.request.intent
     if not (dialogue and _ASKS_FOR_PERSONAL_DATA.search(dialogue[-1].question or "")):
         return
     planned = run.plan.planned if run.plan else None
-    is_a_request = (
-        run.tool_calls_by_id or (planned and planned.source == "playbook")
-    ) and not run.stops
-    if not (is_a_request or (planned and planned.personal)):
+    is_understood = run.tool_calls_by_id or (planned and planned.source == "playbook")
+    if not ((is_understood and not run.stops) or (planned and planned.personal)):
         parts = map(str.strip, (intent, *re.split("[,\n]", intent)))
         for part in dict.fromkeys(filter(None, parts)):
             yield Secret(type=DECLARED, value=part, reach=Reach.VIEWERS.value)
 
 
-def write_summaries(run: RunState, most: int) -> Iterator[WriteSummary]:
-    """The run's last writes, oldest first."""
-    for write in list(run.writes.values())[-most:]:
+def _write_summaries(run: RunState) -> Iterator[WriteSummary]:
+    for write in list(run.writes.values())[-MAX_WRITES:]:
         given = fields(write.scope["args"])
         args = {
-            name: given[name] if given[name].size <= LARGEST_ARGUMENT else lift("...")
+            name: given[name] if given[name].size <= MAX_ARGUMENT_CHARACTERS else lift("...")
             for name in write.intent.args
         }
         yield WriteSummary(

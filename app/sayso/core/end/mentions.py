@@ -1,4 +1,4 @@
-"""The amounts and ids that a text mentions, and whether some data has them."""
+"""Finds the amounts and ids that a text mentions, and checks them against a run's data."""
 
 import re
 import unicodedata
@@ -44,17 +44,17 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|[1-9]\d{0,2}(?:\.\d{3})+
 _MINOR_FIELD = re.compile(r"(?<![a-z])(?:cents?|pence|minor)(?![a-z])|Cents")
 _LIST_NUMBER = re.compile(r"^[ \t]*\d{1,2}[.)] (?=\S)", re.MULTILINE)
 _AND_CENTS = re.compile(r",? (?:and )?")
-_LONGEST_NUMBER = 40
-MAX_READ = 250_000
-"""Characters of data, so that reading it holds up no other run. The rest supports nothing."""
+_MAX_DIGITS = 40
+MAX_READ_CHARACTERS = 250_000
+"""Limits the work, so that other runs are not delayed. Data beyond it supports no mention."""
 
 
 class Amount(NamedTuple):
-    readings: tuple[Decimal, ...]
-    """`1.200` has two."""
+    numbers: tuple[Decimal, ...]
+    """Every number that the text may mean: `1.200` is 1.2 or 1,200."""
     unit: Unit
     is_money: bool = False
-    """It names its unit. `5.00` is `major` only by its looks."""
+    """The text names the unit. `5.00` is `major` only because it looks like money."""
 
 
 Mention = Amount | str
@@ -69,7 +69,7 @@ def mentions(text: str) -> list[Mention]:
             continue
         last = found[-1] if found and _AND_CENTS.fullmatch(text, end, match.start()) else None
         if isinstance(last, Amount) and isinstance(this, Amount) and _are_one(last, this):
-            found[-1] = last._replace(readings=(last.readings[0] + this.readings[0] / 100,))
+            found[-1] = last._replace(numbers=(last.numbers[0] + this.numbers[0] / 100,))
         else:
             found.append(this)
         end = match.end()
@@ -77,9 +77,9 @@ def mentions(text: str) -> list[Mention]:
 
 
 def _are_one(first: Amount, second: Amount) -> bool:
-    """As in "five dollars and twenty cents"."""
-    whole = first.is_money and first.unit == "major" and first.readings[0].as_tuple().exponent == 0
-    return whole and second.unit == "minor" and second.readings[0] < 100
+    """Says whether two amounts form one, as in "five dollars and twenty cents"."""
+    whole = first.is_money and first.unit == "major" and first.numbers[0].as_tuple().exponent == 0
+    return whole and second.unit == "minor" and second.numbers[0] < 100
 
 
 def _mention(match: re.Match[str]) -> Mention | None:
@@ -93,16 +93,16 @@ def _mention(match: re.Match[str]) -> Mention | None:
     if match["ordinal"]:
         return None
     digits = match["digits"]
-    if len(digits) > _LONGEST_NUMBER or not (readings := _readings(digits)):
+    if len(digits) > _MAX_DIGITS or not (numbers := _numbers(digits)):
         return digits  # Such as a version, or a date with dots.
     if match["scale"]:
         scale = _SUFFIXES.get(match["scale"].casefold(), 1)
-        readings = tuple((each * scale).to_integral_value() for each in readings)
-    looks_like_money = unit == "none" and readings[0].as_tuple().exponent == -2
-    return Amount(readings, "major" if looks_like_money else unit, unit != "none")
+        numbers = tuple((each * scale).to_integral_value() for each in numbers)
+    looks_like_money = unit == "none" and numbers[0].as_tuple().exponent == -2
+    return Amount(numbers, "major" if looks_like_money else unit, unit != "none")
 
 
-def _readings(digits: str) -> tuple[Decimal, ...]:
+def _numbers(digits: str) -> tuple[Decimal, ...]:
     digits = re.sub("[ '\u2019]", "", digits)
     spellings = [re.sub("[.,]", "", digits)] if _GROUPED.fullmatch(digits) else []
     parts = re.fullmatch(r"(.*)([.,])(\d+)", digits)
@@ -126,18 +126,18 @@ def _spelt(words: str) -> int:
 
 
 class KnownData:
-    """What may be mentioned: JSON values, which are read only once something is looked up."""
+    """The JSON values that a text may mention. They are read lazily, as lookups need them."""
 
     def __init__(self, values: Iterable[Any]) -> None:
         self._unread = iter(values)
-        self._room, self._texts = MAX_READ, set[tuple[str, bool]]()
+        self._room, self._texts = MAX_READ_CHARACTERS, set[tuple[str, bool]]()
         self._ids: set[str] = set()
         self._counts: set[Decimal] = set()
-        """Numbers that are no money: lengths, and the digits in ids."""
+        """Numbers that are not money: the lengths of lists, and the digits in ids."""
         self._amounts: dict[Unit, set[Decimal]] = {"none": set(), "major": set(), "minor": set()}
 
     def has(self, mention: Mention) -> bool:
-        """Reads no further than it must, so values that say what is cents should come first."""
+        """Reads only as far as it must, so values that identify cents should come first."""
         while not self._has(mention):
             try:
                 self._read(next(self._unread), in_cents=False)
@@ -148,7 +148,7 @@ class KnownData:
     def _has(self, mention: Mention) -> bool:
         if isinstance(mention, str):
             return mention in self._ids
-        return any(self._has_amount(each, mention) for each in mention.readings)
+        return any(self._has_amount(each, mention) for each in mention.numbers)
 
     def _has_amount(self, number: Decimal, amount: Amount) -> bool:
         plain, major, minor = self._amounts.values()
@@ -188,7 +188,7 @@ class KnownData:
             self._counts.update(Decimal(part) for part in parts if part.isdecimal())
             return
         unit = "minor" if in_cents and mention.unit == "none" else mention.unit
-        for number in mention.readings:
+        for number in mention.numbers:
             self._amounts[unit].update(_roundings(number))
 
 

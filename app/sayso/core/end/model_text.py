@@ -1,4 +1,4 @@
-"""A model's words in a reply: which they are, and which of its sentences are withheld."""
+"""Finds a model's text in a reply, and withholds sentences that the run's data does not support."""
 
 import ast
 import re
@@ -17,7 +17,7 @@ WITHHELD = "(A sentence was withheld: this run's data does not support it.)"
 
 _END = re.compile(r"(?<=[^\d\s][.!?])[ \t]+|(?<=\d[.!?])[ \t]+(?=[^\d\s])|\n|[。\uff01\uff1f]")
 _LIST_NUMBER = re.compile(r"\s*\d{1,2}\.\s+")
-_LIKE_AN_ACCOUNT = re.compile(rf"\W*(?:{'|'.join(LABELS)}):", re.IGNORECASE)
+_LIKE_A_REPORT_LINE = re.compile(rf"\W*(?:{'|'.join(LABELS)}):", re.IGNORECASE)
 _FORMAT = re.compile(r":[,_<>^\d]*\.?\d*[fd%]\}")
 _CLAIM = re.compile(
     r"\b(?:(?:i|we)(?:\W?ve| have| just| already| also| now)* (?:\w+ed|made|put|set|took)"
@@ -30,32 +30,34 @@ _CLAIM = re.compile(
 
 
 class SentenceFilter:
-    """Passes a text on sentence by sentence, without those that `allows` does not."""
+    """Passes streamed text on sentence by sentence, and withholds those that `allows` rejects."""
 
     def __init__(self, allows: Callable[[str], bool]) -> None:
-        self._allows, self._held = allows, ""
+        self._allows, self._buffer = allows, ""
         self._just_withheld = False
         self.withheld = 0
 
-    def feed(self, piece: str) -> str:
-        searched = len(self._held.rstrip(" \t"))
-        text, start, passed = self._held + piece, 0, []
+    def feed(self, chunk: str) -> str:
+        searched = len(self._buffer.rstrip(" \t"))
+        text, start, passed = self._buffer + chunk, 0, []
         for end in _END.finditer(text, searched):
             if end[0] == "\n" or not _LIST_NUMBER.fullmatch(text, start, end.end()):
-                passed.append(self._vetted(text[start : end.end()]))
+                passed.append(self._filtered(text[start : end.end()]))
                 start = end.end()
-        self._held = text[start:]
+        self._buffer = text[start:]
         return "".join(passed)
 
     def rest(self) -> str:
-        held, self._held = self._held, ""
-        return self._vetted(held)
+        buffered, self._buffer = self._buffer, ""
+        return self._filtered(buffered)
 
-    def _vetted(self, sentence: str) -> str:
+    def _filtered(self, sentence: str) -> str:
         if not sentence.strip():
             return sentence
         repeated = self._just_withheld
-        self._just_withheld = bool(_LIKE_AN_ACCOUNT.match(sentence)) or not self._allows(sentence)
+        self._just_withheld = bool(_LIKE_A_REPORT_LINE.match(sentence)) or not self._allows(
+            sentence
+        )
         if not self._just_withheld:
             return sentence
         self.withheld += 1
@@ -63,51 +65,51 @@ class SentenceFilter:
 
 
 def sentence_filter_for(run: RunState, task: object) -> SentenceFilter | None:
-    """For what the reader streams in a run that wrote."""
+    """Returns the filter for the reader's streamed reply. Only a run that wrote needs one."""
     if not (isinstance(task, ExplainTask) and run.writes):
         return None
     given = [lower(task.data), text_of(task.instruction)]
-    data, planners = KnownData(chain(_written(run), given)), _Planners(run)
+    data, literals = KnownData(chain(_written(run), given)), _PlannerLiterals(run)
 
     def supported(mention: Mention) -> bool:
-        return data.has(mention) and not planners.made_up(mention)
+        return data.has(mention) and not literals.made_up(mention)
 
     return SentenceFilter(lambda sentence: all(map(supported, mentions(sentence))))
 
 
-def is_a_models(run: RunState, said: Value) -> bool:
-    return _is_planners(run) or bool(_readers_words(run, said))
+def is_from_model(run: RunState, plan_text: Value) -> bool:
+    return _is_model_plan(run) or bool(_reader_replies(run, plan_text))
 
 
-def vetted(run: RunState, said: Value) -> str:
-    """The text of an `answer`, `ask` or `refuse`. What the plan computed is not a model's word."""
-    text = text_of(said)
-    if not (run.writes and is_a_models(run, said)):
+def filtered_text(run: RunState, plan_text: Value) -> str:
+    """Filters the text of an `answer`, `ask` or `refuse`. Values that the plan computed pass."""
+    text = text_of(plan_text)
+    if not (run.writes and is_from_model(run, plan_text)):
         return text
-    planners, readers = _Planners(run), KnownData(_readers_words(run, said))
+    literals, reader_data = _PlannerLiterals(run), KnownData(_reader_replies(run, plan_text))
     request = KnownData([run.start.request.intent, *run.notes])
 
     def made_up(mention: Mention) -> bool:
-        is_a_models_own = not said.origin.steps or readers.has(mention)
-        return planners.made_up(mention) or (is_a_models_own and not planners.data.has(mention))
+        is_invented = not plan_text.origin.steps or reader_data.has(mention)
+        return literals.made_up(mention) or (is_invented and not literals.data.has(mention))
 
     def allows(sentence: str) -> bool:
         asks = sentence.rstrip().endswith("?")  # A question may repeat what was requested.
         return not any(made_up(m) and not (asks and request.has(m)) for m in mentions(sentence))
 
-    vetter = SentenceFilter(allows)
-    return vetter.feed(text) + vetter.rest()
+    sentences = SentenceFilter(allows)
+    return sentences.feed(text) + sentences.rest()
 
 
 def may_claim_a_change(text: str) -> bool:
     return bool(_CLAIM.search(text))
 
 
-class _Planners:
-    """The amounts and ids in a plan that a model wrote."""
+class _PlannerLiterals:
+    """The amounts and ids that the planner model wrote into its plans as literals."""
 
     def __init__(self, run: RunState) -> None:
-        plans = run.plans_seen if _is_planners(run) else []
+        plans = run.plans_seen if _is_model_plan(run) else []
         literals = [each for text in plans for each in _literals(text)]
         self._texts = KnownData(
             run.vault.restore(each) for each in literals if isinstance(each, str)
@@ -117,7 +119,7 @@ class _Planners:
 
     def made_up(self, mention: Mention) -> bool:
         if self._texts.has(mention):
-            # It wrote this before the plan's reads were made, so an equal amount in one is chance.
+            # The planner wrote this before the plan's reads, so a matching amount there is chance.
             return not (self.data if isinstance(mention, str) else self._seen).has(mention)
         return self._numbers.has(mention) and not self.data.has(mention)
 
@@ -130,13 +132,13 @@ def _literals(plan: str) -> list[object]:
     return [node.value for node in nodes if isinstance(node, ast.Constant)]
 
 
-def _is_planners(run: RunState) -> bool:
+def _is_model_plan(run: RunState) -> bool:
     return run.plan is not None and run.plan.planned.source == "model"
 
 
-def _readers_words(run: RunState, said: Value) -> list[str]:
-    """The replies to the `extract` and `delegate` calls that the value was built from."""
-    steps = set(map(base_step, said.origin.steps))
+def _reader_replies(run: RunState, plan_text: Value) -> list[str]:
+    """Returns the replies to the `extract` and `delegate` calls that the value was built from."""
+    steps = set(map(base_step, plan_text.origin.steps))
     return [
         each.vault.restore(each.reply.text)
         for each in run.model_calls_by_id.values()
@@ -145,24 +147,23 @@ def _readers_words(run: RunState, said: Value) -> list[str]:
 
 
 def _written(run: RunState) -> Iterator[Any]:
-    intents = [done.intent for done in run.writes.values()]
+    intents = [write.intent for write in run.writes.values()]
     intents += (each.write for each in run.undo.writes) if run.undo else ()
     yield [intent.args for intent in intents]
     yield [None] * len(run.writes)
     yield [intent.summary for intent in intents]
-    for call_id, done in run.writes.items():
-        if (exchange := run.tool_calls_by_id.get(call_id)) and exchange.answer and exchange.ok:
-            yield exchange.answer.result
-        elif done.reading and done.reading.found is not None:
-            yield lower(load(done.reading.found))
+    for call_id, write in run.writes.items():
+        if (call := run.tool_calls_by_id.get(call_id)) and call.answer and call.ok:
+            yield call.answer.result
+        elif write.reading and write.reading.found is not None:
+            yield lower(load(write.reading.found))
 
 
 def _seen_by_the_planner(run: RunState) -> Iterator[Any]:
-    """And the calls made. The request is not among it, since it says only what was wanted."""
-    assert run.plan
+    """Includes the calls made. The request is left out, because it says only what was wanted."""
     yield from _written(run)
-    context = run.start.context
-    kept = (context.shown, context.it, *run.plan.memory.values(), *run.plan.inherited.values())
+    context, plan = run.start.context, run.current_plan
+    kept = (context.shown, context.it, *plan.memory.values(), *plan.inherited.values())
     yield from (lower(load(value)) for value in kept if value)
     yield run.start.today
     # Such as the price limit of a search that was really made.
@@ -172,11 +173,10 @@ def _seen_by_the_planner(run: RunState) -> Iterator[Any]:
 
 
 def _all_data(run: RunState) -> Iterator[Any]:
-    assert run.plan
     yield from _seen_by_the_planner(run)
-    for exchange in run.tool_calls_by_id.values():
-        if exchange.answer and exchange.ok and not exchange.called.by_contract:
-            yield exchange.answer.result
-    yield run.start.user.id, *run.plan.planned.slots.values()
-    if not _is_planners(run):
-        yield run.plan.planned.text
+    for call in run.tool_calls_by_id.values():
+        if call.answer and call.ok and not call.called.by_contract:
+            yield call.answer.result
+    yield run.start.user.id, *run.planned.slots.values()
+    if not _is_model_plan(run):
+        yield run.planned.text

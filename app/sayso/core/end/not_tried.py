@@ -1,4 +1,4 @@
-"""The writes that a run had still to make when it stopped. Working them out calls nothing."""
+"""Lists the writes that a run had not yet tried when it stopped. No tool is called for this."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,12 +11,11 @@ from sayso.core import events as e
 from sayso.core.context import DecisionContext, Result
 from sayso.core.outcomes import FailureClass
 from sayso.core.personal.fragments import fragments_in
-from sayso.core.selectors import result_of
+from sayso.core.selectors import result_or_unknown
 from sayso.core.state import RunState
-from sayso.core.steps.model_steps import delegate, extract
+from sayso.core.steps.model_steps import MODEL_STEPS
 from sayso.core.steps.read_step import read
-from sayso.core.writes.preview import ProposedWrite, WritePreview
-from sayso.core.writes.send import not_made_yet
+from sayso.core.writes.preview import ProposedWrite, WritePreview, not_made_yet
 from sayso.core.writes.undo import reversals, standing_writes
 from sayso.language.eval import evaluator as ev
 from sayso.language.eval.expressions import Place
@@ -30,21 +29,19 @@ from sayso.privacy.vault import DECLARED, Secret
 
 MAX_LISTED = 1000
 MAX_LISTED_CHARACTERS = 500_000
-"""Of their arguments. Writes beyond either limit are counted, and not listed."""
+"""The total size of their arguments. Writes beyond either limit are counted, not listed."""
 
 
 def not_tried(ctx: DecisionContext, *, plan_is_over: bool = False) -> e.NotTried | None:
-    """Of the present plan, of an undo under way, and of earlier plans that stopped part-way."""
+    """Covers the current plan, an undo under way, and earlier plans that stopped part-way."""
     run = ctx.run
-    if run.plan is None or run.start.request.mode == "dry_run":
+    if run.plan is None or ctx.is_dry_run:
         return None
-    ctx = replace(ctx, commands=[])
+    ctx = replace(ctx, commands=[])  # Discards any command that the evaluation asks for.
     writes, more = ([], False) if plan_is_over else _of_the_plan(ctx)
     if run.stops and run.stops[0].action == "undo":
         writes = _reversals(ctx, standing_writes(run, ctx.rulebook)) + writes
-    writes = [each for each in writes if each.site.id not in run.writes]
-    writes = [each for each in writes if each.site.id not in run.plan.reused]
-    writes = not_made_yet(ctx, writes)
+    writes = not_made_yet(ctx, [each for each in writes if not run.write_for(each.site.id)])
     listed = list(_listed(ctx, writes))
     earlier = _of_earlier_plans(run, listed)
     found = e.NotTried(
@@ -55,28 +52,29 @@ def not_tried(ctx: DecisionContext, *, plan_is_over: bool = False) -> e.NotTried
     return found if found.count or found.more else None
 
 
-def pieces_of(left: e.NotTried | None) -> e.Pieces:
-    return tuple(dict.fromkeys(p for each in (left.writes if left else ()) for p in each.pieces))
+def fragments_of(untried: e.NotTried | None) -> e.Pieces:
+    return tuple(
+        dict.fromkeys(p for each in (untried.writes if untried else ()) for p in each.pieces)
+    )
 
 
 def _of_the_plan(ctx: DecisionContext) -> tuple[list[ProposedWrite], bool]:
-    """The writes from where it stands, and whether there may be others."""
-    run, plan = ctx.run, ctx.run.plan
-    assert plan
+    """Returns the plan's remaining writes, and whether there may be others."""
+    run, plan = ctx.run, ctx.run.current_plan
     if not (plan.verified and plan.verified.ok):  # If it has begun, the rules have changed since.
-        has_begun = any(done.version == run.version for done in run.writes.values())
-        return [], has_begun or _stopped_for_a_look(run, run.setbacks)
+        has_begun = any(made.version == run.version for made in run.writes.values())
+        return [], has_begun or _stopped_to_replan(run, run.setbacks)
     if run.stops and run.stops[0].failure_class is FailureClass.CRASH_LOOP:
-        return [], plan_writes(run)  # Evaluating it may be what kills the process.
+        return [], plan_writes(run)  # Evaluating it may be what crashes the process.
     if not plan_writes(run):
-        return [], _stopped_for_a_look(run, run.wanted)
+        return [], _stopped_to_replan(run, run.wanted)
 
     def known(call: ev.ToolCall) -> Value | None:
         return result if isinstance(result := _journaled(ctx, call), Value) else None
 
     cursor = ctx.advance("plan", plan.planned.text, partial(_journaled, ctx)).cursor
     forecast = _RemainingWrites(known, ctx.rulebook.is_write)
-    more, writes = _Remainder(cursor, forecast).hides_writes(), []
+    more, writes = _RemainderRunner(cursor, forecast).may_miss_writes(), []
     for call in forecast.writes:
         if call.tool != UNDO:
             writes.append(ProposedWrite(ctx.site(call), call))
@@ -91,32 +89,25 @@ def plan_writes(run: RunState) -> bool:
     return run.plan is not None and any(step.effect == "write" for step in run.plan.planned.steps)
 
 
-def _stopped_for_a_look(run: RunState, setbacks: Sequence[e.Recovered]) -> bool:
-    """Then the rest of the work was never planned."""
-    return bool(run.writes) and any(s.failure_class is FailureClass.LOOK_ASKED for s in setbacks)
+def _stopped_to_replan(run: RunState, failures: Sequence[e.Recovered]) -> bool:
+    """A plan that wrote and then called `replan` left the rest of the work unplanned."""
+    return bool(run.writes) and any(s.failure_class is FailureClass.LOOK_ASKED for s in failures)
 
 
 def _journaled(ctx: DecisionContext, call: ev.ToolCall) -> Result:
-    """A call's result, if it has one. A write that failed, or is in doubt, has none."""
+    """Returns a call's result from the journal. A write that failed or is in doubt has none."""
     run, site = ctx.run, ctx.site(call)
-    assert run.plan
-    if reader := {tree.EXTRACT: extract, tree.DELEGATE: delegate}.get(call.tool):
-        return reader(ctx, site, call)
+    if call.tool in MODEL_STEPS:
+        return MODEL_STEPS[call.tool](ctx, site, call)
     if call.tool == UNDO:
-        undos = _reversals(ctx, run.undo.writes) if run.undo else []
-        made = undos and all(_went_through(run, each.site.id) for each in undos)
-        return lift(None) if made else None
+        proposed = _reversals(ctx, run.undo.writes) if run.undo else []
+        undos = [run.writes.get(each.site.id) for each in proposed]
+        return lift(None) if undos and all(each and each.applied for each in undos) else None
     if not (ctx.rulebook.is_write(call.tool) or site.id in run.writes):
         return read(ctx, site, call) if site.id in run.tool_calls_by_id else None
-    if not _went_through(run, call_id := run.plan.reused.get(site.id, site.id)):
-        return None
-    result = result_of(run, run.writes[call_id], ctx.rulebook.tools[call.tool])
-    return unknown() if result is None else result
-
-
-def _went_through(run: RunState, call_id: str) -> bool:
-    done = run.writes.get(call_id)
-    return bool(done and done.settled and done.settled.verdict != "FAIL")
+    if (write := run.write_for(site.id)) and write.applied:
+        return result_or_unknown(run, write, ctx.rulebook.tools[call.tool])
+    return None
 
 
 def _reversals(ctx: DecisionContext, writes: Sequence[e.StandingWrite]) -> list[ProposedWrite]:
@@ -125,16 +116,16 @@ def _reversals(ctx: DecisionContext, writes: Sequence[e.StandingWrite]) -> list[
 
 class _RemainingWrites(Forecast):
     def defer(self, steps: Iterable[str], until: Value) -> None:
-        """A result that was lost is one more unknown value."""
+        """Does not wait for a lost result, but treats it as one more unknown value."""
 
 
-class _Remainder(StatementRunner):
-    """Goes on past whatever stopped the plan, as far as its writes do not depend on results."""
+class _RemainderRunner(StatementRunner):
+    """Runs on past whatever stopped the plan, while its writes do not depend on results."""
 
     _at: tuple[tree.Statement, Block] | None = None
 
-    def hides_writes(self) -> bool:
-        """Walks, and says whether there may be writes that it did not come to."""
+    def may_miss_writes(self) -> bool:
+        """Runs, and says whether there may be writes that it did not reach."""
         end = self.run()
         if isinstance(end, ev.Answer | ev.Explain | ev.Ask | ev.Refuse):
             return False
@@ -172,20 +163,24 @@ def _statements_after(frame: Frame | None) -> Iterator[tree.Statement]:
 def _listed(ctx: DecisionContext, writes: Sequence[ProposedWrite]) -> Iterator[e.UntriedWrite]:
     room = MAX_LISTED_CHARACTERS
     for proposed in writes[:MAX_LISTED]:
-        case = ctx.case(proposed.site, proposed.call)
-        if (room := room - sum(value.size for value in case.args.values())) < 0:
+        call_ctx = ctx.call_context(proposed.site, proposed.call)
+        if (room := room - sum(value.size for value in call_ctx.args.values())) < 0:
             return
-        this = WritePreview(proposed, case, unknown(), approval_rules.summary(case, unknown()), ())
-        marked = [v for v in (this.said, *case.args.values()) if v and v.origin.personal]
+        this = WritePreview(
+            proposed, call_ctx, unknown(), approval_rules.summary(call_ctx, unknown()), ()
+        )
+        marked = [
+            v for v in (this.marked_summary, *call_ctx.args.values()) if v and v.origin.personal
+        ]
         declared = (  # It was never called, so nothing else tells a view to mask these.
             Secret(type=DECLARED, value=str(item))
-            for name, value in case.args.items()
-            if value.known and name in case.tool.personal_arguments
+            for name, value in call_ctx.args.items()
+            if value.known and name in call_ctx.tool.personal_arguments
             for item in scalars(lower(value))
         )
         yield e.UntriedWrite(
             step=proposed.site.step,
-            tool=case.tool.name,
+            tool=call_ctx.tool.name,
             args=this.args,
             summary=this.summary,
             pieces=(*declared, *(fragments_in(ctx.run.vault, *marked) if marked else ())),
@@ -193,27 +188,26 @@ def _listed(ctx: DecisionContext, writes: Sequence[ProposedWrite]) -> Iterator[e
 
 
 def _of_earlier_plans(run: RunState, own: Sequence[e.UntriedWrite]) -> e.NotTried:
-    """What they left, less what the present plan has taken over or does in another way."""
-    assert run.plan
+    """Returns their untried writes, except those that the current plan repeats or replaces."""
     answered = run.setbacks[: len(run.setbacks) - len(run.wanted)]
-    left = answered[-1].not_tried if answered else None
-    if left is None or run.plan.planned.source == "edit":
+    untried = answered[-1].not_tried if answered else None
+    if untried is None or run.planned.source == "edit":
         return e.NotTried()
-    tried = {_key(done.intent) for done in run.writes.values() if done.version < run.version}
-    made = [done.intent for done in run.writes.values() if done.version == run.version]
+    tried = {_key(made.intent) for made in run.writes.values() if made.version < run.version}
+    made = [made.intent for made in run.writes.values() if made.version == run.version]
     taken = Counter([*map(_key, made), *map(_key, own)])
     kept = []
-    for write in left.writes:
+    for write in untried.writes:
         if taken[key := _key(write)]:
             taken[key] -= 1
         else:
             kept.append(write)
     replaced = {key[0] for key in +taken if key not in tried}
     kept = [write for write in kept if write.tool not in replaced]
-    unlisted = left.count - len(left.writes)
-    if made or own:  # Which of the unlisted writes it has taken over cannot be told.
+    unlisted = untried.count - len(untried.writes)
+    if made or own:  # We cannot tell which of the unlisted writes the current plan repeats.
         return e.NotTried(count=len(kept), more=bool(unlisted), writes=tuple(kept))
-    return left
+    return untried
 
 
 def _key(write: e.Intended | e.UntriedWrite) -> tuple[str, str]:

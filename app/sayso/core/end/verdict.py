@@ -1,4 +1,4 @@
-"""How a run ends: its verdict and reply come from the evidence, whatever the plan wanted said."""
+"""Ends a run. Its verdict and reply come from the evidence, whatever the plan wanted to say."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,10 +7,10 @@ from sayso.contracts.messages import digest
 from sayso.core import events as e
 from sayso.core.context import DecisionContext, StepFailure
 from sayso.core.end.carryover import carryover
-from sayso.core.end.changes import NOTHING, account, maybe_undone
+from sayso.core.end.changes import NO_CHANGES, change_report, maybe_undone
 from sayso.core.end.changes import status_of as status_of
-from sayso.core.end.model_text import is_a_models, may_claim_a_change, vetted
-from sayso.core.end.not_tried import not_tried, pieces_of
+from sayso.core.end.model_text import filtered_text, is_from_model, may_claim_a_change
+from sayso.core.end.not_tried import fragments_of, not_tried
 from sayso.core.outcomes import RECOVERY, SUCCESSES, FailureClass, Outcome
 from sayso.core.personal.fragments import fragments_in
 from sayso.core.selectors import goal_of, may_undo
@@ -19,26 +19,19 @@ from sayso.language.values import Value, lower, text_of
 from sayso.policy.past_calls import searchable
 
 
-def stop(ctx: DecisionContext, setback: StepFailure) -> None:
-    """Gives the plan up, or the undoing of it, and journals why."""
+def stop(ctx: DecisionContext, failure: StepFailure) -> None:
+    """Stops the plan, or its undo, and journals why. `on_failure: undo` takes effect here."""
     run = ctx.run
-    if setback.failure_class is FailureClass.GOAL_DOUBTED and _has_failed(ctx):
-        setback = replace(setback, failure_class=FailureClass.WRITE_FAILED)
+    if failure.failure_class is FailureClass.GOAL_DOUBTED and _has_failed(ctx):
+        failure = replace(failure, failure_class=FailureClass.WRITE_FAILED)
     undoing = (
         run.start.request.on_failure == "undo"
-        and RECOVERY[setback.failure_class].undo
+        and RECOVERY[failure.failure_class].undo
         and not (run.stops or run.cancelled or run.only_the_reply_is_left)
-        and any(done.settled and done.settled.undo for done in run.writes.values())
+        and any(write.settled and write.settled.undo for write in run.writes.values())
     )
-    recovered = e.Recovered(
-        step=setback.step,
-        failure_class=setback.failure_class,
-        action="undo" if undoing else "stop",
-        message=setback.message,
-        diagnostics=setback.diagnostics,
-        pieces=fragments_in(run.vault, setback.said),
-    )
-    ctx.record(*setback.checks, recovered)
+    pieces = fragments_in(run.vault, failure.plan_message)
+    ctx.record(*failure.checks, failure.as_event("undo" if undoing else "stop", pieces=pieces))
 
 
 def conclude(ctx: DecisionContext) -> None:
@@ -46,49 +39,50 @@ def conclude(ctx: DecisionContext) -> None:
     run = ctx.run
     outcome = Outcome.UNKNOWN if run.open_write else RECOVERY[run.stops[0].failure_class].outcome
     declined = run.stops[0].failure_class is FailureClass.DECLINED
-    left = None if declined and not run.writes else not_tried(ctx)
-    begun = run.answer and run.only_the_reply_is_left  # Then it begins with the account.
-    lines = [*(each.message for each in run.stops), *([] if begun else account(run, left))]
-    complete(ctx, outcome, on_a_new_line(run, "\n".join([*lines, *_offer(ctx)])), left=left)
+    untried = None if declined and not run.writes else not_tried(ctx)
+    begun = run.answer and run.only_the_reply_is_left  # Then it has the change report already.
+    lines = [*(each.message for each in run.stops), *([] if begun else change_report(run, untried))]
+    complete(
+        ctx, outcome, _on_a_new_line(run, "\n".join([*lines, *_undo_offer(ctx)])), untried=untried
+    )
 
 
-def on_a_new_line(run: RunState, text: str) -> str:
-    """`explain` may have begun the reply."""
+def _on_a_new_line(run: RunState, text: str) -> str:
+    """Starts the text on a new line if `explain` has already streamed part of the reply."""
     return f"\n{text}" if text and run.answer and not run.answer.endswith("\n") else text
 
 
 def is_success(ctx: DecisionContext, checks: Sequence[e.Checked]) -> bool:
-    """`checks` are those of the goal."""
+    """Says whether the run succeeds, given these checks of its goal."""
     return _outcome(ctx, checks) in SUCCESSES
 
 
 def _outcome(ctx: DecisionContext, checks: Sequence[e.Checked]) -> Outcome:
     run = ctx.run
-    assert run.plan
-    # Where a person's own success script has spoken, it decides what a failed write means.
-    if _has_failed(ctx) and (run.plan.planned.goal_by_model or not checks):
+    # If a person wrote the success script and it ran, it decides whether a failed write matters.
+    if _has_failed(ctx) and (run.planned.goal_by_model or not checks):
         return Outcome.VERIFIED_FAILURE
-    if "UNKNOWN" in (*map(status_of, run.writes.values()), *(check.status for check in checks)):
+    if "UNKNOWN" in [each.verdict for each in run.writes.values()] + [c.status for c in checks]:
         return Outcome.UNKNOWN
     return Outcome.VERIFIED_SUCCESS if run.writes or checks else Outcome.ANSWERED
 
 
 def _has_failed(ctx: DecisionContext) -> bool:
-    """Whether a write failed, and no later one may have made up for it."""
+    """Says whether a write failed, and no later one may have made up for it."""
     writes = list(ctx.run.writes.values())
     return any(
         not any(_makes_up_for(ctx, failed, later) for later in writes[index:])
         for index, failed in enumerate(writes)
-        if status_of(failed) == "FAIL"
+        if failed.verdict == "FAIL"
     )
 
 
 def _makes_up_for(ctx: DecisionContext, failed: WriteState, later: WriteState) -> bool:
-    """By another try or, unless it may be work that was due anyway, by a substitute."""
-    if later.intent.tool != failed.intent.tool or status_of(later) == "FAIL":
+    """A retry does. So does a write to another target, unless the plan was due to make that too."""
+    if later.intent.tool != failed.intent.tool or later.verdict == "FAIL":
         return False
     tool = ctx.rulebook.tools.get(failed.intent.tool)
-    return not failed.more_to_come or all(
+    return not failed.tool_used_later or all(
         searchable(failed.intent.args.get(name)) == searchable(later.intent.args.get(name))
         for name in (tool.grounded if tool else ())
     )
@@ -96,48 +90,48 @@ def _makes_up_for(ctx: DecisionContext, failed: WriteState, later: WriteState) -
 
 def succeed(
     ctx: DecisionContext,
-    said: Value | None,
+    plan_text: Value | None,
     show: Value | None,
     checks: Sequence[e.Checked],
     note: str = "",
 ) -> None:
-    """Ends a run whose plan reached its end. Its own reply is used only if it succeeded."""
+    """Ends a run whose plan reached its end. The plan's text is used only if the run succeeded."""
     run, outcome = ctx.run, _outcome(ctx, checks)
     if outcome is Outcome.VERIFIED_FAILURE:
         message = "Not all of this took effect."
         return stop(ctx, StepFailure(FailureClass.WRITE_FAILED, message, checks=tuple(checks)))
-    left = not_tried(ctx, plan_is_over=True)
+    untried = not_tried(ctx, plan_is_over=True)
     if outcome is Outcome.UNKNOWN:
         lines = [
             "Not all of this could be verified.",
-            *account(run, left),
+            *change_report(run, untried),
             *(f"Not verified: {check.name}" for check in checks if check.status != "PASS"),
         ]
-        return complete(ctx, outcome, "\n".join(lines), checks=checks, left=left)
-    if run.answer:  # `explain` has written it, after the account.
+        return complete(ctx, outcome, "\n".join(lines), checks=checks, untried=untried)
+    if run.answer:  # `explain` has written it, after the change report.
         claims = not run.writes and may_claim_a_change(run.answer)
-        text = on_a_new_line(run, "\n".join(filter(None, [note, NOTHING if claims else ""])))
-    elif said is None:
-        text = "\n".join([*account(run, left), note]).strip() or f"Done. {NOTHING}"
-    elif is_a_models(run, said):
-        text = "\n".join([*account(run, left), words_of(run, said)])
+        text = _on_a_new_line(run, "\n".join(filter(None, [note, NO_CHANGES if claims else ""])))
+    elif plan_text is None:
+        text = "\n".join([*change_report(run, untried), note]).strip() or f"Done. {NO_CHANGES}"
+    elif is_from_model(run, plan_text):
+        text = "\n".join([*change_report(run, untried), plan_reply(run, plan_text)])
     else:
-        text = text_of(said)
-    return complete(ctx, outcome, text, show, checks=checks, said=said, left=left)
+        text = text_of(plan_text)
+    return complete(ctx, outcome, text, show, checks=checks, plan_text=plan_text, untried=untried)
 
 
-def hand_back(ctx: DecisionContext, question: Value) -> None:
+def ask_user(ctx: DecisionContext, question: Value) -> None:
     run = ctx.run
-    left = not_tried(ctx) if run.writes else None
-    text = "\n".join([*account(run, left), words_of(run, question)])
-    complete(ctx, Outcome.NEEDS_INPUT, text, said=question, left=left)
+    untried = not_tried(ctx) if run.writes else None
+    text = "\n".join([*change_report(run, untried), plan_reply(run, question)])
+    complete(ctx, Outcome.NEEDS_INPUT, text, plan_text=question, untried=untried)
 
 
-def words_of(run: RunState, said: Value) -> str:
-    """The plan's own part of a reply, as it may be shown."""
-    text = vetted(run, said)
-    claims = not run.writes and is_a_models(run, said) and may_claim_a_change(text)
-    return f"{text}\n{NOTHING}" if claims else text
+def plan_reply(run: RunState, plan_text: Value) -> str:
+    """Returns the plan's part of a reply, without any sentence that must be withheld."""
+    text = filtered_text(run, plan_text)
+    claims = not run.writes and is_from_model(run, plan_text) and may_claim_a_change(text)
+    return f"{text}\n{NO_CHANGES}" if claims else text
 
 
 def complete(
@@ -148,31 +142,31 @@ def complete(
     *,
     checks: Sequence[e.Checked] = (),
     preview: Sequence[e.ShownStep] = (),
-    said: Value | None = None,
+    plan_text: Value | None = None,
     pieces: e.Pieces = (),
-    left: e.NotTried | None = None,
+    untried: e.NotTried | None = None,
 ) -> None:
-    """`said` is the plan's own part of the text."""
+    """Journals the run's end. `plan_text` is the part of `text` that the plan wrote."""
     run = ctx.run
     if show is not None and (not show.known or show.data is None):
         show = None
     items = [] if show is None else lower(show)
     completed = e.Completed(
-        not_tried=left,
-        personal=(*pieces, *pieces_of(left), *fragments_in(run.vault, said, show)),
+        not_tried=untried,
+        personal=(*pieces, *fragments_of(untried), *fragments_in(run.vault, plan_text, show)),
         outcome=outcome,
         shown=items if isinstance(items, list) else [items],
         verdict=_verdict(run, outcome, [*run.checks, *checks]),
         preview=tuple(preview),
-        leaves=carryover(run, show, said if outcome is Outcome.NEEDS_INPUT else None),
+        leaves=carryover(run, show, plan_text if outcome is Outcome.NEEDS_INPUT else None),
     )
     ctx.record(*checks, *(e.Token(text=part) for part in _parts(text)), completed)
 
 
-def _parts(text: str, most: int = 50) -> Iterator[str]:
+def _parts(text: str, max_lines: int = 50) -> Iterator[str]:
     lines = text.splitlines(keepends=True)
-    yield from lines[:most]
-    if rest := "".join(lines[most:]):
+    yield from lines[:max_lines]
+    if rest := "".join(lines[max_lines:]):
         yield rest
 
 
@@ -180,32 +174,29 @@ def _verdict(run: RunState, outcome: Outcome, checks: list[e.Checked]) -> e.Verd
     of_goal = [check for check in checks if check.layer == e.SUCCESS]
     if not (run.writes or of_goal or outcome in SUCCESSES):
         return None
-    unsure = [done for done in run.writes.values() if status_of(done) == "UNKNOWN"]
-    missing = [f"{done.intent.step}: a read-back of {done.intent.tool}" for done in unsure]
+    unsure = [write for write in run.writes.values() if write.verdict == "UNKNOWN"]
+    missing = [f"{write.intent.step}: a read-back of {write.intent.tool}" for write in unsure]
     missing += (f"goal: {check.name}" for check in of_goal if check.status == "UNKNOWN")
     if goal_of(run).success and not of_goal:
         missing.append("goal: its success script was not reached")
-    missing += _of_models(run)
-    evidence = [
-        [(done.intent.scope, done.reading and done.reading.after) for done in run.writes.values()],
-        [
-            each.answer.result
-            for each in run.tool_calls_by_id.values()
-            if each.called.step == "goal" and each.answer
-        ],
+    missing += _missing_model_checks(run)
+    read_backs = [(w.intent.scope, w.reading and w.reading.after) for w in run.writes.values()]
+    calls = run.tool_calls_by_id.values()
+    goal_reads = [
+        each.answer.result for each in calls if each.called.step == "goal" and each.answer
     ]
     undecided = outcome in (Outcome.UNKNOWN, Outcome.NEEDS_INPUT)
     return e.Verdict(
         status="PASS" if outcome in SUCCESSES else "UNKNOWN" if undecided else "FAIL",
-        state_id=digest(evidence),
+        state_id=digest([read_backs, goal_reads]),
         goal_checked=bool(of_goal) and all(check.status != "UNKNOWN" for check in of_goal),
         checks=tuple(checks),
         missing_checks=tuple(missing),
     )
 
 
-def _of_models(run: RunState) -> Iterator[str]:
-    """The checks that a configured model should have made, and did not."""
+def _missing_model_checks(run: RunState) -> Iterator[str]:
+    """Yields the checks that a configured model should have made, and did not."""
     for stage, critique in run.plan.critiques.items() if run.plan else ():
         if critique.problem:
             yield f"critic: its look at the {stage}. {critique.problem}"
@@ -215,9 +206,9 @@ def _of_models(run: RunState) -> Iterator[str]:
             yield f"goal: {why or 'the goal model gave no success script that can be used'}"
 
 
-def _offer(ctx: DecisionContext) -> Iterator[str]:
+def _undo_offer(ctx: DecisionContext) -> Iterator[str]:
     run, undone = ctx.run, maybe_undone(ctx.run)
-    standing = (done for done in run.writes.values() if done.intent.key not in undone)
-    permissions = ctx.setting.permissions
-    if not run.open_write and any(may_undo(done, ctx.rulebook, permissions) for done in standing):
+    standing = (write for write in run.writes.values() if write.intent.key not in undone)
+    permissions = ctx.policy.permissions
+    if not run.open_write and any(may_undo(write, ctx.rulebook, permissions) for write in standing):
         yield "You can ask to undo what took effect."

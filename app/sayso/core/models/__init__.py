@@ -1,1 +1,1 @@
-"""Calls to models, as the core asks for them and reads their replies."""
+"""Calls to models: what the core asks for, and how it parses the replies."""

@@ -1,4 +1,4 @@
-"""Asking a model, and finding the plan or the JSON in what it says. A reply is only ever data."""
+"""Calls a model within the run's budget, and finds the plan or JSON in its reply."""
 
 import json
 import re
@@ -14,22 +14,22 @@ from sayso.core.state import RunState
 from sayso.language.values import TooLarge, lift
 
 MAX_IN_FLIGHT = 16
-"""Model calls of one run."""
-LARGEST_CALL = 70_000
-"""Tokens, assumed until a call has been counted: the longest prompt for a reader, and reply."""
+"""How many model calls one run may have in flight."""
+ASSUMED_CALL_TOKENS = 70_000
+"""The size assumed until a call has been measured: a reader's longest prompt and its reply."""
 
 _REASONING = re.compile(r"<(think|thinking|reasoning)>.*?(</\1>|\Z)", re.DOTALL)
 _FENCE = re.compile(r"^[ \t]*```+[ \t]*[\w+-]*[ \t]*\r?$", re.MULTILINE)
 
 
 class MalformedReply(Exception):
-    """Its text is for the model, and quotes nothing of the reply."""
+    """Its message goes back to the model, and quotes nothing from the reply."""
 
 
 def call_model(
     ctx: DecisionContext, name: str, role: str, task: Task, step: str | None = None
 ) -> str | StepFailure | None:
-    """The reply. It is journaled under `name`, so a resumed run does not ask again."""
+    """Returns the reply. It is journaled under `name`, so a resumed run does not ask again."""
     asked = ctx.run.model_calls_by_id.get(name)
     if asked and asked.reply:
         if asked.reply.error is None:
@@ -37,12 +37,12 @@ def call_model(
         message = f"The {role} model could not answer: {asked.reply.error.rstrip('.')}."
         return StepFailure(FailureClass.MODEL_ERROR, message, step)
     if asked is None or asked.interrupted:
-        under_way = len(ctx.run.spending.in_flight)
-        under_way += sum(isinstance(command, CallModel) for command in ctx.commands)
-        if under_way and step and not _has_room_for(ctx, under_way + 1):
+        in_flight = len(ctx.run.spending.in_flight)
+        in_flight += sum(isinstance(command, CallModel) for command in ctx.commands)
+        if in_flight and step and not _has_room_for(ctx, in_flight + 1):
             return None
-        if setback := over_budget(ctx):
-            return setback
+        if failure := over_budget(ctx):
+            return failure
         ctx.commands.append(CallModel(name, role, task, step))
     return None
 
@@ -59,25 +59,23 @@ def over_budget(ctx: DecisionContext) -> StepFailure | None:
 
 
 def _has_room_for(ctx: DecisionContext, calls: int) -> bool:
-    """Whether that many may run side by side, if each is as large as the largest so far."""
-    run, limits, spending = ctx.run, ctx.limits, ctx.run.spending
-    tokens = spending.tokens + calls * (spending.most_tokens or LARGEST_CALL)
-    usd = run.cost_usd + calls * spending.most_usd
+    """Says whether that many concurrent calls fit the budget, if each is the largest so far."""
+    run, limits, usage = ctx.run, ctx.limits, ctx.run.spending
+    tokens = usage.tokens + calls * (usage.max_call_tokens or ASSUMED_CALL_TOKENS)
+    usd = run.cost_usd + calls * usage.max_call_usd
     return calls <= MAX_IN_FLIGHT and tokens <= limits.tokens and usd <= limits.cost_usd
 
 
 def unpriced_calls(run: RunState) -> int:
-    """Those with no price, and those that the run ended without waiting for."""
+    """Counts the calls with no price, and those that the run ended without waiting for."""
     calls = run.model_calls_by_id.values()
     return sum(each.reply.cost_usd is None if each.reply else bool(run.end) for each in calls)
 
 
 def is_judging_results(run: RunState) -> bool:
-    """The plan has made its writes and come to its end, and nothing but the critic objects."""
-    objected_only = all(each.failure_class is FailureClass.RESULT_CRITICISED for each in run.wanted)
-    return (
-        bool(run.writes) and objected_only and critique_id(run, "results") in run.model_calls_by_id
-    )
+    """Says whether the plan has written and ended, and only the critic may still object."""
+    only_critic = all(each.failure_class is FailureClass.RESULT_CRITICISED for each in run.wanted)
+    return bool(run.writes) and only_critic and critique_id(run, "results") in run.model_calls_by_id
 
 
 def critique_id(run: RunState, stage: e.Stage) -> str:
@@ -89,19 +87,18 @@ def plan_in(reply: str) -> str:
     if not blocks:
         raise MalformedReply("Your reply had no plan. Put the plan in one ```python block.")
     if len(blocks) > 1:
-        raise MalformedReply(
-            "Your reply had several code blocks. Put the whole plan in exactly one."
-        )
+        message = "Your reply had several code blocks. Put the whole plan in exactly one."
+        raise MalformedReply(message)
     return blocks[0]
 
 
 def json_in(reply: str) -> Any:
-    """The first JSON object or list of the reply's last code block, else of its text."""
+    """Returns the first JSON object or list in the reply's last code block, else in its text."""
     text = (_blocks(reply) or [_without_reasoning(reply)])[-1]
-    start = min((at for mark in "{[" if (at := text.find(mark)) >= 0), default=0)
+    start = min((at for opener in "{[" if (at := text.find(opener)) >= 0), default=0)
     try:
         data, _ = json.JSONDecoder().raw_decode(text, start)
-        json.dumps(data, allow_nan=False, ensure_ascii=False).encode()  # No half of a pair.
+        json.dumps(data, allow_nan=False, ensure_ascii=False).encode()  # Rejects lone surrogates.
         lift(data)
     except (ValueError, RecursionError, TooLarge):
         raise MalformedReply("Your reply was not one JSON object.") from None

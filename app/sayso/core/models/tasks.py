@@ -1,4 +1,4 @@
-"""What a model can be asked to do. `planning.briefs` turns each into the words that it sees."""
+"""The tasks that a model can be given. `planning/prompts` turns each into a prompt."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -46,7 +46,7 @@ class DelegateTask:
     fields: Mapping[str, str]
     calls_left: int
     rounds: tuple[tuple[str, Value], ...]
-    """Each earlier reply, and what came of it."""
+    """Each earlier reply, with the result or error that it got."""
 
 
 Task = GoalTask | PlanTask | CriticTask | ExtractTask | ExplainTask | DelegateTask

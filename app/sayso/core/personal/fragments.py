@@ -1,4 +1,4 @@
-"""What masking leaves behind when a plan takes a personal value apart, such as a first name."""
+"""Finds the fragments that a plan cuts from a personal value, such as a first name."""
 
 import re
 from collections import defaultdict
@@ -8,35 +8,35 @@ from functools import cached_property
 from sayso.language.values import Value, parts_of, text_of
 from sayso.privacy.vault import CARD, DECLARED, PERSON, PLACEHOLDER, Secret, Vault
 
-LONGEST_VALUE = 8
-"""In words. A longer one is prose, whose words say nothing alone."""
-_SHORTEST = 3
-_WORD = re.compile(rf"{PLACEHOLDER.pattern}|\w{{{_SHORTEST},}}")
+MAX_VALUE_WORDS = 8
+"""A longer value is prose, whose single words identify nobody."""
+_MIN_LENGTH = 3
+_WORD = re.compile(rf"{PLACEHOLDER.pattern}|\w{{{_MIN_LENGTH},}}")
 _COMMON = re.compile(
     "all|and|any|are|ask|but|can|day|did|end|ever|for|get|had|has|her|here|him|his|how|its|let"
     "|man|may|new|nor|not|now|off|old|one|order|our|out|over|own|pay|per|see|set|she|ten|the|too"
     "|two|use|was|way|who|will|with|yes|yet|you"
 )
 """Words that are inside names by chance, as "for" is in Oxford."""
-_MOST_CANDIDATES = 1000
+_MAX_CANDIDATES = 1000
 
 
 def fragments_in(vault: Vault, *values: Value | None) -> tuple[Secret, ...]:
-    """What else the vault must hold to mask these values."""
-    remnants = Fragments(vault)
-    found = (each for value in values if value is not None for each in remnants.within(value))
+    """Returns the extra secrets that the vault needs to mask these values."""
+    finder = Fragments(vault)
+    found = (each for value in values if value is not None for each in finder.within(value))
     return tuple(Secret(type=DECLARED, value=each) for each in dict.fromkeys(found))
 
 
 class Fragments:
-    """Only for values that are marked personal: elsewhere the same word is just a word."""
+    """Looks only in values that are marked personal. Elsewhere, the same word is harmless."""
 
     def __init__(self, vault: Vault) -> None:
         self._vault = vault
-        self._judged: dict[str, bool] = {}
+        self._cache: dict[str, bool] = {}
 
     def masked(self, value: Value) -> str | None:
-        """None if it was made from personal data in a way that we cannot follow."""
+        """Returns None if the value was made from personal data in a way that cannot be traced."""
         text: str = self._vault.mask(text_of(value))
         if not PLACEHOLDER.search(text):
             return None
@@ -48,7 +48,7 @@ class Fragments:
         def replacement(word: re.Match[str]) -> str:
             folded = word[0].casefold()
             is_prose = value.origin.untrusted and (folded in its_own or _COMMON.fullmatch(folded))
-            return f"<{DECLARED}>" if not is_prose and self._is_piece(word[0]) else word[0]
+            return f"<{DECLARED}>" if not is_prose and self._is_fragment(word[0]) else word[0]
 
         return _WORD.sub(replacement, text)
 
@@ -59,24 +59,24 @@ class Fragments:
             yield from (each for part in parts_of(value.data) for each in self.within(part))
         elif not isinstance(value.data, bool | None):
             text = self._vault.mask(text_of(value))
-            words = (word[0] for word in _WORD.finditer(text) if self._is_piece(word[0]))
+            words = (word[0] for word in _WORD.finditer(text) if self._is_fragment(word[0]))
             pieces = words if PLACEHOLDER.search(text) else text.splitlines()
             yield from (each for each in pieces if each.strip())
 
-    def _is_piece(self, word: str) -> bool:
+    def _is_fragment(self, word: str) -> bool:
         if word[0] == "<":
             return False
-        if word not in self._judged:
-            self._judged[word] = word.casefold() in self._whole_words or self._is_part(word)
-        return self._judged[word]
+        if word not in self._cache:
+            self._cache[word] = word.casefold() in self._whole_words or self._is_part(word)
+        return self._cache[word]
 
     def _is_part(self, word: str) -> bool:
-        """Part of a word, such as `name[:3]` or a phone number's last digits."""
+        """Finds part of a word, such as `name[:3]` or a phone number's last digits."""
         if _COMMON.fullmatch(word):
             return False
         folded = word.casefold()
         candidates = min((self._by_trigram.get(each, ()) for each in _trigrams(folded)), key=len)
-        return any(folded in each for each in candidates[:_MOST_CANDIDATES])
+        return any(folded in each for each in candidates[:_MAX_CANDIDATES])
 
     @cached_property
     def _whole_words(self) -> set[str]:
@@ -94,8 +94,8 @@ class Fragments:
 
 def _words(secrets: Iterable[Secret]) -> Iterator[str]:
     values = (re.findall(r"\w+", each.value) for each in secrets)
-    return (word for words in values if len(words) <= LONGEST_VALUE for word in words)
+    return (word for words in values if len(words) <= MAX_VALUE_WORDS for word in words)
 
 
 def _trigrams(word: str) -> Iterator[str]:
-    return (word[at : at + _SHORTEST] for at in range(len(word) - _SHORTEST + 1))
+    return (word[at : at + _MIN_LENGTH] for at in range(len(word) - _MIN_LENGTH + 1))

@@ -1,4 +1,4 @@
-"""The personal values that a run holds, which are masked in its user's other runs as well."""
+"""Collects a run's personal values, so that they are masked in its user's other runs too."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -9,14 +9,14 @@ from sayso.policy.past_calls import scalars
 from sayso.privacy.vault import CARD, DECLARED, Reach, Secret
 
 _COMMONPLACE = re.compile(r"[a-z]{1,8}|[\d\W]{1,4}|\d{1,4}\.\d+|[\x00-\u024f]{1,2}")
-"""A plain word or a small number says nothing of anyone once it is out of its field."""
+"""Outside its field, a plain word or a small number identifies nobody."""
 
 
 def held_in(events: Iterable[e.Event], run: RunState | None = None) -> list[Secret]:
-    """What these events bring in and, given their run, what they repeat from its conversation."""
+    """Lists the values that the events add and, given `run`, repeat from its conversation."""
     found: list[Secret] = []
     for event in events:
-        found += _brought_in(event)
+        found += _added_by(event)
         if run and run.start.context.secrets and not isinstance(event, e.Started | e.Prompted):
             data = event.model_dump(exclude={"personal", "leaves"})
             found += run.vault.found_in(map(str, scalars(data)))
@@ -27,11 +27,11 @@ def held_in(events: Iterable[e.Event], run: RunState | None = None) -> list[Secr
     ]
 
 
-def _brought_in(event: e.Event) -> Iterator[Secret]:
-    if isinstance(event, e.Completed):  # Its own `personal` are pieces of its reply.
+def _added_by(event: e.Event) -> Iterator[Secret]:
+    if isinstance(event, e.Completed):  # Its own `personal` are only fragments of the reply.
         yield from (each for each in event.leaves.secrets if each.reach == Reach.VIEWERS)
     elif isinstance(event, e.Planned | e.Answered):
-        # An argument that this run's models wrote is still personal to those of any other.
+        # An argument that this run's models wrote must still be hidden from other runs' models.
         yield from (each if each.reach else each.reaching(Reach.MODELS) for each in event.personal)
     elif isinstance(event, e.Screened):
         yield from (each for each in event.personal if each.reach)

@@ -1,4 +1,4 @@
-"""The planner's loop: when it is asked, what is done with its reply, and when that stops."""
+"""Asks the planner for a plan, sends failures back to it, and decides when to stop asking."""
 
 import ast
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from sayso.contracts.configuration import Goal
 from sayso.core import events as e
 from sayso.core.commands import PlanProposal, ProposePlan
 from sayso.core.context import DecisionContext, StepFailure
-from sayso.core.end.not_tried import not_tried, pieces_of
+from sayso.core.end.not_tried import fragments_of, not_tried
 from sayso.core.end.verdict import stop
 from sayso.core.models.calls import MalformedReply, call_model, is_judging_results, json_in, plan_in
 from sayso.core.models.tasks import GoalTask, PlanTask
@@ -25,7 +25,8 @@ from sayso.language.values import Value, dump
 
 REFUSALS_BEFORE_ESCALATION = 2
 
-_SPENT = {
+_CRITICISED = (FailureClass.PLAN_CRITICISED, FailureClass.RESULT_CRITICISED)
+_BUDGET_SPENT = {
     "revisions": (FailureClass.REVISION_BUDGET, "The planner found no plan that passes the gates."),
     "replans": (FailureClass.REPLAN_BUDGET, "The planner has had all the tries that it may."),
     "looks": (FailureClass.REPLAN_BUDGET, "The planner has had all the looks that it may."),
@@ -33,20 +34,20 @@ _SPENT = {
 
 
 def recover(
-    ctx: DecisionContext, setback: StepFailure, variables: Mapping[str, Value] | None = None
+    ctx: DecisionContext, failure: StepFailure, variables: Mapping[str, Value] | None = None
 ) -> None:
-    """Sends a setback to the planner if the table, the models and the budget allow; else stops."""
-    recovery = RECOVERY[setback.failure_class]
-    # A model's own way of reversing a write would have none of an undo's safeguards.
-    of_undo = (setback.step or "").startswith(UNDO_STEP)
+    """Sends a failure to the planner if `RECOVERY` and the budget allow. Otherwise stops."""
+    recovery = RECOVERY[failure.failure_class]
+    # A failed undo is not replanned: a model's own reversal would lack an undo's safeguards.
+    of_undo = (failure.step or "").startswith(UNDO_STEP)
     if recovery.budget is None or of_undo or "planner" not in ctx.rulebook.models:
-        return stop(ctx, setback)
-    if not within_budget(ctx, setback.failure_class):
-        failure_class, why = _SPENT[recovery.budget]
+        return stop(ctx, failure)
+    if not within_budget(ctx, failure.failure_class):
+        failure_class, why = _BUDGET_SPENT[recovery.budget]
         if not recovery.is_verdict:
-            setback = replace(setback, failure_class=failure_class)
-        return stop(ctx, replace(setback, message=f"{why}\n{setback.message}"))
-    return _go_back(ctx, setback, variables or {})
+            failure = replace(failure, failure_class=failure_class)
+        return stop(ctx, replace(failure, message=f"{why}\n{failure.message}"))
+    return _send_to_planner(ctx, failure, variables or {})
 
 
 def within_budget(ctx: DecisionContext, failure_class: FailureClass) -> bool:
@@ -56,28 +57,26 @@ def within_budget(ctx: DecisionContext, failure_class: FailureClass) -> bool:
     return bool(used < getattr(ctx.limits, budget))
 
 
-def _go_back(ctx: DecisionContext, setback: StepFailure, variables: Mapping[str, Value]) -> None:
-    revises = RECOVERY[setback.failure_class].budget in ("revisions", None)
-    # A plan that was sent back before it ran, or that asked for a new one, leaves nothing undone.
-    is_over = revises or setback.failure_class is FailureClass.LOOK_ASKED
-    carries = ctx.run.writes and setback.failure_class is not FailureClass.CHANGE_ASKED
-    left = not_tried(ctx, plan_is_over=is_over) if carries else None
-    recovered = e.Recovered(
-        not_tried=left,
-        step=setback.step,
-        failure_class=setback.failure_class,
-        action="revise" if revises else "replan",
-        message=setback.message,
-        diagnostics=setback.diagnostics,
-        told=setback.told,
-        variables=_bequest(variables),
-        pieces=(*fragments_in(ctx.run.vault, setback.said), *pieces_of(left)),
+def _send_to_planner(
+    ctx: DecisionContext, failure: StepFailure, variables: Mapping[str, Value]
+) -> None:
+    revises = RECOVERY[failure.failure_class].budget in ("revisions", None)
+    # A plan that was sent back before it ran, or that asked for a new one, has no untried writes.
+    is_over = revises or failure.failure_class is FailureClass.LOOK_ASKED
+    lists_untried = ctx.run.writes and failure.failure_class is not FailureClass.CHANGE_ASKED
+    untried = not_tried(ctx, plan_is_over=is_over) if lists_untried else None
+    recovered = failure.as_event(
+        "revise" if revises else "replan",
+        not_tried=untried,
+        told=failure.told,
+        variables=_inherited_variables(variables),
+        pieces=(*fragments_in(ctx.run.vault, failure.plan_message), *fragments_of(untried)),
     )
-    ctx.record(*setback.checks, recovered)
+    ctx.record(*failure.checks, recovered)
 
 
-def _bequest(variables: Mapping[str, Value]) -> dict[str, Dumped]:
-    """Those that are known, smallest first, as far as they would fit in one value."""
+def _inherited_variables(variables: Mapping[str, Value]) -> dict[str, Dumped]:
+    """Keeps the known variables, smallest first, up to the size limit of one value."""
     room, kept = MAX_SIZE, dict[str, Dumped].fromkeys(variables)
     for name, value in sorted(variables.items(), key=lambda pair: pair[1].size):
         if value.known and value.size <= room:
@@ -88,10 +87,9 @@ def _bequest(variables: Mapping[str, Value]) -> dict[str, Dumped]:
 def next_plan(ctx: DecisionContext) -> None:
     run = ctx.run
     if run.decision and run.decision.action == "revise":
-        told = f"The user saw this plan and asks for a change: {run.decision.note}"
-        _go_back(
-            ctx, StepFailure(FailureClass.CHANGE_ASKED, "You asked for a change.", told=told), {}
-        )
+        why = f"The user saw this plan and asks for a change: {run.decision.note}"
+        failure = StepFailure(FailureClass.CHANGE_ASKED, "You asked for a change.", told=why)
+        _send_to_planner(ctx, failure, {})
     elif run.decision or not (run.plan or run.unmatched):
         ctx.commands.append(ProposePlan())
     elif (goal := _goal(ctx)) is not None:
@@ -99,7 +97,7 @@ def next_plan(ctx: DecisionContext) -> None:
 
 
 def _goal(ctx: DecisionContext) -> Goal | None:
-    """What the goal model adds to the request's goal. It is asked once, before any plan."""
+    """Returns what the goal model adds to the request's goal. It is asked once, before any plan."""
     run = ctx.run
     if run.plan or run.start.request.goal.success or "goal" not in ctx.rulebook.models:
         return Goal()
@@ -134,36 +132,31 @@ def _ask_planner(ctx: DecisionContext, added: Goal) -> None:
         except MalformedReply as malformed:
             message = "The planner's reply was not a plan."
             return recover(ctx, StepFailure(FailureClass.NOT_A_PLAN, message, told=str(malformed)))
-        if _meaning(text) in map(_meaning, run.plans_seen):
+        if _normalized(text) in map(_normalized, run.plans_seen):
             _give_up(ctx, None)
         else:
             ctx.commands.append(ProposePlan(PlanProposal("model", text, goal=added)))
     return None
 
 
-def _give_up(ctx: DecisionContext, trouble: StepFailure | None) -> None:
-    """No new plan is coming: the planner is out of reach, or has repeated itself."""
-    of_plans = (s for s in reversed(ctx.run.wanted) if s.failure_class != FailureClass.NOT_A_PLAN)
+def _give_up(ctx: DecisionContext, error: StepFailure | None) -> None:
+    """No new plan is coming: the planner failed with `error`, or else it repeated a plan."""
+    of_plans = (f for f in reversed(ctx.run.wanted) if f.failure_class != FailureClass.NOT_A_PLAN)
     last = next(of_plans, None)
-    if last and last.failure_class in (
-        FailureClass.PLAN_CRITICISED,
-        FailureClass.RESULT_CRITICISED,
-    ):
-        # An objection alone ends nothing: a person, or the evidence, has the last word.
+    if last and last.failure_class in _CRITICISED:
+        # A critic's objection alone never ends a run. A person, or the evidence, decides.
         ctx.record(e.Recovered(step=None, failure_class=last.failure_class, action="go_on"))
-    elif last and (trouble is None or RECOVERY[last.failure_class].is_verdict):
-        why = trouble.message if trouble else "The planner had no other plan to offer."
-        stop(
-            ctx,
-            StepFailure(last.failure_class, f"{last.message}\n{why}", last.step, last.diagnostics),
-        )
+    elif last and (error is None or RECOVERY[last.failure_class].is_verdict):
+        why = error.message if error else "The planner had no other plan to offer."
+        message = f"{last.message}\n{why}"
+        stop(ctx, StepFailure(last.failure_class, message, last.step, last.diagnostics))
     else:
-        assert trouble
-        stop(ctx, trouble)
+        assert error
+        stop(ctx, error)
 
 
-def _meaning(text: str) -> str:
-    """The same for two plans that differ only in comments, quotes and spacing."""
+def _normalized(text: str) -> str:
+    """Two plans that differ only in comments, quotes and spacing give the same text."""
     try:
         return ast.dump(ast.parse(text))
     except (SyntaxError, ValueError, RecursionError, MemoryError):

@@ -1,1 +1,1 @@
-"""Running a plan's steps: reads, and `extract` and `delegate`."""
+"""Runs a plan's steps: reads, `extract` and `delegate`. Writes are in `core/writes`."""

@@ -1,6 +1,6 @@
-"""`extract` and `delegate`: a model reads data, untrusted text too, and hands back typed fields.
+"""Runs `extract` and `delegate`, in which a model reads data and returns typed fields.
 
-Whatever it hands back is as untrusted as anything that it read.
+The data may be untrusted. If any of it is, so is everything that the model returns.
 """
 
 from collections.abc import Mapping
@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 from sayso.contracts.schemas import Schema
-from sayso.core import events as e
 from sayso.core.context import CallSite, DecisionContext, Result, StepFailure
 from sayso.core.models.calls import MalformedReply, call_model, json_in
 from sayso.core.models.tasks import DelegateTask, ExtractTask
@@ -16,24 +15,25 @@ from sayso.core.outcomes import FailureClass
 from sayso.core.steps.read_step import read
 from sayso.language.eval.evaluator import CallFailure, ToolCall
 from sayso.language.syntax.field_types import field_schema
+from sayso.language.syntax.tree import DELEGATE, EXTRACT
 from sayso.language.values import Origin, Value, fields, lift, lower, record, text_of
 from sayso.policy.past_calls import scalars
 from sayso.policy.placeholders import faulty_placeholders, revealed
 
 EXTRACT_TRIES = 2
 SPARE_ROUNDS = 3
-"""Replies that a delegate may spend on mistakes and on its result, beside its calls."""
+"""How many replies a delegate may spend on mistakes and its result, on top of its calls."""
 
 
 def extract(ctx: DecisionContext, site: CallSite, call: ToolCall) -> Result:
-    data, instruction, wanted = call.args["data"], call.args["instruction"], _wanted(call)
+    data, instruction, wanted = call.args["data"], call.args["instruction"], _field_types(call)
     task = ExtractTask(data, instruction, wanted)
     untrusted = data.origin.untrusted or instruction.origin.untrusted
     for attempt in range(EXTRACT_TRIES):
         here = site._replace(id=f"{site.id}/{attempt}")
         reply = call_model(ctx, here.id, "reader", task, site.step)
         if not isinstance(reply, str):
-            return _interrupted(ctx, reply)
+            return _pending_or_failed(ctx, reply)
         try:
             return _as_value(ctx, here, _typed(json_in(reply), wanted), untrusted)
         except MalformedReply as malformed:
@@ -42,20 +42,20 @@ def extract(ctx: DecisionContext, site: CallSite, call: ToolCall) -> Result:
 
 
 def delegate(ctx: DecisionContext, site: CallSite, call: ToolCall) -> Result:
-    objective, most = call.args["objective"], int(lower(call.args["max_calls"]))
-    task = DelegateTask(text_of(call.args["agent"]), objective, _wanted(call), most, ())
-    for number in range(most + SPARE_ROUNDS):
+    objective, max_calls = call.args["objective"], int(lower(call.args["max_calls"]))
+    task = DelegateTask(text_of(call.args["agent"]), objective, _field_types(call), max_calls, ())
+    for number in range(max_calls + SPARE_ROUNDS):
         here = site._replace(id=f"{site.id}/{number}")
         reply = call_model(ctx, here.id, "reader", task, site.step)
         if not isinstance(reply, str):
-            return _interrupted(ctx, reply)
+            return _pending_or_failed(ctx, reply)
         untrusted = any(seen.origin.untrusted for seen in (objective, *(r[1] for r in task.rounds)))
         try:
-            move = json_in(reply)
-            if not (isinstance(move, dict) and "call" in move):
-                found = move.get("result", move) if isinstance(move, dict) else move
+            action = json_in(reply)
+            if not (isinstance(action, dict) and "call" in action):
+                found = action.get("result", action) if isinstance(action, dict) else action
                 return _as_value(ctx, here, _typed(found, task.fields), untrusted)
-            outcome = _within_envelope(ctx, here, task, move, untrusted)
+            outcome = _delegated_read(ctx, here, task, action, untrusted)
             task = replace(task, calls_left=task.calls_left - (here.id in ctx.run.tool_calls_by_id))
         except MalformedReply as malformed:
             outcome = lift(str(malformed))
@@ -65,10 +65,14 @@ def delegate(ctx: DecisionContext, site: CallSite, call: ToolCall) -> Result:
     return _no_result(site, "delegate")
 
 
-def _within_envelope(
-    ctx: DecisionContext, site: CallSite, task: DelegateTask, move: dict[str, Any], untrusted: bool
+def _delegated_read(
+    ctx: DecisionContext,
+    site: CallSite,
+    task: DelegateTask,
+    action: dict[str, Any],
+    untrusted: bool,
 ) -> Result:
-    name, args = str(move["call"]), move.get("args") or {}
+    name, args = str(action["call"]), action.get("args") or {}
     tool = ctx.rulebook.tools.get(name if "." in name else f"{task.agent}.{name}")
     if not isinstance(args, dict):
         raise MalformedReply("args must be an object.")
@@ -82,30 +86,21 @@ def _within_envelope(
     result = read(ctx, site, ToolCall(site.step, tool.name, values, site.line or 0))
     if not isinstance(result, CallFailure):
         return result
-    setback = StepFailure.of(result, site.step)
-    if setback.failure_class is FailureClass.TOOL_BUDGET:
+    failure = StepFailure.of(result, site.step)
+    if failure.failure_class is FailureClass.TOOL_BUDGET:
         return result
     if site.id not in ctx.run.tool_calls_by_id:
-        return _refuse(ctx, site, setback)
-    return lift(setback.message, Origin(untrusted=True))
+        return _refuse(ctx, site, failure)
+    return lift(failure.message, Origin(untrusted=True))
 
 
 def _refuse(ctx: DecisionContext, site: CallSite, why: StepFailure) -> Result:
-    """Journaled, or a later result could ground the call and so rewrite what the model has seen."""
-    ctx.record(
-        e.Recovered(
-            step=site.step,
-            id=site.id,
-            failure_class=why.failure_class,
-            action="refuse",
-            message=why.message,
-            diagnostics=why.diagnostics,
-        )
-    )
-    return _interrupted(ctx, None)
+    """Journals a refusal, so that a later result cannot ground the call and change the prompt."""
+    ctx.record(replace(why, step=site.step).as_event("refuse", id=site.id))
+    return _pending_or_failed(ctx, None)
 
 
-def _wanted(call: ToolCall) -> dict[str, str]:
+def _field_types(call: ToolCall) -> dict[str, str]:
     return {name: text_of(kind) for name, kind in fields(call.args["fields"]).items()}
 
 
@@ -120,25 +115,24 @@ def _typed(data: Any, wanted: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _as_value(ctx: DecisionContext, site: CallSite, data: dict[str, Any], untrusted: bool) -> Value:
-    """The names of the fields are the plan's or a schema's own, so they carry no marks."""
-    origin, asked = Origin(frozenset({site.step}), untrusted), ctx.run.model_calls_by_id[site.id]
-    vault, shown = (
-        asked.vault,
-        [each.content for each in asked.prompted.prompt if each.role == "user"],
-    )
+    """Marks only the values, because the field names come from the plan or a schema."""
+    origin, call = Origin(frozenset({site.step}), untrusted), ctx.run.model_calls_by_id[site.id]
+    shown = [each.content for each in call.prompted.prompt if each.role == "user"]
     texts = scalars(list(data.values()), keys=True)
-    if any(any(faulty_placeholders(str(text), vault, shown)) for text in texts):
-        raise MalformedReply(
-            "Use only placeholders that you were shown, exactly as they were written."
-        )
-    return record({name: revealed(part, vault, origin) for name, part in data.items()})
+    if any(any(faulty_placeholders(str(text), call.vault, shown)) for text in texts):
+        message = "Use only placeholders that you were shown, exactly as they were written."
+        raise MalformedReply(message)
+    return record({name: revealed(part, call.vault, origin) for name, part in data.items()})
 
 
-def _interrupted(ctx: DecisionContext, setback: StepFailure | None) -> CallFailure | None:
-    ctx.pending |= setback is None
-    return setback.failure if setback else None
+def _pending_or_failed(ctx: DecisionContext, failure: StepFailure | None) -> CallFailure | None:
+    ctx.pending |= failure is None
+    return failure.as_result() if failure else None
 
 
 def _no_result(site: CallSite, what: str) -> CallFailure:
     message = f"The reader model gave no usable result for {what}()."
-    return StepFailure(FailureClass.INVALID_ANSWER, message, site.step, told=message).failure
+    return StepFailure.safe(FailureClass.INVALID_ANSWER, message, site.step).as_result()
+
+
+MODEL_STEPS = {EXTRACT: extract, DELEGATE: delegate}

@@ -1,4 +1,4 @@
-"""Running the plan: the evaluator says which calls are ready, and then how the plan ended."""
+"""Runs the plan: makes the calls that the evaluator says are ready, then acts on how it ended."""
 
 import json
 from collections.abc import Mapping
@@ -11,51 +11,43 @@ from sayso.core.commands import FindUndo
 from sayso.core.context import DecisionContext, Result, StepFailure
 from sayso.core.end.answer import answer
 from sayso.core.end.dry_run import finish_dry_run
-from sayso.core.end.verdict import hand_back, stop, words_of
+from sayso.core.end.verdict import ask_user, plan_reply, stop
 from sayso.core.outcomes import FailureClass
 from sayso.core.plan.replan import recover
-from sayso.core.request import MAX_MEMORY
-from sayso.core.steps.model_steps import delegate, extract
+from sayso.core.request import MAX_MEMORY_CHARACTERS
+from sayso.core.steps.model_steps import MODEL_STEPS
 from sayso.core.steps.read_step import read
 from sayso.core.writes.preview import ProposedWrite
 from sayso.core.writes.send import write
 from sayso.core.writes.undo import reversals, undo
 from sayso.language.eval import evaluator as ev
 from sayso.language.eval.evaluator import CallFailure, ToolCall
-from sayso.language.syntax.tree import DELEGATE, EXTRACT
 from sayso.language.values import Value, dump, text_of
 from sayso.policy.context import diagnose
 
 
 def run_plan(ctx: DecisionContext) -> None:
-    assert ctx.run.plan
-    progress = ctx.advance("plan", ctx.run.plan.planned.text, partial(_result, ctx))
+    progress = ctx.advance("plan", ctx.run.planned.text, partial(_result, ctx))
     end = progress.end
     if end is None:
         return
     variables = _variables(progress)
     if isinstance(end, ev.CheckFailed | ev.CallFailed | ev.EvaluationFailed):
-        recover(ctx, _setback(end), variables)
-    elif progress.remembered and not ctx.run.plan.remembered and not _is_dry(ctx):
+        recover(ctx, _failure_of(end), variables)
+    elif progress.remembered and not ctx.run.current_plan.remembered and not ctx.is_dry_run:
         _remember(ctx, progress.remembered)
     elif isinstance(end, ev.Replan):
-        why = "" if end.why.origin.marked else text_of(end.why)
-        told = f"The plan asked for a new one, now that more is known: {why}"
-        recover(
-            ctx,
-            StepFailure(FailureClass.LOOK_ASKED, "The plan needed a look.", told=told),
-            variables,
-        )
+        reason = "" if end.why.origin.marked else text_of(end.why)
+        why = f"The plan asked for a new one, now that more is known: {reason}"
+        failure = StepFailure(FailureClass.LOOK_ASKED, "The plan needed a look.", told=why)
+        recover(ctx, failure, variables)
     elif isinstance(end, ev.Ask):
-        hand_back(ctx, end.text)
+        ask_user(ctx, end.text)
     elif isinstance(end, ev.Refuse):
-        stop(ctx, StepFailure(FailureClass.DECLINED, words_of(ctx.run, end.text), said=end.text))
+        text = plan_reply(ctx.run, end.text)
+        stop(ctx, StepFailure(FailureClass.DECLINED, text, plan_message=end.text))
     else:
         answer(ctx, end, variables)
-
-
-def _is_dry(ctx: DecisionContext) -> bool:
-    return ctx.run.start.request.mode == "dry_run"
 
 
 def _variables(progress: ev.PlanProgress) -> dict[str, Value]:
@@ -68,76 +60,69 @@ def _variables(progress: ev.PlanProgress) -> dict[str, Value]:
 
 def _remember(ctx: DecisionContext, values: Mapping[str, Value]) -> None:
     changes = {name: None if v.data is None else dump(v) for name, v in values.items()}
-    if len(json.dumps(ctx.run.memory | changes)) <= MAX_MEMORY:
+    if len(json.dumps(ctx.run.memory | changes)) <= MAX_MEMORY_CHARACTERS:
         return ctx.record(e.Remembered(values=changes))
-    message = f"Memory holds at most {MAX_MEMORY:,} characters. Forget something first."
-    return recover(ctx, StepFailure(FailureClass.EVALUATION_ERROR, message, told=message))
+    message = f"Memory holds at most {MAX_MEMORY_CHARACTERS:,} characters. Forget something first."
+    return recover(ctx, StepFailure.safe(FailureClass.EVALUATION_ERROR, message, None))
 
 
 def _result(ctx: DecisionContext, call: ToolCall) -> Result:
-    run, site = ctx.run, ctx.site(call)
-    dry = _is_dry(ctx)
-    if reader := {EXTRACT: extract, DELEGATE: delegate}.get(call.tool):
-        return reader(ctx, site, call)
+    """Hands one of the plan's calls to the code for its kind of step."""
+    site = ctx.site(call)
+    if call.tool in MODEL_STEPS:
+        return MODEL_STEPS[call.tool](ctx, site, call)
     if call.tool == UNDO:
-        if run.undo is None:
+        if ctx.run.undo is None:
             ctx.commands.append(FindUndo())
             return None
-        if not dry:
-            return undo(ctx, run.undo.writes)
-        writes = reversals(ctx, run.undo.writes)
-        return (
-            writes if isinstance(writes, CallFailure) else finish_dry_run(ctx, writes, is_all=True)
-        )
-    if not (ctx.rulebook.is_write(call.tool) or site.id in run.writes):
+        if ctx.is_dry_run:
+            return finish_dry_run(ctx, reversals(ctx, ctx.run.undo.writes), is_all=True)
+        return undo(ctx, ctx.run.undo.writes)
+    if not (ctx.rulebook.is_write(call.tool) or site.id in ctx.run.writes):
         return read(ctx, site, call)
     proposed = ProposedWrite(site, call)
-    if not dry:
-        return write(ctx, proposed, lambda: _ahead(ctx, call)[0])
-    later, is_all = _ahead(ctx, call)
-    return (
-        later
-        if isinstance(later, CallFailure)
-        else finish_dry_run(ctx, [proposed, *later], is_all=is_all)
-    )
+    if not ctx.is_dry_run:
+        return write(ctx, proposed, lambda: _later_writes(ctx, call)[0])
+    later, is_all = _later_writes(ctx, call)
+    writes = later if isinstance(later, CallFailure) else [proposed, *later]
+    return finish_dry_run(ctx, writes, is_all=is_all)
 
 
-def _ahead(
+def _later_writes(
     ctx: DecisionContext, current: ToolCall
 ) -> tuple[list[ProposedWrite] | CallFailure, bool]:
-    """The writes after the current one, and whether they are all that the plan will make."""
+    """Returns the writes after the current one, and whether the plan will make no others."""
 
-    def settled(call: ToolCall) -> Result:
+    def results(call: ToolCall) -> Result:
         return None if call.step == current.step else _result(ctx, call)
 
-    foresight = ev.foresee(ctx.run.memo.cursors["plan"], settled, ctx.rulebook.is_write)
-    if foresight.fault:
-        return _setback(foresight.fault).failure, True
+    lookahead = ev.foresee(ctx.run.memo.cursors["plan"], results, ctx.rulebook.is_write)
+    if lookahead.fault:
+        return _failure_of(lookahead.fault).as_result(), True
     later: list[ProposedWrite] = []
-    for call in foresight.writes[1:]:
+    for call in lookahead.writes[1:]:
         if call.tool == UNDO:
             return later, False
         later.append(ProposedWrite(ctx.site(call), call))
-    return later, foresight.complete
+    return later, lookahead.complete
 
 
-def _setback(end: ev.CheckFailed | ev.CallFailed | ev.EvaluationFailed) -> StepFailure:
+def _failure_of(end: ev.CheckFailed | ev.CallFailed | ev.EvaluationFailed) -> StepFailure:
     if isinstance(end, ev.CallFailed):
         return StepFailure.of(end.failure, end.call.step)
     if isinstance(end, ev.EvaluationFailed):
         diagnostic = diagnose(end.code, end.message, end.hint, line=end.line)
         message = f"The plan cannot go on at line {end.line}: {end.message}"
-        told = f"{message} {end.hint or ''}"
-        return StepFailure(FailureClass.EVALUATION_ERROR, message, None, (diagnostic,), told=told)
+        why = f"{message} {end.hint or ''}"
+        return StepFailure(FailureClass.EVALUATION_ERROR, message, None, (diagnostic,), told=why)
     assumed = text_of(end.message)
-    told = f"The check at line {end.line} is false" + (
-        "." if end.message.origin.marked else f": {assumed}"
-    )
+    detail = "." if end.message.origin.marked else f": {assumed}"
+    why = f"The check at line {end.line} is false{detail}"
     return StepFailure(
         FailureClass.CHECK_FALSE,
         f"I stopped, because this does not hold: {assumed.rstrip('.')}.",
-        diagnostics=(diagnose("precondition", told, end.error, line=end.line),),
+        diagnostics=(diagnose("precondition", why, end.error, line=end.line),),
         checks=(e.Checked(step=None, layer=e.PLAN_CHECK, name=assumed, status="FAIL"),),
-        told=f"{told} {end.error or ''}",
-        said=end.message,
+        told=f"{why} {end.error or ''}",
+        plan_message=end.message,
     )

@@ -1,4 +1,4 @@
-"""From a server's reply to a result: read it, validate it, and hold it to `expect`."""
+"""Turns a server's reply into events: parses it, validates it, marks it and checks `expect`."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -12,8 +12,7 @@ from sayso.language.values import Origin, TooLarge, Value, lift, lower
 from sayso.policy.marks.results import marks_of, personal_in_error, to_mask, with_marks
 from sayso.privacy.screening import Detect, Screen, nothing
 
-MAX_ERROR = 2000
-_NO_MARKS = ResultMarks()
+MAX_ERROR_CHARACTERS = 2000
 
 
 class _InvalidResult(Exception):
@@ -21,36 +20,34 @@ class _InvalidResult(Exception):
 
 
 def receive(
-    send: CallTool,
+    command: CallTool,
     reply: ToolReply,
     ms: float,
     detect: Detect = nothing,
     *,
     already_read: bool = False,
 ) -> list[e.Event]:
-    """With `already_read`, the reply's structured content is a result from a journal."""
-    screen, contract = Screen(detect, send.setting.rulebook.id_fields), send.tool.contract
-    args = send.scope.get("args", lift(None))
-    screen.sent(args, send.tool.personal_arguments)
+    """With `already_read`, the reply's structured content is a parsed result from a journal."""
+    id_fields, contract = command.setting.rulebook.id_fields, command.tool.contract
+    screen = Screen(detect, id_fields)
+    args = command.scope.get("args", lift(None))
+    screen.sent(args, command.tool.personal_arguments)
 
     def answered(
-        kind: ReplyKind,
-        result: Any = None,
-        error: str | None = None,
-        marks: ResultMarks = _NO_MARKS,
+        kind: ReplyKind, result: Any = None, error: str | None = None, **more: ResultMarks
     ) -> e.Answered:
-        error = error and screen(error)[:MAX_ERROR]
+        error = error and screen(error)[:MAX_ERROR_CHARACTERS]
         if error and kind == "error":
-            declare(personal_in_error(send.tool, error, args))
+            declare(personal_in_error(command.tool, error, args))
         return e.Answered(
-            step=send.called.step,
-            id=send.called.id,
+            step=command.called.step,
+            id=command.called.id,
             reply=kind,
             result=result,
             error=error,
             ms=ms,
             personal=screen.found,
-            marks=marks,
+            **more,
         )
 
     def declare(texts: Iterable[str]) -> None:
@@ -60,30 +57,29 @@ def receive(
     if reply.kind != "ok":
         return [answered(reply.kind, error=reply.text or "no reason was given")]
     try:
-        result = screen(arrived := reply.structured if already_read else _result(send, reply))
-        id_fields = send.setting.rulebook.id_fields
-        marks = marks_of(send.tool, result, reply.text, args, send.written, id_fields)
-        marks = marks.model_copy(update={"maybe_row": may_be_row(reply, send.tool, result)})
-        declare(to_mask(send.tool, result, marks, args, detect))
+        result = screen(arrived := reply.structured if already_read else _result(command, reply))
+        marks = marks_of(command.tool, result, reply.text, args, command.written, id_fields)
+        marks = marks.model_copy(update={"maybe_row": may_be_row(reply, command.tool, result)})
+        declare(to_mask(command.tool, result, marks, args, detect))
         if result == arrived and not (contract.personal or contract.expect):
-            return [answered("ok", result, marks=marks)]  # There is nothing left to look for in it.
-        value = send.tool.result_value(result, send.called.step)
+            return [answered("ok", result, marks=marks)]  # It needs no further checks.
+        value = command.tool.result_value(result, command.called.step)
     except (_InvalidResult, TooLarge) as problem:
         return [answered("invalid", error=str(problem))]
     screen.declare(value)
-    checks = _expectations(send, with_marks(value, marks)) if contract.expect else []
+    checks = _expectations(command, with_marks(value, marks)) if contract.expect else []
     if unmet := [check.name for check in checks if check.status == "FAIL"]:
-        # The result stays in the journal as evidence, but only a valid one is ever handed on.
+        # The result stays in the journal as evidence, but the plan never gets it.
         return [answered("invalid", result, f"expected that {' and '.join(unmet)}"), *checks]
-    shown = [] if send.called.by_contract and not send.tool.is_write else checks
+    shown = [] if command.called.by_contract and not command.tool.is_write else checks
     return [answered("ok", result, marks=marks), *shown]
 
 
-def _result(send: CallTool, reply: ToolReply) -> Any:
-    tool = send.tool
+def _result(command: CallTool, reply: ToolReply) -> Any:
+    tool = command.tool
     if tool.contract.parse:
-        text = lift(reply.text, Origin(untrusted=True))  # So that no error message quotes it.
-        parsed = send.setting.value(tool.contract.parse, {"text": text})
+        text = lift(reply.text, Origin(untrusted=True))  # The mark keeps it out of error messages.
+        parsed = command.setting.value(tool.contract.parse, {"text": text})
         if isinstance(parsed, CallFailure):
             raise _InvalidResult(f"its text could not be parsed: {parsed.message}")
         problem = mismatch(result := lower(parsed), tool.output)
@@ -95,15 +91,15 @@ def _result(send: CallTool, reply: ToolReply) -> Any:
     return result
 
 
-def _expectations(send: CallTool, result: Value) -> list[e.Checked]:
-    expect, step = send.tool.contract.expect, send.called.step
-    scope = {**send.scope, "result": result}
+def _expectations(command: CallTool, result: Value) -> list[e.Checked]:
+    expect, step = command.tool.contract.expect, command.called.step
+    scope = {**command.scope, "result": result}
     return [
         e.Checked(
             step=step,
             layer=e.EXPECT,
             name=message,
-            status="PASS" if send.setting.holds(source, scope, error=False) else "FAIL",
+            status="PASS" if command.setting.holds(source, scope, error=False) else "FAIL",
         )
         for message, source in expect.items()
     ]

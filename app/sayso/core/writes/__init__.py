@@ -1,1 +1,1 @@
-"""A write from its preview to its verdict, and its undo."""
+"""Writes: `send` takes one from its guard to its call, and `settle` from there to its verdict."""

@@ -1,89 +1,74 @@
-"""Looking, before a write is sent, for signs that it has been sent already.
+"""Before a write is sent, looks for evidence that it has been sent already.
 
-A journal that is restored from a backup has lost the sends made since. And a send that a person
-has declared lost may land after all.
+That can happen in two ways. A journal that is restored from a backup has lost the sends made
+since. And a send that a person has declared lost may land after all.
 """
 
 from typing import Literal
 
 from sayso.core.context import CallSite, DecisionContext
-from sayso.core.steps.read_step import look
-from sayso.core.writes.read_back import ReadBackResult, judge, proof_before, prove
+from sayso.core.steps.read_step import read_expression
+from sayso.core.writes.read_back import check_ensure, ensure_before_send, evaluate_ensure
 from sayso.language.values import Value, fields, lift, lower, record
 from sayso.policy.context import CallContext
 from sayso.policy.past_calls import scalars
 
-Sign = Literal["key", "ensure", "unreadable"]
-"""The read shows the write's own key; or only that its `ensure` holds; or it failed."""
+Evidence = Literal["key", "ensure", "unreadable"]
+"""A read shows the write's own key; or it shows only that `ensure` holds; or it failed."""
 
 
-def earlier_send(
-    ctx: DecisionContext, site: CallSite, case: CallContext
-) -> tuple[Sign | None, Value] | None:
-    """The sign, if there is one, and the write's `before`. None for not yet."""
-    run, contract = ctx.run, case.tool.contract
-    assert run.claim
+def find_earlier_send(
+    ctx: DecisionContext, site: CallSite, call: CallContext
+) -> tuple[Evidence | None, Value] | None:
+    """Returns the evidence, if any, and the write's `before`. Returns None while it is reading."""
+    run, contract = ctx.run, call.tool.contract
     denied = site.id in run.denied
-    if not (denied or run.claim.restarted):
+    if not (denied or (run.claim and run.claim.restarted)):
         return None, lift(None)
-    name = f"before@{run.claimed_at}"
-    source = contract.before
-    before = look(ctx, site.within(name, "before"), source, case.scope) if source else lift(None)
-    if before is None:
+    before_site = site.within(f"before@{run.claimed_at}", "before")
+    before = read_expression(ctx, before_site, contract.before, call.scope)
+    if not isinstance(before, Value):  # If the read failed, the preview reports it.
+        return None if before is None else (None, lift(None))
+    scope = call.scope | {"before": before}
+    if (check := ensure_before_send(ctx, site, call.tool, scope)) is None:
         return None
-    if not isinstance(before, Value):
-        return None, lift(None)  # The preview reports the failure.
-    scope = case.scope | {"before": before}
-    proof = proof_before(ctx, site, case.tool, scope)
-    if proof is None:
-        return None
-    if proof.unreadable and not (denied or contract.idempotent):
+    is_risky = not (denied or contract.idempotent)
+    if check.unreadable and is_risky:
         return "unreadable", before
-    keyed = _holds_by_key(ctx, site, case, scope, proof)
-    if keyed is None:
+    by_key = _holds_by_key(ctx, site, call, scope, check.after) if check.holds else False
+    if by_key is None:
         return None
-    if keyed or (not denied and _shows_key(ctx, site, case, before, proof.after)):
+    results = [lower(each) for each in (before, check.after) if each is not None]
+    # A read that was given the key may only be repeating it.
+    if by_key or (not denied and _has_key(call, results) and not _reads_by_key(ctx, site, call)):
         return "key", before
-    return "ensure" if proof.holds and not (denied or contract.idempotent) else None, before
+    return "ensure" if check.holds and is_risky else None, before
 
 
 def _holds_by_key(
     ctx: DecisionContext,
     site: CallSite,
-    case: CallContext,
+    call: CallContext,
     scope: dict[str, Value],
-    proof: ReadBackResult,
+    after: Value | None,
 ) -> bool | None:
-    """Whether `ensure` holds for this write's key, and would not for another."""
-    if not proof.holds:
-        return False
-    assert case.key and proof.after is not None
-    other = lift(case.key[::-1])
-    args = {name: other if v.data == case.key else v for name, v in fields(scope["args"]).items()}
+    """`ensure` holds for this write's key. Says whether it would be false for another key."""
+    assert after is not None
+    other = lift(call.key[::-1])
+    args = {name: other if v.data == call.key else v for name, v in fields(scope["args"]).items()}
     scope = scope | {"args": record(args), "call": record({"key": other})}
-    if not _reads_by_key(ctx, site, case):
-        return judge(ctx, case.tool, scope, proof.after).holds is False
-    again = prove(ctx, site.within(f"other@{ctx.run.claimed_at}", "before"), case.tool, scope)
-    return None if again is None else not (again.holds or again.unreachable)
+    if not _reads_by_key(ctx, site, call):
+        return evaluate_ensure(ctx, call.tool, scope, after).holds is False
+    other_site = site.within(f"other@{ctx.run.claimed_at}", "before")
+    check = check_ensure(ctx, other_site, call.tool, scope)
+    return None if check is None else not (check.holds or check.unreachable)
 
 
-def _shows_key(
-    ctx: DecisionContext, site: CallSite, case: CallContext, *reads: Value | None
-) -> bool:
-    """A read that was given the key may only be repeating it."""
-    data = [lower(each) for each in reads if each is not None]
-    return _has_key(case, data) and not _reads_by_key(ctx, site, case)
+def _reads_by_key(ctx: DecisionContext, site: CallSite, call: CallContext) -> bool:
+    calls = (each.called for each in ctx.run.tool_calls_by_id.values())
+    reads = (each for each in calls if each.id.startswith(f"{site.id}/"))
+    return any(each.purpose == "before" and _has_key(call, each.args) for each in reads)
 
 
-def _reads_by_key(ctx: DecisionContext, site: CallSite, case: CallContext) -> bool:
-    reads = (
-        each for name, each in ctx.run.tool_calls_by_id.items() if name.startswith(f"{site.id}/")
-    )
-    return any(
-        each.called.purpose == "before" and _has_key(case, each.called.args) for each in reads
-    )
-
-
-def _has_key(case: CallContext, data: object) -> bool:
-    assert case.key
-    return any(isinstance(each, str) and case.key in each for each in scalars(data, keys=True))
+def _has_key(call: CallContext, data: object) -> bool:
+    return any(isinstance(each, str) and call.key in each for each in scalars(data, keys=True))

@@ -1,4 +1,4 @@
-"""What other runs need to know of this run's writes."""
+"""Derives the entries of the write index, which tells other runs about this run's writes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,8 +9,10 @@ from sayso.core.state import RunState
 
 State = Literal["open", "stands", "void", "undone"]
 
-LATEST_LANDING = 60
-"""Seconds for which a write that was left in doubt still contests its lock. It stays a twin."""
+LATEST_LANDING_SECONDS = 60
+"""We assume that a write in doubt lands this soon or never, so it then stops contesting its lock.
+It still counts as a duplicate of an equal write.
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,24 +25,24 @@ class WriteIndexEntry:
 
 
 def index_entries(run: RunState, event: e.Event) -> Iterator[WriteIndexEntry]:
-    """The marks that an event makes. `run` is the state just before it."""
+    """Yields the entries that an event adds or changes. `run` is the state just before it."""
     if isinstance(event, e.Intended) and event.presumed_call is not None:
         yield WriteIndexEntry(event.key, event.fingerprint, event.lock, "open")
     if run.open_write is None:
         return
     intent = run.open_write.intent
 
-    def mark(state: State, until: float | None = None) -> WriteIndexEntry:
+    def entry(state: State, until: float | None = None) -> WriteIndexEntry:
         return WriteIndexEntry(intent.key, intent.fingerprint, intent.lock, state, until)
 
     match event:
         case e.Called(id=intent.id):
-            yield mark("open")
+            yield entry("open")
         case e.Withdrawn() | e.Settled(verdict="FAIL"):
-            yield mark("void")
+            yield entry("void")
         case e.Settled():
-            yield mark("stands")
+            yield entry("stands")
             if intent.undoes:
                 yield WriteIndexEntry(intent.undoes, "", None, "undone")
         case e.Completed():
-            yield mark("open", until=run.tool_calls_by_id[intent.id].at + LATEST_LANDING)
+            yield entry("open", until=run.tool_calls_by_id[intent.id].at + LATEST_LANDING_SECONDS)

@@ -1,6 +1,6 @@
-"""A write that equals an earlier one: of an earlier plan, or of an earlier run that failed."""
+"""Handles a write that duplicates one made by an earlier plan, or by an earlier failed run."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,17 +8,17 @@ from sayso.contracts.messages import digest
 from sayso.contracts.tool import Tool
 from sayso.core import events as e
 from sayso.core.context import CallSite, DecisionContext
-from sayso.core.selectors import result_of
+from sayso.core.selectors import dumped_result
 from sayso.core.state import RunState, WriteState
-from sayso.core.writes.read_back import ReadBackResult, prove, uses
+from sayso.core.writes.read_back import ReadBackResult, check_ensure, ensure_uses, stored_scope
 from sayso.language.eval.evaluator import ToolCall
-from sayso.language.values import Value, dump, fields, load, lower, record
+from sayso.language.values import Value, load, lower, record
 from sayso.policy.approval_rules import REPEATS_AN_EARLIER_PLAN, REPEATS_AN_EARLIER_RUN, Need
 from sayso.policy.past_calls import scalars
 
 
 def fingerprint(ctx: DecisionContext, call: ToolCall) -> str:
-    """The same for equal writes of one user."""
+    """Equal writes of one user have the same fingerprint."""
     args = ctx.rulebook.tools[call.tool].defaults | dict(call.args)
     return digest(ctx.run.start.user.id, call.tool, _whole_numbers(lower(record(args))))
 
@@ -33,100 +33,81 @@ def _whole_numbers(data: Any) -> Any:
 
 
 def of_earlier_plans(ctx: DecisionContext, call: ToolCall) -> list[WriteState]:
-    """The equal writes that earlier plans made and this plan has not reused, oldest first."""
+    """Lists the equal writes that earlier plans made and this plan has not reused, oldest first."""
     run = ctx.run
-    assert run.plan
     if run.version == 1:
         return []
-    wanted, reused = fingerprint(ctx, call), set(run.plan.reused.values())
-    return [
-        done
-        for done in _effective(run)
-        if done.intent.fingerprint == wanted
-        and done.version < run.version
-        and done.intent.id not in reused
-    ]
+    target, reused = fingerprint(ctx, call), set(run.current_plan.reused.values())
+    earlier = (each for each in run.writes.values() if each.applied and each.version < run.version)
+    return [w for w in earlier if w.intent.fingerprint == target and w.intent.id not in reused]
 
 
 def reusable(
     ctx: DecisionContext, site: CallSite, call: ToolCall, upcoming: Callable[[], Sequence[ToolCall]]
 ) -> WriteState | bool | None:
-    """An earlier plan's write that serves for this one. False if there is none; None for not yet.
+    """Finds an earlier plan's write whose effect remains, so that this one need not be sent.
 
-    `upcoming` gives the plan's writes after this one.
+    Returns False if there is none, and None while reading. `upcoming` gives the later writes.
     """
     equal = of_earlier_plans(ctx, call)
-    # The oldest serves if the plan repeats a series. Of the others, the newest is the likeliest.
-    for done in [*equal[:1], *equal[1:][-1:]]:
-        proof = stands(ctx, site, past_write(ctx.run, done, ctx.rulebook.tools))
-        if proof is None:
+    # The oldest fits if the plan repeats a series of writes. Otherwise the newest is likeliest to.
+    for made in [*equal[:1], *equal[1:][-1:]]:
+        check = _check_again(ctx, site, past_write(ctx.run, made, ctx.rulebook.tools))
+        if check is None:
             return None
-        writes = list(_effective(ctx.run))
-        later = writes[[each.intent.id for each in writes].index(done.intent.id) + 1 :]
-        if proof.holds and not any(_reverses(each, done) for each in later):
-            return done
-        if proof.after is None:
-            if not any(_touches(ctx, each, done) for each in later):
-                return done
-        elif _changed_only_by_repeats(ctx, proof.after, later, upcoming):
-            return done
+        writes = [each for each in ctx.run.writes.values() if each.applied]
+        later = writes[[each.intent.id for each in writes].index(made.intent.id) + 1 :]
+        if check.holds and not any(_reverses(each, made) for each in later):
+            return made
+        if check.after is None:
+            if not any(_touches(ctx, each, made) for each in later):
+                return made
+        elif _changed_only_by_repeats(ctx, check.after, later, upcoming):
+            return made
     return False
 
 
-def needs(ctx: DecisionContext, site: CallSite, call: ToolCall) -> list[Need] | None:
-    """The requester's approval, if this write may double an earlier one. None for not yet."""
+def approval_needs(ctx: DecisionContext, site: CallSite, call: ToolCall) -> list[Need] | None:
+    """A write that may double an earlier one needs approval. Returns None while reading."""
     run = ctx.run
     found = [REPEATS_AN_EARLIER_PLAN] if of_earlier_plans(ctx, call) else []
     earlier = run.of_failed_runs.get(fingerprint(ctx, call), {}) if run.of_failed_runs else {}
     for write in reversed(earlier.values()):
-        proof = stands(ctx, site, write)
-        if proof is None:
+        check = _check_again(ctx, site, write)
+        if check is None:
             return None
-        if proof.holds is not False:
+        if check.holds is not False:
             return [*found, REPEATS_AN_EARLIER_RUN]
     return found
 
 
-def stands(ctx: DecisionContext, site: CallSite, write: e.PastWrite) -> ReadBackResult | None:
-    """Reads a settled write back again. Its `holds` is None where that cannot tell."""
+def _check_again(ctx: DecisionContext, site: CallSite, write: e.PastWrite) -> ReadBackResult | None:
+    """Reads a settled write back again, to see whether its effect remains."""
     tool = ctx.rulebook.tools.get(write.intent.tool)
     if not (tool and tool.contract.ensure and write.verified):
         return ReadBackResult(None)
-    scope = fields(load(write.intent.scope))
-    if write.result is not None:
-        scope["result"] = load(write.result)
-    proof = prove(ctx, site.within(f"stands:{write.intent.key}", "before"), tool, scope)
-    if proof and proof.holds is False and uses(ctx, tool, "before"):
+    scope = stored_scope(write.intent, write.result)
+    check = check_ensure(ctx, site.within(f"stands:{write.intent.key}", "before"), tool, scope)
+    if check and check.holds is False and ensure_uses(ctx, tool, "before"):
         # Any later change makes such an `ensure` false: a second deposit as well as a withdrawal.
-        reverted = tool.contract.after == tool.contract.before and proof.after == scope["before"]
-        return proof if reverted else replace(proof, holds=None)
-    return proof
+        reverted = tool.contract.after == tool.contract.before and check.after == scope["before"]
+        return check if reverted else replace(check, holds=None)
+    return check
 
 
 def past_write(run: RunState, write: WriteState, tools: Mapping[str, Tool]) -> e.PastWrite:
-    tool = tools.get(write.intent.tool)
-    result = result_of(run, write, tool) if tool else None
-    return e.PastWrite(
-        intent=write.intent,
-        result=None if result is None else dump(result),
-        verified=write.settled is not None and write.settled.verdict == "PASS",
-    )
-
-
-def _effective(run: RunState) -> Iterator[WriteState]:
-    return (done for done in run.writes.values() if done.settled and done.settled.verdict != "FAIL")
+    result = dumped_result(run, write, tools)
+    return e.PastWrite(intent=write.intent, result=result, verified=write.verdict == "PASS")
 
 
 def _reverses(later: WriteState, write: WriteState) -> bool:
-    """Whether it is the call that the contract's `undo` would have made."""
-    undo = write.settled and write.settled.undo
-    if not undo:
-        return False
-    return (later.intent.tool, later.intent.args) == (undo.tool, lower(load(undo.args)))
+    """Says whether `later` is the call that the contract's `undo` would have made."""
+    undo, intent = write.settled and write.settled.undo, later.intent
+    return bool(undo and (intent.tool, intent.args) == (undo.tool, lower(load(undo.args))))
 
 
 def _touches(ctx: DecisionContext, later: WriteState, write: WriteState) -> bool:
-    """Whether it may have changed the same thing: by its lock, else its ids, else its agent."""
+    """Says whether both may change the same thing, judging by locks, else ids, else agents."""
     one, other = later.intent, write.intent
     if one.lock and other.lock:
         return one.lock == other.lock
@@ -147,10 +128,10 @@ def _changed_only_by_repeats(
     later: Sequence[WriteState],
     upcoming: Callable[[], Sequence[ToolCall]],
 ) -> bool:
-    """Whether the plan repeats the later writes next, and things are as those left them."""
-    for done, call in zip(later, upcoming() if later else (), strict=False):
-        if done.intent.fingerprint != fingerprint(ctx, call):
+    """Says whether the plan repeats the `later` writes next, and the state is as they left it."""
+    for made, call in zip(later, upcoming() if later else (), strict=False):
+        if made.intent.fingerprint != fingerprint(ctx, call):
             return False
-        if done.reading and done.reading.after is not None and load(done.reading.after) == now:
+        if made.reading and made.reading.after is not None and load(made.reading.after) == now:
             return True
     return False

@@ -1,236 +1,205 @@
-"""A write up to the moment that it is sent: guard, claim, `before`, approval, journal, call."""
+"""Sends a write. Its stages are: guard, lock, `before`, approval, journal, call.
+
+Once the write is journaled it is the run's `open_write`, and `settle.py` takes over.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 from sayso.contracts.messages import digest
 from sayso.core import events as e
-from sayso.core.approvals import ask_approval, unmet_needs
+from sayso.core.approvals import ask_approval, missing_approvals
 from sayso.core.commands import AcquireLock
 from sayso.core.context import DecisionContext, Result, StepFailure
 from sayso.core.outcomes import RECOVERY, FailureClass
 from sayso.core.personal.fragments import fragments_in
-from sayso.core.selectors import result_of
+from sayso.core.selectors import result_or_unknown
 from sayso.core.state import WriteState
-from sayso.core.steps.read_step import out_of_calls, requirements_met
-from sayso.core.writes import repeats
-from sayso.core.writes.earlier_sends import earlier_send
-from sayso.core.writes.preview import ProposedWrite, WritePreview, described, foreseeable, preview
-from sayso.core.writes.read_back import ReadBackResult, proof_before, prove
+from sayso.core.steps.read_step import out_of_calls, passed_requirements
+from sayso.core.writes import preview, read_back, repeats
+from sayso.core.writes.earlier_sends import find_earlier_send
+from sayso.core.writes.preview import ProposedWrite, WritePreview
 from sayso.language.eval.evaluator import CallFailure, ToolCall
-from sayso.language.values import Value, dump, fields, load, lower, record, unknown
-from sayso.policy.approval_rules import MAYBE_SENT, TWIN
+from sayso.language.values import Value, dump, lower, record
+from sayso.policy.approval_rules import DUPLICATE_UNSETTLED, MAYBE_SENT
 from sayso.policy.context import CallContext
-from sayso.policy.guard import guard
+from sayso.policy.guard import check_call
 
-Ahead = Callable[[], Sequence[ProposedWrite] | CallFailure]
-"""The writes that will follow this one, or why the plan is doomed."""
+LaterWrites = Callable[[], Sequence[ProposedWrite] | CallFailure]
+"""Returns the writes that will follow this one, or the failure that the plan is sure to meet."""
+
+_RETRY_SECONDS = RECOVERY[FailureClass.TRANSIT].retry_after
 
 
-def write(ctx: DecisionContext, proposed: ProposedWrite, ahead: Ahead) -> Result:
+def write(ctx: DecisionContext, proposed: ProposedWrite, later_writes: LaterWrites) -> Result:
+    """Returns the write's result if it is settled. Otherwise moves it on to its next stage."""
     run, site = ctx.run, proposed.site
-    assert run.plan
-    if done := run.writes.get(run.plan.reused.get(site.id, site.id)):
-        return _outcome(ctx, done)
+
+    def later_calls() -> list[ToolCall]:
+        later = later_writes()
+        return [] if isinstance(later, CallFailure) else [each.call for each in later]
+
+    if settled := run.write_for(site.id):
+        return _settled_result(ctx, settled)
     if not proposed.undoes:
-        earlier = repeats.reusable(ctx, site, proposed.call, partial(_upcoming, ahead))
+        earlier = repeats.reusable(ctx, site, proposed.call, later_calls)
         if isinstance(earlier, WriteState):
             ctx.record(e.Reused(step=site.step, id=site.id, write=earlier.intent.id))
         if earlier is not False:
             return None
-    key = (site.id, run.claimed_at)  # Nothing that the guard reads changes in a claim.
+    key = (site.id, run.claimed_at)  # Nothing that the guard reads changes under one lock.
     if key not in run.memo.guarded:
-        case = ctx.case(site, proposed.call)
-        run.memo.guarded[key] = case, guard(case)
-    case, objections = run.memo.guarded[key]
+        call_ctx = ctx.call_context(site, proposed.call)
+        run.memo.guarded[key] = call_ctx, check_call(call_ctx)
+    call_ctx, objections = run.memo.guarded[key]
     if objections:
-        return StepFailure.refusal(objections).failure
-    return _hindrance(ctx, proposed, case) or _approach(ctx, proposed, case, ahead)
+        return StepFailure.refusal(objections).as_result()
+    sender = _Sender(ctx, proposed, call_ctx)
+    return sender.reason_not_to_send() or sender.advance(later_writes)
 
 
-def _upcoming(ahead: Ahead) -> list[ToolCall]:
-    later = ahead()
-    return [] if isinstance(later, CallFailure) else [each.call for each in later]
+def _settled_result(ctx: DecisionContext, write: WriteState) -> Value | CallFailure:
+    intent = write.intent
+    if write.verdict != "FAIL":
+        return result_or_unknown(ctx.run, write, ctx.rulebook.tools[intent.tool])
+    was_ok = ctx.run.tool_calls_by_id[intent.id].ok
+    failure_class = FailureClass.FALSE_ACKNOWLEDGEMENT if was_ok else FailureClass.WRITE_FAILED
+    message = "A change did not take effect."
+    why = f"{intent.tool} answered with an error, and the read-back shows no change."
+    return StepFailure(failure_class, message, intent.step, told=why).as_result()
 
 
-def not_made_yet(ctx: DecisionContext, writes: Sequence[ProposedWrite]) -> list[ProposedWrite]:
-    """Those that no earlier plan has made. Each of its writes serves once."""
-    taken, left = set[str](), []
-    for proposed in writes:
-        equal = [] if proposed.undoes else repeats.of_earlier_plans(ctx, proposed.call)
-        if free := [done.intent.id for done in equal if done.intent.id not in taken]:
-            taken.add(free[0])
+class _Sender:
+    """Takes one write that has passed the guard towards being sent."""
+
+    def __init__(
+        self, ctx: DecisionContext, proposed: ProposedWrite, call_ctx: CallContext
+    ) -> None:
+        self.ctx, self.proposed, self.call_ctx = ctx, proposed, call_ctx
+        self.run, self.site, self.tool = ctx.run, proposed.site, call_ctx.tool
+        self.attempt = ctx.run.tool_calls_by_id.get(self.site.id)
+
+    def reason_not_to_send(self) -> CallFailure | None:
+        attempt, step, name = self.attempt, self.site.step, self.tool.name
+        if attempt is None and not self.proposed.undoes and self.ctx.calls_left < 1:
+            return out_of_calls(self.ctx, step)
+        if attempt and not attempt.is_write:
+            message = f"{name} was called as a read, and has since been declared a write."
+            return StepFailure(FailureClass.GUARD_REFUSED, message, step).as_result()
+        if attempt and attempt.reply == "unsent" and attempt.failures > len(_RETRY_SECONDS):
+            message = f"{name} could not be reached, so nothing was sent to it."
+            return StepFailure.safe(FailureClass.TRANSIT, message, step).as_result()
+        return None
+
+    def advance(self, later_writes: LaterWrites) -> CallFailure | None:
+        """Runs the first stage that is not done yet."""
+        ctx, run, claim = self.ctx, self.run, self.run.claim
+        if claim is None or claim.id != self.site.id:
+            self._acquire_lock()
+            return None
+        if self.proposed.undoes:
+            may_undo = self._check_undo(self.proposed.undoes, claim)
+            if not isinstance(may_undo, read_back.ReadBackResult):
+                return may_undo
+        if (earlier := find_earlier_send(ctx, self.site, self.call_ctx)) is None:
+            return None
+        evidence, before = earlier
+        if evidence in ("key", "ensure") and claim.held:
+            self._presume_sent(before, by_key=evidence == "key")
+            return None
+        this = preview.read_and_preview(ctx, self.proposed, self.call_ctx)
+        if not isinstance(this, WritePreview):
+            return this
+        risks = [DUPLICATE_UNSETTLED] if claim.twin == "open" else []
+        risks += [MAYBE_SENT] if evidence == "unreadable" else []
+        this = replace(this, needs=(*this.needs, *risks))
+        unapproved = missing_approvals(run, this)
+        is_first = not any(each.version == run.version for each in run.writes.values())
+        later = self._preview_later(later_writes()) if unapproved or is_first else []
+        if not isinstance(later, list):
+            return later
+        if unapproved:
+            ask_approval(ctx, [this, *later])
+        elif claim.held:
+            self._send(this)
         else:
-            left.append(proposed)
-    return left
-
-
-def _outcome(ctx: DecisionContext, done: WriteState) -> Value | CallFailure:
-    assert done.settled
-    intent = done.intent
-    if done.settled.verdict != "FAIL":
-        result = result_of(ctx.run, done, ctx.rulebook.tools[intent.tool])
-        return unknown() if result is None else result
-    lied = ctx.run.tool_calls_by_id[intent.id].ok
-    failure_class = FailureClass.FALSE_ACKNOWLEDGEMENT if lied else FailureClass.WRITE_FAILED
-    told = f"{intent.tool} answered with an error, and the read-back shows no change."
-    return StepFailure(
-        failure_class, "A change did not take effect.", intent.step, told=told
-    ).failure
-
-
-def _hindrance(
-    ctx: DecisionContext, proposed: ProposedWrite, case: CallContext
-) -> CallFailure | None:
-    """What the run's own past has against sending it."""
-    tried = ctx.run.tool_calls_by_id.get(proposed.site.id)
-    if tried is None and not proposed.undoes and ctx.calls_left < 1:
-        return out_of_calls(ctx, case.step)
-    if tried and not tried.is_write:
-        message = f"{case.tool.name} was called as a read, and has since been declared a write."
-        return StepFailure(FailureClass.GUARD_REFUSED, message, case.step).failure
-    unsent = tried and tried.answer and tried.answer.reply == "unsent"
-    if tried and unsent and tried.failures > len(RECOVERY[FailureClass.TRANSIT].retry_after):
-        message = f"{case.tool.name} could not be reached, so nothing was sent to it."
-        return StepFailure(FailureClass.TRANSIT, message, case.step, told=message).failure
-    return None
-
-
-def _approach(
-    ctx: DecisionContext, proposed: ProposedWrite, case: CallContext, ahead: Ahead
-) -> CallFailure | None:
-    run = ctx.run
-    if run.claim is None or run.claim.id != proposed.site.id:
-        _claim(ctx, proposed, case)
+            self._acquire_lock(despite_duplicate=True)
         return None
-    if proposed.undoes and not isinstance(
-        still := _still_stands(ctx, proposed, case), ReadBackResult
-    ):
-        return still
-    looked = earlier_send(ctx, proposed.site, case)
-    if looked is None:
-        return None
-    sign, before = looked
-    if sign in ("key", "ensure") and run.claim.held:
-        _presume_sent(ctx, described(ctx, proposed, case, before), by_key=sign == "key")
-        return None
-    this = preview(ctx, proposed, case)
-    if not isinstance(this, WritePreview):
-        return this
-    cautions = [TWIN] * (run.claim.twin == "open") + [MAYBE_SENT] * (sign == "unreadable")
-    this = replace(this, needs=(*this.needs, *cautions))
-    unapproved = unmet_needs(run, this)
-    is_first = not any(done.version == run.version for done in run.writes.values())
-    later = _look_ahead(ctx, proposed, case, ahead) if unapproved or is_first else []
-    if not isinstance(later, list):
-        return later
-    if unapproved:
-        ask_approval(ctx, [this, *later])
-    elif run.claim.held:
-        _send(ctx, this)
-    else:
-        _claim(ctx, proposed, case, despite_duplicate=True)
-    return None
 
+    def _acquire_lock(self, *, despite_duplicate: bool = False) -> None:
+        attempt, site = self.attempt, self.site
+        if attempt and attempt.reply == "unsent":
+            retry_at = attempt.at + _RETRY_SECONDS[attempt.failures - 1]
+            if not self.ctx.reached(retry_at):
+                return
+        command = AcquireLock(site.step, site.id, self.call_ctx.key, self._fingerprint, self._lock)
+        self.ctx.commands.append(replace(command, despite_duplicate=despite_duplicate))
 
-def _claim(
-    ctx: DecisionContext,
-    proposed: ProposedWrite,
-    case: CallContext,
-    *,
-    despite_duplicate: bool = False,
-) -> None:
-    site, tried = proposed.site, ctx.run.tool_calls_by_id.get(proposed.site.id)
-    if tried and tried.answer and tried.answer.reply == "unsent":
-        pause = RECOVERY[FailureClass.TRANSIT].retry_after[tried.failures - 1]
-        if not ctx.reached(tried.at + pause):
-            return
-    assert case.key
-    fingerprint, lock = _fingerprint(ctx, proposed), _lock(case)
-    ctx.commands.append(
-        AcquireLock(
-            site.step, site.id, case.key, fingerprint, lock, despite_duplicate=despite_duplicate
-        )
-    )
+    @property
+    def _fingerprint(self) -> str:
+        """Equal writes of one user share a fingerprint, and so do all undos of one write."""
+        if undoes := self.proposed.undoes:
+            return digest("undo", undoes.write.key)
+        return repeats.fingerprint(self.ctx, self.proposed.call)
 
+    @property
+    def _lock(self) -> str | None:
+        lock = self.call_ctx.lock
+        return digest(lower(lock)) if isinstance(lock, Value) else None
 
-def _fingerprint(ctx: DecisionContext, proposed: ProposedWrite) -> str:
-    """The same for equal writes of one user, and for all undos of one write."""
-    if proposed.undoes:
-        return digest("undo", proposed.undoes.write.key)
-    return repeats.fingerprint(ctx, proposed.call)
-
-
-def _lock(case: CallContext) -> str | None:
-    return digest(lower(case.lock)) if isinstance(case.lock, Value) else None
-
-
-def _still_stands(
-    ctx: DecisionContext, proposed: ProposedWrite, case: CallContext
-) -> ReadBackResult | CallFailure | None:
-    """An undo happens at most once, and only while the write's `ensure` still holds."""
-    assert proposed.undoes and ctx.run.claim
-    original = proposed.undoes.write
-    tool = ctx.rulebook.tools.get(original.tool)
-    why = "it has been undone already, or another run is undoing it"
-    if not ctx.run.claim.twin:
+    def _check_undo(
+        self, original: e.StandingWrite, claim: e.Claimed
+    ) -> read_back.ReadBackResult | CallFailure | None:
+        """A write is undone at most once, and only while its `ensure` still holds."""
+        tool = self.ctx.rulebook.tools.get(original.write.tool)
         why = "things have changed since, or cannot be read"
-        if tool and tool.contract.ensure:
-            scope = fields(load(original.scope))
-            if proposed.undoes.result is not None:
-                scope["result"] = load(proposed.undoes.result)
-            site = proposed.site.within(f"stands@{ctx.run.claimed_at}", "before")
-            proof = prove(ctx, site, tool, scope)
-            if proof is None or proof.holds:
-                return proof
-    refusal = case.error("precondition", f'"{original.summary}" was not undone: {why}.')
-    return StepFailure(FailureClass.UNDO_REFUSED, refusal.message, case.step, (refusal,)).failure
+        if claim.twin:
+            why = "it has been undone already, or another run is undoing it"
+        elif tool and tool.contract.ensure:
+            site = self.site.within(f"stands@{self.run.claimed_at}", "before")
+            scope = read_back.stored_scope(original.write, original.result)
+            check = read_back.check_ensure(self.ctx, site, tool, scope)
+            if check is None or check.holds:
+                return check
+        message = f'"{original.write.summary}" was not undone: {why}.'
+        error = self.call_ctx.error("precondition", message)
+        return StepFailure(FailureClass.UNDO_REFUSED, message, self.site.step, (error,)).as_result()
 
+    def _preview_later(
+        self, later: Sequence[ProposedWrite] | CallFailure
+    ) -> list[WritePreview] | CallFailure | None:
+        """Checks the later writes now, so that a plan that must fail stops before this write."""
+        if isinstance(later, CallFailure):
+            return later
+        later = preview.not_made_yet(self.ctx, later)
+        if not self.proposed.undoes and len(later) + (self.attempt is None) > self.ctx.calls_left:
+            return out_of_calls(self.ctx, self.site.step)
+        return preview.preview_later(self.ctx, self.call_ctx, later)
 
-def _look_ahead(
-    ctx: DecisionContext, proposed: ProposedWrite, case: CallContext, ahead: Ahead
-) -> list[WritePreview] | CallFailure | None:
-    later = ahead()
-    if isinstance(later, CallFailure):
-        return later
-    later = not_made_yet(ctx, later)
-    needed = len(later) + (proposed.site.id not in ctx.run.tool_calls_by_id)
-    if not proposed.undoes and needed > ctx.calls_left:
-        return out_of_calls(ctx, case.step)
-    return foreseeable(ctx, case, later)
+    def _send(self, this: WritePreview) -> None:
+        if check := read_back.ensure_before_send(self.ctx, self.site, self.tool, this.scope):
+            intent = self._intent(this, None if check.unreachable else bool(check.holds))
+            self.ctx.record(*passed_requirements(self.site, self.call_ctx), intent)
+            self.ctx.call_tool(self.site, self.call_ctx, this.scope)
 
+    def _presume_sent(self, before: Value, *, by_key: bool) -> None:
+        """Journals the write as if its answer had been lost. Only its key can then verify it."""
+        this = preview.preview_of(self.ctx, self.proposed, self.call_ctx, before)
+        intent = self._intent(this, held_already=not by_key)
+        self.ctx.record(intent.model_copy(update={"presumed_call": self.call_ctx.server_args}))
 
-def _send(ctx: DecisionContext, this: WritePreview) -> None:
-    case, site = this.case, this.proposed.site
-    scope = case.scope | {"before": this.before}
-    if already := proof_before(ctx, site, case.tool, scope):
-        intent = _intent(ctx, this, None if already.unreachable else bool(already.holds))
-        ctx.record(*requirements_met(site, case), intent)
-        ctx.send(site, case, scope)
-
-
-def _presume_sent(ctx: DecisionContext, this: WritePreview, *, by_key: bool) -> None:
-    """Has it settled like a write whose answer was lost, which its key alone can prove."""
-    intent = _intent(ctx, this, held_already=not by_key)
-    args = this.case.tool.for_server(this.case.full_args)
-    ctx.record(intent.model_copy(update={"presumed_call": args}))
-
-
-def _intent(ctx: DecisionContext, this: WritePreview, held_already: bool | None) -> e.Intended:
-    case, site, undoes = this.case, this.proposed.site, this.proposed.undoes
-    assert case.key
-    return e.Intended(
-        step=site.step,
-        id=site.id,
-        key=case.key,
-        tool=case.tool.name,
-        args=this.args,
-        summary=this.summary,
-        scope=dump(record(case.scope | {"before": this.before})),
-        held_already=held_already,
-        fingerprint=_fingerprint(ctx, this.proposed),
-        lock=_lock(case),
-        undoes=undoes.write.key if undoes else None,
-        pieces=fragments_in(ctx.run.vault, this.said),
-    )
+    def _intent(self, this: WritePreview, held_already: bool | None) -> e.Intended:
+        return e.Intended(
+            step=self.site.step,
+            id=self.site.id,
+            key=self.call_ctx.key,
+            tool=self.tool.name,
+            args=this.args,
+            summary=this.summary,
+            scope=dump(record(this.scope)),
+            held_already=held_already,
+            fingerprint=self._fingerprint,
+            lock=self._lock,
+            undoes=self.proposed.undoes.write.key if self.proposed.undoes else None,
+            pieces=fragments_in(self.run.vault, this.marked_summary),
+        )

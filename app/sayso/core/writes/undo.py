@@ -1,4 +1,4 @@
-"""Undoing writes, newest first. Each undo is a guarded and verified write like any other."""
+"""Undoes writes, newest first. Each undo is guarded, sent and settled like any other write."""
 
 from collections.abc import Sequence
 
@@ -6,34 +6,24 @@ from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
 from sayso.core.context import CallSite, DecisionContext, Result, StepFailure
 from sayso.core.outcomes import FailureClass
-from sayso.core.selectors import result_of
+from sayso.core.selectors import dumped_result
 from sayso.core.state import RunState
 from sayso.core.writes.preview import ProposedWrite
 from sayso.core.writes.send import write
 from sayso.language.eval.evaluator import CallFailure, ToolCall
-from sayso.language.values import Value, dump, fields, lift, load
+from sayso.language.values import Value, fields, lift, load
 
 UNDO_STEP = "undo:"
 
 
 def standing_writes(run: RunState, rulebook: Rulebook) -> list[e.StandingWrite]:
-    """The run's writes that changed something, or may have, leaving out its undos."""
+    """Returns the run's writes that changed something, or may have. Its undos are left out."""
     found = []
-    for done in run.writes.values():
-        settled, tool = done.settled, rulebook.tools.get(done.intent.tool)
-        if (
-            (settled and settled.verdict == "FAIL")
-            or done.intent.undoes
-            or done.intent.held_already
-        ):
-            continue
-        undo = settled.undo if settled else None
-        result = result_of(run, done, tool) if undo and tool else None
-        found.append(
-            e.StandingWrite(
-                write=done.intent, result=None if result is None else dump(result), undo=undo
-            )
-        )
+    for each in run.writes.values():
+        if not (each.verdict == "FAIL" or each.intent.undoes or each.intent.held_already):
+            undo = each.settled.undo if each.settled else None
+            result = dumped_result(run, each, rulebook.tools) if undo else None
+            found.append(e.StandingWrite(write=each.intent, result=result, undo=undo))
     return found
 
 
@@ -46,23 +36,22 @@ def reversals(
             step = UNDO_STEP + standing.write.step
             if not ctx.rulebook.is_write(undo.tool):
                 message = f"{undo.tool}, which undoes {standing.write.tool}, is no longer offered."
-                return StepFailure(FailureClass.UNDO_REFUSED, message, step).failure
+                return StepFailure(FailureClass.UNDO_REFUSED, message, step).as_result()
             site = CallSite(f"undo/{standing.write.key}", step, "undo", by_contract=True)
-            proposals.append(
-                ProposedWrite(site, ToolCall(step, undo.tool, fields(load(undo.args)), 0), standing)
-            )
+            call = ToolCall(step, undo.tool, fields(load(undo.args)), 0)
+            proposals.append(ProposedWrite(site, call, standing))
     if not proposals:
         message = "There is nothing to undo."
         if writes:
             message = " ".join(f'"{each.write.summary}" cannot be undone.' for each in writes)
         elif ctx.run.undo and ctx.run.undo.of:
             message = f"Nothing was undone: {ctx.run.undo.of} has not finished, or cannot be read."
-        return StepFailure(FailureClass.UNDO_REFUSED, message).failure
+        return StepFailure(FailureClass.UNDO_REFUSED, message).as_result()
     return proposals
 
 
 def undo(ctx: DecisionContext, writes: Sequence[e.StandingWrite]) -> Result:
-    """Stops at the first that fails, since an older write may be what a newer one rests on."""
+    """Stops at the first undo that fails, because a newer write may depend on an older one."""
     proposals = reversals(ctx, writes)
     if isinstance(proposals, CallFailure):
         return proposals

@@ -1,8 +1,8 @@
-"""The marks that a result takes over from the call's arguments, and from what was written before.
+"""Finds where a result echoes marked text from the call's arguments, or from an earlier write.
 
-Text that a tool gives for an untrusted argument is untrusted, however it was transformed. An
-untrusted value costs an approval, but a personal one is refused, so a result is personal only
-where it can be seen to repeat a personal argument.
+Text that a tool returns for an untrusted argument is untrusted, however it was transformed. The
+rule for personal data is narrower, because an untrusted value only needs approval, while a personal
+one is refused: a result is personal only where it visibly repeats a personal argument.
 """
 
 import base64
@@ -25,18 +25,18 @@ _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _ID = re.compile(r"[\w.:#-]{1,64}", re.ASCII)
 _FIELD_NAME = re.compile(r"[A-Za-z_][A-Za-z_]{0,39}\d?")
 _MAIL_DOMAIN = re.compile(r"@[\w.-]+")
-_PHRASE = 3
-"""Words in a row that show a text to be quoted."""
-_SHORTEST = 4
-"""Characters below which one text may be found in another by chance."""
-_LONG = 7
-"""Characters from which a value counts even inside a longer word."""
-_SHORT_VALUE = 8
-"""In words. Each word of such a value is a piece of it. Those of prose say nothing alone."""
+_PHRASE_LENGTH = 3
+"""This many words in a row show that a text is quoted."""
+_MIN_CHARACTERS = 4
+"""A shorter text may occur in another by chance."""
+_LONG_CHARACTERS = 7
+"""A value of this length counts even inside a longer word."""
+_MAX_VALUE_WORDS = 8
+"""Each word of a value up to this long is a fragment of it. A longer value is prose."""
 
 
 def leaves_of(data: Any, place: Place = ()) -> Iterator[Leaf]:
-    """Each key, text and number of JSON data."""
+    """Yields each key, text and number of JSON data. The place of a key ends in None."""
     if isinstance(data, dict):
         for key, item in data.items():
             yield (*place, key, None), key
@@ -49,7 +49,7 @@ def leaves_of(data: Any, place: Place = ()) -> Iterator[Leaf]:
 
 
 def texts_in(value: Value, *, untrusted: bool = False, personal: bool = False) -> tuple[str, ...]:
-    """The keys, texts and numbers of a value that have these marks."""
+    """Returns the keys, texts and numbers of a value that have these marks."""
     origin = value.origin
     if (untrusted and not origin.untrusted) or (personal and not origin.personal):
         return ()
@@ -60,9 +60,13 @@ def texts_in(value: Value, *, untrusted: bool = False, personal: bool = False) -
 
 
 def is_bare(place: Place, result: Any) -> bool:
-    """Whether this part of a result stands under no field that says what it is."""
+    """Says whether this part of a result lies under no field that names it."""
     keys = [part for part in place if not isinstance(part, int)]
     return not keys or (keys == [place[0]] and len(result) == 1 and keys[0] in WRAPPERS)
+
+
+def is_key(place: Place) -> bool:
+    return place[-1:] == (None,)
 
 
 def looks_like_id(item: Any) -> bool:
@@ -70,13 +74,13 @@ def looks_like_id(item: Any) -> bool:
 
 
 class Quotations:
-    """Finds texts again in others: a short one whole, and a longer one by any phrase of it."""
+    """Finds these texts in others: a short one whole, and a longer one by any of its phrases."""
 
     def __init__(self, texts: Iterable[str]) -> None:
         self._phrases: set[tuple[str, ...]] = set()
         for words in map(_words, texts):
-            if len("".join(words)) >= _PHRASE:
-                self._phrases.update(_phrases(words, min(len(words), _PHRASE)))
+            if len("".join(words)) >= _PHRASE_LENGTH:
+                self._phrases.update(_phrases(words, min(len(words), _PHRASE_LENGTH)))
         self._sizes = set(map(len, self._phrases))
 
     def __bool__(self) -> bool:
@@ -113,23 +117,23 @@ class Arguments:
         for text in self.texts:
             encoded = base64.b64encode(raw := text.encode(errors="replace")).decode()
             forms |= {_letters(text), _letters(text)[::-1], _letters(encoded), raw.hex()}
-        return {form for form in forms if len(form) >= _SHORTEST}
+        return {form for form in forms if len(form) >= _MIN_CHARACTERS}
 
     @cached_property
     def _long_forms(self) -> dict[str, list[str]]:
-        """By their first characters, so that many arguments cost no more than one."""
+        """Indexes the forms by their first characters, so that many arguments are no slower."""
         forms = defaultdict(list)
         for form in self._forms:
-            if len(form) >= _LONG:
-                forms[form[:_LONG]].append(form)
+            if len(form) >= _LONG_CHARACTERS:
+                forms[form[:_LONG_CHARACTERS]].append(form)
         return forms
 
     @cached_property
     def _short_values(self) -> dict[str, list[set[str]]]:
-        """The words of each, under each of those words."""
+        """Maps each word to the short values that contain it, each as a set of words."""
         values = defaultdict(list)
         for words in (set(_words(_MAIL_DOMAIN.sub("", text))) for text in self.texts):
-            for word in words if len(words) <= _SHORT_VALUE else ():
+            for word in words if len(words) <= _MAX_VALUE_WORDS else ():
                 values[word].append(words)
         return values
 
@@ -137,8 +141,8 @@ class Arguments:
         # A short form counts only as a word: "Anna" is not in "Savannah".
         return not self._forms.isdisjoint(words) or any(
             letters.startswith(form, start)
-            for start in range(len(letters) - _LONG + 1)
-            for form in self._long_forms.get(letters[start : start + _LONG], ())
+            for start in range(len(letters) - _LONG_CHARACTERS + 1)
+            for form in self._long_forms.get(letters[start : start + _LONG_CHARACTERS], ())
         )
 
     @cached_property
@@ -149,13 +153,13 @@ class Arguments:
         return abs(number) in self._numbers
 
     def may_have_made(self, token: str) -> bool:
-        """Whether an id or a key may have been taken from them."""
+        """Says whether an id or a key may have been taken from the arguments."""
         words, letters = set(_words(token)), _letters(token)
         shared = words & self._words
         return (
             shared == words
-            or sum(word.isalpha() and len(word) >= _PHRASE for word in shared) > 1
-            or (len(letters) >= _SHORTEST and letters in self._letters)
+            or sum(word.isalpha() and len(word) >= _PHRASE_LENGTH for word in shared) > 1
+            or (len(letters) >= _MIN_CHARACTERS and letters in self._letters)
             or self._are_whole_in(words, letters)
         )
 
@@ -163,24 +167,25 @@ class Arguments:
         return bool(self.texts) and _letters(text) in self._forms
 
     def are_repeated_in(self, text: str) -> bool:
-        """Whole in any form, for the most part, or as a piece and nothing else."""
+        """Finds an argument whole in any form, most of one, or a text that is a part of one."""
         if not self.texts:
             return False
         text = unquote_plus(text)
         words, letters = set(_words(text)), _letters(text)
         if self.are_spelt_by(text) or self._are_whole_in(words, letters):
             return True
-        if text.isdigit() and len(text) >= _SHORTEST and text in self._letters:
+        if text.isdigit() and len(text) >= _MIN_CHARACTERS and text in self._letters:
             return True
-        return len(letters) >= _PHRASE and any(
-            words <= value or 2 * len("".join(words & value)) > len("".join(value)) >= _PHRASE
+        return len(letters) >= _PHRASE_LENGTH and any(
+            words <= value
+            or 2 * len("".join(words & value)) > len("".join(value)) >= _PHRASE_LENGTH
             for word in words
             for value in self._short_values.get(word, ())
         )
 
 
 class Echoes:
-    """What one result takes over. `id_fields` are names that contracts show to be those of ids."""
+    """Finds the echoes in one result. `id_fields` are fields that contracts show to hold ids."""
 
     def __init__(self, tool: Tool, result: Any, id_fields: frozenset[str]) -> None:
         self._tool, self._result = tool, result
@@ -194,9 +199,7 @@ class Echoes:
             if not isinstance(item, str):
                 computed = sent.has_a_number and not self._tool.is_write and self._is_bare(place)
                 is_echo = computed or sent.hold_number(item)
-            elif self._is_id(place, item) or (
-                place[-1:] == (None,) and _FIELD_NAME.fullmatch(item)
-            ):
+            elif self._is_id(place, item) or (is_key(place) and _FIELD_NAME.fullmatch(item)):
                 is_echo = bool(sent.texts) and sent.may_have_made(item)
             else:
                 is_echo = (bool(sent.texts) and item not in own) or written.are_in(item)
@@ -205,9 +208,11 @@ class Echoes:
 
     def personal(self, leaves: list[Leaf], args: Value, stored: Iterable[str]) -> Iterator[Place]:
         sent, written = Arguments(texts_in(args, personal=True)), Arguments(stored)
-        quoted = Quotations(text for text in written.texts if 1 < len(_words(text)) <= _SHORT_VALUE)
+        quoted = Quotations(
+            text for text in written.texts if 1 < len(_words(text)) <= _MAX_VALUE_WORDS
+        )
         for place, item in leaves if sent.texts or written.texts else ():
-            is_field = place[-1:] == (None,) and _FIELD_NAME.fullmatch(item)
+            is_field = is_key(place) and _FIELD_NAME.fullmatch(item)
             if not isinstance(item, str) or is_field or self._is_id(place, item):
                 is_echo = sent.are_spelt_by(str(item))
             else:
@@ -221,7 +226,7 @@ class Echoes:
         return is_bare(place, self._result)
 
     def _is_id(self, place: Place, text: str) -> bool:
-        if place[-1:] == (None,) or self._is_bare(place):
+        if is_key(place) or self._is_bare(place):
             return looks_like_id(text)
         field = next(part for part in reversed(place) if isinstance(part, str))
         return bool(_ID.fullmatch(text) and (field in self._id_fields or ID_FIELD.search(field)))

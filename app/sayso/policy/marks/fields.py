@@ -1,7 +1,7 @@
-"""Finding a contract's `untrusted` and `personal` fields where a result does not show them plainly.
+"""Finds a contract's `untrusted` and `personal` fields where a result does not show them plainly.
 
 A field may lie inside a text, deeper than its dotted path says, or under another name after
-`parse`. Whatever may hold it gets its mark. A field that is just absent from data marks nothing.
+`parse`. Whatever may hold the field gets its mark. A field that is simply absent marks nothing.
 """
 
 import json
@@ -13,7 +13,7 @@ from typing import Any
 
 from sayso.contracts.messages import Place
 from sayso.contracts.tool import Tool
-from sayso.policy.marks.echoes import Leaf, Quotations, is_bare, looks_like_id
+from sayso.policy.marks.echoes import Leaf, Quotations, is_bare, is_key, looks_like_id
 
 _SEPARATORS = re.compile(r"[_\- ]")
 _ESCAPED_LETTER = re.compile(r"(?<!\\)\\+u([0-9a-fA-F]{4})")
@@ -22,7 +22,7 @@ _STRING = re.compile(_QUOTED)
 _TOKEN = re.compile(rf"({_QUOTED}|[\w.+@-]+)(\s*[:=])?|[][{{}}]")
 _UNQUOTED = re.compile(r"[^\n;&|<]*")
 _MAX_QUOTING = 4
-"""Levels of JSON inside JSON strings from which values are taken. Deeper ones are still marked."""
+"""Values are taken from JSON nested this deep in JSON strings. Deeper text is still marked."""
 
 
 class MarkedField:
@@ -37,7 +37,7 @@ class MarkedField:
 
     @cached_property
     def _label(self) -> re.Pattern[str]:
-        """As in JSON, a Python literal, YAML, a query string, Markdown or XML."""
+        """Matches the name as a label in JSON, Python, YAML, a query string, Markdown or XML."""
         start = r"(?:(?<![A-Za-z0-9_])|(?<=\\[nt]))"
         labelled = rf"""{start}{self._spelling}(?:\\*["']|\*\*)?\s*[:=\uff1a](?:\*\*)?"""
         return re.compile(rf"(?:{labelled}|<{self._spelling}(?:\s[^<>]*)?>)\s*", re.IGNORECASE)
@@ -65,7 +65,7 @@ class MarkedField:
     def paths_among(
         self, paths: Iterable[tuple[str, ...]], *, in_list: bool
     ) -> set[tuple[str, ...]]:
-        """Those that lie in this field. Only if none does are levels taken to be added or lost."""
+        """Returns the paths inside this field. If none is, allows for added or lost levels."""
         own, paths, size = self.path, list(paths), len(self.path)
         exact = {p for p in paths if any(p[i : i + size] == own for i in range(len(p)))}
         return exact or {
@@ -78,7 +78,7 @@ class MarkedField:
 def places_of(
     names: Sequence[str], tool: Tool, result: Any, leaves: list[Leaf], text: str
 ) -> set[Place]:
-    """The parts of a result that may hold one of these fields. `text` is what `parse` was given."""
+    """Returns the parts of a result that may hold these fields. `text` is the input of `parse`."""
     if not names:
         return set()
     groups: dict[tuple[str | None, ...], list[Leaf]] = defaultdict(list)
@@ -99,7 +99,7 @@ def places_of(
         inside = [
             leaf
             for keys, group in groups.items()
-            if (paths[keys] if _is_value(keys) else _names(keys[:-2])) in covered
+            if (_names(keys[:-2]) if is_key(keys) else paths[keys]) in covered
             for leaf in group
         ]
         found.update(place for place, _ in inside)
@@ -108,15 +108,15 @@ def places_of(
         if not (parse := tool.contract.parse):
             continue
         if covered or _is_absent(field, tool, leaves, text):
-            copies = Quotations(str(item) for place, item in inside if _is_value(place))
+            copies = Quotations(str(item) for place, item in inside if not is_key(place))
             found.update(place for place, item in texts if copies.are_in(item))
         else:
-            found.update(place for place, item in leaves if _is_value(place) or item not in parse)
+            found.update(place for place, item in leaves if not is_key(place) or item not in parse)
     return found
 
 
 def personal_values(tool: Tool, texts: Iterable[str]) -> Iterator[str]:
-    """What to mask so that these texts, and what a plan may cut from them, give nothing away."""
+    """Yields what to mask, so that neither these texts nor parts cut from them reveal anything."""
     fields = list(map(MarkedField, tool.contract.personal))
     for text in texts:
         values = [value for field in fields for value in field.values_inside(text)]
@@ -124,17 +124,13 @@ def personal_values(tool: Tool, texts: Iterable[str]) -> Iterator[str]:
 
 
 def _is_absent(field: MarkedField, tool: Tool, leaves: list[Leaf], text: str) -> bool:
-    """Whether a field that `parse` did not give was not in the text either."""
+    """Says whether a field that `parse` did not return was absent from its input too."""
     if field.is_inside(text):
         return False
     if field.name.rpartition(".")[2] in tool.output.words or text.lstrip().startswith(("{", "[{")):
         return True
-    keys = {item for place, item in leaves if not _is_value(place)}
+    keys = {item for place, item in leaves if is_key(place)}
     return 0 < len(keys) <= 100 and all(MarkedField(key).is_inside(text) for key in keys)
-
-
-def _is_value(place: Place) -> bool:
-    return place[-1:] != (None,)
 
 
 def _names(place: Place) -> tuple[str, ...]:
@@ -148,24 +144,24 @@ def _is_subsequence(wanted: tuple[str, ...], path: tuple[str, ...]) -> bool:
 
 
 def _values_at(text: str, start: int) -> tuple[list[str], int]:
-    """The scalars of the value that starts here, and where it ends."""
+    """Returns the scalars of the value that starts here, and where that value ends."""
     if not text.startswith(("{", "[", '"', "'"), start):
         rest = _UNQUOTED.match(text, start)
         assert rest
         value = re.split(r"""[}\]]|,\s*["'\\]|\\"|,?\s\w+[:=]""", rest[0], maxsplit=1)[0]
-        return [value.strip()] if _says_something(value.strip()) else [], start + len(value)
+        return [value.strip()] if _has_content(value.strip()) else [], start + len(value)
     values, depth = [], 0
     for token in _TOKEN.finditer(text, start):
         if token[1] is None:
             depth += 1 if token[0] in "{[" else -1
-        elif not token[2] and _says_something(token[1]):
+        elif not token[2] and _has_content(token[1]):
             values.append(_unquoted(token[1]))
         if depth <= 0:
             return values, token.end()
     return values, len(text)
 
 
-def _says_something(token: str) -> bool:
+def _has_content(token: str) -> bool:
     return token.casefold() not in ("", "null", "none", "true", "false")
 
 

@@ -1,4 +1,4 @@
-"""The marks that a result gets on arrival: working them out, and putting them on its value."""
+"""Works out the marks of a result when it arrives, and puts them on its value."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -20,7 +20,7 @@ def marks_of(
     written: Sequence[PastCall],
     id_fields: frozenset[str],
 ) -> ResultMarks:
-    """`text` is the reply's, and `written` are the earlier writes that it may repeat."""
+    """`text` is the reply's raw text. `written` are the earlier writes that it may repeat."""
     contract = tool.contract
     if not (contract.untrusted or contract.personal or args.origin.marked or written):
         return ResultMarks()
@@ -35,7 +35,7 @@ def marks_of(
 
 
 def echoed(tool: Tool, result: Any, args: Value) -> ResultMarks:
-    """For a result that `find` took from reads, which have their own marks."""
+    """Returns the marks that a result of `find` gets from `args`. Its reads gave it the others."""
     if not args.origin.marked:
         return ResultMarks()
     leaves, echoes = list(leaves_of(result)), Echoes(tool, result, frozenset())
@@ -51,22 +51,16 @@ def echoed(tool: Tool, result: Any, args: Value) -> ResultMarks:
 def _beyond_the_contract(
     tool: Tool, leaves: list[Leaf], untrusted: set[Place], personal: set[Place]
 ) -> ResultMarks:
-    """Without the schema's own words, and without what `Tool.result_value` marks anyway."""
+    """Drops the schema's own words, and the places that `Tool.result_value` marks anyway."""
     words, found = tool.output.words, untrusted | personal
-    free = [(place, item) for place, item in leaves if place in found and item not in words]
+    free = {place: item for place, item in leaves if place in found and item not in words}
+    untrusted = untrusted - {
+        p for p, item in free.items() if isinstance(item, str) and tool.is_untrusted(_path(p))
+    }
+    personal = personal - {p for p in free if tool.is_personal(_path(p[:-2] if None in p else p))}
     return ResultMarks(
-        untrusted=tuple(
-            place
-            for place, item in free
-            if place in untrusted
-            and not (isinstance(item, str) and tool.is_untrusted(_path(place)))
-        ),
-        personal=tuple(
-            place
-            for place, _ in free
-            if place in personal
-            and not tool.is_personal(_path(place[:-2] if None in place else place))
-        ),
+        untrusted=tuple(place for place in free if place in untrusted),
+        personal=tuple(place for place in free if place in personal),
     )
 
 
@@ -77,7 +71,7 @@ def _path(place: Place) -> tuple[str | int, ...]:
 def to_mask(
     tool: Tool, result: Any, marks: ResultMarks, args: Value, detect: Detect
 ) -> Iterator[str]:
-    """The values that must be masked wherever they recur, for these marks to hide anything."""
+    """Yields the values that must be masked wherever they recur, for the marks to hide them."""
     places = set(marks.personal)
     texts = (str(item) for place, item in leaves_of(result) if place in places) if places else ()
     sent = texts_in(args, personal=True)
@@ -105,16 +99,14 @@ def with_marks(value: Value, marks: ResultMarks) -> Value:
 
 
 def _marked(value: Value, place: Place, origins: dict[Place, Origin]) -> Value:
+    def part(item: Value, *path: str | int | None) -> Value:
+        return _marked(item, (*place, *path), origins)
+
     data = value.data
     if isinstance(data, dict):
-        data = {
-            _marked(key, (*place, text_of(key), None), origins): _marked(
-                item, (*place, text_of(key)), origins
-            )
-            for key, item in data.items()
-        }
+        data = {part(k, text_of(k), None): part(item, text_of(k)) for k, item in data.items()}
     elif isinstance(data, list | tuple):
-        data = type(data)(_marked(item, (*place, i), origins) for i, item in enumerate(data))
+        data = type(data)(part(item, index) for index, item in enumerate(data))
     elif place not in origins:
         return value
     return Value(data, value.origin | origins.get(place, value.origin))
