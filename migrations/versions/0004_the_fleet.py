@@ -1,7 +1,7 @@
-"""What replicas share on PostgreSQL: Procrastinate's queue, turns for writes, and request counts.
+"""What a cluster shares on PostgreSQL: Procrastinate's queue, write locks and request counters.
 
-A trigger enqueues a run and tells its followers, so both are part of the commit that calls for
-them, whoever makes it, and cost no round trip.
+A trigger enqueues a run and notifies its subscribers. Both are therefore part of the commit that
+changes the run, whichever process makes it, and cost no round trip.
 """
 
 from hashlib import sha256
@@ -52,7 +52,7 @@ END $$;
 CREATE TRIGGER fleet_run_changed AFTER INSERT OR UPDATE OR DELETE ON runs
     FOR EACH ROW EXECUTE FUNCTION fleet_run_changed();
 
--- The runs' rows are locked first. So a decision either is seen here, or finds the job gone.
+-- The runs are locked first, so a concurrent decision is either seen here or finds the job gone.
 CREATE FUNCTION fleet_hand_back(worker bigint, run_ids text[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM FROM runs WHERE id = ANY (run_ids) ORDER BY id FOR SHARE;
@@ -74,7 +74,7 @@ CREATE TABLE fleet_turns (
 );
 CREATE INDEX fleet_turns_by_fingerprint ON fleet_turns (fingerprint);
 
--- NULL if the lock is taken; else whether an equal write has its turn too.
+-- Returns NULL if the lock is busy, or else whether a duplicate write has a row too.
 CREATE FUNCTION fleet_take_turn(
     _worker bigint, _number bigint, _key text, _print bytea, _lock bytea
 ) RETURNS boolean LANGUAGE plpgsql AS $$
@@ -141,5 +141,5 @@ def _queue() -> str:
 
 
 def _execute(statements: str) -> None:
-    """As one block, since the driver sends one statement at a time."""
+    """Sends them as one block, since the driver accepts one statement at a time."""
     op.get_bind().exec_driver_sql(f"DO $block$ BEGIN {statements} END $block$")

@@ -4,6 +4,6 @@ from tests.support.patience import lengthened
 
 
 @pytest.fixture(autouse=True)
-def _patient():
+def no_connect_timeout():
     with lengthened("sayso.agents.http._CONNECT_SECONDS"):
         yield

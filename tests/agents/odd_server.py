@@ -33,6 +33,11 @@ def call(request, name, arguments):
             send(method="notifications/tools/list_changed")
         case "block":
             block(**arguments)
+        case "write":
+            with Path("effects").open("a") as effects:
+                print("written", file=effects)
+            if arguments.get("then_exit"):
+                os._exit(1)
         case "close_input":
             os.close(0)
         case "ignore_signals":

@@ -1,15 +1,16 @@
-"""The bank over each transport, with effects counted at the server."""
+"""Calls the test bank over each transport, and counts the effects at the server."""
 
 import asyncio
-import os
-import signal
+from contextlib import ExitStack
 
 import pytest
 
-from sayso.agents.agents import AgentHealth, connect
+from sayso.agents.agents import connect
+from sayso.agents.supervisor import AgentHealth
 from sayso.contracts.configuration import Agent
+from tests.agents.forked_bank import ForkedBank, parent_process
 from tests.agents.timing import ON_DEMAND
-from tests.support.bank import Bank, until
+from tests.support.bank import Bank
 from tests.support.patience import LONG, after_skipping
 
 pytestmark = pytest.mark.anyio
@@ -22,13 +23,31 @@ def bank(tmp_path):
     return Bank(tmp_path / "bank.db")
 
 
+@pytest.fixture(scope="module")
+def parent():
+    with parent_process() as process:
+        yield process
+
+
+@pytest.fixture
+def serve_http(parent, bank):
+    """With `sessions`, the server speaks only the older protocol, which has them."""
+    with ExitStack() as stack:
+
+        def serve(*, sessions=False):
+            served = ForkedBank(parent, bank.path, sessions)
+            served.start()
+            stack.callback(served.kill)
+            return served
+
+        yield serve
+
+
 @pytest.fixture(params=["python", "stdio", "http", "http with sessions"])
 def address(request, bank, monkeypatch):
     if request.param.startswith("http"):
-        with bank.http(sessions=request.param != "http") as served:
-            yield {"url": served.url}
-    else:
-        yield bank.stdio() if request.param == "stdio" else bank.in_process(monkeypatch)
+        return {"url": request.getfixturevalue("serve_http")(sessions=request.param != "http").url}
+    return bank.stdio() if request.param == "stdio" else bank.in_process(monkeypatch)
 
 
 def connect_to(bank, address):
@@ -76,54 +95,40 @@ async def test_each_fault_has_its_kind_and_nothing_is_sent_twice(bank, address):
         assert (account["balance_cents"], account["limit_cents"]) == (98_507, 9)
 
 
-async def test_a_stdio_server_that_exits_is_started_again(bank):
-    async with connect_to(bank, bank.stdio()) as agents:
-        known = agents.definitions()
-        await pay(agents)
-        os.kill(bank.calls()[0]["pid"], signal.SIGKILL)
-        await until(lambda: not agents.health()["bank"].up)
-        assert agents.definitions() is known
+async def test_a_forgotten_session_is_unsent_for_every_call_that_meets_it(bank, serve_http):
+    served = serve_http(sessions=True)
+    async with connect_to(bank, {"url": served.url}) as agents:
+        served.kill()
+        served.start()
+        replies = await asyncio.gather(*(pay(agents) for _ in range(3)))
+        assert {(r.kind, r.text) for r in replies} == {
+            ("unsent", "the server has forgotten the session")
+        }
+        assert bank.calls() == []
+        assert (await pay(agents)).kind == "ok"
+        assert len(bank.payments()) == 1
 
-        bank.arm("pay", "die_after_effect")
-        assert (await pay(agents)).kind == "lost"
+
+async def test_an_http_server_dies_in_mid_call_and_comes_back(bank, serve_http):
+    served = serve_http()
+    async with connect_to(bank, {"url": served.url}) as agents:
+        bank.arm("pay", "hold_after")
+        call = asyncio.create_task(pay(agents))
+        await bank.held("pay")
+        served.kill()
+        assert (await call).kind == "lost"
+
+        replies = [await pay(agents) for _ in range(5)]
+        assert {reply.kind for reply in replies} == {"unsent"}
+        assert "breaker" in replies[-1].text
+        assert not agents.health()["bank"].up
+        assert "pay" in agents.definitions()["bank"]
+
+        served.start()
+        await agents.revive(["bank", "unknown"])
+        assert agents.health()["bank"] == AgentHealth(True, "http", None, "closed")
+        assert (await pay(agents)).kind == "ok"
         assert len(bank.payments()) == len(bank.calls()) == 2
-        assert agents.definitions() is known
-
-
-async def test_a_forgotten_session_is_unsent_for_every_call_that_meets_it(bank):
-    with bank.http(sessions=True) as served:
-        async with connect_to(bank, {"url": served.url}) as agents:
-            served.kill()
-            served.start()
-            replies = await asyncio.gather(*(pay(agents) for _ in range(3)))
-            assert {(r.kind, r.text) for r in replies} == {
-                ("unsent", "the server has forgotten the session")
-            }
-            assert bank.calls() == []
-            assert (await pay(agents)).kind == "ok"
-            assert len(bank.payments()) == 1
-
-
-async def test_an_http_server_dies_in_mid_call_and_comes_back(bank):
-    with bank.http() as served:
-        async with connect_to(bank, {"url": served.url}) as agents:
-            bank.arm("pay", "hold_after")
-            call = asyncio.create_task(pay(agents))
-            await bank.held("pay")
-            served.kill()
-            assert (await call).kind == "lost"
-
-            replies = [await pay(agents) for _ in range(5)]
-            assert {reply.kind for reply in replies} == {"unsent"}
-            assert "breaker" in replies[-1].text
-            assert not agents.health()["bank"].up
-            assert "pay" in agents.definitions()["bank"]
-
-            served.start()
-            await agents.revive(["bank", "unknown"])
-            assert agents.health()["bank"] == AgentHealth(True, "http", None, "closed")
-            assert (await pay(agents)).kind == "ok"
-            assert len(bank.payments()) == len(bank.calls()) == 2
 
 
 async def test_time_outs_open_the_breaker_and_tool_errors_do_not(bank, monkeypatch):

@@ -11,7 +11,7 @@ ANN, BO = QueuedCaller("ann"), QueuedCaller("bo")
 
 
 def new_queue(size=100):
-    return CallQueue(size, failing=lambda: False, check=lambda: None)
+    return CallQueue(size, failing=lambda: False, request_check=lambda: None)
 
 
 def in_flight(slots):
@@ -19,7 +19,7 @@ def in_flight(slots):
 
 
 def serve(queue, slots, workers, calls):
-    """A server that takes a second for each call. Gives the time of the last of `calls` answers."""
+    """Simulates a server that takes a second per call. Returns when it answered the last one."""
     free_at, due, seen, now, order = [0] * workers, [], set(), 0, itertools.count()
     for _ in range(calls):
         for slot in in_flight(slots):
@@ -54,7 +54,7 @@ def test_a_slow_first_call_does_not_make_a_serial_server_look_concurrent():
     assert len(in_flight(slots)) <= 2
 
 
-def test_urgent_calls_go_first_and_then_users_and_their_runs_take_turns():
+def test_urgent_calls_go_first_and_then_users_and_their_runs_alternate():
     queue = new_queue(size=1)
     slots = {queue.reserve("look", ANN._replace(backlog=n)): f"loop {n}" for n in range(5)}
     slots[queue.reserve("look", ANN)] = "her other run"
@@ -87,5 +87,5 @@ def test_a_call_that_timed_out_keeps_its_slot_until_the_next_health_check():
     first.lost = True
     first.release()
     assert not second.granted.is_set()
-    queue.checked()
+    queue.on_checked()
     assert second.granted.is_set()

@@ -25,7 +25,7 @@ RESULTS = {
 }
 
 
-class Puppet(BaseHTTPRequestHandler):
+class ScriptedHandler(BaseHTTPRequestHandler):
     """Answers a call with the status, type and body in its arguments."""
 
     def do_POST(self):
@@ -55,16 +55,16 @@ class Puppet(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def puppet():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Puppet) as server:
+def server():
+    with ThreadingHTTPServer(("127.0.0.1", 0), ScriptedHandler) as server:
         server.calls = []
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.shutdown()
 
 
-def connect_to(puppet, folder):
-    url = f"http://127.0.0.1:{puppet.server_port}/mcp?key=query-secret"
+def connect_to(server, folder):
+    url = f"http://127.0.0.1:{server.server_port}/mcp?key=query-secret"
     agent = Agent(url=url, headers={"Authorization": "Bearer header-secret"}, tools={})
     return connect({"web": agent}, folder, ON_DEMAND)
 
@@ -75,7 +75,7 @@ def error(message, request="ID", code=-32603):
     )
 
 
-async def test_only_the_servers_own_refusal_is_an_error(puppet, tmp_path):
+async def test_only_the_servers_own_refusal_is_an_error(server, tmp_path):
     cases = [
         (504, "text/html", "Gateway Timeout", "lost", "HTTP 504"),
         (500, JSON, error("no response", request=None), "lost", "HTTP 500"),
@@ -90,17 +90,17 @@ async def test_only_the_servers_own_refusal_is_an_error(puppet, tmp_path):
         (200, JSON, "BIG", "invalid", "1 MiB"),
         (200, EVENTS, "data: BIG\n\n", "invalid", "1 MiB"),
     ]
-    async with connect_to(puppet, tmp_path) as agents:
+    async with connect_to(server, tmp_path) as agents:
         for status, media_type, body, kind, words in cases:
             args = {"status": status, "media_type": media_type, "body": body}
             reply = await agents.call("web", "any", args, LONG)
             assert (reply.kind, words in reply.text) == (kind, True), (args, reply)
-    assert puppet.calls == ["Bearer header-secret"] * len(cases)
+    assert server.calls == ["Bearer header-secret"] * len(cases)
 
 
-async def test_being_refused_while_resuming_an_answer_is_lost_not_unsent(puppet, tmp_path):
+async def test_being_refused_while_resuming_an_answer_is_lost_not_unsent(server, tmp_path):
     args = {"status": 200, "media_type": EVENTS, "body": "id: 1\nretry: 1\ndata:\n\n"}
-    async with connect_to(puppet, tmp_path) as agents:
+    async with connect_to(server, tmp_path) as agents:
         assert (await agents.call("web", "last", args, LONG)).kind == "lost"
         assert (await agents.call("web", "any", args, LONG)).kind == "unsent"
-    assert len(puppet.calls) == 1
+    assert len(server.calls) == 1

@@ -66,28 +66,44 @@ async def test_a_revoked_token_is_replaced_and_no_write_sent_twice(
     assert reply.structured["headers"]["authorization"] == "Bearer ***"
 
 
-async def test_the_client_proves_itself_in_either_way(server):
-    await oauth.AccessTokens(OAuth(**server.oauth, scope="a b")).current()
+async def test_the_client_authenticates_by_either_method(server):
+    options = {"scope": "a b", "audience": "crm", "resource": "urn:crm"}
+    await oauth.AccessTokens(OAuth(**server.oauth, **options)).current()
     await oauth.AccessTokens(OAuth(**server.oauth, auth_method="client_secret_post")).current()
-    basic = base64.b64encode(b"sayso:client+secret%2Bof%2Fthe%3Aagent").decode()
+    basic = base64.b64encode(b"sayso:client%20secret%2Bof%2Fthe%3Aagent").decode()
     grant = {"grant_type": "client_credentials"}
     assert server.grants == [
-        (f"Basic {basic}", grant | {"scope": "a b"}),
+        (f"Basic {basic}", grant | options),
         (None, grant | {"client_id": "sayso", "client_secret": SECRET}),
     ]
 
 
 @pytest.mark.parametrize(
-    ("trouble", "told"),
+    ("answer", "expected"),
     [
         ((401, {"error": "invalid_client", "error_description": SECRET}), "401, invalid_client$"),
         ((400, {"error": SECRET}), "HTTP 400$"),
+        ((200, {"access_token": "a", "token_type": "mac"}), "no bearer token"),
         ((200, ["no"]), "no bearer token"),
         ((200, {"access_token": "a\r\nb"}), "no bearer token"),
         ((200, {"access_token": "a" * 70_000}), "64 KiB"),
     ],
 )
-async def test_an_issuers_bad_answer_is_named_and_not_quoted(server, trouble, told):
-    server.trouble = trouble
-    with pytest.raises(oauth.NoToken, match=told):
+async def test_an_issuers_bad_answer_is_named_and_not_quoted(server, answer, expected):
+    server.trouble = answer
+    with pytest.raises(oauth.NoToken, match=expected):
         await oauth.AccessTokens(OAuth(**server.oauth)).current()
+
+
+@pytest.mark.parametrize(
+    ("stated", "lifetime"),
+    [("60", 60), ("60.5", 60), (None, 300), ("soon", 300), (-1, 300), (10**9, 86_400)],
+)
+async def test_a_token_is_renewed_after_four_fifths_of_its_lifetime(
+    server, clock, stated, lifetime
+):
+    server.trouble = 200, {"access_token": "a", "expires_in": stated, "error": None}
+    tokens, issued_at = oauth.AccessTokens(OAuth(**server.oauth)), clock.now
+    for share, fetches in (0, 1), (0.79, 1), (0.81, 2):
+        clock.now = issued_at + share * lifetime
+        assert (await tokens.current(), len(server.grants)) == ("a", fetches)

@@ -1,4 +1,4 @@
-"""Calls wait their turn at an agent: in Sayso, where no time-out runs."""
+"""Calls to a busy agent queue inside Sayso, where their timeout has not started yet."""
 
 import asyncio
 import json
@@ -18,46 +18,44 @@ class Shelf:
     """It answers one call at a time, each when the test says so."""
 
     def __init__(self):
-        self.arrived, self.turn, self.allowed = [], asyncio.Lock(), asyncio.Semaphore(0)
+        self.arrived, self.busy, self.allowed = [], asyncio.Lock(), asyncio.Semaphore(0)
 
 
 @server.tool()
 async def look(number: int) -> int:
-    rulebook_cache = server.rulebook_cache
-    rulebook_cache.arrived.append(number)
-    async with rulebook_cache.turn:
-        await rulebook_cache.allowed.acquire()
+    shelf = server.shelf
+    shelf.arrived.append(number)
+    async with shelf.busy:
+        await shelf.allowed.acquire()
     return number
 
 
 @pytest.fixture
-def rulebook_cache(world):
+def shelf(world):
     agent = {"python": f"{__name__}:server", "trusted": True, "tools": {"look": {"effect": "read"}}}
     world.configuration["agents"] = {"shelf": agent}
     world.configuration["roles"]["customer"].append("shelf:read")
     world.configuration["limits"] = {"seconds": 86_400}
-    server.rulebook_cache = Shelf()
-    return server.rulebook_cache
+    server.shelf = Shelf()
+    return server.shelf
 
 
 def loop_over(numbers):
     return f'answer(f"{{len([shelf.look(number=n) for n in {json.dumps(list(numbers))}])}}")'
 
 
-async def test_a_long_loop_on_a_slow_serial_server_ends_well_and_lets_others_in(
-    world, rulebook_cache
-):
+async def test_a_long_loop_on_a_slow_serial_server_ends_well_and_lets_others_in(world, shelf):
     loop, skipped = asyncio.get_running_loop(), []
     now = loop.time
     loop.time = lambda: now() + sum(skipped)
 
     async def answer(calls):
-        """Each takes 12 of its 30 seconds."""
+        """Each call takes 12 seconds of its 30-second timeout."""
         for _ in range(calls):
-            await until(rulebook_cache.turn.locked)
+            await until(shelf.busy.locked)
             skipped.append(12)
             await asyncio.sleep(0.005)
-            rulebook_cache.allowed.release()
+            shelf.allowed.release()
             await asyncio.sleep(0.005)
 
     async with world.serving() as ann:
@@ -65,23 +63,23 @@ async def test_a_long_loop_on_a_slow_serial_server_ends_well_and_lets_others_in(
         long = await ann.start(loop_over(range(40)))
         await answer(20)
         short = await bo.start(loop_over([999]))
-        await until(lambda: 999 in rulebook_cache.arrived)
-        assert rulebook_cache.arrived.index(999) <= 23
+        await until(lambda: 999 in shelf.arrived)
+        assert shelf.arrived.index(999) <= 23
         await answer(21)
         assert (await ann.settled(long))["answer"] == "40"
         assert (await bo.settled(short))["answer"] == "1"
-    assert sorted(rulebook_cache.arrived) == [*range(40), 999]
+    assert sorted(shelf.arrived) == [*range(40), 999]
 
 
-async def test_the_queued_reads_of_a_cancelled_run_never_leave(world, rulebook_cache):
+async def test_the_queued_reads_of_a_cancelled_run_never_leave(world, shelf):
     async with world.serving() as ann:
         run = await ann.start(loop_over(range(150)))
-        await until(lambda: len(rulebook_cache.arrived) >= 10)
+        await until(lambda: len(shelf.arrived) >= 10)
         await ann.json("POST", f"/v1/runs/{run['id']}/cancel")
         assert (await ann.settled(run))["failure_class"] == "cancelled"
-        rulebook_cache.allowed.release()
+        shelf.allowed.release()
         assert (await ann.run(loop_over([999])))["answer"] == "1"
-    assert rulebook_cache.arrived == [*range(10), 999]
+    assert shelf.arrived == [*range(10), 999]
 
 
 async def test_a_queued_write_is_not_journaled_so_a_cancel_leaves_no_doubt(world):

@@ -1,5 +1,7 @@
 import asyncio
 import json
+import os
+import signal
 import subprocess
 from dataclasses import replace
 from pathlib import Path
@@ -88,6 +90,18 @@ async def test_all_pages_are_listed_and_listed_again_on_a_change(tmp_path):
         assert list(agents.definitions()["odd"]) == ["first", "second", "third", "fourth"]
 
 
+async def test_a_server_that_exits_is_started_again(tmp_path):
+    async with odd(tmp_path) as agents:
+        known = agents.definitions()
+        os.kill((await facts(agents, "write"))["pid"], signal.SIGKILL)
+        await until(lambda: not agents.health()["odd"].up)
+        assert agents.definitions() is known
+
+        assert (await agents.call("odd", "write", {"then_exit": True}, LONG)).kind == "lost"
+        assert (tmp_path / "effects").read_text().split() == ["written"] * 2
+        assert agents.definitions() is known
+
+
 async def test_a_request_that_meets_a_closed_pipe_is_unsent(tmp_path, monkeypatch):
     monkeypatch.setattr("sayso.agents.stdio._GRACE_SECONDS", 0.05)
     async with odd(tmp_path) as agents:
@@ -101,14 +115,14 @@ async def test_a_blocking_tool_outlasts_health_checks_but_a_hang_does_not(tmp_pa
     monkeypatch.setattr("sayso.agents.stdio._GRACE_SECONDS", 0.05)
 
     async def block(until_file):
-        """Checks come only on demand, and only while it blocks, so they fail for no other cause."""
+        """Starts a blocking call. Checks run only on demand, so only this can make one fail."""
         call = asyncio.create_task(facts(agents, "block", until=until_file))
         await until((tmp_path / "blocked").exists)
         (tmp_path / "blocked").unlink()
         return call
 
     async with odd(tmp_path, check=0.05, silence=0) as agents:
-        check = agents._supervisors["odd"]._ask_for_round
+        check = agents._supervisors["odd"]._check_now
         call = await block("released")
         for _ in range(2):
             assert await check(LONG)

@@ -28,11 +28,11 @@ async def test_nothing_is_in_the_clear(url, path):
         return b"".join(file.read_bytes() for file in path.parent.iterdir())
 
     first, second = (Entry(seq, 1.0, "canary", {"canary": "canary"}) for seq in (1, 2))
-    standing = RunIndexFields("running", tools=frozenset({"canary"}))
+    index_fields = RunIndexFields("running", tools=frozenset({"canary"}))
     async with open_store(url, MASTER) as store:
-        await store.journal.start("visible-id", "ann", "c", [first], standing, "canary")
-        mark = WriteIndexRow("k", "canary", "canary", "open")
-        await store.journal.append("visible-id", [second], standing, [mark])
+        await store.journal.start("visible-id", "ann", "c", [first], index_fields, "canary")
+        write = WriteIndexRow("k", "canary", "canary", "open")
+        await store.journal.append("visible-id", [second], index_fields, [write])
         await store.rulebooks.put("d", {"canary": "canary"})
         with_wal = files()
     for content in (with_wal, files()):

@@ -6,7 +6,7 @@ from tests.support.scripted_model import scripted_model
 
 @pytest.fixture
 def collector(monkeypatch):
-    """Spans are all there once Sayso has stopped."""
+    """An OTLP collector. It has every span only after Sayso has stopped."""
     with collecting() as recording:
         monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", recording.url)
         monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "600")
@@ -36,6 +36,6 @@ async def model(world):
 
 @pytest.fixture(autouse=True)
 def nothing_is_lost(caplog):
-    """Telemetry keeps its own faults from the run, so a test would not see them otherwise."""
+    """Telemetry logs its own exceptions and goes on, so a test would not otherwise see them."""
     yield
     assert not [each for each in caplog.get_records("call") if "telemetry of run" in each.msg]

@@ -23,7 +23,7 @@ def test_nothing_leaves_without_a_stated_address(environment):
     assert (wants_otlp(environment), langfuse_of(environment)) == (False, None)
 
 
-def test_the_more_particular_variable_wins():
+def test_the_more_specific_variable_wins():
     ours = {"OTEL_EXPORTER_OTLP_TRACES_PROTOCOL": "http/protobuf"}
     assert wants_otlp(OTLP | {"OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"} | ours)
     assert langfuse_of(KEYS | HOST).url == "http://127.0.0.1:3000"
@@ -42,7 +42,7 @@ def test_the_more_particular_variable_wins():
         (OTLP | {"OTEL_TRACES_EXPORTER": "zipkin"}, "EXPORTER: Sayso supports only otlp"),
     ],
 )
-def test_half_a_set_up_is_refused_without_quoting_it(environment, cause):
+def test_an_incomplete_configuration_is_refused_without_quoting_it(environment, cause):
     with pytest.raises(Misconfigured, match=cause) as refused:
         wants_otlp(environment), langfuse_of(environment)
     assert "hush" not in str(refused.value)

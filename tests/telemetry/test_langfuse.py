@@ -30,14 +30,14 @@ async def test_a_model_call_is_a_masked_generation_and_the_verdict_a_score(
     assert generation["langfuse.observation.type"] == "generation"
     assert generation["gen_ai.request.model"] == "planner"
     assert generation.end > generation.start
-    told = {
+    details = {
         name: json.loads(generation[f"langfuse.observation.{name}"])
         for name in ("input", "output", "usage_details", "cost_details")
     }
-    assert [(m["role"], m["content"]) for m in told["input"]] == model.requests[0].messages
-    assert "<EMAIL_ADDRESS_1>" in told["output"]["content"]
-    assert told["usage_details"] == {"input": 100, "output": 20}
-    assert told["cost_details"] == {"total": pytest.approx(0.002)}
+    assert [(m["role"], m["content"]) for m in details["input"]] == model.requests[0].messages
+    assert "<EMAIL_ADDRESS_1>" in details["output"]["content"]
+    assert details["usage_details"] == {"input": 100, "output": 20}
+    assert details["cost_details"] == {"total": pytest.approx(0.002)}
     assert ADDRESS not in langfuse.everything()
 
     sessions = {span.trace: span["langfuse.session.id"] for span in spans}
@@ -62,10 +62,10 @@ async def test_a_model_call_is_a_masked_generation_and_the_verdict_a_score(
 
 
 @pytest.mark.parametrize(("status", "scores", "lost"), [(503, 2, 0), (401, 0, 1)])
-async def test_a_passing_fault_is_tried_again_and_a_refusal_is_counted(
+async def test_a_transient_fault_is_retried_and_a_refusal_is_counted(
     world, langfuse, monkeypatch, caplog, status, scores, lost
 ):
-    monkeypatch.setattr("sayso.telemetry.langfuse.RETRY_AFTER", (0,))
+    monkeypatch.setattr("sayso.telemetry.langfuse.FIRST_RETRY_SECONDS", 0)
     take, faults = langfuse.take, [status]
     langfuse.take = lambda post: faults.pop() if faults else take(post)
     async with world.serving() as ann:

@@ -32,7 +32,7 @@ async def exposed(client):
 
 
 async def scrape(client):
-    """Each metric's series that are not zero, by their labels' values in the labels' order."""
+    """Returns each metric's non-zero series, keyed by their label values joined with spaces."""
     found = {}
     for family in text_string_to_metric_families(await exposed(client)):
         for sample in family.samples:
@@ -42,7 +42,7 @@ async def scrape(client):
     return found
 
 
-async def test_a_lie_a_doubt_and_a_refusal_are_each_counted_once(world):
+async def test_a_false_acknowledgement_a_doubt_and_a_refusal_are_each_counted_once(world):
     world.contract("deposit", settle=None)
     world.contract("pay", settle=0)
     world.bank.arm("pay", "lie")
@@ -73,7 +73,7 @@ async def test_a_lie_a_doubt_and_a_refusal_are_each_counted_once(world):
     assert seen["http_responses_total"]["/v1/runs 202"] == 4
 
 
-async def test_what_people_make_up_adds_no_series(world):
+async def test_user_input_adds_no_series(world):
     async with world.serving() as ann:
         sizes = []
         for name in ("swordfish", "marlin"):
@@ -119,7 +119,7 @@ async def test_a_scrape_outlasts_the_database_and_counts_a_request_that_raised(w
     )
 
 
-async def test_they_take_the_token_or_the_permission_and_a_worker_only_the_token(world):
+async def test_a_scrape_needs_the_token_or_the_permission_and_on_a_worker_the_token(world):
     async def statuses(url):
         return [(await ann.http.get(url, headers=each)).status_code for each in callers]
 

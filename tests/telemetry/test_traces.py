@@ -99,7 +99,7 @@ async def test_a_call_that_outlives_its_process_is_ended_by_the_next(world, coll
 
 
 @pytest.mark.slow
-async def test_a_server_is_told_the_span_of_its_call_and_whether_it_is_kept(
+async def test_a_server_receives_the_span_of_its_call_and_the_sampling_decision(
     world, collector, tmp_path
 ):
     (tmp_path / "mirror.py").write_text(
@@ -132,7 +132,7 @@ async def test_a_server_is_told_the_span_of_its_call_and_whether_it_is_kept(
     ],
     ids=["a later version", "no trace", "cut short", "nonsense"],
 )
-def test_only_a_sound_traceparent_is_continued(header, kept):
+def test_only_a_valid_traceparent_is_continued(header, kept):
     token = TRACEPARENT.set(header)
     trace_id, traceparent = begin_trace()
     TRACEPARENT.reset(token)
@@ -158,7 +158,7 @@ async def test_runs_and_a_stop_go_on_while_the_collectors_answer_nothing(
         for name, value in {
             "OTEL_EXPORTER_OTLP_ENDPOINT": stuck.url,
             "LANGFUSE_BASE_URL": stuck.url,
-            "OTEL_EXPORTER_OTLP_TIMEOUT": "3600",  # So whatever waited for it would hang.
+            "OTEL_EXPORTER_OTLP_TIMEOUT": "3600",  # Anything that waits for it will hang.
             "OTEL_BSP_MAX_QUEUE_SIZE": "4",
             "OTEL_BSP_MAX_EXPORT_BATCH_SIZE": "2",
             "OTEL_BSP_SCHEDULE_DELAY": "1",

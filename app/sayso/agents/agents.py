@@ -1,4 +1,4 @@
-"""Every configured agent, behind one small interface."""
+"""Connects to every configured agent, and routes calls to them."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Mapping
@@ -10,7 +10,7 @@ from typing import Any
 import anyio
 
 from sayso.agents.call_queue import CallQueue, CallSlot, QueuedCaller
-from sayso.agents.supervisor import AgentHealth, AgentSupervisor, Timing, wait
+from sayso.agents.supervisor import AgentHealth, AgentSupervisor, Timing, wait_event
 from sayso.contracts.configuration import Agent
 from sayso.contracts.messages import ToolDefinition, ToolReply
 
@@ -18,40 +18,38 @@ __all__ = ["AgentHealth", "Agents", "CallSlot", "QueuedCaller", "Timing", "conne
 
 
 class Agents:
-    """Made by `connect`."""
-
     def __init__(self, agents: Mapping[str, Agent], base_dir: Path, timing: Timing) -> None:
         self._definitions: Mapping[str, Mapping[str, ToolDefinition]] = {}
         self._supervisors = {
-            name: AgentSupervisor(agent, base_dir, timing, partial(self._learn, name))
+            name: AgentSupervisor(agent, base_dir, timing, partial(self._update_definitions, name))
             for name, agent in agents.items()
         }
 
     def reserve(self, agent: str, tool: str, caller: QueuedCaller) -> CallSlot:
-        """A place in the agent's queue. Make the call once the slot is granted."""
+        """Joins the agent's queue. The caller makes its call once the slot is granted."""
         if agent not in self._supervisors:  # Its call will be refused.
             return CallQueue(1, lambda: True, lambda: None).reserve(tool, caller)
         return self._supervisors[agent].queue.reserve(tool, caller)
 
     async def call(self, agent: str, tool: str, args: dict[str, Any], timeout: float) -> ToolReply:
-        """Send at most one request, and never raise. `timeout` starts once it is connected."""
+        """Sends at most one request, and never raises. `timeout` starts once connected."""
         if agent not in self._supervisors:
             return ToolReply("unsent", f"there is no agent named {agent!r}")
         return await self._supervisors[agent].call(tool, args, timeout)
 
     def definitions(self) -> Mapping[str, Mapping[str, ToolDefinition]]:
-        """Each agent's last known tools: the same object until one of them changes."""
+        """Returns each agent's last known tools. It is the same object until a tool changes."""
         return self._definitions
 
     def health(self) -> Mapping[str, AgentHealth]:
         return {name: supervisor.health for name, supervisor in self._supervisors.items()}
 
     async def revive(self, names: Iterable[str]) -> None:
-        """Briefly try to reach those of these agents that are down or have an open breaker."""
+        """Briefly tries to reach those of these agents that are down or have an open breaker."""
         known = self._supervisors.keys() & set(names)
         await asyncio.gather(*(self._supervisors[name].revive() for name in known))
 
-    def _learn(self, agent: str, tools: Mapping[str, ToolDefinition]) -> None:
+    def _update_definitions(self, agent: str, tools: Mapping[str, ToolDefinition]) -> None:
         if agent not in self._definitions or _pins(tools) != _pins(self._definitions[agent]):
             self._definitions = {**self._definitions, agent: tools}
 
@@ -64,12 +62,12 @@ def _pins(tools: Mapping[str, ToolDefinition]) -> set[str]:
 async def connect(
     agents: Mapping[str, Agent], base_dir: Path, timing: Timing | None = None
 ) -> AsyncIterator[Agents]:
-    """Connect to all agents side by side. One that is down is reported, and tried again."""
+    """Connects to all agents concurrently. An agent that is down is reported and retried."""
     timing = timing or Timing()
     connected = Agents(agents, base_dir, timing)
     supervisors = connected._supervisors.values()
     try:
-        await asyncio.gather(*(wait(each.first_round, timing.start) for each in supervisors))
+        await asyncio.gather(*(wait_event(each.first_check, timing.start) for each in supervisors))
         yield connected
     finally:
         with anyio.CancelScope(shield=True):

@@ -1,4 +1,4 @@
-"""A circuit breaker: stop calling an agent that keeps failing in transit."""
+"""A circuit breaker, which stops calls to an agent after repeated transport failures."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -24,7 +24,7 @@ class Breaker:
         return "open" if self.clock() < self._next_trial else "half_open"
 
     def admit(self) -> bool:
-        """Whether a call may go. A trial that never reports back only costs one cooldown."""
+        """Whether a call may be made. A trial call that never ends costs only one cooldown."""
         state = self.state
         if state == "half_open":
             self._next_trial = self.clock() + self.cooldown

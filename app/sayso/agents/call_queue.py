@@ -1,4 +1,4 @@
-"""One agent's calls wait here for a slot. Users take turns, and so do the runs of each user."""
+"""Fair queueing of one agent's calls: between users, and between the runs of each user."""
 
 import asyncio
 import heapq
@@ -9,38 +9,34 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sayso.agents.concurrency import INITIAL, ConcurrencyLimit
+from sayso.agents.concurrency import INITIAL_LIMIT, ConcurrencyLimit
 from sayso.contracts.messages import ToolReply
 
-RESERVED = 0.1
-"""The share of an agent's slots that is kept for users who have none."""
-BACKLOG = 6
-"""Seconds of work that a tool may be given over its limit, in one call from each user."""
+RESERVED_SHARE = 0.1  # Of an agent's slots, kept for users who have no call in flight.
+MAX_BACKLOG_SECONDS = 6
+"""How much work a tool may be given beyond its limit, as one call from each further user."""
 
 
 class QueuedCaller(NamedTuple):
     user: str
-    backlog: int = 0
-    """The run's other outstanding calls. Its user's runs with fewer go first."""
-    urgent: bool = False
-    """The call goes first, and waits only for `max_in_flight`."""
+    backlog: int = 0  # The run's other outstanding calls. A user's runs with fewer go first.
+    urgent: bool = False  # An urgent call goes first, and waits only for `max_in_flight`.
 
 
 @dataclass(eq=False, slots=True)
 class CallSlot:
-    """Leave to make one call, once it is `granted`. Its holder must release it."""
+    """Permission to make one call, once `granted` is set. The caller must release it."""
 
     queue: "CallQueue"
     tool: str
     caller: QueuedCaller
     granted: asyncio.Event = field(default_factory=asyncio.Event)
-    among: int = 0
-    """The tool's calls in flight once it was granted."""
+    concurrent: int = 0  # The tool's calls in flight when this one was granted, itself included.
     lost: bool = False
     released: bool = False
 
     async def measure(self, call: Awaitable[ToolReply]) -> ToolReply:
-        """Makes the call, and tells the queue how it went."""
+        """Awaits the call, and reports its duration or its loss to the queue."""
         clock = asyncio.get_running_loop().time
         began, reply = clock(), await call
         self.lost = reply.kind == "lost"
@@ -68,25 +64,28 @@ class _ToolQueue:
     in_flight: int = 0
     by_user: Counter[str] = field(default_factory=Counter)
     lanes: dict[str, _Lane] = field(default_factory=dict)
-    lone: CallSlot | None = None
-    """The call that has had this tool to itself since it left, if there is one."""
+    solo: CallSlot | None = None
+    """The call in flight, if no other call to this tool has overlapped with it."""
 
     def has_room_for(self, user: str) -> bool:
-        """A user gets their share even of a full tool, since the others' calls may be hung."""
+        """A user gets a fair share even of a full tool, since other users' calls may be hung."""
         limit, users = self.limit.value, len(self.by_user)
         if user not in self.by_user:
-            return users < limit + INITIAL or users * (self.limit.usual or math.inf) < BACKLOG
+            backlog_seconds = users * (self.limit.usual_seconds or math.inf)
+            return users < limit + INITIAL_LIMIT or backlog_seconds < MAX_BACKLOG_SECONDS
         return self.in_flight < limit or self.by_user[user] < limit // users
 
 
 class CallQueue:
-    def __init__(self, size: int, failing: Callable[[], bool], check: Callable[[], None]) -> None:
-        """While the agent is `failing`, its calls are refused at once, so they need not wait.
+    def __init__(
+        self, size: int, failing: Callable[[], bool], request_check: Callable[[], None]
+    ) -> None:
+        """While `failing` is true, calls are refused at once, so a tool's limit is not applied.
 
-        `check` asks for a health check, after which `checked` is called.
+        `request_check` asks for a health check, after which the owner calls `on_checked`.
         """
-        self._size, self._failing, self._check = size, failing, check
-        self._shared = size - math.ceil(size * RESERVED)
+        self._size, self._failing, self._request_check = size, failing, request_check
+        self._shared = size - math.ceil(size * RESERVED_SHARE)
         self._tools = defaultdict[str, _ToolQueue](lambda: _ToolQueue(ConcurrencyLimit(size)))
         self._in_flight = 0
         self._by_user = Counter[str]()
@@ -97,7 +96,7 @@ class CallQueue:
 
     def reserve(self, tool: str, caller: QueuedCaller) -> CallSlot:
         slot = CallSlot(self, tool, caller)
-        if self._has_room(slot):  # Then nobody who waits could have used that room.
+        if self._has_room(slot):  # No waiting call could use this room, or it would have it.
             self._grant(slot)
         else:
             lane = self._tools[tool].lanes.setdefault(caller.user, _Lane())
@@ -106,24 +105,24 @@ class CallQueue:
         return slot
 
     def usual_seconds(self, tool: str) -> float:
-        return self._tools[tool].limit.usual or 0
+        return self._tools[tool].limit.usual_seconds or 0
 
     def answered(self, slot: CallSlot, seconds: float) -> None:
         tool = self._tools[slot.tool]
-        among = 0 if slot is tool.lone else slot.among
-        tool.limit.answered(seconds, among=among, more_wanted=bool(tool.lanes))
+        concurrent = 0 if slot is tool.solo else slot.concurrent
+        tool.limit.answered(seconds, concurrent=concurrent, calls_waiting=bool(tool.lanes))
 
     def release(self, slot: CallSlot) -> None:
         if slot.lost:
-            # The server may still be working on it, so the slot stays taken for now.
+            # The server may still be working on the call, so its slot is kept until the check.
             self._tools[slot.tool].limit.lost()
             self._lost.append(slot)
-            self._check()
+            self._request_check()
         elif slot.granted.is_set():
             self._count(slot, -1)
             self._dispatch()
 
-    def checked(self) -> None:
+    def on_checked(self) -> None:
         while self._lost:
             self._count(self._lost.pop(), -1)
         self._dispatch()
@@ -148,13 +147,13 @@ class CallQueue:
             self._served = {user: at for user, at in self._served.items() if user in waiting}
 
     def _precedence(self, lane: _Lane) -> tuple[bool, int, int]:
-        """Of users with equally many slots, the one who has waited longest goes first."""
+        """Among users with equally many slots, the one who has waited longest goes first."""
         _, arrived, slot = lane.heap[0]
         user = slot.caller.user
         return not slot.caller.urgent, self._by_user[user], self._served.get(user, arrived)
 
     def _lanes(self) -> list[_Lane]:
-        """Those that still have a call waiting. The others are dropped."""
+        """Returns the lanes that still have a waiting call, and drops the others."""
         for tool in self._tools.values():
             for user, lane in list(tool.lanes.items()):
                 while lane.heap and lane.heap[0][2].released:
@@ -165,9 +164,9 @@ class CallQueue:
 
     def _grant(self, slot: CallSlot) -> None:
         tool = self._tools[slot.tool]
-        tool.lone = None if tool.in_flight else slot
+        tool.solo = None if tool.in_flight else slot
         self._count(slot, +1)
-        slot.among = tool.in_flight
+        slot.concurrent = tool.in_flight
         slot.granted.set()
 
     def _count(self, slot: CallSlot, change: int) -> None:

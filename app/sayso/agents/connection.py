@@ -1,4 +1,4 @@
-"""One session with one server, from opening it to closing it."""
+"""One MCP session with one server: opening it, listing tools, calling them and closing it."""
 
 import asyncio
 import math
@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -24,7 +23,6 @@ from pydantic import ValidationError
 from sayso.agents.http import http
 from sayso.agents.oauth import AccessTokens
 from sayso.agents.replies import TransitError, from_exception, from_result
-from sayso.agents.stderr import log_line
 from sayso.agents.stdio import stdio
 from sayso.contracts.configuration import Agent
 from sayso.contracts.messages import ToolDefinition, ToolReply
@@ -40,48 +38,49 @@ class _Pending:
     usual_seconds: float
     sent_at: float
     timed_from: float
-    """A serial server starts on a call only once it has answered those that were sent before."""
+    """When its timeout started. A serial server starts a call after answering all earlier ones."""
 
 
 class Connection:
-    """Lives in a task of its own, as the SDK needs. Once retired it takes no new calls, but
-    lets those in flight end: cutting them off would turn their answers into doubts.
+    """Runs in its own task, since the SDK must open and close a session in the same task.
 
-    `stir` is called whenever there is reason to look at the server again.
+    A retired connection accepts no new calls, but lets those in flight finish, since cutting off a
+    write would leave it in doubt. `request_check` asks the supervisor for a health check.
     """
 
     def __init__(
-        self, agent: Agent, base_dir: Path, stir: Callable[[], None], tokens: AccessTokens | None
+        self,
+        agent: Agent,
+        base_dir: Path,
+        request_check: Callable[[], None],
+        tokens: AccessTokens | None,
     ) -> None:
         self.failure: str | None = None
-        self._agent = agent
-        self._base_dir = base_dir
-        self._stir = stir
-        self._tokens = tokens
+        self._agent, self._base_dir, self._tokens = agent, base_dir, tokens
+        self._request_check = request_check
         self._client: Client | None = None
         self._opened = asyncio.Event()
         self._retired = asyncio.Event()
         self._scope = anyio.CancelScope()
         self._requests: set[asyncio.Task[ToolReply]] = set()
-        self._awaited: dict[asyncio.Task[ToolReply], _Pending] = {}
-        self.answered_at = -math.inf
-        """When the server last answered a call."""
-        self.task = asyncio.create_task(self._live())
+        self._pending: dict[asyncio.Task[ToolReply], _Pending] = {}
+        self.answered_at = -math.inf  # When the server last answered a call.
+        self.task = asyncio.create_task(self._run_session())
 
     def busy_since(self, moment: float) -> bool:
-        """Whether a call that had begun by then is still waiting for its answer."""
-        return any(each.sent_at <= moment for each in self._awaited.values())
+        """Whether a call that was sent by that moment is still waiting for its answer."""
+        return any(each.sent_at <= moment for each in self._pending.values())
 
     def retire(self, reason: str) -> None:
         if self.failure is None:
             self.failure = reason
             self._retired.set()
-            self._stir()
+            self._request_check()
         if not self._opened.is_set():
             self._scope.cancel()
 
     def abort(self) -> None:
-        """Close without waiting for calls in flight, which are then `lost`."""
+        """Closes without waiting for calls in flight, which are then `lost`."""
         self.retire("Sayso is shutting down")
         for request in self._requests:
             request.cancel()
@@ -90,7 +89,7 @@ class Connection:
         return {name: definition_of(tool) for name, tool in (await self.tools()).items()}
 
     async def tools(self) -> dict[str, types.Tool]:
-        """List every tool, once the session is open."""
+        """Lists every tool, after waiting for the session to open."""
         await self._opened.wait()
         if self._client is None:
             raise ConnectionError(self.failure)
@@ -106,16 +105,16 @@ class Connection:
         raise ValueError(f"the server lists more than {_MAX_TOOLS} tools or {_MAX_PAGES} pages")
 
     async def call(
-        self, tool: str, args: dict[str, Any], timeout: float, usual: float = 0
+        self, tool: str, args: dict[str, Any], timeout: float, usual_seconds: float = 0
     ) -> ToolReply:
-        """`usual` is how long the tool takes for a lone call."""
-        # In its own task, because a tool in this process may take its time over being cancelled.
+        """`usual_seconds` is how many seconds the tool takes for a solo call."""
+        # A separate task, because an in-process tool may be slow to react to cancellation.
         scope = anyio.CancelScope()
         request = asyncio.create_task(self._request(tool, args, scope))
         self._requests.add(request)
         request.add_done_callback(self._requests.discard)
         now = anyio.current_time()
-        pending = self._awaited[request] = _Pending(usual, now, now)
+        pending = self._pending[request] = _Pending(usual_seconds, now, now)
         try:
             await asyncio.wait([request], timeout=timeout)
             while not request.done() and (left := self._time_left(pending, timeout)) > 0:
@@ -123,7 +122,7 @@ class Connection:
             if request.done() and not request.cancelled():
                 self._note_answer(request)
         finally:
-            del self._awaited[request]
+            del self._pending[request]
             if not request.done():
                 scope.cancel()
         if not request.done():
@@ -133,8 +132,8 @@ class Connection:
         return request.result()
 
     def _time_left(self, pending: _Pending, timeout: float) -> float:
-        """A server that blocks may also work on later calls before it sends this one's answer."""
-        others = sum(each.usual_seconds for each in self._awaited.values() if each is not pending)
+        """Allows extra time, since a blocking server may run later calls before it answers."""
+        others = sum(each.usual_seconds for each in self._pending.values() if each is not pending)
         blocked = self.answered_at <= pending.timed_from
         deadline = pending.timed_from + timeout + (min(others, timeout) if blocked else 0)
         return deadline - anyio.current_time()
@@ -143,8 +142,8 @@ class Connection:
         if request.result().kind in ("lost", "unsent"):
             return
         self.answered_at = anyio.current_time()
-        for later in takewhile(lambda each: each is not request, reversed(self._awaited)):
-            self._awaited[later].timed_from = self.answered_at
+        for later in takewhile(lambda each: each is not request, reversed(self._pending)):
+            self._pending[later].timed_from = self.answered_at
 
     async def _request(
         self, tool: str, args: dict[str, Any], scope: anyio.CancelScope
@@ -160,11 +159,11 @@ class Connection:
                 reply = from_exception(error)
                 if reply.kind == "unsent":
                     self.retire(reply.text)
-                self._stir()
+                self._request_check()
                 return reply
         return ToolReply("lost", "the caller stopped waiting")
 
-    async def _live(self) -> None:
+    async def _run_session(self) -> None:
         try:
             with self._scope:
                 async with self._new_client() as client, anyio.create_task_group() as tasks:
@@ -172,8 +171,8 @@ class Connection:
                     self._opened.set()
                     tasks.start_soon(self._listen, client)
                     await self._retired.wait()
-                    while self._awaited:
-                        await asyncio.wait(self._awaited, timeout=0.1)
+                    while self._pending:
+                        await asyncio.wait(self._pending, timeout=0.1)
                     tasks.cancel_scope.cancel()
                     self._scope.deadline = anyio.current_time() + _CLOSE_SECONDS
         except (Exception, SystemExit) as error:
@@ -187,28 +186,29 @@ class Connection:
         agent = self._agent
         server: Any
         if agent.command is not None:
-            folder = self._base_dir / Path(agent.cwd or "").expanduser()
-            server = stdio(agent.command, agent.env, folder, self.retire, partial(log_line, agent))
+            server = stdio(agent, self._base_dir / Path(agent.cwd or "").expanduser(), self.retire)
         elif agent.url is not None:
             server = http(agent, self._tokens)
         else:
             server = _import_server(agent.python or "", self._base_dir)
-        return Client(server, cache=None, validate_tool_results=False, message_handler=self._notice)
+        return Client(
+            server, cache=None, validate_tool_results=False, message_handler=self._receive
+        )
 
-    async def _notice(self, message: IncomingMessage) -> None:
+    async def _receive(self, message: IncomingMessage) -> None:
         if isinstance(message, types.ToolListChangedNotification):
-            self._stir()
+            self._request_check()
 
     async def _listen(self, client: Client) -> None:
-        """Newer servers announce changes only to a subscriber; older ones do so unasked."""
+        """Subscribes to tool changes. Servers of older protocols announce them unasked."""
         tools = client.server_capabilities.tools
         while client.session.discover_result and tools and tools.list_changed:
-            # Health checks find any change too, so a subscription that fails costs only time.
+            # Health checks find changes too, so a failed subscription only delays that.
             with suppress(Exception):
                 async with client.listen(tools_list_changed=True) as changes:
                     async for _ in changes:
-                        self._stir()
-            self._stir()
+                        self._request_check()
+            self._request_check()
             await anyio.sleep(_RELISTEN_SECONDS)
 
 
@@ -222,7 +222,7 @@ def definition_of(tool: types.Tool) -> ToolDefinition:
 
 
 def explain(error: BaseException) -> str:
-    """Why a server cannot be reached or listed, for its operator."""
+    """Says, for the operator, why a server cannot be reached or listed."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, MCPError | TransitError | ValidationError):
@@ -232,7 +232,7 @@ def explain(error: BaseException) -> str:
 
 def _import_server(name: str, base_dir: Path) -> MCPServer | Server[Any]:
     if (folder := str(base_dir.resolve())) not in sys.path:
-        sys.path.append(folder)  # last, so that a file there cannot shadow a library of ours
+        sys.path.append(folder)  # Last, so that a file there cannot shadow one of our libraries.
     server = pkgutil.resolve_name(name)
     if not isinstance(server, MCPServer | Server):
         raise TypeError(f"{name} is a {type(server).__name__}, not an MCP server")

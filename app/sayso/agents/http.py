@@ -1,4 +1,4 @@
-"""A server behind a URL: the SDK's transport, over a client that says how far a request got."""
+"""The HTTP transport: the SDK's own, over a client that tracks whether a request was sent."""
 
 import json
 from collections.abc import AsyncIterator
@@ -12,12 +12,12 @@ from sayso.agents.oauth import AccessTokens, NoToken
 from sayso.agents.replies import MAX_MESSAGE_BYTES, TOO_LARGE, TransitError
 from sayso.contracts.configuration import Agent
 from sayso.contracts.messages import ReplyKind
-from sayso.response_limit import Capped
+from sayso.response_limit import limit_body
 
 _CONNECT_SECONDS = 5.0
-# Shorter than servers keep an idle socket: a request sent as they close it would be `lost`.
+# Shorter than servers keep an idle socket open. A request sent as they close it would be `lost`.
 _KEEP_ALIVE_SECONDS = 1.5
-_GAVE_UP = (408, 499)
+_TIMEOUT_STATUSES = (408, 499)
 
 
 @asynccontextmanager
@@ -30,7 +30,7 @@ async def http(agent: Agent, tokens: AccessTokens | None) -> AsyncIterator[tuple
         timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
         limits=httpx2.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_SECONDS),
     )
-    client.headers["accept-encoding"] = "identity"  # the size limit counts bytes as they arrive
+    client.headers["accept-encoding"] = "identity"  # The size limit counts bytes as they arrive.
     transport = streamable_http_client(
         agent.url or "",
         http_client=client,
@@ -48,7 +48,7 @@ class _TrackingClient(httpx2.AsyncClient):
         self._reads = {name for name, tool in agent.tools.items() if tool.effect == "read"}
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
-        if request.method == "DELETE":  # a farewell must not hold up shutdown
+        if request.method == "DELETE":  # Ending the session must not delay shutdown.
             request.extensions["timeout"] = httpx2.Timeout(_KEEP_ALIVE_SECONDS).as_dict()
         try:
             response = await self._send_with_token(request, options)
@@ -56,14 +56,11 @@ class _TrackingClient(httpx2.AsyncClient):
             kind: ReplyKind = "unsent" if request.method == "POST" else "lost"
             raise TransitError(kind, f"no access token: {error}") from None
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
-            if request.method != "POST":  # a GET resumes the answer to a request that did leave
+            if request.method != "POST":  # A GET resumes the answer to a request that was sent.
                 raise
             reason = str(error) or type(error).__name__
             raise TransitError("unsent", f"cannot connect: {reason}") from error
-        assert isinstance(response.stream, httpx2.AsyncByteStream)
-        response.stream = Capped(
-            response.stream, MAX_MESSAGE_BYTES, TransitError("invalid", TOO_LARGE)
-        )
+        limit_body(response, MAX_MESSAGE_BYTES, TransitError("invalid", TOO_LARGE))
         try:
             if request.method == "POST":
                 await _require_answer(request, response)
@@ -73,7 +70,7 @@ class _TrackingClient(httpx2.AsyncClient):
         return response
 
     async def _send_with_token(
-        self, request: httpx2.Request, options: dict[str, Any], *, again: bool = True
+        self, request: httpx2.Request, options: dict[str, Any], *, retry: bool = True
     ) -> httpx2.Response:
         if self._tokens is None:
             return await super().send(request, **options)
@@ -82,19 +79,19 @@ class _TrackingClient(httpx2.AsyncClient):
         response = await super().send(request, **options)
         if response.status_code == 401:
             self._tokens.refused(token)
-            if again and not self._may_write(await request.aread()):
+            if retry and not self._may_write(await request.aread()):
                 await response.aclose()
-                return await self._send_with_token(request, options, again=False)
+                return await self._send_with_token(request, options, retry=False)
         return response
 
     def _may_write(self, body: bytes) -> bool:
-        """A write is never sent again here: a gateway's 401 may come after its effect."""
+        """A write is never resent here, since a gateway's 401 may come after its effect."""
         sent = json.loads(body or b"{}")
         return sent.get("method") == "tools/call" and sent["params"]["name"] not in self._reads
 
 
 async def _require_answer(request: httpx2.Request, response: httpx2.Response) -> None:
-    """Raise for what the SDK would pass off as the server's own error, such as a proxy's 504."""
+    """Raises for what the SDK would report as the server's own error, such as a proxy's 504."""
     status = response.status_code
     media_type = response.headers.get("content-type", "").lower()
     if response.headers.get("content-encoding", "identity") != "identity":
@@ -109,13 +106,14 @@ async def _require_answer(request: httpx2.Request, response: httpx2.Response) ->
         return
     if status < 400:
         raise TransitError("invalid", f"the server sent HTTP {status} with no MCP answer")
-    if media_type.startswith("application/json") and _answers(await response.aread(), sent["id"]):
+    is_json = media_type.startswith("application/json")
+    if is_json and _is_error_for(await response.aread(), sent["id"]):
         return
-    refused = status < 500 and status not in _GAVE_UP
+    refused = status < 500 and status not in _TIMEOUT_STATUSES
     raise TransitError("error" if refused else "lost", f"the server answered HTTP {status}")
 
 
-def _answers(body: bytes, request_id: object) -> bool:
+def _is_error_for(body: bytes, request_id: object) -> bool:
     try:
         message = json.loads(body)
     except (ValueError, RecursionError):

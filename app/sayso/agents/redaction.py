@@ -1,4 +1,4 @@
-"""Keeping an agent's credentials out of its errors and results, even where a server echoes them."""
+"""Removes an agent's credentials from its errors and results, in case the server echoes them."""
 
 import base64
 import json
@@ -10,28 +10,28 @@ from urllib.parse import quote, unquote, unquote_plus
 from sayso.contracts.configuration import Agent
 from sayso.contracts.messages import ToolReply
 
-# Not a URL parser: a URL that is too broken to parse is the one that errors quote.
+# Not a URL parser, since errors quote exactly those URLs that are too broken to parse.
 _USERINFO = re.compile(r"//([^/?#]*)@")
 _QUERY = re.compile(r"[?&](?:([^=&#]*)=)?([^&#]*)")
 _SECRET_NAME = re.compile(r"auth(?!or\b)|cookie|credential|key|passw|secret|token", re.IGNORECASE)
 _SECRET_FLAG = re.compile(r"[\w-]*(?:key|passw(?:or)?d|secret|token)", re.IGNORECASE)
-_SHORT = 8
-_SHORT_IN_DATA = 12
+_SHORT_LENGTH = 8
+_MIN_SECRET_LENGTH_IN_RESULTS = 12
 
 
 def redact(text: str, agent: Agent, tokens: Iterable[str] = ()) -> str:
-    """For an error, where hiding too much does no harm."""
-    return _hide(text, _longest_first(value for _, value in _given(agent, tokens) if value))
+    """Hides whatever may be a credential. In an error, hiding too much does no harm."""
+    return _hide(text, _spellings(value for _, value in _possible_secrets(agent, tokens) if value))
 
 
 def redact_reply(reply: ToolReply, agent: Agent, tokens: Iterable[str] = ()) -> ToolReply:
-    """A result is evidence, so only what is surely a credential is taken out of it."""
+    """A result is evidence, so only values that are surely credentials are removed from it."""
     if reply.kind != "ok":
         return ToolReply(reply.kind, redact(reply.text, agent, tokens))
-    secrets = _longest_first(
+    secrets = _spellings(
         value
-        for name, value in _given(agent, tokens)
-        if _SECRET_NAME.search(name) and len(value) >= _SHORT_IN_DATA
+        for name, value in _possible_secrets(agent, tokens)
+        if _SECRET_NAME.search(name) and len(value) >= _MIN_SECRET_LENGTH_IN_RESULTS
     )
     if not secrets:
         return reply
@@ -41,15 +41,15 @@ def redact_reply(reply: ToolReply, agent: Agent, tokens: Iterable[str] = ()) -> 
     )
 
 
-def _longest_first(secrets: Iterable[str]) -> list[str]:
-    """Each as it is, as JSON text spells it, and as a link does."""
+def _spellings(secrets: Iterable[str]) -> list[str]:
+    """Returns each secret as it is, JSON-escaped and URL-encoded."""
     spelt = (each for s in secrets for each in (s, json.dumps(s)[1:-1], quote(s, safe="")))
     return sorted(set(spelt), key=len, reverse=True)
 
 
 def _hide(text: str, secrets: list[str]) -> str:
     for secret in secrets:
-        if len(secret) < _SHORT:  # A value such as "prod" is hidden only as a word of its own.
+        if len(secret) < _SHORT_LENGTH:  # A value such as "prod" is hidden only as a whole word.
             text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text)
         else:
             text = text.replace(secret, "***")
@@ -64,8 +64,8 @@ def _hide_within(data: Any, secrets: list[str]) -> Any:
     return _hide(data, secrets) if isinstance(data, str) else data
 
 
-def _given(agent: Agent, tokens: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """What the server was told that may be a credential, in each spelling, with its name."""
+def _possible_secrets(agent: Agent, tokens: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Yields (name, value) for everything given to the server that may be a credential."""
     yield from (("token", token) for token in tokens)
     if agent.oauth:
         yield "secret", agent.oauth.client_secret.get_secret_value()

@@ -1,4 +1,7 @@
-"""What came of a call. Whatever is not proven `unsent` or refused may have had its effect."""
+"""Turns a call's result or exception into a `ToolReply`.
+
+A call may have taken effect unless it is proven `unsent`, or refused.
+"""
 
 import base64
 import hashlib
@@ -12,11 +15,9 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 
 from sayso.contracts.messages import Block, ReplyKind, ToolReply
 
-MAX_BYTES = 1024 * 1024
-"""For a call's arguments, and for its answer."""
+MAX_BYTES = 1024 * 1024  # For a call's arguments, and for its answer.
 MAX_DEPTH = 64
-MAX_MESSAGE_BYTES = 8 * MAX_BYTES
-"""What a transport reads of one message. A list of tools may be larger than an answer."""
+MAX_MESSAGE_BYTES = 8 * MAX_BYTES  # For any message. A tool list may be larger than an answer.
 
 TOO_LARGE = "the answer is larger than the limit of 1 MiB"
 MALFORMED = "the answer is not a well-formed MCP result"
@@ -25,10 +26,7 @@ _DESCRIPTIVE = {"uri", "name", "title", "description", "mime_type", "size"}
 
 
 class TransitError(httpx2.RequestError):
-    """A transport's own account of a failed request.
-
-    It is a `RequestError` because the SDK hands those, and no others, back to the caller.
-    """
+    """A transport's report of a failed request. The SDK passes on only a `RequestError`."""
 
     def __init__(self, kind: ReplyKind, text: str) -> None:
         super().__init__(text)
@@ -36,7 +34,7 @@ class TransitError(httpx2.RequestError):
 
 
 def unsendable(args: dict[str, Any]) -> ToolReply | None:
-    """Refuse what the SDK would alter (NaN to null, a decimal to a string) or choke on."""
+    """Refuses arguments that the SDK would alter (NaN to null, a decimal to text) or fail on."""
     try:
         _require_plain(args)
         size = len(json.dumps(args, ensure_ascii=False).encode())

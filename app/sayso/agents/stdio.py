@@ -1,30 +1,38 @@
-"""A server as a child process.
+"""The stdio transport: a server as a child process, with its standard error sent to our log.
 
-The SDK's transport leaves grandchildren behind when the server exits by itself, buffers a line
-of any length, and cannot tell a request that never left from one that was lost. So we hold the
-pipes ourselves.
+We manage the pipes ourselves. The SDK's transport leaves grandchildren running when the server
+exits, buffers a line of any length, and cannot tell an unsent request from a lost one.
 """
 
+import logging
 import os
 import re
 import sys
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
+from functools import cache
 from io import FileIO
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import anyio
 import mcp_types as types
-from anyio.abc import Process
+from anyio.abc import AsyncResource, Process
 from mcp.os.posix.utilities import terminate_posix_process_tree
 from mcp.shared.message import SessionMessage
 
+from sayso.agents.redaction import redact
 from sayso.agents.replies import MALFORMED, MAX_MESSAGE_BYTES, TOO_LARGE, TransitError
+from sayso.contracts.configuration import Agent
+from sayso.privacy.detection.detector import Detector
 
+log = logging.getLogger(__name__)
+
+_detector: Callable[[], Detector] = cache(Detector)
+_MAX_LOG_LINE_LENGTH = 2000
 _GRACE_SECONDS = 2.0
 _EDGE_BYTES = 128
-# Servers put an answer's id first or last, so it can be found where the rest is unreadable.
+# Servers put an answer's id first or last, so it can be found even if the rest is unreadable.
 _ANSWER_ID = re.compile(
     rb'^\{(?:"jsonrpc":"2\.0",)?"id":(\d{1,18})[,}]'
     rb'|,"id":(\d{1,18})(?:,"jsonrpc":"2\.0")?\}$'
@@ -33,14 +41,10 @@ _ANSWER_ID = re.compile(
 
 @asynccontextmanager
 async def stdio(
-    command: Sequence[str],
-    env: Mapping[str, str],
-    cwd: Path,
-    on_exit: Callable[[str], None],
-    on_stderr: Callable[[bytearray], None],
+    agent: Agent, cwd: Path, on_exit: Callable[[str], None]
 ) -> AsyncIterator[tuple[Any, Any]]:
-    """Run the command in a process group of its own, which ends with this context."""
-    program, *args = command
+    """Runs the agent's command in its own process group, which is ended on exit."""
+    program, *args = agent.command or ()
     if program in ("python", "python3"):
         program = sys.executable
     with ExitStack() as pipes:
@@ -59,7 +63,7 @@ async def stdio(
                 stdout=their_output.fileno(),
                 stderr=their_errors.fileno(),
                 cwd=cwd,
-                env={"PATH": os.environ.get("PATH", os.defpath), **env},
+                env={"PATH": os.environ.get("PATH", os.defpath), **agent.env},
                 start_new_session=True,
             )
 
@@ -67,22 +71,22 @@ async def stdio(
             with deliver:
                 async for line in _lines(answers):
                     if message := _parse(line):
-                        # Once nobody listens, keep reading, so that the server is free to exit.
+                        # Keep reading after the session closes, so that the server can exit.
                         with suppress(anyio.BrokenResourceError):
                             await deliver.send(message)
                 with anyio.move_on_after(0.1):
                     await process.wait()
-                on_exit(_fate(process))
+                on_exit(_exit_reason(process))
 
         async def read_errors() -> None:
             async for line in _lines(errors):
-                await anyio.to_thread.run_sync(on_stderr, line)
+                await anyio.to_thread.run_sync(_log_stderr, agent, line)
             drained.set()
 
         async def watch() -> None:
             await process.wait()
-            on_exit(_fate(process))
-            # What the server left behind may be holding its output open.
+            on_exit(_exit_reason(process))
+            # The server's children may still hold its output open.
             await terminate_posix_process_tree(process, _GRACE_SECONDS)
             gone.set()
 
@@ -103,28 +107,28 @@ async def stdio(
                         await terminate_posix_process_tree(process, _GRACE_SECONDS)
                     with anyio.move_on_after(_GRACE_SECONDS):
                         await process.wait()
-                        await drained.wait()  # Its last words may say why it failed.
+                        await drained.wait()  # The end of standard error may say why it failed.
                 tasks.cancel_scope.cancel()
 
 
-class _Outbox:
-    """Writes in the caller's own task, so that a broken pipe fails the request that met it."""
+class _Outbox(AsyncResource):
+    """Writes in the caller's task, so that a broken pipe fails the request that ran into it."""
 
     def __init__(self, pipe: FileIO) -> None:
         self._pipe = pipe
-        self._turn = anyio.Lock(fast_acquire=True)
-        self._torn = False
+        self._mutex = anyio.Lock(fast_acquire=True)
+        self._mid_line = False
 
     async def send(self, item: SessionMessage) -> None:
         line = item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n"
-        async with self._turn:
-            # A line that was abandoned half way must not swallow this one.
-            rest = memoryview(b"\n" + line if self._torn else line)
+        async with self._mutex:
+            # End any line that was only partly written, or this one would be joined to it.
+            rest = memoryview(b"\n" + line if self._mid_line else line)
             try:
                 while rest:
                     if written := self._pipe.write(rest):
                         rest = rest[written:]
-                        self._torn = bool(rest)
+                        self._mid_line = bool(rest)
                     else:
                         await anyio.wait_writable(self._pipe)
             except (OSError, ValueError) as error:
@@ -135,11 +139,14 @@ class _Outbox:
     async def aclose(self) -> None:
         """The pipe belongs to `stdio`, which closes it."""
 
-    async def __aenter__(self) -> Self:
-        return self
 
-    async def __aexit__(self, *_: object) -> None:
-        await self.aclose()
+def _log_stderr(agent: Agent, line: bytearray) -> None:
+    """Masks credentials and personal data, then truncates. A cut value would escape the masks."""
+    text = redact(line[: 16 * _MAX_LOG_LINE_LENGTH].decode(errors="replace").rstrip(), agent)
+    for span in reversed(_detector().detect(text)):
+        text = f"{text[: span.start]}<{span.type}>{text[span.end :]}"
+    if text:
+        log.warning("An agent wrote: %s", text[:_MAX_LOG_LINE_LENGTH])
 
 
 def _pipe(stack: ExitStack) -> tuple[FileIO, FileIO]:
@@ -147,14 +154,14 @@ def _pipe(stack: ExitStack) -> tuple[FileIO, FileIO]:
     return stack.enter_context(FileIO(read, "r")), stack.enter_context(FileIO(write, "w"))
 
 
-def _fate(process: Process) -> str:
+def _exit_reason(process: Process) -> str:
     if process.returncode is None:
         return "the server has closed its output"
     return f"the server exited with status {process.returncode}"
 
 
 async def _lines(pipe: FileIO) -> AsyncIterator[bytearray]:
-    """Each line of output. One that is over the limit stays so, but loses part of its middle."""
+    """Yields each line. An oversized line loses part of its middle, but stays over the limit."""
     line = bytearray()
     while True:
         await anyio.wait_readable(pipe)
@@ -172,7 +179,7 @@ async def _lines(pipe: FileIO) -> AsyncIterator[bytearray]:
 
 
 def _parse(line: bytearray) -> SessionMessage | None:
-    """A message, an error in place of an unreadable answer, or nothing for stray output."""
+    """Returns the message, an error in place of an unreadable answer, or None for stray output."""
     problem = TOO_LARGE
     if len(line) <= MAX_MESSAGE_BYTES:
         with suppress(ValueError):

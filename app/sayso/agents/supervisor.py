@@ -1,10 +1,9 @@
-"""Keeping one agent connected: health checks, reconnection and its circuit breaker."""
+"""Keeps one agent connected, with health checks, reconnection and a circuit breaker."""
 
 import asyncio
 import math
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -17,6 +16,7 @@ from sayso.agents.connection import Connection, explain
 from sayso.agents.oauth import AccessTokens
 from sayso.agents.redaction import redact, redact_reply
 from sayso.agents.replies import unsendable
+from sayso.backoff import backoff
 from sayso.contracts.configuration import Agent
 from sayso.contracts.messages import ToolDefinition, ToolReply
 
@@ -33,36 +33,32 @@ class AgentHealth:
 
     @property
     def answering(self) -> bool:
-        """An agent that is up but silent is frozen or in one long call. It is still called."""
+        """An agent that is up but not answering is frozen or in a long call. It is still called."""
         return self.up and self.error is None
 
 
 @dataclass(frozen=True, slots=True)
 class Timing:
-    """In seconds."""
+    """All values are in seconds."""
 
-    start: float = 20
-    """How long start-up waits for a first attempt, which then goes on in the background."""
+    start: float = 20  # How long start-up waits for the first attempt, which then continues.
     connect: float = 60
-    revive: float = 5
-    """How long a call or `revive` waits for an agent that is down."""
+    revive: float = 5  # How long a call or `revive` waits for an agent that is down.
     check_every: float = 3
     check: float = 10
     overdue: float = 4
     """How long a server may answer neither a health check nor a call before that is reported."""
     silence: float = 300
-    """How long a server may ignore health checks, with no slow call to blame, before it is
-    replaced. It is long because the server may still be working on a write that timed out."""
-    pause: float = 0.05
-    """The least time between two rounds, whatever asks for them."""
+    """How long a server may ignore health checks, with no slow call to explain that, before it is
+    replaced. This is long because the server may still be working on a write that timed out."""
+    min_check_interval: float = 0.05
     min_backoff: float = 0.25
     max_backoff: float = 15
-    cooldown: float = 1
-    """Between trials, while the circuit breaker is open."""
+    cooldown: float = 1  # Between trial calls, while the circuit breaker is open.
 
 
 class AgentSupervisor:
-    """Works in rounds. Each lists the server's tools, after connecting if need be."""
+    """Runs health checks in a loop. A check lists the server's tools, connecting if necessary."""
 
     def __init__(
         self,
@@ -71,10 +67,7 @@ class AgentSupervisor:
         timing: Timing,
         publish: Callable[[Mapping[str, ToolDefinition]], None],
     ) -> None:
-        self._agent = agent
-        self._base_dir = base_dir
-        self._timing = timing
-        self._publish = publish
+        self._agent, self._base_dir, self._timing, self._publish = agent, base_dir, timing, publish
         self._tokens = AccessTokens(agent.oauth) if agent.oauth else None
         self._issued = self._tokens.recent if self._tokens else ()
         self._breaker = Breaker(time.monotonic, timing.cooldown)
@@ -82,17 +75,16 @@ class AgentSupervisor:
         self._unclosed: set[Connection] = set()
         self._error: str | None = None
         self._silent_since: float | None = None
-        self._asked_at = math.inf
-        """When the oldest unanswered health check was sent."""
+        self._asked_at = math.inf  # When the oldest unanswered health check was sent.
         self._failed_at = -math.inf
-        self._lost_together = 0
+        self._concurrent_losses = 0
         self._wake = asyncio.Event()
         self.queue = CallQueue(
             agent.max_in_flight, lambda: self._breaker.state != "closed", self._wake.set
         )
-        self._wanted = asyncio.Event()
-        self._next_round = asyncio.Event()
-        self.first_round = self._next_round
+        self._retry_now = asyncio.Event()
+        self._next_check = asyncio.Event()
+        self.first_check = self._next_check
         self._task = asyncio.create_task(self._supervise())
 
     @property
@@ -115,15 +107,15 @@ class AgentSupervisor:
         if not self._breaker.admit():
             return ToolReply("unsent", "the circuit breaker is open after repeated failures")
         if self._live is None:
-            await self._ask_for_round(min(timeout, self._timing.revive))
+            await self._check_now(min(timeout, self._timing.revive))
         sent_at = anyio.current_time()
         if connection := self._live:
             reply = await connection.call(tool, args, timeout, self.queue.usual_seconds(tool))
         else:
             reply = ToolReply("unsent", f"not connected: {self.health.error}")
         if reply.kind == "lost" and sent_at < self._failed_at:
-            # Too many at once may be all that is wrong. They count if the next check fails too.
-            self._lost_together += 1
+            # Perhaps too many were sent at once. They count as failures if the next check fails.
+            self._concurrent_losses += 1
         elif reply.kind in ("unsent", "lost"):
             self._failed_at = anyio.current_time()
             self._breaker.fail()
@@ -133,7 +125,7 @@ class AgentSupervisor:
 
     async def revive(self) -> None:
         if self._live is None or self._breaker.state != "closed":
-            answered = await self._ask_for_round(self._timing.revive)
+            answered = await self._check_now(self._timing.revive)
             if answered and self._live and self._silent_since is None:
                 self._breaker.close()
 
@@ -147,28 +139,28 @@ class AgentSupervisor:
     def _live(self) -> Connection | None:
         return self._current if self._current and self._current.failure is None else None
 
-    async def _ask_for_round(self, seconds: float) -> bool:
-        """Wait for a round that starts after now: one under way may have looked too early."""
-        self._wanted.set()
+    async def _check_now(self, seconds: float) -> bool:
+        """Waits for a check that starts after now, since one under way may be out of date."""
+        self._retry_now.set()
         self._wake.set()
-        return not self._task.done() and await wait(self._next_round, seconds)
+        return not self._task.done() and await wait_event(self._next_check, seconds)
 
     async def _supervise(self) -> None:
-        timing = self._timing
-        backoff = timing.min_backoff
+        timing, retries = self._timing, 0
         while True:
-            this_round, self._next_round = self._next_round, asyncio.Event()
+            this_check, self._next_check = self._next_check, asyncio.Event()
             self._wake.clear()
-            self._wanted.clear()
+            self._retry_now.clear()
             await (self._check(self._live) if self._live else self._connect())
-            this_round.set()
-            await asyncio.sleep(timing.pause)
-            # Only a connection that lasts resets the backoff, or a crash loop would spin.
-            if self._live and not await wait(self._wake, timing.check_every):
-                backoff = timing.min_backoff
+            this_check.set()
+            await asyncio.sleep(timing.min_check_interval)
+            # Only a connection that lasts resets the back-off, or a crash loop would spin.
+            if self._live and not await wait_event(self._wake, timing.check_every):
+                retries = 0
             if not self._live:
-                await wait(self._wanted, backoff)
-                backoff = min(2 * backoff, timing.max_backoff)
+                delay = backoff(retries, timing.min_backoff, timing.max_backoff)
+                await wait_event(self._retry_now, delay)
+                retries += 1
 
     async def _connect(self) -> None:
         connection = Connection(self._agent, self._base_dir, self._wake.set, self._tokens)
@@ -200,13 +192,13 @@ class AgentSupervisor:
         self._conclude_check(answered=False)
 
     def _conclude_check(self, *, answered: bool) -> None:
-        for _ in range(0 if answered else self._lost_together):
+        for _ in range(0 if answered else self._concurrent_losses):
             self._breaker.fail()
-        self._lost_together = 0
-        self.queue.checked()
+        self._concurrent_losses = 0
+        self.queue.on_checked()
 
     async def _list(self, connection: Connection, seconds: float) -> bool:
-        """Whether the server listed its tools in time. An outright failure retires it."""
+        """Returns whether the server listed its tools in time. An error retires the connection."""
         with anyio.move_on_after(seconds):
             try:
                 self._publish(await connection.definitions())
@@ -218,8 +210,7 @@ class AgentSupervisor:
         return False
 
 
-async def wait(event: asyncio.Event, seconds: float) -> bool:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()
+async def wait_event(event: asyncio.Event, seconds: float) -> bool:
+    with anyio.move_on_after(seconds):
+        await event.wait()
     return event.is_set()

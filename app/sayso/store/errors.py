@@ -1,4 +1,4 @@
-"""What can go wrong in the store. No message holds a payload or a key."""
+"""The store's exceptions. No message contains a payload or a key."""
 
 
 class StoreError(Exception):
@@ -6,7 +6,7 @@ class StoreError(Exception):
 
 
 class Conflict(StoreError):
-    """That position in the journal is taken: someone else drives the run now."""
+    """The sequence number is taken, or the write lock lost: another driver has the run now."""
 
 
 class Duplicate(StoreError):
@@ -54,4 +54,4 @@ class LeftBehind(Unavailable):
 
 
 class Unsure(Unavailable):
-    """The connection broke during a commit, which may or may not have been made."""
+    """The connection broke during a commit, so the commit may or may not have happened."""

@@ -1,4 +1,4 @@
-"""What plans have remembered for each user, under that user's key."""
+"""The values that plans have remembered for each user, encrypted with that user's key."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
@@ -6,9 +6,8 @@ from typing import Any, NoReturn
 from sqlalchemy import Connection, bindparam, select
 
 from sayso.store.db.database import Database
-from sayso.store.db.prepared import AnyRow, Prepared
+from sayso.store.db.prepared import AnyRow, Prepared, upsert
 from sayso.store.db.tables import memories, user_keys
-from sayso.store.db.upsert import taking, upsert
 from sayso.store.errors import StoreError
 from sayso.store.journal import payloads
 from sayso.store.keys import cipher
@@ -19,29 +18,28 @@ _READ = Prepared(
     .join_from(user_keys, memories, memories.c.key_id == user_keys.c.id)
     .where(user_keys.c.user_id == bindparam("user_id"))
 )
-_KEEP = upsert(memories, taking("payload"))
+_UPSERT = upsert(memories, "payload")
 
 
 class Memory:
     def __init__(self, database: Database, keyring: Keyring) -> None:
-        self._database = database
-        self._keyring = keyring
+        self._database, self._keyring = database, keyring
 
     async def get(self, user_id: str) -> dict[str, Any]:
         found = {}
         for row in await self._database.read(_READ, {"user_id": user_id}):
             key = self._keyring.unwrap(user_id, UserKey(row.id, row.wrapped))
             key = key or self._refuse(await self._database.read(STORE_KEYS))
-            # A damaged entry is as good as forgotten: it must not bar the user from every run.
+            # Skip a damaged entry, since raising would block all of the user's runs.
             if plain := cipher.unseal(key, row.payload, "memory", row.name.hex()):
                 name, value = payloads.decode(plain)
                 found[name] = value
         return dict(sorted(found.items()))
 
     async def put(self, user_id: str, changes: Mapping[str, Any]) -> None:
-        """A row for each name, so that two runs do not overwrite each other's. None forgets."""
+        """Each name has its own row, so that runs keep each other's values. None deletes a name."""
 
-        def keep(connection: Connection) -> None:
+        def write(connection: Connection) -> None:
             owner = self._keyring.user_keys(connection, {user_id})[user_id]
             key = self._keyring.unwrap(user_id, owner)
             key = key or self._refuse(connection.execute(STORE_KEYS).all())
@@ -51,9 +49,9 @@ class Memory:
                     connection.execute(memories.delete().filter_by(key_id=owner.id, name=blind))
                     continue
                 payload = cipher.seal(key, payloads.encode([name, value]), "memory", blind.hex())
-                _KEEP.apply(connection, {"key_id": owner.id, "name": blind, "payload": payload})
+                _UPSERT.apply(connection, {"key_id": owner.id, "name": blind, "payload": payload})
 
-        await self._database.write(keep)
+        await self._database.write(write)
 
     def _refuse(self, store_keys: Sequence[AnyRow]) -> NoReturn:
         self._keyring.require_master(store_keys)

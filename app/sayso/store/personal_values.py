@@ -1,4 +1,4 @@
-"""The personal values that each run holds, under its user's key, and deleted with the run."""
+"""The personal values in each run, encrypted with the user's key and deleted with the run."""
 
 import time
 from collections.abc import Sequence
@@ -16,14 +16,14 @@ from sayso.store.keys.keyring import Keyring, UserKey
 
 _row = personal_values.c
 _MODULUS = 2**31 - 1
-_THEIRS = _row.user_id == bindparam("user_id")
-_VERSION = Prepared(select(func.count(), func.sum(_row.added_ns % _MODULUS)).where(_THEIRS))
+_OF_USER = _row.user_id == bindparam("user_id")
+_VERSION = Prepared(select(func.count(), func.sum(_row.added_ns % _MODULUS)).where(_OF_USER))
 _READ = Prepared(
     select(
         *_row["added_ns", "run_id", "payload"], user_keys.c.id.label("key_id"), user_keys.c.wrapped
     )
     .join_from(personal_values, user_keys, user_keys.c.user_id == _row.user_id)
-    .where(_THEIRS, _row.added_ns > bindparam("after"))
+    .where(_OF_USER, _row.added_ns > bindparam("after"))
     .order_by(_row.added_ns)
 )
 INSERT_VALUES = Prepared(personal_values.insert())
@@ -33,11 +33,11 @@ class Values(NamedTuple):
     added_ns: int
     run_id: str
     payload: bytes | None
-    """None for a run that is older than this table, until `fill` is given its values."""
+    """None for a run from before this table existed, until `fill` stores its values."""
 
 
 class Version(NamedTuple):
-    """Of a user's rows: it changes whenever one is added or deleted."""
+    """A summary of a user's rows, which changes whenever one is added or deleted."""
 
     rows: int = 0
     checksum: int = 0
@@ -68,7 +68,7 @@ class PersonalValues:
         return Version(rows, int(checksum or 0))
 
     async def read(self, user_id: str, after: int = 0) -> list[Values]:
-        """Decrypted, oldest first. A damaged row reads as empty, so that it bars no later run."""
+        """Decrypts the rows, oldest first. A damaged row reads as empty, so it blocks no run."""
         rows = await self._database.read(_READ, {"user_id": user_id, "after": after})
         key = rows and self._keyring.unwrap(user_id, UserKey(rows[0].key_id, rows[0].wrapped))
 
@@ -81,16 +81,14 @@ class PersonalValues:
         ]
 
     async def fill(self, user_id: str, filled: Sequence[Values]) -> None:
-        def keep(connection: Connection) -> None:
-            theirs = select(*user_keys.c["id", "wrapped"]).filter_by(user_id=user_id)
-            owner = connection.execute(theirs).first()
+        def write(connection: Connection) -> None:
+            query = select(*user_keys.c["id", "wrapped"]).filter_by(user_id=user_id)
+            owner = connection.execute(query).first()
             key = owner and self._keyring.unwrap(user_id, UserKey(*owner))
-            for each in filled:
-                if key and each.payload:
-                    sealed = cipher.seal(key, each.payload, "personal", each.run_id)
-                    this = personal_values.update().filter_by(
-                        run_id=each.run_id, added_ns=each.added_ns
-                    )
-                    connection.execute(this.values(payload=sealed))
+            for added_ns, run_id, payload in filled:
+                if key and payload:
+                    sealed = cipher.seal(key, payload, "personal", run_id)
+                    update = personal_values.update().filter_by(run_id=run_id, added_ns=added_ns)
+                    connection.execute(update.values(payload=sealed))
 
-        await self._database.write(keep)
+        await self._database.write(write)

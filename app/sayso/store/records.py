@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-Status = Literal["running", "waiting", "finished"]
-WriteState = Literal["open", "stands", "void", "undone"]
+RunStatus = Literal["running", "waiting", "finished"]
+WriteStatus = Literal["open", "stands", "void", "undone"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,15 +19,15 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class RunIndexFields:
-    """Where a run stands after its newest entry: what lists and timers need to find it."""
+    """A run's state after its newest entry, as far as lists and timers need it."""
 
-    status: Status
+    status: RunStatus
     outcome: str | None = None
     failure_class: str | None = None
     wake_at: float | None = None
-    approver: str | None = None  # the permission that a wait needs from a second person
-    tools: frozenset[str] = frozenset()  # adds to those given before
-    personal: tuple[Any, ...] = field(default=(), repr=False)  # likewise, its personal values
+    approver: str | None = None  # The permission that a second approver needs.
+    tools: frozenset[str] = frozenset()  # Added to those of earlier commits.
+    personal: tuple[Any, ...] = field(default=(), repr=False)  # Personal values, also added.
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,7 @@ class RunRow:
     user_id: str
     conversation_id: str
     created_at: float
-    status: Status
+    status: RunStatus
     outcome: str | None
     failure_class: str | None
     wake_at: float | None
@@ -50,27 +50,25 @@ class ConversationRow:
     id: str
     runs: int
     first_run_id: str
-    updated_at: float  # when its newest run started
+    updated_at: float  # When its newest run started.
 
 
 @dataclass(frozen=True, slots=True)
 class WriteIndexRow:
-    """What other runs need to know about a write. Equal writes have equal fingerprints."""
+    """What other runs need to know about a write. Duplicates have the same fingerprint."""
 
     key: str
     fingerprint: str
     lock: str | None
-    state: WriteState
-    until: float | None = None  # when an open write that nobody will settle stops contesting
+    state: WriteStatus
+    until: float | None = None  # When a write that was left in doubt stops contesting its lock.
 
 
 @dataclass(frozen=True, slots=True)
 class RelatedWrites:
-    """The writes around one write."""
-
-    duplicates: frozenset[WriteState]  # the states of other writes with its fingerprint
-    latest_writer: str | None  # the key of the last write to be opened under its lock
-    contested: bool  # another write under its lock is open
+    duplicates: frozenset[WriteStatus]  # The states of other writes with the same fingerprint.
+    latest_writer: str | None  # The key of the last write that was opened under the same lock.
+    contested: bool  # Whether another write under that lock is open.
 
 
 class LockId(NamedTuple):
@@ -80,7 +78,7 @@ class LockId(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Fence:
-    """The write's turn in which a change was made, and which must still be its worker's."""
+    """The write lock under which a change was made. The commit fails if that lock was lost."""
 
-    turn: LockId
-    ends: bool  # the turn ends with this commit
+    lock_id: LockId
+    ends: bool  # Whether this commit releases the lock.

@@ -1,33 +1,29 @@
-"""The rules that runs were judged by, each version kept once, under its digest."""
+"""Stores each rulebook that a run has used, once, under its digest."""
 
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import select
 
 from sayso.store.db.database import Database
+from sayso.store.db.prepared import upsert
 from sayso.store.db.tables import rulebooks
-from sayso.store.db.upsert import upsert
 from sayso.store.errors import StoreError
 from sayso.store.journal import payloads
 from sayso.store.keys import cipher
 from sayso.store.keys.keyring import Keyring
 
-_KEEP = upsert(rulebooks)
+_UPSERT = upsert(rulebooks)
 
 
 class Rulebooks:
     def __init__(self, database: Database, keyring: Keyring) -> None:
-        self._database = database
-        self._key = keyring.rulebooks
+        self._database, self._key = database, keyring.rulebooks
 
     async def put(self, digest: str, data: dict[str, Any]) -> None:
-        """Keep this rulebook, unless the digest is known already."""
+        """Stores the rulebook, unless its digest is there already."""
         payload = cipher.seal(self._key, payloads.encode(data), "rulebook", digest)
-
-        def keep(connection: Connection) -> None:
-            _KEEP.apply(connection, {"digest": digest, "payload": payload})
-
-        await self._database.write(keep)
+        row = {"digest": digest, "payload": payload}
+        await self._database.write(lambda connection: _UPSERT.apply(connection, row))
 
     async def get(self, digest: str) -> dict[str, Any]:
         query = select(rulebooks.c.payload).where(rulebooks.c.digest == digest)

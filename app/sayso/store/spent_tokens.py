@@ -1,15 +1,15 @@
-"""Tokens that must not work again, though their signatures are good."""
+"""Tokens that were used or revoked, and must be refused although their signatures are valid."""
 
 import time
 
 from sqlalchemy import Connection, delete, select
 
 from sayso.store.db.database import Database
+from sayso.store.db.prepared import upsert
 from sayso.store.db.tables import spent_tokens
-from sayso.store.db.upsert import upsert
 
-GRACE = 86_400
-"""Seconds that an id is kept after its token expires, since clocks differ and are set back."""
+GRACE_SECONDS = 86_400
+"""How long an id is kept after its token expires, since clocks differ and can be set back."""
 _SPEND = upsert(spent_tokens)
 
 
@@ -18,15 +18,14 @@ class SpentTokens:
         self._database = database
 
     async def spend(self, token_id: str, expires_at: float) -> bool:
-        """True for the one caller who is first."""
+        """Returns True only for the first caller to spend this token."""
 
-        def keep(connection: Connection) -> bool:
-            long_expired = spent_tokens.c.expires_at < time.time() - GRACE
+        def write(connection: Connection) -> bool:
+            long_expired = spent_tokens.c.expires_at < time.time() - GRACE_SECONDS
             connection.execute(delete(spent_tokens).where(long_expired))
-            row = {"id": token_id, "expires_at": expires_at}
-            return _SPEND.apply(connection, row) > 0
+            return _SPEND.apply(connection, {"id": token_id, "expires_at": expires_at}) > 0
 
-        return await self._database.write(keep)
+        return await self._database.write(write)
 
     async def has(self, token_id: str) -> bool:
         query = select(spent_tokens.c.id).where(spent_tokens.c.id == token_id)

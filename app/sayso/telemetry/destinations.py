@@ -1,4 +1,4 @@
-"""Where spans go, by the standard `OTEL_*` and `LANGFUSE_*` variables. By default, nowhere."""
+"""Reads where spans go from the `OTEL_*` and `LANGFUSE_*` variables. By default none is sent."""
 
 import re
 from collections.abc import Mapping
@@ -7,11 +7,11 @@ from urllib.parse import urlsplit
 
 
 class Misconfigured(Exception):
-    """Its text names the variable, and never its value, which may hold a password."""
+    """The message names the variable, but never its value, which may hold a password."""
 
 
 @dataclass(frozen=True)
-class Langfuse:
+class LangfuseProject:
     url: str = field(repr=False)
     keys: tuple[str, str] = field(repr=False)
     environment: str
@@ -33,7 +33,7 @@ def wants_otlp(environment: Mapping[str, str]) -> bool:
     return True
 
 
-def langfuse_of(environment: Mapping[str, str]) -> Langfuse | None:
+def langfuse_of(environment: Mapping[str, str]) -> LangfuseProject | None:
     public, secret = "LANGFUSE_PUBLIC_KEY", "LANGFUSE_SECRET_KEY"
     given = _first(environment, public, secret)
     if given is None or _is(environment, "LANGFUSE_TRACING_ENABLED", "false"):
@@ -52,7 +52,7 @@ def langfuse_of(environment: Mapping[str, str]) -> Langfuse | None:
             "not starting with langfuse."
         )
     keys = environment[public].strip(), environment[secret].strip()
-    return Langfuse(environment[url].strip().rstrip("/"), keys, stage)
+    return LangfuseProject(environment[url].strip().rstrip("/"), keys, stage)
 
 
 def _otlp(setting: str) -> tuple[str, str]:
@@ -70,8 +70,8 @@ def _is(environment: Mapping[str, str], name: str, value: str) -> bool:
 def _check_url(name: str, url: str, example: str) -> None:
     try:
         parts = urlsplit(url.strip())
-        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
-        sound = False
-    if not sound:
+        valid = False
+    if not valid:
         raise Misconfigured(f"{name}: write it as a URL, such as {example}.")

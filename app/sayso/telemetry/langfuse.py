@@ -1,4 +1,4 @@
-"""Langfuse, through its public API: a run and its model calls as OTLP spans, and then scores."""
+"""Exports runs and model calls to Langfuse as OTLP spans, and verdicts and outcomes as scores."""
 
 import json
 import logging
@@ -12,56 +12,57 @@ from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
+from sayso.backoff import backoff
 from sayso.core import events as e
 from sayso.core.state import RunState
 from sayso.privacy.vault import Reach
-from sayso.telemetry.destinations import Langfuse
+from sayso.telemetry.destinations import LangfuseProject
 from sayso.telemetry.spans import Attributes, SpanData
 from sayso.telemetry.timeline import Interval
 
 log = logging.getLogger(__name__)
 
-BATCH = 32
-"""Spans in one request. Prompts make them large."""
+MAX_SPANS_PER_REQUEST = 32  # Prompts make spans large.
 TIMEOUT = 10
-RETRY_AFTER = (0.5, 2.0)
-PASSING = (429, 502, 503, 504)
+MAX_RETRIES, FIRST_RETRY_SECONDS = 2, 0.5
+TRANSIENT_STATUSES = (429, 502, 503, 504)
 
 
-def observation(
-    run: RunState, stretch: Interval, span: SpanData, project: Langfuse
+def observation_attributes(
+    run: RunState, interval: Interval, span: SpanData, project: LangfuseProject
 ) -> Attributes | None:
-    """What Langfuse alone is told of a span. None if it does not get that span."""
-    event, end = stretch.opened.event, stretch.closed.event
+    """Returns the attributes that only Langfuse gets, or None if it does not get this span."""
+    event, end = interval.opened.event, interval.closed.event
     if not isinstance(event, e.Started | e.Prompted):
         return None
-    facts: Attributes = {
+    attributes: Attributes = {
         "langfuse.trace.name": "run",
         "langfuse.environment": project.environment,
         "langfuse.session.id": span.attributes["gen_ai.conversation.id"],
         "langfuse.trace.metadata.run_id": run.id,
     }
     if isinstance(event, e.Started):
-        return facts | {"langfuse.observation.type": "span"}
-    # A prompt is journaled as the model saw it. More may have been found personal since.
+        return attributes | {"langfuse.observation.type": "span"}
+    # The journal has the prompt as the model saw it. More personal values may be known by now.
     masked = partial(run.vault.mask, reach=Reach.VIEWERS)
-    told = {
+    details = {
         "type": "generation",
         "metadata.role": event.model_role,
         "input": json.dumps([{"role": m.role, "content": masked(m.content)} for m in event.prompt]),
     }
     if isinstance(end, e.Replied):
-        told["output"] = json.dumps({"role": "assistant", "content": masked(end.text)})
-        told["usage_details"] = json.dumps({"input": end.input_tokens, "output": end.output_tokens})
+        details["output"] = json.dumps({"role": "assistant", "content": masked(end.text)})
+        usage = {"input": end.input_tokens, "output": end.output_tokens}
+        details["usage_details"] = json.dumps(usage)
         if end.cost_usd is not None:
-            told["cost_details"] = json.dumps({"total": end.cost_usd})
-    return facts | {f"langfuse.observation.{name}": value for name, value in told.items()}
+            details["cost_details"] = json.dumps({"total": end.cost_usd})
+    return attributes | {f"langfuse.observation.{name}": value for name, value in details.items()}
 
 
-class Exporter(SpanExporter):
-    """Not OpenTelemetry's own, which would add the collector's headers and certificates."""
+class LangfuseExporter(SpanExporter):
+    """OpenTelemetry's own exporter would add the OTLP collector's headers and certificates."""
 
-    def __init__(self, project: Langfuse) -> None:
+    def __init__(self, project: LangfuseProject) -> None:
         self._http = httpx2.Client(
             base_url=f"{project.url}/api/public/", auth=project.keys, timeout=TIMEOUT
         )
@@ -69,18 +70,19 @@ class Exporter(SpanExporter):
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
         headers = {"Content-Type": "application/x-protobuf", "x-langfuse-ingestion-version": "4"}
         body = encode_spans(spans).SerializeToString()
-        taken = self._post("otel/v1/traces", content=body, headers=headers) and all(
+        accepted = self._post("otel/v1/traces", content=body, headers=headers) and all(
             self._post("scores", json=score) for span in spans for score in _scores(span)
         )
-        return SpanExportResult.SUCCESS if taken else SpanExportResult.FAILURE
+        return SpanExportResult.SUCCESS if accepted else SpanExportResult.FAILURE
 
     def shutdown(self) -> None:
         self._http.close()
 
     def _post(self, path: str, **request: Any) -> bool:
-        """Spans and scores have ids, so sending one twice does no harm."""
-        for pause in (0, *RETRY_AFTER):
-            time.sleep(pause)
+        """Retrying is safe, since spans and scores have ids."""
+        for attempt in range(1 + MAX_RETRIES):
+            if attempt:  # Each wait is four times the one before.
+                time.sleep(backoff(2 * (attempt - 1), FIRST_RETRY_SECONDS))
             try:
                 response = self._http.post(path, **request)
             except httpx2.HTTPError as error:
@@ -89,22 +91,22 @@ class Exporter(SpanExporter):
             if response.is_success:
                 return True
             cause = f"status {response.status_code}"
-            if response.status_code not in PASSING:
+            if response.status_code not in TRANSIENT_STATUSES:
                 break
         log.warning("Langfuse did not take a batch at %s (%s).", path, cause)
         return False
 
 
 def _scores(span: ReadableSpan) -> Iterator[dict[str, Any]]:
-    facts, context = span.attributes or {}, span.context
-    if context and "sayso.outcome" in facts:
+    attributes, context = span.attributes or {}, span.context
+    if context and "sayso.outcome" in attributes:
         for name in ("verdict", "outcome"):
-            if value := facts.get(f"sayso.{name}"):
+            if value := attributes.get(f"sayso.{name}"):
                 yield {
-                    "id": f"{facts['sayso.run.id']!s}-{name}",
+                    "id": f"{attributes['sayso.run.id']!s}-{name}",
                     "traceId": f"{context.trace_id:032x}",
                     "name": name,
                     "value": value,
                     "dataType": "CATEGORICAL",
-                    "environment": facts["langfuse.environment"],
+                    "environment": attributes["langfuse.environment"],
                 }

@@ -1,4 +1,4 @@
-"""Lines about runs, and the ids that any line gets while a run is being worked on."""
+"""Logs the main events of runs, and adds a run's ids to every line logged while it is driven."""
 
 import logging
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ _IDS: ContextVar[dict[str, str] | None] = ContextVar("ids", default=None)
 
 
 def work_on(run: RunState) -> None:
-    """Lasts for the rest of this task, and passes to those that it starts."""
+    """Adds the run's ids to the log lines of this task, and of the tasks that it starts."""
     _IDS.set(_ids(run))
 
 
@@ -21,11 +21,11 @@ def fields_of(record: logging.LogRecord) -> dict[str, object]:
     return {**(_IDS.get() or {}), **getattr(record, "fields", {})}
 
 
-def narrate(run: RunState, events: Iterable[e.LoggedEvent]) -> None:
+def log_events(run: RunState, events: Iterable[e.LoggedEvent]) -> None:
     for logged in events:
         if line := _line(logged.event):
-            level, what, facts = line
-            fields = _ids(run) | {"seq": logged.seq, "event": logged.event.kind} | facts
+            level, what, attributes = line
+            fields = _ids(run) | {"seq": logged.seq, "event": logged.event.kind} | attributes
             log.log(level, "Run %s %s.", run.id, what, extra={"fields": fields})
 
 

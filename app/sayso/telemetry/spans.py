@@ -1,7 +1,7 @@
-"""Stretches as spans, in the words of OpenTelemetry's conventions for GenAI and MCP.
+"""Describes a run's intervals as spans, by OpenTelemetry's conventions for GenAI and MCP.
 
-A span holds names from our code and the configuration, ids and numbers. It never holds a text
-that a person, a model or a server wrote.
+A span contains only ids, numbers, and names from our code or the configuration. It never contains
+text that a person, a model or a server wrote.
 """
 
 import hashlib
@@ -20,82 +20,86 @@ from sayso.telemetry.timeline import Interval, ending, handoffs, verdict_of
 Attributes = dict[str, str | int | float | bool | list[str] | None]
 
 GATES = ("feasibility", "safety", "authorization")
-TROUBLED = (Outcome.VERIFIED_FAILURE, Outcome.UNKNOWN, Outcome.EXECUTION_BLOCKED)
-_OUR_CONVERSATION = re.compile(r"con_[0-9a-f]{24}")
+ERROR_OUTCOMES = (Outcome.VERIFIED_FAILURE, Outcome.UNKNOWN, Outcome.EXECUTION_BLOCKED)
+_GENERATED_ID = re.compile(r"con_[0-9a-f]{24}")
 
 
 @dataclass(slots=True)
 class SpanData:
     name: str
     attributes: Attributes = field(default_factory=dict)
-    error: str | None = None
-    """A class of error, not its text."""
+    error: str | None = None  # The error's class, never its text.
     is_client: bool = False
-    part: str = ""
-    """Tells apart the spans of one stretch."""
+    part: str = ""  # Distinguishes the spans of one interval.
 
 
 def span_id(run_id: str, seq: int, part: str = "") -> int:
-    """Any process can work out the id of a span that another began, or has yet to send."""
+    """The id is deterministic, so any process can refer to a span that another one will send."""
     return int.from_bytes(hashlib.sha256(f"{run_id}/{seq}/{part}".encode()).digest()[:8]) or 1
 
 
-class Describer:
+class SpanDescriber:
     def __init__(self, configuration: Configuration, blind: Callable[..., bytes]) -> None:
         self._configuration, self._blind = configuration, blind
         self._tools = Rulebook.of(configuration, {}).tools
 
     def shared(self, run: RunState) -> Attributes:
-        """What every span of a run says."""
+        """Returns the attributes that every span of the run has."""
         conversation = run.start.conversation_id
-        if not _OUR_CONVERSATION.fullmatch(conversation):  # A client's own may be a phone number.
+        if not _GENERATED_ID.fullmatch(conversation):  # A client's id may be a phone number.
             conversation = self._blind("telemetry", run.start.user.id, conversation).hex()[:32]
         return {"sayso.run.id": run.id, "gen_ai.conversation.id": conversation}
 
-    def spans(self, run: RunState, stretch: Interval) -> Iterator[SpanData]:
-        end = stretch.closed.event
-        match event := stretch.opened.event:
+    def spans(self, run: RunState, interval: Interval) -> Iterator[SpanData]:
+        end = interval.closed.event
+        match event := interval.opened.event:
             case e.Started():
                 yield _run(run)
             case e.Planned():
-                facts = _ours(version=event.version, source=event.source, steps=len(event.steps))
-                yield SpanData("plan", facts)
+                attributes = _prefixed(
+                    version=event.version, source=event.source, steps=len(event.steps)
+                )
+                yield SpanData("plan", attributes)
             case e.Verified():
                 yield from (_gate(gate, event) for gate in GATES)
             case e.Prompted():
                 yield _model(event, end)
             case e.Critiqued():
                 defects = sorted({finding.defect for finding in event.findings})
-                facts = _ours(stage=event.stage, defects=[*defects], dropped=event.dropped)
-                yield SpanData("critique", facts, None if event.usable else "unusable")
+                attributes = _prefixed(stage=event.stage, defects=[*defects], dropped=event.dropped)
+                yield SpanData("critique", attributes, None if event.usable else "unusable")
             case e.Called():
                 yield self._call(event, end)
             case e.Intended():
-                verdict = verdict_of(stretch) or "withdrawn"
-                facts = _ours(step=event.step, verdict=verdict, undo=event.undoes is not None)
-                yield SpanData(f"write {event.tool}", facts, None if verdict == "PASS" else verdict)
+                verdict = verdict_of(interval) or "withdrawn"
+                attributes = _prefixed(
+                    step=event.step, verdict=verdict, undo=event.undoes is not None
+                )
+                yield SpanData(
+                    f"write {event.tool}", attributes, None if verdict == "PASS" else verdict
+                )
             case e.ReadBack():
-                yield SpanData("read_back", _ours(step=event.step, finding=event.finding))
+                yield SpanData("read_back", _prefixed(step=event.step, finding=event.finding))
             case e.Waiting():
                 yield SpanData(
-                    f"wait {event.wait}", _ours(approver=event.by, ending=ending(stretch))
+                    f"wait {event.wait}", _prefixed(approver=event.by, ending=ending(interval))
                 )
             case e.Checked():
-                yield SpanData("check", _ours(step=event.step, layer=event.layer), event.status)
+                yield SpanData("check", _prefixed(step=event.step, layer=event.layer), event.status)
             case e.Recovered():
                 codes = sorted({each.code for each in event.diagnostics})
-                facts = _ours(step=event.step, action=event.action, codes=codes)
-                yield SpanData(f"recovery {event.failure_class}", facts)
+                attributes = _prefixed(step=event.step, action=event.action, codes=codes)
+                yield SpanData(f"recovery {event.failure_class}", attributes)
             case e.Resumed():
                 yield SpanData("takeover")
 
     def _call(self, called: e.Called, end: e.Event) -> SpanData:
         tool = self._tools.get(called.tool)
         name = tool.remote_name if tool else called.tool
-        facts = _ours(
+        attributes = _prefixed(
             tool=called.tool, step=called.step, purpose=called.purpose, attempt=called.attempt
         )
-        facts |= {
+        attributes |= {
             "mcp.method.name": "tools/call",
             "gen_ai.operation.name": "execute_tool",
             "gen_ai.tool.name": name,
@@ -103,31 +107,35 @@ class Describer:
         }
         if tool:
             agent = self._configuration.agents[tool.agent]
-            facts["network.transport"] = "pipe" if agent.command else "tcp" if agent.url else None
+            attributes["network.transport"] = (
+                "pipe" if agent.command else "tcp" if agent.url else None
+            )
         reply = end.reply if isinstance(end, e.Answered) else "interrupted"
         error = {"ok": None, "error": "tool_error"}.get(reply, reply)
-        return SpanData(f"tools/call {name}", facts, error, is_client=True)
+        return SpanData(f"tools/call {name}", attributes, error, is_client=True)
 
 
 def _model(prompted: e.Prompted, end: e.Event) -> SpanData:
-    facts = _ours(role=prompted.model_role, step=prompted.step)
-    facts["gen_ai.operation.name"] = "chat"
+    attributes = _prefixed(role=prompted.model_role, step=prompted.step)
+    attributes["gen_ai.operation.name"] = "chat"
     if not isinstance(end, e.Replied):
-        return SpanData("chat", facts, "interrupted", is_client=True)
+        return SpanData("chat", attributes, "interrupted", is_client=True)
     provider, _, model = end.model.partition(":")
-    facts |= {
+    attributes |= {
         "gen_ai.provider.name": provider,
         "gen_ai.request.model": model,
         "gen_ai.usage.input_tokens": end.input_tokens,
         "gen_ai.usage.output_tokens": end.output_tokens,
         "sayso.cost_usd": end.cost_usd,
     }
-    return SpanData(f"chat {model}", facts, "model_error" if end.error else None, is_client=True)
+    return SpanData(
+        f"chat {model}", attributes, "model_error" if end.error else None, is_client=True
+    )
 
 
 def _run(run: RunState) -> SpanData:
     assert run.end
-    facts = _ours(
+    attributes = _prefixed(
         mode=run.start.request.mode,
         outcome=run.end.outcome.value,
         verdict=run.end.verdict.status if run.end.verdict else None,
@@ -135,17 +143,17 @@ def _run(run: RunState) -> SpanData:
         cost_usd=None if unpriced_calls(run) else run.cost_usd,
         undo_of=run.start.undo_of,
     )
-    facts |= {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "sayso"}
-    error = run.end.outcome.value if run.end.outcome in TROUBLED else None
-    return SpanData("invoke_agent sayso", facts, error)
+    attributes |= {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "sayso"}
+    error = run.end.outcome.value if run.end.outcome in ERROR_OUTCOMES else None
+    return SpanData("invoke_agent sayso", attributes, error)
 
 
 def _gate(gate: str, verified: e.Verified) -> SpanData:
     found = [each for each in verified.diagnostics if each.gate == gate]
     refusal = next((each.code for each in found if each.severity == "error"), None)
     codes = sorted({each.code for each in found})
-    return SpanData(f"gate {gate}", _ours(codes=codes), refusal, part=gate)
+    return SpanData(f"gate {gate}", _prefixed(codes=codes), refusal, part=gate)
 
 
-def _ours(**facts: str | int | float | bool | list[str] | None) -> Attributes:
-    return {f"sayso.{name}": value for name, value in facts.items() if value != []}
+def _prefixed(**attributes: str | int | float | bool | list[str] | None) -> Attributes:
+    return {f"sayso.{name}": value for name, value in attributes.items() if value != []}

@@ -1,4 +1,4 @@
-"""The one object that the runtime tells of what it has committed."""
+"""The entry point: the runtime reports committed events here, for metrics, logs and traces."""
 
 import asyncio
 import logging
@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 from sayso.contracts.configuration import Configuration
 from sayso.core import events as e
 from sayso.core.state import RunState
-from sayso.telemetry.context import inside
+from sayso.telemetry.context import use_span
 from sayso.telemetry.destinations import langfuse_of, wants_otlp
-from sayso.telemetry.logs import narrate
+from sayso.telemetry.logs import log_events
 from sayso.telemetry.metrics import Metrics
-from sayso.telemetry.spans import Describer
-from sayso.telemetry.timeline import ended_by
+from sayso.telemetry.spans import SpanDescriber
+from sayso.telemetry.timeline import intervals_ended_by
 
 if TYPE_CHECKING:
     from sayso.telemetry.tracing import Tracing
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 class Telemetry:
-    """By itself it only counts, as suits a drill. `open_telemetry` gives it a voice."""
+    """By default it only counts metrics, as drills need. `open_telemetry` adds logs and traces."""
 
     def __init__(
         self, metrics: Metrics, tracing: "Tracing | None" = None, *, logs: bool = False
@@ -31,21 +31,21 @@ class Telemetry:
         self.metrics, self._tracing, self._logs = metrics, tracing, logs
 
     def committed(self, run: RunState, events: Sequence[e.LoggedEvent]) -> None:
-        """`run` is the state after these events. It neither waits nor raises."""
+        """`run` is the state after these events. This method never blocks or raises."""
         try:
-            stretches = ended_by(run, events)
-            self.metrics.count(run, events, stretches)
+            intervals = intervals_ended_by(run, events)
+            self.metrics.count(run, events, intervals)
             if self._logs:
-                narrate(run, events)
-            if self._tracing and stretches:
-                self._tracing.send(run, stretches)
+                log_events(run, events)
+            if self._tracing and intervals:
+                self._tracing.send(run, intervals)
         except Exception:
             log.exception("Some telemetry of run %s was lost.", run.id)
 
     def calling(self, run: RunState, seq: int) -> AbstractContextManager[None]:
-        """Has the server continue the trace, under the call that is journaled at `seq`."""
+        """Makes the server continue the trace, under the span of the call journaled at `seq`."""
         span = self._tracing and self._tracing.context_of(run, seq)
-        return inside(span) if span else nullcontext()
+        return use_span(span) if span else nullcontext()
 
 
 @asynccontextmanager
@@ -58,7 +58,9 @@ async def open_telemetry(
     if otlp or project:
         from sayso.telemetry.tracing import Tracing
 
-        tracing = Tracing(Describer(configuration, blind), otlp, project, metrics.unexported)
+        tracing = Tracing(
+            SpanDescriber(configuration, blind), otlp, project, metrics.export_failures
+        )
     try:
         yield Telemetry(metrics, tracing, logs=True)
     finally:

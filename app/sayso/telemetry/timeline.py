@@ -1,4 +1,4 @@
-"""A journal as stretches of work: each begins with one event and ends with another, or the same."""
+"""Pairs a journal's events into intervals of work, such as a call and its answer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,23 +11,22 @@ from sayso.core.state import RunState
 @dataclass(slots=True)
 class Interval:
     opened: e.LoggedEvent
-    closed: e.LoggedEvent
+    closed: e.LoggedEvent  # The same as `opened` for work that has only one event.
     began: float
-    within: int | None
-    """Where the stretch around it opened. None for the run itself."""
+    parent_seq: int | None  # Where the enclosing interval opened. None for the run itself.
 
     @property
     def seconds(self) -> float:
         return self.closed.at - self.began
 
 
-def ended_by(run: RunState, events: Sequence[e.LoggedEvent]) -> list[Interval]:
-    """The stretches that these events end, whichever process saw them begin."""
+def intervals_ended_by(run: RunState, events: Sequence[e.LoggedEvent]) -> list[Interval]:
+    """Returns the intervals that these events end, even if they began in another process."""
     if not isinstance(timeline := run.memo.timeline, _Timeline):
         timeline = run.memo.timeline = _Timeline()
     for earlier in run.journal[timeline.seq : events[0].seq - 1]:
-        timeline.follow(earlier)
-    return [stretch for logged in events for stretch in timeline.follow(logged)]
+        timeline.advance(earlier)
+    return [interval for logged in events for interval in timeline.advance(logged)]
 
 
 class _Timeline:
@@ -35,11 +34,11 @@ class _Timeline:
         self.seq = 0
         self._at = 0.0
         self._open: dict[str, Interval] = {}
-        self._flying: dict[str, Interval] = {}
+        self._in_flight: dict[str, Interval] = {}
         self._plan: int | None = None
-        self._looking_since: float | None = None
+        self._read_back_since: float | None = None
 
-    def follow(self, logged: e.LoggedEvent) -> list[Interval]:
+    def advance(self, logged: e.LoggedEvent) -> list[Interval]:
         ended = self._ended(logged)
         self.seq, self._at = logged.seq, logged.at
         return ended
@@ -47,57 +46,59 @@ class _Timeline:
     def _ended(self, logged: e.LoggedEvent) -> list[Interval]:
         match event := logged.event:
             case e.Called() | e.Prompted():
-                self._flying[event.id] = self._stretch(logged)
-                looks = getattr(event, "purpose", "") == "after"
-                self._looking_since = self._looking_since or (logged.at if looks else None)
+                self._in_flight[event.id] = self._interval(logged)
+                is_read_back = getattr(event, "purpose", "") == "after"
+                self._read_back_since = self._read_back_since or (
+                    logged.at if is_read_back else None
+                )
             case e.Answered() | e.Replied():
-                return _close(self._flying, logged, event.id)
+                return _close(self._in_flight, logged, event.id)
             case e.Started():
-                self._open["run"] = self._stretch(logged)
+                self._open["run"] = self._interval(logged)
             case e.Planned():
                 self._plan = logged.seq
-                return [self._stretch(logged, since=self._at)]
+                return [self._interval(logged, since=self._at)]
             case e.Verified():
                 return [Interval(logged, logged, logged.at, self._plan)]
             case e.Intended():
-                self._open["write"], self._looking_since = self._stretch(logged), None
+                self._open["write"], self._read_back_since = self._interval(logged), None
             case e.ReadBack():
-                since, self._looking_since = self._looking_since, None
-                return [self._stretch(logged, since)]
+                since, self._read_back_since = self._read_back_since, None
+                return [self._interval(logged, since)]
             case e.Waiting():
                 ended = _close(self._open, logged, "wait")
-                self._open["wait"] = self._stretch(logged)
+                self._open["wait"] = self._interval(logged)
                 return ended
             case e.Decided():
                 return _close(self._open, logged, "wait")
             case e.Settled() | e.Withdrawn():
                 return _close(self._open, logged, "wait", "write")
             case e.Resumed(interrupted=True):
-                self._looking_since = None
-                return [*_close(self._flying, logged, *self._flying), self._stretch(logged)]
+                self._read_back_since = None
+                return [*_close(self._in_flight, logged, *self._in_flight), self._interval(logged)]
             case e.Completed():
-                cut_off = _close(self._flying, logged, *self._flying)
+                cut_off = _close(self._in_flight, logged, *self._in_flight)
                 return cut_off + _close(self._open, logged, "wait", "write", "run")
             case e.Recovered() | e.Critiqued() | e.Checked(status="FAIL" | "UNKNOWN"):
                 gives_up = getattr(event, "action", "") in ("stop", "undo")
                 ended = _close(self._open, logged, "wait") if gives_up else []
-                return [*ended, self._stretch(logged)]
+                return [*ended, self._interval(logged)]
         return []
 
-    def _stretch(self, logged: e.LoggedEvent, since: float | None = None) -> Interval:
-        around = self._open.get("write") or self._open.get("run")
-        return Interval(logged, logged, since or logged.at, around.opened.seq if around else None)
+    def _interval(self, logged: e.LoggedEvent, since: float | None = None) -> Interval:
+        parent = self._open.get("write") or self._open.get("run")
+        return Interval(logged, logged, since or logged.at, parent.opened.seq if parent else None)
 
 
-def _close(stretches: dict[str, Interval], closed: e.LoggedEvent, *names: str) -> list[Interval]:
-    ended = [stretches.pop(name) for name in names if name in stretches]
-    for stretch in ended:
-        stretch.closed = closed
+def _close(intervals: dict[str, Interval], closed: e.LoggedEvent, *names: str) -> list[Interval]:
+    ended = [intervals.pop(name) for name in names if name in intervals]
+    for interval in ended:
+        interval.closed = closed
     return ended
 
 
 def ending(wait: Interval) -> str:
-    """A person's decision, `settled` by a late read-back, or the class of failure that ended it."""
+    """Says what ended a wait: a person's decision, a late read-back or a class of failure."""
     match event := wait.closed.event:
         case e.Decided():
             return event.action
@@ -107,13 +108,13 @@ def ending(wait: Interval) -> str:
 
 
 def verdict_of(write: Interval) -> str | None:
-    """None for a write that was withdrawn. One that its run left in doubt is unknown."""
+    """Returns None for a withdrawn write, and UNKNOWN for one that its run left in doubt."""
     if isinstance(event := write.closed.event, e.Settled):
         return event.verdict
     return None if isinstance(event, e.Withdrawn) else "UNKNOWN"
 
 
 def handoffs(run: RunState) -> int:
-    """How often the work went from one role to another. The coordinator only passes it on."""
+    """Counts how often the work passed from one role to another, ignoring the coordinator."""
     roles = [role for logged in run.journal if (role := logged.event.role) != e.Event.role]
     return sum(one != other for one, other in pairwise(roles))

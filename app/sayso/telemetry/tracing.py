@@ -1,7 +1,7 @@
-"""Sending spans, from threads of their own. This module and the SDK load only when configured.
+"""Sends spans from background threads. It is imported, with the SDK, only when configured.
 
-No global tracer provider is set: FastAPI and the MCP SDK would then add spans of their own, which
-quote exceptions.
+We set no global tracer provider, since FastAPI and the MCP SDK would then add their own spans,
+which quote exceptions.
 """
 
 import os
@@ -22,18 +22,21 @@ from prometheus_client import Counter
 
 from sayso.core.state import RunState
 from sayso.telemetry import langfuse
-from sayso.telemetry.context import caller_of, under
-from sayso.telemetry.destinations import Langfuse, Misconfigured
-from sayso.telemetry.spans import Describer, SpanData, span_id
+from sayso.telemetry.context import context_with, parse_traceparent
+from sayso.telemetry.destinations import LangfuseProject, Misconfigured
+from sayso.telemetry.spans import SpanData, SpanDescriber, span_id
 from sayso.telemetry.timeline import Interval
 
-LAST_CALL = 3.0
-"""Seconds that queued spans get at shutdown."""
+LAST_CALL = 3.0  # How many seconds shutdown waits for queued spans.
 
 
 class Tracing:
     def __init__(
-        self, describer: Describer, otlp: bool, project: Langfuse | None, failures: Counter
+        self,
+        describer: SpanDescriber,
+        otlp: bool,
+        project: LangfuseProject | None,
+        failures: Counter,
     ) -> None:
         self._describer, self._project = describer, project
         self._scope = InstrumentationScope("sayso", version("sayso"))
@@ -47,35 +50,41 @@ class Tracing:
         try:
             self._sampler = TracerProvider(resource=self._resource, shutdown_on_exit=False).sampler
             if otlp:
-                counted = _Counted(OTLPSpanExporter(), failures.labels("otlp").inc)
+                counted = _CountingExporter(OTLPSpanExporter(), failures.labels("otlp").inc)
                 self._otlp = BatchSpanProcessor(counted)
             if project:
-                counted = _Counted(langfuse.Exporter(project), failures.labels("langfuse").inc)
-                self._langfuse = BatchSpanProcessor(counted, 2048, None, langfuse.BATCH)
+                counted = _CountingExporter(
+                    langfuse.LangfuseExporter(project), failures.labels("langfuse").inc
+                )
+                self._langfuse = BatchSpanProcessor(
+                    counted, 2048, None, langfuse.MAX_SPANS_PER_REQUEST
+                )
         except ValueError as error:
             raise Misconfigured(f"An OTEL_* variable cannot be used: {error}") from None
 
     def context_of(self, run: RunState, seq: int) -> SpanContext | None:
-        """For a server to continue. None if the trace goes nowhere that it could join."""
+        """Returns the span for a server to continue, or None without an OTLP collector."""
         return _context(run, seq, sampled=self._is_sampled(run)) if self._otlp else None
 
-    def send(self, run: RunState, stretches: Sequence[Interval]) -> None:
+    def send(self, run: RunState, intervals: Sequence[Interval]) -> None:
         shared, sampled = self._describer.shared(run), self._otlp and self._is_sampled(run)
-        for stretch in stretches:
-            parent = _context(run, stretch.within) if stretch.within else None
-            where = {"sayso.seq": stretch.opened.seq, "sayso.end_seq": stretch.closed.seq}
-            for span in self._describer.spans(run, stretch):
+        for interval in intervals:
+            parent = _context(run, interval.parent_seq) if interval.parent_seq else None
+            where = {"sayso.seq": interval.opened.seq, "sayso.end_seq": interval.closed.seq}
+            for span in self._describer.spans(run, interval):
                 span.attributes |= shared | where
                 if self._otlp and sampled:
-                    above = parent or caller_of(run.start.traceparent)
-                    self._otlp.on_end(self._readable(run, stretch, span, above))
-                more = self._project and langfuse.observation(run, stretch, span, self._project)
-                if self._langfuse and more:
-                    observed = replace(span, attributes=span.attributes | more)
-                    self._langfuse.on_end(self._readable(run, stretch, observed, parent))
+                    otlp_parent = parent or parse_traceparent(run.start.traceparent)
+                    self._otlp.on_end(self._readable(run, interval, span, otlp_parent))
+                extra = self._project and langfuse.observation_attributes(
+                    run, interval, span, self._project
+                )
+                if self._langfuse and extra:
+                    observed = replace(span, attributes=span.attributes | extra)
+                    self._langfuse.on_end(self._readable(run, interval, observed, parent))
 
     def close(self) -> None:
-        """The SDK would wait half a minute for a collector that is down."""
+        """Shuts down with a deadline. The SDK would wait 30 seconds for a dead collector."""
         queues = filter(None, (self._otlp, self._langfuse))
         closing = [threading.Thread(target=queue.shutdown, daemon=True) for queue in queues]
         deadline = time.monotonic() + LAST_CALL
@@ -85,26 +94,29 @@ class Tracing:
             thread.join(deadline - time.monotonic())
 
     def _is_sampled(self, run: RunState) -> bool:
-        """It depends only on the run's first event, so all workers agree."""
-        caller, trace_id = under(caller_of(run.start.traceparent)), int(run.start.trace_id, 16)
+        """The decision depends only on the run's first event, so all workers agree."""
+        caller, trace_id = (
+            context_with(parse_traceparent(run.start.traceparent)),
+            int(run.start.trace_id, 16),
+        )
         decision = self._sampler.should_sample(caller, trace_id, "run").decision
         return decision is Decision.RECORD_AND_SAMPLE
 
     def _readable(
-        self, run: RunState, stretch: Interval, span: SpanData, parent: SpanContext | None
+        self, run: RunState, interval: Interval, span: SpanData, parent: SpanContext | None
     ) -> ReadableSpan:
-        """Not through a tracer, which chooses ids itself and must see a span both begin and end."""
+        """Builds the span directly. A tracer would choose its id, and must see it begin and end."""
         attributes = span.attributes | {"error.type": span.error}
         return ReadableSpan(
             span.name,
-            _context(run, stretch.opened.seq, span.part),
+            _context(run, interval.opened.seq, span.part),
             parent,
             self._resource,
             {name: value for name, value in attributes.items() if value is not None},
             kind=SpanKind.CLIENT if span.is_client else SpanKind.INTERNAL,
             status=Status(StatusCode.ERROR if span.error else StatusCode.UNSET),
-            start_time=int(stretch.began * 1e9),
-            end_time=int(stretch.closed.at * 1e9),
+            start_time=int(interval.began * 1e9),
+            end_time=int(interval.closed.at * 1e9),
             instrumentation_scope=self._scope,
         )
 
@@ -114,7 +126,7 @@ def _context(run: RunState, seq: int, part: str = "", *, sampled: bool = True) -
     return SpanContext(int(run.start.trace_id, 16), span_id(run.id, seq, part), False, flags)
 
 
-class _Counted(SpanExporter):
+class _CountingExporter(SpanExporter):
     def __init__(self, exporter: SpanExporter, failed: Callable[[], None]) -> None:
         self._exporter, self._failed = exporter, failed
 

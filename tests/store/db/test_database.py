@@ -15,7 +15,7 @@ pytestmark = pytest.mark.anyio
 
 
 async def pragma(store, text):
-    """On the connection that the journal's commits use."""
+    """Runs a pragma on the connection that the journal's commits use."""
     statement = f"PRAGMA {text}"
     return await store.database.write(lambda c: c.exec_driver_sql(statement).scalar(), brief=True)
 
@@ -46,14 +46,14 @@ async def test_a_locked_database_refuses_writes_serves_reads_and_recovers(url, p
 async def test_a_full_database_keeps_nothing_of_the_append_and_recovers(store):
     await start(store, "r")
     large = [Entry(2, 1.0, "noted", {"text": "x" * 100_000})]
-    marks = [WriteIndexRow("k", "f", None, "open")]
+    writes = [WriteIndexRow("k", "f", None, "open")]
     await pragma(store, "max_page_count = 1")  # no more pages than it has now
     with pytest.raises(Unavailable, match="full"):
-        await store.journal.append("r", large, RUNNING, marks)
+        await store.journal.append("r", large, RUNNING, writes)
     assert await store.journal.read("r") == entries(1)
     assert await store.writes.states(["k"]) == {}
     await pragma(store, "max_page_count = 100000")
-    await store.journal.append("r", large, RUNNING, marks)
+    await store.journal.append("r", large, RUNNING, writes)
     assert await store.journal.read("r", 1) == large
 
 

@@ -28,7 +28,7 @@ async def test_it_reads_what_sqlalchemy_reads_for_lists_of_any_length(store):
         assert {row.id for row in ours} == set(ids)
 
 
-async def test_its_error_is_the_stores_and_the_transaction_is_taken_back(store):
+async def test_a_failure_is_a_store_error_and_rolls_the_transaction_back(store):
     await start(store, "a")
     await start(store, "b")
     rename = Prepared(runs.update().where(runs.c.id == bindparam("old")))

@@ -35,7 +35,7 @@ async def five_runs(store):
     await start(store, "e", RunIndexFields("running", wake_at=5), user="bob", talk="one", at=4)
 
 
-async def walk(page):
+async def all_pages(page):
     rows, cursor = await page(cursor=None, limit=1)
     while cursor:
         [row], cursor = await page(cursor=cursor, limit=1)
@@ -45,10 +45,10 @@ async def walk(page):
 
 
 async def ids(page):
-    return "".join(row.id for row in await walk(page))
+    return "".join(row.id for row in await all_pages(page))
 
 
-async def test_a_row_follows_the_newest_standing(store):
+async def test_a_row_has_the_index_fields_of_the_latest_commit(store):
     await store.journal.append("d", entries(2), RunIndexFields("finished", "REJECTED"))
     row = RunRow("d", "bob", "c", 3, "finished", "REJECTED", None, None, None, False, 2)
     assert await store.runs.get("d") == row
@@ -70,9 +70,9 @@ async def test_no_page_sorts_or_scans_a_table(store):
 
     event.listen(Engine, "before_cursor_execute", record)
     for filters, _ in FILTERS:
-        await walk(partial(store.runs.page, **filters))
-    await walk(partial(store.runs.awaiting, "eve", bool))
-    await walk(partial(store.runs.conversations, "ann"))
+        await all_pages(partial(store.runs.page, **filters))
+    await all_pages(partial(store.runs.awaiting, "eve", bool))
+    await all_pages(partial(store.runs.conversations, "ann"))
     event.remove(Engine, "before_cursor_execute", record)
     steps = await store.database.write(
         lambda c: {row.detail for query in queries for row in c.exec_driver_sql(*query)}
@@ -90,7 +90,7 @@ async def test_a_bad_cursor_or_limit_is_refused(store):
             await store.runs.page(limit=limit)
 
 
-async def test_nobody_is_their_own_second_person(store):
+async def test_a_requester_is_never_the_second_approver(store):
     assert await ids(partial(store.runs.awaiting, "ann", "pay".__eq__)) == "db"
     assert await ids(partial(store.runs.awaiting, "ann", "other".__eq__)) == "b"
     assert await ids(partial(store.runs.awaiting, "eve", "pay".__eq__)) == "dc"
@@ -98,7 +98,7 @@ async def test_nobody_is_their_own_second_person(store):
 
 async def test_a_conversation_belongs_to_its_user(store):
     expected = [ConversationRow("one", 2, "a", 3), ConversationRow("two", 1, "b", 2)]
-    assert await walk(partial(store.runs.conversations, "ann")) == expected
+    assert await all_pages(partial(store.runs.conversations, "ann")) == expected
 
 
 async def test_timers_see_waiting_runs_only(store):

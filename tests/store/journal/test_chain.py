@@ -65,7 +65,7 @@ async def test_tampering_is_found_in_that_run_only(store, url, tampering):
     assert await store.journal.read("other") == entries(1, 2, 3, 4)
 
 
-async def test_appending_does_not_bless_a_forged_head(store, url):
+async def test_appending_refuses_a_forged_head(store, url):
     sql(url, "UPDATE runs SET user_id = 'bob' WHERE id = 'r'")
     with pytest.raises(Tampered):
         await store.journal.append("r", entries(4), RUNNING)

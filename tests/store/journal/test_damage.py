@@ -1,4 +1,4 @@
-"""SQLite lets any value stand in any column. One such row must not hide or hold up the others."""
+"""SQLite accepts any value in any column. One damaged row must not hide or block the others."""
 
 import shutil
 from contextlib import suppress
@@ -34,22 +34,24 @@ ROWS = {
 @pytest.mark.slow
 @pytest.mark.parametrize("table", ROWS, ids=str)
 async def test_audits_lists_rotation_and_erasure_go_on(path, url, table, monkeypatch):
-    monkeypatch.setattr(heads, "PAGE", 1)
+    monkeypatch.setattr(heads, "PAGE_ROWS", 1)
     async with open_store(url, MASTER) as store:
         for run_id, user in ("a", "ann"), ("b", "bob"), ("gone", "cy"):
             await start(store, run_id, RunIndexFields("finished"), user=user)
         await store.removal.erase("cy")
-    sound = shutil.copy(path, path.with_name("sound.db"))
+    undamaged = shutil.copy(path, path.with_name("sound.db"))
     for name in table.c.keys():  # noqa: SIM118
         for odd in ODD:
-            shutil.copy(sound, path)
+            shutil.copy(undamaged, path)
             sql(path, f"UPDATE {table} SET {name} = {odd} WHERE {ROWS[table]}")
             async with open_store(url, ROTATING) as store:
                 taken = [line async for line in export_heads(store)]
                 assert "b" not in (await verify(store, taken)).findings, (name, odd)
                 runs, _ = await store.runs.page()
-                talks, _ = await store.runs.conversations("ann")
-                times = [run.created_at for run in runs] + [talk.updated_at for talk in talks]
+                conversations, _ = await store.runs.conversations("ann")
+                times = [run.created_at for run in runs] + [
+                    talk.updated_at for talk in conversations
+                ]
                 assert len(runs) == 2
                 assert all(map(moment, times))
                 assert (await rotate(store, ROTATING)).users > 0
@@ -72,7 +74,7 @@ async def test_pages_end_among_rows_with_no_time(path, store):
     assert (await store.runs.page(cursor=cursor, limit=1))[1] is None
 
 
-async def test_an_error_after_the_first_row_is_the_stores_too(store):
+async def test_an_error_after_the_first_row_is_a_store_error_too(store):
     numbers = text("(VALUES (1), (2), (-9223372036854775808))")
     overflowing = select(text("abs(column1)"), column("column1")).select_from(numbers)
     for statement in overflowing, Prepared(overflowing):

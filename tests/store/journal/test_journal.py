@@ -38,9 +38,9 @@ async def test_a_stale_driver_is_fenced_and_leaves_nothing(store, url):
     await start(store, "r")
     async with open_store(url, MASTER) as successor:
         await successor.journal.append("r", entries(2), RUNNING)
-    mark = WriteIndexRow("k", "f", "l", "open")
+    write = WriteIndexRow("k", "f", "l", "open")
     with pytest.raises(Conflict, match="Entry 2 of run r"):
-        await store.journal.append("r", entries(2, 3), RunIndexFields("finished"), [mark])
+        await store.journal.append("r", entries(2, 3), RunIndexFields("finished"), [write])
     assert await store.journal.read("r") == entries(1, 2)
     assert await store.writes.states(["k"]) == {}
     assert await store.runs.running() == ["r"]

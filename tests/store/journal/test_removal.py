@@ -16,12 +16,12 @@ FINISHED = RunIndexFields("finished", tools=frozenset({"bank.pay"}))
 
 async def finish(store, run_id, *, user="ann", talk="c", at=1.0, ended=None, write="stands"):
     await start(store, run_id, user=user, talk=talk, at=at, key=run_id)
-    marks = [WriteIndexRow(f"key of {run_id}", user, user, state) for state in ("open", write)]
+    writes = [WriteIndexRow(f"key of {run_id}", user, user, state) for state in ("open", write)]
     last = Entry(2, ended or at, "complete", {})
-    await store.journal.append(run_id, [last], FINISHED, marks)
+    await store.journal.append(run_id, [last], FINISHED, writes)
 
 
-def left(url):
+def remaining_runs(url):
     return {run_id for (run_id,) in sql(url, "SELECT id FROM runs")}
 
 
@@ -54,7 +54,7 @@ async def test_erasure_leaves_no_byte_of_the_user(store, url, path, monkeypatch,
     assert all(trace in files(path.parent) for trace in traces)
     assert await store.removal.erase(users[1]) == runs / 3
     assert not [trace for trace in traces if trace in files(path.parent)]
-    assert len(left(url)) == runs * 2 / 3
+    assert len(remaining_runs(url)) == runs * 2 / 3
     assert len(await store.journal.read("r0")) == 2
 
 
@@ -72,13 +72,13 @@ async def test_an_unfinished_run_stops_erasure_unless_it_is_beyond_repair(store,
     await start(store, "open")
     with pytest.raises(Unfinished, match="Run open"):
         await store.removal.erase("ann")
-    assert left(url) == {"done", "open"}
+    assert remaining_runs(url) == {"done", "open"}
     sql(url, "UPDATE entries SET payload = x'00' WHERE run_id = 'open'")
     await store.removal.erase("ann")
     assert [(await store.heads.tombstone(run)).intact for run in ("done", "open")] == [True, False]
 
 
-async def test_a_write_in_doubt_is_still_a_twin_after_erasure(store):
+async def test_a_write_in_doubt_is_still_a_duplicate_after_erasure(store):
     await finish(store, "r", write="open")
     await store.removal.erase("ann")
     assert (await store.writes.survey("another", "ann", None)).duplicates == {"open"}
@@ -100,10 +100,10 @@ async def test_retention_takes_only_what_is_old_and_settled(store, url):
     await finish(store, "last of bo", user="bo")
     for user in ("ann", "bo"):
         await store.memory.put(user, {"size": 9})
-    before = left(url)
+    before = remaining_runs(url)
     async with open_store(url, MASTER) as replica:
         assert sum(await asyncio.gather(expire(store, 10), expire(replica, 10))) == 2
-    assert before - left(url) == {"old", "last of bo"}
+    assert before - remaining_runs(url) == {"old", "last of bo"}
     assert (await store.heads.tombstone("old")).reason == "expired"
     assert sql(url, "SELECT user_id FROM user_keys") == [("ann",)]
     assert [await store.memory.get(user) for user in ("ann", "bo")] == [{"size": 9}, {}]

@@ -77,7 +77,7 @@ async def test_a_given_key_moves_to_the_last_of_two(store, url):
     assert await opens_all(url, MasterKey(NEW), [*USERS, "before", "after"])
 
 
-async def test_a_process_left_behind_says_so_and_writes_nothing(store, url):
+async def test_a_process_without_the_new_key_says_so_and_writes_nothing(store, url):
     await fill(store)
     await store.memory.put("ann", {"size": 9})
     await rotated(url, MasterKey(OLD, NEW))
@@ -100,7 +100,7 @@ async def test_a_rotation_cut_short_at_any_step_loses_nothing(url, path, monkeyp
     master, steps = load_master_key(path.parent, None), itertools.count()
     [old] = master.secrets()
 
-    def mortal(step):
+    def killable(step):
         def take(*arguments, **options):
             if next(steps) == survived:
                 raise Killed
@@ -111,8 +111,8 @@ async def test_a_rotation_cut_short_at_any_step_loses_nothing(url, path, monkeyp
     async with open_store(url, master) as store:
         await fill(store)
         with monkeypatch.context() as patch, pytest.raises(Killed):
-            patch.setattr(store.database, "write", mortal(store.database.write))
-            patch.setattr(rotation, "save_secrets", mortal(rotation.save_secrets))
+            patch.setattr(store.database, "write", killable(store.database.write))
+            patch.setattr(rotation, "save_secrets", killable(rotation.save_secrets))
             await rotate(store, master)
     assert await opens_all(url, load_master_key(path.parent, None))
     if 2 <= survived <= 5:

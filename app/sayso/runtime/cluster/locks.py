@@ -1,6 +1,7 @@
-"""Turns for writes across workers. Runs of one worker queue for a lock in its memory first."""
+"""Write locks across workers. A run first gets the lock in its own process, and then its row."""
 
 import asyncio
+import math
 from collections.abc import Callable
 from contextlib import ExitStack
 
@@ -12,68 +13,67 @@ from sayso.store.cluster.write_locks import WriteLocks
 from sayso.store.records import LockId
 from sayso.store.store import Store
 
-LOOK_AGAIN = 0.5
-"""Seconds between tries for a lock, in case word of its release is lost."""
+RETRY_SECONDS = 0.5
+"""How often to try a busy lock, in case the notification of its release was lost."""
 
 
 class ClusterLockManager(LockManager):
     def __init__(
-        self, store: Store, turns: WriteLocks, lease: Lease, nudge: Callable[[], None]
+        self, store: Store, rows: WriteLocks, lease: Lease, request_cleanup: Callable[[], None]
     ) -> None:
-        """`nudge` asks for a call of `tidy`."""
+        """`request_cleanup` asks the worker to call `clean_up` soon."""
         super().__init__(store)
-        self._turns, self._lease, self._nudge = turns, lease, nudge
+        self._rows, self._lease, self._request_cleanup = rows, lease, request_cleanup
         self._held: set[int] = set()
-        self._newest = 0
-        self._freed: dict[str, asyncio.Event] = {}
-        self._dropped = self._tidied = 0
-        self._tidying = asyncio.Lock()
+        self._last_number = 0
+        self._release_events: dict[str, asyncio.Event] = {}
+        self._stale_count = self._cleaned_count = 0
+        self._cleanup_mutex = asyncio.Lock()
 
     @property
-    def untidy(self) -> bool:
-        """A turn has been let go that no commit ended."""
-        return self._tidied < self._dropped
+    def has_stale_rows(self) -> bool:
+        """Whether a lock was released in memory with no commit to delete its row."""
+        return self._cleaned_count < self._stale_count
 
     async def confirm(self) -> None:
         await self._lease.confirm()
 
-    def hear_freed(self, name: str) -> None:
-        if freed := self._freed.get(name):
-            freed.set()
+    def on_lock_released(self, name: str) -> None:
+        if released := self._release_events.get(name):
+            released.set()
 
-    async def tidy(self) -> None:
-        """Says what is held, not what to end, and so also mends what a lost answer left behind."""
-        async with self._tidying:
-            await self._tidy()
+    async def clean_up(self, up_to: float = math.inf) -> None:
+        """Deletes this worker's lock rows, except those that it still holds.
 
-    async def _tidy(self) -> None:
-        dropped = self._dropped
-        await self._turns.keep_only(self._lease.worker, self._newest, self._held)
-        self._tidied = dropped
+        That includes a row whose insert succeeded but whose reply was lost. Nothing is done if the
+        first `up_to` stale rows are gone already, so tasks that wait here share one statement.
+        """
+        async with self._cleanup_mutex:
+            if self._cleaned_count < up_to:
+                stale_count = self._stale_count
+                await self._rows.keep_only(self._lease.worker, self._last_number, self._held)
+                self._cleaned_count = stale_count
 
-    async def _join(self, claim: AcquireLock, held: ExitStack) -> LockHandle:
-        if self.untidy:  # A turn that is over could pass for a twin.
-            dropped = self._dropped
-            async with self._tidying:
-                if self._tidied < dropped:  # Those who wait here share one statement.
-                    await self._tidy()
-        self._newest += 1
-        turn, freed = LockId(self._lease.worker, self._newest), asyncio.Event()
-        hold = LockHandle(turn=turn)
-        self._held.add(turn.number)
-        held.callback(self._leave, hold, turn.number)
-        if claim.lock:
-            self._freed[name := self._turns.announced_as(claim.lock)] = freed
-            held.callback(self._freed.pop, name)
-        take = self._turns.take
-        while (racing := await take(turn, claim.key, claim.fingerprint, claim.lock)) is None:
-            await wait_event(freed, LOOK_AGAIN)
-            freed.clear()
-        hold.racing = racing
-        return hold
+    async def _join(self, command: AcquireLock, held: ExitStack) -> LockHandle:
+        if self.has_stale_rows:  # A stale row could be mistaken for a duplicate write.
+            await self.clean_up(self._stale_count)
+        self._last_number += 1
+        lock_id, released = LockId(self._lease.worker, self._last_number), asyncio.Event()
+        handle = LockHandle(turn=lock_id)
+        self._held.add(lock_id.number)
+        held.callback(self._on_release, handle, lock_id.number)
+        if command.lock:
+            self._release_events[name := self._rows.notification_payload(command.lock)] = released
+            held.callback(self._release_events.pop, name)
+        request = lock_id, command.key, command.fingerprint, command.lock
+        while (racing := await self._rows.take(*request)) is None:
+            await wait_event(released, RETRY_SECONDS)
+            released.clear()
+        handle.racing = racing
+        return handle
 
-    def _leave(self, hold: LockHandle, number: int) -> None:
+    def _on_release(self, handle: LockHandle, number: int) -> None:
         self._held.remove(number)
-        if hold.turn:
-            self._dropped += 1
-            self._nudge()
+        if handle.turn:
+            self._stale_count += 1
+            self._request_cleanup()

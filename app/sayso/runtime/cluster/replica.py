@@ -1,4 +1,4 @@
-"""One of the processes that share a PostgreSQL. It may have a worker, or leave runs to others."""
+"""One process of a cluster. It listens for other processes' commits, and may run a worker."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
@@ -8,12 +8,12 @@ from sayso.runtime.background import in_background, repeat
 from sayso.runtime.cluster.worker import POLL, Worker
 from sayso.runtime.dependencies import Dependencies
 from sayso.store.cluster.cluster import ClusterStore
-from sayso.store.cluster.jobs import GROWN
+from sayso.store.cluster.jobs import JOURNAL_APPENDED
 from sayso.store.db.postgresql import listen
 
 
 class Replica:
-    """A `Runner`. The commit that starts, decides or cancels a run has enqueued it already."""
+    """The cluster's `Runner`. The commit that starts, decides or cancels a run enqueues it."""
 
     def __init__(self, deps: Dependencies, cluster: ClusterStore, concurrency: int) -> None:
         self._deps, self._cluster = deps, cluster
@@ -22,12 +22,15 @@ class Replica:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         worker = self._worker
-        channels = {GROWN: self._hear_grown, **(worker.channels if worker else {})}
+        channels = {
+            JOURNAL_APPENDED: self._on_journal_appended,
+            **(worker.channels if worker else {}),
+        }
         async with (
             in_background(
                 listen(self._deps.store.database.url, channels),
                 repeat(self._deps.journals.poll_for_events, POLL),
-                repeat(self._cluster.counters.forget_ended, 60),
+                repeat(self._cluster.counters.delete_expired, 60),
             ),
             worker.running() if worker else nullcontext(),
         ):
@@ -44,6 +47,6 @@ class Replica:
     async def queued(self) -> int:
         return await self._cluster.jobs.queued()
 
-    def _hear_grown(self, news: str) -> None:
-        seq, _, run_id = news.partition(" ")
+    def _on_journal_appended(self, payload: str) -> None:
+        seq, _, run_id = payload.partition(" ")
         self._deps.journals.announce(run_id, int(seq))

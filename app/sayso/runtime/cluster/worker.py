@@ -1,7 +1,7 @@
-"""A worker: it takes runs from the queue, drives each until it waits or ends, and hands it back.
+"""A worker fetches runs from the queue, drives each until it waits or ends, and hands it back.
 
-Procrastinate's own loop would not do. It stops when the database restarts, beats from the event
-loop that the runs keep busy, and lets a thawed worker finish a job that is another's by now.
+We do not use Procrastinate's worker loop. It stops when the database restarts, sends heartbeats
+from the busy event loop, and lets a worker that was frozen finish a job that another has taken.
 """
 
 import asyncio
@@ -19,17 +19,16 @@ from sayso.runtime.engine.clock import AlarmClock
 from sayso.runtime.engine.driver import ResumeReason
 from sayso.runtime.engine.supervisor import ExitReason, RunSupervisor
 from sayso.store.cluster.cluster import ClusterStore
-from sayso.store.cluster.jobs import ENQUEUED, TOUCHED, Job
-from sayso.store.cluster.write_locks import FREED
+from sayso.store.cluster.jobs import JOB_ENQUEUED, RUN_WOKEN, Job
+from sayso.store.cluster.write_locks import LOCK_RELEASED
 from sayso.store.db.postgresql import Channels
 from sayso.store.errors import StoreError
 
 log = logging.getLogger(__name__)
 
 POLL = 1.0
-"""Seconds between looks at what no notification tells, or may have failed to tell."""
-MOST_AT_ONCE = 16
-"""Jobs in one fetch, so that a burst spreads over the workers."""
+"""How often to check for changes that have no notification, or whose notification was lost."""
+MAX_JOBS_PER_FETCH = 16  # Small, so that a burst is spread over the workers.
 
 
 class Worker:
@@ -37,116 +36,117 @@ class Worker:
         self._store, self._cluster, self._concurrency = deps.store, cluster, concurrency
         self._lease = lease.Lease(deps.store.database)
         self._wake = asyncio.Event()
-        self._claims = ClusterLockManager(deps.store, cluster.turns, self._lease, self._wake.set)
-        self._drivers = RunSupervisor(deps, self._claims, self._parted)
-        self._parted_with: dict[str, ExitReason] = {}
-        self._offered: dict[str, RunState] = {}
-        self._should_fetch, self._next_review = True, 0.0
+        self._locks = ClusterLockManager(deps.store, cluster.turns, self._lease, self._wake.set)
+        self._supervisor = RunSupervisor(deps, self._locks, self._on_driver_exit)
+        self._exited: dict[str, ExitReason] = {}
+        self._new_runs: dict[str, RunState] = {}
+        self._should_fetch, self._reconcile_at = True, 0.0
         self._alarms = AlarmClock()
         self.channels: Channels = {
-            ENQUEUED: self._hear_of_work,
-            TOUCHED: self.wake,
-            FREED: self._claims.hear_freed,
+            JOB_ENQUEUED: self._request_fetch,
+            RUN_WOKEN: self.wake,
+            LOCK_RELEASED: self._locks.on_lock_released,
         }
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with self._lease.held():
-            chores = repeat(self._poll, POLL, self._wake), repeat(self._sweep, POLL)
-            async with in_background(*chores):
+            loops = repeat(self._poll, POLL, self._wake), repeat(self._sweep, POLL)
+            async with in_background(*loops):
                 try:
                     yield
                 finally:
-                    await self._drivers.stop()
-            with suppress(StoreError):  # Then they are taken over, as after a death.
+                    await self._supervisor.stop()
+            with suppress(StoreError):  # Other workers then take the runs over, as after a crash.
                 await self._hand_back()
 
     def start(self, run: RunState) -> None:
-        """If this worker is the one to fetch it, the run need not be read again."""
-        if self._room > 0:
-            self._offered[run.id] = run
-        self._hear_of_work()
+        """Keeps a new run's state, so that it need not be loaded if this worker fetches its job."""
+        if self._free_slots > 0:
+            self._new_runs[run.id] = run
+        self._request_fetch()
 
     def wake(self, run_id: str) -> None:
-        self._drivers.notify(run_id)
-        self._hear_of_work()
+        self._supervisor.notify(run_id)
+        self._request_fetch()
 
     @property
-    def _room(self) -> int:
-        return 0 if self._drivers.stopping else self._concurrency - len(self._drivers.runs)
+    def _free_slots(self) -> int:
+        return 0 if self._supervisor.stopping else self._concurrency - len(self._supervisor.runs)
 
-    def _hear_of_work(self, _: str = "") -> None:
+    def _request_fetch(self, _: str = "") -> None:
         self._should_fetch = True
         self._wake.set()
 
-    def _parted(self, run_id: str, parting: ExitReason) -> None:
-        self._parted_with[run_id] = parting
+    def _on_driver_exit(self, run_id: str, reason: ExitReason) -> None:
+        self._exited[run_id] = reason
         self._wake.set()
 
     async def _poll(self) -> None:
-        """All that changes which jobs are ours happens here, one thing after another."""
+        """Only this method changes which jobs the worker holds, so those changes never overlap."""
         if self._lease.lost:
-            await self._begin_again()
-        if time.monotonic() >= self._next_review:
-            await self._review()
-        elif "left" in self._parted_with.values():  # The job of an ended run holds nothing up.
+            await self._rejoin()
+        if time.monotonic() >= self._reconcile_at:
+            await self._reconcile()
+        elif "left" in self._exited.values():  # Jobs of ended runs can wait for `_reconcile`.
             await self._hand_back()
-        if self._claims.untidy:
-            await self._claims.tidy()
-        if self._should_fetch and self._room > 0 and self._lease.certain:
+        if self._locks.has_stale_rows:
+            await self._locks.clean_up()
+        if self._should_fetch and self._free_slots > 0 and self._lease.certain:
             await self._fetch()
 
-    async def _begin_again(self) -> None:
+    async def _rejoin(self) -> None:
         log.warning(
             "This worker was silent for too long, and its %d runs have been taken over.",
-            len(self._drivers.runs),
+            len(self._supervisor.runs),
         )
-        await self._drivers.abandon()
-        self._parted_with.clear()
-        await self._lease.take()
+        await self._supervisor.abandon()
+        self._exited.clear()
+        await self._lease.acquire()
 
-    async def _review(self) -> None:
-        """Mends whatever a lost answer or a lost notification has left undone."""
-        await self._store.ping()  # A worker that a key rotation has left behind takes no more.
+    async def _reconcile(self) -> None:
+        """Catches up with the database, in case a reply or a notification was lost."""
+        await self._store.ping()  # Raises if the master key was rotated, so no job is fetched.
         self._lease.note_progress()
         await self._hand_back()
         for job in await self._cluster.jobs.held(self._lease.worker):
-            self._take_up(job)
-        await self._claims.tidy()
-        self._should_fetch, self._next_review = True, time.monotonic() + POLL
+            self._start_driver(job)
+        await self._locks.clean_up()
+        self._should_fetch, self._reconcile_at = True, time.monotonic() + POLL
 
     async def _hand_back(self) -> None:
-        jobs, worker, parted = self._cluster.jobs, self._lease.worker, dict(self._parted_with)
-        if refused := [run_id for run_id in parted if parted[run_id] == "refused"]:
+        jobs, worker, exited = self._cluster.jobs, self._lease.worker, dict(self._exited)
+        if refused := [run_id for run_id in exited if exited[run_id] == "refused"]:
             await jobs.refuse(worker, refused)
-        if parted:
-            await jobs.hand_back(worker, parted)
-        for run_id in parted:
-            del self._parted_with[run_id]
+        if exited:
+            await jobs.hand_back(worker, exited)
+        for run_id in exited:
+            del self._exited[run_id]
 
     async def _fetch(self) -> None:
-        most, self._should_fetch = min(self._room, MOST_AT_ONCE), False
-        offered, self._offered = self._offered, {}
-        jobs = await self._cluster.jobs.fetch(self._lease.worker, most)
+        limit, self._should_fetch = min(self._free_slots, MAX_JOBS_PER_FETCH), False
+        new_runs, self._new_runs = self._new_runs, {}
+        jobs = await self._cluster.jobs.fetch(self._lease.worker, limit)
         for job in jobs:
-            self._take_up(job, offered.get(job.run_id) or self._offered.pop(job.run_id, None))
-        if len(jobs) == most:
-            self._hear_of_work()
+            state = new_runs.get(job.run_id) or self._new_runs.pop(job.run_id, None)
+            self._start_driver(job, state)
+        if len(jobs) == limit:
+            self._request_fetch()
 
-    def _take_up(self, job: Job, fresh: RunState | None = None) -> None:
-        if job.run_id not in self._parted_with:
-            if fresh and fresh.seq != job.last_seq:
-                fresh = None
-            past: ResumeReason = "died" if job.status == "running" else "unknown"
-            self._drivers.spawn(job.run_id, fresh, past if job.orphaned else "blameless")
+    def _start_driver(self, job: Job, state: RunState | None = None) -> None:
+        if job.run_id not in self._exited:
+            if state and state.seq != job.last_seq:
+                state = None
+            reason: ResumeReason = "died" if job.status == "running" else "unknown"
+            self._supervisor.spawn(job.run_id, state, reason if job.orphaned else "blameless")
             if job.cancel_requested:
-                self._drivers.notify(job.run_id)
+                self._supervisor.notify(job.run_id)
 
     async def _sweep(self) -> None:
-        """Every worker does this, so that none is special."""
-        if self._lease.may_judge:
+        """Reaps dead workers and enqueues due runs. Every worker does this: there is no leader."""
+        if self._lease.may_reap:
             dead, runs = await self._cluster.workers.reap_dead_workers(lease.SECONDS)
             if dead or runs:
                 log.warning("Workers given up for dead: %s. Runs to take over: %d.", dead, runs)
-                self._hear_of_work()
+                self._request_fetch()
         await self._cluster.jobs.enqueue_due(self._alarms.due_by())

@@ -1,1 +1,1 @@
-"""What processes share through PostgreSQL: the job queue, write locks and counters."""
+"""What a cluster shares through PostgreSQL: its jobs, workers, write locks and counters."""

@@ -1,7 +1,8 @@
-"""The part of the store that only PostgreSQL has: what its processes share beside the journal."""
+"""The part of the store that exists only on PostgreSQL."""
 
 from sayso.store.cluster.counters import Counters
-from sayso.store.cluster.jobs import Jobs, Workers
+from sayso.store.cluster.jobs import Jobs
+from sayso.store.cluster.workers import Workers
 from sayso.store.cluster.write_locks import WriteLocks
 from sayso.store.db.database import Database
 from sayso.store.keys.keyring import Keyring

@@ -1,11 +1,11 @@
-"""Counts that all replicas add to, on PostgreSQL. Each starts again when its window ends."""
+"""Counters that all replicas add to. Each restarts from zero when its time window ends."""
 
 from sqlalchemy import text
 
 from sayso.store.db.database import Database
 from sayso.store.keys.keyring import Keyring
 
-# A window that ends much later than a new one would began before the clock was set back.
+# A window that would outlast a new one was opened before the clock was set back, so it is closed.
 _OPEN = "old.ends_at > now() AND old.ends_at < excluded.ends_at + interval '5 seconds'"
 _ADD = text(f"""
     INSERT INTO fleet_tallies AS old VALUES (:name, :count, now() + make_interval(secs => :window))
@@ -14,18 +14,18 @@ _ADD = text(f"""
         ends_at = CASE WHEN {_OPEN} THEN old.ends_at ELSE excluded.ends_at END
     RETURNING count, extract(epoch FROM ends_at - now())
 """)
-_FORGET = text("DELETE FROM fleet_tallies WHERE ends_at < now()")
+_DELETE_EXPIRED = text("DELETE FROM fleet_tallies WHERE ends_at < now()")
 
 
 class Counters:
     def __init__(self, database: Database, keyring: Keyring) -> None:
-        self._call, self._blind = database.call, keyring.blind
+        self._execute, self._blind = database.read, keyring.blind
 
     async def add(self, name: str, count: int, window: float) -> tuple[int, float]:
-        """The sum so far, and the seconds that are left of its window."""
+        """Returns the new total, and the seconds left in the counter's window."""
         added = {"name": self._blind("tally", name), "count": count, "window": window}
-        [(total, left)] = await self._call(_ADD, added)
+        [(total, left)] = await self._execute(_ADD, added)
         return total, float(left)
 
-    async def forget_ended(self) -> None:
-        await self._call(_FORGET)
+    async def delete_expired(self) -> None:
+        await self._execute(_DELETE_EXPIRED)

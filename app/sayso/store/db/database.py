@@ -1,25 +1,25 @@
-"""Reads and transactions on SQLite or PostgreSQL, and what their errors mean to us."""
+"""One interface to SQLite and PostgreSQL: reads, transactions, retries and error translation."""
 
+import asyncio
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Executable, exc, make_url
+from sqlalchemy import URL, Connection, exc, make_url
 
-from sayso.store.db.prepared import AnyRow, Parameters, Prepared
+from sayso.store.db.prepared import AnyRow, Parameters, Statement
 from sayso.store.db.sqlite import SqliteFile, file_of
 from sayso.store.errors import StoreError, Unavailable, Unsure
 
-if TYPE_CHECKING:
-    from sayso.store.db.pools import Pools
-
 T = TypeVar("T")
 
-_PASSING = ("08", "25006", "25P03", "53", "55P03", "57", "58")
-"""PostgreSQL's codes for: cut off, read-only, timed out, full, locked, shutting down, bad disk."""
-_DUPLICATE, _DEADLOCK, _REMATCHES = "23505", "40P01", 4
+_TRANSIENT = ("08", "25006", "25P03", "53", "55P03", "57", "58")
+"""SQLSTATE prefixes: disconnected, read-only, timed out, full, locked, shutting down, bad disk."""
+_UNIQUE_VIOLATION, _DEADLOCK = "23505", "40P01"
+_MAX_RETRIES = 4
+_MAX_KEYS_PER_QUERY = 1000
 
 
 class Database:
@@ -28,67 +28,78 @@ class Database:
         self.name = address.set(query={}).render_as_string(hide_password=True)
         self.url = address.render_as_string(hide_password=False)
         self.shared = is_shared(url)
-        self._backend = _pools(self.url) if self.shared else SqliteFile(address)
+        if self.shared:
+            from sayso.store.db.pools import Pools  # Slow to import, and SQLite does not need it.
+        self._backend = Pools(self.url) if self.shared else SqliteFile(address)
+        self._shielded: set[asyncio.Task[Any]] = set()
         self._closed = False
 
     async def read(
-        self, statement: Executable | Prepared, parameters: Parameters | None = None
+        self, statement: Statement, parameters: Parameters | None = None
     ) -> Sequence[AnyRow]:
-        """The rows of one statement, which sees one moment of the database."""
-        with self._explaining():
-            return await self._backend.read(statement, parameters)
+        """Runs one statement in its own transaction. It may be retried, so it must be idempotent.
 
-    async def call(
-        self, statement: Executable | Prepared, parameters: Parameters | None = None
-    ) -> Sequence[AnyRow]:
-        """On PostgreSQL, a change in one statement and one round trip. It must bear repeating."""
-        for _ in range(_REMATCHES):
-            try:
-                return await self.read(statement, parameters)
-            except StoreError as error:
-                if _sqlstate(error.__cause__) != _DEADLOCK:
-                    raise
-        return await self.read(statement, parameters)
+        On SQLite it must only read. On PostgreSQL it may also write, in one round trip.
+        """
+
+        async def attempt() -> Sequence[AnyRow]:
+            with self._translating_errors():
+                rows = self._backend.read(statement, parameters)
+                return await (self._shield(rows) if self.shared else rows)
+
+        return await _with_retries(attempt)
+
+    async def scalar(self, statement: Statement, parameters: Parameters | None = None) -> Any:
+        """Reads a statement that returns exactly one value."""
+        [(value,)] = await self.read(statement, parameters)
+        return value
+
+    async def read_by_keys(self, statement: Statement, keys: Iterable[str]) -> list[AnyRow]:
+        """Reads a statement with `IN :keys` in batches, since drivers limit its parameters."""
+        keys, rows = list(keys), list[AnyRow]()
+        for start in range(0, len(keys), _MAX_KEYS_PER_QUERY):
+            rows += await self.read(statement, {"keys": keys[start : start + _MAX_KEYS_PER_QUERY]})
+        return rows
 
     async def write(self, work: Callable[[Connection], T], *, brief: bool = False) -> T:
-        """Do the work in one transaction, and return once that is on disk.
+        """Calls `work` in a transaction, and returns once that is on disk.
 
-        If it loses a race to another process, it is done again, and then sees what that one did.
-        So it is if its connection broke before the commit, as one from before a restart does.
-        Work that is `brief` may hold up the event loop.
+        `work` may be called more than once. If it is `brief`, it may run on the event loop.
         """
-        for _ in range(_REMATCHES):
-            try:
-                return await self._write(work, brief)
-            except StoreError as error:
-                cause = error.__cause__
-                stale = isinstance(cause, exc.DBAPIError) and cause.connection_invalidated
-                if not stale and _sqlstate(cause) not in (_DUPLICATE, _DEADLOCK):
-                    raise
-        return await self._write(work, brief)
+        return await _with_retries(lambda: self._write(work, brief))
 
     async def _write(self, work: Callable[[Connection], T], brief: bool) -> T:
         committing = False
 
-        def noted(connection: Connection) -> T:
+        def tracked(connection: Connection) -> T:
             nonlocal committing
             result, committing = work(connection), True
             return result
 
         try:
-            with self._explaining():
-                return await self._backend.write(noted, brief)
-        except Unavailable as trouble:
+            with self._translating_errors():
+                return await self._shield(self._backend.write(tracked, brief))
+        except Unavailable as error:
             if committing and self.shared:
-                raise Unsure(str(trouble)) from trouble
+                raise Unsure(str(error)) from error
             raise
 
     async def close(self) -> None:
         self._closed = True
+        await asyncio.gather(*self._shielded, return_exceptions=True)
         await self._backend.close()
 
+    def _shield(self, operation: Coroutine[Any, Any, T]) -> Awaitable[T]:
+        """Lets an operation outlive a cancelled caller. Interrupting it would cost a connection."""
+        task = asyncio.create_task(operation)
+        self._shielded.add(task)
+        task.add_done_callback(self._shielded.discard)
+        # Retrieve any exception, or asyncio would log it when the caller has gone.
+        task.add_done_callback(lambda _: task.cancelled() or task.exception())
+        return asyncio.shield(task)
+
     @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         if self._closed:
             raise Unavailable(f"The database {self.name} is closed.")
         try:
@@ -97,8 +108,8 @@ class Database:
             cause = getattr(error, "orig", error)
             raise Unavailable(f"The database {self.name} is unavailable: {cause}.") from error
         except exc.DBAPIError as error:
-            passing = _sqlstate(error).startswith(_PASSING)
-            kind = Unavailable if passing or error.connection_invalidated else StoreError
+            transient = _sqlstate(error).startswith(_TRANSIENT)
+            kind = Unavailable if transient or error.connection_invalidated else StoreError
             raise kind(f"Cannot use the database {self.name}: {error.orig}.") from error
 
 
@@ -112,10 +123,17 @@ def sqlite_file(url: str) -> Path:
     return file_of(_parse(url)).resolve()
 
 
-def _pools(url: str) -> "Pools":
-    from sayso.store.db.pools import Pools
-
-    return Pools(url)
+async def _with_retries(operation: Callable[[], Awaitable[T]]) -> T:
+    """Retries after losing a race to another process, or a connection before the commit."""
+    for _ in range(_MAX_RETRIES):
+        try:
+            return await operation()
+        except StoreError as error:
+            cause = error.__cause__
+            disconnected = isinstance(cause, exc.DBAPIError) and cause.connection_invalidated
+            if not disconnected and _sqlstate(cause) not in (_UNIQUE_VIOLATION, _DEADLOCK):
+                raise
+    return await operation()
 
 
 def _sqlstate(error: BaseException | None) -> str:

@@ -1,4 +1,4 @@
-"""Bringing a database up to this version's schema."""
+"""Migrates a database to this version's schema."""
 
 from pathlib import Path
 
@@ -10,15 +10,15 @@ from sqlalchemy import Connection, func, select
 
 from sayso.store.errors import StoreError
 
-_OPENING = int.from_bytes(b"sayso")
+_ADVISORY_LOCK_ID = int.from_bytes(b"sayso")
 
 
 def migrate(connection: Connection) -> None:
-    """Apply what is missing, inside the caller's transaction. Replicas take turns until it ends."""
+    """Applies missing revisions in the caller's transaction. Other replicas wait until it ends."""
     if connection.dialect.name == "postgresql":
-        connection.execute(select(func.pg_advisory_xact_lock(_OPENING)))
+        connection.execute(select(func.pg_advisory_xact_lock(_ADVISORY_LOCK_ID)))
     config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(_migrations()).replace("%", "%%"))
+    config.set_main_option("script_location", str(_migrations_folder()).replace("%", "%%"))
     scripts = ScriptDirectory.from_config(config)
     current = MigrationContext.configure(connection).get_current_revision()
     if current == scripts.get_current_head():
@@ -32,12 +32,12 @@ def migrate(connection: Connection) -> None:
 
 
 def is_declared(name: str | None, kind: str, _: object) -> bool:
-    """Alembic's `include_name`. What only PostgreSQL has is written in SQL, not in `tables`."""
+    """Alembic's `include_name`. It skips the cluster's tables, which `tables.py` leaves out."""
     return kind != "table" or not (name or "").startswith(("procrastinate_", "fleet_"))
 
 
-def _migrations() -> Path:
-    """Beside this file in a wheel; at the top of the repository in a checkout."""
+def _migrations_folder() -> Path:
+    """The folder is in `sayso/store` in a wheel, and at the top of the repository in a checkout."""
     package = Path(__file__).resolve().parents[1]
     shipped = package / "migrations"
     return shipped if shipped.is_dir() else package.parents[2] / "migrations"

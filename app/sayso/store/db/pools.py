@@ -1,17 +1,16 @@
-"""Connections to PostgreSQL for reads and for transactions."""
+"""The PostgreSQL backend: one connection pool for reads, and one for transactions."""
 
 import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from sqlalchemy import Connection, Executable, exc
+from sqlalchemy import Connection
 from sqlalchemy.ext.asyncio import create_async_engine
 from sqlalchemy.util import greenlet_spawn
 
 from sayso.store.db.postgresql import connect
-from sayso.store.db.prepared import AnyRow, Parameters, Prepared, rows_of
-from sayso.store.db.shield import Shield
+from sayso.store.db.prepared import AnyRow, Parameters, Statement, rows_of
 
 T = TypeVar("T")
 
@@ -20,10 +19,10 @@ _WAIT_SECONDS = 5.0
 
 
 class _ConnectionQueue:
-    """Hands out a pool's connections in the order of asking.
+    """Hands out a pool's connections first come, first served.
 
-    The pool's own queue lets newcomers overtake, and gives up after a fixed time however well the
-    database answers.
+    The pool's own queue lets later callers go first, and times out even while the database is
+    answering.
     """
 
     def __init__(self, size: int) -> None:
@@ -31,7 +30,7 @@ class _ConnectionQueue:
         self._answers = 0
 
     async def run(self, operation: Callable[[], T]) -> T:
-        """In one greenlet. The async interface would start one for each step, and a task too."""
+        """Runs it in one greenlet. SQLAlchemy's async API starts one per step, and a task too."""
         await self._enter()
         try:
             result = await greenlet_spawn(operation)
@@ -61,35 +60,25 @@ class Pools:
             hide_parameters=True,
             max_overflow=0,
         )
-        # Apart, so that transactions that wait for a row never keep a reader waiting.
+        # Separate pools, so that transactions waiting for a row lock never block a read.
         self._reads, self._writes = _ConnectionQueue(6), _ConnectionQueue(3)
         self._reader = engine(pool_size=self._reads.size, isolation_level="AUTOCOMMIT")
         self._writer = engine(pool_size=self._writes.size)
-        self._shield = Shield()
 
-    async def read(
-        self, statement: Executable | Prepared, parameters: Parameters | None
-    ) -> Sequence[AnyRow]:
+    async def read(self, statement: Statement, parameters: Parameters | None) -> Sequence[AnyRow]:
         def fetch() -> Sequence[AnyRow]:
             with self._reader.sync_engine.connect() as connection:
                 return rows_of(connection, statement, parameters)
 
-        try:
-            return await self._shield.run(self._reads.run(fetch))
-        except exc.DBAPIError as error:
-            if not error.connection_invalidated:
-                raise
-        # The pool's connections were from before a restart.
-        return await self._shield.run(self._reads.run(fetch))
+        return await self._reads.run(fetch)
 
     async def write(self, work: Callable[[Connection], T], brief: bool) -> T:
         def transact() -> T:
             with self._writer.sync_engine.begin() as connection:
                 return work(connection)
 
-        return await self._shield.run(self._writes.run(transact))
+        return await self._writes.run(transact)
 
     async def close(self) -> None:
-        await self._shield.drain()
         await self._reader.dispose()
         await self._writer.dispose()

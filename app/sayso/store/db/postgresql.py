@@ -1,4 +1,4 @@
-"""Connections to PostgreSQL, and listening on one for what other processes commit."""
+"""Opens connections to PostgreSQL, and listens for its notifications."""
 
 import asyncio
 import socket
@@ -16,11 +16,11 @@ _RECONNECT_SECONDS = 1
 _KEEPALIVE = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 5, "TCP_USER_TIMEOUT": 20_000}
 
 Channels = Mapping[str, Callable[[str], object]]
-"""What to call with each payload, by channel."""
+"""For each notification channel, the function that receives its payloads."""
 
 
 async def connect(url: str) -> Any:
-    """The URL means what it does to `psql`, `sslmode` included. Raises only `OSError`."""
+    """Reads the URL as `psql` does, including `sslmode`. Raises only `OSError`."""
     settings = {
         "application_name": APPLICATION,
         "idle_in_transaction_session_timeout": f"{STALLED_SECONDS}s",
@@ -32,36 +32,36 @@ async def connect(url: str) -> Any:
         raise ConnectionError(f"it did not answer within {_CONNECT_SECONDS} seconds") from None
     except (asyncpg.PostgresError, asyncpg.InterfaceError, ValueError) as error:
         raise ConnectionError(str(error).partition("\n")[0]) from None
-    _notice_silence(connection._transport.get_extra_info("socket"))
+    _enable_keepalive(connection._transport.get_extra_info("socket"))
     return connection
 
 
-def _notice_silence(line: socket.socket) -> None:
-    """Or a server lost in a failover is awaited for hours. asyncpg has no option for it."""
-    if line.family in (socket.AF_INET, socket.AF_INET6):
-        line.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+def _enable_keepalive(sock: socket.socket) -> None:
+    """Without this, we would wait hours for a server lost in a failover. asyncpg has no option."""
+    if sock.family in (socket.AF_INET, socket.AF_INET6):
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         for name, value in _KEEPALIVE.items():
             if hasattr(socket, name):
-                line.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+                sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
 
 
 async def listen(url: str, channels: Channels) -> None:
-    """Until cancelled. What is sent while the connection is down is lost, so listeners poll too."""
+    """Runs until cancelled. Notifications are lost while disconnected, so callers must poll too."""
     while True:
         with suppress(Exception):
-            await _listen_until_cut_off(await connect(url), channels)
+            await _listen_until_closed(await connect(url), channels)
         await asyncio.sleep(_RECONNECT_SECONDS)
 
 
-async def _listen_until_cut_off(connection: Any, channels: Channels) -> None:
+async def _listen_until_closed(connection: Any, channels: Channels) -> None:
     def deliver(_connection: object, _pid: int, channel: str, payload: str) -> None:
         channels[channel](payload)
 
-    cut_off = asyncio.Event()
+    closed = asyncio.Event()
     try:
-        connection.add_termination_listener(lambda _: cut_off.set())
+        connection.add_termination_listener(lambda _: closed.set())
         for channel in channels:
             await connection.add_listener(channel, deliver)
-        await cut_off.wait()
+        await closed.wait()
     finally:
         connection.terminate()

@@ -1,60 +1,79 @@
-"""Statements that every run makes, compiled once and then handed straight to the driver.
+"""Frequent statements, compiled once and then passed straight to the database driver.
 
-For a query on one index, SQLAlchemy's work on each execution costs ten times SQLite's.
+For an indexed query, SQLAlchemy's overhead per execution is ten times SQLite's own work.
 """
 
 from collections import namedtuple
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import zip_longest
-from operator import attrgetter
 from typing import Any, TypeAlias, TypeVar
 
-from sqlalchemy import ClauseElement, Connection, Dialect, Executable, exc
+from sqlalchemy import ClauseElement, Connection, Dialect, Executable, Table, exc
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine.interfaces import DBAPICursor
 from sqlalchemy.sql.compiler import SQLCompiler
 
 T = TypeVar("T")
 AnyRow: TypeAlias = Any
-"""A tuple whose columns are attributes too."""
+"""A named tuple, or a SQLAlchemy row."""
 Parameters = Mapping[str, Any]
 _Convert = Callable[[Any], Any]
 
-_CHANGED: Callable[[DBAPICursor], int] = attrgetter("rowcount")
-_MOST_FORMS = 300
-"""`IN` is compiled anew for each length of its list."""
+_MAX_VARIANTS = 300  # `IN` needs a variant for each length of its list.
 
 
 class Prepared:
-    """Give it the values for an `IN` as a list, and those for an array as a tuple."""
+    """Pass the values for an `IN` as a list, and those for an array as a tuple."""
 
     def __init__(self, statement: ClauseElement, **by_dialect: ClauseElement) -> None:
         self._statement, self._by_dialect = statement, by_dialect
-        self._forms: dict[tuple[object, ...], _Form] = {}
+        self._variants: dict[tuple[object, ...], _Variant] = {}
 
     def rows(self, connection: Connection, parameters: Parameters) -> list[AnyRow]:
-        form = self._form(connection.dialect, parameters)
-        return _execute(connection, form.sql, [form.arguments(parameters)], form.rows)
+        variant = self._variant(connection.dialect, parameters)
+        return _execute(connection, variant.sql, [variant.arguments(parameters)], variant.rows)
 
     def apply(self, connection: Connection, *rows: Parameters) -> int:
-        """Once for each row. Given just one, it says how many it changed."""
+        """Executes once per row of parameters. Given just one, returns how many rows changed."""
         if not rows:
             return 0
-        form = self._form(connection.dialect, rows[0])
-        return _execute(connection, form.sql, [*map(form.arguments, rows)], _CHANGED)
+        variant = self._variant(connection.dialect, rows[0])
+        arguments = [*map(variant.arguments, rows)]
+        return _execute(connection, variant.sql, arguments, lambda cursor: cursor.rowcount)
 
-    def _form(self, dialect: Dialect, given: Parameters) -> "_Form":
+    def _variant(self, dialect: Dialect, given: Parameters) -> "_Variant":
         key = dialect.name, *given, *[len(each) for each in given.values() if type(each) is list]
-        if (form := self._forms.get(key)) is None:
-            if len(self._forms) >= _MOST_FORMS:
-                self._forms.clear()
+        if (variant := self._variants.get(key)) is None:
+            if len(self._variants) >= _MAX_VARIANTS:
+                self._variants.clear()
             statement = self._by_dialect.get(dialect.name, self._statement)
-            form = self._forms[key] = _Form(statement, dialect, given)
-        return form
+            variant = self._variants[key] = _Variant(statement, dialect, given)
+        return variant
+
+
+Statement: TypeAlias = Executable | Prepared
+
+
+def upsert(table: Table, *overwrite: str, **computed: Callable[[Any], Any]) -> Prepared:
+    """An INSERT that updates only the named columns of a row that exists already.
+
+    `overwrite` columns take the new row's values. `computed` ones take a function of the new row.
+    """
+
+    def on_conflict(insert: sqlite.Insert | postgresql.Insert) -> ClauseElement:
+        changes = {name: insert.excluded[name] for name in overwrite}
+        changes |= {name: compute(insert.excluded) for name, compute in computed.items()}
+        if not changes:
+            return insert.on_conflict_do_nothing()
+        return insert.on_conflict_do_update(index_elements=table.primary_key, set_=changes)
+
+    for_postgresql = on_conflict(postgresql.insert(table))
+    return Prepared(on_conflict(sqlite.insert(table)), postgresql=for_postgresql)
 
 
 def rows_of(
-    connection: Connection, statement: Executable | Prepared, parameters: Parameters | None
+    connection: Connection, statement: Statement, parameters: Parameters | None
 ) -> Sequence[AnyRow]:
     if isinstance(statement, Prepared):
         return statement.rows(connection, parameters or {})
@@ -62,8 +81,8 @@ def rows_of(
     return result.all() if result.returns_rows else []
 
 
-class _Form:
-    """The SQL for one dialect, and how values cross in each direction. It keeps none of `given`."""
+class _Variant:
+    """The SQL for one dialect, with its type conversions. It keeps none of the `given` values."""
 
     def __init__(self, statement: ClauseElement, dialect: Dialect, given: Parameters) -> None:
         compiled = statement.compile(dialect=dialect, column_keys=list(given))
@@ -85,7 +104,7 @@ class _Form:
             convert = bind.type.dialect_impl(dialect).bind_processor(dialect)
             self._places.append((name, index, convert))
         self._dialect, self._columns = dialect, getattr(statement, "selected_columns", ())
-        self._read: Callable[[Sequence[Any]], AnyRow] | None = None
+        self._convert_row: _Convert | None = None
 
     def arguments(self, parameters: Parameters) -> list[Any]:
         values, arguments = {**self._constants, **parameters}, []
@@ -97,10 +116,10 @@ class _Form:
     def rows(self, cursor: DBAPICursor) -> list[AnyRow]:
         if not cursor.description:
             return []
-        self._read = self._read or self._reader(cursor.description)
-        return [*map(self._read, cursor.fetchall())]
+        self._convert_row = self._convert_row or self._row_converter(cursor.description)
+        return [*map(self._convert_row, cursor.fetchall())]
 
-    def _reader(self, description: Sequence[Sequence[Any]]) -> Callable[[Sequence[Any]], AnyRow]:
+    def _row_converter(self, description: Sequence[Sequence[Any]]) -> _Convert:
         dialect, names = self._dialect, [column[0] for column in description]
         row_type: Any = namedtuple("Row", names, rename=True)  # type: ignore[misc]
         converts = [
@@ -116,9 +135,9 @@ def _execute(
     connection: Connection,
     sql: str,
     arguments: Sequence[list[Any]],
-    take: Callable[[DBAPICursor], T],
+    fetch: Callable[[DBAPICursor], T],
 ) -> T:
-    """Raises what SQLAlchemy would. SQLite works as it fetches, so `take` can fail too."""
+    """Raises what SQLAlchemy would. SQLite evaluates rows lazily, so `fetch` can fail too."""
     dialect, driver = connection.dialect, connection.connection
     try:
         cursor = driver.cursor()
@@ -126,11 +145,11 @@ def _execute(
             cursor.execute(sql, arguments[0])
         else:
             cursor.executemany(sql, arguments)
-        return take(cursor)
+        return fetch(cursor)
     except dialect.loaded_dbapi.Error as error:
         if dialect.is_disconnect(error, driver, None):
             with suppress(exc.DBAPIError):
-                connection.exec_driver_sql("SELECT 1")  # It fails too, and the pool starts afresh.
+                connection.exec_driver_sql("SELECT 1")  # This fails too, which resets the pool.
         raise exc.DBAPIError.instance(
             sql,
             None,

@@ -1,8 +1,8 @@
-"""A SQLite file, used from the event loop.
+"""The SQLite backend, which works on the event loop where it can.
 
-A hop to a thread and back costs several times an indexed query, and far more once the loop is busy
-and the two compete for the interpreter. So only what may wait runs in a thread: the disk, another
-process's lock, and work that is not known to be brief.
+Switching to a thread and back costs several times an indexed query, and far more when a busy loop
+competes for the GIL. So a thread is used only for what may block: the disk, another process's
+lock, and work that is not known to be brief.
 """
 
 import asyncio
@@ -14,18 +14,17 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
-from sqlalchemy import URL, Connection, Executable, NullPool, create_engine, event, exc
+from sqlalchemy import URL, Connection, NullPool, create_engine, event, exc
 
-from sayso.store.db.prepared import AnyRow, Parameters, Prepared, rows_of
-from sayso.store.db.shield import Shield
+from sayso.store.db.prepared import AnyRow, Parameters, Statement, rows_of
 from sayso.store.errors import StoreError
 
 T = TypeVar("T")
 
-LOCK_WAIT_SECONDS = 2.0  # for another process to let go of the file
-_BEGIN = "BEGIN IMMEDIATE"  # What a transaction reads must still be so when it writes.
+LOCK_WAIT_SECONDS = 2.0  # How long to wait for another process to unlock the file.
+_BEGIN = "BEGIN IMMEDIATE"  # Locks at once, so that what was read still holds at the write.
 _PRAGMAS = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON"
-"""The last zeroes what is freed, so that an erasure leaves nothing in free pages."""
+"""`secure_delete` zeroes freed pages, so that an erasure leaves nothing in them."""
 
 
 class SqliteFile:
@@ -33,58 +32,52 @@ class SqliteFile:
         _make_file(file_of(address))
         self._address = address
         self._open, self._thread = ExitStack(), ThreadPoolExecutor(1, "sqlite")
-        self._turn, self._shield = asyncio.Lock(), Shield()
+        self._write_mutex = asyncio.Lock()
 
-    async def read(
-        self, statement: Executable | Prepared, parameters: Parameters | None
-    ) -> Sequence[AnyRow]:
-        """In WAL mode a reader never waits for a writer."""
-        await asyncio.sleep(0)  # Or a loop of reads would starve every other task.
+    async def read(self, statement: Statement, parameters: Parameters | None) -> Sequence[AnyRow]:
+        """In WAL mode a read never waits for a write."""
+        await asyncio.sleep(0)  # Otherwise a loop of reads would starve every other task.
         return rows_of(self._reader, statement, parameters)
 
     async def write(self, work: Callable[[Connection], T], brief: bool) -> T:
-        return await self._shield.run(self._write(work, brief))
-
-    async def _write(self, work: Callable[[Connection], T], brief: bool) -> T:
         in_thread = asyncio.get_running_loop().run_in_executor
-        async with self._turn:
-            if not (brief and self._begin_at_once()):
+        async with self._write_mutex:
+            if not (brief and self._try_begin()):
                 return await in_thread(self._thread, self._transact, work)
             try:
-                result = work(self._eager)
-                await in_thread(self._thread, self._eager.commit)
+                result = work(self._loop_writer)
+                await in_thread(self._thread, self._loop_writer.commit)
             except BaseException:
-                self._eager.rollback()
+                self._loop_writer.rollback()
                 raise
             return result
 
     async def close(self) -> None:
-        await self._shield.drain()
-        await asyncio.to_thread(self._open.close)  # The last connection writes the log back.
+        await asyncio.to_thread(self._open.close)  # The last connection checkpoints the WAL.
         self._thread.shutdown()
 
-    def _begin_at_once(self) -> bool:
+    def _try_begin(self) -> bool:
         try:
-            self._eager.exec_driver_sql(_BEGIN)
+            self._loop_writer.exec_driver_sql(_BEGIN)
         except exc.OperationalError:
             return False
         return True
 
     def _transact(self, work: Callable[[Connection], T]) -> T:
-        with self._patient.begin():
-            self._patient.exec_driver_sql(_BEGIN)
-            return work(self._patient)
+        with self._thread_writer.begin():
+            self._thread_writer.exec_driver_sql(_BEGIN)
+            return work(self._thread_writer)
 
     @cached_property
     def _reader(self) -> Connection:
         return self._connect(LOCK_WAIT_SECONDS)
 
     @cached_property
-    def _eager(self) -> Connection:
+    def _loop_writer(self) -> Connection:
         return self._connect(0)
 
     @cached_property
-    def _patient(self) -> Connection:
+    def _thread_writer(self) -> Connection:
         return self._connect(LOCK_WAIT_SECONDS)
 
     def _connect(self, wait_seconds: float) -> Connection:
@@ -97,7 +90,7 @@ class SqliteFile:
 
 
 def _set_up(driver: sqlite3.Connection, _record: object) -> None:
-    # Or one damaged text would fail every query that meets it.
+    # Otherwise one value that is invalid UTF-8 would fail every query that reads it.
     driver.text_factory = partial(str, encoding="utf-8", errors="replace")
     driver.executescript(_PRAGMAS)
 
@@ -112,6 +105,6 @@ def _make_file(path: Path) -> None:
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not path.exists():
-            path.touch(mode=0o600)  # SQLite gives its side files the same mode
+            path.touch(mode=0o600)  # SQLite gives its WAL and shared-memory files the same mode.
     except OSError as error:
         raise StoreError(f"Cannot make the database {path}: {error.strerror}.") from error

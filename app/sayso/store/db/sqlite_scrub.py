@@ -1,4 +1,4 @@
-"""Getting deleted rows out of SQLite's files. PostgreSQL offers no such promise."""
+"""Removes the remains of deleted rows from SQLite's files. PostgreSQL has no equivalent."""
 
 import logging
 from contextlib import suppress
@@ -11,7 +11,7 @@ from sayso.store.errors import Unavailable
 log = logging.getLogger(__name__)
 
 MAX_REBUILT_BYTES = 32 * 1024 * 1024
-"""A rebuild makes writers wait, and they must not run out of patience."""
+"""A larger database is not rebuilt, since writers would time out while waiting for that."""
 
 _SIZE = text(
     "SELECT (page_count - freelist_count) * page_size"
@@ -20,12 +20,12 @@ _SIZE = text(
 
 
 async def scrub(database: Database, *, rebuild: bool = True) -> None:
-    """Empty the log. Only a rebuild also clears the copies that page splits leave in live pages."""
+    """Empties the WAL. A rebuild also clears the copies that page splits leave in live pages."""
 
     def clean(connection: Connection) -> bool:
         if connection.dialect.name != "sqlite":
             return True
-        connection.exec_driver_sql("COMMIT")  # Neither can be done inside a transaction.
+        connection.exec_driver_sql("COMMIT")  # Neither statement below works in a transaction.
         if rebuild and connection.scalar(_SIZE) <= MAX_REBUILT_BYTES:
             connection.exec_driver_sql("VACUUM")
         return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one().busy

@@ -1,4 +1,4 @@
-"""The schema. `entries` is the truth; the other tables hold keys or help to find things.
+"""The schema. `entries` is the source of truth; the other tables hold keys and indexes.
 
 A change here needs a revision in migrations/: `alembic revision --autogenerate`.
 """
@@ -6,34 +6,19 @@ A change here needs a revision in migrations/: `alembic revision --autogenerate`
 import re
 from typing import Any
 
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    Column,
-    ColumnElement,
-    Dialect,
-    Double,
-    Index,
-    Integer,
-    LargeBinary,
-    MetaData,
-    PrimaryKeyConstraint,
-    Table,
-    Text,
-    TypeDecorator,
-    cast,
-    text,
-)
+from sqlalchemy import Column, ColumnElement, Dialect, Index, MetaData, Table, cast, text
+from sqlalchemy.schema import PrimaryKeyConstraint
+from sqlalchemy.types import BigInteger, Boolean, Double, Integer, LargeBinary, Text, TypeDecorator
 
 MAX_SEQ = 2**31 - 1
-_FIRST_TIME, _LAST_TIME = -6e10, 2.5e11  # in the years 68 and 9892
+_FIRST_TIME, _LAST_TIME = -6e10, 2.5e11  # In the years 68 and 9892.
 
 _UNSAFE = re.compile("[%\0\ud800-\udfff]")
 _ESCAPED = re.compile("%([0-9a-f]{4})")
 
 
 class EscapedText(TypeDecorator[str]):
-    """Text that may hold what drivers refuse (NUL, lone surrogates), kept as `%d800`."""
+    """Text in which characters that drivers refuse (NUL, lone surrogates) are stored as `%d800`."""
 
     impl = Text
     cache_ok = True
@@ -48,7 +33,7 @@ class EscapedText(TypeDecorator[str]):
 
 
 class Bytes(TypeDecorator[bytes]):
-    """Reads as bytes whatever is there: SQLite lets anyone put text in a binary column."""
+    """Always reads as bytes, although SQLite allows text in a binary column."""
 
     impl = LargeBinary
     cache_ok = True
@@ -58,7 +43,7 @@ class Bytes(TypeDecorator[bytes]):
 
 
 class Count(TypeDecorator[int]):
-    """Reads as 0 if it is no count, so that a damaged row fails verification like any other."""
+    """An invalid count reads as 0, so that its row fails verification and raises nothing else."""
 
     impl = Integer
     cache_ok = True
@@ -68,7 +53,7 @@ class Count(TypeDecorator[int]):
 
 
 class Time(TypeDecorator[float]):
-    """Reads as the nearest time that has a date. What is no number sorts after all that are."""
+    """Clamps a time to those that have a date. A non-number reads as the latest, as it sorts."""
 
     impl = Double
     cache_ok = True
@@ -79,8 +64,8 @@ class Time(TypeDecorator[float]):
         return None if value is None else _LAST_TIME
 
 
-def _newest_with(column: str) -> Index:
-    """Runs by a column that most of them leave empty."""
+def _partial_index(column: str) -> Index:
+    """An index of runs by a column that is NULL for most of them."""
     filled = text(f"{column} IS NOT NULL")
     name = f"runs_by_{column}"
     return Index(name, column, "created_at", "id", sqlite_where=filled, postgresql_where=filled)
@@ -95,7 +80,7 @@ store_keys = Table(
     Column("wrapped", Bytes, nullable=False),
 )
 
-# A key has an id of its own, so that a user who was erased can start again with another.
+# A key has its own id, so that a user who was erased can start again with a new key.
 user_keys = Table(
     "user_keys",
     metadata,
@@ -131,9 +116,9 @@ runs = Table(
     Index("runs_by_status", "status", "created_at", "id"),
     Index("runs_by_wake", "status", "wake_at"),
     Index("runs_by_cancel", "status", "cancel_requested"),
-    _newest_with("outcome"),
-    _newest_with("failure_class"),
-    _newest_with("approver"),
+    _partial_index("outcome"),
+    _partial_index("failure_class"),
+    _partial_index("approver"),
 )
 
 entries = Table(
@@ -200,7 +185,7 @@ memories = Table(
     Column("payload", Bytes, nullable=False),
 )
 
-# A row for each commit that brought a run personal values.
+# One row for each commit that added personal values to a run.
 personal_values = Table(
     "personal_values",
     metadata,

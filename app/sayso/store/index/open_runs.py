@@ -24,8 +24,8 @@ class OpenRuns:
         self._database, self._keyring = database, keyring
 
     async def count(self, user_id: str, besides: Collection[str]) -> int:
-        [(count,)] = await self._database.read(_COUNT, {"user_id": user_id, "besides": [*besides]})
-        return int(count)
+        parameters = {"user_id": user_id, "besides": [*besides]}
+        return int(await self._database.scalar(_COUNT, parameters))
 
     async def has_used(self, user_id: str, idempotency_key: str) -> bool:
         key = self._keyring.blind("idempotency", user_id, idempotency_key)

@@ -1,56 +1,53 @@
-"""What runs know of each other's writes: which are equal, and which shared a lock."""
+"""An index of all runs' writes, to find duplicates and writes that share a lock."""
 
 import time
 from collections.abc import Collection, Iterable, Sequence
 from itertools import groupby
-from typing import get_args
+from typing import Any, get_args
 
 from sqlalchemy import Connection, bindparam, exists, select
 
 from sayso.store.db.database import Database
-from sayso.store.db.prepared import Prepared
+from sayso.store.db.prepared import Prepared, upsert
 from sayso.store.db.tables import locks, runs, writes
-from sayso.store.db.upsert import taking, upsert
 from sayso.store.keys.keyring import Keyring
-from sayso.store.records import RelatedWrites, WriteIndexRow, WriteState
+from sayso.store.records import RelatedWrites, WriteIndexRow, WriteStatus
 
-_STATES: tuple[WriteState, ...] = get_args(WriteState)
-_KEYS_PER_QUERY = 1000
-_NEWEST_EQUAL = 10
+_STATES: tuple[WriteStatus, ...] = get_args(WriteStatus)
+_MAX_DUPLICATES = 10
 
 _another = exists().where(writes.c.key != bindparam("key"))
-_twin = _another.where(writes.c.fingerprint == bindparam("fingerprint"))
+_duplicate = _another.where(writes.c.fingerprint == bindparam("fingerprint"))
 _may_still_land = writes.c.until.is_(None) | (writes.c.until > bindparam("now"))
-_SURVEY = Prepared(
+_RELATED = Prepared(
     select(
         select(locks.c.latest_writer).where(locks.c.name == bindparam("lock")).scalar_subquery(),
         _another.where(
             writes.c.lock == bindparam("lock"), writes.c.state == "open", _may_still_land
         ),
-        *(_twin.where(writes.c.state == state) for state in _STATES),
+        *(_duplicate.where(writes.c.state == state) for state in _STATES),
     )
 )
 _STATES_OF = select(writes.c.key, writes.c.state).where(writes.c.key.in_(bindparam("keys")))
 _UNDO = writes.update().where(writes.c.key == bindparam("undone")).values(state="undone")
-_MARK = upsert(writes, taking("fingerprint", "lock", "state", "until"))
-_LOCK = upsert(locks, taking("latest_writer"))
+_UPSERT_WRITE = upsert(writes, "fingerprint", "lock", "state", "until")
+_UPSERT_LOCK = upsert(locks, "latest_writer")
 
 
 class WriteIndex:
     def __init__(self, database: Database, keyring: Keyring) -> None:
-        self._database = database
-        self._keyring = keyring
+        self._database, self._keyring = database, keyring
 
     async def survey(self, key: str, fingerprint: str, lock: str | None) -> RelatedWrites:
-        asked = _blinded(self._keyring, key, fingerprint, lock) | {"now": time.time()}
-        [(latest_writer, contested, *found)] = await self._database.read(_SURVEY, asked)
+        parameters = blind_write(self._keyring, key, fingerprint, lock) | {"now": time.time()}
+        [(latest_writer, contested, *found)] = await self._database.read(_RELATED, parameters)
         duplicates = frozenset(state for state, seen in zip(_STATES, found, strict=True) if seen)
         return RelatedWrites(duplicates, latest_writer, bool(contested))
 
     async def standing_in(
         self, conversation_id: str, fingerprint: str, *, besides: str, not_ended_as: Collection[str]
     ) -> list[tuple[str, str]]:
-        """The key and run of the newest equal writes that stand in a conversation's other runs."""
+        """Finds the newest duplicates that stand in a conversation's other runs, as (key, run)."""
         query = (
             select(writes.c.key, writes.c.run_id)
             .join(runs, runs.c.id == writes.c.run_id)
@@ -62,49 +59,35 @@ class WriteIndex:
                 runs.c.outcome.is_(None) | runs.c.outcome.not_in([*map(str, not_ended_as)]),
             )
             .order_by(runs.c.created_at.desc())
-            .limit(_NEWEST_EQUAL)
+            .limit(_MAX_DUPLICATES)
         )
         return [(row.key, row.run_id) for row in await self._database.read(query)]
 
-    async def states(self, keys: Iterable[str]) -> dict[str, WriteState]:
-        """The state of each of these writes that was ever marked."""
-        wanted = list(keys)
-        states: dict[str, WriteState] = {}
-        for start in range(0, len(wanted), _KEYS_PER_QUERY):
-            some = {"keys": wanted[start : start + _KEYS_PER_QUERY]}
-            states |= {row.key: row.state for row in await self._database.read(_STATES_OF, some)}
-        return states
+    async def states(self, keys: Iterable[str]) -> dict[str, WriteStatus]:
+        """Returns the state of each of these writes that is in the index."""
+        return {row.key: row.state for row in await self._database.read_by_keys(_STATES_OF, keys)}
 
 
 def index_writes(
-    connection: Connection, keyring: Keyring, marks: Sequence[tuple[str, WriteIndexRow]]
+    connection: Connection, keyring: Keyring, updates: Sequence[tuple[str, WriteIndexRow]]
 ) -> None:
-    """Apply (run id, mark) pairs in their order, inside the journal's transaction."""
-    for undone, group in groupby(marks, lambda pair: pair[1].state == "undone"):
+    """Applies (run id, write) pairs in order, inside the journal's transaction."""
+    for undone, group in groupby(updates, lambda pair: pair[1].state == "undone"):
         if undone:
-            connection.execute(_UNDO, [{"undone": mark.key} for _, mark in group])
-        else:
-            _upsert_marks(connection, keyring, group)
+            connection.execute(_UNDO, [{"undone": write.key} for _, write in group])
+            continue
+        rows = [
+            {"run_id": run_id, "state": write.state, "until": write.until}
+            | blind_write(keyring, write.key, write.fingerprint, write.lock)
+            for run_id, write in group
+        ]
+        _UPSERT_WRITE.apply(connection, *rows)
+        sent = [row for row in rows if row["state"] == "open" and row["lock"] and not row["until"]]
+        writers = ({"name": row["lock"], "latest_writer": row["key"]} for row in sent)
+        _UPSERT_LOCK.apply(connection, *writers)
 
 
-def _upsert_marks(
-    connection: Connection, keyring: Keyring, marks: Iterable[tuple[str, WriteIndexRow]]
-) -> None:
-    rows = [
-        {
-            "run_id": run_id,
-            "state": m.state,
-            "until": m.until,
-            **_blinded(keyring, m.key, m.fingerprint, m.lock),
-        }
-        for run_id, m in marks
-    ]
-    _MARK.apply(connection, *rows)
-    opened = [row for row in rows if row["state"] == "open" and row["lock"] and not row["until"]]
-    _LOCK.apply(connection, *({"name": row["lock"], "latest_writer": row["key"]} for row in opened))
-
-
-def _blinded(keyring: Keyring, key: str, fingerprint: str, lock: str | None) -> dict[str, object]:
+def blind_write(keyring: Keyring, key: str, fingerprint: str, lock: str | None) -> dict[str, Any]:
     return {
         "key": key,
         "fingerprint": keyring.blind("fingerprint", fingerprint),

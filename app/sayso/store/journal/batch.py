@@ -1,16 +1,16 @@
-"""Writing the changes of many runs in one transaction, with one statement per table."""
+"""Writes the changes of many runs in one transaction, with one statement per table."""
 
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, case, func, select
 
-from sayso.store.db.prepared import Prepared
+from sayso.store.cluster.write_locks import check_fences
+from sayso.store.db.prepared import Prepared, upsert
 from sayso.store.db.tables import conversations, entries, run_tools, runs, user_keys
-from sayso.store.db.upsert import upsert
 from sayso.store.errors import Conflict, Duplicate, StoreError, Tampered
 from sayso.store.index.writes import index_writes
 from sayso.store.journal.chain import Chain
@@ -24,7 +24,7 @@ HEADS = select(
     user_keys.c.wrapped,
 ).outerjoin_from(runs, user_keys, runs.c.key_id == user_keys.c.id)
 
-# Rows are locked in one order, so that two workers cannot deadlock over them.
+# Rows are locked in id order, so that two workers cannot deadlock.
 _LOCK_HEADS = Prepared(
     HEADS.where(runs.c.id.in_(bindparam("ids"))).order_by(runs.c.id).with_for_update(of=runs)
 )
@@ -36,25 +36,21 @@ _NEWEST = Prepared(
         runs.c.created_at.between(bindparam("now"), bindparam("until"))
     )
 )
-_LONGEST_STEP = 86_400
-"""Seconds. New runs are ordered after older ones even if the clock was set back by this much."""
+_MAX_CLOCK_STEP_SECONDS = 86_400
+"""New runs sort after older ones even if the clock was set back by this much."""
 _UPDATE_RUN = Prepared(runs.update().where(runs.c.id == bindparam("run_id")))
+_INDEXED_FIELDS = "status", "outcome", "failure_class", "wake_at", "approver"
 _INSERT_RUN, _INSERT_ENTRY = Prepared(runs.insert()), Prepared(entries.insert())
-_NOTE_TOOLS = upsert(run_tools)
+_INSERT_TOOLS = upsert(run_tools)
 _updated_at = conversations.c.updated_at
-_COUNT_IN = upsert(
+_COUNT_IN_CONVERSATION = upsert(
     conversations,
-    lambda new: {
-        "runs": conversations.c.runs + 1,
-        "updated_at": case((new.updated_at > _updated_at, new.updated_at), else_=_updated_at),
-    },
+    runs=lambda _: conversations.c.runs + 1,
+    updated_at=lambda new: case((new.updated_at > _updated_at, new.updated_at), else_=_updated_at),
 )
 
 
-@dataclass(frozen=True, slots=True)
-class NewRun:
-    """What only a run's first change says."""
-
+class NewRun(NamedTuple):
     user_id: str
     conversation_id: str
     created_at: float
@@ -63,23 +59,30 @@ class NewRun:
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Change:
+    """Entries to append to one run, with the index updates that are committed along with them."""
+
     run_id: str
     first_seq: int
     payloads: list[bytes]
-    standing: RunIndexFields
-    marks: tuple[WriteIndexRow, ...] = ()
-    opening: NewRun | None = None
+    index_fields: RunIndexFields
+    writes: tuple[WriteIndexRow, ...] = ()
+    new_run: NewRun | None = None
     fence: Fence | None = None
 
 
 def apply_changes(
     keyring: Keyring, connection: Connection, changes: Sequence[Change]
 ) -> list[StoreError | None]:
-    """Write each change that can be written, and give for each of the others its reason."""
-    batch = _Batch(keyring, connection, changes)
+    """Writes every valid change. Returns, for each change, None or the reason it was refused."""
+    fences = [change.fence for change in changes if change.fence]
+    held = check_fences(connection, fences) if fences else set()
+    fenced_out = {fence for fence in fences if fence.lock_id not in held}
+    batch = _Batch(keyring, connection, [each for each in changes if each.fence not in fenced_out])
     refusals: list[StoreError | None] = []
     for change in changes:
         try:
+            if change.fence in fenced_out:
+                raise Conflict("The write lock was lost.")
             batch.stage(change)
             refusals.append(None)
         except StoreError as refusal:
@@ -92,21 +95,20 @@ def apply_changes(
 
 class _Batch:
     def __init__(self, keyring: Keyring, connection: Connection, changes: Sequence[Change]) -> None:
-        self._keyring = keyring
-        self._connection = connection
+        self._keyring, self._connection = keyring, connection
         stored = _LOCK_HEADS.rows(connection, {"ids": [change.run_id for change in changes]})
         self._stored = {run.id: run for run in stored}
 
-        openings = [change.opening for change in changes if change.opening]
-        users = {opening.user_id for opening in openings}
+        new_runs = [change.new_run for change in changes if change.new_run]
+        users = {new_run.user_id for new_run in new_runs}
         self._user_keys = keyring.user_keys(connection, users) if users else {}
-        keys = [opening.idempotency_key for opening in openings if opening.idempotency_key]
+        keys = [new_run.idempotency_key for new_run in new_runs if new_run.idempotency_key]
         used = _USED_KEYS.rows(connection, {"keys": keys}) if keys else []
         self._started_by: dict[bytes, str] = {run.idempotency_key: run.id for run in used}
 
         now = time.time()
-        ahead = {"now": now, "until": now + _LONGEST_STEP}
-        self._newest: float | None = _NEWEST.rows(connection, ahead)[0][0] if openings else None
+        ahead = {"now": now, "until": now + _MAX_CLOCK_STEP_SECONDS}
+        self._newest: float | None = _NEWEST.rows(connection, ahead)[0][0] if new_runs else None
 
         self._chains: dict[str, Chain] = {}
         self._new_runs: list[dict[str, Any]] = []
@@ -114,43 +116,28 @@ class _Batch:
         self._entries: list[dict[str, Any]] = []
         self._tools: list[dict[str, Any]] = []
         self._values: list[dict[str, Any]] = []
-        self._marks: list[tuple[str, WriteIndexRow]] = []
+        self._writes: list[tuple[str, WriteIndexRow]] = []
 
     def stage(self, change: Change) -> None:
-        """Take the whole change, or raise having taken none of it."""
-        run_id, opening, standing = change.run_id, change.opening, change.standing
-        chain = self._open(run_id, opening) if opening else self._resume(run_id, change.first_seq)
+        """Adds the whole change to the batch, or raises having added none of it."""
+        run_id, new_run, index_fields = change.run_id, change.new_run, change.index_fields
+        chain = self._start(run_id, new_run) if new_run else self._resume(run_id, change.first_seq)
         self._entries += [chain.add(payload) for payload in change.payloads]
         self._chains[run_id] = chain
-        self._values += [row_for(chain, standing.personal)] if standing.personal else []
-        self._marks += [(run_id, mark) for mark in change.marks]
-        for tool in standing.tools:
+        self._values += [row_for(chain, index_fields.personal)] if index_fields.personal else []
+        self._writes += [(run_id, write) for write in change.writes]
+        for tool in index_fields.tools:
             blind = self._keyring.blind("tool", tool)
             self._tools.append({"tool": blind, "created_at": chain.created_at, "run_id": run_id})
-        row = {
-            "status": standing.status,
-            "outcome": standing.outcome,
-            "failure_class": standing.failure_class,
-            "wake_at": standing.wake_at,
-            "approver": standing.approver,
-            "last_seq": chain.seq,
-            "last_link": chain.link,
-            "head": chain.head(),
-        }
-        if opening is None:
+        row = {name: getattr(index_fields, name) for name in _INDEXED_FIELDS}
+        row |= {"last_seq": chain.seq, "last_link": chain.link, "head": chain.head()}
+        if new_run is None:
             self._updates.append({**row, "run_id": run_id})
             return
-        if opening.idempotency_key:
-            self._started_by[opening.idempotency_key] = run_id
-        identity = {
-            "id": run_id,
-            "user_id": opening.user_id,
-            "conversation_id": opening.conversation_id,
-            "created_at": chain.created_at,
-            "idempotency_key": opening.idempotency_key,
-            "key_id": chain.key.id,
-        }
-        self._new_runs.append({**row, **identity, "cancel_requested": False})
+        if new_run.idempotency_key:
+            self._started_by[new_run.idempotency_key] = run_id
+        row |= {"id": run_id, "created_at": chain.created_at, "key_id": chain.key.id}
+        self._new_runs.append({**new_run._asdict(), **row, "cancel_requested": False})
 
     def flush(self) -> None:
         connection = self._connection
@@ -159,19 +146,19 @@ class _Batch:
         _UPDATE_RUN.apply(connection, *self._updates)
         _INSERT_ENTRY.apply(connection, *self._entries)
         INSERT_VALUES.apply(connection, *self._values)
-        _NOTE_TOOLS.apply(connection, *self._tools)
-        index_writes(connection, self._keyring, self._marks)
+        _INSERT_TOOLS.apply(connection, *self._tools)
+        index_writes(connection, self._keyring, self._writes)
 
-    def _open(self, run_id: str, opening: NewRun) -> Chain:
-        if opening.idempotency_key in self._started_by:
-            raise Duplicate(self._started_by[opening.idempotency_key])
+    def _start(self, run_id: str, new_run: NewRun) -> Chain:
+        if new_run.idempotency_key in self._started_by:
+            raise Duplicate(self._started_by[new_run.idempotency_key])
         if run_id in self._stored or run_id in self._chains:
             raise Conflict(f"Run {run_id} has already been started.")
-        created_at = opening.created_at
+        created_at = new_run.created_at
         if self._newest is not None:
             created_at = self._newest = max(created_at, self._newest + 1e-6)
-        identity = run_id, opening.user_id, opening.conversation_id, created_at
-        return Chain(self._keyring, *identity, self._user_keys[opening.user_id])
+        identity = run_id, new_run.user_id, new_run.conversation_id, created_at
+        return Chain(self._keyring, *identity, self._user_keys[new_run.user_id])
 
     def _resume(self, run_id: str, seq: int) -> Chain:
         if run_id not in self._chains and run_id not in self._stored:
@@ -192,7 +179,7 @@ class _Batch:
                 "first_run_id": run["id"],
                 "updated_at": run["created_at"],
             }
-            # In one order, as above.
+            # Sorted, so that two workers cannot deadlock.
             for run in sorted(self._new_runs, key=itemgetter("user_id", "conversation_id"))
         ]
-        _COUNT_IN.apply(self._connection, *rows)
+        _COUNT_IN_CONVERSATION.apply(self._connection, *rows)

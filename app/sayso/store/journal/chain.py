@@ -1,8 +1,8 @@
-"""How a run's entries are sealed and chained.
+"""Encrypts a run's entries, and links them in a hash chain.
 
-A payload opens only under its owner's key, in its run, at its position. Its link is an HMAC over
-the ciphertext and the link before, so the chain can be checked without the owner's key. The head
-is an HMAC over the last link and the run's identity: it shows a lost tail or a changed owner.
+A payload decrypts only with its owner's key, run id and sequence number. Its link is an HMAC of the
+ciphertext and the previous link, so the chain can be verified without the owner's key. The head is
+an HMAC of the last link and the run's identity, which reveals a lost tail or a changed owner.
 """
 
 import hmac
@@ -17,7 +17,7 @@ from sayso.store.keys.keyring import Keyring, UserKey
 
 @dataclass(slots=True, repr=False)
 class Chain:
-    """A place in one run's chain, which moves on as entries are added or followed."""
+    """A position in one run's chain. It advances as entries are added or read."""
 
     keyring: Keyring
     run_id: str
@@ -31,7 +31,7 @@ class Chain:
 
     @classmethod
     def at_head(cls, keyring: Keyring, run: AnyRow) -> Self:
-        """The end of the chain, from a row of `runs` joined to its wrapped key."""
+        """Verifies a row of `runs`, joined to its wrapped key, and returns the end of its chain."""
         key = UserKey(run.key_id, run.wrapped or b"")
         identity = run.id, run.user_id, run.conversation_id, run.created_at
         chain = cls(keyring, *identity, key, run.last_seq, run.last_link)
@@ -44,21 +44,21 @@ class Chain:
         return cipher.mac(self.keyring.chain, "head", *identity, self.seq, self.link)
 
     def add(self, plain: bytes) -> dict[str, Any]:
-        """The next row of `entries`."""
+        """Encrypts an entry, and returns its row for `entries`."""
         payload = cipher.seal(self._secret(), plain, "entry", self.run_id, self.seq + 1)
         self._advance(payload)
         return {"run_id": self.run_id, "seq": self.seq, "payload": payload, "link": self.link}
 
-    def follow(self, row: AnyRow) -> bytes:
-        """What the next row of `entries` holds, if it is the one that was added."""
-        self.check(row)
+    def read(self, row: AnyRow) -> bytes:
+        """Verifies and decrypts the next row of `entries`."""
+        self.verify(row)
         plain = cipher.unseal(self._secret(), row.payload, "entry", self.run_id, self.seq)
         if plain is None:
             raise Tampered(self.run_id, self.seq)
         return plain
 
-    def check(self, row: AnyRow) -> None:
-        """Move past the next row of `entries` without opening it."""
+    def verify(self, row: AnyRow) -> None:
+        """Verifies the next row of `entries` without decrypting it."""
         self._advance(row.payload)
         if row.seq != self.seq or not hmac.compare_digest(row.link, self.link):
             raise Tampered(self.run_id, self.seq)

@@ -1,4 +1,4 @@
-"""The append-only record of every run."""
+"""Appends to and reads the journal: the append-only record of each run."""
 
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -18,15 +18,15 @@ from sayso.store.records import Entry, Fence, RunIndexFields, WriteIndexRow
 
 MAX_ID_LENGTH = 255
 PAGE_BYTES = 128 * 1024
-"""How much of a journal is read and opened at a time. A larger entry is a page of its own."""
+"""How much of a journal is read and decrypted at a time. A page may exceed it by one entry."""
 
 _run, _entry, _any = tables.runs.c, tables.entries.c, tables.entries.alias().c
 _run_id = bindparam("run_id", type_=tables.EscapedText())
 _WANTED = (_any.run_id == _run_id) & (_any.seq >= bindparam("after"))
 _SIZE = select(func.sum(func.length(_any.payload))).where(_WANTED).scalar_subquery()
 _NEWEST = select(func.max(_any.seq)).where(_WANTED).scalar_subquery()
-# One statement, so that the head and the entries are of the same moment. It gives the entries only
-# if they fit in a page.
+# One statement, so that the head and the entries come from the same snapshot. It returns the
+# entries only if they fit in a page.
 _OPEN = Prepared(
     HEADS.add_columns(_entry.seq, _entry.payload, _entry.link)
     .add_columns(_SIZE.label("size"), _NEWEST.label("newest"))
@@ -48,21 +48,17 @@ _ORPHANED = select(exists().where(_entry.run_id == _run_id) & ~exists().where(_r
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Extent:
-    """The part of a journal that is past `after`: how large it is, before it is read."""
+    """The part of a journal that follows `after`, measured but not yet decrypted."""
 
     head: Chain
     after: int
-    size: int
-    """In bytes."""
-    rows: Sequence[AnyRow] | None
-    """From `after` on, if they fit in one page."""
+    size: int  # In bytes.
+    rows: Sequence[AnyRow] | None  # The rows from `after` on, if they fit in one page.
 
 
 class Journal:
-    def __init__(self, database: Database, keyring: Keyring, commits: GroupCommit[Change]) -> None:
-        self._database = database
-        self._keyring = keyring
-        self._commits = commits
+    def __init__(self, database: Database, keyring: Keyring, commits: GroupCommit) -> None:
+        self._database, self._keyring, self._commits = database, keyring, commits
 
     async def start(
         self,
@@ -70,10 +66,10 @@ class Journal:
         user_id: str,
         conversation_id: str,
         entries: Sequence[Entry],
-        standing: RunIndexFields,
+        index_fields: RunIndexFields,
         idempotency_key: str | None = None,
     ) -> None:
-        """Begin a run, at the time of its first entry. Raises Duplicate if the key was used."""
+        """Creates a run, dated by its first entry. Raises `Duplicate` if the key was used."""
         for what, name in ("run", run_id), ("user", user_id), ("conversation", conversation_id):
             if not 0 < len(name) <= MAX_ID_LENGTH:
                 raise StoreError(f"A {what} id must have 1 to {MAX_ID_LENGTH} characters.")
@@ -83,28 +79,25 @@ class Journal:
         key = None
         if idempotency_key is not None:
             key = self._keyring.blind("idempotency", user_id, idempotency_key)
-        opening = NewRun(user_id, conversation_id, entries[0].at, key)
-        await self._commits.commit(Change(run_id, 1, encoded, standing, opening=opening))
+        new_run = NewRun(user_id, conversation_id, entries[0].at, key)
+        await self._commits.commit(Change(run_id, 1, encoded, index_fields, new_run=new_run))
 
     async def append(
         self,
         run_id: str,
         entries: Sequence[Entry],
-        standing: RunIndexFields,
-        marks: Iterable[WriteIndexRow] = (),
+        index_fields: RunIndexFields,
+        writes: Iterable[WriteIndexRow] = (),
         fence: Fence | None = None,
     ) -> list[bytes]:
-        """Commit all of this or none of it, and give the entries as they were encoded.
-
-        Raises Conflict if someone else got there first.
-        """
+        """Commits atomically and returns the encoded entries. A stale driver gets `Conflict`."""
         encoded = _encode(entries)
-        change = Change(run_id, entries[0].seq, encoded, standing, tuple(marks), fence=fence)
+        change = Change(run_id, entries[0].seq, encoded, index_fields, tuple(writes), fence=fence)
         await self._commits.commit(change)
         return encoded
 
     async def read(self, run_id: str, after: int = 0) -> list[Entry]:
-        """The entries past `after`, verified from there to the head. An unknown run has none."""
+        """Returns the entries that follow `after`, verified. An unknown run has none."""
         extent = await self.measure(run_id, after)
         try:
             return [entry async for page in self.pages(extent) for entry in page] if extent else []
@@ -112,13 +105,12 @@ class Journal:
             return []
 
     async def measure(self, run_id: str, after: int = 0) -> Extent | None:
-        """None for an unknown run."""
+        """Verifies the run's head and measures its entries. Returns None for an unknown run."""
         after = min(max(after, 0), tables.MAX_SEQ)
         rows = await self._database.read(_OPEN, {"run_id": run_id, "after": after})
         try:
             if not rows:
-                [(orphaned,)] = await self._database.read(_ORPHANED, {"run_id": run_id})
-                if orphaned:
+                if await self._database.scalar(_ORPHANED, {"run_id": run_id}):
                     raise Tampered(run_id, 1)
                 return None
             head, size = Chain.at_head(self._keyring, rows[0]), rows[0].size or 0
@@ -132,7 +124,7 @@ class Journal:
     async def pages(
         self, extent: Extent, *, well_formed: bool = False
     ) -> AsyncIterator[list[Entry]]:
-        """Other tasks run between pages. The last is followed by the check against the head."""
+        """Other tasks run between pages. The chain is checked against the head after the last."""
         head, after = extent.head, extent.after
         if after > head.seq:
             return
@@ -143,7 +135,7 @@ class Journal:
                     raise Tampered(head.run_id, chain.seq + 1 if chain else after)
                 if chain is None:
                     chain, rows = replace(head, seq=after, link=rows[0].link), rows[1:]
-                plain = map(chain.follow, rows)
+                plain = map(chain.read, rows)
                 texts = map(payloads.well_formed, plain) if well_formed else plain
                 yield [
                     Entry(row.seq, *payloads.decode(text))
@@ -152,8 +144,7 @@ class Journal:
             if chain is None or chain.link != head.link:
                 raise Tampered(head.run_id, min(chain.seq + 1 if chain else after, head.seq))
         except Tampered:
-            [(kept,)] = await self._database.read(_EXISTS, {"run_id": head.run_id})
-            if not kept:
+            if not await self._database.scalar(_EXISTS, {"run_id": head.run_id}):
                 raise Removed(f"Run {head.run_id} has just been removed.") from None
             await self._require_master()
             raise

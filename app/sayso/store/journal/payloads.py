@@ -1,4 +1,4 @@
-"""JSON as bytes, for any text that Python can hold, lone surrogates and NUL included."""
+"""Encodes values as JSON bytes. Any Python string survives, even with NUL or lone surrogates."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from typing import Any
 from sayso.store.errors import StoreError
 
 MAX_BYTES = 64 * 1024 * 1024
-MAX_DEPTH = 500  # well inside the recursion limit, so what was stored can be read
+MAX_DEPTH = 500  # Well below the recursion limit, so that whatever is stored can be read.
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 _SURROGATE = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]")
 
@@ -30,7 +30,7 @@ def decode(raw: bytes) -> Any:
 
 
 def well_formed(raw: bytes) -> bytes:
-    """With U+FFFD for each lone surrogate, which no client can be sent."""
+    """Replaces each lone surrogate, which cannot be sent to a client, with U+FFFD."""
     return _SURROGATE.sub("\ufffd".encode(), raw)
 
 

@@ -1,38 +1,30 @@
-"""Deleting runs for good: all of a user's at their request, or some whose time is up.
+"""Deletes runs permanently: all of a user's (erasure), or those past their retention (expiry).
 
-A user has one key, so only losing all their runs can destroy it. A single run goes by deleting its
-rows. Either way a tombstone takes its place.
+Each run's rows are replaced by a tombstone. A user has one key for all their runs, so the key is
+destroyed only with the last of them.
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from sqlalchemy import Connection, exists, func, select
 
+from sayso.store.db import tables
 from sayso.store.db.database import Database
-from sayso.store.db.prepared import AnyRow
+from sayso.store.db.prepared import AnyRow, upsert
 from sayso.store.db.sqlite_scrub import scrub
-from sayso.store.db.tables import (
-    conversations,
-    entries,
-    locks,
-    memories,
-    personal_values,
-    run_tools,
-    runs,
-    tombstones,
-    user_keys,
-    writes,
-)
-from sayso.store.db.upsert import upsert
+from sayso.store.db.tables import conversations, entries, locks, memories, runs, user_keys, writes
 from sayso.store.errors import Tampered, Unfinished
 from sayso.store.journal import payloads
 from sayso.store.journal.batch import HEADS
 from sayso.store.journal.chain import Chain
-from sayso.store.journal.tombstones import Reason, Tombstone
+from sayso.store.journal.heads import RemovalReason, Tombstone
 from sayso.store.keys.keyring import Keyring
+
+T = TypeVar("T")
 
 RUNS_PER_COMMIT = 50
 
@@ -45,7 +37,7 @@ _IN_USE = exists().where(
     _sibling.c.conversation_id == runs.c.conversation_id,
     _sibling.c.status != "finished",
 )
-_BURY = upsert(tombstones)
+_INSERT_TOMBSTONE = upsert(tables.tombstones)
 
 
 class Removal:
@@ -53,59 +45,58 @@ class Removal:
         self._database, self._keyring = database, keyring
 
     async def erase(self, user_id: str) -> int:
-        """Their runs, and last their memory and key. Gives how many runs. Raises `Unfinished`."""
+        """Deletes a user's runs, memory and key. Returns how many runs, or raises `Unfinished`."""
         erased = 0
         try:
             while count := await self._database.write(partial(self._erase_some, user_id)):
                 erased += count
         except Unfinished:
-            if erased:  # They started a run meanwhile.
+            if erased:  # The user started a run during the erasure.
                 await scrub(self._database)
             raise
         await scrub(self._database, rebuild=bool(erased))
         return erased
 
     async def expire(self, run_ids: Sequence[str]) -> int:
-        """Those of these runs that nothing depends on. A user's last takes their key with it."""
+        """Deletes and counts those of the runs that nothing depends on any more."""
 
         def remove(connection: Connection) -> int:
             free = _LOCKED.where(runs.c.id.in_(run_ids), ~_IN_USE, ~_IN_DOUBT)
             rows = connection.execute(free).all()
             self._remove(connection, rows, "expired")
             for user_id in sorted({row.user_id for row in rows}):
-                _forget(connection, user_id)
+                _forget_user(connection, user_id)
             return len(rows)
 
         return await self._database.write(remove) if run_ids else 0
 
     def _erase_some(self, user_id: str, connection: Connection) -> int:
-        held = _hold_key(connection, user_id)
-        # Chosen before the check: a user with no key to hold may start a first run meanwhile.
+        has_key = _lock_key(connection, user_id)
+        # Select before checking: a user with no key to lock may start a first run meanwhile.
         some = select(runs.c.id).where(runs.c.user_id == user_id).limit(RUNS_PER_COMMIT)
         ids = connection.scalars(some).all()
-        theirs = _LOCKED.where(runs.c.user_id == user_id)
-        for row in connection.execute(theirs.where(runs.c.status != "finished")).all():
+        of_user = _LOCKED.where(runs.c.user_id == user_id)
+        for row in connection.execute(of_user.where(runs.c.status != "finished")).all():
             if self._may_still_act(connection, row):
                 raise Unfinished(row.id)
-        rows = connection.execute(theirs.where(runs.c.id.in_(ids))).all()
-        if held and ids and not rows:  # Its id is damaged, and the key would silently stay.
+        rows = connection.execute(of_user.where(runs.c.id.in_(ids))).all()
+        if has_key and ids and not rows:  # The run's id is damaged, so the key would silently stay.
             raise Tampered(ids[0], 1)
         self._remove(connection, rows, "erased")
-        _forget(connection, user_id)
+        _forget_user(connection, user_id)
         return len(rows)
 
-    def _remove(self, connection: Connection, rows: Sequence[AnyRow], reason: Reason) -> None:
+    def _remove(
+        self, connection: Connection, rows: Sequence[AnyRow], reason: RemovalReason
+    ) -> None:
         if not rows:
             return
         ids, now = [row.id for row in rows], time.time()
-        stones = [
-            Tombstone(
-                row.id, row.last_seq, row.last_link, reason, now, self._is_intact(connection, row)
-            ).row(self._keyring)
-            for row in rows
-        ]
-        _BURY.apply(connection, *stones)
-        # A write in doubt stays, as a keyed hash, or it could be sent again with no warning.
+        for row in rows:
+            intact = self._walk_chain(connection, row, Chain.verify) is not None
+            tombstone = Tombstone(row.id, row.last_seq, row.last_link, reason, now, intact)
+            _INSERT_TOMBSTONE.apply(connection, tombstone.row(self._keyring))
+        # A write in doubt keeps its row of keyed hashes, or it could be resent with no warning.
         settled = writes.c.run_id.in_(ids) & (writes.c.state != "open")
         connection.execute(
             locks.delete().where(
@@ -114,47 +105,43 @@ class Removal:
             )
         )
         connection.execute(writes.delete().where(settled))
-        for column in (entries.c.run_id, run_tools.c.run_id, personal_values.c.run_id, runs.c.id):
-            connection.execute(column.table.delete().where(column.in_(ids)))
+        for table in (entries, tables.run_tools, tables.personal_values):
+            connection.execute(table.delete().where(table.c.run_id.in_(ids)))
+        connection.execute(runs.delete().where(runs.c.id.in_(ids)))
         for conversation in sorted({(row.user_id, row.conversation_id) for row in rows}):
             _recount(connection, *conversation)
 
     def _may_still_act(self, connection: Connection, run: AnyRow) -> bool:
-        """By its journal, since its `status` column can be edited. A damaged run never will."""
+        """Asks the journal, since the `status` column can be edited. A damaged run cannot act."""
+        plain = self._walk_chain(connection, run, Chain.read)
+        return bool(plain and payloads.decode(plain[-1])[1] != "complete")
+
+    def _walk_chain(
+        self, connection: Connection, run: AnyRow, step: Callable[[Chain, AnyRow], T]
+    ) -> list[T] | None:
+        """Returns the result of `step` for each entry, or None if the chain is damaged."""
         stored = select(entries).filter_by(run_id=run.id).order_by(entries.c.seq)
         try:
             head = Chain.at_head(self._keyring, run)
-            chain, last = replace(head, seq=0, link=b""), b""
-            for row in connection.execute(stored).all():
-                last = chain.follow(row)
-        except Tampered:
-            return False
-        return chain.link == head.link and payloads.decode(last)[1] != "complete"
-
-    def _is_intact(self, connection: Connection, run: AnyRow) -> bool:
-        try:
-            head = Chain.at_head(self._keyring, run)
             chain = replace(head, seq=0, link=b"")
-            stored = select(entries).filter_by(run_id=run.id).order_by(entries.c.seq)
-            for row in connection.execute(stored).all():
-                chain.check(row)
+            results = [step(chain, row) for row in connection.execute(stored).all()]
         except Tampered:
-            return False
-        return chain.link == head.link
+            return None
+        return results if chain.link == head.link else None
 
 
-def _hold_key(connection: Connection, user_id: str) -> bool:
-    """If they have one. Waits for a run that is just starting under it, and holds off the next."""
-    held = select(user_keys.c.id).filter_by(user_id=user_id).with_for_update()
-    return connection.scalar(held) is not None
+def _lock_key(connection: Connection, user_id: str) -> bool:
+    """Returns whether the user has a key. While it is locked, none of their runs can start."""
+    has_key = select(user_keys.c.id).filter_by(user_id=user_id).with_for_update()
+    return connection.scalar(has_key) is not None
 
 
-def _forget(connection: Connection, user_id: str) -> None:
+def _forget_user(connection: Connection, user_id: str) -> None:
     """Destroys the key and the memory of a user who has no run left."""
-    held = _hold_key(connection, user_id)
-    if held and not connection.scalar(select(exists().where(runs.c.user_id == user_id))):
-        theirs = select(user_keys.c.id).filter_by(user_id=user_id)
-        connection.execute(memories.delete().where(memories.c.key_id.in_(theirs)))
+    has_key = _lock_key(connection, user_id)
+    if has_key and not connection.scalar(select(exists().where(runs.c.user_id == user_id))):
+        of_user = select(user_keys.c.id).filter_by(user_id=user_id)
+        connection.execute(memories.delete().where(memories.c.key_id.in_(of_user)))
         connection.execute(user_keys.delete().filter_by(user_id=user_id))
 
 

@@ -1,4 +1,4 @@
-"""Encryption and authentication under one key, always bound to a context."""
+"""Encryption and MACs. Each result is bound to a context, such as a run id and a position."""
 
 import hmac
 import os
@@ -17,13 +17,13 @@ def new_key() -> bytes:
 
 
 def seal(key: bytes, plain: bytes, *context: Part) -> bytes:
-    """AES-256-GCM. The result opens only in the same context."""
+    """Encrypts with AES-256-GCM. Decrypting needs the same context."""
     nonce = os.urandom(_NONCE_BYTES)
     return nonce + AESGCM(key).encrypt(nonce, plain, _frame(context))
 
 
 def unseal(key: bytes, sealed: bytes, *context: Part) -> bytes | None:
-    """What was sealed, or None if the key, the context or any byte differs."""
+    """Decrypts. Returns None if the key, the context or any byte differs."""
     try:
         return AESGCM(key).decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], _frame(context))
     except (InvalidTag, ValueError):  # ValueError: too short to hold a nonce
@@ -35,7 +35,7 @@ def mac(key: bytes, *parts: Part) -> bytes:
 
 
 def _frame(parts: tuple[Part, ...]) -> bytes:
-    """Each part follows its length, so ("ab", "c") never passes for ("a", "bc")."""
+    """Prefixes each part with its length, so that ("ab", "c") differs from ("a", "bc")."""
     framed = b""
     for part in parts:
         raw = part if isinstance(part, bytes) else str(part).encode("utf-8", "surrogatepass")

@@ -1,7 +1,7 @@
-"""The keys kept in the database, each wrapped by the master key.
+"""The keys that are stored in the database, each wrapped by the master key.
 
-All are random, not derived. So a new master key means rewrapping these rows and nothing else,
-and the chain and the indexes still hold once a user's key is destroyed.
+The keys are random, not derived. So a rotation only has to rewrap these rows, and the chain and
+the indexes stay verifiable after a user's key is destroyed.
 """
 
 import secrets
@@ -17,12 +17,12 @@ from sayso.store.keys import cipher
 from sayso.store.keys.master_key import MasterKey, derive
 
 PURPOSES = ("chain", "index", "rulebooks")
-LEADER = "chain"
-"""Whichever secret wraps this key wraps new keys too. A rotation moves it first."""
+PRIMARY = "chain"
+"""New keys are wrapped by the secret that wraps this key. A rotation rewraps it first."""
 
 STORE_KEYS = select(store_keys)
-_LEADER = select(store_keys.c.wrapped).filter_by(purpose=LEADER).with_for_update(read=True)
-_HELD = Prepared(
+_PRIMARY_KEY = select(store_keys.c.wrapped).filter_by(purpose=PRIMARY).with_for_update(read=True)
+_LOCK_USER_KEYS = Prepared(
     select(user_keys)
     .where(user_keys.c.user_id.in_(bindparam("users")))
     .with_for_update(read=True, key_share=True)
@@ -40,7 +40,7 @@ def wrapping_key(secret: bytes) -> bytes:
 
 class Keyring:
     def __init__(self, connection: Connection, master: MasterKey) -> None:
-        """Unwrap the store's own keys, after making them if the database is new."""
+        """Unwraps the store's own keys, after creating them if the database is new."""
         self._master = master
         self._wrappings: list[bytes] = []
         wrapped = {row.purpose: row.wrapped for row in connection.execute(STORE_KEYS)}
@@ -67,16 +67,16 @@ class Keyring:
         self.chain, self._index, self.rulebooks = keys
 
     def blind(self, *parts: str) -> bytes:
-        """A stand-in for a value that must be found again but never read."""
+        """Returns a keyed hash, for a value that is looked up but never read back."""
         return cipher.mac(self._index, *parts)
 
     def user_keys(self, connection: Connection, user_ids: set[str]) -> dict[str, UserKey]:
-        """Each user's key, made on their first run. No erasure takes it before the commit."""
-        rows = _HELD.rows(connection, {"users": list(user_ids)})
+        """Returns each user's key, creating missing ones. No erasure can race this transaction."""
+        rows = _LOCK_USER_KEYS.rows(connection, {"users": list(user_ids)})
         keys = {row.user_id: UserKey(row.id, row.wrapped) for row in rows}
         if new := sorted(user_ids - keys.keys()):
-            wrapping = self.in_force(connection)
-            keys |= {user_id: _make(wrapping, user_id) for user_id in new}
+            wrapping = self.current_wrapping_key(connection)
+            keys |= {user_id: _new_user_key(wrapping, user_id) for user_id in new}
             made = [{"user_id": user_id, **keys[user_id]._asdict()} for user_id in new]
             connection.execute(user_keys.insert(), made)
         return keys
@@ -85,32 +85,35 @@ class Keyring:
         return self.open(key.wrapped, "user", user_id, key.id)
 
     def open(self, wrapped: bytes, *context: str) -> bytes | None:
-        found = self._try(wrapped, context)
+        found = self._try_unwrap(wrapped, context)
         return found[1] if found else None
 
-    def in_force(self, connection: Connection) -> bytes:
-        """The key that wraps new keys. No rotation starts before this transaction ends."""
-        if found := self._try(connection.scalar(_LEADER) or b"", ("store", LEADER)):
+    def current_wrapping_key(self, connection: Connection) -> bytes:
+        """Returns the key that wraps new keys. A rotation must wait for this transaction."""
+        if found := self._try_unwrap(connection.scalar(_PRIMARY_KEY) or b"", ("store", PRIMARY)):
             return found[0]
         raise LeftBehind
 
     def require_master(self, rows: Sequence[AnyRow]) -> None:
-        """Given `STORE_KEYS`: a process that a rotation left behind must not cry tampering."""
+        """Tells a rotation from tampering: raises if the rows of `STORE_KEYS` no longer open."""
         if not all(self.open(row.wrapped, "store", row.purpose) for row in rows):
             raise LeftBehind
 
-    def _try(self, wrapped: bytes, context: tuple[str, ...]) -> tuple[bytes, bytes] | None:
-        """The wrapping key that fits, and what it opens. Old ones stay, for rows read just now."""
+    def _try_unwrap(self, wrapped: bytes, context: tuple[str, ...]) -> tuple[bytes, bytes] | None:
+        """Returns the wrapping key that fits, and the unwrapped key.
+
+        Earlier wrapping keys are kept, for rows that were read just before a rotation.
+        """
         for wrapping in self._wrappings:
             if key := cipher.unseal(wrapping, wrapped, *context):
                 return wrapping, key
         given = map(wrapping_key, self._master.secrets())
         if new := [wrapping for wrapping in given if wrapping not in self._wrappings]:
             self._wrappings = new + self._wrappings
-            return self._try(wrapped, context)
+            return self._try_unwrap(wrapped, context)
         return None
 
 
-def _make(wrapping: bytes, user_id: str) -> UserKey:
+def _new_user_key(wrapping: bytes, user_id: str) -> UserKey:
     key_id = secrets.token_hex(16)
     return UserKey(key_id, cipher.seal(wrapping, cipher.new_key(), "user", user_id, key_id))

@@ -21,9 +21,9 @@ _MAX_FILE_BYTES = 4096
 
 
 class MasterKey:
-    """One secret or, around a rotation, the old one and then the new.
+    """One secret or, during a rotation, the old secret followed by the new one.
 
-    One that came from a file follows that file, so a rotation needs no restart.
+    A key that came from a file rereads that file, so a rotation needs no restart.
     """
 
     def __init__(self, *secrets: bytes, path: Path | None = None) -> None:
@@ -37,23 +37,23 @@ class MasterKey:
         return self._secrets
 
     def derive(self, purpose: str) -> bytes:
-        """From the first secret: what it signs is good until that secret is dropped."""
+        """Derives from the first secret, so the result is valid until that secret is dropped."""
         return derive(self.secrets()[0], purpose)
 
 
 @lru_cache(maxsize=64)
 def derive(secret: bytes, purpose: str) -> bytes:
-    """A key for one purpose, which says nothing of the secret or of any other."""
+    """Derives a key for one purpose. It reveals nothing about the secret or other derived keys."""
     return HKDF(SHA256(), KEY_BYTES, None, f"sayso/{purpose}".encode()).derive(secret)
 
 
 def load_master_key(data_dir: Path, given: str | None) -> MasterKey:
-    """The given key; else the one in the data folder, which is made on first start."""
+    """Returns the given key, or else the one in the data folder, creating it on first start."""
     if given is not None:
         return MasterKey(*_parse(given, "SAYSO_MASTER_KEY"))
     path, database = data_dir / "master.key", data_dir / "sayso.db"
     try:
-        in_use = database.exists()  # Asked first: a racing first start makes its key first.
+        in_use = database.exists()  # First, since a racing start makes its key before its database.
         if not path.exists():
             if in_use:
                 raise StoreError(
@@ -67,7 +67,7 @@ def load_master_key(data_dir: Path, given: str | None) -> MasterKey:
 
 
 def save_secrets(path: Path, secrets: Sequence[bytes], *, replace: bool) -> None:
-    """Move a finished file into place, so none reads half a key. Or else the first to come wins."""
+    """Writes the file atomically. Without `replace`, a file that exists already is kept."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     handle, name = tempfile.mkstemp(dir=path.parent, prefix=".master-")  # mode 0600
     draft = Path(name)
@@ -83,7 +83,7 @@ def save_secrets(path: Path, secrets: Sequence[bytes], *, replace: bool) -> None
                 path.hardlink_to(draft)
     finally:
         draft.unlink(missing_ok=True)
-    if os.name == "posix":  # the name must be on disk before anything is encrypted under it
+    if os.name == "posix":  # The file's name must be on disk before the key encrypts anything.
         folder = os.open(path.parent, os.O_RDONLY)
         try:
             os.fsync(folder)
