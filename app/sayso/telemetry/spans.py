@@ -56,50 +56,43 @@ class SpanDescriber:
             case e.Started():
                 yield _run(run)
             case e.Planned():
-                attributes = _prefixed(
-                    version=event.version, source=event.source, steps=len(event.steps)
-                )
-                yield SpanData("plan", attributes)
+                attrs = _own(version=event.version, source=event.source, steps=len(event.steps))
+                yield SpanData("plan", attrs)
             case e.Verified():
                 yield from (_gate(gate, event) for gate in GATES)
             case e.Prompted():
                 yield _model(event, end)
             case e.Critiqued():
                 defects = sorted({finding.defect for finding in event.findings})
-                attributes = _prefixed(stage=event.stage, defects=[*defects], dropped=event.dropped)
-                yield SpanData("critique", attributes, None if event.usable else "unusable")
+                attrs = _own(stage=event.stage, defects=[*defects], dropped=event.dropped)
+                yield SpanData("critique", attrs, None if event.usable else "unusable")
             case e.Called():
                 yield self._call(event, end)
             case e.Intended():
                 verdict = verdict_of(interval) or "withdrawn"
-                attributes = _prefixed(
-                    step=event.step, verdict=verdict, undo=event.undoes is not None
-                )
-                yield SpanData(
-                    f"write {event.tool}", attributes, None if verdict == "PASS" else verdict
-                )
+                attrs = _own(step=event.step, verdict=verdict, undo=event.undoes is not None)
+                yield SpanData(f"write {event.tool}", attrs, None if verdict == "PASS" else verdict)
             case e.ReadBack():
-                yield SpanData("read_back", _prefixed(step=event.step, finding=event.finding))
+                yield SpanData("read_back", _own(step=event.step, finding=event.finding))
             case e.Waiting():
-                yield SpanData(
-                    f"wait {event.wait}", _prefixed(approver=event.by, ending=ending(interval))
-                )
+                attrs = _own(approver=event.by, ending=ending(interval))
+                yield SpanData(f"wait {event.wait}", attrs)
             case e.Checked():
-                yield SpanData("check", _prefixed(step=event.step, layer=event.layer), event.status)
+                yield SpanData("check", _own(step=event.step, layer=event.layer), event.status)
             case e.Recovered():
                 codes = sorted({each.code for each in event.diagnostics})
-                attributes = _prefixed(step=event.step, action=event.action, codes=codes)
-                yield SpanData(f"recovery {event.failure_class}", attributes)
+                attrs = _own(step=event.step, action=event.action, codes=codes)
+                yield SpanData(f"recovery {event.failure_class}", attrs)
             case e.Resumed():
                 yield SpanData("takeover")
 
     def _call(self, called: e.Called, end: e.Event) -> SpanData:
         tool = self._tools.get(called.tool)
         name = tool.remote_name if tool else called.tool
-        attributes = _prefixed(
+        attrs = _own(
             tool=called.tool, step=called.step, purpose=called.purpose, attempt=called.attempt
         )
-        attributes |= {
+        attrs |= {
             "mcp.method.name": "tools/call",
             "gen_ai.operation.name": "execute_tool",
             "gen_ai.tool.name": name,
@@ -107,35 +100,31 @@ class SpanDescriber:
         }
         if tool:
             agent = self._configuration.agents[tool.agent]
-            attributes["network.transport"] = (
-                "pipe" if agent.command else "tcp" if agent.url else None
-            )
+            attrs["network.transport"] = "pipe" if agent.command else "tcp" if agent.url else None
         reply = end.reply if isinstance(end, e.Answered) else "interrupted"
         error = {"ok": None, "error": "tool_error"}.get(reply, reply)
-        return SpanData(f"tools/call {name}", attributes, error, is_client=True)
+        return SpanData(f"tools/call {name}", attrs, error, is_client=True)
 
 
 def _model(prompted: e.Prompted, end: e.Event) -> SpanData:
-    attributes = _prefixed(role=prompted.model_role, step=prompted.step)
-    attributes["gen_ai.operation.name"] = "chat"
+    attrs = _own(role=prompted.model_role, step=prompted.step)
+    attrs["gen_ai.operation.name"] = "chat"
     if not isinstance(end, e.Replied):
-        return SpanData("chat", attributes, "interrupted", is_client=True)
+        return SpanData("chat", attrs, "interrupted", is_client=True)
     provider, _, model = end.model.partition(":")
-    attributes |= {
+    attrs |= {
         "gen_ai.provider.name": provider,
         "gen_ai.request.model": model,
         "gen_ai.usage.input_tokens": end.input_tokens,
         "gen_ai.usage.output_tokens": end.output_tokens,
         "sayso.cost_usd": end.cost_usd,
     }
-    return SpanData(
-        f"chat {model}", attributes, "model_error" if end.error else None, is_client=True
-    )
+    return SpanData(f"chat {model}", attrs, "model_error" if end.error else None, is_client=True)
 
 
 def _run(run: RunState) -> SpanData:
     assert run.end
-    attributes = _prefixed(
+    attrs = _own(
         mode=run.start.request.mode,
         outcome=run.end.outcome.value,
         verdict=run.end.verdict.status if run.end.verdict else None,
@@ -143,17 +132,18 @@ def _run(run: RunState) -> SpanData:
         cost_usd=None if unpriced_calls(run) else run.cost_usd,
         undo_of=run.start.undo_of,
     )
-    attributes |= {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "sayso"}
+    attrs |= {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "sayso"}
     error = run.end.outcome.value if run.end.outcome in ERROR_OUTCOMES else None
-    return SpanData("invoke_agent sayso", attributes, error)
+    return SpanData("invoke_agent sayso", attrs, error)
 
 
 def _gate(gate: str, verified: e.Verified) -> SpanData:
     found = [each for each in verified.diagnostics if each.gate == gate]
     refusal = next((each.code for each in found if each.severity == "error"), None)
     codes = sorted({each.code for each in found})
-    return SpanData(f"gate {gate}", _prefixed(codes=codes), refusal, part=gate)
+    return SpanData(f"gate {gate}", _own(codes=codes), refusal, part=gate)
 
 
-def _prefixed(**attributes: str | int | float | bool | list[str] | None) -> Attributes:
-    return {f"sayso.{name}": value for name, value in attributes.items() if value != []}
+def _own(**attrs: str | int | float | bool | list[str] | None) -> Attributes:
+    """Sayso's own attributes, which have the prefix `sayso.`."""
+    return {f"sayso.{name}": value for name, value in attrs.items() if value != []}
