@@ -49,6 +49,8 @@ class Database:
 
         return await _with_retries(attempt)
 
+    call = read
+
     async def scalar(self, statement: Statement, parameters: Parameters | None = None) -> Any:
         """Reads a statement that returns exactly one value."""
         [(value,)] = await self.read(statement, parameters)
