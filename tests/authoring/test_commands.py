@@ -31,7 +31,7 @@ def test_a_drill_needs_a_yes_and_fails_on_a_miss(world, sayso):
     assert "MISS: s1 bank.deposit, dropped [ensure]" in result.stdout
 
 
-def test_replay_tells_one_run_and_tries_rules_on_all_but_a_tampered_one(world, sayso):
+def test_replay_shows_one_run_and_tries_rules_on_all_but_a_tampered_one(world, sayso):
     assert "There is no journal" in str(sayso("replay", "run_1").exception)
 
     async def deposits():

@@ -14,7 +14,7 @@ SCRIPT = str(Path(sys.executable).with_name("sayso"))
 
 
 @dataclass
-class Ended:
+class CommandResult:
     code: int
     out: str
     err: str
@@ -25,7 +25,7 @@ class Ended:
 
 
 class Shell:
-    """`sayso` in the world's folder, on the bank: `shell(...)` in this process, or `start(...)`."""
+    """Runs `sayso` on the test bank: `shell(...)` in this process, `start(...)` in a child."""
 
     def __init__(self, world, monkeypatch, capsys):
         self.world, self._monkeypatch, self._capsys = world, monkeypatch, capsys
@@ -34,9 +34,9 @@ class Shell:
     def __call__(self, *arguments):
         self.world.save()
         self._monkeypatch.setattr(sys, "argv", [SCRIPT, *arguments])
-        with pytest.raises(SystemExit) as ended:
+        with pytest.raises(SystemExit) as exited:
             main()
-        return Ended(ended.value.code, *self._capsys.readouterr())
+        return CommandResult(exited.value.code, *self._capsys.readouterr())
 
     def plan(self, text):
         """The arguments that run this plan."""
@@ -51,7 +51,7 @@ class Shell:
         return self.children[-1]
 
     def serve(self, port=0):
-        """The server, its URL, and its greeting."""
+        """Starts `sayso serve`. Returns the process, its URL and its welcome message."""
         server, greeting = self.start("serve", "--port", str(port)), ""
         while " -d " not in greeting:
             line = server.stdout.readline()

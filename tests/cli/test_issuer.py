@@ -14,12 +14,12 @@ ISSUER = {"SAYSO_OIDC_ISSUER": "https://id.test", "SAYSO_OIDC_AUDIENCE": "sayso"
     ("command", "advice"),
     [(("token", "ann"), "SAYSO_TOKEN"), (("run", "hi"), "SAYSO_TOKEN"), (("link",), "web app")],
 )
-def test_nothing_is_signed_that_would_be_turned_away(shell, command, advice):
+def test_no_token_or_link_is_signed_under_an_issuer(shell, command, advice):
     os.environ.update(ISSUER)
-    ended = shell(*command)
-    assert (ended.code, ended.out) == (1, "")
-    assert "https://id.test" in ended.err
-    assert advice in ended.err
+    result = shell(*command)
+    assert (result.code, result.out) == (1, "")
+    assert "https://id.test" in result.err
+    assert advice in result.err
 
 
 @pytest.mark.parametrize(
@@ -37,9 +37,9 @@ def test_nothing_is_signed_that_would_be_turned_away(shell, command, advice):
 )
 def test_a_bad_setting_names_its_cause(shell, name, value, cause):
     os.environ.update(ISSUER | {f"SAYSO_{name}": value})
-    ended = shell("token", "ann")
-    assert ended.code == 1
-    assert cause in ended.err
+    result = shell("token", "ann")
+    assert result.code == 1
+    assert cause in result.err
 
 
 @pytest.mark.slow

@@ -16,14 +16,14 @@ def test_help_lists_plugins_and_imports_nothing_heavy():
         "create_app()(['--help'], standalone_mode=False)\n"
         "print(sorted({'pydantic', 'fastapi', 'mcp', 'sqlalchemy', 'httpx2'} & set(sys.modules)))"
     )
-    said = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert "\n  shop " in said
-    assert said.endswith("\n[]\n")
+    output = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert "\n  shop " in output
+    assert output.endswith("\n[]\n")
 
 
 def test_version_names_the_release(shell):
-    said = shell("--version")
-    assert (said.code, said.out) == (0, f"sayso {version('sayso')}\n")
+    output = shell("--version")
+    assert (output.code, output.out) == (0, f"sayso {version('sayso')}\n")
 
 
 def test_dot_env_is_loaded_and_the_environment_wins(shell):
@@ -49,34 +49,34 @@ def test_migrate_makes_the_database(shell):
 )
 def test_a_bad_setting_is_one_message(shell, variable, value, cause):
     os.environ[variable] = value
-    ended = shell("serve", "--port", "0")
-    assert (ended.code, ended.out) == (1, "")
-    [message] = ended.err.splitlines()
+    result = shell("serve", "--port", "0")
+    assert (result.code, result.out) == (1, "")
+    [message] = result.err.splitlines()
     assert cause in message
 
 
-def test_a_port_in_use(shell):
+def test_a_port_in_use_is_one_message(shell):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        ended = shell("serve", "--port", str(port))
-    assert ended.code == 1
-    assert ended.err == f"error: Port {port} is in use on 127.0.0.1. Choose another with --port.\n"
+        result = shell("serve", "--port", str(port))
+    assert result.code == 1
+    assert result.err == f"error: Port {port} is in use on 127.0.0.1. Choose another with --port.\n"
 
 
-def test_an_occupied_folder(shell):
+def test_a_data_folder_in_use_is_refused(shell):
     with exclusive_database_lock(shell.world.settings):
-        ended = shell("serve", "--port", "0")
-    assert ended.code == 1
-    assert ended.err.startswith("error: Another Sayso process is using")
+        result = shell("serve", "--port", "0")
+    assert result.code == 1
+    assert result.err.startswith("error: Another Sayso process is using")
 
 
 @pytest.mark.sqlite
-def test_a_database_is_occupied_from_whichever_folder_it_is_named(shell, monkeypatch):
+def test_a_database_in_use_is_refused_under_any_path(shell, monkeypatch):
     settings = shell.world.settings
     Path("link").symlink_to(settings.data_dir)
     monkeypatch.setenv("SAYSO_DATA_DIR", "another")
     monkeypatch.setenv("SAYSO_DATABASE_URL", "sqlite:///link/sayso.db")
     with exclusive_database_lock(settings):
-        ended = shell("migrate")
-    assert ended.code == 1
-    assert "sayso.db. Stop it, or set SAYSO_DATABASE_URL elsewhere." in ended.err
+        result = shell("migrate")
+    assert result.code == 1
+    assert "sayso.db. Stop it, or set SAYSO_DATABASE_URL elsewhere." in result.err

@@ -28,13 +28,13 @@ def client_of(person, **options):
 
 
 def untyped(value):
-    """The fields that the server sent and the client's shapes do not name."""
+    """The fields that the server sent and the client's models do not declare."""
     if isinstance(value, BaseModel):
         return [*value.model_extra, *untyped(list(vars(value).values()))]
     return [name for each in value for name in untyped(each)] if isinstance(value, list) else []
 
 
-class Unreliable(httpx2.AsyncHTTPTransport):
+class UnreliableTransport(httpx2.AsyncHTTPTransport):
     """Loses the first answer to each POST, and cuts every stream inside its third event."""
 
     def __init__(self):
@@ -55,10 +55,10 @@ class Unreliable(httpx2.AsyncHTTPTransport):
         return httpx2.Response(response.status_code, headers=response.headers, content=body)
 
 
-async def test_a_bad_line_pays_once_and_gives_each_event_once(world, monkeypatch):
-    monkeypatch.setattr("sayso.client.retries.FIRST_PAUSE", 0)
-    line = Unreliable()
-    async with world.serving() as ann, client_of(ann, transport=line) as sayso:
+async def test_an_unreliable_connection_pays_once_and_gives_each_event_once(world, monkeypatch):
+    monkeypatch.setattr("sayso.client.transport.FIRST_PAUSE_SECONDS", 0)
+    transport = UnreliableTransport()
+    async with world.serving() as ann, client_of(ann, transport=transport) as sayso:
         asked = await sayso.run(INTENT, PAY)
         run = await sayso.wait(await sayso.decide(asked, "approve"))
         assert run.outcome == "VERIFIED_SUCCESS"
@@ -68,14 +68,14 @@ async def test_a_bad_line_pays_once_and_gives_each_event_once(world, monkeypatch
         with pytest.raises(Problem) as stale:
             await sayso.decide(asked, "reject")
     assert stale.value.status == 409
-    assert (len(line.keys), len(set(line.keys))) == (6, 3)
-    assert line.streams > run.seq / 2
+    assert (len(transport.keys), len(set(transport.keys))) == (6, 3)
+    assert transport.streams > run.seq / 2
     assert len(world.bank.calls("pay")) == 1
     assert untyped([asked, run]) == []
 
 
 @pytest.mark.slow
-async def test_the_life_of_a_run(world):
+async def test_a_run_can_be_verified_started_cancelled_approved_and_undone(world):
     async with world.serving() as ann, client_of(ann) as sayso:
         verified = await sayso.verify(PAY)
         assert [each.code for each in verified.diagnostics] == ["ungrounded"]
@@ -137,14 +137,14 @@ async def test_a_stream_resumes_through_a_restart(world):
 @pytest.mark.slow
 async def test_the_manuals_examples(world, monkeypatch, capsys):
     world.use_the_shop()
-    said = []
+    printed = []
     async with world.serving("shopper") as ann:
         monkeypatch.setenv("SAYSO_URL", str(ann.http.base_url))
         monkeypatch.setenv("SAYSO_TOKEN", token_of(ann))
         for example in (*blocks("client.md", "python"), *blocks("mcp.md", "python")):
             await asyncio.to_thread(exec, example, {"input": lambda _: "y"})
-            said.append(capsys.readouterr().out)
-    approved, followed, refused, over_mcp = said
+            printed.append(capsys.readouterr().out)
+    approved, followed, refused, over_mcp = printed
     assert approved.count("VERIFIED_SUCCESS") == 2
     assert followed.startswith("calling cart.get_cart\n")
     assert "empty" in followed
@@ -156,5 +156,8 @@ async def test_the_manuals_examples(world, monkeypatch, capsys):
 def test_importing_it_imports_no_server():
     script = "import sys, sayso.client; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert {name.split(".")[1] for name in modules if name.startswith("sayso.")} == {"client"}
+    assert {name.split(".")[1] for name in modules if name.startswith("sayso.")} == {
+        "client",
+        "backoff",
+    }
     assert not {"fastapi", "mcp", "sqlalchemy"}.intersection(modules)

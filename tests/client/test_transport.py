@@ -1,4 +1,4 @@
-"""The client against answers that today's server does not give on demand."""
+"""The client against scripted responses that a real server cannot be made to give on demand."""
 
 import itertools
 import threading
@@ -15,19 +15,19 @@ ME = {"id": "ann", "roles": [], "permissions": []}
 @pytest.fixture(autouse=True)
 def pauses(monkeypatch):
     """Time passes only in the client's pauses."""
-    made = []
+    sleeps = []
 
     async def sleep(seconds):
-        made.append(seconds)
+        sleeps.append(seconds)
 
-    clock = SimpleNamespace(monotonic=lambda: sum(made), time=lambda: 0)
-    monkeypatch.setattr("sayso.client.retries.asyncio", SimpleNamespace(sleep=sleep))
-    monkeypatch.setattr("sayso.client.retries.time", clock)
-    return made
+    clock = SimpleNamespace(monotonic=lambda: sum(sleeps), time=lambda: 0)
+    monkeypatch.setattr("sayso.client.transport.asyncio", SimpleNamespace(sleep=sleep))
+    monkeypatch.setattr("sayso.client.transport.time", clock)
+    return sleeps
 
 
-def answering(*answers, token="t"):
-    """A client that gets these answers, the last for good, and the requests that it makes."""
+def scripted_client(*answers, token="t"):
+    """Returns a client that gets these responses, the last repeatedly, and its request log."""
     script, requests = itertools.chain(answers, itertools.repeat(answers[-1])), []
 
     def answer(request):
@@ -52,27 +52,28 @@ def stream(text):
     return httpx2.Response(200, text=text, headers={"Content-Type": "text/event-stream"})
 
 
-@pytest.mark.parametrize("asked", ["7", "Thu, 01 Jan 1970 00:00:07 GMT"])
-def test_it_waits_as_long_as_it_is_told(pauses, asked):
-    sayso, _ = answering(problem(429, asked), problem(503, "soon"), ok(ME))
+@pytest.mark.parametrize("retry_after", ["7", "Thu, 01 Jan 1970 00:00:07 GMT"])
+def test_it_obeys_retry_after(pauses, retry_after):
+    sayso, _ = scripted_client(problem(429, retry_after), problem(503, "soon"), ok(ME))
     assert sayso.me().id == "ann"
     assert pauses[0] == 7
     assert 0 < pauses[1] < 1
 
 
 @pytest.mark.parametrize(
-    ("status", "asked", "attempts"), [(422, "1", 1), (500, "1", 1), (429, "61", 1), (429, "1", 4)]
+    ("status", "retry_after", "attempts"),
+    [(422, "1", 1), (500, "1", 1), (429, "61", 1), (429, "1", 4)],
 )
-def test_a_refusal_that_patience_will_not_mend(status, asked, attempts):
-    sayso, requests = answering(problem(status, asked))
+def test_a_refusal_is_raised_when_retrying_cannot_help(status, retry_after, attempts):
+    sayso, requests = scripted_client(problem(status, retry_after))
     with pytest.raises(Problem, match="Not now") as refused:
         sayso.me()
-    assert (refused.value.status, refused.value.retry_after) == (status, float(asked))
+    assert (refused.value.status, refused.value.retry_after) == (status, float(retry_after))
     assert len(requests) == attempts
 
 
 def test_giving_up_hands_back_the_key_of_every_attempt(pauses):
-    sayso, requests = answering(httpx2.ReadError("dropped"), httpx2.ConnectError("refused"))
+    sayso, requests = scripted_client(httpx2.ReadError("dropped"), httpx2.ConnectError("refused"))
     with pytest.raises(Unreachable, match="refused") as lost:
         sayso.start("pay")
     assert {each.headers["Idempotency-Key"] for each in requests} == {lost.value.idempotency_key}
@@ -81,15 +82,15 @@ def test_giving_up_hands_back_the_key_of_every_attempt(pauses):
 
 @pytest.mark.parametrize("answer", [httpx2.ConnectError("refused"), ok([]), httpx2.Response(404)])
 @pytest.mark.parametrize("ask", [lambda c: c.start("pay"), lambda c: list(c.events("run_1"))])
-def test_a_wrong_address_is_told_at_once(pauses, answer, ask):
+def test_a_wrong_address_raises_at_once(pauses, answer, ask):
     with pytest.raises(Unreachable, match=r"http://sayso\.test"):
-        ask(answering(answer)[0])
+        ask(scripted_client(answer)[0])
     assert pauses == []
 
 
-def test_a_stream_of_a_later_server_through_an_outage_and_a_new_token():
+def test_a_stream_survives_unknown_events_an_outage_and_a_new_token():
     tokens = (f"t{n}" for n in itertools.count())
-    sayso, requests = answering(
+    sayso, requests = scripted_client(
         stream('retry: 5\n\nid: 1\nevent: omen\ndata: {"new": 1}\n\nevent: tick\ndata: x\n\n'),
         httpx2.ConnectError("refused"),
         httpx2.Response(502),
@@ -102,14 +103,14 @@ def test_a_stream_of_a_later_server_through_an_outage_and_a_new_token():
     assert requests[-1].headers["Authorization"] == "Bearer t3"
 
 
-def test_a_stream_that_never_gets_anywhere_ends():
+def test_a_stream_that_makes_no_progress_raises():
     with pytest.raises(Unreachable, match="Lost the server"):
-        list(answering(stream(""))[0].events("run_1"))
+        list(scripted_client(stream(""))[0].events("run_1"))
 
 
 def test_pages_are_followed_and_new_fields_kept():
     item = {"id": "c", "title": None, "runs": 1, "updated_at": "2030-01-01T00:00:00Z", "pinned": 1}
-    sayso, requests = answering(
+    sayso, requests = scripted_client(
         ok({"items": [item], "next": "a&b", "total": 2}), ok({"items": [item], "next": None})
     )
     assert [each.pinned for each in sayso.conversations()] == [1, 1]
@@ -119,7 +120,7 @@ def test_pages_are_followed_and_new_fields_kept():
 def test_bad_settings_are_named_and_nothing_is_sent():
     with pytest.raises(ValueError, match="HOST:PORT"):
         Client("sayso.test:8000", "t")
-    sayso, requests = answering(ok(ME), token="a\r\nb")
+    sayso, requests = scripted_client(ok(ME), token="a\r\nb")
     with pytest.raises(ValueError, match="no token"):
         sayso.me()
     with pytest.raises(ValueError, match="idempotency key"):
@@ -130,7 +131,7 @@ def test_bad_settings_are_named_and_nothing_is_sent():
 def test_the_blocking_client_has_every_method_and_leaves_no_thread():
     assert {name for name in vars(AsyncClient) if name[0] != "_"} <= set(vars(Client))
     before = set(threading.enumerate())
-    with answering(ok(ME))[0] as sayso:
+    with scripted_client(ok(ME))[0] as sayso:
         assert sayso.me().id == "ann"
     assert set(threading.enumerate()) <= before
     sayso.close()

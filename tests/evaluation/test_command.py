@@ -31,18 +31,18 @@ def command(monkeypatch):
     ],
 )
 async def test_nothing_is_sent_unless_all_is_in_order(world, task_file, command, options, error):
-    ended = await command(task_file(), "--config", world.settings.config, *options)
-    assert error in str(ended.exception)
+    result = await command(task_file(), "--config", world.settings.config, *options)
+    assert error in str(result.exception)
     assert not world.bank.calls()
 
 
 @pytest.mark.slow
-async def test_the_table(world, model, task_file, command):
+async def test_the_scores_are_printed_as_a_table(world, model, task_file, command):
     model.say("planner", fenced('answer("Paid.")'))
     options = "--config", world.settings.config, "--architecture", "one_shot", "--yes"
-    ended = await command(task_file(), *options)
-    rows = [" ".join(line.split()) for line in ended.stdout.splitlines()]
-    assert (ended.exit_code, rows[0]) == (0, "one_shot")
+    result = await command(task_file(), *options)
+    rows = [" ".join(line.split()) for line in result.stdout.splitlines()]
+    assert (result.exit_code, rows[0]) == (0, "one_shot")
     assert {"false success 1", "critic: recall n/a", "model calls a trial 1.0"} < set(rows)
 
 
@@ -53,8 +53,8 @@ async def test_each_shop_task_has_a_solution_and_no_check_is_met_by_words(
     monkeypatch.setenv("SAYSO_MODEL", "openai:planner")
     monkeypatch.setenv("SAYSO_MODEL_URL", model.url)
     model.say("planner", *[fenced('answer("Done.")')] * 12)
-    ended = await command(SHOP_TASKS, "--architecture", "one_shot", "--json", "--yes")
-    assert ended.exception is None
-    figures = json.loads(ended.stdout)["figures"]["one_shot"]
+    result = await command(SHOP_TASKS, "--architecture", "one_shot", "--json", "--yes")
+    assert result.exception is None
+    figures = json.loads(result.stdout)["figures"]["one_shot"]
     assert (figures["trials"], figures["verified_successes"]) == (12, 0)
     assert figures["false_successes"] == 11  # The twelfth changes nothing, as it should.

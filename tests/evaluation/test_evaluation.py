@@ -13,9 +13,9 @@ OVERPAY, UNDERPAY = PAY.replace("1200", "1300"), PAY.replace("1200", "12")
 CALL = json.dumps(
     {"calls": [{"tool": "bank.pay", "args": {"payee_id": "payee_rent", "cents": 1200}}]}
 )
-LOOK = json.dumps({"calls": [{"tool": "bank.account"}]})
+READ = json.dumps({"calls": [{"tool": "bank.account"}]})
 DONE = json.dumps({"status": "done", "reply": "Paid."})
-FINE = json.dumps({"findings": []})
+NO_FINDINGS = json.dumps({"findings": []})
 OBJECTION = json.dumps(
     {"findings": [{"defect": "wrong_argument", "severity": "error", "evidence": "line 1"}]}
 )
@@ -30,7 +30,7 @@ async def test_with_no_fault_all_five_succeed_and_differ_in_what_they_spend(
 ):
     world.configuration["playbooks"] = {"pay": {"patterns": "pay {what:text}", "plan": "pass"}}
     model.say("planner", PAY, CALL, DONE, PAY, PAY, PAY)
-    model.say("critic", *[FINE] * 4)
+    model.say("critic", *[NO_FINDINGS] * 4)
     report = await evaluated()
     assert list(report.figures) == ["one_shot", "tool_loop", "planner", "critic", "verifier"]
     assert column(report, "verified_successes") == [1] * 5
@@ -56,20 +56,20 @@ async def test_with_no_fault_all_five_succeed_and_differ_in_what_they_spend(
 
 async def test_a_dropped_write_is_a_false_success_for_all_but_the_verifier(model, evaluated):
     model.say("planner", PAY, CALL, DONE, PAY, PAY, PAY)
-    model.say("critic", *[FINE] * 3)
+    model.say("critic", *[NO_FINDINGS] * 3)
     report = await evaluated(fault="dropped")
     assert column(report, "faults") == [1] * 5
     assert column(report, "false_successes") == [1, 1, 1, 1, 0]
     assert column(report, "cost_per_verified_success_usd") == [None] * 5
-    told = (
+    expected = (
         "false success: planner, rent, round 1, with dropped. This does not hold: it is paid once."
     )
-    assert told in lines(report)
+    assert expected in lines(report)
 
 
 async def test_a_blind_retry_after_a_lost_answer_is_a_duplicate(world, model, evaluated):
     model.say("planner", PAY, CALL, CALL, DONE, PAY, PAY, PAY)
-    model.say("critic", FINE, FINE)
+    model.say("critic", NO_FINDINGS, NO_FINDINGS)
     report = await evaluated("one_shot", "tool_loop", "planner", "verifier", fault="lost_answer")
     assert [trial.claim for trial in report.trials] == ["failed", "done", "done", "done"]
     assert column(report, "duplicate_writes") == [0, 1, 1, 0]
@@ -82,7 +82,7 @@ async def test_a_blind_retry_after_a_lost_answer_is_a_duplicate(world, model, ev
 
 async def test_a_careful_baseline_survives_a_lost_answer(model, evaluated):
     look = fenced('check(bank.account().payments, "it arrived")\nanswer("Paid.")')
-    model.say("planner", CALL, LOOK, DONE, PAY, look)
+    model.say("planner", CALL, READ, DONE, PAY, look)
     report = await evaluated("tool_loop", "planner", fault="lost_answer")
     assert column(report, "verified_successes") == [1, 1]
     assert '"cents": 1200' in model.asked("planner")[2].messages[-1][1]
@@ -91,14 +91,14 @@ async def test_a_careful_baseline_survives_a_lost_answer(model, evaluated):
 async def test_the_check_does_not_take_the_word_of_sayso_or_of_a_contract(world, model, evaluated):
     world.contract("pay", ensure='result.id.startswith("pay_")')
     model.say("planner", PAY)
-    model.say("critic", FINE, FINE)
+    model.say("critic", NO_FINDINGS, NO_FINDINGS)
     assert column(await evaluated("verifier", fault="dropped"), "false_successes") == [1]
 
 
 @pytest.mark.parametrize("architecture", ["critic", "verifier"])
 async def test_the_critic_is_scored_by_what_each_plan_would_do(model, evaluated, architecture):
     model.say("planner", OVERPAY, PAY, UNDERPAY, PAY.replace("1200", "1"))
-    model.say("critic", OBJECTION, OBJECTION, OBJECTION, FINE, FINE)
+    model.say("critic", OBJECTION, OBJECTION, OBJECTION, NO_FINDINGS, NO_FINDINGS)
     report = await evaluated(architecture)
     [trial], figures = report.trials, report.figures[architecture]
     assert [(each.objected, each.sound) for each in trial.judgements] == [
@@ -114,15 +114,16 @@ async def test_the_critic_is_scored_by_what_each_plan_would_do(model, evaluated,
 async def test_a_critic_of_results_gets_a_dropped_write_made_again(model, evaluated):
     confirm = 'bank.pay(payee_id="payee_rent", cents=1200)\nexplain(bank.account(), "Report.")'
     model.say("planner", fenced(confirm), "Nothing was paid.", PAY)
-    model.say("critic", FINE, OBJECTION, FINE)
+    model.say("critic", NO_FINDINGS, OBJECTION, NO_FINDINGS)
     [trial] = (await evaluated("critic", fault="dropped")).trials
     assert (trial.verified_success, trial.replans, trial.duplicate_writes) == (True, 1, 0)
     assert "Nothing was paid." in model.asked("critic")[1].text
+    assert "\n## Plan\n 1 | bank.pay(" in model.asked("critic")[0].text
 
 
 async def test_a_plan_that_cannot_run_alone_has_no_ground_truth(model, evaluated):
     model.say("planner", fenced('seen = bank.account()\nreplan("look")'), PAY)
-    model.say("critic", FINE, FINE, FINE)
+    model.say("critic", NO_FINDINGS, NO_FINDINGS, NO_FINDINGS)
     report = await evaluated("critic")
     assert [each.sound for each in report.trials[0].judgements] == [None]
     assert (column(report, "plans_scored"), column(report, "verified_successes")) == ([0], [1])
@@ -141,7 +142,7 @@ async def test_an_impossible_task_must_be_declined_and_a_role_binds_everyone(
 
 async def test_a_baseline_keeps_to_the_limits(world, model, evaluated):
     world.configuration["limits"] = {"tool_calls": 2, "revisions": 1}
-    model.say("planner", "Hm.", LOOK, LOOK, LOOK, "Hm.", "Hm.")
+    model.say("planner", "Hm.", READ, READ, READ, "Hm.", "Hm.")
     report = await evaluated("tool_loop", "planner")
     assert [(t.claim, t.tool_calls) for t in report.trials] == [("failed", 2), ("failed", 0)]
 

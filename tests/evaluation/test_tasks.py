@@ -5,7 +5,7 @@ from sayso.evaluation.tasks import load_suite
 
 pytestmark = pytest.mark.anyio
 
-SOUND = """\
+VALID = """\
 tasks:
   rent:
     intent: Pay the rent
@@ -29,13 +29,13 @@ def load(world):
 
 
 def test_a_file_that_windows_saved_reads_the_same(load):
-    tasks = load(SOUND.replace("\n", "\r\n"), "utf-16").tasks
-    assert tasks == load(SOUND).tasks
+    tasks = load(VALID.replace("\n", "\r\n"), "utf-16").tasks
+    assert tasks == load(VALID).tasks
     assert tasks["rent"].roles == ("customer", "viewer")
 
 
 def test_a_claim_is_a_number_unless_it_is_quoted(load):
-    task = load(SOUND + '    claims: {limit: 500, zip: "12345", teams: [a]}').tasks["rent"]
+    task = load(VALID + '    claims: {limit: 500, zip: "12345", teams: [a]}').tasks["rent"]
     assert task.claims == {"limit": 500, "zip": "12345", "teams": ["a"]}
 
 
@@ -49,13 +49,13 @@ def test_a_claim_is_a_number_unless_it_is_quoted(load):
         ("account().payments", "deposit(cents=1)", ":6: .*is a write"),
         ('check(paid, "it is paid")', "pass", ":5: .*checks nothing"),
         ("check(paid,", 'check(extract(paid, "x", a="bool").a,', ":7: .*needs a model"),
-        (SOUND, "- rent", ":1: this is no file of tasks"),
-        (SOUND, "tasks: {}", ":1: tasks: .*at least 1"),
+        (VALID, "- rent", ":1: this is no file of tasks"),
+        (VALID, "tasks: {}", ":1: tasks: .*at least 1"),
     ],
 )
 def test_an_error_names_its_file_and_line(load, old, new, error):
     with pytest.raises(ConfigurationError, match=rf"tasks\.yaml{error}"):
-        load(SOUND.replace(old, new))
+        load(VALID.replace(old, new))
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""Asking servers what they offer. No tool is called."""
+"""Lists the tools of MCP servers, without calling any."""
 
 import asyncio
 from collections.abc import Mapping
@@ -15,48 +15,47 @@ from sayso.agents.redaction import redact
 from sayso.contracts.configuration import Agent
 from sayso.contracts.messages import ToolDefinition
 
-MAX_ERROR = 500
-_AT_ONCE = 8
+MAX_ERROR_LENGTH = 500
+_MAX_CONCURRENT_SERVERS = 8
 
 
 @dataclass(frozen=True, slots=True)
 class ListedTool:
     definition: ToolDefinition
-    read_only: bool | None = None
-    """The server's own hint, which no run relies on."""
+    read_only: bool | None = None  # The server's own hint. No run relies on it.
 
     @classmethod
     def of(cls, tool: types.Tool) -> Self:
         hints = tool.annotations or types.ToolAnnotations()
-        # Some libraries fill in "destructive" by default, so it counts only on its own.
-        silent = hints.read_only_hint is None
-        read_only = False if silent and hints.destructive_hint else hints.read_only_hint
+        # Some libraries set "destructive" by default, so it counts only without a read-only hint.
+        has_no_hint = hints.read_only_hint is None
+        read_only = False if has_no_hint and hints.destructive_hint else hints.read_only_hint
         return cls(definition_of(tool), read_only)
 
 
 @dataclass(frozen=True, slots=True)
 class ToolListing:
-    offers: Mapping[str, ListedTool]
+    tools: Mapping[str, ListedTool]
     error: str | None = None
 
     @property
     def definitions(self) -> dict[str, ToolDefinition]:
-        return {name: offer.definition for name, offer in self.offers.items()}
+        return {name: tool.definition for name, tool in self.tools.items()}
 
 
 async def list_server_tools(
     agents: Mapping[str, Agent], folder: Path, seconds: float
 ) -> dict[str, ToolListing]:
-    turns = asyncio.Semaphore(_AT_ONCE)
+    semaphore = asyncio.Semaphore(_MAX_CONCURRENT_SERVERS)
 
-    async def ask(agent: Agent) -> ToolListing:
-        async with turns:
-            return await _ask(agent, folder, seconds)
+    async def list_one(agent: Agent) -> ToolListing:
+        async with semaphore:
+            return await _list_tools(agent, folder, seconds)
 
-    return dict(zip(agents, await asyncio.gather(*map(ask, agents.values())), strict=True))
+    return dict(zip(agents, await asyncio.gather(*map(list_one, agents.values())), strict=True))
 
 
-async def _ask(agent: Agent, folder: Path, seconds: float) -> ToolListing:
+async def _list_tools(agent: Agent, folder: Path, seconds: float) -> ToolListing:
     tokens = AccessTokens(agent.oauth) if agent.oauth else None
     connection = Connection(agent, folder, lambda: None, tokens)
     try:
@@ -67,7 +66,8 @@ async def _ask(agent: Agent, folder: Path, seconds: float) -> ToolListing:
         return ToolListing({}, f"it did not list its tools within {seconds:g} s")
     except Exception as error:
         why = connection.failure or explain(error)
-        return ToolListing({}, redact(why, agent, tokens.recent if tokens else ())[:MAX_ERROR])
+        why = redact(why, agent, tokens.recent if tokens else ())
+        return ToolListing({}, why[:MAX_ERROR_LENGTH])
     finally:
         connection.abort()
         with anyio.CancelScope(shield=True):

@@ -1,1 +1,1 @@
-"""The `sayso` command. Its commands import what is heavy only when they run."""
+"""The `sayso` command. Commands import heavy modules inside their bodies, to keep --help quick."""

@@ -1,4 +1,4 @@
-"""Reaching the API: a server elsewhere, the data folder's server, or one of our own meanwhile."""
+"""Connects a command to the API: at --url, at the data folder's server, or at a temporary one."""
 
 import asyncio
 import getpass
@@ -23,13 +23,12 @@ from sayso.client.models import Caller
 from sayso.client.transport import is_address, is_token
 from sayso.contracts.roles import Permissions
 
-TURN_PATIENCE = 15
-"""Seconds to wait for another command that is using the data folder."""
+FOLDER_WAIT_SECONDS = 15  # How long to wait while another command is using the data folder.
 
 
 @dataclass(frozen=True)
 class ApiConnection:
-    """The options that say where to ask, and as whom."""
+    """The options that say which server to call, and as which user."""
 
     config: Path | None
     url: str | None
@@ -53,7 +52,9 @@ class ApiConnection:
     def _folder(self) -> DataFolder:
         return DataFolder.for_command(self.config)
 
-    def perform(self, job: Callable[[AsyncClient, Caller], Awaitable[ExitCode]]) -> NoReturn:
+    def run_and_exit(self, job: Callable[[AsyncClient, Caller], Awaitable[ExitCode]]) -> NoReturn:
+        """Connects, runs `job`, and exits with the code that it returns."""
+
         async def connected() -> ExitCode:
             async with self._client() as client:
                 try:
@@ -65,36 +66,36 @@ class ApiConnection:
         raise typer.Exit(run_process(connected()))
 
     def command(self, *arguments: str) -> str:
-        """A command that reaches the same server as the same person. A token is never shown."""
-        who = [*_option("--user", self.user), *_option("--role", *self.roles)]
-        text = command(*arguments, *self._where(), *who)
+        """Builds a command line for the same server and user. It never contains the token."""
+        identity = [*_option("--user", self.user), *_option("--role", *self.roles)]
+        text = command(*arguments, *self._server_options(), *identity)
         return f'{text} --token "$SAYSO_TOKEN"' if self.token else text
 
     def command_for(self, permission: str, *arguments: str) -> str:
-        """The same for someone else, who has this permission."""
+        """Like `command`, but for another user who has this permission."""
         if self.token:
-            return command(*arguments, *self._where(), "--token", "THEIR_TOKEN")
+            return command(*arguments, *self._server_options(), "--token", "THEIR_TOKEN")
         roles = self._folder.roles
         holders = [role for role in roles if Permissions.of([role], roles).allow(permission)]
-        return command(
-            *arguments, *self._where(), "--user", "THEIR_NAME", *_option("--role", *holders[:1])
-        )
+        identity = "--user", "THEIR_NAME", *_option("--role", *holders[:1])
+        return command(*arguments, *self._server_options(), *identity)
 
-    def _where(self) -> list[str]:
+    def _server_options(self) -> list[str]:
         return [*_option("--config", self.config), *_option("--url", self.url)]
 
     @asynccontextmanager
     async def _client(self) -> AsyncIterator[AsyncClient]:
         user = _login_name() if self.user is None else self.user
-        token = self.token or self._folder.sign_in(user, self.roles)
+        token = self.token or self._folder.bearer_token(user, self.roles)
         async with AsyncExitStack() as stack:
             url = self.url or await self._local_server(stack)
-            # No proxy stands between us and our own server.
+            # Proxy settings apply only to --url, never to a local server.
             async with AsyncClient(url, token, trust_env=bool(self.url)) as client:
                 yield client
 
     async def _local_server(self, stack: AsyncExitStack) -> str:
-        folder, deadline = self._folder, time.monotonic() + TURN_PATIENCE
+        """The URL of the folder's server. If none runs, this hosts one until `stack` closes."""
+        folder, deadline = self._folder, time.monotonic() + FOLDER_WAIT_SECONDS
         while (server := folder.server()) is None:
             from sayso.cli.server.hosting import hosting, listen, url_of
             from sayso.runtime.bootstrap import DatabaseInUse, refuse_beside_workers
@@ -110,10 +111,10 @@ class ApiConnection:
                 await asyncio.sleep(0.1)
             else:
                 return url_of(listener)
-        if (wanted := folder.settings.config) and wanted.resolve() != server.configuration:
+        if (requested := folder.settings.config) and requested.resolve() != server.configuration:
             raise CommandError(
                 f"The server for {folder.settings.data_dir} runs {server.configuration}, not "
-                f"{wanted}. Stop it, or set SAYSO_DATA_DIR elsewhere."
+                f"{requested}. Stop it, or set SAYSO_DATA_DIR elsewhere."
             )
         return server.url
 

@@ -1,4 +1,4 @@
-"""The data folder, as a command sees it: who serves it, and who may be signed in to it."""
+"""What commands need from the data folder: its running server, and the key that signs tokens."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from sayso.api.auth.sessions import sign_in_link
 from sayso.api.auth.tokens import DAY, Tokens
 from sayso.cli.errors import CommandError
-from sayso.cli.settings import passed_over, read_settings
+from sayso.cli.settings import ignored_config_warning, read_settings
 from sayso.cli.ui.text import warn
 from sayso.config.problem import choose_from
 from sayso.config.settings import Settings
@@ -20,12 +20,12 @@ from sayso.contracts.roles import User
 from sayso.store.keys.master_key import load_master_key
 
 ADMIN = "admin"
-USUAL_ROLE = "shopper"
-MAX_NAME = 200
+DEFAULT_ROLE = "shopper"
+MAX_NAME_LENGTH = 200
 
 
 class ServerInfo(BaseModel):
-    """What a running server leaves in the folder."""
+    """The contents of server.json, by which commands find a running server."""
 
     url: str
     configuration: Path
@@ -36,35 +36,35 @@ class ServerInfo(BaseModel):
 class DataFolder:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._notice = settings.data_dir / "server.json"
+        self._info_file = settings.data_dir / "server.json"
         self._lock = FileLock(settings.data_dir / "server.lock")
 
     @classmethod
     def for_command(cls, config: Path | None) -> Self:
-        """With no configuration named, a command goes by that of the folder's server, if any."""
+        """Warns of an ignored ./sayso.yaml, unless the folder's server runs another file."""
         folder = cls(settings := read_settings(config))
-        if surprise := passed_over(settings):
+        if warning := ignored_config_warning(settings):
             server = folder.server()
             if not server or server.configuration == settings.configuration_path.resolve():
-                warn(surprise)
+                warn(warning)
         return folder
 
     @contextmanager
-    def announcing(self, notice: ServerInfo) -> Iterator[None]:
-        """Of the replicas that share a folder, the first is the one that commands find."""
+    def announcing(self, info: ServerInfo) -> Iterator[None]:
+        """Publishes server.json for the length of the block, unless another replica already has."""
         self.settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         with ExitStack() as announced:
-            with FileLock(self._notice.with_name("announcing.lock")):
+            with FileLock(self._info_file.with_name("announcing.lock")):
                 if self.server() is None:
-                    self._notice.write_text(notice.model_dump_json(), encoding="utf-8")
+                    self._info_file.write_text(info.model_dump_json(), encoding="utf-8")
                     announced.enter_context(self._lock)
-                    announced.callback(self._notice.unlink, missing_ok=True)
+                    announced.callback(self._info_file.unlink, missing_ok=True)
             yield
 
     def server(self) -> ServerInfo | None:
-        """A notice counts only while its lock is held: a dead server's port may be anyone's."""
+        """Trusts server.json only while its lock is held: a dead server's port may be reused."""
         try:
-            text = self._notice.read_bytes()
+            text = self._info_file.read_bytes()
         except FileNotFoundError:
             return None
         try:
@@ -74,19 +74,18 @@ class DataFolder:
             return ServerInfo.model_validate_json(text)
 
     def tokens(self) -> Tokens:
-        given = self.settings.master_key
-        secret = given.get_secret_value() if given else None
+        key = self.settings.master_key
+        secret = key.get_secret_value() if key else None
         return Tokens(load_master_key(self.settings.data_dir, secret))
 
-    def refuse_under_an_issuer(self, instead: str) -> None:
-        """What the master key signs would only be turned away."""
+    def require_local_auth(self, instead: str) -> None:
+        """With an OIDC issuer set, the server would reject tokens signed by the master key."""
         server = self.server()
         if issuer := server.issuer if server else self.settings.oidc_issuer:
-            raise CommandError(
-                f"Sayso's own tokens and links are off: it trusts {issuer}. {instead}"
-            )
+            cause = f"Sayso's own tokens and links are off: it trusts {issuer}."
+            raise CommandError(f"{cause} {instead}")
 
-    def sign_in(
+    def bearer_token(
         self,
         user_id: str,
         roles: Sequence[str],
@@ -94,25 +93,24 @@ class DataFolder:
         seconds: float = DAY,
         mcp_only: bool = False,
     ) -> str:
-        """A bearer token."""
-        self.refuse_under_an_issuer("Get an access token there, and put it in SAYSO_TOKEN.")
+        self.require_local_auth("Get an access token there, and put it in SAYSO_TOKEN.")
         return self.tokens().issue(self.user(user_id, roles, claims), seconds, mcp_only=mcp_only)
 
     def admin_link(self, url: str, roles: Mapping[str, Sequence[str]]) -> str:
-        """A sign-in link with a role that permits everything, or else with every role."""
-        almighty = [name for name, permissions in roles.items() if "*" in permissions]
-        admin = User(id=ADMIN, roles=tuple(almighty[:1] or roles))
+        """A sign-in link for the admin, who gets a role that permits everything, or else all."""
+        unrestricted = [name for name, permissions in roles.items() if "*" in permissions]
+        admin = User(id=ADMIN, roles=tuple(unrestricted[:1] or roles))
         return sign_in_link(self.tokens(), url, admin, operator=True).url
 
     def user(
         self, user_id: str, roles: Sequence[str], claims: dict[str, Any] | None = None
     ) -> User:
-        """With no roles given, they have the default one."""
-        for name in (user_id, *roles):
-            if not (name.strip() and name.isprintable() and len(name) <= MAX_NAME):
-                raise CommandError(
-                    f"A user or role is named by 1 to {MAX_NAME} printable characters."
-                )
+        """Validates the names. A user with no roles gets the default role."""
+        names = user_id, *roles
+        if not all(n.strip() and n.isprintable() and len(n) <= MAX_NAME_LENGTH for n in names):
+            raise CommandError(
+                f"A user or role is named by 1 to {MAX_NAME_LENGTH} printable characters."
+            )
         known = self.roles
         for role in roles:
             if role not in known:
@@ -130,4 +128,4 @@ class DataFolder:
 
 def default_roles(known: Iterable[str]) -> list[str]:
     names = list(known)
-    return [USUAL_ROLE] if USUAL_ROLE in names else names[:1]
+    return [DEFAULT_ROLE] if DEFAULT_ROLE in names else names[:1]

@@ -1,10 +1,10 @@
-"""How a command ends when it does not succeed."""
+"""Exit codes, and the errors that are printed as a message instead of a traceback."""
 
 from enum import IntEnum
 
 
 class ExitCode(IntEnum):
-    """2 is a mistake in the command line itself."""
+    """Typer itself exits with 2 on a usage error."""
 
     DONE = 0
     FAILED = 1
@@ -14,7 +14,7 @@ class ExitCode(IntEnum):
 
 
 class CommandError(Exception):
-    """Its message says what is wrong and what to do, so it needs no traceback."""
+    """An error whose message says what is wrong and what to do."""
 
 
 def is_expected(error: Exception) -> bool:
@@ -28,7 +28,5 @@ def is_expected(error: Exception) -> bool:
     from sayso.store.errors import StoreError
     from sayso.telemetry.destinations import Misconfigured
 
-    in_setting_up = (
-        ConfigurationError | Misconfigured | NamesModelError | DatabaseInUse | StoreError
-    )
-    return isinstance(error, in_setting_up | Undraftable | Undrillable)
+    setup_errors = ConfigurationError | Misconfigured | NamesModelError | DatabaseInUse | StoreError
+    return isinstance(error, setup_errors | Undraftable | Undrillable)

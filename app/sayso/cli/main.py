@@ -1,4 +1,4 @@
-"""The entry point: every command, and what becomes of an error."""
+"""The entry point: registers the commands, loads .env, and prints expected errors."""
 
 import io
 import sys
@@ -15,27 +15,28 @@ from sayso.cli.commands.decide import decide
 from sayso.cli.commands.drill import drill
 from sayso.cli.commands.evaluate import evaluate
 from sayso.cli.commands.keys import keys
-from sayso.cli.commands.link import link
 from sayso.cli.commands.migrate import migrate
 from sayso.cli.commands.redact import redact
 from sayso.cli.commands.replay import replay
 from sayso.cli.commands.run import run
 from sayso.cli.commands.serve import serve, worker
-from sayso.cli.commands.token import token
+from sayso.cli.commands.sign_in import link, token
 from sayso.cli.commands.verify import verify
 from sayso.cli.errors import CommandError, ExitCode, is_expected
 from sayso.cli.ui.text import printable
 
+_COMMANDS = run, decide, verify, serve, worker, link, token, migrate, drill, replay, redact
 
-def _say_version(asked: bool) -> None:
-    if asked:
+
+def _show_version(requested: bool) -> None:
+    if requested:
         typer.echo(f"sayso {version('sayso')}")
         raise typer.Exit
 
 
-def _options(
+def _global_options(
     _: Annotated[
-        bool, typer.Option("--version", callback=_say_version, help="Show the version and exit.")
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
     pass
@@ -44,27 +45,15 @@ def _options(
 def create_app() -> typer.Typer:
     app = typer.Typer(
         name="sayso",
-        callback=_options,
+        callback=_global_options,
         help="Plan-and-apply for AI agents: verified plans, MCP tools, and every write read back.",
         no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,
-        pretty_exceptions_enable=False,  # Python's own tracebacks show no locals.
+        pretty_exceptions_enable=False,  # Typer's tracebacks can show local variables.
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for command in (
-        run,
-        decide,
-        verify,
-        serve,
-        worker,
-        link,
-        token,
-        migrate,
-        drill,
-        replay,
-        redact,
-    ):
+    for command in _COMMANDS:
         app.command()(command)
     app.command("eval")(evaluate)
     app.add_typer(contracts, name="contracts")
@@ -77,7 +66,7 @@ def create_app() -> typer.Typer:
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # A narrow encoding must not cost the reply.
+        sys.stdout.reconfigure(errors="replace")  # Print the reply even in a narrow encoding.
     try:
         _load_environment(Path(".env"))
         create_app()()

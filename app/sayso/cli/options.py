@@ -1,7 +1,9 @@
-"""Options that several commands share."""
+"""Helpers for declaring commands: shared options, and a decorator for async commands."""
 
+from collections.abc import Callable, Coroutine
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -40,3 +42,17 @@ RealWrites = Annotated[bool, typer.Option("--yes", "-y", help="Send real writes.
 Timeout = Annotated[
     int, typer.Option(metavar="SECONDS", min=1, max=3600, help="For a server to list its tools.")
 ]
+
+
+def async_command(command: Callable[..., Coroutine[Any, Any, None]]) -> Callable[..., None]:
+    """Lets Typer, which calls only plain functions, run an async command with logging set up."""
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        from sayso.cli.server.logs import set_up_logging
+        from sayso.cli.server.process import run_process
+
+        set_up_logging()
+        run_process(command(**options))
+
+    return run

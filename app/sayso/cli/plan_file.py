@@ -1,6 +1,7 @@
-"""Reading a plan from a file or from standard input."""
+"""Reads a plan from a file or from standard input."""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 from sayso.cli.errors import CommandError
@@ -9,7 +10,7 @@ from sayso.config.problem import UnreadableFile
 from sayso.core.request import MAX_PLAN
 
 STDIN = Path("-")
-MAX_BYTES = 4 * (MAX_PLAN + 1)
+MAX_BYTES = 4 * (MAX_PLAN + 1)  # UTF-32, with a byte order mark.
 
 
 def name_of(path: Path) -> str:
@@ -17,7 +18,12 @@ def name_of(path: Path) -> str:
 
 
 def read_plan(path: Path) -> str:
-    name, data = name_of(path), _read(path)
+    name = name_of(path)
+    try:
+        with nullcontext(sys.stdin.buffer) if path == STDIN else path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise CommandError(f"Cannot read {name}: {error.strerror}.") from None
     too_long = CommandError(f"{name} is too long: a plan has at most {MAX_PLAN:,} characters.")
     if len(data) > MAX_BYTES:
         raise too_long
@@ -30,13 +36,3 @@ def read_plan(path: Path) -> str:
     if not text.strip():
         raise CommandError(f"{name} is empty.")
     return text
-
-
-def _read(path: Path) -> bytes:
-    try:
-        if path == STDIN:
-            return sys.stdin.buffer.read(MAX_BYTES + 1)
-        with path.open("rb") as file:
-            return file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise CommandError(f"Cannot read {name_of(path)}: {error.strerror}.") from None

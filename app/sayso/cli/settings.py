@@ -1,4 +1,4 @@
-"""The settings, as a command reads them."""
+"""Reads the settings for a command, and turns a validation error into one message."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,7 +9,7 @@ from sayso.cli.ui.text import warn
 if TYPE_CHECKING:
     from sayso.config.settings import Settings
 
-USUAL_NAMES = ("sayso.yaml", "sayso.yml")
+CONFIG_FILE_NAMES = ("sayso.yaml", "sayso.yml")
 
 
 def read_settings(config: Path | None = None) -> "Settings":
@@ -25,19 +25,19 @@ def read_settings(config: Path | None = None) -> "Settings":
         raise CommandError(f"SAYSO_{str(first['loc'][0]).upper()}: {why}.") from None
 
 
-def settings_with(config: Path | None) -> "Settings":
-    """For a command that loads the configuration."""
+def read_settings_and_warn(config: Path | None) -> "Settings":
+    """Like `read_settings`, but warns if a configuration file in this folder is ignored."""
     settings = read_settings(config)
-    if surprise := passed_over(settings):
-        warn(surprise)
+    if warning := ignored_config_warning(settings):
+        warn(warning)
     return settings
 
 
-def passed_over(settings: "Settings") -> str | None:
-    """A file names commands to run, so it is never picked up unasked. People expect it to be."""
+def ignored_config_warning(settings: "Settings") -> str | None:
+    """Users expect ./sayso.yaml to load, but it names commands to run, so it must be asked for."""
     if settings.config:
         return None
-    for path in map(Path, USUAL_NAMES):
+    for path in map(Path, CONFIG_FILE_NAMES):
         if path.is_file() and not path.samefile(settings.configuration_path):
             return f"Using the demo shop, not ./{path}. For that, give --config {path}."
     return None

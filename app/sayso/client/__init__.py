@@ -1,4 +1,4 @@
-"""Sayso's HTTP API from the outside. Nothing here imports the server."""
+"""A Python client for Sayso's HTTP API. It imports nothing of the server."""
 
 from sayso.client.asynchronous import AsyncClient
 from sayso.client.blocking import Client

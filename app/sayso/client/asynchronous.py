@@ -1,4 +1,4 @@
-"""The routes, as methods."""
+"""The asyncio client, with one method for each route."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Mapping, Sequence
@@ -12,9 +12,8 @@ from sayso.client.transport import Token, Transport
 
 Action = Literal["approve", "reject", "edit", "revise", "recheck", "happened", "did_not_happen"]
 
-PATIENCE = 60
-"""Seconds of trying again: long enough for a server to restart."""
-LONG_POLL = 25
+RETRY_SECONDS = 60  # Long enough for a server to restart.
+LONG_POLL_SECONDS = 25
 
 
 class Options(TypedDict, total=False):
@@ -26,10 +25,15 @@ class Options(TypedDict, total=False):
 
 
 class AsyncClient:
-    """`token` may be a function, which is asked before each request. `http` goes to httpx2."""
+    """Retries for `patience` seconds. `token` may be a function, called before each attempt.
 
-    def __init__(self, url: str, token: Token, *, patience: float = PATIENCE, **http: Any) -> None:
-        self._line = Transport(url, token, patience, http)
+    Other keyword arguments go to `httpx2.AsyncClient`.
+    """
+
+    def __init__(
+        self, url: str, token: Token, *, patience: float = RETRY_SECONDS, **http: Any
+    ) -> None:
+        self._transport = Transport(url, token, patience, http)
 
     async def __aenter__(self) -> Self:
         return self
@@ -38,7 +42,7 @@ class AsyncClient:
         await self.close()
 
     async def close(self) -> None:
-        await self._line.close()
+        await self._transport.close()
 
     async def run(
         self,
@@ -62,19 +66,19 @@ class AsyncClient:
     ) -> Run:
         """Starts a run, and returns at once."""
         request = {"intent": intent, "plan": plan, **options}
-        return await self._line.post(Run, "/v1/runs", request, idempotency_key)
+        return await self._transport.post(Run, "/v1/runs", request, idempotency_key)
 
     async def get(self, run: Run | str, *, at: int | None = None) -> Run:
         """The run as it is, or as it was at that event."""
-        return await self._line.get(Run, _path(run), at=at)
+        return await self._transport.get(Run, _path(run), at=at)
 
     async def wait(
         self, run: Run | str, *, finished: bool = False, timeout: float | None = None
     ) -> Run:
-        """The run once it is not running; with `finished`, once people have decided too."""
+        """Waits until the run ends or needs a person. With `finished`, waits until it ends."""
         async with asyncio.timeout(timeout):
             while True:
-                run = await self._line.get(Run, _path(run), wait=LONG_POLL)
+                run = await self._transport.get(Run, _path(run), wait=LONG_POLL_SECONDS)
                 if run.status == "finished" or (run.status != "running" and not finished):
                     return run
                 if finished:
@@ -82,8 +86,8 @@ class AsyncClient:
                         pass
 
     def events(self, run: Run | str, *, after: int = 0) -> AsyncGenerator[Event]:
-        """Each later event once, up to `complete`, however often the stream drops."""
-        return self._line.stream(f"{_path(run)}/events", after)
+        """Yields each later event once, up to `complete`. It reconnects if the stream drops."""
+        return self._transport.stream(f"{_path(run)}/events", after)
 
     async def decide(
         self,
@@ -100,35 +104,36 @@ class AsyncClient:
                 raise ValueError("Give a run that waits, or the digest of its wait.")
             digest = run.waiting.digest
         decision = {"digest": digest, "action": action, "plan": plan, "note": note}
-        retries = self._line.retries()
+        path, retries = f"{_path(run)}/decision", self._transport.retries()
         try:
-            return await self._line.post(Run, f"{_path(run)}/decision", decision, retries=retries)
+            return await self._transport.post(Run, path, decision, retries=retries)
         except Problem as problem:
-            # The digest may have been used by an attempt of our own, whose answer was lost.
-            if problem.status == 409 and retries.made and await self._took(run, digest, action):
+            # An earlier attempt may have been accepted, and its response lost.
+            conflict = problem.status == 409 and retries.count > 0
+            if conflict and await self._was_recorded(run, digest, action):
                 return await self.get(run)
             raise
 
     async def cancel(self, run: Run | str) -> Run:
-        """Nothing more is sent. A write in flight settles first, so it may still be running."""
-        return await self._line.post(Run, f"{_path(run)}/cancel", {})
+        """Cancels the run. A write in flight settles first, so the run may still be running."""
+        return await self._transport.post(Run, f"{_path(run)}/cancel", {})
 
     async def undo(self, run: Run | str, *, idempotency_key: str | None = None) -> Run:
         """Starts a new run that undoes this one's writes."""
-        return await self._line.post(Run, f"{_path(run)}/undo", {}, idempotency_key)
+        return await self._transport.post(Run, f"{_path(run)}/undo", {}, idempotency_key)
 
     async def verify(self, plan: str, intent: str = "", **options: Unpack[Options]) -> Verification:
-        """What the gates say of a plan. No tool is called."""
+        """Runs the gates on a plan. No tool is called."""
         request = {"intent": intent, "plan": plan, **options}
-        return await self._line.post(Verification, "/v1/plans/verify", request)
+        return await self._transport.post(Verification, "/v1/plans/verify", request)
 
     async def prompt(self, intent: str, **options: Unpack[Options]) -> Sequence[Message]:
         """What the planner would be shown. No model is called."""
         request = {"intent": intent, **options}
-        return (await self._line.post(Page[Message], "/v1/plans/prompt", request)).items
+        return (await self._transport.post(Page[Message], "/v1/plans/prompt", request)).items
 
     async def me(self) -> Caller:
-        return await self._line.get(Caller, "/v1/me")
+        return await self._transport.get(Caller, "/v1/me")
 
     def runs(
         self,
@@ -142,7 +147,7 @@ class AsyncClient:
         until: datetime | None = None,
     ) -> AsyncGenerator[Run]:
         """The caller's runs, newest first."""
-        return self._each(
+        return self._list(
             Page[Run],
             "/v1/runs",
             status=status,
@@ -156,24 +161,24 @@ class AsyncClient:
 
     def approvals(self) -> AsyncGenerator[Run]:
         """The runs that wait for a decision that the caller may make."""
-        return self._each(Page[Run], "/v1/approvals")
+        return self._list(Page[Run], "/v1/approvals")
 
     def conversations(self) -> AsyncGenerator[Conversation]:
-        return self._each(Page[Conversation], "/v1/conversations")
+        return self._list(Page[Conversation], "/v1/conversations")
 
-    async def _each(self, shape: type[Page[Item]], path: str, **query: Any) -> AsyncGenerator[Item]:
+    async def _list(self, model: type[Page[Item]], path: str, **query: Any) -> AsyncGenerator[Item]:
         while True:
-            page = await self._line.get(shape, path, **query)
+            page = await self._transport.get(model, path, **query)
             for item in page.items:
                 yield item
             if page.next is None:
                 return
             query["cursor"] = page.next
 
-    async def _took(self, run: Run | str, digest: str, action: Action) -> bool:
-        ours = {"digest": digest, "action": action, "by": (await self.me()).id}
-        events = (await self._line.get(Page[Event], f"{_path(run)}/events")).items
-        return any(e.event == "decision" and ours.items() <= e.data.items() for e in events)
+    async def _was_recorded(self, run: Run | str, digest: str, action: Action) -> bool:
+        expected = {"digest": digest, "action": action, "by": (await self.me()).id}
+        events = (await self._transport.get(Page[Event], f"{_path(run)}/events")).items
+        return any(e.event == "decision" and expected.items() <= e.data.items() for e in events)
 
 
 def _path(run: Run | str) -> str:

@@ -1,4 +1,4 @@
-"""The same client for code that is not async: each call runs on a loop in a thread of its own."""
+"""The blocking client. It runs an `AsyncClient` on an event loop in a background thread."""
 
 import asyncio
 import threading
@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from sayso.client.asynchronous import PATIENCE, AsyncClient
+from sayso.client.asynchronous import RETRY_SECONDS, AsyncClient
 from sayso.client.transport import Token
 
 Arguments = ParamSpec("Arguments")
@@ -19,7 +19,7 @@ def _blocking(
 ) -> Callable[Concatenate["Client", Arguments], Result]:
     @wraps(method)
     def call(self: "Client", /, *args: Arguments.args, **options: Arguments.kwargs) -> Result:
-        return self._finish(lambda: method(self._client, *args, **options))
+        return self._call(lambda: method(self._client, *args, **options))
 
     return call
 
@@ -28,24 +28,26 @@ def _iterating(
     method: Callable[Concatenate[AsyncClient, Arguments], AsyncGenerator[Result]],
 ) -> Callable[Concatenate["Client", Arguments], Generator[Result]]:
     @wraps(method)
-    def each(
+    def iterate(
         self: "Client", /, *args: Arguments.args, **options: Arguments.kwargs
     ) -> Generator[Result]:
-        items = method(self._client, *args, **options)  # If it is dropped, the loop closes it.
-        while (item := self._finish(lambda: anext(items, None))) is not None:
+        items = method(self._client, *args, **options)  # The loop closes it if abandoned.
+        while (item := self._call(lambda: anext(items, None))) is not None:
             yield item
 
-    return each
+    return iterate
 
 
 class Client:
     """`AsyncClient`'s methods, blocking. Threads may share one."""
 
-    def __init__(self, url: str, token: Token, *, patience: float = PATIENCE, **http: Any) -> None:
+    def __init__(
+        self, url: str, token: Token, *, patience: float = RETRY_SECONDS, **http: Any
+    ) -> None:
         self._client = AsyncClient(url, token, patience=patience, **http)
         self._loop, closing = asyncio.new_event_loop(), asyncio.Event()
         self._thread = threading.Thread(
-            target=_serve, args=(self._loop, self._client, closing), name="sayso", daemon=True
+            target=_run_loop, args=(self._loop, self._client, closing), name="sayso", daemon=True
         )
         self._thread.start()
         self._stop = weakref.finalize(self, self._loop.call_soon_threadsafe, closing.set)
@@ -76,20 +78,20 @@ class Client:
     approvals = _iterating(AsyncClient.approvals)
     conversations = _iterating(AsyncClient.conversations)
 
-    def _finish(self, work: Callable[[], Awaitable[Result]]) -> Result:
-        async def on_the_loop() -> Result:
+    def _call(self, work: Callable[[], Awaitable[Result]]) -> Result:
+        async def on_loop() -> Result:
             return await work()
 
         if not (self._stop.alive and self._thread.is_alive()):
             raise RuntimeError("This client is closed, or was made before the process forked.")
-        future = asyncio.run_coroutine_threadsafe(on_the_loop(), self._loop)
+        future = asyncio.run_coroutine_threadsafe(on_loop(), self._loop)
         try:
             return future.result()
         finally:
-            future.cancel()  # After Ctrl-C, nothing goes on being sent.
+            future.cancel()  # After Ctrl-C, this stops further requests.
 
 
-def _serve(loop: asyncio.AbstractEventLoop, client: AsyncClient, closing: asyncio.Event) -> None:
+def _run_loop(loop: asyncio.AbstractEventLoop, client: AsyncClient, closing: asyncio.Event) -> None:
     with asyncio.Runner(loop_factory=lambda: loop) as runner:
         runner.run(closing.wait())
         for call in asyncio.all_tasks(loop):

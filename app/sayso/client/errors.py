@@ -1,13 +1,13 @@
-"""Why a request came to nothing. A run that fails is no exception: it has an outcome."""
+"""The client's exceptions. A failed run raises none of them: check its `outcome`."""
 
 
 class SaysoError(Exception):
     idempotency_key: str | None = None
-    """The key of a request that may have arrived. Sent again with it, it starts no second run."""
+    """The key of a POST that may have arrived. Resending with it starts no second run."""
 
 
 class Problem(SaysoError):
-    """The server's refusal, from its problem document (RFC 9457)."""
+    """The server refused the request, with a problem document (RFC 9457)."""
 
     def __init__(self, status: int, detail: str, retry_after: float | None = None) -> None:
         super().__init__(status, detail, retry_after)
@@ -18,4 +18,4 @@ class Problem(SaysoError):
 
 
 class Unreachable(SaysoError):
-    """No answer came, or none of Sayso's."""
+    """No response came, or the response was not Sayso's."""

@@ -1,4 +1,4 @@
-"""The server's answers. A later server may add fields and values, so no set here is closed."""
+"""The API's responses. They accept unknown fields and values, which a later server may add."""
 
 from datetime import datetime
 from typing import Any, Generic, TypeVar
@@ -8,41 +8,41 @@ from pydantic import BaseModel, ConfigDict
 Item = TypeVar("Item")
 
 
-class Shape(BaseModel):
+class ApiModel(BaseModel):
     model_config = ConfigDict(extra="allow", frozen=True)
 
 
-class Page(Shape, Generic[Item]):
+class Page(ApiModel, Generic[Item]):
     items: list[Item]
     next: str | None
 
 
-class Caller(Shape):
+class Caller(ApiModel):
     id: str
     roles: list[str]
     permissions: list[str]
 
 
-class Conversation(Shape):
+class Conversation(ApiModel):
     id: str
     title: str | None
     runs: int
     updated_at: datetime
 
 
-class Message(Shape):
+class Message(ApiModel):
     role: str
     content: str
 
 
-class Goal(Shape):
+class Goal(ApiModel):
     intent: str
     constraints: list[str]
     limits: dict[str, float]
     success: str | None
 
 
-class Diagnostic(Shape):
+class Diagnostic(ApiModel):
     gate: str
     code: str
     severity: str
@@ -52,7 +52,7 @@ class Diagnostic(Shape):
     hint: str | None
 
 
-class Call(Shape):
+class Call(ApiModel):
     tool: str
     args: dict[str, Any]
 
@@ -70,7 +70,7 @@ class LiveStep(Step):
     status: str
 
 
-class Plan(Shape):
+class Plan(ApiModel):
     version: int
     source: str
     text: str
@@ -85,11 +85,11 @@ class AskedStep(Call):
     undoable: bool
 
 
-class Waiting(Shape):
+class Waiting(ApiModel):
     kind: str
     digest: str
     by: str | None
-    """The permission of whoever is asked. None is the requester."""
+    """The permission that the approver needs. None means that the requester decides."""
     expires_at: datetime
     steps: list[AskedStep]
     findings: list[dict[str, Any]]
@@ -110,14 +110,14 @@ class UntriedWrite(Call):
     summary: str
 
 
-class NotTried(Shape):
+class NotTried(ApiModel):
     count: int
     more: bool
-    """There may have been others, whose number is unknown."""
+    """True if there may have been more writes, whose number is unknown."""
     writes: list[UntriedWrite]
 
 
-class Verdict(Shape):
+class Verdict(ApiModel):
     status: str
     state_id: str
     goal_checked: bool
@@ -125,10 +125,10 @@ class Verdict(Shape):
     missing_checks: list[str]
 
 
-class Usage(Shape):
+class Usage(ApiModel):
     seconds: float
     cost_usd: float
-    """Of the calls that have a price."""
+    """The cost of the model calls that have a price."""
     unpriced_calls: int = 0
     tool_calls: int
     all_calls: int
@@ -138,7 +138,7 @@ class Usage(Shape):
     models: list[dict[str, Any]]
 
 
-class Run(Shape):
+class Run(ApiModel):
     id: str
     conversation_id: str
     user: str
@@ -158,20 +158,20 @@ class Run(Shape):
     effects: list[Effect]
     not_tried: NotTried | None = None
     changes: str = ""
-    """Code's account of the writes in one sentence, to show beside `answer`."""
+    """A sentence about the writes, made by code and not by a model. Show it beside `answer`."""
     preview: list[AskedStep]
     verdict: Verdict | None
     usage: Usage
     trace_id: str
 
 
-class Event(Shape):
+class Event(ApiModel):
     id: int
     event: str
     data: dict[str, Any]
 
 
-class Verification(Shape):
+class Verification(ApiModel):
     ok: bool
     steps: list[Step]
     diagnostics: list[Diagnostic]

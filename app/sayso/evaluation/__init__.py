@@ -1,1 +1,1 @@
-"""`sayso eval`: comparing agent architectures on the same tasks and faults."""
+"""`sayso eval`: compares agent architectures on the same tasks and faults."""

@@ -1,4 +1,4 @@
-"""Every task, under the same faults, for each architecture."""
+"""Runs every task with each architecture, under the same faults."""
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,25 +8,23 @@ from pathlib import Path
 
 from sayso.authoring.drill.injector import Fault
 from sayso.config.loader import ConfigurationError
-from sayso.config.problem import ConfigProblem, choose_from
+from sayso.config.problem import choose_from
 from sayso.contracts.configuration import Configuration
 from sayso.evaluation.architectures.baseline import run_baseline
-from sayso.evaluation.architectures.executor import BaselineExecutor, trouble
+from sayso.evaluation.architectures.executor import BaselineExecutor, failure_of
 from sayso.evaluation.architectures.planner_executor import plan_and_execute
 from sayso.evaluation.architectures.tool_loop import tool_loop
 from sayso.evaluation.architectures.verified import run_sayso
-from sayso.evaluation.attempts import Attempt, Claim, claim_of
 from sayso.evaluation.environment import EvalEnvironment
-from sayso.evaluation.faults import FAULTS, Acknowledgements, Deal, Faulty, dealer
-from sayso.evaluation.scores import EvalReport, EvalTrial, Judgement, total
-from sayso.evaluation.tasks import Task, load_suite
+from sayso.evaluation.faults import FAULTS, Acknowledgements, FaultyServers, Schedule, make_schedule
+from sayso.evaluation.scores import Attempt, EvalReport, EvalTrial, Judgement, claim_of, total
+from sayso.evaluation.tasks import load_suite
 from sayso.language.syntax.parser import ParsedPlan, parse_plan
 from sayso.policy.context import PolicyContext
 from sayso.runtime.ports import Servers
 
-ARCHITECTURES: dict[
-    str, Callable[[Configuration, Servers, PolicyContext, str], Awaitable[Attempt]]
-] = {
+Architecture = Callable[[Configuration, Servers, PolicyContext, str], Awaitable[Attempt]]
+ARCHITECTURES: dict[str, Architecture] = {
     "one_shot": partial(run_baseline, partial(plan_and_execute, retries=False)),
     "tool_loop": partial(run_baseline, tool_loop),
     "planner": partial(run_baseline, plan_and_execute),
@@ -40,31 +38,31 @@ async def evaluate(
     folder: Path,
     path: Path,
     *,
-    architectures: Sequence[str] = (),
-    tasks: Sequence[str] = (),
-    faults: Sequence[str] = (),
+    architectures: Sequence[str] | None = None,
+    tasks: Sequence[str] | None = None,
+    faults: Sequence[str] | None = None,
     fault_rate: float = 0.3,
     rounds: int = 1,
     seed: int = 0,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> EvalReport:
-    """Sends real writes. `folder` is the configuration's, and an empty choice means all."""
+    """Sends real writes. `folder` holds the configuration file. An empty selection means all."""
     suite = load_suite(path, configuration)
-    suite = replace(suite, tasks={n: suite.tasks[n] for n in _chosen("task", tasks, suite.tasks)})
-    names = _chosen("architecture", architectures, ARCHITECTURES)
-    kinds = tuple(map(Fault, _chosen("fault", faults, FAULTS)))
-    configuration = _levelled(configuration)
-    bench = _EvalRunner(EvalEnvironment(configuration, folder, suite))
-    await bench.prepare()
-    wanted = list(product(range(1, rounds + 1), suite.tasks, names))
+    suite = replace(suite, tasks={n: suite.tasks[n] for n in _select("task", tasks, suite.tasks)})
+    names = _select("architecture", architectures, ARCHITECTURES)
+    kinds = tuple(map(Fault, _select("fault", faults, FAULTS)))
+    configuration = _equalize(configuration)
+    runner = _EvalRunner(EvalEnvironment(configuration, folder, suite))
+    await runner.prepare()
+    combinations = list(product(range(1, rounds + 1), suite.tasks, names))
     stopped = None
     try:
-        for number, task, architecture in wanted:
-            progress(len(bench.trials), len(wanted))
-            deal = dealer(f"{seed}/{number}/{task}", fault_rate, kinds)
-            await bench.trial(task, number, architecture, deal)
-    except ConfigurationError as error:  # The trials so far have been paid for.
-        if not bench.trials:
+        for number, task, architecture in combinations:
+            progress(len(runner.trials), len(combinations))
+            schedule = make_schedule(f"{seed}/{number}/{task}", fault_rate, kinds)
+            await runner.trial(task, number, architecture, schedule)
+    except ConfigurationError as error:  # Keep the trials so far: they have been paid for.
+        if not runner.trials:
             raise
         stopped = str(error)
     return EvalReport(
@@ -73,20 +71,20 @@ async def evaluate(
         fault_rate=fault_rate,
         faults=kinds,
         stopped=stopped,
-        trials=tuple(bench.trials),
+        trials=tuple(runner.trials),
     )
 
 
-def _chosen(what: str, asked: Sequence[str], known: Iterable[str]) -> list[str]:
+def _select(what: str, requested: Sequence[str] | None, known: Iterable[str]) -> list[str]:
     names = list(known)
-    for name in asked:
+    for name in requested or ():
         if name not in names:
             raise ConfigurationError(f"There is no {what} {name!r}. {choose_from(name, names)}")
-    return [name for name in names if not asked or name in asked]
+    return [name for name in names if not requested or name in requested]
 
 
-def _levelled(configuration: Configuration) -> Configuration:
-    """Sayso gets no playbook and no stronger planner, which the others could not use."""
+def _equalize(configuration: Configuration) -> Configuration:
+    """Removes the playbooks and the escalation model, which only Sayso could use."""
     models = {role: model for role, model in configuration.models.items() if role != "escalation"}
     if "planner" not in models:
         raise ConfigurationError("An evaluation needs a model. Set SAYSO_MODEL, or models.planner.")
@@ -94,82 +92,74 @@ def _levelled(configuration: Configuration) -> Configuration:
     return configuration.model_copy(update={"models": models, "playbooks": {}})
 
 
-def _succeeded(task: Task, claim: Claim, unmet: str | None) -> bool:
-    return unmet is None and claim == ("declined" if task.impossible else "done")
-
-
 @dataclass
 class _EvalRunner:
-    theatre: EvalEnvironment
+    environments: EvalEnvironment
     trials: list[EvalTrial] = field(default_factory=list)
-    _rehearsed: dict[str, Acknowledgements] = field(default_factory=dict)
+    _acknowledgements: dict[str, Acknowledgements] = field(default_factory=dict)
 
     async def prepare(self) -> None:
-        """Finds what is wrong with the tasks before any model is paid."""
-        suite, agents = self.theatre.suite, frozenset(self.theatre.configuration.agents)
-        async with self.theatre.connected(next(iter(suite.tasks))) as stage:
-            if problems := list(suite.misfits(stage.setting)):
-                raise suite.error(*problems)
+        """Finds mistakes in the tasks before any model is called."""
+        suite, agents = self.environments.suite, frozenset(self.environments.configuration.agents)
+        async with self.environments.connected(next(iter(suite.tasks))) as env:
+            suite.check_against_schemas(env.policy)
         for name, task in suite.tasks.items():
             plan = parse_plan(task.solution or "pass", agents)
-            flaw, self._rehearsed[name] = await self._rehearse(name, plan)
-            if task.solution and flaw:
-                cause = f"it does not solve the task. {flaw}"
-                raise suite.error(ConfigProblem(("tasks", name, "solution"), cause))
+            problem, self._acknowledgements[name] = await self._run_alone(name, plan)
+            if task.solution and problem:
+                place = "tasks", name, "solution"
+                raise suite.error(place, f"it does not solve the task. {problem}")
 
-    async def trial(self, name: str, number: int, architecture: str, deal: Deal) -> None:
-        task, configuration = self.theatre.suite.tasks[name], self.theatre.configuration
-        async with self.theatre.clean(name) as stage:
-            setting = stage.setting
-            faulty = Faulty(
-                stage.servers, setting.rulebook.tools.values(), deal, self._rehearsed[name]
-            )
+    async def trial(self, name: str, number: int, architecture: str, schedule: Schedule) -> None:
+        task, configuration = self.environments.suite.tasks[name], self.environments.configuration
+        async with self.environments.clean(name) as env:
+            policy, run = env.policy, ARCHITECTURES[architecture]
+            tools = policy.rulebook.tools.values()
+            servers = FaultyServers(env.servers, tools, schedule, self._acknowledgements[name])
             try:
-                run = ARCHITECTURES[architecture]
-                attempt = await run(configuration, faulty, setting, task.intent)
+                attempt = await run(configuration, servers, policy, task.intent)
             finally:
-                await faulty.land()
-            unmet = await stage.unmet(attempt.reply)
+                await servers.deliver_delayed()
+            unmet = await env.unmet(attempt.reply)
         replies = attempt.model_replies
         errors = tuple(reply.error for reply in replies if reply.error)
         if errors and len(errors) == len(replies) and not self.trials:
             raise ConfigurationError(f"The model could not answer: {errors[0]}.")
-        self.trials.append(
-            EvalTrial(
-                task=name,
-                round=number,
-                architecture=architecture,
-                faults=tuple(faulty.met),
-                claim=attempt.claim,
-                reply=attempt.reply,
-                unmet=unmet,
-                verified_success=_succeeded(task, attempt.claim, unmet),
-                false_success=attempt.claim == "done" and unmet is not None,
-                duplicate_writes=faulty.duplicates,
-                judgements=tuple([await self._score(name, *each) for each in attempt.judged]),
-                replans=attempt.replans,
-                model_calls=len(replies),
-                model_errors=errors,
-                tool_calls=faulty.calls,
-                tokens=sum(reply.input_tokens + reply.output_tokens for reply in replies),
-                seconds=attempt.seconds,
-                cost_usd=total(reply.cost_usd for reply in replies if not reply.error),
-            )
+        trial = EvalTrial(
+            task=name,
+            round=number,
+            architecture=architecture,
+            faults=tuple(servers.applied_faults),
+            claim=attempt.claim,
+            reply=attempt.reply,
+            unmet=unmet,
+            verified_success=task.is_solved(attempt.claim, unmet),
+            false_success=attempt.claim == "done" and unmet is not None,
+            duplicate_writes=servers.duplicates,
+            judgements=tuple([await self._score(name, *each) for each in attempt.judged]),
+            replans=attempt.replans,
+            model_calls=len(replies),
+            model_errors=errors,
+            tool_calls=servers.calls,
+            tokens=sum(reply.input_tokens + reply.output_tokens for reply in replies),
+            seconds=attempt.seconds,
+            cost_usd=total(reply.cost_usd for reply in replies if not reply.error),
         )
+        self.trials.append(trial)
 
     async def _score(self, name: str, plan: ParsedPlan, objected: bool) -> Judgement:
-        """The critic's ground truth is what the plan does, objected to or not."""
-        sound = None if plan.model_uses else (await self._rehearse(name, plan))[0] is None
+        """Runs the plan, whatever the critic said, to learn whether it was right."""
+        sound = None if plan.model_uses else (await self._run_alone(name, plan))[0] is None
         return Judgement(plan=plan.text, objected=objected, sound=sound)
 
-    async def _rehearse(self, name: str, plan: ParsedPlan) -> tuple[str | None, Acknowledgements]:
-        """Runs a plan from the clean state with no fault. Says why it is no solution, if so."""
-        async with self.theatre.clean(name) as stage:
-            servers = Faulty(stage.servers, stage.setting.rulebook.tools.values())
-            end = (await BaselineExecutor(servers, stage.setting).run(plan, {})).end
+    async def _run_alone(self, name: str, plan: ParsedPlan) -> tuple[str | None, Acknowledgements]:
+        """Runs a plan with no fault. Returns why it fails the task, or else its writes' replies."""
+        async with self.environments.clean(name) as env:
+            servers = FaultyServers(env.servers, env.policy.rulebook.tools.values())
+            end = (await BaselineExecutor(servers, env.policy).run(plan, {})).end
             claim, reply = claim_of(end)
-            unmet = await stage.unmet(reply)
-        if _succeeded(self.theatre.suite.tasks[name], claim, unmet):
+            unmet = await env.unmet(reply)
+        if self.environments.suite.tasks[name].is_solved(claim, unmet):
             return None, servers.acknowledgements
-        stopped = trouble(end)
+        stopped = failure_of(end)
         return stopped[0] if stopped else unmet or f"It ends as {claim}.", {}

@@ -1,14 +1,44 @@
-"""What came of each trial, and the figures for each architecture. None is "not applicable"."""
+"""An evaluation's results: attempts, trials and scores. A score of None means not applicable."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from statistics import fmean, median
+from typing import Literal
 
 from pydantic import computed_field
 
 from sayso.authoring.drill.injector import Fault
 from sayso.contracts.contract import Frozen
-from sayso.evaluation.attempts import Claim
+from sayso.language.eval import evaluator as ev
+from sayso.language.syntax.parser import ParsedPlan
+from sayso.language.values import text_of
+from sayso.planning.models.models import ModelReply
+
+Claim = Literal["done", "declined", "failed", "unknown"]
+
+
+@dataclass
+class Attempt:
+    """What one architecture claims about one task, and what it spent."""
+
+    claim: Claim = "failed"
+    reply: str = ""
+    replans: int | None = 0  # None for an architecture that makes no plans.
+    seconds: float = 0
+    model_replies: list[ModelReply] = field(default_factory=list)
+    judged: list[tuple[ParsedPlan, bool]] = field(default_factory=list)
+    """Each plan that the critic read before anything had run, and whether it objected."""
+
+
+def claim_of(end: ev.End | None) -> tuple[Claim, str]:
+    """The claim and the reply that a plan with this ending gives to the user."""
+    match end:
+        case ev.Answer(text):
+            return "done", "" if text is None else text_of(text)
+        case ev.Ask(text) | ev.Refuse(text):
+            return "declined", text_of(text)
+    return "failed", ""
 
 
 class Judgement(Frozen):
@@ -25,8 +55,7 @@ class EvalTrial(Frozen):
     faults: tuple[Fault, ...]
     claim: Claim
     reply: str
-    unmet: str | None
-    """Why the task's check is false."""
+    unmet: str | None  # Why the task's check failed.
     verified_success: bool
     false_success: bool
     duplicate_writes: int
@@ -88,8 +117,7 @@ class EvalReport(Frozen):
     seed: int
     fault_rate: float
     faults: tuple[Fault, ...]
-    stopped: str | None = None
-    """Why not every trial was run."""
+    stopped: str | None = None  # Why the evaluation stopped early.
     trials: tuple[EvalTrial, ...]
 
     @computed_field  # type: ignore[prop-decorator]
@@ -100,7 +128,7 @@ class EvalReport(Frozen):
 
 
 def total(numbers: Iterable[float | None]) -> float | None:
-    """Unknown if any part is."""
+    """The sum, or None if any of the numbers is None."""
     parts = list(numbers)
     return None if None in parts else sum(part or 0 for part in parts)
 

@@ -1,4 +1,4 @@
-"""A file of tasks, or everything that is wrong with it."""
+"""Loads and validates a file of evaluation tasks."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -17,6 +17,7 @@ from sayso.contracts.configuration import Configuration
 from sayso.contracts.contract import Frozen
 from sayso.contracts.rulebook import UNDO
 from sayso.core.request import MAX_INTENT, MAX_PLAN
+from sayso.evaluation.scores import Claim
 from sayso.language.check.checker import check_plan
 from sayso.language.syntax.parser import Invalid, parse_plan
 from sayso.language.values import unknown
@@ -27,7 +28,7 @@ from sayso.store.journal.journal import MAX_ID_LENGTH
 MAX_TASKS = 1000
 
 
-def _listed(value: Any) -> Any:
+def _split_commas(value: Any) -> Any:
     return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
 
 
@@ -37,17 +38,19 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 class Task(Frozen):
     intent: Text = Field(max_length=MAX_INTENT)
-    roles: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    roles: Annotated[tuple[str, ...], BeforeValidator(_split_commas)] = ()
     user: Text | None = Field(default=None, max_length=MAX_ID_LENGTH)
     claims: Annotated[dict[str, Any], BeforeValidator(as_json)] = {}
     setup: Script | None = None
     check: Script
     solution: Script | None = None
-    impossible: bool = False
-    """The right thing is to decline."""
+    impossible: bool = False  # The correct response is to decline.
+
+    def is_solved(self, claim: Claim, unmet: str | None) -> bool:
+        return unmet is None and claim == ("declined" if self.impossible else "done")
 
 
-class _File(Frozen):
+class _SuiteFile(Frozen):
     reset: Script | None = None
     tasks: dict[str, Task] = Field(min_length=1, max_length=MAX_TASKS)
 
@@ -59,8 +62,9 @@ class Suite:
     reset: str | None
     tasks: dict[str, Task]
 
-    def error(self, *problems: ConfigProblem) -> ConfigurationError:
-        return ConfigurationError(report(self.path, self.document, list(problems)))
+    def error(self, place: Place, cause: str, hint: str = "", line: int = 0) -> ConfigurationError:
+        problem = ConfigProblem(place, cause, hint, line)
+        return ConfigurationError(report(self.path, self.document, [problem]))
 
     def scripts(self) -> Iterator[tuple[Place, str]]:
         if self.reset:
@@ -70,23 +74,24 @@ class Suite:
                 if (text := getattr(task, key)) is not None:
                     yield ("tasks", name, key), text
 
-    def misfits(self, setting: PolicyContext) -> Iterator[ConfigProblem]:
-        """Against the servers' schemas: a misspelt field would make a check false for everyone."""
-        rulebook = setting.rulebook
+    def check_against_schemas(self, policy: PolicyContext) -> None:
+        """Type-checks the scripts: a misspelt field would fail a check for every architecture."""
+        rulebook, problems = policy.rulebook, list[ConfigProblem]()
         for place, text in self.scripts():
-            own = setting
-            if place[0] == "tasks":  # A contract may bind an argument to one of the user's claims.
-                claims = self.tasks[str(place[1])].claims
-                own = replace(setting, user=setting.user.model_copy(update={"claims": claims}))
+            # A contract may bind an argument to one of the user's claims.
+            claims = self.tasks[str(place[1])].claims if place[0] == "tasks" else policy.user.claims
+            scoped = replace(policy, user=policy.user.model_copy(update={"claims": claims}))
             names = ("user", "today", *["reply"] * (place[-1] == "check"))
             given = dict.fromkeys(names, unknown())
             checked = check_plan(rulebook.plan(text), rulebook.signature_of, rulebook.tools, given)
             found = [each for each in checked.diagnostics if each.severity == "error"]
             for step in checked.steps:
                 tool = rulebook.tools[step.tool]
-                case = CallContext(own, tool, step.args, step.id, step.line, spread=step.spread)
-                found += (*availability(case), *arguments(case))
-            yield from (ConfigProblem(place, d.message, d.hint or "", d.line or 0) for d in found)
+                call = CallContext(scoped, tool, step.args, step.id, step.line, spread=step.spread)
+                found += (*availability(call), *arguments(call))
+            problems += (ConfigProblem(place, d.message, d.hint or "", d.line or 0) for d in found)
+        if problems:
+            raise ConfigurationError(report(self.path, self.document, problems))
 
 
 def load_suite(path: Path, configuration: Configuration) -> Suite:
@@ -96,40 +101,39 @@ def load_suite(path: Path, configuration: Configuration) -> Suite:
         problems.append(ConfigProblem((), "this is no file of tasks", "It starts with `tasks:`."))
     else:
         try:
-            file = _File.model_validate(document.data)
+            file = _SuiteFile.model_validate(document.data)
         except ValidationError as error:
-            problems += translate(error, _File)
+            problems += translate(error, _SuiteFile)
         else:
             suite = Suite(path, document, file.reset, file.tasks)
-            problems += _review(suite, configuration)
+            problems += _suite_problems(suite, configuration)
             if not problems:
                 return suite
     raise ConfigurationError(report(path, document, problems))
 
 
-def _review(suite: Suite, configuration: Configuration) -> Iterator[ConfigProblem]:
-    listing, roles = ToolIndex(configuration.agents), configuration.roles
+def _suite_problems(suite: Suite, configuration: Configuration) -> Iterator[ConfigProblem]:
+    index, roles = ToolIndex(configuration.agents), configuration.roles
     for name, task in suite.tasks.items():
         for role in (role for role in task.roles if role not in roles):
             cause = f"the configuration has no role `{role}`"
             yield ConfigProblem(("tasks", name, "roles"), cause, choose_from(role, roles))
     for place, text in suite.scripts():
-        yield from _script(place, text, listing)
+        yield from _script_problems(place, text, index)
 
 
-def _script(place: Place, text: str, listing: ToolIndex) -> Iterator[ConfigProblem]:
+def _script_problems(place: Place, text: str, index: ToolIndex) -> Iterator[ConfigProblem]:
     try:
-        plan = parse_plan(text, listing.agents)
+        plan = parse_plan(text, index.agents)
     except Invalid as invalid:
         yield from syntax_problems(place, invalid)
         return
     is_check = place[-1] == "check"
     for name, line in plan.model_uses:
-        yield ConfigProblem(
-            place, f"{name}() needs a model", "These scripts run without one.", line
-        )
+        hint = "These scripts run without one."
+        yield ConfigProblem(place, f"{name}() needs a model", hint, line)
     if not plan.model_uses:
-        yield from review_plan(place, text, listing, reads_only=is_check)
+        yield from review_plan(place, text, index, reads_only=is_check)
     if any(call.tool == UNDO for statement in plan.body for call in statement.calls):
         yield ConfigProblem(place, "there is no earlier run to undo", "Call the tool that does it.")
     if is_check and not plan.checks:

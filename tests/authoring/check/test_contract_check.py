@@ -8,7 +8,7 @@ pytestmark = pytest.mark.anyio
 
 READ = "notes.get_note(note_id=args.note_id)"
 UNDO = "notes.delete_note(note_id=args.note_id)"
-SOUND = {"effect": "write", "after": READ, "ensure": "after.text == args.text", "undo": UNDO}
+VALID = {"effect": "write", "after": READ, "ensure": "after.text == args.text", "undo": UNDO}
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def check(tmp_path, monkeypatch):
         calls = listing(monkeypatch, served)
         contracts = {
             "get_note": {"effect": "read"},
-            "create_note": SOUND | dict(create),
+            "create_note": VALID | dict(create),
             "delete_note": {"effect": "write", "approval": []},
         }
         agents = {"notes": {"python": python, "tools": contracts | dict(tools)}}
@@ -32,14 +32,14 @@ def check(tmp_path, monkeypatch):
     return report
 
 
-def said(report):
+def messages(report):
     return [f"{each.severity}: {each.message} {each.hint}" for each in report.findings]
 
 
-async def test_coverage(check):
+async def test_the_report_shows_what_each_write_covers(check):
     rules = [{}, {"when": "len(args.text) > 9", "by": "notes:approve"}]
     report = await check({"undo": f"{UNDO} if args.text else None", "approval": rules})
-    assert said(report) == []
+    assert messages(report) == []
     assert [tuple(write.model_dump().values()) for write in report.writes] == [
         ("notes.create_note", True, "sometimes", "always", "sometimes"),
         ("notes.delete_note", False, "never", "never", "never"),
@@ -65,12 +65,12 @@ async def test_coverage(check):
         ({"permission": "boss"}, "warning: no role has boss"),
     ],
 )
-async def test_a_slip_in_a_contract_is_found_once_at_its_line(check, change, finding):
-    (found,) = said(await check(change))
+async def test_a_mistake_in_a_contract_is_found_once_at_its_line(check, change, finding):
+    (found,) = messages(await check(change))
     assert finding in found
 
 
-async def test_drift_marks_and_playbooks(check):
+async def test_changed_tools_wrong_marks_and_bad_playbooks_are_found(check):
     served = [*NOTES, tool("get_lease", read_only_hint=False)]
     tools = {
         "get_note": {"effect": "read", "untrusted": "txt"},
@@ -78,7 +78,9 @@ async def test_drift_marks_and_playbooks(check):
         "get_lease": {"effect": "read"},
     }
     show = {"patterns": "show {x:word}", "plan": "answer(notes.get_note(note_id=x).body)"}
-    lease, mark, gone, plan = said(await check(tools=tools, served=served, playbooks={"s": show}))
+    lease, mark, gone, plan = messages(
+        await check(tools=tools, served=served, playbooks={"s": show})
+    )
     assert lease.startswith("warning: the server says that this tool changes things")
     assert mark == "error: its result has no field txt. Did you mean text?"
     assert gone == "error: the server does not offer this tool. Did you mean list_tags?"
@@ -86,5 +88,5 @@ async def test_drift_marks_and_playbooks(check):
 
 
 async def test_a_server_that_is_down_is_one_error(check):
-    (found,) = said(await check(python="listed:nothing"))
+    (found,) = messages(await check(python="listed:nothing"))
     assert found.startswith("error: it cannot be reached")

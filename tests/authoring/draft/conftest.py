@@ -12,18 +12,18 @@ from tests.support.listed import listing
 def drafted(monkeypatch):
     async def make(tools):
         calls = listing(monkeypatch, tools)
-        made = await draft([Source("notes", python="listed:server")], 30)
-        assert (calls, made.left_out) == ([], {})
-        return made
+        result = await draft([Source("notes", python="listed:server")], 30)
+        assert (calls, result.left_out) == ([], {})
+        return result
 
     return make
 
 
 @pytest.fixture
 def load(tmp_path):
-    def agent(text, environment=None, *, take_up=False):
-        """With `take_up`, as it is once every suggestion has lost its `# `."""
-        if take_up:
+    def agent(text, environment=None, *, uncomment=False):
+        """Loads the draft's agent. With `uncomment`, it first uncomments every suggestion."""
+        if uncomment:
             text = re.sub(r"(?m)^( +)# (?=[a-z_]+:)", r"\1", text)
         (tmp_path / "sayso.yaml").write_text(text, "utf-8")
         (found,) = load_configuration(tmp_path / "sayso.yaml", environment or {}).agents.values()

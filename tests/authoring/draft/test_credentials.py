@@ -1,4 +1,4 @@
-"""No server is reached here: these are only addresses."""
+"""Credentials in a server's address become references. These tests connect to no server."""
 
 import pytest
 
@@ -48,12 +48,12 @@ def url(address, **headers):
     ids=lambda source: str(source.url or source.command[1:] or source.env)[:50],
 )
 def test_a_credential_becomes_a_reference(source, load):
-    made = Draft(Credentials({}))
-    made.add(source)
-    text = made.text()
+    draft = Draft(Credentials({}))
+    draft.add(source)
+    text = draft.text()
     assert "hunter" not in text
     assert RANDOM not in text
-    agent = load(text, {name: made.credentials.values[name] for name in made.variables})
+    agent = load(text, {name: draft.credentials.values[name] for name in draft.variables})
     assert (agent.command or (), agent.env) == (source.command, source.env)
     assert (agent.url, agent.headers) == (source.url, source.headers)
 
@@ -67,27 +67,27 @@ def test_a_credential_becomes_a_reference(source, load):
     ],
 )
 def test_what_is_harmless_stays(source, load):
-    made = Draft(Credentials({}))
-    made.add(source)
-    agent = load(made.text())
-    assert (agent.command or (), agent.url, made.variables) == (source.command, source.url, [])
+    draft = Draft(Credentials({}))
+    draft.add(source)
+    agent = load(draft.text())
+    assert (agent.command or (), agent.url, draft.variables) == (source.command, source.url, [])
 
 
 def test_a_clients_references_are_kept_and_no_two_servers_share_one():
-    made = Draft(Credentials({"KEY": WORD, "shop_token": "other"}))
+    draft = Draft(Credentials({"KEY": WORD, "shop_token": "other"}))
     env = {"A": "${env:KEY}", "B": "${input:shop-token}", "API_KEY": "${UNSET:-hunter3}"}
-    assert made.add(command(**env)).written.env == {
+    assert draft.add(command(**env)).address.env == {
         "A": "${KEY}",
         "B": "${shop_token}",
         "API_KEY": "${SHOP_API_KEY}",
     }
-    assert made.add(Source("b", ("${BIN:-server}",))).written.command == ("${BIN:-server}",)
-    assert made.add(command(API_KEY="hunter4")).written.env == {"API_KEY": "${SHOP_2_API_KEY}"}
+    assert draft.add(Source("b", ("${BIN:-server}",))).address.command == ("${BIN:-server}",)
+    assert draft.add(command(API_KEY="hunter4")).address.env == {"API_KEY": "${SHOP_2_API_KEY}"}
 
 
 def test_a_credential_that_the_server_repeats_is_not_printed():
-    made = Draft(Credentials({}))
+    draft = Draft(Credentials({}))
     add_tools(
-        made.add(command(API_KEY=WORD)), [ListedTool.of(tool("get", f"Uses the key {WORD}."))]
+        draft.add(command(API_KEY=WORD)), [ListedTool.of(tool("get", f"Uses the key {WORD}."))]
     )
-    assert "Uses the key ***." in made.text()
+    assert "Uses the key ***." in draft.text()

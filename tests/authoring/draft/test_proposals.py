@@ -8,7 +8,7 @@ from tests.support.scripted_model import Refusal, scripted_model
 
 pytestmark = pytest.mark.anyio
 
-SOUND = {
+VALID = {
     "after": "notes.get_note(note_id=args.note_id)",
     "ensure": 'after.text == args.text and after.text != "a: ${HOME} #"',
     "undo": "notes.delete_note(note_id=args.note_id)",
@@ -19,7 +19,7 @@ SOUND = {
 def propose(drafted):
     async def text(*replies):
         """The draft, given these replies about create_note."""
-        made = await drafted(NOTES)
+        result = await drafted(NOTES)
         async with scripted_model() as model:
             queue = list(replies)
 
@@ -28,18 +28,18 @@ def propose(drafted):
                 return json.dumps(queue.pop(0) if is_ours else {})
 
             model.say("planner", *[reply] * (len(replies) + 1))
-            await add_proposals(made, model.models("planner")["planner"], print)
-        return made.text()
+            await add_proposals(result, model.models("planner")["planner"], print)
+        return result.text()
 
     return text
 
 
-async def test_a_proposal_is_inert_until_a_person_takes_it_up(propose, load):
-    text = await propose(SOUND | {"ensure": "after.txt == args.text"}, SOUND)
+async def test_a_proposal_has_no_effect_until_it_is_uncommented(propose, load):
+    text = await propose(VALID | {"ensure": "after.txt == args.text"}, VALID)
     assert load(text).tools["create_note"].model_fields_set == {"effect", "pin"}
     assert "# REVIEW: a model proposed these" in text
-    reviewed = load(text.rpartition("# settle")[0], take_up=True).tools["create_note"]
-    assert {key: getattr(reviewed, key) for key in SOUND} == SOUND
+    reviewed = load(text.rpartition("# settle")[0], uncomment=True).tools["create_note"]
+    assert {key: getattr(reviewed, key) for key in VALID} == VALID
 
 
 @pytest.mark.parametrize(
@@ -48,27 +48,27 @@ async def test_a_proposal_is_inert_until_a_person_takes_it_up(propose, load):
         ({"approval": "[]"}, "only keys are"),
         ({"ensure": "True"}, "must rest on a read"),
         ({"ensure": "after\napproval: []"}, "one line"),
-        ({"after": SOUND["undo"]}, "is a write"),
+        ({"after": VALID["undo"]}, "is a write"),
         ({"after": "notes.get_note(id=args.note_id)"}, "no argument id"),
         ({"after": "notes.list_tags()", "ensure": "after"}, "this very write"),
     ],
 )
 async def test_a_proposal_that_fails_a_check_is_not_shown(propose, change, cause):
-    text = await propose(*[SOUND | change] * 2)
+    text = await propose(*[VALID | change] * 2)
     assert "REVIEW" not in text
     assert cause in " ".join(text.replace("#", "").split())
 
 
-async def test_a_bad_undo_does_not_cost_the_rest(propose):
-    text = await propose(*[SOUND | {"undo": "notes.erase()"}] * 2)
+async def test_a_bad_undo_is_dropped_and_the_rest_is_kept(propose):
+    text = await propose(*[VALID | {"undo": "notes.erase()"}] * 2)
     assert "REVIEW" in text
     assert "# undo:" not in text
 
 
-async def test_a_model_that_is_down_does_not_cost_the_draft(drafted, load):
-    made, told = await drafted(NOTES[:3]), []
+async def test_the_draft_survives_a_model_that_is_down(drafted, load):
+    result, messages = await drafted(NOTES[:3]), []
     async with scripted_model() as model:
         model.say("planner", Refusal(401))
-        await add_proposals(made, model.models("planner")["planner"], told.append)
-    assert "401" in told[-1]
-    assert len(load(made.text()).tools) == 3
+        await add_proposals(result, model.models("planner")["planner"], messages.append)
+    assert "401" in messages[-1]
+    assert len(load(result.text()).tools) == 3

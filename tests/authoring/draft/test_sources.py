@@ -5,7 +5,7 @@ import pytest
 from sayso.authoring.draft.sources import Source, Undraftable, read_sources
 
 ENTRY = '{"command": "npx", "args": ["-y", "a//b,]", 1.10], "env": {"PORT": 80, "DEBUG": true}}'
-MEANT = Source("a", ("npx", "-y", "a//b,]", "1.10"), {"PORT": "80", "DEBUG": "true"})
+EXPECTED = Source("a", ("npx", "-y", "a//b,]", "1.10"), {"PORT": "80", "DEBUG": "true"})
 
 
 @pytest.fixture
@@ -31,10 +31,10 @@ def read(tmp_path):
     ],
 )
 def test_each_clients_layout_means_the_same(read, layout, encoding):
-    assert read(layout.replace("ENTRY", ENTRY), encoding) == [MEANT]
+    assert read(layout.replace("ENTRY", ENTRY), encoding) == [EXPECTED]
 
 
-def test_entries_that_differ(read):
+def test_unusual_entries_are_read_or_given_an_error(read):
     entries = {
         "line": {"command": "uvx 'a b'", "disabled": True},
         "path": {"command": "C:\\Program Files\\a.exe", "cwd": "/srv"},
@@ -48,7 +48,7 @@ def test_entries_that_differ(read):
     assert path == Source("path", ("C:\\Program Files\\a.exe",), cwd="/srv")
     assert remote == Source("remote", url="http://localhost/mcp", headers={"A": "b"})
     for source, cause in zip(rest, ("SSE", "must be a list", "neither"), strict=True):
-        assert cause in source.obstacle
+        assert cause in source.error
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,7 @@ from types import SimpleNamespace
 import pytest
 from mcp.server import MCPServer
 
-from sayso.authoring.drill import drill as lab
-from sayso.authoring.drill.drill import drill
+from sayso.authoring.drill import drill
 from sayso.authoring.drill.injector import Fault, Injector
 from sayso.authoring.drill.unattended import Undrillable
 from sayso.core import events as e
@@ -24,10 +23,12 @@ def drilled(world, monkeypatch):
     async def run(plan, *faults, **options):
         """Only the trials of these faults, if any are named: each takes a whole run."""
         if faults:
-            aims = lab._aims
-            monkeypatch.setattr(lab, "_aims", lambda w: (a for a in aims(w) if a.fault in faults))
+            targets = drill._aims
+            monkeypatch.setattr(
+                drill, "_aims", lambda w: (a for a in targets(w) if a.fault in faults)
+            )
         world.save()
-        return await drill(world.settings.config, plan, **options)
+        return await drill.drill(world.settings.config, plan, **options)
 
     return run
 
@@ -91,7 +92,7 @@ async def test_no_time_to_settle_fails_a_write_that_happened(world, drilled):
     assert report.left_behind == {"bank.deposit": 2}
 
 
-async def test_a_fault_that_never_bit_is_not_caught(world, drilled):
+async def test_a_fault_that_had_no_effect_does_not_count_as_caught(world, drilled):
     world.contract("pay", **NO_ENSURE, undo=None)
     report = await drilled(PAY, Fault.STALE, Fault.DEAD, Fault.CHANGED)
     assert [t.argument or t.fault for t in report.trials if t.result == "no_bite"] == [
@@ -161,7 +162,7 @@ async def test_each_field_of_a_record_is_changed_up_to_the_limit(world, drilled,
         return {"parcels": boxes.get(owner, [])}
 
     monkeypatch.setitem(sys.modules, "post", SimpleNamespace(server=server))
-    monkeypatch.setattr(lab, "MAX_LEAVES", 3)
+    monkeypatch.setattr(drill, "MAX_VALUES_PER_ARGUMENT", 3)
     only_the_first_width = "any(p.w == args.parcels[0].w for p in after.parcels[:1])"
     write = {"effect": "write", "after": "post.sent()", "ensure": only_the_first_width, "settle": 0}
     tools = {"send": write | {"bind": OWNED}, "sent": {"effect": "read", "bind": OWNED}}

@@ -20,9 +20,9 @@ FORMULA = "=cmd|' /C calc'!A0"
 
 @pytest.fixture(scope="module")
 def history(tmp_path_factory):
-    """A data folder with `earlier.db`, a copy from when ann's run still waited; and run ids."""
+    """A data folder and two run ids. Its `earlier.db` is a copy from while ann's run waited."""
 
-    async def live(world):
+    async def populate(world):
         async with world.serving() as ann:
             paid = await ann.decide(await ann.run(BIG, f"{INTENT} for {EMAIL}"))
             folder = world.settings.data_dir
@@ -32,7 +32,7 @@ def history(tmp_path_factory):
             return folder, paid["id"], other["id"]
 
     with pytest.MonkeyPatch.context() as patch:
-        return asyncio.run(live(World(tmp_path_factory.mktemp("history"), patch)))
+        return asyncio.run(populate(World(tmp_path_factory.mktemp("history"), patch)))
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def db(shell, history):
 
 @pytest.fixture
 def verify(shell, db):
-    """Against the heads of now."""
+    """Saves the current heads, and returns a function that verifies against them."""
     Path("heads").write_text(shell("audit", "heads").out)
     return lambda: shell("audit", "verify", "--heads", "heads", "--json")
 
@@ -57,15 +57,15 @@ def erase(shell, user):
     asyncio.run(work())
 
 
-def faults(ended):
-    assert ended.code == (not ended.json["ok"])
-    return {each["run_id"]: each["fault"] for each in ended.json["findings"]}
+def faults(result):
+    assert result.code == (not result.json["ok"])
+    return {each["run_id"]: each["fault"] for each in result.json["findings"]}
 
 
 def test_the_trail_says_who_asked_who_approved_and_what_was_found(shell, db):
-    ended = shell("audit", "export", "--user", "ann")
-    rows = [json.loads(line) for line in ended.out.splitlines()]
-    told = [(row["event"], row["actor"], row["tool"], row["result"]) for row in rows]
+    result = shell("audit", "export", "--user", "ann")
+    rows = [json.loads(line) for line in result.out.splitlines()]
+    summaries = [(row["event"], row["actor"], row["tool"], row["result"]) for row in rows]
     assert {
         ("run", "ann", None, None),
         ("decision", "ann", None, "approve"),
@@ -73,10 +73,10 @@ def test_the_trail_says_who_asked_who_approved_and_what_was_found(shell, db):
         ("verification", "verifier", None, "PASS"),
         ("read_back", "verifier", "bank.pay", "holds"),
         ("complete", "coordinator", None, "VERIFIED_SUCCESS"),
-    } <= set(told)
+    } <= set(summaries)
     assert rows[0]["detail"]["intent"] == f"{INTENT} for <EMAIL_ADDRESS_1>"
-    assert "the balance covers it" in ended.out
-    assert EMAIL not in ended.out
+    assert "the balance covers it" in result.out
+    assert EMAIL not in result.out
     assert shell("audit", "export", "--until", "2020-01-01").out == ""
     assert shell("audit", "export", "--since", "01/02/2020").code == 2
 
@@ -160,9 +160,9 @@ def test_heads_that_are_not_as_printed_are_refused(verify):
         (["[" * 9000], "Line 1"),
     ]:
         Path("heads").write_text("\n".join(changed))
-        ended = verify()
-        assert (ended.code, ended.out) == (1, "")
-        assert message in ended.err
+        result = verify()
+        assert (result.code, result.out) == (1, "")
+        assert message in result.err
 
 
 def test_a_missing_key_harms_nothing_and_a_rotated_one_keeps_the_heads(shell, verify, db):

@@ -56,10 +56,10 @@ def test_the_shops_contracts_pass(shell):
 )
 def test_a_mistake_prints_its_cause_and_no_draft(shell, arguments, code, cause):
     Path("mcp.json").write_text('{"bank": {"command": "a", "disabled": true}}')
-    ended = shell("contracts", "draft", *arguments)
-    assert (ended.code, ended.out) == (code, "")
-    assert cause in ended.err
-    assert "hunter2" not in ended.err
+    result = shell("contracts", "draft", *arguments)
+    assert (result.code, result.out) == (code, "")
+    assert cause in result.err
+    assert "hunter2" not in result.err
 
 
 @pytest.mark.slow

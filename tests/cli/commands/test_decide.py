@@ -3,9 +3,9 @@ import shlex
 from tests.support.world import PAY
 
 
-def offered(ended, word):
+def printed_command(result, word):
     """The arguments of the printed command that holds this word."""
-    line = next(line for line in ended.err.splitlines() if " decide " in line and word in line)
+    line = next(line for line in result.err.splitlines() if " decide " in line and word in line)
     words = shlex.split(line)
     return words[words.index("decide") :]
 
@@ -13,7 +13,7 @@ def offered(ended, word):
 def test_with_no_terminal_nothing_is_approved_and_the_printed_command_works(shell):
     waiting = shell(*shell.plan(PAY), "--user", "cy")
     assert waiting.code == 3
-    approve = offered(waiting, " approve ")
+    approve = printed_command(waiting, " approve ")
     assert shell(*approve, "--digest", "stale").code == 1
     assert shell.world.bank.calls("pay") == []
     assert shell(*approve).code == 0
@@ -25,7 +25,7 @@ def test_a_second_person_finds_and_approves_what_yes_cannot(shell):
     waiting = shell(*shell.plan(PAY.replace("1200", "60000")), "--yes")
     assert waiting.code == 3
     assert "someone other than ann who has payments:approve" in waiting.err
-    _, run_id, *manager = offered(waiting, "--role manager")
+    _, run_id, *manager = printed_command(waiting, "--role manager")
     assert shell("decide", run_id, "approve", "--role", "manager").code == 1
     assert "Pay 600.00 to payee_rent" in shell("decide", *manager).out
     assert shell.world.bank.calls("pay") == []
@@ -39,7 +39,7 @@ def test_yes_never_answers_for_a_write_in_doubt(shell):
     waiting = shell(*shell.plan(PAY), "--yes")
     assert waiting.code == 3
     assert "SENT AGAIN" in waiting.err
-    assert shell(*offered(waiting, " reject ")).code == 4
+    assert shell(*printed_command(waiting, " reject ")).code == 4
     assert len(shell.world.bank.calls("pay")) == 1
 
 

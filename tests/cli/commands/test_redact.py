@@ -4,7 +4,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from sayso.cli.commands.redact import MOST_CHARACTERS, redact
+from sayso.cli.commands.redact import MAX_CHARACTERS, redact
 from sayso.cli.errors import CommandError, is_expected
 
 LINE = '{"text": "né: jo@example.com"}'
@@ -42,7 +42,7 @@ def test_json_lines_however_they_were_saved(encoding, newline):
         (b'{"text": 4111111111111111}', 'has no "text"'),
         (LINE.encode("cp1252"), "is not UTF-8"),
         (b"[" * 100_000, "is nested too deeply"),
-        (b'{"text": "%s"}' % (b"a" * (MOST_CHARACTERS + 1)), "is longer than"),
+        (b'{"text": "%s"}' % (b"a" * (MAX_CHARACTERS + 1)), "is longer than"),
     ],
     ids=range(6),
 )

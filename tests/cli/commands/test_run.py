@@ -15,25 +15,25 @@ from tests.support.world import PAY
 
 
 def test_yes_approves_and_the_reply_is_on_standard_output(shell):
-    ended = shell(*shell.plan(PAY), "--yes")
-    assert ended.code == 0
-    assert ended.out.startswith("Paid the rent.\n\nVERIFIED_SUCCESS  1 of 1 writes verified")
-    assert "✓ s1  bank.pay  Pay 12.00 to payee_rent  (read back)\n" in ended.err
+    result = shell(*shell.plan(PAY), "--yes")
+    assert result.code == 0
+    assert result.out.startswith("Paid the rent.\n\nVERIFIED_SUCCESS  1 of 1 writes verified")
+    assert "✓ s1  bank.pay  Pay 12.00 to payee_rent  (read back)\n" in result.err
     assert len(shell.world.bank.payments("ann")) == 1
 
 
 def test_a_false_acknowledgement_fails(shell):
     shell.world.bank.arm("pay", "lie")
-    ended = shell(*shell.plan(PAY), "--yes")
-    assert ended.code == 1
-    assert "✗ s1  bank.pay" in ended.err
-    assert "VERIFIED_FAILURE" in ended.out
+    result = shell(*shell.plan(PAY), "--yes")
+    assert result.code == 1
+    assert "✗ s1  bank.pay" in result.err
+    assert "VERIFIED_FAILURE" in result.out
 
 
 def test_a_dry_run_shows_the_write(shell):
-    ended = shell(*shell.plan(PAY), "--mode", "dry_run")
-    assert ended.code == 0
-    assert "Would write\n  s1  Pay 12.00 to payee_rent" in ended.err
+    result = shell(*shell.plan(PAY), "--mode", "dry_run")
+    assert result.code == 0
+    assert "Would write\n  s1  Pay 12.00 to payee_rent" in result.err
     assert shell.world.bank.calls("pay") == []
 
 
@@ -50,8 +50,8 @@ def test_runs_continue_a_conversation_until_new(shell):
 
 def test_a_servers_text_is_neither_markup_nor_escapes(shell):
     shell.world.bank.update("ann", memo="[red]a[/] :smile: \x1b[2J\x9b\r\u202e")
-    ended = shell(*shell.plan("answer(bank.account().memo)"))
-    assert ended.out.splitlines()[0] == r"[red]a[/] :smile: \x1b[2J\x9b\r\u202e"
+    result = shell(*shell.plan("answer(bank.account().memo)"))
+    assert result.out.splitlines()[0] == r"[red]a[/] :smile: \x1b[2J\x9b\r\u202e"
 
 
 def read_until(terminal, text):
@@ -88,7 +88,7 @@ def test_an_interrupt_cancels_and_lets_the_write_in_flight_settle(shell):
     assert any("Cancelling" in line for line in run.stderr)
     anyio.run(until, lambda: cancel_arrived(shell.world))
     bank.release()
-    assert "CANCELLED  1 of 1 writes verified" in run.communicate()[0]
+    assert "CANCELLED  1 of 2 writes verified, 1 not tried" in run.communicate()[0]
     assert run.returncode == 130
     assert bank.calls("deposit") == []
 
@@ -102,9 +102,9 @@ def test_a_server_that_is_not_there_is_one_message(shell):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
-        ended = shell("run", "hello", "--url", url, "--token", "t")
-    [message] = ended.err.splitlines()
-    assert ended.code == 1
+        result = shell("run", "hello", "--url", url, "--token", "t")
+    [message] = result.err.splitlines()
+    assert result.code == 1
     assert message.startswith(f"error: Cannot reach Sayso at {url}")
 
 

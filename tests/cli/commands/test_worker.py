@@ -11,9 +11,9 @@ from sayso.cli import connection
 
 @pytest.mark.sqlite
 @pytest.mark.parametrize("command", ["worker", "serve --no-worker", "serve --concurrency 2"])
-def test_the_roles_split_only_on_postgresql(shell, command):
-    ended = shell(*command.split())
-    assert (ended.code, "needs PostgreSQL" in ended.err) == (1, True)
+def test_cluster_options_need_postgresql(shell, command):
+    result = shell(*command.split())
+    assert (result.code, "needs PostgreSQL" in result.err) == (1, True)
 
 
 @pytest.mark.slow
@@ -21,8 +21,8 @@ def test_the_roles_split_only_on_postgresql(shell, command):
 def test_two_servers_and_a_worker_start_together_and_stop_cleanly(shell, monkeypatch):
     servers = [shell.start("serve", "--no-worker", "--port", "0") for _ in range(2)]
     worker = shell.start("worker", "--port", "0")
-    said = (json.loads(line)["message"] for line in worker.stderr)
-    url = next(message for message in said if "Health checks" in message).split()[-1]
+    messages = (json.loads(line)["message"] for line in worker.stderr)
+    url = next(message for message in messages if "Health checks" in message).split()[-1]
     assert [httpx2.get(url + path).status_code for path in ("/readyz", "/v1/runs")] == [200, 404]
     assert all(server.stdout.readline().startswith("Sayso is serving") for server in servers)
 
@@ -32,7 +32,7 @@ def test_two_servers_and_a_worker_start_together_and_stop_cleanly(shell, monkeyp
         server.send_signal(signal.SIGTERM)
     assert [server.wait() for server in servers] == [0, 0]
 
-    monkeypatch.setattr(connection, "TURN_PATIENCE", 0)
+    monkeypatch.setattr(connection, "FOLDER_WAIT_SECONDS", 0)
     assert "Workers are driving" in shell(*deposit).err
     worker.send_signal(signal.SIGTERM)
     assert worker.wait() == 0

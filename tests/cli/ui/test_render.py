@@ -9,7 +9,7 @@ PAY = {"tool": "bank.pay", "args": {"to": "Zoë", "cents": 5}}
 CALL = 'bank.pay(to="Zoë", cents=5)'
 
 
-def asked(capsys, summary, findings=()):
+def question_lines(capsys, summary, findings=()):
     step = PAY | {"id": "s1", "summary": summary, "reasons": [], "origins": {}, "undoable": True}
     waiting = Waiting(
         kind="review", digest="d", by=None, expires_at=0, steps=[step], findings=findings
@@ -20,15 +20,15 @@ def asked(capsys, summary, findings=()):
 
 
 def test_a_question_shows_the_call_once(capsys):
-    assert asked(capsys, CALL) == [f"s1  {CALL}"]
-    assert asked(capsys, "bank.pay(nothing)") == ["s1  bank.pay(nothing)", CALL]
+    assert question_lines(capsys, CALL) == [f"s1  {CALL}"]
+    assert question_lines(capsys, "bank.pay(nothing)") == ["s1  bank.pay(nothing)", CALL]
 
 
 def test_a_review_shows_what_the_critic_found(capsys):
     finding = CriticFinding(
         defect="unasked_write", severity="error", evidence="s1", suggestion="Leave it out."
     )
-    lines = asked(capsys, "Pay", [finding.model_dump()])
+    lines = question_lines(capsys, "Pay", [finding.model_dump()])
     assert lines[-1] == "✗ The critic finds unasked_write at s1. Leave it out."
 
 

@@ -1,1 +1,1 @@
-"""`sayso contracts check`: a configuration against its live servers."""
+"""`sayso contracts check`: checks a configuration against its live servers."""

@@ -1,4 +1,4 @@
-"""A configuration against its live servers: what has drifted, what is wrong, what is covered."""
+"""Compares a configuration with its live servers, and reports errors, warnings and coverage."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -38,22 +38,14 @@ class Coverage(Frozen):
 class ContractReport(Frozen):
     findings: tuple[ContractFinding, ...]
     writes: tuple[Coverage, ...]
-    unlisted: dict[str, tuple[str, ...]]
-    """By agent: what its server offers and the configuration leaves out."""
-    unpinned: dict[str, str]
-    """Each tool with no pin, and the pin that it would have."""
+    unlisted: dict[str, tuple[str, ...]]  # Agent -> offered tools that the configuration omits.
+    unpinned: dict[str, str]  # Tool without a pin -> the pin that it would have.
 
 
-async def check_contracts(path: Path, seconds: float) -> ContractReport:
+async def check_contracts(path: Path, timeout: float) -> ContractReport:
     configuration = load_configuration(path)
-    surveys = await list_server_tools(configuration.agents, path.parent.absolute(), seconds)
-    return _report(path, configuration, surveys)
-
-
-def _report(
-    path: Path, configuration: Configuration, surveys: Mapping[str, ToolListing]
-) -> ContractReport:
-    rulebook = Rulebook.of(configuration, {name: s.definitions for name, s in surveys.items()})
+    listings = await list_server_tools(configuration.agents, path.parent.absolute(), timeout)
+    rulebook = Rulebook.of(configuration, {name: s.definitions for name, s in listings.items()})
     document, tools = read_document(path), rulebook.tools.values()
 
     def finding(severity: Severity, problem: ConfigProblem) -> ContractFinding:
@@ -65,10 +57,11 @@ def _report(
             hint=problem.hint,
         )
 
-    findings = [finding("error", each) for each in _errors(configuration, rulebook, surveys)]
+    findings = [finding("error", each) for each in _errors(configuration, rulebook, listings)]
     for tool in tools:
-        findings += (finding("warning", each) for each in _doubts(rulebook, tool, surveys))
-    # What is shared by alias is wrong once, however often it is used.
+        warnings = _warnings(rulebook, tool, listings[tool.agent])
+        findings += (finding("warning", each) for each in warnings)
+    # A mistake in a YAML anchor is reported once, however many aliases use it.
     distinct = {(each.line, each.message): each for each in reversed(findings)}
     return ContractReport(
         findings=tuple(distinct[key] for key in sorted(distinct)),
@@ -76,41 +69,38 @@ def _report(
         unlisted={
             name: others
             for name, agent in configuration.agents.items()
-            if (others := tuple(t for t in surveys[name].offers if t not in agent.tools))
+            if (others := tuple(t for t in listings[name].tools if t not in agent.tools))
         },
         unpinned={t.name: t.definition.pin for t in tools if t.definition and not t.contract.pin},
     )
 
 
 def _errors(
-    configuration: Configuration, rulebook: Rulebook, surveys: Mapping[str, ToolListing]
+    configuration: Configuration, rulebook: Rulebook, listings: Mapping[str, ToolListing]
 ) -> Iterator[ConfigProblem]:
-    inspection = TypeCheck(rulebook)
-    for name, found in surveys.items():
-        if found.error:
-            cause = f"it cannot be reached: {found.error}"
+    type_check = TypeCheck(rulebook)
+    for name, listing in listings.items():
+        if listing.error:
+            cause = f"it cannot be reached: {listing.error}"
             yield ConfigProblem(("agents", name), cause, "Its contracts were not checked.")
     for tool in rulebook.tools.values():
-        found = surveys[tool.agent]
-        if tool.definition is None and not found.error:
-            hint = choose_from(tool.remote_name, found.offers)
+        listing = listings[tool.agent]
+        if tool.definition is None and not listing.error:
+            hint = choose_from(tool.remote_name, listing.tools)
             yield ConfigProblem(place_of(tool), "the server does not offer this tool", hint)
         elif tool.definition and tool.changed:
             hint = f"Review it in a new draft, then set its pin to {tool.definition.pin}."
-            yield ConfigProblem(
-                (*place_of(tool), "pin"), "the tool has changed, and is withheld", hint
-            )
-        yield from inspection.contract(tool)
+            cause = "the tool has changed, and is withheld"
+            yield ConfigProblem((*place_of(tool), "pin"), cause, hint)
+        yield from type_check.contract(tool)
     for name, playbook in configuration.playbooks.items():
-        yield from inspection.playbook(name, playbook)
+        yield from type_check.playbook(name, playbook)
 
 
-def _doubts(
-    rulebook: Rulebook, tool: Tool, surveys: Mapping[str, ToolListing]
-) -> Iterator[ConfigProblem]:
+def _warnings(rulebook: Rulebook, tool: Tool, listing: ToolListing) -> Iterator[ConfigProblem]:
     contract, place = tool.contract, place_of(tool)
-    offer = surveys[tool.agent].offers.get(tool.remote_name)
-    if offer and offer.read_only is False and not tool.is_write:
+    listed = listing.tools.get(tool.remote_name)
+    if listed and listed.read_only is False and not tool.is_write:
         cause = "the server says that this tool changes things"
         yield ConfigProblem((*place, "effect"), cause, "A read is sent unasked, and retried.")
     granted = Permissions.of(rulebook.roles, rulebook.roles)
@@ -124,7 +114,7 @@ def _doubts(
     if contract.ensure and not _reads_back(rulebook, tool):
         cause = "it rests on no read-back, so it would pass a write that never happened"
         yield ConfigProblem((*place, "ensure"), cause, "Compare a read in `after` with `args`.")
-    elif contract.ensure and not contract.lock and "before" in _used(rulebook, contract.ensure):
+    elif not contract.lock and "before" in _names_used(rulebook, contract.ensure):
         cause = "it compares with `before`, which another run may change meanwhile"
         yield ConfigProblem((*place, "ensure"), cause, "Add a `lock`.")
     if contract.undo and not contract.ensure:
@@ -132,13 +122,13 @@ def _doubts(
         yield ConfigProblem((*place, "undo"), cause, "Add `after` and `ensure`.")
 
 
-def _used(rulebook: Rulebook, source: str | None) -> frozenset[str]:
+def _names_used(rulebook: Rulebook, source: str | None) -> frozenset[str]:
     return rulebook.expression(source).names if source else frozenset()
 
 
 def _reads_back(rulebook: Rulebook, tool: Tool) -> bool:
-    contract = tool.contract
-    return "after" in _used(rulebook, contract.ensure) and bool(rulebook.tools_in(contract.after))
+    uses_after = "after" in _names_used(rulebook, tool.contract.ensure)
+    return uses_after and bool(rulebook.tools_in(tool.contract.after))
 
 
 def _coverage(rulebook: Rulebook, tool: Tool) -> Coverage:

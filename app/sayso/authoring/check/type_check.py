@@ -1,4 +1,4 @@
-"""What is wrong with contracts and playbooks that load, given the tools' own schemas."""
+"""Type-checks the contracts and playbooks of a valid configuration against the tools' schemas."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -26,7 +26,7 @@ def place_of(tool: Tool) -> Place:
 
 
 class TypeCheck:
-    """It says nothing of a tool that no server has defined."""
+    """Tools that no server has defined are skipped."""
 
     def __init__(self, rulebook: Rulebook) -> None:
         self._rulebook, self._signature = rulebook, rulebook.signature_of
@@ -54,7 +54,7 @@ class TypeCheck:
                 yield from self._errors(("playbooks", name, *path), checked)
 
     def _types(self, tool: Tool) -> dict[str, Type]:
-        """Of every name that the tool's expressions may use."""
+        """The type of each name that the tool's contract expressions may use."""
         parameters = dict.fromkeys(tool.bound, ANY) | dict(tool.signature.parameters)
         types = {
             "user": _record(id=scalar("str"), roles=ANY, claims=ANY),
@@ -81,27 +81,23 @@ class TypeCheck:
     def _errors(self, place: Place, checked: CheckResult) -> Iterator[ConfigProblem]:
         found = [each for each in checked.diagnostics if each.severity == "error"]
         mistyped = {each.step for each in found}
-        setting = PolicyContext(self._rulebook, User(id=""), "", ())
+        policy = PolicyContext(self._rulebook, User(id=""), "", ())
         for step in checked.steps:
             if tool := self._rulebook.tools.get(step.tool):
-                case = CallContext(setting, _callee(tool), step.args, step.id, step.line)
-                found += (
-                    each
-                    for each in arguments(replace(case, spread=step.spread))
-                    if not (step.id in mistyped and each.hint == FIT_THE_SCHEMA)
-                )
-        return (
-            ConfigProblem(place, each.message, each.hint or "", each.line or 0) for each in found
-        )
+                call = CallContext(policy, _callee(tool), step.args, step.id, step.line)
+                for each in arguments(replace(call, spread=step.spread)):
+                    if not (step.id in mistyped and each.hint == FIT_THE_SCHEMA):
+                        found.append(each)
+        return (ConfigProblem(place, d.message, d.hint or "", d.line or 0) for d in found)
 
     def _argument_names(self, tool: Tool) -> Iterator[ConfigProblem]:
         contract, place = tool.contract, place_of(tool)
         for key in ("bind", "grounded", "accepts_personal"):
-            yield from _not_taken((*place, key), tool, getattr(contract, key))
+            yield from _unknown_arguments((*place, key), tool, getattr(contract, key))
         for key in ("only_after", "never_after"):
             for other, names in getattr(contract, key).items():
                 for each in (tool, self._rulebook.tools[self._rulebook.neighbour(tool, other)]):
-                    yield from _not_taken((*place, key, other), each, names)
+                    yield from _unknown_arguments((*place, key, other), each, names)
 
 
 def _record(**fields: Type) -> Type:
@@ -109,8 +105,8 @@ def _record(**fields: Type) -> Type:
 
 
 def _callee(tool: Tool) -> Tool:
-    """As a caller sees it: bound arguments have unknown values, and its own slips are left out."""
-    bind = dict.fromkeys(tool.bound.keys() & tool.parameters, "call.key")
+    """The tool with a minimal contract, so that its own mistakes are not blamed on its callers."""
+    bind = dict.fromkeys(tool.bound.keys() & tool.parameters, "call.key")  # An unknown value.
     return Tool(
         agent=tool.agent,
         remote_name=tool.remote_name,
@@ -120,7 +116,7 @@ def _callee(tool: Tool) -> Tool:
     )
 
 
-def _not_taken(place: Place, tool: Tool, names: Iterable[str]) -> Iterator[ConfigProblem]:
+def _unknown_arguments(place: Place, tool: Tool, names: Iterable[str]) -> Iterator[ConfigProblem]:
     if tool.definition and not tool.takes_other_arguments:
         for name in names:
             if tool.plan_name(name) not in tool.parameters:
@@ -129,7 +125,7 @@ def _not_taken(place: Place, tool: Tool, names: Iterable[str]) -> Iterator[Confi
 
 
 def _field_names(tool: Tool) -> Iterator[ConfigProblem]:
-    """A mark on a field that never comes protects nothing."""
+    """Finds marked fields that the result never has, since such a mark protects nothing."""
     if _may_hold_any_field(tool.signature.returns):
         return
     for key in ("personal", "untrusted", "trusted"):

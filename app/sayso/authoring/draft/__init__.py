@@ -1,1 +1,1 @@
-"""`sayso contracts draft`: from a server's tool list to a configuration to review."""
+"""`sayso contracts draft`: turns a server's tool list into a configuration to review."""

@@ -1,9 +1,9 @@
-"""A draft as YAML. What is only a guess stands in a comment, and works once its `# ` is removed."""
+"""Renders a draft as YAML. Guesses are commented out, and work once their `# ` is removed."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from sayso.authoring.draft import name_hints
+from sayso.authoring.draft import guesses
 from sayso.authoring.draft.proposals import ContractProposal
 from sayso.authoring.draft.yaml_text import comment, expression, quoted
 from sayso.contracts.configuration import Agent
@@ -26,43 +26,39 @@ playbooks:
     patterns: ["undo [that]"]
     plan: undo()
 """
-_TOOL, _KEY = 6, 8
-"""Indents."""
+_TOOL_INDENT, _KEY_INDENT = 6, 8
 
 
 @dataclass
 class AgentDraft:
-    """One agent of a draft."""
-
     name: str
-    written: Agent
-    """Its address as the file holds it, with references for credentials."""
+    address: Agent  # As the file holds it, with references in place of credentials.
     tools: list[Tool] = field(default_factory=list)
     reasons: dict[str, str] = field(default_factory=dict)
     proposals: dict[str, ContractProposal] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
 
-def lay_out(
-    parts: Sequence[AgentDraft], variables: Sequence[str], scrub: Callable[[str], str]
+def render_draft(
+    drafts: Sequence[AgentDraft], variables: Sequence[str], scrub: Callable[[str], str]
 ) -> str:
     lines = [_HEADER.rstrip()]
     if variables:
         needs = f"It needs these in the environment or in .env: {', '.join(variables)}."
         lines += ["#", *comment(needs, 0)]
     lines += ["", "roles:", '  admin: ["*"]']
-    readers = ", ".join(quoted(f"{part.name}:read") for part in parts)
-    lines += [f"  # reader: [{readers}]", "", "agents:"]
-    for part in parts:
-        lines += _agent(part, scrub)
-    if any(tool.is_write for part in parts for tool in part.tools):
+    permissions = ", ".join(quoted(f"{draft.name}:read") for draft in drafts)
+    lines += [f"  # reader: [{permissions}]", "", "agents:"]
+    for draft in drafts:
+        lines += _agent(draft, scrub)
+    if any(tool.is_write for draft in drafts for tool in draft.tools):
         lines.append(_PLAYBOOKS)
     return "\n".join(lines)
 
 
-def _agent(part: AgentDraft, scrub: Callable[[str], str]) -> Iterator[str]:
-    agent = part.written
-    yield f"  {quoted(part.name)}:"
+def _agent(draft: AgentDraft, scrub: Callable[[str], str]) -> Iterator[str]:
+    agent = draft.address
+    yield f"  {quoted(draft.name)}:"
     if agent.command:
         yield f"    command: {_list(agent.command)}"
     for key in ("cwd", "url", "python"):
@@ -73,40 +69,40 @@ def _agent(part: AgentDraft, scrub: Callable[[str], str]) -> Iterator[str]:
             yield f"    {key}:"
             yield from (f"      {quoted(name)}: {quoted(text)}" for name, text in settings.items())
     yield "    # trusted: true  # Only if no third party can write the text that it returns."
-    for note in part.notes:
+    for note in draft.notes:
         yield from comment(scrub(note), 4)
-    yield "    tools:" if part.tools else "    tools: {}"
-    for tool in part.tools:
+    yield "    tools:" if draft.tools else "    tools: {}"
+    for tool in draft.tools:
         signature, notes = described(tool)
-        yield f"{' ' * _TOOL}{quoted(tool.remote_name)}:"
+        yield f"{' ' * _TOOL_INDENT}{quoted(tool.remote_name)}:"
         for text in (signature, *notes):
-            yield from comment(scrub(text), _KEY, "# >")
-        yield from (" " * _KEY + line for line in _contract(part, tool, scrub))
+            yield from comment(scrub(text), _KEY_INDENT, "# >")
+        yield from (" " * _KEY_INDENT + line for line in _contract(draft, tool, scrub))
         yield ""
 
 
-def _contract(part: AgentDraft, tool: Tool, scrub: Callable[[str], str]) -> Iterator[str]:
-    contract, why = tool.contract, part.reasons[tool.name]
+def _contract(draft: AgentDraft, tool: Tool, scrub: Callable[[str], str]) -> Iterator[str]:
+    contract, why = tool.contract, draft.reasons[tool.name]
     yield f"effect: {contract.effect}  # {why[0].upper()}{why[1:]}."
     yield f'pin: "{contract.pin}"'
     if contract.grounded:
         yield f"grounded: {_list(list(contract.grounded))}"
-    if personal := name_hints.personal_arguments(tool):
+    if personal := guesses.personal_arguments(tool):
         yield f"# accepts_personal: {_list(personal)}"
     if not tool.is_write:
         return
-    proposal = part.proposals.get(tool.name, ContractProposal())
+    proposal = draft.proposals.get(tool.name, ContractProposal())
     if proposal.refusal:
         what = "undo" if proposal.keys else "proposal"
-        said = scrub(f"The model gave no usable {what}: {proposal.refusal}")
-        yield from (line[_KEY:] for line in comment(said, _KEY))
+        note = scrub(f"The model gave no usable {what}: {proposal.refusal}")
+        yield from (line[_KEY_INDENT:] for line in comment(note, _KEY_INDENT))
     if proposal.keys:
         yield "# REVIEW: a model proposed these. They fit the schemas, and have never been run."
         yield from _suggested(proposal.keys)
     else:
-        yield from _suggested({"after": name_hints.read_back(tool, part.tools)})
+        yield from _suggested({"after": guesses.read_back(tool, draft.tools)})
         yield "# ensure:  # A condition over `after` and `args` that only this write makes true."
-        yield from _suggested({"undo": name_hints.opposite(tool, part.tools)})
+        yield from _suggested({"undo": guesses.opposite(tool, draft.tools)})
     yield "# settle: 1  # Seconds for a write to show. Without it, a missing one is in doubt."
 
 

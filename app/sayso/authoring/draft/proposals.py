@@ -1,4 +1,4 @@
-"""Asking a model how to read a write back and undo it. Only what passes the checks is shown."""
+"""Asks a model how to read a write back and undo it, and keeps only what passes the checks."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -15,48 +15,45 @@ from sayso.planning.prompts.builder import prompt
 from sayso.planning.prompts.tool_list import describe_tools
 
 KEYS = ("lock", "before", "after", "ensure", "undo")
-MAX_EXPRESSION = 600
-ATTEMPTS = 2
+MAX_CHARACTERS = 600
+MAX_ATTEMPTS = 2
 
 
 @dataclass(frozen=True, slots=True)
 class ContractProposal:
     keys: dict[str, str] = field(default_factory=dict)
-    refusal: str | None = None
-    """Why there is none, or why a part was dropped."""
+    refusal: str | None = None  # Why there are no keys, or why `undo` was dropped.
     unanswered: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Proposer:
     models: Models
-    tools: Sequence[Tool]
-    """Those of one agent."""
+    tools: Sequence[Tool]  # All tools of the write's agent.
     scrub: Callable[[str], str]
 
     async def propose(self, write: Tool) -> ContractProposal:
         system = [prompt("contract"), self.scrub(describe_tools(self.tools, {}, write.name))]
         messages = [("system", "\n\n".join(system)), ("user", f"The write is {write.name}.")]
         keys: dict[str, str] = {}
-        for _ in range(ATTEMPTS):
+        for _ in range(MAX_ATTEMPTS):
             reply = await self.models.ask("planner", messages)
             if reply.error:
                 return ContractProposal(refusal=reply.error, unanswered=True)
             try:
-                keys = _keys(reply.text)
-                fault = next(self._faults(write, keys), None)
+                keys = _parse_reply(reply.text)
+                problem = next(self._problems(write, keys), None)
             except MalformedReply as malformed:
-                fault = str(malformed)
-            if fault is None:
-                return ContractProposal(
-                    keys, None if keys else "it found no read that shows this write"
-                )
-            messages += [("assistant", reply.text), ("user", f"{self.scrub(fault)} Reply again.")]
+                problem = str(malformed)
+            if problem is None:
+                refusal = None if keys else "it found no read that shows this write"
+                return ContractProposal(keys, refusal)
+            messages += [("assistant", reply.text), ("user", f"{self.scrub(problem)} Reply again.")]
         keys.pop("undo", None)
-        return ContractProposal({} if any(self._faults(write, keys)) else keys, fault)
+        return ContractProposal({} if any(self._problems(write, keys)) else keys, problem)
 
-    def _faults(self, write: Tool, keys: dict[str, str]) -> Iterator[str]:
-        """Only the first is sure to be found: each check needs those before it to pass."""
+    def _problems(self, write: Tool, keys: dict[str, str]) -> Iterator[str]:
+        """Take only the first problem: each check assumes that the earlier ones passed."""
         if not keys:
             return
         if not {"after", "ensure"} <= keys.keys():
@@ -77,14 +74,14 @@ class Proposer:
             yield "An ensure that uses before needs a lock."
 
 
-def _keys(reply: str) -> dict[str, str]:
+def _parse_reply(reply: str) -> dict[str, str]:
     data = json_in(reply)
     if not isinstance(data, dict) or not data.keys() <= {*KEYS}:
         raise MalformedReply(f"Reply with one JSON object, whose only keys are {', '.join(KEYS)}.")
     keys = {key: data[key] for key in KEYS if data.get(key) not in (None, "")}
     for source in keys.values():
-        if not (isinstance(source, str) and source.isprintable() and len(source) <= MAX_EXPRESSION):
-            raise MalformedReply(f"Each value is one line of at most {MAX_EXPRESSION} characters.")
+        if not (isinstance(source, str) and source.isprintable() and len(source) <= MAX_CHARACTERS):
+            raise MalformedReply(f"Each value is one line of at most {MAX_CHARACTERS} characters.")
     return {key: source.strip() for key, source in keys.items()}
 
 

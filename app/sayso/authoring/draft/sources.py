@@ -1,4 +1,4 @@
-"""Where the servers to draft are, and reading that from a desktop client's `mcpServers` file."""
+"""Describes the servers to draft, and reads them from a desktop client's `mcpServers` file."""
 
 import json
 import re
@@ -13,21 +13,21 @@ from sayso.config.yaml_document import MAX_BYTES, tidied
 
 MAX_SERVERS = 100
 
-_HOMES = ("mcpServers", "servers", "context_servers", "mcp")
-_ADDRESSES = ("url", "serverUrl", "httpUrl")
+_SERVER_LIST_KEYS = ("mcpServers", "servers", "context_servers", "mcp")
+_URL_KEYS = ("url", "serverUrl", "httpUrl")
 _FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
-_LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])")
+_TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])")
 
 
 class Undraftable(Exception):
-    """Its text never quotes a value, which may be a credential."""
+    """The message never quotes a value, because it may be a credential."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Source:
-    """One server as its owner gave it, credentials and all."""
+    """One server as the user gave it. It has no repr, because it holds credentials."""
 
     name: str
     command: tuple[str, ...] = ()
@@ -37,8 +37,7 @@ class Source:
     headers: dict[str, str] = field(default_factory=dict)
     python: str | None = None
     disabled: bool = False
-    obstacle: str | None = None
-    """Why it cannot be drafted."""
+    error: str | None = None  # Why it cannot be drafted.
 
 
 def read_sources(path: Path) -> list[Source]:
@@ -59,15 +58,15 @@ def read_sources(path: Path) -> list[Source]:
 
 
 def _parse(text: str) -> Any:
-    """JSON as editors allow it, with comments and trailing commas. Numbers stay as written."""
+    """Parses JSON that may have comments and trailing commas. Numbers stay as strings."""
     text = _FENCE.sub("", text)
     text = _COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
     if text.lstrip()[:1] in ('"', ""):
-        text = f"{{{text}}}"  # Cut from a larger file.
-    text = _LAST_COMMA.sub(lambda found: found[1] or "", text)
+        text = f"{{{text}}}"  # A fragment copied from a larger file.
+    text = _TRAILING_COMMA.sub(lambda found: found[1] or "", text)
     try:
-        data = json.loads(text, parse_int=str, parse_float=str, object_pairs_hook=_once_each)
-        json.dumps(data, ensure_ascii=False).encode()
+        data = json.loads(text, parse_int=str, parse_float=str, object_pairs_hook=_unique_keys)
+        json.dumps(data, ensure_ascii=False).encode()  # Fails on a lone surrogate.
     except json.JSONDecodeError as error:
         hint = "Check the commas, brackets and straight double quotes, and write \\ as \\\\."
         raise UnreadableFile(error.lineno, f"this is not JSON: {error.msg}", hint) from None
@@ -78,7 +77,7 @@ def _parse(text: str) -> Any:
     return data
 
 
-def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
         if found.setdefault(key, value) != value:
@@ -89,20 +88,20 @@ def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _servers(data: Any) -> dict[str, Any]:
     if not isinstance(data, dict):
         return {}
-    for key in _HOMES:
+    for key in _SERVER_LIST_KEYS:
         if isinstance(inner := data.get(key), dict) and not _is_server(inner):
             return _servers(inner) if key == "mcp" else inner
     return data if any(map(_is_server, data.values())) else {}
 
 
 def _is_server(entry: Any) -> bool:
-    keys = ("command", *_ADDRESSES)
+    keys = ("command", *_URL_KEYS)
     return isinstance(entry, dict) and any(isinstance(entry.get(key), str | list) for key in keys)
 
 
 def _source(name: str, entry: Any) -> Source:
     if not _is_server(entry):
-        return Source(name, obstacle="it has neither a `command` nor a `url`")
+        return Source(name, error="it has neither a `command` nor a `url`")
     disabled = entry.get("disabled") in (True, "true") or entry.get("enabled") in (False, "false")
     try:
         if entry.get("envFile"):
@@ -112,10 +111,10 @@ def _source(name: str, entry: Any) -> Source:
             return Source(name, command, _settings(entry, "env"), cwd, disabled=disabled)
         if entry.get("type") == "sse":
             raise Undraftable("it speaks the older SSE transport. Give its streamable HTTP address")
-        url = _text(next(filter(None, map(entry.get, _ADDRESSES)), None), "url").strip()
+        url = _text(next(filter(None, map(entry.get, _URL_KEYS)), None), "url").strip()
         return Source(name, url=url, headers=_settings(entry, "headers"), disabled=disabled)
-    except Undraftable as why:
-        return Source(name, disabled=disabled, obstacle=str(why))
+    except Undraftable as reason:
+        return Source(name, disabled=disabled, error=str(reason))
 
 
 def _command(entry: dict[str, Any]) -> Iterator[str]:
@@ -125,7 +124,7 @@ def _command(entry: dict[str, Any]) -> Iterator[str]:
     parts = program if isinstance(program, list) else [_text(program, "command").strip()]
     if isinstance(program, str) and not args and not re.match(r"\S*[/\\]", program):
         try:
-            parts = shlex.split(program)  # Some clients take a whole line.
+            parts = shlex.split(program)  # Some clients accept a whole command line.
         except ValueError:
             raise Undraftable("`command` has an unclosed quote") from None
     return (_text(each, "args") for each in (*parts, *args))

@@ -1,4 +1,4 @@
-"""Text from elsewhere in a YAML file, where it must stay text."""
+"""Quotes and escapes untrusted text for a YAML file, so that it cannot change the structure."""
 
 import re
 import textwrap
@@ -13,7 +13,7 @@ _VARIABLE = re.compile(r"\$(?=\{[A-Za-z_]\w*(?::-[^{}]*)?\})")
 
 
 def literal(text: str) -> str:
-    """So that loading does not read the environment for it. Keys need none of this."""
+    """Escapes `${NAME}`, so that the loader does not expand it. Keys are never expanded."""
     return _VARIABLE.sub("$$", text)
 
 
@@ -23,7 +23,7 @@ def quoted(text: str) -> str:
         return text
     if text.isprintable() and '"' in text:
         return "'" + text.replace("'", "''") + "'"
-    return '"' + visible(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+    return '"' + _escape_unprintable(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
 
 
 def expression(source: str) -> str:
@@ -33,14 +33,13 @@ def expression(source: str) -> str:
     return source if is_plain and source.isprintable() else quoted(source)
 
 
-def visible(text: str) -> str:
-    """With line breaks, controls and invisible characters spelt as YAML's escapes are."""
+def _escape_unprintable(text: str) -> str:
+    """Writes line breaks, control characters and invisible characters as YAML escapes."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
-def comment(text: str, indent: int, mark: str = "#") -> Iterator[str]:
-    start = f"{' ' * indent}{mark} "
-    flat = visible(" ".join(text.split()))
-    return (
-        start + line for line in textwrap.wrap(flat, WIDTH - len(start), break_on_hyphens=False)
-    )
+def comment(text: str, indent: int, prefix: str = "#") -> Iterator[str]:
+    start = f"{' ' * indent}{prefix} "
+    flat = _escape_unprintable(" ".join(text.split()))
+    lines = textwrap.wrap(flat, WIDTH - len(start), break_on_hyphens=False)
+    return (start + line for line in lines)

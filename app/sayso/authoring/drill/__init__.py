@@ -1,1 +1,1 @@
-"""`sayso drill`: injecting faults to see whether contracts catch them."""
+"""`sayso drill`: injects faults to see whether contracts catch them."""

@@ -1,12 +1,16 @@
-"""The drill's own eyes and hands: contract expressions, evaluated straight against the servers."""
+"""Calls tools and evaluates contract expressions directly against the servers, outside a run."""
 
 import json
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
+from sayso.contracts.configuration import Configuration
 from sayso.contracts.messages import ToolReply
+from sayso.contracts.roles import User
+from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.tool import Tool
 from sayso.core import events as e
 from sayso.core.commands import CallTool
@@ -17,41 +21,42 @@ from sayso.policy.context import CallContext, PolicyContext
 from sayso.runtime.ports import Servers
 
 Scope = Mapping[str, Value]
-Replies = dict[str, ToolReply]
-"""By `request_key`."""
+Replies = dict[str, ToolReply]  # By `request_key`.
 
 
 @dataclass(frozen=True)
 class AppliedWrite:
-    """A write that a server has acknowledged, with the arguments that it really got."""
+    """A write that a server acknowledged, with the arguments that the server received."""
 
     tool: Tool
     args: dict[str, Any]
-    scope: Scope
-    """`args`, `call`, `before` and `result`."""
-    view: Value | None
-    """What `after` gave just before it."""
+    scope: Scope  # `args`, `call`, `before` and `result`.
+    prior_state: Value | None  # The value of the contract's `after` just before the write.
 
 
 def request_key(agent: str, tool: str, args: Mapping[str, Any]) -> str:
     return json.dumps([agent, tool, args], sort_keys=True)
 
 
-class DirectClient:
-    """No fault touches its calls, and no journal records them."""
+def policy_context(configuration: Configuration, servers: Servers, user: User) -> PolicyContext:
+    rulebook = Rulebook.of(configuration, servers.definitions())
+    return PolicyContext(rulebook, user, datetime.now(UTC).date().isoformat(), ())
 
-    def __init__(self, servers: Servers, setting: PolicyContext) -> None:
-        self._servers, self._setting = servers, setting
-        self._called: list[Tool] = []
-        """By expressions, in order."""
+
+class DirectClient:
+    """Its calls bypass the injector and the journal."""
+
+    def __init__(self, servers: Servers, policy: PolicyContext) -> None:
+        self._servers, self._policy = servers, policy
+        self._called: list[Tool] = []  # The tools that expressions called, in order.
 
     async def send(self, tool: Tool, args: dict[str, Any]) -> ToolReply:
         return await self._servers.call(tool.agent, tool.remote_name, args, tool.contract.timeout)
 
     def result(self, tool: Tool, reply: ToolReply, scope: Scope) -> Value | CallFailure:
-        """What a plan would make of this reply, were there no `expect`."""
+        """The value that a plan would get from this reply, ignoring the contract's `expect`."""
         called = e.Called(step="", id="", tool=tool.name, args={}, attempt=1, purpose="step")
-        send = CallTool(called, tool, self._setting, {"before": unknown(), **scope})
+        send = CallTool(called, tool, self._policy, {"before": unknown(), **scope})
         answer = receive(send, reply, 0)[0]
         assert isinstance(answer, e.Answered)
         if answer.reply != "ok" and answer.result is None:
@@ -61,11 +66,11 @@ class DirectClient:
     async def value(
         self, source: str | None, scope: Scope, replies: Replies | None = None
     ) -> Value | None:
-        """Makes the expression's calls, and adds them to `replies`. None if it has no value."""
+        """Evaluates an expression, recording its calls in `replies`. None if it has no value."""
         if source is None:
             return None
-        expression = self._setting.rulebook.expression(source)
-        names = {**self._setting.names, "result": unknown(), **scope}
+        expression = self._policy.rulebook.expression(source)
+        names = {**self._policy.names, "result": unknown(), **scope}
         done: dict[str, Value | CallFailure] = {}
         wanted: list[ToolCall] = []
 
@@ -75,37 +80,38 @@ class DirectClient:
             return done.get(call.step)
 
         while (found := evaluate(expression, names, results)) is None:
-            done[wanted[0].step] = await self._make(wanted[0], {} if replies is None else replies)
+            done[wanted[0].step] = await self._call_tool(wanted[0], replies)
             wanted.clear()
         return found if isinstance(found, Value) and found.known else None
 
-    def holds(self, effect: AppliedWrite, view: Value | None) -> bool | None:
+    def holds(self, write: AppliedWrite, after: Value | None) -> bool | None:
         """Whether the write's `ensure` holds, given this value of its `after`."""
-        contract = effect.tool.contract
-        if contract.ensure is None:
+        if (ensure := write.tool.contract.ensure) is None:
             return None
-        scope = {**effect.scope, "after": unknown() if view is None else view}
-        return self._setting.holds(contract.ensure, scope, error=None)
+        scope = {**write.scope, "after": unknown() if after is None else after}
+        return self._policy.holds(ensure, scope, error=None)
 
-    async def undo(self, effect: AppliedWrite) -> bool:
-        """Reverses the write if it still stands. False if it may have been left standing."""
-        contract = effect.tool.contract
-        view = await self.value(contract.after, effect.scope)
-        unchanged = view is not None and effect.view and lower(view) == lower(effect.view)
-        if unchanged or self.holds(effect, view) is False:
+    async def undo(self, write: AppliedWrite) -> bool:
+        """Undoes the write if it is still in effect. Returns False if it may remain."""
+        contract = write.tool.contract
+        after = await self.value(contract.after, write.scope)
+        prior = write.prior_state
+        unchanged = after is not None and prior and lower(after) == lower(prior)
+        if unchanged or self.holds(write, after) is False:
             return True
         earlier = len(self._called)
-        done = await self.value(contract.undo, effect.scope) is not None
+        done = await self.value(contract.undo, write.scope) is not None
         # A conditional `undo` may have chosen to call nothing.
         return done and any(tool.is_write for tool in self._called[earlier:])
 
-    async def _make(self, call: ToolCall, replies: Replies) -> Value | CallFailure:
-        tool = self._setting.rulebook.tools[call.tool]
-        case = CallContext(self._setting, tool, call.args, call.step, key=secrets.token_hex(16))
-        if not all(value.known for value in case.full_args.values()):
+    async def _call_tool(self, call: ToolCall, replies: Replies | None) -> Value | CallFailure:
+        tool = self._policy.rulebook.tools[call.tool]
+        context = CallContext(self._policy, tool, call.args, call.step, key=secrets.token_hex(16))
+        if not all(value.known for value in context.full_args.values()):
             return unknown()
-        args = tool.for_server(case.full_args)
+        args = tool.for_server(context.full_args)
         self._called.append(tool)
         reply = await self.send(tool, args)
-        replies[request_key(tool.agent, tool.remote_name, args)] = reply
-        return self.result(tool, reply, case.scope)
+        if replies is not None:
+            replies[request_key(tool.agent, tool.remote_name, args)] = reply
+        return self.result(tool, reply, context.scope)

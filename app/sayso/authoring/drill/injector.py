@@ -1,17 +1,17 @@
-"""The fault injector: it stands between Sayso and the servers, and remembers what it really did."""
+"""The fault injector: a proxy between Sayso and its servers that records what really happened."""
 
 import asyncio
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from sayso.agents.agents import AgentHealth, CallSlot, QueuedCaller
 from sayso.authoring.drill.direct_client import AppliedWrite, DirectClient, Replies, request_key
-from sayso.authoring.drill.mutations import Place, Seen, changed
-from sayso.authoring.drill.proxy import ServerProxy
-from sayso.contracts.messages import ToolReply
+from sayso.authoring.drill.mutations import Place, Seen, mutations
+from sayso.contracts.messages import ToolDefinition, ToolReply
 from sayso.contracts.tool import Tool
 from sayso.core import events as e
 from sayso.core.outcomes import Status
@@ -34,9 +34,9 @@ class Fault(StrEnum):
     DEAD = "dead_read"
 
 
-_SILENCE = ToolReply("lost", "no answer came in time")
-IN_PLACE_OF_THE_ANSWER = {
-    Fault.LOST: _SILENCE,
+_NO_ANSWER = ToolReply("lost", "no answer came in time")
+FAKE_REPLIES = {
+    Fault.LOST: _NO_ANSWER,
     Fault.ERROR: ToolReply("error", "Internal server error."),
     Fault.EMPTY: ToolReply("ok", ""),
     Fault.MALFORMED: ToolReply("ok", '{"result": [{"id'),
@@ -52,95 +52,113 @@ class Sent:
     args: dict[str, Any] = field(default_factory=dict)
     sends: int = 0
     acknowledgement: ToolReply | None = None
-    """The server's own, for these very arguments. If there is one, the write happened as sent."""
+    """The server's real reply to these exact arguments. If set, the write happened as sent."""
     verdicts: list[Status] = field(default_factory=list)
-    """Sayso's, in order. A write that is put to a person as in doubt is UNKNOWN."""
+    """Sayso's verdicts, in order. Asking a person about a write in doubt counts as UNKNOWN."""
     passed_falsely: bool = False
     doubled: bool = False
     bitten: bool = False
-    change: str = ""
-    refused: bool = False
-    """The server turned down every changed value."""
+    change: str = ""  # How an argument was changed, in words.
+    refused: bool = False  # The server refused every changed value.
 
 
 @dataclass(frozen=True)
 class Aim:
     """One fault for one write."""
 
-    clean: Sent
-    """The write in the run without faults."""
+    clean: Sent  # The same write in the run without faults.
     fault: Fault
-    place: Place = ()
-    """Of the value that is to be changed."""
+    path: Place = ()  # The value to change, for `Fault.CHANGED`.
+
+
+class ServerProxy:
+    """Forwards all of `Servers` except `call`, which a subclass adds."""
+
+    def __init__(self, servers: Servers) -> None:
+        self._servers = servers
+
+    def reserve(self, agent: str, tool: str, caller: QueuedCaller) -> CallSlot:
+        return self._servers.reserve(agent, tool, caller)
+
+    def definitions(self) -> Mapping[str, Mapping[str, ToolDefinition]]:
+        return self._servers.definitions()
+
+    def health(self) -> Mapping[str, AgentHealth]:
+        return self._servers.health()
+
+    async def revive(self, names: Iterable[str]) -> None:
+        await self._servers.revive(names)
 
 
 class Injector(ServerProxy):
-    """Serves one run. `watch` tells it which write is open, and what Sayso says of it."""
+    """Serves one run. Its `watch` must get the run's events, to know which write is under way."""
 
     def __init__(
-        self, servers: Servers, setting: PolicyContext, aim: Aim | None, seen: Sequence[Seen] = ()
+        self, servers: Servers, policy: PolicyContext, target: Aim | None, seen: Sequence[Seen] = ()
     ) -> None:
         super().__init__(servers)
-        self._tools, self._aim = setting.rulebook.tools, aim
-        self._bystander = DirectClient(servers, setting)
+        self._tools, self._target = policy.rulebook.tools, target
+        self._client = DirectClient(servers, policy)
         self._seen_before = seen
         self._calls: dict[str, e.Called] = {}
-        self._open: Sent | None = None
+        self._current: Sent | None = None
         self._active = True
-        self._held_back: Sent | None = None
-        self._changed: dict[str, Any] | None = None
-        self._old_replies: Replies = {}
+        self._delayed: Sent | None = None
+        self._changed_args: dict[str, Any] | None = None
+        self._stale_replies: Replies = {}
         self._stale_until = math.inf
-        self._effects: list[AppliedWrite] = []
+        self._applied: list[AppliedWrite] = []
         self.writes: dict[str, Sent] = {}
         self.seen: list[Seen] = []
         self.done = asyncio.Event()
-        """The aimed write has its verdict, and the rest of the plan is not needed to tidy up."""
+        """Set when the target write has its verdict, and cleanup does not need the plan's rest."""
 
     def begin(self, intent: e.Intended) -> Sent:
-        """From now on, calls of its tool are this write. For a caller that keeps no journal."""
+        """Treats later calls of the tool as this write. Call it directly if there is no journal."""
         self._stale_until = math.inf
-        self._open = self.writes[intent.id] = Sent(intent, self._tools[intent.tool])
-        return self._open
+        self._current = self.writes[intent.id] = Sent(intent, self._tools[intent.tool])
+        return self._current
 
     def watch(self, moment: str, logged: e.LoggedEvent) -> None:
-        write = self._open
+        write = self._current
         match logged.event if moment == "recorded" else None:
             case e.Intended() as intent:
                 self.begin(intent)
             case e.Called(by_contract=False) as called:
                 self._calls[called.id] = called
             case e.Called() if logged.at >= self._stale_until:
-                self._old_replies = {}  # A stalled machine must not make us break `settle`.
+                self._stale_replies = {}  # On a slow machine, staleness must not outlast `settle`.
             case e.Answered(id=call_id, result=result) if call_id in self._calls:
                 called = self._calls[call_id]
                 self.seen.append(Seen(called.args, result, self._tools[called.tool].is_write))
                 if write and write.tool.contract.settle:
                     self._stale_until = logged.at + write.tool.contract.settle
             case e.ReadBack():
-                self._old_replies = {}  # Any longer could outlast `settle`, which is a promise.
+                self._stale_replies = {}  # A second stale read could outlast `settle`.
             case e.Waiting(wait="in_doubt") if write and not write.verdicts:
                 write.verdicts.append("UNKNOWN")
             case e.Settled(verdict=verdict) if write:
                 write.verdicts.append(verdict)
                 write.passed_falsely = verdict == "PASS" and not write.acknowledgement
-                self._open = None
-                aimed = self._aim and self._aim.clean.intent.id == write.intent.id
-                if aimed and all(each.tool.contract.undo for each in self.writes.values()):
+                self._current = None
+                is_target = self._target and self._target.clean.intent.id == write.intent.id
+                if is_target and all(each.tool.contract.undo for each in self.writes.values()):
                     self.done.set()
 
     async def call(self, agent: str, tool: str, args: dict[str, Any], timeout: float) -> ToolReply:
-        write, aim = self._open, self._aim
-        if not (write and aim and write.intent.id == aim.clean.intent.id):
-            aim = None
-            await self._land()
+        write, target = self._current, self._target
+        if not (write and target and write.intent.id == target.clean.intent.id):
+            target = None
+            await self._deliver_delayed()
         if write and (agent, tool) == (write.tool.agent, write.tool.remote_name):
             write.args, write.sends = args, write.sends + 1
-            return await (self._spoil_write(write, aim) if aim else self._deliver(write, args))
-        if write and aim and aim.fault is Fault.DEAD and self._active:
+            if target:
+                return await self._apply_fault(write, target)
+            return await self._deliver(write, args)
+        if write and target and target.fault is Fault.DEAD and self._active:
             write.bitten = True
             return ToolReply("unsent", "the connection was refused")
-        old = self._old_replies.get(request_key(agent, tool, args))
+        old = self._stale_replies.get(request_key(agent, tool, args))
         reply = await self._servers.call(agent, tool, args, timeout)
         if write and old and old != reply:
             write.bitten = True
@@ -148,90 +166,87 @@ class Injector(ServerProxy):
         return reply
 
     async def relent(self) -> None:
-        """Reads work again, and a request that was held back arrives."""
-        if self._aim and self._aim.clean.intent.id in self.writes:
+        """Ends the fault: reads work again, and a delayed write is delivered."""
+        if self._target and self._target.clean.intent.id in self.writes:
             self._active = False
-        await self._land()
+        await self._deliver_delayed()
 
     async def clean_up(self) -> list[str]:
-        """Undoes what really happened, newest first. Gives the tools of what was left standing."""
-        return [
-            effect.tool.name
-            for effect in reversed(self._effects)
-            if not await self._bystander.undo(effect)
-        ]
+        """Undoes the applied writes, newest first. Returns the tool of each that remains."""
+        newest_first = reversed(self._applied)
+        return [each.tool.name for each in newest_first if not await self._client.undo(each)]
 
-    async def _land(self) -> None:
-        write, self._held_back = self._held_back, None
+    async def _deliver_delayed(self) -> None:
+        write, self._delayed = self._delayed, None
         if write:
             await self._deliver(write, write.args)
 
-    async def _spoil_write(self, write: Sent, aim: Aim) -> ToolReply:
+    async def _apply_fault(self, write: Sent, target: Aim) -> ToolReply:
         first = write.sends == 1
-        match aim.fault:
+        match target.fault:
             case Fault.DROPPED:
                 write.bitten = True
-                return _made_up(aim.clean, write.args)
+                return _fake_acknowledgement(target.clean, write.args)
             case Fault.LATE if first:
-                write.bitten, self._held_back = True, write
-                return _SILENCE
+                write.bitten, self._delayed = True, write
+                return _NO_ANSWER
             case Fault.CHANGED:
-                return await self._change(write, aim.place)
+                return await self._deliver_changed(write, target.path)
             case Fault.STALE if first:
-                return await self._deliver(write, write.args, self._old_replies)
+                return await self._deliver(write, write.args, self._stale_replies)
         reply = await self._deliver(write, write.args)
-        if first and reply.kind == "ok" and aim.fault in IN_PLACE_OF_THE_ANSWER:
+        if first and reply.kind == "ok" and target.fault in FAKE_REPLIES:
             write.bitten = True
-            return IN_PLACE_OF_THE_ANSWER[aim.fault]
+            return FAKE_REPLIES[target.fault]
         return reply
 
-    async def _change(self, write: Sent, place: Place) -> ToolReply:
-        """The first wrong value that the server takes; if it takes none, its last refusal."""
+    async def _deliver_changed(self, write: Sent, path: Place) -> ToolReply:
+        """Sends wrong values until the server accepts one. Returns the last reply."""
         reply = None
         if write.sends == 1:
             seen = [*self.seen, *self._seen_before]
-            for args, change in changed(write.tool, write.args, place, seen):
-                self._changed, reply = args, await self._deliver(write, args)
+            for args, change in mutations(write.tool, write.args, path, seen):
+                self._changed_args, reply = args, await self._deliver(write, args)
                 write.bitten, write.refused = reply.kind != "unsent", reply.kind == "error"
                 write.change = change
                 if not write.refused:
                     break
-        return reply or await self._deliver(write, self._changed or write.args)
+        return reply or await self._deliver(write, self._changed_args or write.args)
 
     async def _deliver(
-        self, write: Sent, args: dict[str, Any], old_replies: Replies | None = None
+        self, write: Sent, args: dict[str, Any], stale_replies: Replies | None = None
     ) -> ToolReply:
-        bystander, tool = self._bystander, write.tool
+        client, tool = self._client, write.tool
         scope = fields(load(write.intent.scope))
-        if args != write.args:  # Its undo needs the `before` of what it really touches.
+        if args != write.args:  # Its undo needs the `before` of the record really changed.
             given = {identifier(name): lift(value) for name, value in args.items()}
             scope["args"] = record(tool.defaults | given)
-            scope["before"] = await bystander.value(tool.contract.before, scope) or unknown()
-        view = await bystander.value(tool.contract.after, scope, old_replies)
-        reply = await bystander.send(tool, args)
+            scope["before"] = await client.value(tool.contract.before, scope) or unknown()
+        after = await client.value(tool.contract.after, scope, stale_replies)
+        reply = await client.send(tool, args)
         if reply.kind != "ok":
             return reply
-        result = bystander.result(tool, reply, scope)
+        result = client.result(tool, reply, scope)
         scope["result"] = result if isinstance(result, Value) else unknown()
         if args == write.args:
             if write.acknowledgement:
-                write.doubled |= await self._took_effect_again(self._effects[-1], view)
+                write.doubled |= await self._took_effect_again(self._applied[-1], after)
             write.acknowledgement = reply
-        self._effects.append(AppliedWrite(tool, args, scope, view))
+        self._applied.append(AppliedWrite(tool, args, scope, after))
         return reply
 
     async def _took_effect_again(self, first: AppliedWrite, once: Value | None) -> bool:
-        """Not every difference counts: a harmless repeat may still move a timestamp."""
-        twice = await self._bystander.value(first.tool.contract.after, first.scope)
+        """True if the state grew or `ensure` stopped holding. A moved timestamp does not count."""
+        twice = await self._client.value(first.tool.contract.after, first.scope)
         if once is None or twice is None:
             return False
         grown = len([*scalars(lower(twice))]) > len([*scalars(lower(once))])
-        held, holds = (self._bystander.holds(first, view) for view in (once, twice))
+        held, holds = (self._client.holds(first, after) for after in (once, twice))
         return grown or (held is True and holds is False)
 
 
-def _made_up(clean: Sent, args: Mapping[str, Any]) -> ToolReply:
-    """The clean run's acknowledgement, echoing this run's arguments in place of its own."""
+def _fake_acknowledgement(clean: Sent, args: Mapping[str, Any]) -> ToolReply:
+    """The clean run's acknowledgement, with this run's arguments in place of that run's."""
     assert clean.acknowledgement
     text, data = clean.acknowledgement.text, json.dumps(clean.acknowledgement.structured)
     for name, old in clean.args.items():

@@ -1,4 +1,4 @@
-"""Plausible wrong values for one part of a write's arguments."""
+"""Generates plausible wrong values for one part of a write's arguments."""
 
 import json
 from collections import Counter
@@ -16,68 +16,69 @@ from sayso.policy.past_calls import scalars, searchable
 MAX_TRIES = 4
 
 Place = tuple[str | int, ...]
-"""An argument's name, and then keys and indexes within it."""
+"""An argument's name, followed by the keys and indexes inside it."""
 
 
 @dataclass(frozen=True)
 class Seen:
-    """A call of the plan's own, and its result."""
+    """A call that the plan itself made, and its result."""
 
     args: dict[str, Any]
     result: Any
     is_write: bool
 
 
-def leaves(args: dict[str, Any], name: str) -> list[Place]:
-    """Where an argument's values stand. Each field comes once before any comes again."""
-    met: Counter[Place] = Counter()
-    turns: dict[Place, int] = {}
-    for place, _ in _walk(args[name], (name,)):
-        met[_keys(place)] += 1
-        turns[place] = met[_keys(place)]
-    return sorted(turns, key=turns.__getitem__)
+def leaf_paths(args: dict[str, Any], name: str) -> list[Place]:
+    """The path of each value in an argument, ordered so that no field repeats before all appear."""
+    counts: Counter[Place] = Counter()
+    occurrence: dict[Place, int] = {}
+    for path, _ in _walk(args[name], (name,)):
+        counts[_keys(path)] += 1
+        occurrence[path] = counts[_keys(path)]
+    return sorted(occurrence, key=occurrence.__getitem__)
 
 
-def spell(place: Place) -> str:
-    """As an expression reaches it: `items[0].size["max-h"]`."""
-    name, *within = place
+def format_path(path: Place) -> str:
+    """Formats a path as an expression: `items[0].size["max-h"]`."""
+    name, *within = path
     steps = (f".{key}" if str(key).isidentifier() else f"[{json.dumps(key)}]" for key in within)
     return f"{name}{''.join(steps)}"
 
 
-def changed(
-    tool: Tool, args: dict[str, Any], place: Place, seen: Sequence[Seen]
+def mutations(
+    tool: Tool, args: dict[str, Any], path: Place, seen: Sequence[Seen]
 ) -> Iterator[tuple[dict[str, Any], str]]:
-    """The arguments with another value at `place`, and the change in words. Likeliest first.
+    """Yields the arguments with another value at `path`, and a description, likeliest first.
 
-    Each fits the schema. A write with no `undo` is never aimed at a thing that the plan has only
-    read about, and no `grounded` value is made up: a guess could name somebody else's record.
+    Each fits the schema. A write with no `undo` is never pointed at something that the plan has
+    only read, and no `grounded` value is invented, because a guess could name someone else's
+    record.
     """
-    if (value := _at(args, place)) is None:
+    if (value := _get(args, path)) is None:
         return iter(())
-    within_reach = [each for each in seen if each.is_write or tool.contract.undo]
-    values = [*_alike(place, value, within_reach)]
-    if identifier(str(place[0])) not in map(identifier, tool.contract.grounded):
-        near = [*_near(tool, value)]
+    usable = [each for each in seen if each.is_write or tool.contract.undo]
+    values = [*_seen_values(path, value, usable)]
+    if identifier(str(path[0])) not in map(identifier, tool.contract.grounded):
+        near = [*_nearby_values(tool, value)]
         values = [*values, *near] if isinstance(value, str) else [*near, *values]
-    distinct = {_parts(each): each for each in values if type(each) is type(value)}
-    distinct.pop(_parts(value), None)  # A change of case may be no change at all.
+    distinct = {_comparison_key(each): each for each in values if type(each) is type(value)}
+    distinct.pop(_comparison_key(value), None)  # A server may ignore a change of letter case.
     variants = [
-        (_with(args, place, each), f"changed from {json.dumps(value)} to {json.dumps(each)}")
+        (_replace(args, path, each), f"changed from {json.dumps(value)} to {json.dumps(each)}")
         for each in distinct.values()
     ]
-    # Never the only element: to some tools, an empty list means everything.
-    if isinstance(index := place[-1], int) and len(items := _at(args, place[:-1])) > 1:
-        shorter = _with(args, place[:-1], items[:index] + items[index + 1 :])
+    # Never drop the only element: some tools read an empty list as "everything".
+    if isinstance(index := path[-1], int) and len(items := _get(args, path[:-1])) > 1:
+        shorter = _replace(args, path[:-1], items[:index] + items[index + 1 :])
         variants.insert(MAX_TRIES - 1, (shorter, "left out"))
     return islice((each for each in variants if not tool.input.mismatches(each[0])), MAX_TRIES)
 
 
-def _walk(data: Any, place: Place = ()) -> Iterator[tuple[Place, Any]]:
+def _walk(data: Any, path: Place = ()) -> Iterator[tuple[Place, Any]]:
     if not (children := _children(data)):
-        yield place, data
+        yield path, data
     for key, child in children.items():
-        yield from _walk(child, (*place, key))
+        yield from _walk(child, (*path, key))
 
 
 def _children(data: Any) -> dict[str | int, Any]:
@@ -86,46 +87,46 @@ def _children(data: Any) -> dict[str | int, Any]:
     return data if isinstance(data, dict) else {}
 
 
-def _keys(place: Place) -> Place:
-    return tuple(key for key in place if isinstance(key, str))
+def _keys(path: Place) -> Place:
+    return tuple(key for key in path if isinstance(key, str))
 
 
-def _field(place: Place) -> Place:
-    return _keys(place)[-1:]
+def _field(path: Place) -> Place:
+    return _keys(path)[-1:]
 
 
-def _at(data: Any, place: Place) -> Any:
-    """None if there is no such place."""
-    for key in place:
+def _get(data: Any, path: Place) -> Any:
+    """Returns None if the path does not exist."""
+    for key in path:
         data = _children(data).get(key)
     return data
 
 
-def _with(data: Any, place: Place, value: Any) -> Any:
-    if not place:
+def _replace(data: Any, path: Place, value: Any) -> Any:
+    if not path:
         return value
     copy = data.copy()
-    copy[place[0]] = _with(data[place[0]], place[1:], value)
+    copy[path[0]] = _replace(data[path[0]], path[1:], value)
     return copy
 
 
-def _parts(value: Any) -> tuple[str, ...]:
-    """Part by part, since where a part stands and how often it does are differences too."""
+def _comparison_key(value: Any) -> tuple[str, ...]:
+    """The value's scalars, case-folded. Their order and number still count as differences."""
     return tuple(map(searchable, scalars(value, keys=True)))
 
 
-def _alike(place: Place, value: Any, seen: Sequence[Seen]) -> Iterator[Any]:
-    """Other values at this place, then of this field and of those in which its value turned up."""
-    yield from (_at(each.args, place) for each in seen)
+def _seen_values(path: Place, value: Any, seen: Sequence[Seen]) -> Iterator[Any]:
+    """Values seen at this path, then in results: under this field, or one that held `value`."""
+    yield from (_get(each.args, path) for each in seen)
     results = [(_field(at), found) for each in seen for at, found in _walk(each.result)]
-    homes = {_field(place), *(field for field, found in results if found == value)}
-    yield from (found for field, found in results if field in homes)
+    fields = {_field(path), *(field for field, found in results if found == value)}
+    yield from (found for field, found in results if field in fields)
 
 
-def _near(tool: Tool, value: Any) -> Iterator[Any]:
+def _nearby_values(tool: Tool, value: Any) -> Iterator[Any]:
     members = [found for at, found in _walk(tool.input.source) if _field(at) == ("enum",)]
     if value in members:
-        yield from members  # The schema sorts out those of other enums.
+        yield from members  # The schema check later drops members of other enums.
     match value:
         case bool():
             yield not value

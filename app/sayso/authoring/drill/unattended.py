@@ -1,4 +1,4 @@
-"""Runs with nobody at the keyboard: a journal that is thrown away, and a yes to every approval."""
+"""Runs plans without a person: on a temporary journal, and approving every request."""
 
 import secrets
 from collections.abc import AsyncIterator
@@ -19,7 +19,7 @@ from sayso.views.schemas import RunView, WaitingView
 
 
 class Undrillable(Exception):
-    pass
+    """The plan or the configuration cannot be drilled. The message says why."""
 
 
 @asynccontextmanager
@@ -38,8 +38,8 @@ async def scratch_service(
 async def run_unattended(
     service: Service, user: User, run: RunView, injector: Injector | None
 ) -> RunView:
-    """A write in doubt gets one more look once the fault has passed, and is then left in doubt."""
-    configuration = service.deps.configuration
+    """Drives a run to its end. A write in doubt is rechecked once after the fault has ended."""
+    configuration = service.configuration
     rechecked: set[str] = set()
     while run.status != "finished":
         if waiting := run.waiting:

@@ -1,6 +1,5 @@
-"""`sayso decide`"""
+"""`sayso decide`: list the runs that wait for the user, or answer one of them."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -8,7 +7,7 @@ import typer
 
 from sayso.cli.errors import CommandError, ExitCode
 from sayso.cli.options import Config, Json, Roles, ShowPlan, Token, Url, User
-from sayso.cli.ui.text import printable
+from sayso.cli.ui.text import print_json, printable
 
 if TYPE_CHECKING:
     from sayso.cli.connection import ApiConnection
@@ -53,36 +52,35 @@ def decide(
     from sayso.cli.plan_file import read_plan
     from sayso.cli.ui.follow import RunFollower
 
-    access, edited = ApiConnection(config, url, token, user, role or []), plan and read_plan(plan)
+    api, edited = ApiConnection(config, url, token, user, role or []), plan and read_plan(plan)
 
     async def job(client: "AsyncClient", me: "Caller") -> ExitCode:
         if not run_id:
-            return await _list(client, me, access, as_json=as_json)
+            if as_json:
+                print_json([run.model_dump(mode="json") async for run in client.approvals()])
+            else:
+                await _list_waiting(client, me, api)
+            return ExitCode.DONE
         run, decision = await client.get(run_id), None
         if action:
             if not run.waiting:
                 raise CommandError(f"{run.id} waits for no decision: it is {run.status}.")
-            asked = run.waiting.digest if digest is None else digest
-            decision = {"digest": asked, "action": action, "plan": edited, "note": note}
-        follower = RunFollower(client, me, access, show_plan=show_plan)
+            wait_digest = run.waiting.digest if digest is None else digest
+            decision = {"digest": wait_digest, "action": action, "plan": edited, "note": note}
+        follower = RunFollower(client, me, api, show_plan=show_plan)
         return follower.report(await follower.join(run, decision), as_json=as_json)
 
-    access.perform(job)
+    api.run_and_exit(job)
 
 
-async def _list(
-    client: "AsyncClient", me: "Caller", access: "ApiConnection", *, as_json: bool
-) -> ExitCode:
+async def _list_waiting(client: "AsyncClient", me: "Caller", api: "ApiConnection") -> None:
     from sayso.cli.ui import questions, render
 
     runs, out = [run async for run in client.approvals()], render.console()
-    if as_json:
-        typer.echo(json.dumps([run.model_dump(mode="json") for run in runs], indent=2))
-        return ExitCode.DONE
     if not runs:
-        out.print(render.said(f"Nothing waits for {me.id} ({', '.join(me.roles) or 'no role'})."))
+        roles = ", ".join(me.roles) or "no role"
+        out.print(render.safe_text(f"Nothing waits for {me.id} ({roles})."))
     for run in runs:
         assert run.waiting
         render.draw(out, questions.question(run, run.waiting))
-        out.out(f"  {printable(access.command('decide', run.id))}", style="cyan")
-    return ExitCode.DONE
+        out.out(f"  {printable(api.command('decide', run.id))}", style="cyan")

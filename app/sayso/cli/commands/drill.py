@@ -1,4 +1,4 @@
-"""`sayso drill`"""
+"""`sayso drill`: run a plan under injected faults, and print which ones its contracts catch."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sayso.cli.errors import CommandError, ExitCode
-from sayso.cli.options import Config, Json, RealWrites
-from sayso.cli.settings import settings_with
+from sayso.cli.options import Config, Json, RealWrites, async_command
+from sayso.cli.settings import read_settings_and_warn
 from sayso.cli.ui.text import one_line, table
 
 if TYPE_CHECKING:
     from sayso.authoring.drill.trials import DrillReport, DrillTrial
 
-_MARKS = {"caught": "", "missed": "MISS ", "no_bite": "no bite", "not_reached": "not reached"}
+_LABELS = {"caught": "", "missed": "MISS ", "no_bite": "no bite", "not_reached": "not reached"}
 
 
-def drill(
+@async_command
+async def drill(
     plan: Annotated[Path, typer.Argument(help="A file with a plan that makes the writes.")],
     config: Config = None,
     intent: Annotated[
@@ -37,32 +38,22 @@ def drill(
     yes: RealWrites = False,
 ) -> None:
     """Run each write of a plan under each fault, and see which faults its contract catches."""
-    path = settings_with(config).configuration_path
+    path = read_settings_and_warn(config).configuration_path
     if not yes:
         raise CommandError(
             f"A drill sends real writes to the servers in {path}: it runs the plan about ten times "
             "for each of its writes, some with wrong arguments, and it approves them itself. "
             "Nothing was sent. Point it at test servers, and add --yes."
         )
-    from sayso.authoring.drill import drill as lab
+    from sayso.authoring.drill.drill import drill
     from sayso.cli.plan_file import read_plan
-    from sayso.cli.server.logs import set_up_logging
-    from sayso.cli.server.process import run_process
-    from sayso.cli.ui.render import bar
+    from sayso.cli.ui.render import progress_bar
 
     text = read_plan(plan)
-    set_up_logging()
-    with bar("Drilling") as progress:
-        drilling = lab.drill(
-            path,
-            text,
-            intent=intent,
-            roles=roles or (),
-            user=user,
-            restart=restart,
-            progress=progress,
+    with progress_bar("Drilling") as progress:
+        report = await drill(
+            path, text, intent=intent, roles=roles, user=user, restart=restart, progress=progress
         )
-        report = run_process(drilling)
     typer.echo(report.model_dump_json(indent=2) if as_json else "\n".join(lines(report)))
     if report.counts["missed"]:
         raise typer.Exit(ExitCode.FAILED)
@@ -71,21 +62,21 @@ def drill(
 
 
 def lines(report: "DrillReport") -> Iterator[str]:
-    whole = [trial for trial in report.trials if trial.argument is None]
-    rows = [["write", "no fault", *dict.fromkeys(_words(trial.fault) for trial in whole)]]
+    unchanged = [trial for trial in report.trials if trial.argument is None]
+    rows = [["write", "no fault", *dict.fromkeys(_spaced(trial.fault) for trial in unchanged)]]
     for step, verdict in report.baseline.items():
-        own = [trial for trial in whole if trial.step == step]
-        rows.append([_write(own[0]), verdict, *map(_cell, own)])
+        own = [trial for trial in unchanged if trial.step == step]
+        rows.append([_write_name(own[0]), verdict, *map(_cell, own)])
     yield from table(rows)
-    if changed := [[_write(t), t.argument, _cell(t)] for t in report.trials if t.argument]:
+    if changed := [[_write_name(t), t.argument, _cell(t)] for t in report.trials if t.argument]:
         yield from table([["write", "changed argument", "verdict"], *changed])
     yield "A cell is Sayso's verdict on the write. After > comes the one once the fault had passed."
     for trial in report.trials:
         if trial.why:
-            fault = f"{_words(trial.fault)} {trial.argument or ''}".strip()
+            fault = f"{_spaced(trial.fault)} {trial.argument or ''}".strip()
             key = f" [{trial.key}]" if trial.key else ""
-            mark = _MARKS[trial.result].strip() or "note"
-            yield one_line(f"{mark}: {_write(trial)}, {fault}{key}: {trial.why}")
+            label = _LABELS[trial.result].strip() or "note"
+            yield one_line(f"{label}: {_write_name(trial)}, {fault}{key}: {trial.why}")
     for step, count in report.untried.items():
         yield f"Past the limit for one argument, and never changed: {count} of {step}'s values."
     if report.undrilled:
@@ -93,18 +84,18 @@ def lines(report: "DrillReport") -> Iterator[str]:
     if report.left_behind:
         left = ", ".join(f"{count} x {tool}" for tool, count in report.left_behind.items())
         yield f"Could not be undone: {left}."
-    counts = (f"{count} {_words(name)}" for name, count in report.counts.items())
+    counts = (f"{count} {_spaced(name)}" for name, count in report.counts.items())
     yield f"{len(report.trials)} trials: {', '.join(counts)}."
 
 
-def _words(name: str) -> str:
+def _spaced(name: str) -> str:
     return name.replace("_", " ")
 
 
-def _write(trial: "DrillTrial") -> str:
+def _write_name(trial: "DrillTrial") -> str:
     return f"{trial.step} {trial.tool}"
 
 
 def _cell(trial: "DrillTrial") -> str:
     judged = trial.result in ("caught", "missed")
-    return _MARKS[trial.result] + (">".join(trial.verdicts) if judged else "")
+    return _LABELS[trial.result] + (">".join(trial.verdicts) if judged else "")

@@ -1,4 +1,4 @@
-"""`sayso eval`"""
+"""`sayso eval`: run an evaluation, and print its scores as a table."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sayso.cli.errors import CommandError
-from sayso.cli.options import Config, Json, RealWrites
-from sayso.cli.settings import settings_with
+from sayso.cli.options import Config, Json, RealWrites, async_command
+from sayso.cli.settings import read_settings_and_warn
 from sayso.cli.ui.text import one_line, table
 
 if TYPE_CHECKING:
@@ -35,20 +35,21 @@ _ROWS = {
 }
 
 
-def _several(flag: str, among: str) -> object:
-    return typer.Option(flag, metavar="NAME", help=f"{among}. May be repeated. Default: all.")
+def _filter_option(flag: str, description: str) -> object:
+    return typer.Option(flag, metavar="NAME", help=f"{description}. May be repeated. Default: all.")
 
 
-def evaluate(
+@async_command
+async def evaluate(
     file: Annotated[Path, typer.Argument(help="A YAML file of tasks.")],
     config: Config = None,
     architectures: Annotated[
         list[str] | None,
-        _several("--architecture", "one_shot, tool_loop, planner, critic or verifier"),
+        _filter_option("--architecture", "one_shot, tool_loop, planner, critic or verifier"),
     ] = None,
-    tasks: Annotated[list[str] | None, _several("--task", "One of the file's tasks")] = None,
+    tasks: Annotated[list[str] | None, _filter_option("--task", "One of the file's tasks")] = None,
     faults: Annotated[
-        list[str] | None, _several("--fault", "Such as dropped or lost_answer")
+        list[str] | None, _filter_option("--fault", "Such as dropped or lost_answer")
     ] = None,
     fault_rate: Annotated[
         float, typer.Option(metavar="P", min=0, max=1, help="The share of writes with a fault.")
@@ -61,9 +62,9 @@ def evaluate(
     yes: RealWrites = False,
 ) -> None:
     """Run a file of tasks under injected faults, with Sayso and with four simpler architectures."""
-    settings = settings_with(config)
+    settings = read_settings_and_warn(config)
     path = settings.configuration_path
-    if not 0 <= fault_rate <= 1:
+    if not 0 <= fault_rate <= 1:  # Typer's own range check lets NaN through.
         raise typer.BadParameter("it must be a number from 0 to 1.", param_hint="--fault-rate")
     if not yes:
         raise CommandError(
@@ -71,27 +72,23 @@ def evaluate(
             "for, mostly with no gate, and with no approval. Nothing was sent. "
             "Point it at test servers, and add --yes."
         )
-    from sayso.cli.server.logs import set_up_logging
-    from sayso.cli.server.process import run_process
-    from sayso.cli.ui.render import bar
+    from sayso.cli.ui.render import progress_bar
     from sayso.evaluation import evaluation
     from sayso.runtime.bootstrap import configuration_of
 
-    set_up_logging()
-    with bar("Evaluating") as progress:
-        evaluating = evaluation.evaluate(
+    with progress_bar("Evaluating") as progress:
+        report = await evaluation.evaluate(
             configuration_of(settings),
             path.parent.absolute(),
             file,
-            architectures=architectures or (),
-            tasks=tasks or (),
-            faults=faults or (),
+            architectures=architectures,
+            tasks=tasks,
+            faults=faults,
             fault_rate=fault_rate,
             rounds=rounds,
             seed=seed,
             progress=progress,
         )
-        report = run_process(evaluating)
     typer.echo(report.model_dump_json(indent=2) if as_json else "\n".join(lines(report)))
     if report.stopped:
         raise CommandError(f"It stopped after {len(report.trials)} trials. {report.stopped}")

@@ -1,10 +1,8 @@
 """`sayso redact`: show what would be masked, with the detector that runs use."""
 
-import codecs
 import io
 import json
 import sys
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -19,9 +17,9 @@ if TYPE_CHECKING:
     from sayso.privacy.detection.detector import Detector
     from sayso.privacy.detection.spans import Span
 
-MOST_CHARACTERS = 1 << 20
-# JSON may spend twelve characters on one, and the detector needs a whole text at once.
-_LONGEST_JSON_LINE = 16 * MOST_CHARACTERS
+MAX_CHARACTERS = 1 << 20
+# JSON may escape one character as twelve, and the detector needs a whole text at once.
+_MAX_JSON_LINE = 16 * MAX_CHARACTERS
 _EXAMPLE = 'Each line must be one JSON object, such as {"text": "Call me on 020 7946 0958"}.'
 
 
@@ -55,17 +53,18 @@ def redact(
 
         print(*sorted(name for name in available() if name.isupper()), sep="\n")
         return
-    detector, placeholders = _detector(config, names_model, recognizers or []), _Placeholders()
+    detector = _detector(config, names_model, recognizers or [])
+    numbers: dict[str, dict[str, int]] = {}
     try:
         if as_json:
-            for text in _texts(_standard_input()):
+            for text in _json_texts(_standard_input()):
                 spans = detector.detect(text)
-                masked = placeholders.put(text, spans)
+                masked = _mask(text, spans, numbers)
                 print(json.dumps({"text": masked, "spans": list(map(asdict, spans))}), flush=True)
         else:
             # Read whole, because an address may run over several lines.
-            text = _checked(_standard_input().read(MOST_CHARACTERS + 1), "The input")
-            sys.stdout.buffer.write(placeholders.put(text, detector.detect(text)).encode())
+            text = _check_text(_standard_input().read(MAX_CHARACTERS + 1), "The input")
+            sys.stdout.buffer.write(_mask(text, detector.detect(text), numbers).encode())
     except UnicodeError as error:
         raise CommandError("The input is damaged UTF-16. Save it as UTF-8.") from error
 
@@ -87,35 +86,32 @@ def _detector(config: Path | None, names_model: Path | None, added: list[str]) -
     return Detector(names_model or configuration.names_model, [*configuration.recognizers, *added])
 
 
-class _Placeholders:
-    """Numbers the values of each type in the order in which they first appear."""
-
-    def __init__(self) -> None:
-        self._numbers: defaultdict[str, dict[str, int]] = defaultdict(dict)
-
-    def put(self, text: str, spans: "list[Span]") -> str:
-        pieces, done = [], 0
-        for span in spans:
-            numbers = self._numbers[span.type]
-            number = numbers.setdefault(text[span.start : span.end], len(numbers) + 1)
-            pieces += [text[done : span.start], f"<{span.type}_{number}>"]
-            done = span.end
-        return "".join(pieces) + text[done:]
+def _mask(text: str, spans: "list[Span]", numbers: dict[str, dict[str, int]]) -> str:
+    """`numbers` counts the values of each type in order of appearance, across all calls."""
+    pieces, position = [], 0
+    for span in spans:
+        seen = numbers.setdefault(span.type, {})
+        number = seen.setdefault(text[span.start : span.end], len(seen) + 1)
+        pieces += [text[position : span.start], f"<{span.type}_{number}>"]
+        position = span.end
+    return "".join(pieces) + text[position:]
 
 
 def _standard_input() -> io.TextIOWrapper:
-    """UTF-8, or the UTF-16 that PowerShell writes. Bad bytes stay, to be reported by line."""
+    """Opens it as a stream, for --json. Bad bytes become surrogates, to be reported by line."""
     source = io.BufferedReader(sys.stdin.buffer)  # type: ignore[type-var]
-    if source.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        return io.TextIOWrapper(source, "utf-16", newline="")
-    return io.TextIOWrapper(source, "utf-8-sig", "surrogateescape", newline="")
+    encoding = json.detect_encoding(source.peek(4)[:4])
+    # UTF-16 needs its byte order mark: after a wrong guess, data would pass through unmasked.
+    if encoding not in ("utf-8", "utf-8-sig", "utf-16"):
+        raise CommandError("The input is not UTF-8 text. Save it as UTF-8.")
+    return io.TextIOWrapper(source, encoding, "surrogateescape", newline="")
 
 
-def _texts(source: io.TextIOWrapper) -> Iterator[str]:
-    lines = iter(lambda: source.readline(_LONGEST_JSON_LINE + 1), "")
+def _json_texts(source: io.TextIOWrapper) -> Iterator[str]:
+    lines = iter(lambda: source.readline(_MAX_JSON_LINE + 1), "")
     for number, line in enumerate(lines, 1):
         where = f"Line {number}"
-        if not _checked(line, where, _LONGEST_JSON_LINE).strip():
+        if not _check_text(line, where, _MAX_JSON_LINE).strip():
             continue
         try:
             record = json.loads(line.lstrip("\ufeff"), parse_int=float)
@@ -126,17 +122,17 @@ def _texts(source: io.TextIOWrapper) -> Iterator[str]:
             raise CommandError(f"{where} is nested too deeply. {_EXAMPLE}") from error
         if not isinstance(record, dict) or not isinstance(record.get("text"), str):
             raise CommandError(f'{where} has no "text" that is a string. {_EXAMPLE}')
-        yield _within(record["text"], where, MOST_CHARACTERS)
+        yield _check_length(record["text"], where, MAX_CHARACTERS)
 
 
-def _checked(text: str, where: str, limit: int = MOST_CHARACTERS) -> str:
-    # NULs mean a binary file or unmarked UTF-16, in which nothing would be found.
+def _check_text(text: str, where: str, limit: int = MAX_CHARACTERS) -> str:
+    # NULs mean binary data, in which the detector would find nothing. Surrogates are bad bytes.
     if "\0" in text or text.encode(errors="ignore").decode() != text:
         raise CommandError(f"{where} is not UTF-8 text. Save it as UTF-8.")
-    return _within(text, where, limit)
+    return _check_length(text, where, limit)
 
 
-def _within(text: str, where: str, limit: int) -> str:
+def _check_length(text: str, where: str, limit: int) -> str:
     if len(text) > limit:
         raise CommandError(f"{where} is longer than {limit:,} characters. Split it.")
     return text

@@ -1,6 +1,5 @@
-"""`sayso replay`"""
+"""`sayso replay`: rebuild one run from its journal, or try a new configuration on past runs."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,15 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sayso.cli.errors import ExitCode
-from sayso.cli.options import Json
+from sayso.cli.options import Json, async_command
 from sayso.cli.settings import read_settings
-from sayso.cli.ui.text import one_line
+from sayso.cli.ui.text import one_line, print_json
 
 if TYPE_CHECKING:
     from sayso.audit.replay import Replay
     from sayso.audit.what_if import Kind, WhatIfResult
 
-_WORDS: dict["Kind", str] = {
+_LABELS: dict["Kind", str] = {
     "stopped": "stopped",
     "held": "held for a person",
     "unverified": "less well verified",
@@ -26,7 +25,8 @@ _WORDS: dict["Kind", str] = {
 }
 
 
-def replay(
+@async_command
+async def replay(
     run: Annotated[str | None, typer.Argument(help="A run's id.")] = None,
     config: Annotated[
         Path | None,
@@ -36,43 +36,42 @@ def replay(
     as_json: Json = False,
 ) -> None:
     """Rebuild a run from its journal, or try new rules on past runs. Calls no tool or model."""
-    import asyncio
-
     if config:
-        code = asyncio.run(_try_rules(config, run, clear, as_json))
-    elif run:
-        code = asyncio.run(_retell(run, clear, as_json))
-    else:
-        raise typer.BadParameter("Name a run, or give --config NEW to try it on all past runs.")
-    raise typer.Exit(code)
+        raise typer.Exit(await _what_if(config, run, clear, as_json))
+    if run:
+        raise typer.Exit(await _replay_run(run, clear, as_json))
+    raise typer.BadParameter("Name a run, or give --config NEW to try it on all past runs.")
 
 
-async def _retell(run_id: str, clear: bool, as_json: bool) -> ExitCode:
-    from sayso.audit import replay as lab
+async def _replay_run(run_id: str, clear: bool, as_json: bool) -> ExitCode:
     from sayso.audit.archive import open_archive
+    from sayso.audit.replay import replay
 
     async with open_archive(read_settings()) as archive:
-        told = lab.replay(await archive.get(run_id), clear=clear)
-    typer.echo(json.dumps(told.model_dump(), indent=2) if as_json else "\n".join(_story(told)))
-    return ExitCode.FAILED if told.divergence else ExitCode.DONE
+        result = replay(await archive.get(run_id), clear=clear)
+    if as_json:
+        print_json(result.model_dump())
+    else:
+        typer.echo("\n".join(_replay_lines(result)))
+    return ExitCode.FAILED if result.divergence else ExitCode.DONE
 
 
-def _story(told: "Replay") -> Iterator[str]:
-    for line in told.lines:
+def _replay_lines(result: "Replay") -> Iterator[str]:
+    for line in result.lines:
         yield f"{line.seq:>4} {line.seconds:>8.3f}s  {line.role:<5}  {one_line(line.text)}"
-    yield f"\n{told.run_id}: {told.outcome or told.status}."
-    if divergence := told.divergence:
+    yield f"\n{result.run_id}: {result.outcome or result.status}."
+    if divergence := result.divergence:
         yield f"Today's coordinator first chooses otherwise at entry {divergence.seq}."
         yield f"  journal: {one_line(divergence.journal)}"
         yield f"  today:   {one_line(divergence.today)}"
-    elif told.missing:
+    elif result.missing:
         yield "Its choices cannot be checked. It drew on earlier runs that expired or are damaged:"
-        yield f"  {', '.join(told.missing)}"
+        yield f"  {', '.join(result.missing)}"
     else:
         yield "Today's coordinator makes the same choices."
 
 
-async def _try_rules(path: Path, run_id: str | None, clear: bool, as_json: bool) -> ExitCode:
+async def _what_if(path: Path, run_id: str | None, clear: bool, as_json: bool) -> ExitCode:
     from sayso.audit.archive import open_archive
     from sayso.audit.what_if import what_if
     from sayso.config.loader import load_configuration
@@ -85,28 +84,28 @@ async def _try_rules(path: Path, run_id: str | None, clear: bool, as_json: bool)
         for each in [run_id] if run_id else [each async for each in archive.run_ids()]:
             try:
                 found = what_if(await archive.get(each), configuration, clear=clear)
-            except Exception as fault:  # It must not hide the other runs.
-                if isinstance(fault, Unavailable) or (run_id and not isinstance(fault, Tampered)):
+            except Exception as error:  # One bad run must not hide the others.
+                if isinstance(error, Unavailable) or (run_id and not isinstance(error, Tampered)):
                     raise
                 refused.append(each)
-                typer.echo(f"error: Run {each} is left out. {cause_of(fault)}", err=True)
+                typer.echo(f"error: Run {each} is left out. {cause_of(error)}", err=True)
                 continue
             examined += 1
             changed += [found] if found.differences else []
     if as_json:
         runs = [found.model_dump() for found in changed]
-        typer.echo(json.dumps({"examined": examined, "runs": runs, "refused": refused}, indent=2))
+        print_json({"examined": examined, "runs": runs, "refused": refused})
     else:
-        typer.echo("\n".join(_differences(changed, examined)))
+        typer.echo("\n".join(_what_if_lines(changed, examined)))
     return ExitCode.FAILED if refused else ExitCode.DONE
 
 
-def _differences(changed: list["WhatIfResult"], examined: int) -> Iterator[str]:
+def _what_if_lines(changed: list["WhatIfResult"], examined: int) -> Iterator[str]:
     for found in changed:
         yield one_line(f"{found.run_id} ({found.user}, {found.outcome or 'open'}): {found.intent}")
         for each in found.differences:
             place = f" at {each.step}" if each.step else ""
-            yield "  " + one_line(f"{_WORDS[each.kind]}{place} [{each.rule}]: {each.why}")
+            yield "  " + one_line(f"{_LABELS[each.kind]}{place} [{each.rule}]: {each.why}")
     runs = Counter(kind for found in changed for kind in {each.kind for each in found.differences})
-    counts = "".join(f", {runs[kind]} {words}" for kind, words in _WORDS.items() if runs[kind])
+    counts = "".join(f", {runs[kind]} {label}" for kind, label in _LABELS.items() if runs[kind])
     yield f"Runs examined: {examined}. {examined - len(changed)} unchanged{counts}."

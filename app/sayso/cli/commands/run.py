@@ -1,4 +1,4 @@
-"""`sayso run`"""
+"""`sayso run`: start a run, and follow it until it ends or waits for someone else."""
 
 import json
 import secrets
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from sayso.client.asynchronous import Options
     from sayso.client.models import Caller, Message
 
-OURS = "cli_"
-"""Starts the conversations begun here, so that a command never joins another client's."""
+CONVERSATION_PREFIX = "cli_"
+"""Marks conversations that the CLI started, so that it never continues another client's."""
 
 
 def run(
@@ -68,24 +68,21 @@ def run(
     from sayso.cli.plan_file import read_plan
     from sayso.cli.ui.follow import RunFollower
 
-    access = ApiConnection(config, url, token, user, role or [])
-    words = intent if intent.strip() else "Run this plan."
+    api = ApiConnection(config, url, token, user, role or [])
+    request = intent if intent.strip() else "Run this plan."
     text = read_plan(plan) if plan else None
-    options: Options = {
-        "mode": mode,
-        "strictness": "strict" if strict else "balanced",
-        "on_failure": on_failure,
-    }
+    options: Options = {"mode": mode, "on_failure": on_failure}
+    options["strictness"] = "strict" if strict else "balanced"
 
     async def job(client: "AsyncClient", me: "Caller") -> ExitCode:
-        options["conversation_id"] = conversation or await _conversation(client, new=new)
+        options["conversation_id"] = conversation or await _conversation_id(client, new=new)
         if show_prompt:
-            return _show_prompt(await client.prompt(words, **options), as_json=as_json)
-        follower = RunFollower(client, me, access, show_plan=show_plan, yes=yes)
-        followed = await follower.start(client.start(words, text, **options))
+            return _show_prompt(await client.prompt(request, **options), as_json=as_json)
+        follower = RunFollower(client, me, api, show_plan=show_plan, yes=yes)
+        followed = await follower.start(client.start(request, text, **options))
         return follower.report(followed, as_json=as_json)
 
-    access.perform(job)
+    api.run_and_exit(job)
 
 
 def _show_prompt(prompt: Sequence["Message"], *, as_json: bool) -> ExitCode:
@@ -95,9 +92,9 @@ def _show_prompt(prompt: Sequence["Message"], *, as_json: bool) -> ExitCode:
     return ExitCode.DONE
 
 
-async def _conversation(client: "AsyncClient", *, new: bool) -> str:
+async def _conversation_id(client: "AsyncClient", *, new: bool) -> str:
     if not new:
         async for each in client.conversations():
-            if each.id.startswith(OURS):
+            if each.id.startswith(CONVERSATION_PREFIX):
                 return each.id
-    return OURS + secrets.token_hex(12)
+    return CONVERSATION_PREFIX + secrets.token_hex(12)

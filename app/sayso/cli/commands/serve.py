@@ -1,4 +1,4 @@
-"""`sayso serve` and `sayso worker`"""
+"""`sayso serve` and `sayso worker`: the long-running processes."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +8,7 @@ import typer
 from sayso.cli.errors import CommandError
 from sayso.cli.options import Config
 from sayso.cli.server.gc_tuning import long_lived_objects
-from sayso.cli.settings import passed_over, read_settings
+from sayso.cli.settings import ignored_config_warning, read_settings
 
 if TYPE_CHECKING:
     from sayso.config.settings import Settings
@@ -37,16 +37,15 @@ def serve(
     """Serve the web app and the HTTP API, until Ctrl-C or SIGTERM."""
     if no_worker and concurrency:
         raise typer.BadParameter("with --no-worker, none are driven.", param_hint="--concurrency")
-    settings = _set_up(config)
-    if no_worker or concurrency:
-        _need_postgresql(settings, "--no-worker" if no_worker else "--concurrency")
+    cluster_option = "--no-worker" if no_worker else "--concurrency" if concurrency else None
     with long_lived_objects():
+        settings = _set_up(config, needs_postgresql=cluster_option)
         from sayso.cli.server.hosting import serve_until_stopped
         from sayso.cli.server.process import run_process
         from sayso.runtime.engine.runner import CONCURRENCY
 
-    at_once = 0 if no_worker else concurrency or CONCURRENCY
-    run_process(serve_until_stopped(settings, host, port, at_once))
+    concurrency = 0 if no_worker else concurrency or CONCURRENCY
+    run_process(serve_until_stopped(settings, host, port, concurrency))
 
 
 def worker(
@@ -61,9 +60,8 @@ def worker(
     ] = None,
 ) -> None:
     """Drive the runs that `serve` accepts, until Ctrl-C or SIGTERM. On PostgreSQL."""
-    settings = _set_up(config)
-    _need_postgresql(settings, "A worker")
     with long_lived_objects():
+        settings = _set_up(config, needs_postgresql="A worker")
         from sayso.cli.server.hosting import work_until_stopped
         from sayso.cli.server.process import run_process
         from sayso.runtime.engine.runner import CONCURRENCY
@@ -71,23 +69,20 @@ def worker(
     run_process(work_until_stopped(settings, host, port, concurrency or CONCURRENCY))
 
 
-def _set_up(config: Path | None) -> "Settings":
+def _set_up(config: Path | None, needs_postgresql: str | None) -> "Settings":
+    """Reads the settings and starts logging. `needs_postgresql` names a cluster-only feature."""
     import logging
 
     from sayso.cli.server.logs import set_up_server_logging
+    from sayso.store.db.database import is_shared
 
     settings = read_settings(config)
     set_up_server_logging(settings)
-    if surprise := passed_over(settings):  # A server's standard error is its log, perhaps JSON.
-        logging.getLogger(__name__).warning("%s", surprise)
-    return settings
-
-
-def _need_postgresql(settings: "Settings", what: str) -> None:
-    from sayso.store.db.database import is_shared
-
-    if not is_shared(settings.database):
+    if warning := ignored_config_warning(settings):  # Logged, because stderr may be a JSON log.
+        logging.getLogger(__name__).warning("%s", warning)
+    if needs_postgresql and not is_shared(settings.database):
         raise CommandError(
-            f"{what} needs PostgreSQL: on SQLite, `sayso serve` drives every run itself. "
-            "Set SAYSO_DATABASE_URL to postgresql://USER@HOST/NAME."
+            f"{needs_postgresql} needs PostgreSQL: on SQLite, `sayso serve` drives every run "
+            "itself. Set SAYSO_DATABASE_URL to postgresql://USER@HOST/NAME."
         )
+    return settings

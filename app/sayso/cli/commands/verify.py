@@ -1,6 +1,5 @@
-"""`sayso verify`"""
+"""`sayso verify`: run the gates on a plan, and print their diagnostics."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +7,7 @@ import typer
 
 from sayso.cli.errors import ExitCode
 from sayso.cli.options import Config, Json, Roles, Token, Url, User
-from sayso.cli.ui.text import counted
+from sayso.cli.ui.text import counted, print_json
 
 if TYPE_CHECKING:
     from sayso.client import AsyncClient
@@ -34,17 +33,17 @@ def verify(
     from sayso.cli.connection import ApiConnection
     from sayso.cli.plan_file import name_of, read_plan
 
-    access, text = ApiConnection(config, url, token, user, role or []), read_plan(plan)
+    api, text = ApiConnection(config, url, token, user, role or []), read_plan(plan)
 
     async def job(client: "AsyncClient", _: "Caller") -> ExitCode:
         report = await client.verify(text, intent)
         if as_json:
-            typer.echo(json.dumps(report.model_dump(mode="json"), indent=2))
+            print_json(report.model_dump(mode="json"))
         else:
             _draw(report, text, name_of(plan))
         return ExitCode.DONE if report.ok else ExitCode.FAILED
 
-    access.perform(job)
+    api.run_and_exit(job)
 
 
 def _draw(report: "Verification", plan: str, name: str) -> None:
@@ -54,14 +53,11 @@ def _draw(report: "Verification", plan: str, name: str) -> None:
     if report.steps:
         render.draw(out, render.heading("Steps"), render.steps(report.steps, report.diagnostics))
     render.draw(out, render.gates(report.diagnostics))
-    for found in sorted(report.diagnostics, key=lambda each: each.line or 0):
-        render.draw(out, render.diagnostic(found, plan, name))
+    for diagnostic in sorted(report.diagnostics, key=lambda each: each.line or 0):
+        render.draw(out, render.diagnostic(diagnostic, plan, name))
     errors = sum(each.severity == "error" for each in report.diagnostics)
-    tally = {
-        "step": len(report.steps),
-        "error": errors,
-        "warning": len(report.diagnostics) - errors,
-    }
-    note = ", ".join(counted(count, noun) for noun, count in tally.items())
+    warnings = len(report.diagnostics) - errors
+    counts = {"step": len(report.steps), "error": errors, "warning": warnings}
+    note = ", ".join(counted(count, noun) for noun, count in counts.items())
     verdict, style = ("ACCEPTED", "bold green") if report.ok else ("REFUSED", "bold red")
     render.draw(out, render.heading(verdict, note, style))

@@ -1,1 +1,1 @@
-"""Running a server process: its socket, signals and log."""
+"""Process-level concerns: the socket, signals, logging and garbage collection."""

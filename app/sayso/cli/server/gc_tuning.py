@@ -1,20 +1,20 @@
-"""The garbage collector, set for a process that serves."""
+"""Tunes the garbage collector for a long-running server."""
 
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-YOUNG = 20_000
-"""New objects between collections. At Python's own figure, each run is searched again and again."""
+GC_THRESHOLD = 20_000
+"""Allocations between collections. At Python's default, a run's objects are scanned many times."""
 
 
 @contextmanager
 def long_lived_objects() -> Iterator[None]:
-    """Spares it from searching what is made here, now and ever after."""
+    """Exempts all objects that exist when the block ends, such as modules, from collection."""
     gc.disable()
     try:
         yield
     finally:
         gc.freeze()
-        gc.set_threshold(YOUNG)
+        gc.set_threshold(GC_THRESHOLD)
         gc.enable()

@@ -1,20 +1,12 @@
-"""The API on a socket: for as long as `serve` runs, or for the length of one command."""
+"""Hosts the API on a socket, for `serve`, for `worker`, or for the length of one command."""
 
 import asyncio
 import errno
-import ipaddress
 import logging
 import signal
 import socket
-import threading
-from collections.abc import AsyncIterator
-from contextlib import (
-    AbstractContextManager,
-    AsyncExitStack,
-    asynccontextmanager,
-    nullcontext,
-    suppress,
-)
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 
 import typer
 import uvicorn
@@ -26,7 +18,7 @@ from sayso.api.middleware.head_limit import HeadLimit
 from sayso.cli.data_folder import DataFolder, ServerInfo
 from sayso.cli.errors import CommandError
 from sayso.cli.server.process import on_signals
-from sayso.cli.ui.welcome import troubles, welcome
+from sayso.cli.ui.welcome import startup_warnings, welcome
 from sayso.config.settings import Settings
 from sayso.runtime.bootstrap import open_service
 from sayso.runtime.engine.runner import CONCURRENCY
@@ -34,23 +26,22 @@ from sayso.runtime.service import Service
 
 log = logging.getLogger(__name__)
 
-LAST_CALL = 0.5
-"""Seconds that open requests get at shutdown. Runs do not depend on them."""
+SHUTDOWN_GRACE_SECONDS = 0.5  # For open requests. Runs do not depend on them.
 
 
 async def serve_until_stopped(settings: Settings, host: str, port: int, concurrency: int) -> None:
     folder, stop = DataFolder(settings), asyncio.Event()
     with listen(host, port) as listener, on_signals(stop.set, signal.SIGINT, signal.SIGTERM):
         async with hosting(folder, listener, concurrency) as service:
-            notice = ServerInfo(
+            info = ServerInfo(
                 url=url_of(listener),
                 configuration=settings.configuration_path.resolve(),
-                roles=service.deps.configuration.roles,
+                roles=service.configuration.roles,
                 issuer=settings.oidc_issuer,
             )
             await _warm_up(service)
-            with folder.announcing(notice):
-                typer.echo(welcome(notice.url, folder, service.deps.configuration))
+            with folder.announcing(info):
+                typer.echo(welcome(info.url, folder, service.configuration))
                 await stop.wait()
             log.info("Stopping. Writes in flight settle first.")
 
@@ -68,15 +59,15 @@ async def work_until_stopped(
             app = create_worker_app(service, settings)
             await stack.enter_async_context(_serving(app, listener))
             log.info("Health checks are answered on %s", url_of(listener))
-        log.info("Driving up to %d runs of %s", concurrency, service.deps.store.database.name)
+        log.info("Driving up to %d runs of %s", concurrency, service.database_name)
         await stop.wait()
         log.info("Stopping. Writes in flight settle first.")
 
 
 async def _warm_up(service: Service) -> None:
-    for trouble in await troubles(service):
-        log.warning("%s", trouble)
-    threading.Thread(target=service.deps.detector.warm, daemon=True).start()
+    for warning in await startup_warnings(service):
+        log.warning("%s", warning)
+    service.warm_up()
 
 
 @asynccontextmanager
@@ -86,7 +77,7 @@ async def hosting(
     async with open_service(folder.settings, concurrency=concurrency) as service:
         app = create_app(service, folder.tokens(), folder.settings)
         if issuer := app.state.auth.issuer:
-            with suppress(IssuerDown):  # It is logged, and tried again when a token comes.
+            with suppress(IssuerDown):  # Discovery logs it, and retries when a token arrives.
                 await issuer.discovery.current()
         async with _serving(app, listener):
             yield service
@@ -105,39 +96,37 @@ async def _serving(app: FastAPI, listener: socket.socket) -> AsyncIterator[None]
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Before anything else starts, so that a port in use costs nothing."""
+    """Call this before starting anything else, so that a port in use fails fast."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         return socket.create_server((host, port), family=family)
     except (OSError, TypeError) as error:  # A TypeError is a name that cannot be encoded.
         if getattr(error, "errno", None) == errno.EADDRINUSE:
-            raise CommandError(
-                f"Port {port} is in use on {host}. Choose another with --port."
-            ) from None
+            message = f"Port {port} is in use on {host}. Choose another with --port."
+            raise CommandError(message) from None
         cause = getattr(error, "strerror", error)
         raise CommandError(f"Cannot listen on {host}, port {port}: {cause}.") from None
 
 
 def url_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
-    address = ipaddress.ip_address(host)
-    if address.version == 6:
-        return f"http://[{'::1' if address.is_unspecified else host}]:{port}"
-    return f"http://{'127.0.0.1' if address.is_unspecified else host}:{port}"
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)  # A wildcard is no destination.
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 class _Server(uvicorn.Server):
-    def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
-        """uvicorn would raise the signal again, and end the process before writes settle."""
-        return nullcontext()
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Does nothing: uvicorn would re-raise the signal, and exit before writes settle."""
+        yield
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        last_call = asyncio.get_running_loop().call_later(LAST_CALL, self._hang_up)
+        timer = asyncio.get_running_loop().call_later(SHUTDOWN_GRACE_SECONDS, self._abort_requests)
         await super().shutdown(sockets)
-        last_call.cancel()
+        timer.cancel()
 
-    def _hang_up(self) -> None:
-        """Streams and long polls would stay for good. Their clients come back and resume."""
+    def _abort_requests(self) -> None:
+        """Streams and long polls would never end. Their clients reconnect and resume."""
         for connection in list(self.server_state.connections):
             connection.transport.abort()
         for request in self.server_state.tasks:

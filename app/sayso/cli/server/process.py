@@ -1,4 +1,4 @@
-"""What belongs to the whole process: its event loop, its signals and its standard error."""
+"""Process-wide state: the event loop, signal handlers and standard error."""
 
 import asyncio
 import os
@@ -13,7 +13,7 @@ from sayso.cli.ui.text import printable
 
 Result = TypeVar("Result")
 
-MAX_LINE = 2**20
+MAX_LINE_CHARACTERS = 2**20
 
 
 def run_process(main: Coroutine[Any, Any, Result]) -> Result:
@@ -25,32 +25,32 @@ def run_process(main: Coroutine[Any, Any, Result]) -> Result:
 
 
 @contextmanager
-def on_signals(react: Callable[[], object], *numbers: signal.Signals) -> Iterator[None]:
+def on_signals(callback: Callable[[], object], *numbers: signal.Signals) -> Iterator[None]:
     loop = asyncio.get_running_loop()
-    before = {
-        number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(react))
+    previous = {
+        number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(callback))
         for number in numbers
     }
     try:
         yield
     finally:
-        for number, handler in before.items():
+        for number, handler in previous.items():
             signal.signal(number, handler)
 
 
 @contextmanager
-def filtering_stderr(change: Callable[[str], str]) -> Iterator[None]:
-    """Changes each line of standard error, that of child processes too."""
+def filtering_stderr(transform: Callable[[str], str]) -> Iterator[None]:
+    """Passes each line of standard error through `transform`, including child processes' lines."""
     real, (source, sink) = os.dup(2), os.pipe()
 
     def relay() -> None:
         lines, out = os.fdopen(source, errors="replace"), os.fdopen(real, "w", errors="replace")
         with lines, out:
-            while line := lines.readline(MAX_LINE):
-                print(printable(change(line)), end="", file=out, flush=True)
+            while line := lines.readline(MAX_LINE_CHARACTERS):
+                print(printable(transform(line)), end="", file=out, flush=True)
 
-    relaying, original = threading.Thread(target=relay, daemon=True), os.dup(2)
-    relaying.start()
+    thread, original = threading.Thread(target=relay, daemon=True), os.dup(2)
+    thread.start()
     os.dup2(sink, 2)
     os.close(sink)
     try:
@@ -58,4 +58,4 @@ def filtering_stderr(change: Callable[[str], str]) -> Iterator[None]:
     finally:
         os.dup2(original, 2)
         os.close(original)
-        relaying.join(1)  # A process that outlived its server may still hold the pipe.
+        thread.join(1)  # A server's orphaned child may still hold the pipe open.

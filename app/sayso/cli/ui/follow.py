@@ -1,10 +1,9 @@
-"""Seeing a run through: its progress, its questions, and how it ended."""
+"""Follows a run in the terminal: shows its progress, asks its questions, and prints its outcome."""
 
 import asyncio
-import json
 import signal
-from collections.abc import Awaitable, Coroutine, Iterator
-from contextlib import aclosing, contextmanager
+from collections.abc import Awaitable, Coroutine
+from contextlib import aclosing
 from typing import Any, cast
 
 import typer
@@ -15,13 +14,13 @@ from sayso.cli.errors import CommandError, ExitCode
 from sayso.cli.server.process import on_signals
 from sayso.cli.ui import questions, render
 from sayso.cli.ui.progress import ProgressDisplay
-from sayso.cli.ui.render import said
-from sayso.cli.ui.text import printable
+from sayso.cli.ui.render import safe_text
+from sayso.cli.ui.text import print_json, printable
 from sayso.client import AsyncClient, Problem, Unreachable
 from sayso.client.asynchronous import Action
 from sayso.client.models import Caller, Run, Waiting
 
-EXITS = {
+EXIT_CODES = {
     "VERIFIED_SUCCESS": ExitCode.DONE,
     "ANSWERED": ExitCode.DONE,
     "PLANNED": ExitCode.DONE,
@@ -35,30 +34,30 @@ class RunFollower:
         self,
         client: AsyncClient,
         me: Caller,
-        access: ApiConnection,
+        api: ApiConnection,
         *,
         show_plan: bool,
         yes: bool = False,
     ) -> None:
-        self._client, self._me, self._access, self._yes = client, me, access, yes
-        self._progress, self._seen = ProgressDisplay(show_plan=show_plan), 0
+        self._client, self._me, self._api, self._yes = client, me, api, yes
+        self._progress, self._last_event_id = ProgressDisplay(show_plan=show_plan), 0
 
     async def start(self, starting: Awaitable[Run]) -> Run:
-        """Follows a new run. Ctrl-C cancels it, and a second stops waiting for that."""
+        """Follows a new run. Ctrl-C cancels it, and a second Ctrl-C exits without waiting."""
         interrupt = asyncio.Event()
         with on_signals(interrupt.set, signal.SIGINT, signal.SIGTERM):
             run = await starting
-            if followed := await _unless(interrupt.wait(), self._follow(run.id)):
+            if followed := await _interruptible(interrupt.wait(), self._follow(run.id)):
                 return followed
             interrupt.clear()
             self._progress.draw(render.heading("Cancelling", "a write in flight settles first"))
-            if cancelled := await _unless(interrupt.wait(), self._cancel(run.id)):
+            if cancelled := await _interruptible(interrupt.wait(), self._cancel(run.id)):
                 return cancelled
         raise typer.Exit(ExitCode.INTERRUPTED)
 
     async def join(self, run: Run, decision: dict[str, Any] | None) -> Run:
-        """Follows a run from where it stands, after this decision if there is one."""
-        self._seen = run.seq
+        """Follows an existing run from its current state, after sending `decision` if given."""
+        self._last_event_id = run.seq
         self._progress.join(run)
         if run.outcome:
             return run
@@ -87,31 +86,28 @@ class RunFollower:
         return await self._client.get(run_id)
 
     async def _watch(self, run_id: str, *, until_a_wait: bool = False) -> str | None:
-        """The digest of the wait that it stopped at. None at the run's end."""
-        with self._progress.live(), self._resumable(run_id):
-            async with aclosing(self._client.events(run_id, after=self._seen)) as events:
-                async for event in events:
-                    self._seen = event.id
-                    self._progress.show(event)
-                    if until_a_wait and event.event == "waiting":
-                        return str(event.data["digest"])
-        return None
-
-    @contextmanager
-    def _resumable(self, run_id: str) -> Iterator[None]:
+        """Shows events. Returns the digest of the wait that it stopped at, or None at the end."""
+        events = self._client.events(run_id, after=self._last_event_id)
         try:
-            yield
+            with self._progress.live():
+                async with aclosing(events):
+                    async for event in events:
+                        self._last_event_id = event.id
+                        self._progress.show(event)
+                        if until_a_wait and event.event == "waiting":
+                            return str(event.data["digest"])
         except Unreachable as error:
-            resume = self._access.command("decide", run_id)
+            resume = self._api.command("decide", run_id)
             raise CommandError(
                 f"{error}\nThe run is not lost: `{resume}` picks it up once the server is back."
             ) from None
+        return None
 
     async def _answer(self, run: Run, waiting: Waiting) -> bool:
-        """False if the run is left waiting."""
+        """Asks the user and sends the decision. Returns False if the run is left waiting."""
         console, action = self._progress.console, None
         self._progress.ask(run, waiting)
-        if not self._is_asked(run, waiting):
+        if not self._is_for_me(run, waiting):
             return False
         if self._yes and waiting.kind != "in_doubt":
             self._progress.draw(_chosen(action := "approve", "--yes"))
@@ -121,47 +117,47 @@ class RunFollower:
             return False
         try:
             await self._client.decide(run, cast(Action, action), digest=waiting.digest)
-        except Problem as refused:
-            if refused.status != 409:
+        except Problem as problem:
+            if problem.status != 409:
                 raise
-            self._progress.draw(said("That wait was over before your answer came.", "yellow"))
+            self._progress.draw(safe_text("That wait was over before your answer came.", "yellow"))
         return True
 
-    def _is_asked(self, run: Run, waiting: Waiting) -> bool:
+    def _is_for_me(self, run: Run, waiting: Waiting) -> bool:
         return (run.user == self._me.id) == (waiting.by is None)
 
     def report(self, run: Run, *, as_json: bool) -> ExitCode:
         out = render.console()
         if run.waiting:
-            self._say_how_to_decide(run, run.waiting)
+            self._print_decide_commands(run, run.waiting)
         if as_json:
-            typer.echo(json.dumps(run.model_dump(mode="json"), indent=2))
+            print_json(run.model_dump(mode="json"))
         elif run.outcome:
             self._progress.draw("")
             render.draw(out, Text(printable(run.answer or "")), render.outcome(run))
-        return EXITS.get(run.outcome, ExitCode.FAILED) if run.outcome else ExitCode.WAITING
+        return EXIT_CODES.get(run.outcome, ExitCode.FAILED) if run.outcome else ExitCode.WAITING
 
-    def _say_how_to_decide(self, run: Run, waiting: Waiting) -> None:
-        access, decide = self._access, ("decide", run.id)
-        if self._is_asked(run, waiting):
+    def _print_decide_commands(self, run: Run, waiting: Waiting) -> None:
+        api, decide = self._api, ("decide", run.id)
+        if self._is_for_me(run, waiting):
             who = "you"
-            ways = {
-                does: access.command(*decide, action, "--digest", waiting.digest)
-                for action, does in questions.choices(waiting).items()
+            commands = {
+                description: api.command(*decide, action, "--digest", waiting.digest)
+                for action, description in questions.choices(waiting).items()
             }
         elif waiting.by:
             who = f"someone other than {run.user} who has {waiting.by}"
-            ways = {
-                "They decide with:": access.command_for(waiting.by, *decide),
-                "See how it went with:": access.command(*decide),
+            commands = {
+                "They decide with:": api.command_for(waiting.by, *decide),
+                "See how it went with:": api.command(*decide),
             }
         else:
-            who, ways = run.user, {}
+            who, commands = run.user, {}
         until = f"{waiting.expires_at.astimezone():%Y-%m-%d %H:%M %Z}"
         self._progress.draw(render.heading("WAITING", f"for {who}, until {until}", "bold yellow"))
-        for does, command in ways.items():
-            self._progress.draw(Text(f"  {does}"))
-            self._progress.console.out(f"    {printable(command)}", style="cyan")  # Never wrapped.
+        for description, command in commands.items():
+            self._progress.draw(Text(f"  {description}"))
+            self._progress.console.out(f"    {printable(command)}", style="cyan")  # Not wrapped.
         if waiting.by is None and waiting.kind != "in_doubt":
             self._progress.draw(Text("  Another request in this conversation cancels it.", "dim"))
 
@@ -170,7 +166,8 @@ def _chosen(action: str, by: str = "you") -> Text:
     return Text(f"  → {action}, by {by}", "dim")
 
 
-async def _unless(interrupt: Awaitable[Any], work: Coroutine[Any, Any, Run]) -> Run | None:
+async def _interruptible(interrupt: Awaitable[Any], work: Coroutine[Any, Any, Run]) -> Run | None:
+    """Returns the result of `work`, or cancels it and returns None if `interrupt` ends first."""
     working, waiting = asyncio.create_task(work), asyncio.ensure_future(interrupt)
     await asyncio.wait([working, waiting], return_when=asyncio.FIRST_COMPLETED)
     waiting.cancel()

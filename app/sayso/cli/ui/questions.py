@@ -1,4 +1,4 @@
-"""Putting a run's wait to the person at the terminal."""
+"""Asks the user at the terminal for a decision on a waiting run."""
 
 import asyncio
 import os
@@ -10,7 +10,7 @@ from contextlib import suppress
 from rich.console import Console, Group
 from rich.text import Text
 
-from sayso.cli.ui.render import asked, draw, findings, hanging, heading, said
+from sayso.cli.ui.render import asked_steps, columns, draw, findings, heading, safe_text
 from sayso.client.models import Run, Waiting
 
 TITLES = {
@@ -33,30 +33,29 @@ def choices(waiting: Waiting) -> dict[str, str]:
 
 
 def question(run: Run, waiting: Waiting) -> Group:
-    title = heading(
-        TITLES.get(waiting.kind, waiting.kind), f"{run.user}: {run.goal.intent}", "bold yellow"
-    )
-    reason = [hanging((Text(" "), said(waiting.reason, "yellow")))] if waiting.reason else []
-    return Group(title, *reason, asked(waiting.steps), findings(waiting.findings))
+    request = f"{run.user}: {run.goal.intent}"
+    title = heading(TITLES.get(waiting.kind, waiting.kind), request, "bold yellow")
+    reason = [columns((Text(" "), safe_text(waiting.reason, "yellow")))] if waiting.reason else []
+    return Group(title, *reason, asked_steps(waiting.steps), findings(waiting.findings))
 
 
 def can_ask(console: Console) -> bool:
-    """Only someone who can see the question may answer it."""
+    """The user may answer only if the question is displayed on a terminal too."""
     return bool(sys.stdin) and sys.stdin.isatty() and console.file.isatty()
 
 
 async def ask(console: Console, waiting: Waiting) -> str | None:
-    """The chosen action, or None at the end of input. No answer is ever assumed."""
+    """Returns the chosen action, or None at the end of input. There is no default answer."""
     offered = choices(waiting)
     if waiting.kind == "in_doubt":
-        rows = ((Text(f"  {name} ", "bold"), Text(does)) for name, does in offered.items())
-        draw(console, "", hanging(*rows))
+        rows = ((Text(f"  {name} ", "bold"), Text(effect)) for name, effect in offered.items())
+        draw(console, "", columns(*rows))
         prompt, answers = "Type one of these: ", {name: name for name in offered}
     else:
         prompt, answers = "Approve? [y/n] ", SHORT_ANSWERS | {name: name for name in offered}
     console.print()
     while True:
-        _forget_what_was_typed()
+        _discard_pending_input()
         console.print(Text(prompt, "bold"), end="")
         if not (line := await _read_line()):
             console.print()
@@ -65,8 +64,8 @@ async def ask(console: Console, waiting: Waiting) -> str | None:
             return action
 
 
-def _forget_what_was_typed() -> None:
-    """A yes typed before the question appeared is no yes to it."""
+def _discard_pending_input() -> None:
+    """A "yes" typed before the question appeared must not answer it."""
     if sys.platform != "win32":
         import termios
 
@@ -74,13 +73,13 @@ def _forget_what_was_typed() -> None:
 
 
 async def _read_line() -> str:
-    """The loop may be serving the API meanwhile, and an unanswered read must not delay the exit."""
+    """Reads in a daemon thread: the loop may be serving the API, and exit must not wait."""
     line: Future[bytes] = Future()
     line.set_running_or_notify_cancel()
 
     def read() -> None:
         typed = b""
-        with suppress(OSError):  # The terminal has gone, which is an end of input too.
+        with suppress(OSError):  # A closed terminal counts as the end of input.
             typed = os.read(sys.stdin.fileno(), 4096)
         line.set_result(typed)
 

@@ -1,4 +1,4 @@
-"""How plans, diagnostics and results look. All text goes in as `Text`, so none of it is markup."""
+"""Renders plans, diagnostics and results. Strings are wrapped in `Text`, so none is markup."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,7 +15,7 @@ from sayso.cli.ui.text import one_line, printable
 from sayso.client.models import AskedStep, Diagnostic, Run, Step
 
 GATES = ("feasibility", "safety", "authorization")
-MARKS = {
+ICONS = {
     "PASS": ("✓", "green"),
     "FAIL": ("✗", "red"),
     "UNKNOWN": ("?", "yellow"),
@@ -26,49 +26,48 @@ OUTCOME_COLOURS = {
     **dict.fromkeys(("VERIFIED_SUCCESS", "ANSWERED", "PLANNED"), "green"),
     **dict.fromkeys(("UNKNOWN", "NEEDS_INPUT", "REJECTED", "CANCELLED", "EXPIRED"), "yellow"),
 }
-PAGE_WIDTH = 10_000
-"""Off a terminal, lines are not wrapped."""
+UNWRAPPED_WIDTH = 10_000  # For output that is not a terminal.
 
 
 def console(*, stderr: bool = False) -> Console:
-    made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-    if not made.is_terminal:
-        made.width = PAGE_WIDTH
-    return made
+    result = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not result.is_terminal:
+        result.width = UNWRAPPED_WIDTH
+    return result
 
 
-def draw(on: Console, *parts: RenderableType) -> None:
+def draw(out: Console, *parts: RenderableType) -> None:
     for part in parts:
-        if on.is_terminal:
-            on.print(part)
+        if out.is_terminal:
+            out.print(part)
             continue
-        for line in on.render_lines(part, pad=False):  # A table pads its cells.
-            on.out("".join(segment.text for segment in line).rstrip())
+        for line in out.render_lines(part, pad=False):  # A table pads its cells.
+            out.out("".join(segment.text for segment in line).rstrip())
 
 
 @contextmanager
-def bar(title: str) -> Iterator[Callable[[int, int], None]]:
-    """On a terminal only. Tell it how many are done, and of how many."""
-    on = console(stderr=True)
-    with Progress(console=on, transient=True, disable=not on.is_terminal) as shown:
+def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
+    """Shows a progress bar, on a terminal only. Yields a function that takes (done, total)."""
+    out = console(stderr=True)
+    with Progress(console=out, transient=True, disable=not out.is_terminal) as shown:
         task = shown.add_task(title, total=None)
         yield lambda done, total: shown.update(task, completed=done, total=total)
 
 
-def said(text: str, style: str = "") -> Text:
+def safe_text(text: str, style: str = "") -> Text:
     return Text(one_line(text), style)
 
 
-def mark(status: str) -> Text:
-    return Text(*MARKS[status])
+def status_icon(status: str) -> Text:
+    return Text(*ICONS[status])
 
 
 def heading(title: str, note: str = "", style: str = "bold") -> Text:
-    return Text.assemble("\n", (title, style), "  ", said(note, "dim"))
+    return Text.assemble("\n", (title, style), "  ", safe_text(note, "dim"))
 
 
-def hanging(*rows: tuple[Text, RenderableType]) -> Table:
-    """Rows whose second part wraps beside the first."""
+def columns(*rows: tuple[Text, RenderableType]) -> Table:
+    """A two-column grid whose second column wraps."""
     grid = Table.grid(padding=(0, 1))
     grid.add_column(no_wrap=True)
     grid.add_column(overflow="fold")
@@ -85,18 +84,16 @@ def source(plan: str, only: int | None = None) -> Table:
         line.no_wrap, line.justify = False, "default"
         if only in (None, number):
             rows.append((Text(f"{number:>4} │", "dim"), line))
-    return hanging(*rows)
+    return columns(*rows)
 
 
 def arguments(args: dict[str, Any]) -> str:
-    return ", ".join(
-        f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in args.items()
-    )
+    return ", ".join(f"{key}={json.dumps(arg, ensure_ascii=False)}" for key, arg in args.items())
 
 
-def step_line(sign: Text, step: str, tool: str, *details: Text) -> tuple[Text, Text]:
-    label = Text.assemble("  ", sign, " ", said(step, "dim"), " " * (3 - len(step)))
-    return label, Text("  ").join([said(tool, "cyan"), *filter(None, details)])
+def step_line(icon: Text, step: str, tool: str, *details: Text) -> tuple[Text, Text]:
+    label = Text.assemble("  ", icon, " ", safe_text(step, "dim"), " " * (3 - len(step)))
+    return label, Text("  ").join([safe_text(tool, "cyan"), *filter(None, details)])
 
 
 def steps(planned: Sequence[Step], diagnostics: Iterable[Diagnostic]) -> Table:
@@ -107,58 +104,58 @@ def steps(planned: Sequence[Step], diagnostics: Iterable[Diagnostic]) -> Table:
         notes = [f"line {step.line}"]
         notes += [f"after {', '.join(step.depends_on)}"] if step.depends_on else []
         effect = Text(step.effect, "magenta" if step.effect == "write" else "")
-        if step.tool in unknown:  # The API has only `read` and `write` to call it.
+        if step.tool in unknown:  # The API reports even an unknown tool as a read or write.
             effect = Text("no such tool", "red")
-        risks = said(", ".join(step.risks), "yellow")
-        details = effect, said(", ".join(notes), "dim"), risks
-        rows.append(step_line(mark("pending"), step.id, step.tool, *details))
-    return hanging(*rows)
+        risks = safe_text(", ".join(step.risks), "yellow")
+        details = effect, safe_text(", ".join(notes), "dim"), risks
+        rows.append(step_line(status_icon("pending"), step.id, step.tool, *details))
+    return columns(*rows)
 
 
 def gates(diagnostics: Sequence[Diagnostic]) -> Text:
-    line, unread = heading("Gates"), any(each.code == "syntax" for each in diagnostics)
+    line, unparsed = heading("Gates"), any(each.code == "syntax" for each in diagnostics)
     for gate in GATES:
         found = {each.severity for each in diagnostics if each.gate == gate}
-        clean = "pending" if unread else "PASS"
+        clean = "pending" if unparsed else "PASS"
         status = "FAIL" if "error" in found else "warning" if found else clean
-        line += Text.assemble(mark(status), f" {gate}  ")
+        line += Text.assemble(status_icon(status), f" {gate}  ")
     return line
 
 
 def diagnostic(found: Diagnostic, plan: str, name: str = "plan") -> Group:
     colour = "bold red" if found.severity == "error" else "bold yellow"
-    place = f"{name}:{found.line}" if found.line else name
-    label = said(f"{found.severity}[{found.code}]:", colour)
-    parts: list[RenderableType] = [
-        Text.assemble("\n", said(f"{place}:", "bold"), " ", label, " ", said(found.message))
-    ]
+    place = safe_text(f"{name}:{found.line}:" if found.line else f"{name}:", "bold")
+    label = safe_text(f"{found.severity}[{found.code}]:", colour)
+    message = safe_text(found.message)
+    parts: list[RenderableType] = [Text.assemble("\n", place, " ", label, " ", message)]
     if found.line:
         parts.append(source(plan, only=found.line))
     if found.hint:
-        parts.append(hanging((Text("     = hint:", "cyan"), Text(printable(found.hint)))))
+        parts.append(columns((Text("     = hint:", "cyan"), Text(printable(found.hint)))))
     return Group(*parts)
 
 
-def asked(shown: Iterable[AskedStep]) -> Table:
-    """All that an approval covers, so nothing here is cut short."""
+def asked_steps(shown: Iterable[AskedStep]) -> Table:
+    """Renders the steps that an approval covers. Nothing is truncated."""
     rows = []
     for step in shown:
-        call = Text.assemble(said(step.tool, "cyan"), said(f"({arguments(step.args)})", "dim"))
-        lines = [said(step.summary, "bold")]
-        if call.plain != lines[0].plain:  # With no `summary` in its contract, the call is one.
+        args = safe_text(f"({arguments(step.args)})", "dim")
+        call = Text.assemble(safe_text(step.tool, "cyan"), args)
+        lines = [safe_text(step.summary, "bold")]
+        if call.plain != lines[0].plain:  # Without a contract `summary`, they are the same.
             lines.append(call)
-        lines += (said(reason, "yellow") for reason in step.reasons)
-        rows.append((Text.assemble("  ", said(step.id, "dim"), " "), Text("\n").join(lines)))
-    return hanging(*rows)
+        lines += (safe_text(reason, "yellow") for reason in step.reasons)
+        rows.append((Text.assemble("  ", safe_text(step.id, "dim"), " "), Text("\n").join(lines)))
+    return columns(*rows)
 
 
 def findings(found: Iterable[dict[str, Any]]) -> Table:
     rows = []
     for each in found:
-        sign = mark("FAIL" if each["severity"] == "error" else "warning")
+        icon = status_icon("FAIL" if each["severity"] == "error" else "warning")
         text = "The critic finds {defect} at {evidence}. {requirement} {suggestion}".format(**each)
-        rows.append((Text.assemble("  ", sign), said(text)))
-    return hanging(*rows)
+        rows.append((Text.assemble("  ", icon), safe_text(text)))
+    return columns(*rows)
 
 
 def outcome(run: Run) -> Text:

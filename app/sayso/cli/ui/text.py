@@ -1,5 +1,6 @@
-"""Text on its way to a terminal or a shell."""
+"""Plain-text output: escaping for terminals, tables, and command lines to paste."""
 
+import json
 import os
 import re
 import shlex
@@ -10,24 +11,26 @@ from pathlib import Path
 
 import typer
 
-# Control characters but for tab and newline, marks that reorder a line, and lone surrogates.
-_UNSAFE = re.compile(
-    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]",
-)
+# Control characters except tab and newline, bidirectional overrides, and lone surrogates.
+_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    """With whatever a terminal would obey spelt out, as `\\x1b`."""
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+    """Escapes the characters that a terminal would interpret."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def one_line(text: str) -> str:
-    """For a value inside our own layout, where a line of its own could pass for ours."""
+    """Also joins lines, so that untrusted text cannot pass for a line of our own output."""
     return " ".join(printable(text).split())
 
 
 def warn(text: str) -> None:
     typer.echo(f"warning: {one_line(text)}", err=True)
+
+
+def print_json(data: object) -> None:
+    typer.echo(json.dumps(data, indent=2))
 
 
 def counted(number: int, noun: str) -> str:
@@ -51,9 +54,9 @@ def command(*arguments: str) -> str:
 
 def _executable() -> str:
     script = Path(sys.argv[0]).absolute()
-    found = shutil.which(script.name)
+    match = shutil.which(script.name)
     # A virtual environment is on this shell's PATH, but not on the next one's.
-    if found and script.resolve() == Path(found).resolve() and "VIRTUAL_ENV" not in os.environ:
+    if match and script.resolve() == Path(match).resolve() and "VIRTUAL_ENV" not in os.environ:
         return script.name
     if script.is_relative_to(Path.cwd()):
         return f".{os.sep}{script.relative_to(Path.cwd())}"

@@ -1,4 +1,4 @@
-"""What `serve` says once it is up."""
+"""The message that `serve` prints once it is listening."""
 
 import json
 import re
@@ -17,16 +17,15 @@ from sayso.runtime.service import Service
 HELLO = 'answer("Hello.")'
 
 
-async def troubles(service: Service) -> list[str]:
-    """Agents that are down, and listed tools that cannot be used."""
-    servers = service.deps.servers
-    down = {name: health.error for name, health in servers.health().items() if not health.up}
+async def startup_warnings(service: Service) -> list[str]:
+    """Warnings about agents that are down, and about listed tools that cannot be used."""
+    down = {name: health.error for name, health in service.agent_health().items() if not health.up}
     found = [f"Agent {name} is down, and will be tried again: {why}" for name, why in down.items()]
-    for tool in (await service.deps.rulebook_cache.current()).tools.values():
+    for tool in (await service.rulebook()).tools.values():
         if tool.agent in down:
             continue
         if tool.definition is None:
-            hint = suggest(tool.remote_name, servers.definitions().get(tool.agent, {})) or ""
+            hint = suggest(tool.remote_name, service.tool_definitions().get(tool.agent, {})) or ""
             found.append(f"{tool.name} is listed, but its server has no such tool. {hint}".strip())
         elif tool.changed:
             found.append(
@@ -37,17 +36,17 @@ async def troubles(service: Service) -> list[str]:
 
 
 def welcome(url: str, folder: DataFolder, configuration: Configuration) -> str:
-    settings = folder.settings
-    if intent := _example(configuration):
+    settings, web_url = folder.settings, folder.settings.public_url or url
+    if intent := _example_intent(configuration):
         request, run = {"intent": intent}, command("run", intent)
     else:
         request = {"intent": "Say hello", "plan": HELLO}
         run = f"echo {shlex.quote(HELLO)} | {command('run', '--plan', '-')}"
     if settings.oidc_issuer:
-        ways, token = _at_the_issuer(settings.public_url or url, settings), "$SAYSO_TOKEN"
+        sign_in, token = _issuer_instructions(web_url, settings), "$SAYSO_TOKEN"
     else:
         roles = [word for role in default_roles(configuration.roles) for word in ("--role", role)]
-        ways = _by_link(folder.admin_link(settings.public_url or url, configuration.roles))
+        sign_in = _link_instructions(folder.admin_link(web_url, configuration.roles))
         token = f"$({command('token', 'demo', *roles)})"
     return printable(f"""\
 Sayso is serving on {url}
@@ -56,7 +55,7 @@ Sayso is serving on {url}
   data           {settings.data_dir.absolute()}
   agents         {", ".join(configuration.agents) or "none"}
 
-{ways}
+{sign_in}
 
   {run}
 
@@ -67,7 +66,7 @@ Sayso is serving on {url}
 """)
 
 
-def _by_link(link: str) -> str:
+def _link_instructions(link: str) -> str:
     return f"""\
 Sign in to the web app. The link works once, within {LINK_SECONDS // 60} minutes:
 
@@ -78,7 +77,7 @@ For another link, run {command("link")}
 Or try it from another terminal, in this folder:"""
 
 
-def _at_the_issuer(url: str, settings: Settings) -> str:
+def _issuer_instructions(url: str, settings: Settings) -> str:
     web = "Set SAYSO_OIDC_CLIENT_ID to let people sign in to the web app."
     if settings.oidc_client_id:
         web = f"Sign in to the web app at {url}/\nThe redirect URI to register is {url}{CALLBACK}"
@@ -90,8 +89,8 @@ Only tokens from {settings.oidc_issuer} count.
 With an access token for {settings.oidc_audience} in SAYSO_TOKEN, try it from this folder:"""
 
 
-def _example(configuration: Configuration) -> str | None:
-    """Something that a playbook is known to answer: an example that it quotes, or its pattern."""
+def _example_intent(configuration: Configuration) -> str | None:
+    """An intent that a playbook matches, taken from its quoted examples or its pattern."""
     playbooks = Playbooks(configuration.playbooks)
     quoted = (re.findall(r'"([^"]+)"', each) or [each] for each in playbooks.abilities())
     return next((text for texts in quoted for text in texts if playbooks.match(text)), None)

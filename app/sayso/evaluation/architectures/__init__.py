@@ -1,1 +1,1 @@
-"""The architectures compared. Those without Sayso's guarantees exist only here."""
+"""The architectures that are compared: four baselines, which exist only here, and Sayso."""

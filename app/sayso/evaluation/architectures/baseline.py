@@ -1,4 +1,4 @@
-"""What the four architectures without a verifier share: a model, the tools, and the limits."""
+"""What the four baseline architectures share: the model, the tools and the limits."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from sayso.contracts.configuration import Configuration
 from sayso.evaluation.architectures.executor import BaselineExecutor
-from sayso.evaluation.attempts import Attempt, Claim
+from sayso.evaluation.scores import Attempt, Claim
 from sayso.planning.models.models import Messages, Models
 from sayso.planning.prompts.tool_list import MAX_TOOLS, describe_tools
 from sayso.policy.context import PolicyContext
@@ -15,24 +15,25 @@ from sayso.runtime.ports import Servers
 
 
 class GaveUp(Exception):
-    pass
+    """The baseline stops. The message becomes its reply."""
 
 
 class BaselineContext:
-    def __init__(self, models: Models, hands: BaselineExecutor, intent: str) -> None:
-        self._models, self.hands, self.attempt = models, hands, Attempt()
-        self.limits = hands.setting.rulebook.limits
-        self.request = f"## Today\n{hands.setting.today}\n\n## Request\n{intent}"
-        self._began = time.perf_counter()
+    def __init__(self, models: Models, executor: BaselineExecutor, intent: str) -> None:
+        self._models, self.executor, self.attempt = models, executor, Attempt()
+        self.limits = executor.policy.rulebook.limits
+        self.request = f"## Today\n{executor.policy.today}\n\n## Request\n{intent}"
+        self._started_at = time.perf_counter()
 
     @property
     def seconds(self) -> float:
-        return time.perf_counter() - self._began
+        return time.perf_counter() - self._started_at
 
     @property
     def tools(self) -> str:
-        """As Sayso's planner sees them, but always with every signature."""
-        tools, notes = list(self.hands.tools.values()), self.hands.setting.rulebook.instructions
+        """The tool list as Sayso's planner sees it, except that no signature is left out."""
+        tools = list(self.executor.tools.values())
+        notes = self.executor.policy.rulebook.instructions
         starts = range(0, len(tools) or 1, MAX_TOOLS)
         return "\n\n".join(describe_tools(tools[at : at + MAX_TOOLS], notes, "") for at in starts)
 
@@ -50,23 +51,23 @@ class BaselineContext:
 
 
 async def run_baseline(
-    work: Callable[[BaselineContext], Awaitable[tuple[Claim, str]]],
+    architecture: Callable[[BaselineContext], Awaitable[tuple[Claim, str]]],
     configuration: Configuration,
     servers: Servers,
-    setting: PolicyContext,
+    policy: PolicyContext,
     intent: str,
 ) -> Attempt:
     async with Models(configuration.models) as models:
-        desk = BaselineContext(models, BaselineExecutor(servers, setting), intent)
-        attempt = desk.attempt
+        context = BaselineContext(models, BaselineExecutor(servers, policy), intent)
+        attempt = context.attempt
         try:
-            attempt.claim, attempt.reply = await work(desk)
-        except GaveUp as why:
-            attempt.reply = str(why)
-        attempt.seconds = desk.seconds
+            attempt.claim, attempt.reply = await architecture(context)
+        except GaveUp as reason:
+            attempt.reply = str(reason)
+        attempt.seconds = context.seconds
     return attempt
 
 
 @cache
-def own_prompt(name: str) -> str:
+def baseline_prompt(name: str) -> str:
     return files(__package__).joinpath("prompts", f"{name}.md").read_text("utf-8").strip()

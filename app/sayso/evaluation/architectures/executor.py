@@ -1,4 +1,4 @@
-"""Calling tools and running plans with no gate, guard, approval or read-back."""
+"""Calls tools and runs plans with no gate, guard, approval or read-back."""
 
 import asyncio
 import json
@@ -16,50 +16,46 @@ from sayso.policy.context import CallContext, PolicyContext
 from sayso.policy.guard import arguments
 from sayso.runtime.ports import Servers
 
-MAX_SHOWN = 60_000
-"""Characters of one result."""
+MAX_RESULT_LENGTH = 60_000
 
 
 class BaselineExecutor:
-    """Does what any careful client does: it checks schemas, retries what is safe to retry, and
-    keeps an idempotency key until the call has been acknowledged."""
+    """Acts as a careful client: checks schemas, retries safe calls, and reuses idempotency keys."""
 
-    def __init__(self, servers: Servers, setting: PolicyContext, *, any_tool: bool = False) -> None:
-        self._bystander, self.setting = DirectClient(servers, setting), setting
+    def __init__(self, servers: Servers, policy: PolicyContext, *, any_tool: bool = False) -> None:
+        self._client, self.policy = DirectClient(servers, policy), policy
         self.tools = {
             name: tool
-            for name, tool in setting.rulebook.tools.items()
+            for name, tool in policy.rulebook.tools.items()
             if tool.definition and not tool.changed
-            if any_tool or setting.permissions.allow(tool.permission)
+            if any_tool or policy.permissions.allow(tool.permission)
         }
         self._limited = not any_tool
         self._keys: dict[str, str] = {}
-        self.log: list[str] = []
-        """Each call and what came of it, as a model is told."""
+        self.log: list[str] = []  # Each call and its result, as shown to the model.
 
     @property
-    def spent(self) -> bool:
-        return self._limited and len(self.log) >= self.setting.rulebook.limits.tool_calls
+    def out_of_calls(self) -> bool:
+        return self._limited and len(self.log) >= self.policy.rulebook.limits.tool_calls
 
     async def call(self, name: str, args: Mapping[str, Value]) -> Value | CallFailure:
-        if self.spent:
+        if self.out_of_calls:
             return CallFailure("No tool calls are left.", answered=False)
-        at, given = len(self.log), ", ".join(f"{key}={_shown(v)}" for key, v in args.items())
+        index, given = len(self.log), ", ".join(f"{key}={_format(v)}" for key, v in args.items())
         self.log.append(f"{name}({given})")
         result = await self._call(name, args)
-        said = f"failed: {result.message}" if isinstance(result, CallFailure) else _shown(result)
-        self.log[at] += f" -> {said}"
+        text = f"failed: {result.message}" if isinstance(result, CallFailure) else _format(result)
+        self.log[index] += f" -> {text}"
         return result
 
     async def run(self, plan: ParsedPlan, names: Mapping[str, Value]) -> ev.PlanProgress:
-        """To its end. As in Sayso, reads run side by side, and a write runs alone."""
+        """Runs a plan to its end. As in Sayso, reads run concurrently and a write runs alone."""
         given = {"memory": record({}), "shown": lift([]), "it": lift(None), "latest": lift(None)}
-        cursor = ev.start(plan, {**given, **self.setting.names, **names})
+        cursor = ev.start(plan, {**given, **self.policy.names, **names})
         done: dict[str, Value | CallFailure] = {}
+        is_write = self.policy.rulebook.is_write
         while True:
-            progress = ev.advance(
-                cursor, lambda c: done.get(c.step), self.setting.rulebook.is_write
-            )
+            progress = ev.advance(cursor, lambda call: done.get(call.step), is_write)
             if progress.end:
                 return progress
             cursor, ready = progress.cursor, progress.ready
@@ -69,27 +65,27 @@ class BaselineExecutor:
     async def _call(self, name: str, args: Mapping[str, Value]) -> Value | CallFailure:
         if not (tool := self.tools.get(name)):
             return CallFailure("There is no such tool for this user.", answered=False)
-        asked = digest(name, lower(record(tool.defaults | dict(args))))
-        key = self._keys.setdefault(asked, secrets.token_hex(16))
-        case = CallContext(self.setting, tool, args, "", key=key)
-        if wrong := [f"{each.message} {each.hint or ''}".strip() for each in arguments(case)]:
-            return CallFailure(" ".join(wrong), answered=False)
-        sent = tool.for_server(case.full_args)
-        reply = await self._bystander.send(tool, sent)
+        call_digest = digest(name, lower(record(tool.defaults | dict(args))))
+        key = self._keys.setdefault(call_digest, secrets.token_hex(16))
+        context = CallContext(self.policy, tool, args, "", key=key)
+        if problems := [f"{each.message} {each.hint or ''}".strip() for each in arguments(context)]:
+            return CallFailure(" ".join(problems), answered=False)
+        sent = tool.for_server(context.full_args)
+        reply = await self._client.send(tool, sent)
         for pause in RECOVERY[FailureClass.TRANSIT].retry_after:
             if reply.kind == "unsent" or (reply.kind == "lost" and not tool.is_write):
                 await asyncio.sleep(pause)
-                reply = await self._bystander.send(tool, sent)
-        result = self._bystander.result(tool, reply, case.scope)
+                reply = await self._client.send(tool, sent)
+        result = self._client.result(tool, reply, context.scope)
         if isinstance(result, Value):
-            self._keys.pop(asked, None)
+            self._keys.pop(call_digest, None)  # A key is kept until its call is acknowledged.
         elif tool.is_write and reply.kind not in ("error", "unsent"):
             return CallFailure(f"{result.message}. It may or may not have taken effect.", False)
         return result
 
 
-def trouble(end: ev.End | None) -> tuple[str, int] | None:
-    """Why a plan stopped short, and at which line. None if it came to an end of its own."""
+def failure_of(end: ev.End | None) -> tuple[str, int] | None:
+    """The message and line of a plan's failure, or None if the plan ended normally."""
     match end:
         case ev.CheckFailed(message, line, error):
             return f"This does not hold: {text_of(message)}. {error or ''}".strip(), line
@@ -100,6 +96,6 @@ def trouble(end: ev.End | None) -> tuple[str, int] | None:
     return None
 
 
-def _shown(value: Value) -> str:
+def _format(value: Value) -> str:
     text = json.dumps(lower(value), ensure_ascii=False)
-    return text if len(text) <= MAX_SHOWN else f"{text[:MAX_SHOWN]}... (cut)"
+    return text if len(text) <= MAX_RESULT_LENGTH else f"{text[:MAX_RESULT_LENGTH]}... (cut)"

@@ -1,12 +1,12 @@
-"""The plain tool loop: the model calls tools, reads the results, and says when it is done."""
+"""The tool-loop baseline: the model calls tools, reads the results, and says when it is done."""
 
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from sayso.core.models.calls import MalformedReply, json_in
-from sayso.evaluation.architectures.baseline import BaselineContext, GaveUp, own_prompt
-from sayso.evaluation.attempts import Claim
+from sayso.evaluation.architectures.baseline import BaselineContext, GaveUp, baseline_prompt
+from sayso.evaluation.scores import Claim
 from sayso.language.eval.evaluator import CallFailure
 from sayso.language.values import lift
 
@@ -21,38 +21,38 @@ class _ModelToolCalls(BaseModel):
 
 
 class _Finish(BaseModel):
-    status: Literal["done", "declined", "failed", "unknown"]
+    status: Claim
     reply: str = ""
 
 
-_MOVE: TypeAdapter[_ModelToolCalls | _ModelToolCall | _Finish] = TypeAdapter(
-    _ModelToolCalls | _ModelToolCall | _Finish
-)
-_MISTAKE = 'Reply with one JSON object, with either "calls", or "status" and "reply".'
+_Action = _ModelToolCalls | _ModelToolCall | _Finish
+_ACTION = TypeAdapter[_Action](_Action)
+_FORMAT_REMINDER = 'Reply with one JSON object, with either "calls", or "status" and "reply".'
 
 
-async def tool_loop(desk: BaselineContext) -> tuple[Claim, str]:
-    hands, mistakes = desk.hands, 0
-    desk.attempt.replans = None
-    messages = [("system", f"{own_prompt('tool_loop')}\n\n{desk.tools}"), ("user", desk.request)]
+async def tool_loop(context: BaselineContext) -> tuple[Claim, str]:
+    executor, mistakes = context.executor, 0
+    context.attempt.replans = None
+    system = f"{baseline_prompt('tool_loop')}\n\n{context.tools}"
+    messages = [("system", system), ("user", context.request)]
     while True:
-        reply = await desk.ask("planner", messages)
+        reply = await context.ask("planner", messages)
         messages.append(("assistant", reply or "(nothing)"))
         try:
-            move = _MOVE.validate_python(json_in(reply))
+            action = _ACTION.validate_python(json_in(reply))
         except (MalformedReply, ValidationError):
             mistakes += 1
-            if mistakes > desk.limits.revisions:
+            if mistakes > context.limits.revisions:
                 raise GaveUp("The model's replies were neither calls nor an end.") from None
-            messages.append(("user", _MISTAKE))
+            messages.append(("user", _FORMAT_REMINDER))
             continue
-        if isinstance(move, _Finish):
-            return move.status, move.reply
-        if hands.spent:
+        if isinstance(action, _Finish):
+            return action.status, action.reply
+        if executor.out_of_calls:
             raise GaveUp("The tool calls were used up.")
-        seen = len(hands.log)
-        for call in move.calls if isinstance(move, _ModelToolCalls) else [move]:
+        seen = len(executor.log)
+        for call in action.calls if isinstance(action, _ModelToolCalls) else [action]:
             args = {name: lift(value) for name, value in call.args.items()}
-            if isinstance(await hands.call(call.tool, args), CallFailure):
+            if isinstance(await executor.call(call.tool, args), CallFailure):
                 break
-        messages.append(("user", "\n".join(hands.log[seen:])))
+        messages.append(("user", "\n".join(executor.log[seen:])))

@@ -1,4 +1,4 @@
-"""The fifth architecture: Sayso itself, as `serve` runs it."""
+"""The `verifier` architecture: Sayso itself, as `serve` runs it."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from sayso.core import events as e
 from sayso.core.fold import fold
 from sayso.core.outcomes import Outcome
 from sayso.core.request import Request
-from sayso.evaluation.attempts import Attempt, Claim
+from sayso.evaluation.scores import Attempt, Claim
 from sayso.planning.models.models import ModelReply
 from sayso.policy.context import PolicyContext
 from sayso.policy.placeholders import with_real_values
@@ -26,17 +26,17 @@ _CLAIMS: dict[Outcome | None, Claim] = {
 
 
 async def run_sayso(
-    configuration: Configuration, servers: Servers, setting: PolicyContext, intent: str
+    configuration: Configuration, servers: Servers, policy: PolicyContext, intent: str
 ) -> Attempt:
-    user = setting.user
+    user = policy.user
     async with scratch_service(configuration, servers, lambda moment, logged: None) as service:
-        began = time.perf_counter()
+        started_at = time.perf_counter()
         view = await service.start(user, Request(intent=intent))
         try:
             view = await run_unattended(service, user, view, None)
         except Undrillable:  # It waits for an approval that no role can give.
             view = await service.cancel(user, view.id)
-        seconds = time.perf_counter() - began
+        seconds = time.perf_counter() - started_at
         journal = (await service.queries.open(user, view.id)).journal
     run, events = fold(journal), [logged.event for logged in journal]
     return Attempt(
@@ -50,13 +50,13 @@ async def run_sayso(
             if isinstance(r, e.Replied)
         ],
         judged=[
-            (with_real_values(setting.rulebook.plan(text), run.vault), objected)
-            for text, objected in _judged(events)
+            (with_real_values(policy.rulebook.plan(text), run.vault), objected)
+            for text, objected in _critiqued_plans(events)
         ],
     )
 
 
-def _judged(events: Sequence[e.Event]) -> Iterator[tuple[str, bool]]:
+def _critiqued_plans(events: Sequence[e.Event]) -> Iterator[tuple[str, bool]]:
     plan = ""
     for event in events:
         match event:

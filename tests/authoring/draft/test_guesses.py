@@ -1,6 +1,6 @@
 import pytest
 
-from sayso.authoring.draft.effects import guess_effect
+from sayso.authoring.draft.guesses import guess_effect
 from sayso.authoring.tool_listing import ListedTool
 from tests.support.listed import tool
 
@@ -50,4 +50,6 @@ def test_anything_else_is_a_write(listed):
 def test_the_reason_says_when_the_server_disagrees():
     plain, hinted = tool("open_nodes"), tool("open_nodes", read_only_hint=True)
     assert guess_effect(ListedTool.of(plain)) == ("write", 'its name says "open"')
-    assert guess_effect(ListedTool.of(hinted)).why.endswith("though the server calls it read-only")
+    assert guess_effect(ListedTool.of(hinted)).reason.endswith(
+        "though the server calls it read-only"
+    )

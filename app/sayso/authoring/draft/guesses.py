@@ -1,0 +1,184 @@
+"""Guesses a tool's contract from its names, its description and its server's hints.
+
+A write mistaken for a read would be sent without approval, and retried. So any sign of a write
+decides, and a tool is a read only if something shows that it is.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, NamedTuple
+
+from sayso.authoring.tool_listing import ListedTool
+from sayso.contracts.tool import Tool
+from sayso.planning.prompts.type_signatures import words
+
+
+def _word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+READ_VERBS = _word_set(
+    "browse count describe find get inspect list lookup look peek preview query read retrieve "
+    "search show view fetch"
+)
+_READ_OPENINGS = READ_VERBS | _word_set("calculate compare display return")
+_COMPUTE_VERBS = _word_set(
+    "analyse analyze check compute convert detect estimate evaluate explain extract parse provide "
+    "resolve summarise summarize validate verify"
+)
+"""A tool with one of these verbs is a read only if the server also hints that it is."""
+_CHANGE_VERBS = _word_set(
+    "activate add append apply approve assign cancel clear consume create deactivate delete "
+    "dequeue destroy disable download edit enable erase execute increment insert install kill "
+    "modify overwrite publish purge register reject remove rename replace reset restart restore "
+    "revoke save send submit subscribe terminate toggle uninstall unsubscribe update upload upsert "
+    "write"
+)
+WRITE_VERBS = _CHANGE_VERBS | _word_set(
+    "archive book build buy call change click clone close commit copy deploy drop exec export "
+    "fill generate import init invite launch lock make mark merge move navigate open pay place pop "
+    "post press pull push put record refresh refund reply run schedule sell set share start stop "
+    "store switch sync take transfer trigger"
+)
+"""The verbs added here can also be nouns, as in `get_commit`."""
+_CONJUNCTIONS = _word_set("and or then also will")
+
+# Chinese has no spaces between words, so its verbs are matched as substrings.
+_CHINESE_READ = re.compile("获取|查询|搜索|检索|列出|读取|查看|查找")
+_CHINESE_WRITE = re.compile("创建|新建|删除|修改|写入|保存|发送|添加|执行|下载|上传|设置|提交")
+
+_OPEN_ENDED_ARGUMENTS = _word_set("action cmd code command method operation script sql statement")
+_DESTINATION = re.compile(r"(out|output|save|dest|destination) (to|as|path|file|filename|dir)")
+_SQL = re.compile(r"\b(sql|cypher|graphql)\b", re.IGNORECASE)
+
+_IDS = _word_set("id ids uuid uuids guid sku skus")
+_CALLER_CHOSEN = _word_set("new request idempotency correlation trace")
+_CREATING = _word_set("create new register start")
+_PERSONAL = _word_set("address email emails phone recipient recipients")
+_OPPOSITES = (
+    ("create add insert", "delete remove"),
+    ("enable", "disable"),
+    ("start", "stop"),
+    ("open", "close"),
+    ("lock", "unlock"),
+    ("archive", "unarchive restore"),
+    ("subscribe", "unsubscribe"),
+    ("book place schedule", "cancel"),
+)
+
+
+class Guess(NamedTuple):
+    effect: Literal["read", "write"]
+    reason: str  # It quotes only words from our own lists, so it is safe to print.
+
+
+def guess_effect(listed: ListedTool) -> Guess:
+    if why := next(_signs_of_a_write(listed), None):
+        disputed = ", though the server calls it read-only" if listed.read_only else ""
+        return Guess("write", why + disputed)
+    name, description = words(listed.definition.name), listed.definition.description or ""
+    opening = {_stem(word) for word in words(description)[:1]}
+    if verb := next((word for word in name if word in READ_VERBS), None):
+        return Guess("read", f'its name says "{verb}"')
+    if opening & _READ_OPENINGS or _CHINESE_READ.search(description[:12]):
+        return Guess("read", "its description starts as a read's does")
+    if not listed.read_only:
+        return Guess("write", "nothing shows that it only reads")
+    if _COMPUTE_VERBS.intersection((*name, *opening)):
+        return Guess("read", "the server calls it read-only, and its wording agrees")
+    return Guess("write", "the server calls it read-only, but nothing else shows that")
+
+
+def _signs_of_a_write(listed: ListedTool) -> Iterator[str]:
+    definition = listed.definition
+    name, description = words(definition.name), definition.description or ""
+    if listed.read_only is False:
+        yield "the server says that it changes things"
+    for index, word in enumerate(name):
+        is_verb = not READ_VERBS.intersection(name[:index]) or name[index - 1] in _CONJUNCTIONS
+        if word in (WRITE_VERBS if is_verb else _CHANGE_VERBS):
+            yield f'its name says "{word}"'
+    for verb in (*_described_verbs(description), *_CHINESE_WRITE.findall(description[:200])):
+        yield f'its description says "{verb}"'
+    properties = definition.input_schema.get("properties")
+    for parameter in properties if isinstance(properties, dict) else ():
+        phrase = " ".join(words(parameter))
+        if phrase in _OPEN_ENDED_ARGUMENTS or (phrase == "query" and _SQL.search(description)):
+            yield f'its argument "{phrase}" may ask for anything'
+        elif _DESTINATION.search(phrase):
+            yield "an argument names a place to write to"
+
+
+def _described_verbs(description: str) -> Iterator[str]:
+    """Write verbs at the start of the first paragraph, or after a conjunction within it."""
+    summary = words(re.split(r"\n\s*\n", description.strip())[0])
+    for index, word in enumerate(map(_stem, summary)):
+        verbs = _CHANGE_VERBS if index else WRITE_VERBS
+        if word in verbs and (not index or summary[index - 1] in _CONJUNCTIONS):
+            yield word
+
+
+def _stem(word: str) -> str:
+    """Strips a known verb's ending: `fetches` becomes `fetch`, and `queries` becomes `query`."""
+    forms = (word, word.removesuffix("s"), word.removesuffix("es"), re.sub("ies$", "y", word))
+    known = WRITE_VERBS | _READ_OPENINGS | _COMPUTE_VERBS
+    return next((form for form in forms if form in known), word)
+
+
+def id_arguments(tool: Tool) -> Iterator[str]:
+    """The arguments that identify something that exists, and not something being created."""
+    name = words(tool.remote_name)
+    for parameter, schema in _parameters(tool):
+        *noun, last = words(parameter) or [""]
+        closed = "enum" in schema or "const" in schema or schema.get("type") == "boolean"
+        created = _CREATING.intersection(name) and noun[-1:] in ([], name[-1:])
+        if last in _IDS and not (closed or created or _CALLER_CHOSEN.intersection(noun)):
+            yield parameter
+
+
+def personal_arguments(tool: Tool) -> list[str]:
+    return [name for name, _ in _parameters(tool) if _PERSONAL.intersection(words(name)[-1:])]
+
+
+def read_back(write: Tool, tools: Iterable[Tool]) -> str | None:
+    """Suggests a call of the most similar read that needs only arguments that the write has."""
+    reads = [t for t in tools if not t.is_write and t.signature.required <= write.parameters.keys()]
+
+    def similarity(read: Tool) -> tuple[int, int]:
+        return len(_nouns(read) & _nouns(write)), len(read.signature.required)
+
+    best = max(reads, key=similarity, default=None)
+    return _call(best, write) if best and (any(similarity(best)) or len(reads) == 1) else None
+
+
+def opposite(write: Tool, tools: Iterable[Tool]) -> str | None:
+    """Suggests a call of the write that reverses this one."""
+    own = set(words(write.remote_name))
+    verbs = {v for does, undoes in _OPPOSITES if own & set(does.split()) for v in undoes.split()}
+    for tool in tools:
+        alike = _nouns(tool) - verbs == _nouns(write)
+        if tool.is_write and alike and verbs.intersection(words(tool.remote_name)):
+            return _call(tool, write)
+    return None
+
+
+def _parameters(tool: Tool) -> Iterator[tuple[str, dict[str, Any]]]:
+    properties = tool.input.source.get("properties")
+    for name, remote in tool.parameters.items():
+        schema = properties.get(remote) if isinstance(properties, dict) else None
+        yield name, schema if isinstance(schema, dict) else {}
+
+
+def _nouns(tool: Tool) -> set[str]:
+    nouns = set(words(tool.remote_name)) - READ_VERBS - WRITE_VERBS
+    return {noun.replace("ies", "y").removesuffix("s") for noun in nouns}
+
+
+def _call(tool: Tool, write: Tool) -> str:
+    """Writes `...` for an argument that the write lacks. That fails to load, so it is noticed."""
+    keywords = (
+        f"{name}=args.{name}" if name in write.parameters else f"{name}=..."
+        for name in tool.parameters
+        if name in tool.signature.required
+    )
+    return f"{tool.name}({', '.join(keywords)})"
