@@ -162,7 +162,7 @@ async def test_each_field_of_a_record_is_changed_up_to_the_limit(world, drilled,
         return {"parcels": boxes.get(owner, [])}
 
     monkeypatch.setitem(sys.modules, "post", SimpleNamespace(server=server))
-    monkeypatch.setattr(drill, "MAX_VALUES_PER_ARGUMENT", 3)
+    monkeypatch.setattr(drill, "MAX_CHANGED_VALUES", 3)
     only_the_first_width = "any(p.w == args.parcels[0].w for p in after.parcels[:1])"
     write = {"effect": "write", "after": "post.sent()", "ensure": only_the_first_width, "settle": 0}
     tools = {"send": write | {"bind": OWNED}, "sent": {"effect": "read", "bind": OWNED}}

@@ -28,7 +28,7 @@ from sayso.runtime.service import Service
 from sayso.store.journal.journal import MAX_ID_LENGTH
 from sayso.views.schemas import RunView
 
-MAX_VALUES_PER_ARGUMENT = 20  # Changing a value costs one run of the plan.
+MAX_CHANGED_VALUES = 20  # Per argument. Each costs one run of the plan.
 
 
 async def drill(
@@ -105,13 +105,13 @@ def _aims(write: Sent) -> Iterator[Aim]:
     for fault in Fault:
         if fault is Fault.CHANGED:
             for paths in _changeable_paths(write):
-                yield from (Aim(write, fault, path) for path in paths[:MAX_VALUES_PER_ARGUMENT])
+                yield from (Aim(write, fault, path) for path in paths[:MAX_CHANGED_VALUES])
         else:
             yield Aim(write, fault)
 
 
 def _untried(write: Sent) -> int:
-    return sum(len(paths[MAX_VALUES_PER_ARGUMENT:]) for paths in _changeable_paths(write))
+    return sum(len(paths[MAX_CHANGED_VALUES:]) for paths in _changeable_paths(write))
 
 
 def _changeable_paths(write: Sent) -> list[list[Place]]:

@@ -73,8 +73,8 @@ def _miss(target: Aim, write: Sent) -> tuple[str, str] | None:
         return "ensure", _false_success(target, write)
     if write.acknowledgement and "FAIL" in write.verdicts:
         return _false_failure(target)
-    deceived = target.fault in (Fault.DROPPED, Fault.CHANGED) and write.bitten and not write.refused
-    if deceived and not contract.ensure:
+    is_silent = target.fault in (Fault.DROPPED, Fault.CHANGED)
+    if is_silent and write.bitten and not write.refused and not contract.ensure:
         return "ensure", "It looks just like the clean run. Add an `after` and an `ensure`."
     return None
 
