@@ -1,4 +1,4 @@
-"""Each user's cart, and the one offer on it. Call these within a transaction."""
+"""Each user's cart and its one offer. Call these functions within a transaction."""
 
 import sqlite3
 from collections import Counter
@@ -36,7 +36,7 @@ class Saving(BaseModel):
 
 
 def get_cart(db: sqlite3.Connection, user_id: str) -> Cart:
-    """The cart at today's prices. Its offer counts only while its conditions hold."""
+    """The cart at current prices. Its offer applies only while its conditions hold."""
     rows = _lines(db, user_id)
     spending = _spending(rows)
     offer = _chosen_offer(db, user_id)
@@ -61,7 +61,7 @@ def add_item(db: sqlite3.Connection, user_id: str, product_id: str, quantity: in
 def set_quantity(db: sqlite3.Connection, user_id: str, product_id: str, quantity: int) -> Cart:
     product = get_product(db, product_id)
     held = _quantities(db, user_id)
-    # Taking some out is always allowed, even if what is left still exceeds the stock.
+    # Lowering a quantity is always allowed, even if it still exceeds the stock.
     if quantity > held.get(product_id, 0):
         require_stock(product, quantity)
         if quantity > MAX_QUANTITY:

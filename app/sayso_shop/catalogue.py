@@ -1,4 +1,4 @@
-"""What the shop sells, and how all of it is replaced at once."""
+"""The shop's products, and replacing all of them and their search index at once."""
 
 import json
 import sqlite3
@@ -31,11 +31,11 @@ class Product:
 
 
 def replace_catalogue(db: sqlite3.Connection, products: Iterable[Product]) -> int:
-    """Sell these products and no others, all or nothing, and return how many there are.
+    """Replace all products in one transaction, and return their number.
 
     Offers and orders stay. A cart loses the lines whose products are gone.
     """
-    # The slow part comes before the write lock, so shoppers wait as little as possible.
+    # Build the index before taking the write lock, so that shoppers wait as little as possible.
     catalogue = Catalogue(products)
     with writing(db):
         catalogue.store(db)
@@ -43,10 +43,10 @@ def replace_catalogue(db: sqlite3.Connection, products: Iterable[Product]) -> in
 
 
 class Catalogue:
-    """Products with their search index worked out, ready to be stored."""
+    """Products with their search index, ready to be stored."""
 
     def __init__(self, products: Iterable[Product]) -> None:
-        # Numbered by price: the text index then gives price order and price ranges for free.
+        # Row numbers follow the price, so the text index can sort and filter by price.
         self.products = sorted(products, key=lambda product: (product.price_cents, product.id))
         for product_id, uses in Counter(p.id for p in self.products).most_common(1):
             if uses > 1:
@@ -88,17 +88,17 @@ class Catalogue:
 
 
 def category_key(name: str) -> str:
-    """One spelling for "Home & Garden" and "home-garden"."""
+    """Normalise a name, so that "Home & Garden" and "home-garden" are the same category."""
     return " ".join(terms(name)) or name
 
 
 def _things(product: Product) -> list[str]:
     """The terms for what a product is, as opposed to what it goes with."""
     things = set(filter(None, [title_head(product.title)]))
-    # Of "Sofas & Chairs", a product whose title says "chair" is only that.
+    # In the kind "Sofas & Chairs", a product with "chair" as its title's head is only a chair.
     if not things & (kinds := group_heads(product.kind)):
         things |= kinds
-    # "Shoe Polish" is no shoe, even in the category "Shoes". A mixed category says too little.
+    # "Shoe Polish" is not a shoe, even in the category "Shoes". Mixed categories are ignored.
     if len(category := group_heads(product.category)) == 1:
         things |= category.difference(terms(product.title))
     return sorted(things)

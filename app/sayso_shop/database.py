@@ -45,11 +45,11 @@ def _connect(path: Path) -> sqlite3.Connection:
 
 
 def _create(path: Path) -> None:
-    """Build the shop aside and link it into place: of several starters, exactly one wins."""
+    """Build the database in a temporary folder and link it into place, so racing starts agree."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         draft = Path(folder, path.name)
-        draft.touch(mode=0o600)  # orders hold addresses
+        draft.touch(mode=0o600)  # Orders contain addresses.
         with closing(_connect(draft)) as db:
             db.execute("PRAGMA synchronous = OFF")
             db.executescript(files("sayso_shop").joinpath("schema.sql").read_text("utf-8"))

@@ -10,7 +10,7 @@ from sayso_shop.catalogue import category_key
 from sayso_shop.refusal import Refusal, dollars
 
 Spending = Mapping[str, int]
-"""A cart as an offer sees it: cents by category key."""
+"""A cart's cost in cents, by category key."""
 
 
 class Offer(BaseModel):
@@ -23,7 +23,7 @@ class Offer(BaseModel):
     expires_on: date | None
 
     def unmet_condition(self, spending: Spending) -> str | None:
-        """Why this offer does not apply, if it does not."""
+        """The reason why this offer does not apply, or None if it applies."""
         subtotal = sum(spending.values())
         if self.expires_on and self.expires_on < date.today():
             return f"it expired on {self.expires_on}"
@@ -39,7 +39,7 @@ class Offer(BaseModel):
         return None
 
     def saving_cents(self, spending: Spending) -> int:
-        """What it takes off a cart that it applies to. Half a cent goes to the shopper."""
+        """The discount on a cart that the offer applies to. Half a cent is rounded up."""
         covered = spending[category_key(self.category)] if self.category else sum(spending.values())
         if self.percent_off:
             return (covered * self.percent_off + 50) // 100

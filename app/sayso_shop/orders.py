@@ -25,7 +25,7 @@ class Order(BaseModel):
 
 
 def checkout(db: sqlite3.Connection, user_id: str, address: str, reference: str) -> Order:
-    """Turn the cart into an order. A reference that was used before gives that order again."""
+    """Turn the cart into an order. A repeated reference returns the earlier order."""
     earlier = db.execute(
         "SELECT * FROM orders WHERE user_id = ? AND reference = ?", [user_id, reference]
     ).fetchone()

@@ -1,4 +1,4 @@
-"""From what a shopper typed to expressions for the text index, best kind of match first."""
+"""Turns a shopper's query into expressions for the text index, the best tier first."""
 
 import json
 import re
@@ -14,8 +14,8 @@ Tier = Literal["name", "description", "partial"]
 
 MAX_TERMS = 32
 _RANKING_TERMS = 6
-_POLITE_CAN = re.compile(r"\bcan (?=you\b|i\b|we\b)", re.IGNORECASE)  # not a watering can
-# Negations are left out on purpose: "not leather" must never count as a full match for leather.
+_POLITE_CAN = re.compile(r"\bcan (?=you\b|i\b|we\b)", re.IGNORECASE)  # Not "watering can".
+# Negations are not stop words: "not leather" must never be a full match for leather.
 _STOP_WORDS = frozenset(
     words(
         "a an the some any and or of for with in on at to from by as that which this these those "
@@ -32,7 +32,7 @@ class IndexQuery:
 
 
 def best_match(db: sqlite3.Connection, query: str, scope: str | None) -> IndexQuery | None:
-    """The best kind of match that any product within `scope`, an index expression, offers."""
+    """The best tier that matches any product within `scope`, which is an index expression."""
     for tier, conditions in _candidates(db, query):
         expression = " AND ".join(filter(None, [*conditions, scope]))
         if _exists(db, expression):
@@ -55,7 +55,7 @@ def _candidates(db: sqlite3.Connection, query: str) -> Iterator[tuple[Tier, list
         for is_thing in preferences:
             yield "description", [*is_thing, *(_having("name description", t) for t in frequency)]
 
-    # The rarest words say the most, and cost the least to rank by.
+    # Rank by the rarest words, which are the most selective and the cheapest to rank by.
     telling = sorted(frequency, key=frequency.__getitem__)[:_RANKING_TERMS]
     if thing:
         yield "partial", [_having("thing", thing), _having("name description", thing, *telling)]
@@ -65,9 +65,9 @@ def _candidates(db: sqlite3.Connection, query: str) -> Iterator[tuple[Tier, list
 
 
 def _significant_words(query: str) -> list[str]:
-    """The query's words, the likeliest to name the wanted thing first.
+    """The query's words, starting with the one most likely to name the product.
 
-    That is the end of the first phrase: "lamp" in "a table lamp for my sofa".
+    That word ends the first phrase: "lamp" in "a table lamp for my sofa".
     """
     typed = [w for phrase in phrases(_POLITE_CAN.sub("", query)) for w in reversed(words(phrase))]
     return list(dict.fromkeys([word for word in typed if word not in _STOP_WORDS] or typed))
@@ -81,7 +81,7 @@ def _look_up(db: sqlite3.Connection, word: str) -> tuple[str, int] | None:
         return None
     if corrected := _commonest(db, list(_corrections(word))):
         return corrected
-    for cut in range(1, len(word) - 2):  # "tshirt"
+    for cut in range(1, len(word) - 2):  # Try it as two words, as for "tshirt".
         term = f"{stem(word[:cut])} {stem(word[cut:])}"
         if _exists(db, _having("name", term)):
             return term, 1
@@ -89,10 +89,10 @@ def _look_up(db: sqlite3.Connection, word: str) -> tuple[str, int] | None:
 
 
 def _corrections(word: str) -> Iterator[str]:
-    """What one slip of the fingers may have been meant as.
+    """The words that are one typing mistake away.
 
-    A slip seldom hits the first letter, and short words lie too close together to guess freely:
-    someone who asks for a boat wants neither a coat nor a boot.
+    The first letter is kept, since it is seldom mistyped. In a word of four letters, no letter is
+    replaced or removed: someone who asks for a boat wants neither a coat nor a boot.
     """
     for cut in range(1, len(word) + 1):
         start, rest = word[:cut], word[cut:]

@@ -1,8 +1,8 @@
-"""The shop's one way of saying no."""
+"""The error with which the shop refuses a request, and the format of prices in its message."""
 
 
 class Refusal(Exception):
-    """The shop will not do this, and has changed nothing. The message is for the shopper."""
+    """The shop refused a request and changed nothing. The message is for the shopper."""
 
 
 def dollars(cents: int) -> str:

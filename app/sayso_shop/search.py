@@ -1,4 +1,4 @@
-"""Finding products. Call these within a transaction."""
+"""Searches and reads products. Call these functions within a transaction."""
 
 import json
 import sqlite3
@@ -67,9 +67,9 @@ def search_products(
     sort: Sort = "relevance",
     limit: int = 10,
 ) -> list[Hit]:
-    """Products from the best tier of match that the catalogue has.
+    """Products from the best tier that has a match.
 
-    Prices narrow that tier and never choose it: a sofa under $50 is no sofa, not a pillow.
+    Price limits filter that tier and never change it: "sofa under $50" finds nothing, not a pillow.
     """
     first, last = _price_range(db, min_price_cents, max_price_cents)
     scope = f'category: "_{category_number(db, category)}"' if category else None

@@ -15,7 +15,7 @@ def writing(db: sqlite3.Connection) -> Iterator[None]:
 
 @contextmanager
 def reading(db: sqlite3.Connection) -> Iterator[None]:
-    """Show the block one state of the shop, even while a catalogue is being replaced."""
+    """Give the block a consistent snapshot, even while the catalogue is being replaced."""
     with db:
         db.execute("BEGIN")
         yield

@@ -1,4 +1,4 @@
-"""English text as search terms. The index and the query both go through here, so they agree."""
+"""Turns English text into search terms. The index and queries both use it, so they agree."""
 
 import re
 import unicodedata
@@ -26,8 +26,8 @@ _IRREGULAR = {
     "canvases": "canvas",
     "atlases": "atlas",
 }
-_NOT_PLURALS = frozenset({"glasses", "shorts"})  # of "glass" and "short"
-# Singular and plural only have to meet, not to be words: "hoodie" and "hoodies" give "hoody".
+_NOT_PLURALS = frozenset({"glasses", "shorts"})  # They are unrelated to "glass" and "short".
+# A stem need not be a word, only equal for both forms: "hoodie" and "hoodies" give "hoody".
 _ENDINGS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
@@ -47,7 +47,7 @@ def words(text: str) -> list[str]:
 
 @lru_cache(maxsize=100_000)
 def stem(word: str) -> str:
-    """Fold plurals, and no more: a full stemmer would take "bedding" for "bed"."""
+    """Reduce a plural to its singular's stem. A full stemmer would confuse "bedding" with "bed"."""
     if word in _NOT_PLURALS:
         return word
     word = _IRREGULAR.get(word, _IRREGULAR.get(word.removesuffix("s"), word))
@@ -60,7 +60,7 @@ def terms(text: str) -> list[str]:
     return [stem(word) for word in words(text)]
 
 
-# What may follow the noun in a name without changing what the thing is.
+# Words that can follow the noun in a title without changing what the product is.
 _TRIMMINGS = frozenset(
     terms(
         "set pack pair piece count bundle edition pro plus max mini xs s m l xl xxl ii iii iv "
@@ -71,12 +71,12 @@ _TRIMMINGS = frozenset(
 
 
 def phrases(text: str) -> list[str]:
-    """Cut where a noun phrase ends: "Lamp for Sofa, Brass" has three."""
+    """Split a text into noun phrases: "Lamp for Sofa, Brass" has three."""
     return _PHRASE_END.split(text)
 
 
 def head(phrase: list[str]) -> str | None:
-    """The term that says what a noun phrase is: "pillow" in "sofa pillow set 40cm"."""
+    """The head noun of a phrase: "pillow" in "sofa pillow set 40cm"."""
     return next((t for t in reversed(phrase) if t.isalpha() and t not in _TRIMMINGS), None)
 
 
@@ -86,5 +86,5 @@ def title_head(title: str) -> str | None:
 
 @lru_cache(maxsize=10_000)
 def group_heads(group: str) -> frozenset[str]:
-    """What a category or kind holds: "Sofas & Arm Chairs" holds sofas and chairs."""
+    """The head nouns of a category or kind: "Sofas & Arm Chairs" gives sofa and chair."""
     return frozenset(filter(None, map(title_head, _CONJUNCTION.split(group))))

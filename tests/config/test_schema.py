@@ -85,4 +85,4 @@ def is_read(text):
         found = Configuration.model_validate(spell_out(Document(text.encode(), {}).data))
     except ValidationError:
         return False
-    return "by" not in found.models  # No such role, which loading finds later.
+    return "by" not in found.models  # Loading refuses this unknown role later.

@@ -22,6 +22,8 @@ playbooks:
         CLEAN.encode("utf-16-le"),
         CLEAN.encode("utf-16-be"),
         CLEAN.encode("utf-32"),
+        CLEAN.encode("utf-32-be"),
+        CLEAN.encode() + b"\x1a",
         CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.replace("\n", "\r").encode(),
         CLEAN.replace("playbooks", "\t\nplaybooks").encode(),
@@ -46,10 +48,12 @@ def test_a_file_reads_the_same_however_it_was_saved(load, content):
         ("```yaml\nroles: {}\n```\n", "1: this is a Markdown fence"),
         ("roles: {}\n---\nroles: {}\n", "2: a second document"),
         ("roles: !!python/name:os.getcwd\n", "1: tags are not supported"),
+        ("roles: {a: ! b}\n", "1: tags are not supported"),
+        ("roles: *a\n", "1: no anchor &a"),
         ("roles: &a {b: *a}\n", "1: no anchor &a"),
         ("roles: {<<: text}\n", "1: `<<` merges only mappings"),
         ("roles: {[a]: b}\n", "1: a key must be text"),
-        pytest.param("roles: " + "[" * 50, "1: values nest more than 40 deep", id="deep"),
+        pytest.param("- " * 100_000, "1: values nest more than 40 deep", id="deep"),
         pytest.param("#" * 2_000_001, "1: the file is larger than", id="large"),
     ],
 )
@@ -62,6 +66,15 @@ def test_aliases_cannot_multiply_or_deepen_without_bound(problems):
     assert "more than 200,000 values" in problems("\n".join(["a0: &a0 x", *wide]))[0]
     deep = [f"a{i + 1}: &a{i + 1} [*a{i}]" for i in range(2000)]
     assert "nest more than 40" in problems("\n".join(["a0: &a0 x", *deep]))[0]
+
+
+def test_merges_cannot_multiply_without_bound(problems):
+    wide = [f"a{i + 1}: &a{i + 1} {{<<: [{', '.join([f'*a{i}'] * 10)}]}}" for i in range(20)]
+    assert "more than 200,000 values" in problems("\n".join(["a0: &a0 {x: y}", *wide]))[0]
+
+
+def test_an_alias_refers_to_the_latest_anchor_of_its_name(load):
+    assert load("roles: {a: &x [one], b: &x [two], c: *x}").roles["c"] == ("two",)
 
 
 def test_a_merge_gives_way_to_the_mapping_that_holds_it(load):

@@ -1,4 +1,4 @@
-"""Addresses in the settings."""
+"""Checks and normalises the URLs in the settings."""
 
 import ipaddress
 import re
@@ -8,7 +8,7 @@ _ORIGIN = re.compile(r"https?://([a-z0-9._-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?")
 
 
 def origin(text: str) -> str:
-    """As a browser writes it."""
+    """The origin as a browser sends it: in lower case, without a default port."""
     text = text.strip().rstrip("/").lower()
     if not _ORIGIN.fullmatch(text):
         raise ValueError("write it as https://HOST or https://HOST:PORT, with no path or *")
@@ -20,11 +20,11 @@ def is_loopback(url: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
-        return host.rpartition(".")[2] == "localhost"  # RFC 6761 reserves the names below it too.
+        return host.rpartition(".")[2] == "localhost"  # RFC 6761 reserves *.localhost too.
 
 
 def private_address(url: str) -> str:
-    """Keys and secrets travel to it, so nobody on the way may read or change them."""
+    """Require HTTPS or loopback, because keys and secrets are sent to this URL."""
     parts = urlsplit(url)
     safe = parts.scheme == "https" or (parts.scheme == "http" and is_loopback(url))
     if not (safe and parts.hostname and parts.port != 0) or parts.username:

@@ -1,4 +1,4 @@
-"""Whether each contract can be carried out as it is written."""
+"""Checks that each contract's keys and expressions can be carried out as written."""
 
 from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
@@ -20,7 +20,7 @@ _NEEDS = {"find": "after", "settle": "ensure"}
 
 
 class ToolIndex:
-    """The listed tools, by the names that plans give them."""
+    """The configured tools, by the names that plans use for them."""
 
     def __init__(self, agents: Mapping[str, Agent]) -> None:
         self.agents = frozenset(agents)
@@ -142,7 +142,7 @@ def _calls(
 
 
 def _is_one_write(node: tree.Expr, listing: ToolIndex) -> bool:
-    """Or none at all, on some branches."""
+    """Whether each branch of the expression is exactly one write, or None."""
     match node:
         case tree.Conditional():
             branches = (node.then, node.otherwise)

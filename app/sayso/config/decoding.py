@@ -1,17 +1,27 @@
-"""A file's bytes as text, however an editor or a shell saved it."""
+"""Decodes a configuration or plan file, however an editor or a shell saved it."""
 
-import json
 import re
+
+import chardet
 
 from sayso.config.problem import UnreadableFile
 
+# No legacy code page is listed: a wrong guess would silently change a plan or a secret.
+_ENCODINGS = [
+    "utf-8",
+    "utf-8-sig",
+    *(f"utf-{n}{end}" for n in (16, 32) for end in ("", "le", "be")),
+]
+
 
 def decode(content: bytes) -> str:
-    """UTF-8, -16 or -32, with plain line ends. With no mark, the first character must be ASCII."""
-    encoding = json.detect_encoding(content).removesuffix("-sig")
+    """The text of a UTF-8, UTF-16 or UTF-32 file, with line feeds as its line ends."""
+    found = chardet.detect(content, include_encodings=_ENCODINGS, no_match_encoding=None)
+    encoding = found["encoding"] or "utf-8"
     try:
         text = content.decode(encoding)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise UnreadableFile(line, f"this is not {encoding.upper()}", "Save it as UTF-8.") from None
+        cause = f"this is not {encoding.upper().removesuffix('-SIG')}"
+        raise UnreadableFile(line, cause, "Save it as UTF-8.") from None
     return re.sub(r"\r\r?\n|\r", "\n", text.lstrip("\ufeff")).rstrip("\x1a")

@@ -1,4 +1,4 @@
-"""From a file to a configuration that can be relied on, or to everything that is wrong with it."""
+"""Loads a configuration file, or reports every problem in it with its line."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -28,7 +28,7 @@ _EXPECTED = {
 
 
 class ConfigurationError(Exception):
-    """Its text has one `file:line: cause. Suggestion.` for each problem."""
+    """The message has one `file:line: cause. Hint.` line for each problem."""
 
 
 def read_document(path: Path, environment: Mapping[str, str] = os.environ) -> Document:
@@ -62,7 +62,7 @@ def _validate(data: dict[str, Any]) -> tuple[Configuration | None, list[ConfigPr
         return Configuration.model_validate(data), []
     except ValidationError as error:
         problems = list(translate(error, Configuration))
-    # Misspelt keys need not hide the rest: review what is left without them.
+    # Validate again without the unknown keys, so that a misspelt key hides no other problem.
     try:
         return Configuration.model_validate(data, extra="ignore"), problems
     except ValidationError:
@@ -81,7 +81,7 @@ def translate(error: ValidationError, root: type[BaseModel]) -> Iterator[ConfigP
             yield ConfigProblem(place, "this must be a number of days", "Write it as `90 days`.")
         elif kind in _EXPECTED:
             yield ConfigProblem(place, *_EXPECTED[kind])
-        elif not (kind == "too_short" and detail["input"]):  # Its items have been reported.
+        elif not (kind == "too_short" and detail["input"]):  # Its bad items were reported.
             yield ConfigProblem(
                 place, detail["msg"].replace("Input", "this").replace("Tuple", "this")
             )
@@ -101,7 +101,7 @@ def _keys_at(root: type[BaseModel], place: Place) -> Iterable[str]:
 
 def report(path: Path, document: Document, problems: list[ConfigProblem]) -> str:
     located = [(each.line or locate(document, each), each) for each in problems]
-    # What is shared by alias is wrong once, however often it is used.
+    # A value that aliases share is reported once, however often it is used.
     distinct = {(line, each.cause): each for line, each in reversed(located)}
     lines = [distinct[line, cause].at(path, line) for line, cause in sorted(distinct)]
     if len(lines) > MAX_LISTED:

@@ -1,4 +1,4 @@
-"""One thing that is wrong with a configuration."""
+"""A problem in a configuration file, with its place and a hint."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,17 +15,17 @@ class ConfigProblem:
     cause: str
     hint: str = ""
     within: int = 0
-    """The line within the plan or expression at that place."""
+    """The line within the plan or expression at `place`."""
     line: int = 0
-    """The line of the file, where it is known without the place."""
+    """The line in the file. When it is 0, the line is looked up from `place`."""
 
     @property
     def keys(self) -> str:
-        """Its place, as `agents.bank.tools`."""
+        """The place as a dotted path, such as `agents.bank.tools`."""
         return ".".join(key for key in self.place if isinstance(key, str))
 
     def at(self, file: object, line: int = 0) -> str:
-        """As `file:line: place: cause. Hint.`"""
+        """Format the problem as `file:line: place: cause. Hint.`"""
         cause = f"{self.keys}: {self.cause}" if self.keys else self.cause
         return f"{file}:{line or self.line}: {cause.rstrip('.')}. {self.hint}".rstrip()
 

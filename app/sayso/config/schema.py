@@ -1,4 +1,4 @@
-"""The configuration's JSON Schema: the models' own, widened to what people may write."""
+"""The configuration's JSON Schema: pydantic's schema, widened to allow the short forms."""
 
 from typing import Any
 
@@ -24,14 +24,14 @@ def _map(item: Json) -> Json:
 
 
 def _keyed(item: Json) -> Json:
-    """A mapping, or one or more texts and mappings that each stand for entries."""
+    """A mapping, a text that stands for its entries, or a list of texts and mappings."""
     return _any(_map(item), _TEXT, _list(_any(_TEXT, _map(item))))
 
 
 _NULL = {"type": "null"}
 _TEXT, _TEXTS, _VARIABLE = _ref("Text"), _ref("Texts"), _ref("Variable")
 _SHARED = {
-    # Sayso reads `8080` or `true` as text where text belongs, and an editor does not.
+    # Sayso accepts `8080` or `true` as text, but an editor's YAML parser gives them other types.
     "Text": {"type": ["string", "number", "boolean"]},
     "Texts": _any(_TEXT, _list(_TEXT)),
     "Variable": {"type": "string", "pattern": r"\$\{[A-Za-z_]\w*(:-[^{}]*)?\}"},
@@ -71,7 +71,7 @@ _SHORT_FORMS: dict[str, dict[str, Json]] = {
     "Playbook": {"patterns": _TEXTS, "plan": _TEXTS, "success": _TEXTS, "phrases": _LISTS},
     "Goal": {"constraints": _TEXTS, "success": _TEXTS},
 }
-"""What short_forms.py accepts. A test holds the two together."""
+"""The forms that short_forms.py accepts. tests/config/test_schema.py checks that they agree."""
 
 _MEANINGS = {
     "Agent": {
@@ -143,7 +143,7 @@ def _record(name: str, model: Json) -> Json:
 
 
 def _widened(schema: Json) -> Json:
-    """Any scalar may come from the environment."""
+    """Allow a `${VARIABLE}` or a quoted value in place of any scalar."""
     schema = {key: value for key, value in schema.items() if key not in ("title", "default")}
     kind = schema.get("type")
     if "anyOf" in schema:

@@ -1,4 +1,4 @@
-"""What differs between deployments, read from `SAYSO_*` variables."""
+"""The deployment's settings, read from `SAYSO_*` environment variables."""
 
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -70,7 +70,7 @@ class Settings(BaseSettings):
     @field_validator("oidc_audience", "oidc_client_id")
     @classmethod
     def _goes_with_an_issuer(cls, value: str | None, info: ValidationInfo) -> str | None:
-        """Half a set-up must not fall back to local tokens, or accept tokens meant for others."""
+        """A partial OIDC set-up would fall back to local tokens, or accept other apps' tokens."""
         issuer = info.data.get("oidc_issuer")
         if value and not issuer:
             raise ValueError("it needs SAYSO_OIDC_ISSUER")

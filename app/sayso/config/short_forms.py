@@ -1,6 +1,6 @@
-"""Rewrites the ways that people naturally write a key into the one way that it is kept.
+"""Expands a configuration's short forms, such as one text for a list, into the full forms.
 
-What fits no short form passes through unchanged, for validation to report.
+A value that fits no short form passes through unchanged, and validation reports it.
 """
 
 import json
@@ -51,7 +51,7 @@ def _list(value: Any) -> Any:
 
 
 def _names(value: Any) -> Any:
-    """No name holds a comma, and an `untrusted: a, b` read as one name would protect neither."""
+    """Split a text at commas. `untrusted: a, b` read as one name would protect neither field."""
     if isinstance(value, str):
         return [name.strip() for name in value.split(",") if name.strip()]
     return _list(value)
@@ -62,7 +62,7 @@ def _text(value: Any) -> Any:
 
 
 def as_json(value: Any) -> Any:
-    """For free-form data, where no key says what a bare `500` or `true` is meant to be."""
+    """Read unquoted scalars such as `500` or `true` as JSON, in data that has no schema."""
     if isinstance(value, dict):
         return {key: as_json(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -82,7 +82,7 @@ def _expression(value: Any) -> Any:
 
 
 def _reads(value: Any) -> Any:
-    """A mapping of expressions is the expression that builds that mapping."""
+    """Turn a mapping of expressions into one expression that builds that mapping."""
     if isinstance(value, dict) and all(isinstance(item, str) for item in value.values()):
         items = (f"{json.dumps(key)}: ({_expression(item)})" for key, item in value.items())
         return f"{{{', '.join(items)}}}"
@@ -122,7 +122,7 @@ def _approval(value: Any) -> Any:
 
 
 def _plan(value: Any) -> Any:
-    """A list of parts is those parts in order, so that playbooks can share them by alias."""
+    """Join a list of parts into one plan. Playbooks share such parts through YAML aliases."""
     if isinstance(value, list) and all(isinstance(part, str) for part in value):
         return "".join(part.rstrip("\n") + "\n" for part in value)
     return value
@@ -138,7 +138,7 @@ def _playbook(value: Any) -> Any:
 
 
 def _models(value: Any) -> Any:
-    """A text is a model's name. What is empty, as `${NAME:-}` can be, counts as left out."""
+    """A text is a model's name. An empty value, as from `${NAME:-}`, counts as left out."""
 
     def spell(model: Any) -> Any:
         if isinstance(model, dict):
@@ -156,7 +156,7 @@ def _scope(value: Any) -> Any:
 
 
 def _retention(value: Any) -> Any:
-    """`90 days` or `90d`. An empty text, as `${NAME:-}` can be, counts as left out."""
+    """Read `90 days` or `90d`. An empty text, as from `${NAME:-}`, counts as left out."""
     if isinstance(value, str) and (found := re.fullmatch(r"(\d+) ?d(ays?)?", value.lower())):
         return {"days": found[1]}
     return None if value == "" else value
@@ -183,7 +183,7 @@ _CONTRACT = _record(
 )
 _AGENT = _record(
     command=_command,
-    url=lambda url: None if url == "" else url,  # As `${NAME:-}` can be.
+    url=lambda url: None if url == "" else url,  # `${NAME:-}` can be empty.
     env=_each(_text),
     headers=_each(_text),
     oauth=_record(scope=_scope),

@@ -1,4 +1,4 @@
-"""What a well-formed configuration can still get wrong. No server is asked."""
+"""Finds the mistakes in a configuration that fits the schema. It contacts no server."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -147,7 +147,7 @@ def _patterns(playbook_place: Place, playbook: Playbook) -> Iterator[ConfigProbl
             for name in sorted(slot_names(pattern, playbook.phrases) & GIVEN_NAMES):
                 yield ConfigProblem(place, f"every plan already has `{name}`", "Rename the slot.")
         except BadPattern as error:
-            if not error.phrase:  # A phrase's own syntax is reported where it stands.
+            if not error.phrase:  # A syntax error in a phrase is reported at the phrase.
                 yield ConfigProblem(place, str(error), error.hint)
 
 

@@ -1,11 +1,10 @@
-"""A YAML file as plain data that remembers its lines.
+"""Parses a YAML file into plain data, and remembers the line of each value.
 
-Scalars stay text, because only the key knows what `no`, `1.10` or `007` is meant to be.
+Scalars stay text, because only the key decides what `no`, `1.10` or `007` means.
 """
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
 import yaml
@@ -16,7 +15,7 @@ from sayso.config.problem import ConfigProblem, Place, UnreadableFile
 MAX_BYTES = 2_000_000
 MAX_DEPTH = 40
 MAX_VALUES = 200_000
-"""With every alias written out."""
+"""Counted with every alias expanded."""
 
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)(?::-([^{}]*))?\}")
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
@@ -29,146 +28,123 @@ class Bare(str):
     """A scalar written without quotes, which may stand for a number or a boolean."""
 
 
-@dataclass(frozen=True, slots=True)
-class _YamlNode:
-    value: "str | list[_YamlNode] | dict[str, _YamlNode] | None"
-    line: int
-    """Of its key, if it has one."""
-    text_line: int = 0
-    """Where a `|` block starts, whose lines are the file's own."""
-    size: int = 1
-    depth: int = 0
+class _Composer(yaml.composer.Composer, yaml.resolver.BaseResolver):
+    """PyYAML's composer, run in Python so that it can stop before deep nesting overflows the stack.
 
-    def plain(self) -> Any:
-        if isinstance(self.value, list):
-            return [item.plain() for item in self.value]
-        if isinstance(self.value, dict):
-            return {key: item.plain() for key, item in self.value.items()}
-        return self.value
+    It also refuses tags and recursive aliases. A scalar with an empty tag had none in the file.
+    """
+
+    DEFAULT_SCALAR_TAG = ""
+
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        yaml.resolver.BaseResolver.__init__(self)
+        parser = _Parser(text)
+        self.check_event, self.peek_event = parser.check_event, parser.peek_event
+        self.get_event, self._depth = parser.get_event, 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event: Any = self.peek_event()
+        line = _line(event)
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self.anchors or not self.anchors[event.anchor].end_mark:
+                hint = "Define it first, or quote a value that starts with `*`."
+                raise UnreadableFile(line, f"no anchor &{event.anchor} ends above this alias", hint)
+        elif event.tag not in (None, "tag:yaml.org,2002:str"):
+            hint = "Quote a value that starts with `!`."
+            raise UnreadableFile(line, "tags are not supported", hint)
+        else:
+            self.anchors.pop(event.anchor, None)  # YAML lets a file reuse a name; PyYAML does not.
+        _check_limits(line, 1, self._depth)
+        self._depth += 1
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        return node
 
 
 class Document:
-    """Raises `UnreadableFile` if it cannot go on; what it can read past is in `problems`."""
+    """A parsed file. A fatal error raises `UnreadableFile`, and the others are in `problems`."""
 
     def __init__(self, content: bytes, environment: Mapping[str, str]) -> None:
         self.problems: list[ConfigProblem] = []
         self._environment = environment
-        self._anchors: dict[str, _YamlNode] = {}
+        self._nodes: dict[Place, tuple[int, yaml.Node]] = {}
+        self._size = 0
         text = tidied(content)
         try:
-            self._root = self._read(yaml.parse(text, _Parser))
+            root = _compose(text)
         except yaml.YAMLError as error:
             raise _explain(error, text) from None
-        self.data: Any = self._root.plain()
+        self.data: Any = self._value(root, (), _line(root))
 
     def has(self, place: Place) -> bool:
-        return self._find(place)[1]
+        return place in self._nodes
 
     def line(self, place: Place, within: int = 0) -> int:
-        """The line of a place, or of the nearest one above it that the file spells out."""
-        node, found = self._find(place)
-        return _line_within(node, within) if within and found else node.line
-
-    def _find(self, place: Place) -> tuple[_YamlNode, bool]:
-        node = self._root
+        """The line of a place, or of its nearest parent that is in the file."""
+        found: Place = ()
         for key in place:
-            if isinstance(node.value, dict) and key in node.value:
-                node = node.value[str(key)]
-            elif isinstance(node.value, list) and isinstance(key, int) and key < len(node.value):
-                node = node.value[key]
+            if self.has((*found, key)):
+                found = (*found, key)
             elif key != 0:  # A lone value stands for a list of one.
-                return node, False
-        return node, True
+                return self._nodes[found][0]
+        line, node = self._nodes[found]
+        return _line_within(node, within, line) if within else line
 
-    def _read(self, events: Iterator[yaml.Event]) -> _YamlNode:
-        root = None
-        for event in events:
-            if isinstance(event, yaml.DocumentStartEvent):
-                node = self._node(next(events), events, 0)
-                if root and node.value is not None:
-                    raise UnreadableFile(
-                        _line(event), "a second document starts", "Remove the `---`."
-                    )
-                root = root or node
-        return root or _YamlNode(None, 1)
+    def _value(self, node: yaml.Node, place: Place, line: int) -> Any:
+        """Convert a node, expanding its aliases. `line` is its key's line, if it has a key."""
+        self._nodes[place] = line, node
+        self._count(1, line, len(place))
+        if isinstance(node, yaml.ScalarNode):
+            return self._scalar(node)
+        if isinstance(node, yaml.SequenceNode):
+            return [self._value(n, (*place, i), _line(n)) for i, n in enumerate(node.value)]
+        entries = self._entries(node, len(place))
+        return {key: self._value(n, (*place, key), at) for key, (at, n) in entries.items()}
 
-    def _node(self, event: Any, events: Iterator[yaml.Event], depth: int) -> _YamlNode:
-        line = _line(event)
-        if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self._anchors:
-                raise UnreadableFile(
-                    line,
-                    f"no anchor &{event.anchor} ends above this alias",
-                    "Define it first, or quote a value that starts with `*`.",
-                )
-            node = self._anchors[event.anchor]
-            _within_limits(line, node.size, depth + node.depth)
-            return node
-        if event.tag not in (None, "tag:yaml.org,2002:str"):
-            raise UnreadableFile(
-                line, "tags are not supported", "Quote a value that starts with `!`."
-            )
-        _within_limits(line, 1, depth)
-        if isinstance(event, yaml.ScalarEvent):
-            node = self._scalar(event)
-        else:
-            is_list = isinstance(event, yaml.SequenceStartEvent)
-            value = self._list(events, depth + 1) if is_list else self._mapping(events, depth + 1)
-            children = list(value.values()) if isinstance(value, dict) else value
-            size = 1 + sum(child.size for child in children)
-            _within_limits(line, size, depth)
-            node = _YamlNode(value, line, 0, size, 1 + max((c.depth for c in children), default=0))
-        if event.anchor:
-            self._anchors[event.anchor] = node
-        return node
+    def _entries(self, node: yaml.Node, depth: int) -> dict[str, tuple[int, yaml.Node]]:
+        """The line and node of each key in a mapping, including those merged in with `<<`."""
+        entries: dict[str, tuple[int, yaml.Node]] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                hint = "Quote a value that starts with `{`."
+                raise UnreadableFile(_line(key), "a key must be text", hint)
+            self._check_quotes(key)
+            if key.value in entries:
+                cause = f"`{key.value}` is already set on line {entries[key.value][0]}"
+                self._report(_line(key), cause, "Keep one of the two.")
+                self._count(len(cause) // 20, _line(key), depth)  # Aliases repeat problems too.
+            entries[key.value] = _line(key), value
+        if "<<" in entries:
+            line, merged = entries.pop("<<")
+            for source in merged.value if isinstance(merged, yaml.SequenceNode) else [merged]:
+                if not isinstance(source, yaml.MappingNode):
+                    raise UnreadableFile(line, "`<<` merges only mappings", "Write `<<: *name`.")
+                self._count(1 + len(source.value), line, depth)
+                entries = self._entries(source, depth + 1) | entries
+        return entries
 
-    def _list(self, events: Iterator[yaml.Event], depth: int) -> list[_YamlNode]:
-        items = []
-        while not isinstance(event := next(events), yaml.SequenceEndEvent):
-            items.append(self._node(event, events, depth))
-        return items
+    def _scalar(self, node: yaml.ScalarNode) -> str | None:
+        self._check_quotes(node)
+        text = _VARIABLE.sub(lambda found: self._variable(found, node), node.value)
+        # A long text counts as several values, or aliases could multiply it without limit.
+        self._count(max(len(text), len(node.value)) // 20, _line(node), 0)
+        if node.style or node.tag:
+            return text
+        return None if not text or node.value in _NULLS else Bare(text)
 
-    def _mapping(self, events: Iterator[yaml.Event], depth: int) -> dict[str, _YamlNode]:
-        own: dict[str, _YamlNode] = {}
-        while not isinstance(event := next(events), yaml.MappingEndEvent):
-            line = _line(event)
-            if not isinstance(event, yaml.ScalarEvent):
-                raise UnreadableFile(
-                    line, "a key must be text", "Quote a value that starts with `{`."
-                )
-            self._check_quotes(event)
-            key, node = event.value, self._node(next(events), events, depth)
-            if key in own:
-                cause = f"`{key}` is already set on line {own[key].line}"
-                self._report(line, cause, "Keep one of the two.")
-            own[key] = _YamlNode(node.value, line, node.text_line, node.size, node.depth)
-        if merge := own.pop("<<", None):
-            for source in merge.value if isinstance(merge.value, list) else [merge]:
-                if not isinstance(source.value, dict):
-                    raise UnreadableFile(
-                        merge.line, "`<<` merges only mappings", "Write `<<: *name`."
-                    )
-                own = source.value | own
-        return own
+    def _count(self, values: int, line: int, depth: int) -> None:
+        self._size += values
+        _check_limits(line, self._size, depth)
 
-    def _scalar(self, event: yaml.ScalarEvent) -> _YamlNode:
-        line = _line(event)
-        self._check_quotes(event)
-        text_line = line + 1 if event.style == "|" else 0
-        text = _VARIABLE.sub(lambda found: self._variable(found, line, text_line), event.value)
-        size = 1 + len(text) // 20  # Or aliases could multiply a long text for nothing.
-        if event.style or event.tag:
-            return _YamlNode(text, line, text_line, size)
-        return _YamlNode(None if not text or event.value in _NULLS else Bare(text), line, 0, size)
-
-    def _variable(self, found: re.Match[str], line: int, text_line: int) -> str:
+    def _variable(self, found: re.Match[str], node: yaml.ScalarNode) -> str:
         escaped, name, default = found.groups()
         if escaped:
             return found[0][1:]
         value = self._environment.get(name) or default
         if value is None:
             self._report(
-                text_line + found.string.count("\n", 0, found.start()) if text_line else line,
+                _line_within(node, found.string.count("\n", 0, found.start()) + 1, _line(node)),
                 f"the environment variable {name} is not set",
                 f"Set it, give a default as ${{{name}:-value}}, "
                 f"or write $${{{name}}} for the text itself.",
@@ -176,29 +152,44 @@ class Document:
             return found[0]
         return value
 
-    def _check_quotes(self, event: yaml.ScalarEvent) -> None:
-        if not event.style and event.value.startswith(_CURLY_QUOTES):
-            self._report(_line(event), "curly quotes do not quote", "Use straight ones: \" or '.")
+    def _check_quotes(self, node: yaml.ScalarNode) -> None:
+        if not node.style and node.value.startswith(_CURLY_QUOTES):
+            self._report(_line(node), "curly quotes do not quote", "Use straight ones: \" or '.")
 
     def _report(self, line: int, cause: str, hint: str) -> None:
         self.problems.append(ConfigProblem((), cause, hint, line=line))
 
 
-def _line(event: yaml.Event) -> int:
-    return int(event.start_mark.line) + 1 if event.start_mark else 1
+def _compose(text: str) -> yaml.Node:
+    composer = _Composer(text)
+    root = composer.get_node() if composer.check_node() else None
+    while root and composer.check_node():
+        line, extra = _line(composer.peek_event()), composer.get_node()
+        if extra and not (isinstance(extra.value, str) and extra.value in _NULLS):
+            raise UnreadableFile(line, "a second document starts", "Remove the `---`.")
+    return root or yaml.ScalarNode("", "")
 
 
-def _line_within(node: _YamlNode, within: int) -> int:
-    """Where a text's nth line is in the file. A list of texts counts as those texts joined."""
-    for part in node.value if isinstance(node.value, list) else [node]:
-        length = len(str(part.value).rstrip("\n").split("\n"))
+def _line(item: Any) -> int:
+    """The line on which an event or a node starts."""
+    return int(item.start_mark.line) + 1 if item.start_mark else 1
+
+
+def _line_within(node: yaml.Node, within: int, line: int) -> int:
+    """The file's line for line `within` of a text, or of a list of texts joined together.
+
+    Only a `|` block keeps the file's line breaks. Any other text gives its own `line`.
+    """
+    for part in node.value if isinstance(node, yaml.SequenceNode) else [node]:
+        length = part.value.rstrip("\n").count("\n") + 1 if isinstance(part.value, str) else 1
         if within <= length:
-            return part.text_line + within - 1 if part.text_line else part.line
+            is_block = getattr(part, "style", None) == "|"
+            return _line(part) + within if is_block else line if part is node else _line(part)
         within -= length
-    return node.line
+    return line
 
 
-def _within_limits(line: int, size: int, depth: int) -> None:
+def _check_limits(line: int, size: int, depth: int) -> None:
     if depth > MAX_DEPTH:
         raise UnreadableFile(line, f"values nest more than {MAX_DEPTH} deep", "Flatten them.")
     if size > MAX_VALUES:
@@ -207,7 +198,7 @@ def _within_limits(line: int, size: int, depth: int) -> None:
 
 
 def tidied(content: bytes) -> str:
-    """The text of a file whose layout matters."""
+    """Decode a file, refusing one that is too large or is indented with special spaces."""
     if len(content) > MAX_BYTES:
         cause = f"the file is larger than {MAX_BYTES:,} bytes"
         raise UnreadableFile(1, cause, "Is it the configuration?")
@@ -219,29 +210,26 @@ def tidied(content: bytes) -> str:
 
 
 def _explain(error: yaml.YAMLError, text: str) -> UnreadableFile:
-    """YAML's own messages describe its parser. Name the slip that usually lies behind them."""
+    """PyYAML's messages describe its parser, so name the likely mistake instead."""
     if isinstance(error, yaml.reader.ReaderError):
         code = error.character if isinstance(error.character, int) else ord(error.character)
         line = text.count("\n", 0, max(text.find(chr(code)), 0)) + 1
-        return UnreadableFile(
-            line, f"the control character U+{code:04X} is not allowed", "Remove it."
-        )
+        cause = f"the control character U+{code:04X} is not allowed"
+        return UnreadableFile(line, cause, "Remove it.")
     assert isinstance(error, yaml.MarkedYAMLError)
     mark = error.problem_mark
     if error.context_mark and "scanning" in (error.context or "") and "tab" not in str(error):
         mark = error.context_mark
     lines = text.split("\n")
-    index = min(mark.line if mark else 0, len(lines) - 1)
-    if re.match(r"[ -]*\t", lines[index]):
-        return UnreadableFile(
-            index + 1, "a tab is used to indent", "YAML indents with spaces only."
-        )
-    if lines[index].startswith("```"):
-        return UnreadableFile(index + 1, "this is a Markdown fence", "Remove it, and its twin.")
-    if any(quote in lines[index] for quote in _CURLY_QUOTES):
-        return UnreadableFile(index + 1, "curly quotes do not quote", "Use straight ones: \" or '.")
+    line = min(mark.line + 1 if mark else 1, len(lines))
+    if re.match(r"[ -]*\t", lines[line - 1]):
+        return UnreadableFile(line, "a tab is used to indent", "YAML indents with spaces only.")
+    if lines[line - 1].startswith("```"):
+        return UnreadableFile(line, "this is a Markdown fence", "Remove it, and its twin.")
+    if any(quote in lines[line - 1] for quote in _CURLY_QUOTES):
+        return UnreadableFile(line, "curly quotes do not quote", "Use straight ones: \" or '.")
     return UnreadableFile(
-        index + 1,
+        line,
         f"this is not valid YAML: {error.problem} {error.context or ''}".strip(),
         "Check the indentation and brackets. Put single quotes around a value that holds `: ` "
         "or ` #`, starts with a quote or bracket, or has `${...}` inside `[...]` or `{...}`.",

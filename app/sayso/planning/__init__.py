@@ -1,1 +1,1 @@
-"""Where plans come from when a request brings none."""
+"""Makes a plan for a request that has none, from a playbook or with a model."""

@@ -1,1 +1,1 @@
-"""Keeping personal data from those who do not need it."""
+"""Detects personal data, and replaces it with placeholders."""

@@ -1,4 +1,4 @@
-"""Placeholders that a model has copied wrongly, such as `EMAIL_ADDRESS_1` or `[person 1]`."""
+"""Finds placeholders that a model copied wrongly, such as `EMAIL_ADDRESS_1` or `[person 1]`."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ _WITHHELD = re.compile(rf"<{DECLARED}>|<(?:personal|untrusted) (?:str|int|float|
 
 
 def miscopied(text: str, vault: Vault) -> Iterator[str]:
-    """Each as it is written. Prose, such as "I gave my email address 2 days ago", has none."""
+    """Each wrong copy as written. Prose such as "my email address 2 days ago" does not count."""
     yield from _WITHHELD.findall(text)
     rest = PLACEHOLDER.sub(lambda found: "|" if found[1] in vault.types else found[0], text)
     pattern, by_letters = _pattern(vault.types)

@@ -1,4 +1,4 @@
-"""What is done to data on arrival: cards are destroyed, and other personal values are noted."""
+"""Screens data as it enters a run: destroys card numbers and records other personal values."""
 
 import re
 import threading
@@ -14,7 +14,7 @@ from sayso.privacy.vault import CARD, DECLARED, PERSON, PLACEHOLDER, Reach, Secr
 
 _ID_FIELD = re.compile(r"(?:^|[_\-.])(?i:u?u?ids?|skus?)$|[a-z]I[dD]s?$")
 _LIKE_AN_ID = frozenset({CARD, "POSSIBLE_CARD", "PHONE_NUMBER", "US_SSN", "API_KEY"})
-"""What an id can be taken for. An id that is an e-mail address is personal all the same."""
+"""The types that an id can be mistaken for. An id that is an e-mail address is still personal."""
 _SHORTEST_NUMBER, _SHORTEST_CARD = 10**5, 10**11
 _LABELS = frozenset({"name", "key", "type", "label", "system"})
 _NAME_CLAIMS = ("name", "given_name", "middle_name", "family_name", "nickname")
@@ -24,7 +24,7 @@ _PARTICLES = re.compile("van|von|der|den|del|dos|bin|the|and|mrs|miss|prof", re.
 
 class Detect(Protocol):
     def __call__(self, text: str, field: str = "") -> list[Span]:
-        """`field` is where the text stands in JSON, as `parent.name`."""
+        """`field` is the text's place in JSON data, as `parent.name`."""
 
 
 def nothing(text: str, field: str = "") -> list[Span]:
@@ -32,24 +32,24 @@ def nothing(text: str, field: str = "") -> list[Span]:
 
 
 class CardNumbers:
-    """Numbers the cards of a run, so that each has one placeholder and no two share one."""
+    """Numbers the cards of a run, so that each card has exactly one placeholder of its own."""
 
     def __init__(
         self, fingerprint: Callable[[str], str] | None = None, earlier: Iterable[Secret] = ()
     ) -> None:
-        """Without a keyed `fingerprint`, nothing is kept by which to know a card again."""
+        """Without a keyed `fingerprint`, the journal keeps nothing that identifies a card."""
         self._fingerprint, self._lock = fingerprint, threading.Lock()
         pairs = [each.value.partition(" ")[::2] for each in earlier if each.type == CARD]
         self._numbers = {known_by: int(number) for number, known_by in pairs}
         self._last = max((int(number) for number, _ in pairs), default=0)
 
     def reserve(self, text: str) -> None:
-        """Keeps clear of the placeholders in this text, whose cards are not known."""
+        """Skip the numbers of the card placeholders in this text, whose cards are unknown."""
         taken = map(int, re.findall(rf"<{CARD}_(\d{{1,6}})>", text))
         self._last = max([self._last, *taken])
 
     def destroy(self, card: str) -> tuple[str, Secret]:
-        """Its placeholder, and what the journal keeps of it."""
+        """The card's placeholder, and the secret that the journal keeps in place of the card."""
         digits = "".join(str(int(each)) for each in decoded(card).text if each.isdecimal())
         kept = self._fingerprint(digits) if self._fingerprint else ""
         with self._lock:
@@ -61,22 +61,22 @@ class CardNumbers:
 
 @dataclass(frozen=True)
 class RunDetector:
-    """The detector, with what is already known when data arrives in one run."""
+    """The detector, together with the values and cards that one run already knows."""
 
     detect: Detect
     known: Vault = field(default_factory=Vault)
     """The values in the user's retained runs."""
     cards: CardNumbers = field(default_factory=CardNumbers)
     own: Vault = field(default_factory=Vault)
-    """What the run itself holds, and so need not learn from `known`."""
+    """The run's own values, which it need not take from `known`."""
 
     def __call__(self, text: str, field: str = "") -> list[Span]:
         return self.detect(text, field)
 
     def in_reply(self, text: str, role: str) -> tuple[Secret, ...]:
-        """What a model has put in its own words. It blocks nothing, and nothing is destroyed."""
+        """The personal values in a model's reply. They block nothing, and no card is destroyed."""
         kinds = {CARD: "POSSIBLE_CARD"}
-        # Only the reader has seen anything that the other models have not.
+        # The reader may repeat text that other models must not see. The others see the same text.
         reach = Reach.MODELS if role == "reader" else Reach.VIEWERS
         return tuple(
             Secret(
@@ -102,12 +102,12 @@ class Screen:
     def found(self) -> tuple[Secret, ...]:
         values = {value for _, value in self._found}
         recurring = {each.value: each for each in self._recurring if each.value not in values}
-        # The user may well search for a word that is also in their address, so these block nothing.
+        # Values from other runs block nothing: a user may search for a word in their own address.
         masked = (each.reaching(Reach.MODELS) for each in recurring.values())
         return *self._found.values(), *masked, *self._sent
 
     def __call__(self, data: Any, field: str = "") -> Any:
-        """The same JSON data, without its card numbers."""
+        """Record the personal values in JSON data, and return the data without card numbers."""
         if isinstance(data, str):
             if (data, field) not in self._screened:
                 self._screened[data, field] = self._text(data, field)
@@ -124,19 +124,19 @@ class Screen:
         return self._number(data, field) if isinstance(data, int | float) else data
 
     def declare(self, value: Value) -> None:
-        """Notes the parts of a value that are marked personal."""
+        """Record the parts of a value that are marked personal."""
         for text in _marked(value):
             self._note(DECLARED, text)
 
     def sent(self, args: Value, accepting: Collection[str]) -> None:
-        """Notes what a plan has passed to a tool's `accepts_personal` arguments."""
+        """Record what a plan has passed to a tool's `accepts_personal` arguments."""
         given = fields(args) if accepting and isinstance(args.data, dict) else {}
         values = (value for name, value in given.items() if name in accepting)
         texts = (text for value in values for text in _texts(value) if text.strip())
         self._sent += (Secret(type=DECLARED, value=t, reach=Reach.VIEWERS.value) for t in texts)
 
     def claims(self, claims: dict[str, Any]) -> None:
-        """Notes what is personal in a user's claims, and each part of their name by itself."""
+        """Record the personal values in a user's claims, and each part of their name."""
         self(claims, "user")
         names = [name for key in _NAME_CLAIMS if isinstance(name := claims.get(key), str)]
         names += (
@@ -149,7 +149,7 @@ class Screen:
                     self._note(PERSON, part)
 
     def recall(self, texts: Iterable[str]) -> None:
-        """Notes the values in these texts that are known from the user's other runs."""
+        """Record the values in these texts that are known from the user's other runs."""
         if self._detect.known:
             found = self._detect.known.found_in(texts)
             self._recurring += (each for each in found if not self._detect.own.get(each.value))
@@ -191,7 +191,7 @@ class Screen:
 
 
 def _label_in(record: dict[Any, Any]) -> str | None:
-    """What `{"name": "phone", "value": ...}` says that its value is."""
+    """The field name that a record such as `{"name": "phone", "value": ...}` gives its value."""
     labels = (text for key, text in record.items() if str(key).lower() in _LABELS)
     return next((text for text in labels if isinstance(text, str) and kind_of(text)), None)
 

@@ -1,6 +1,6 @@
-"""Finding many known values in a text, in time that does not grow with their number.
+"""Finds many known values in a text, in time that does not grow with their number.
 
-Values are added one at a time as a run goes on, which a compiled pattern or automaton cannot do.
+Values are added one at a time during a run, which a compiled pattern or automaton cannot allow.
 """
 
 import html
@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from urllib.parse import unquote
 
 SHORT = 8
-"""Characters. A value up to this long is found only as a whole word."""
+"""A value of up to this many characters is found only as a whole word."""
 _HEAD = 2
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
@@ -31,7 +31,7 @@ class ValueIndex:
     def __init__(self) -> None:
         self._numbers: dict[str, list[int]] = {}
         self._lengths: dict[str, set[int]] = {}
-        """For each prefix of 2, 4, 8... characters, the lengths of values that end by the next."""
+        """For each prefix of 2, 4, 8... characters, its values' lengths below twice its own."""
 
     def add(self, value: str, number: int) -> None:
         key = _folded(value)
@@ -45,7 +45,7 @@ class ValueIndex:
         lengths.add(len(key))
 
     def find(self, text: str) -> Iterator[tuple[int, int, Sequence[int]]]:
-        """Each start and end of a value, in any case and however escaped, with its numbers."""
+        """Each match's start, end and value numbers, ignoring case and escapes."""
         if not self._numbers:
             return
         yield from self._find(text)
@@ -63,7 +63,7 @@ class ValueIndex:
             while (
                 size <= room and (lengths := prefixes.get(text[start : start + size])) is not None
             ):
-                # A copy, since another thread may be adding a value.
+                # Iterate over a copy, since another thread may be adding a value.
                 for length in tuple(lengths) if lengths else ():
                     end = start + length
                     numbers = self._numbers.get(text[start:end]) if length <= room else None
@@ -77,14 +77,14 @@ def _is_whole(text: str, start: int, end: int) -> bool:
 
 
 def _folded(text: str) -> str:
-    """In lower case and with plain spaces, one character for one, so that offsets hold."""
+    """The text in lower case with plain spaces. Its length is unchanged, so offsets hold."""
     if not text.isascii():
         text = text.replace("\u0130", "i").replace("\u03a3", "\u03c3").replace("\u03c2", "\u03c3")
     return text.lower() if text.isprintable() else _SPACES.sub(" ", text.lower())
 
 
 def _unescaped(text: str, escape: re.Pattern[str]) -> tuple[str, list[int]]:
-    """The text without its escapes, and where each character of that began."""
+    """The text without its escapes, and the original offset of each of its characters."""
     parts, offsets, done = [], list[int](), 0
     for found in escape.finditer(text):
         meant = _meaning(found[0])

@@ -1,4 +1,4 @@
-"""A run's personal values and their placeholders: masking, and restoring."""
+"""The vault holds a run's personal values, masks them with placeholders, and restores them."""
 
 import re
 import threading
@@ -13,7 +13,7 @@ from sayso.privacy.detection.spans import BLOCKING, BUILT_IN
 from sayso.privacy.value_index import ValueIndex
 
 CARD = "CREDIT_CARD"
-"""Destroyed on arrival. A secret of this type holds a number and a keyed hash, never a card."""
+"""Cards are destroyed on arrival. Their secret holds only a sequence number and a keyed hash."""
 DECLARED = "PERSONAL"
 """The type of a value that only a contract knows to be personal."""
 PERSON = "PERSON"
@@ -23,7 +23,7 @@ _MASKED = re.compile(rf"{PLACEHOLDER.pattern}|<{DECLARED}>")
 _UNFINISHED = re.compile(r"<[A-Z_0-9]{0,72}\Z")
 _LARGE = 500
 _INDEXED_AT_ONCE = 500
-"""So that a thread that builds the index never holds its lock for long."""
+"""The index is built in batches, so that its thread never holds the lock for long."""
 _NAMES_THAT_ARE_WORDS = frozenset(
     re.findall(
         r"\w+",
@@ -34,17 +34,17 @@ _NAMES_THAT_ARE_WORDS = frozenset(
         sue summer van violet white will wood young""",
     )
 )
-"""In lower case, these are taken for the word."""
+"""In lower case, these count as ordinary words and are not masked."""
 
 
 class Reach(IntEnum):
-    """Whom a value is kept from. Each level includes those before it."""
+    """Who must not see a value. Each level includes the lower ones."""
 
     VIEWERS = 0
-    """Everyone who looks at the run but its requester."""
+    """Everyone who views the run, except its requester."""
     MODELS = 1
     TOOLS = 2
-    """Also every argument that does not accept personal data, if its type is one that blocks."""
+    """Also tool arguments that do not accept personal data, if the value's type is blocking."""
 
 
 class Secret(Frozen):
@@ -68,9 +68,9 @@ class ValueMatch(NamedTuple):
 
 
 class _Log:
-    """Secrets in order of arrival. It only grows, so each vault is a length of it.
+    """An append-only list of secrets that vaults share. Each vault is a prefix of it.
 
-    A value is listed again when it comes back with a greater reach, and keeps its placeholder.
+    A value that comes back with a greater reach is appended again, and keeps its placeholder.
     """
 
     def __init__(self) -> None:
@@ -97,7 +97,7 @@ class _Log:
         earlier.append(len(self.secrets) - 1)
 
     def index(self, size: int) -> ValueIndex:
-        """Built when it is first needed, since most who fold a journal never mask anything."""
+        """The index of at least `size` secrets. It is lazy, since most folds mask nothing."""
         while self._indexed < size:
             with self.lock:
                 for number in range(self._indexed, min(size, self._indexed + _INDEXED_AT_ONCE)):
@@ -135,11 +135,11 @@ class Vault:
 
     @property
     def is_large(self) -> bool:
-        """Whether work on its run belongs in a thread, so that other runs go on meanwhile."""
+        """Whether work on this vault should go to a thread, so that other runs are not held up."""
         return self._size > _LARGE
 
     def plus(self, secrets: Sequence[Secret]) -> "Vault":
-        """It costs only the new secrets, unless this vault has been added to before."""
+        """A vault with these secrets too. Only a second `plus` on one vault copies the old ones."""
         if not secrets:
             return self
         log, grown = self._log, Vault()
@@ -152,14 +152,14 @@ class Vault:
         return Vault((*self.secrets, *secrets))
 
     def indexed(self) -> "Vault":
-        """Does now, as in a thread, the work that the first search would."""
+        """Build the search index now, for example in a thread, instead of at the first search."""
         self._log.index(self._size)
         return self
 
     def mask(self, data: Any, reach: Reach = Reach.MODELS, others: "Vault | None" = None) -> Any:
-        """JSON data with every value of at least that reach replaced, wherever it stands.
+        """Replace every value of at least that reach in JSON data with its placeholder.
 
-        The values of `others` have no number here, and become `<PERSONAL>`.
+        The values in `others` have no placeholder in this vault, and become `<PERSONAL>`.
         """
         return _Masker(self, reach, others).mask(data) if self or others else data
 
@@ -170,19 +170,19 @@ class Vault:
         return self._log.placeholders[self._log.by_value[value][0]] or None
 
     def get(self, value: str) -> Secret | None:
-        """This very value, at its greatest reach."""
+        """The secret with exactly this value, at its greatest reach."""
         for number in reversed(self._log.by_value.get(value, ())):
             if number < self._size:
                 return self._log.secrets[number]
         return None
 
     def matches(self, text: str, reach: Reach = Reach.MODELS) -> Iterator[ValueMatch]:
-        """Every place where a value stands, overlapping ones too."""
+        """Every occurrence of a value in the text, including overlapping ones."""
         log = self._log
         for start, end, numbers in log.index(self._size).find(text):
             spelt = text[start:end]
             held = [n for n in numbers if n < self._size and log.secrets[n].reach >= reach]
-            # Of values that differ only in case, the one that is spelt so comes first.
+            # Among values that differ only in case, the exact spelling comes first.
             for number in sorted(held, key=lambda n: log.secrets[n].value != spelt):
                 secret = log.secrets[number]
                 if not (secret.type == PERSON and spelt in _NAMES_THAT_ARE_WORDS):
@@ -200,7 +200,7 @@ class Vault:
         return list(found.values())
 
     def detects(self, text: str) -> bool:
-        """Whether it holds a detected value that blocks. A declared one may be a plain word."""
+        """Whether the text has a detected, blocking value. Declared ones may be plain words."""
         if not self._size:
             return False
         if (whole := self.get(text)) and whole.blocks and whole.type != DECLARED:
@@ -220,13 +220,13 @@ class Vault:
         return self._behind(placeholder) is not None
 
     def unknown(self, text: str) -> list[str]:
-        """The placeholders in the text that stand for nothing."""
+        """The placeholders in the text that have no value in this vault."""
         ours = (found[0] for found in PLACEHOLDER.finditer(text) if found[1] in self.types)
         return [name for name in ours if not self.holds(name)]
 
     @cached_property
     def types(self) -> frozenset[str]:
-        """Those that a placeholder can have. Any other name in angle brackets is just text."""
+        """The types that a placeholder can have. Any other name in angle brackets is text."""
         return TYPES.union(name for name in list(self._log.counts) if self.holds(f"<{name}_1>"))
 
     def _behind(self, placeholder: str) -> Secret | None:
@@ -238,7 +238,7 @@ class Vault:
 
 
 def _longest(text: str, matches: Iterable[ValueMatch]) -> Iterator[ValueMatch]:
-    """From left to right. Masking twice changes nothing, since placeholders are stepped over."""
+    """The leftmost longest matches. Placeholders are skipped, so masking is idempotent."""
     ordered = sorted(matches, key=lambda each: (each.start, -each.end))
     masked = set[int]()
     if ordered and "<" in text:
@@ -280,7 +280,7 @@ class _Masker:
             yield match._replace(placeholder=f"<{DECLARED}>")
 
     def _key(self, key: Any) -> Any:
-        """A field keeps its name if that only happens to be a declared word."""
+        """Mask a key. A field name that merely contains a declared value is kept."""
         if isinstance(key, str) and key not in self._keys:
             found = self._matches(key)
             if key.isidentifier():
@@ -298,7 +298,7 @@ def _replaced(text: str, matches: Iterable[ValueMatch]) -> str:
 
 
 class Restorer:
-    """Restores a text that arrives in pieces, which may cut a placeholder in two."""
+    """Restores placeholders in streamed text, where a piece may end inside a placeholder."""
 
     def __init__(self, vault: Vault) -> None:
         self._vault, self._held = vault, ""

@@ -1,4 +1,4 @@
-"""Reads the demo data."""
+"""Reads the demo products and offers from the CSV files in this package."""
 
 import csv
 from collections import defaultdict

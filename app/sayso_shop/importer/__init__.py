@@ -1,1 +1,1 @@
-"""Reading a catalogue from a file that a shop system or a spreadsheet exported."""
+"""Imports a catalogue from a file that a shop system or a spreadsheet exported."""

@@ -1,4 +1,4 @@
-"""Which column holds which field."""
+"""Works out which column holds which field, from the usual names and `--map`."""
 
 import re
 import unicodedata
@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 from sayso_shop.importer.report import ImportRefused, quoted
 
-# Each field's usual column names, the most telling first.
+# Each field's usual column names, the best first.
 _USUAL = {
     "id": "id, product id, item id, item number, item no, article number, artikelnummer",
     "sku": "sku, variant sku, product sku, product code, item code, code, reference, ref",
@@ -35,7 +35,7 @@ _USUAL = {
     "rating": "rating, average rating, rating rate, rating average, stars",
     "published": "published, published on online store, product online, active, enabled",
     "status": "status, post status",
-    # What shop systems add, to tie variants to their products.
+    # Shop systems add these columns to link variants to their products.
     "visibility": "visibility in catalog, visibility",
     "parent": "parent",
     "handle": "handle, url handle",
@@ -53,7 +53,7 @@ _UNIT = re.compile(r"\(.*|\[.*|[ _](in[ _])?(usd|eur|gbp|cad|aud|chf)\s*$", re.I
 
 
 def spelling(name: str) -> str:
-    """One spelling for "Unit Price", "unit_price" and "unitPrice"."""
+    """Normalise a name, so that "Unit Price", "unit_price" and "unitPrice" are equal."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
 
 
@@ -100,7 +100,7 @@ def _fits(name: str, mapping: Mapping[str, str]) -> list[tuple[str, tuple[int, b
 
 
 def find_columns(names: Sequence[str], mapping: Mapping[str, str]) -> dict[str, int]:
-    """Each field's position among the names."""
+    """Each field's position in `names`. Refuses the file if two columns fit equally well."""
     found = candidates(names, mapping)
     for field, (first, *others) in found.items():
         if others:

@@ -1,4 +1,4 @@
-"""`sayso shop import`. It is loaded for every command, so the importer itself loads on use."""
+"""`sayso shop import`. Every CLI command loads this file, so it imports the importer lazily."""
 
 from contextlib import ExitStack
 from pathlib import Path

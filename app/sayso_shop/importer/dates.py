@@ -1,4 +1,4 @@
-"""The dates between which a sale price holds."""
+"""Parses sale dates, and decides whether a sale price applies today."""
 
 import re
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from sayso_shop.importer.rows import Row
 
 _TIME = re.compile(r"[ ,T]+\d{1,2}:\d\d.*")
 _SERIAL = re.compile(r"(\d{5})([.,]\d+)?")
-_SERIAL_ZERO = date(1899, 12, 30)  # spreadsheets count days from here
+_SERIAL_ZERO = date(1899, 12, 30)  # Spreadsheets count days from this date.
 _EITHER_ORDER = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
 _FORMATS = {
     DateOrder.DAY_FIRST: ("%d %m %Y", "%d %m %y", *_EITHER_ORDER),
@@ -21,7 +21,7 @@ _FORMATS = {
 
 
 class Sales:
-    """Reads one file's sale dates. Those that can mean only one thing settle the others."""
+    """Reads one file's sale dates. Its unambiguous dates decide the order of day and month."""
 
     def __init__(self, samples: Iterable[str], order: DateOrder | None, today: date) -> None:
         readings = map(_readings, set(samples))

@@ -1,4 +1,4 @@
-"""An import on the terminal."""
+"""Prints an import's progress and report."""
 
 import sys
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _LINES_SHOWN = 5
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """A bar on a terminal. Elsewhere, such as in a log, a line for each stage."""
+    """Show a bar on a terminal. Elsewhere, such as in a log, print a line for each stage."""
     console = Console(stderr=True)
     columns = (bars.TextColumn("{task.description}"), bars.BarColumn(), bars.TimeElapsedColumn())
     bar = bars.Progress(*columns, console=console, transient=True)
@@ -50,7 +50,7 @@ def describe(reading: ParsedCatalogue) -> None:
         lines.append(f"Skipped line {row.line}{name}: {row.reason}.")
     for assumption, numbers in reading.report.assumptions.items():
         lines.append(f"{assumption}: {_listed(numbers)}.")
-    encoding = sys.stdout.encoding  # on Windows, a redirected stream cannot hold every title
+    encoding = sys.stdout.encoding  # On Windows, a redirected stream cannot encode every title.
     typer.echo("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))
 
 

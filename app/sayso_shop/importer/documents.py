@@ -1,4 +1,4 @@
-"""Rows from parsed JSON or YAML."""
+"""Turns parsed JSON or YAML into rows."""
 
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
@@ -57,7 +57,7 @@ def _joined(documents: list[Tree]) -> list[Tree]:
 
 
 def _entries(tree: Tree, mapping: Mapping[str, str]) -> list[Tree]:
-    """The list of products, taken out of whatever wraps it."""
+    """Find the list of products, inside any objects that wrap it."""
     if not isinstance(tree, ParsedObject):
         return _joined([tree])
     nested = {key: value for key, value in tree.members.items() if not isinstance(value, str)}
@@ -93,7 +93,7 @@ def _records(tree: Tree) -> list[ParsedObject]:
 
 
 def _flatten(entry: ParsedObject, prefix: str) -> Iterator[tuple[str, str]]:
-    """Nested values under dotted names, such as price.amount. Of a list, the first item."""
+    """Nested values under dotted names, such as price.amount. A list gives its first item."""
     for key, value in entry.members.items():
         while isinstance(value, list):
             value = value[0] if value else ""
@@ -106,7 +106,7 @@ def _flatten(entry: ParsedObject, prefix: str) -> Iterator[tuple[str, str]]:
 
 def _variant(product: Row, variant: Row) -> Row:
     own = {"id", "sku"}
-    if variant["price"] or variant["price_cents"]:  # The parent's sale is off the parent's price.
+    if variant["price"] or variant["price_cents"]:  # It does not share the parent's sale.
         own.update(PRICES)
     shared = {field: text for field, text in product.cells.items() if field not in own}
     cells = shared | {field: text for field, text in variant.cells.items() if text}

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines, parsed with line numbers."""
+"""Parses JSON and JSON Lines, keeping each object's line number."""
 
 import json
 import re

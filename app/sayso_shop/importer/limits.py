@@ -1,4 +1,4 @@
-"""How much an import accepts."""
+"""The limits on an imported file."""
 
 FILE_BYTES = 256 * 2**20
 ROWS = 1_000_000

@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1,299.00 or 1.299,00 or 1 299 or $12."""
+"""Parses numbers as people write them: 1,299.00 or 1.299,00 or 1 299 or $12."""
 
 import re
 import unicodedata
@@ -27,7 +27,7 @@ _AMOUNT = re.compile(
     re.IGNORECASE,
 )
 _FRACTION_MARKS = {DecimalMark.POINT: (".", ","), DecimalMark.COMMA: (",", ".")}
-# Groups of three, or of two and then three as in India.
+# Digits are grouped in threes, or in twos and a final three as in India.
 _NOTATIONS = {
     mark: re.compile(
         rf"(\d*|[1-9]\d{{0,2}}(?P<g>[{group}' ])(\d{{2,3}}(?P=g))*\d{{3}})"
@@ -42,12 +42,12 @@ _LONGEST = 40
 @dataclass(frozen=True, slots=True)
 class _Number:
     readings: dict[DecimalMark, Decimal]
-    """Its value under each decimal mark that makes sense of it."""
+    """The number's value under each decimal mark for which it is valid."""
     currency: str = ""
 
 
 class Numbers:
-    """Reads one file's numbers. Those that can mean only one thing settle the others."""
+    """Reads one file's numbers. Its unambiguous numbers decide the decimal mark."""
 
     def __init__(self, samples: Iterable[str], mark: DecimalMark | None) -> None:
         amounts = [_amount(text) for text in set(samples) if not isinstance(text, Numeral)]

@@ -1,4 +1,4 @@
-"""The choices that a file may leave open."""
+"""The import's options, for what a file may leave ambiguous."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ class DateOrder(StrEnum):
 @dataclass(frozen=True, slots=True)
 class ImportOptions:
     mapping: Mapping[str, str] = field(default_factory=dict)
-    """Field to column, where the usual names do not fit. An empty column turns a field off."""
+    """Column names by field, from `--map`. An empty name turns the field off."""
     decimal: DecimalMark | None = None
     dates: DateOrder | None = None
     encoding: str | None = None

@@ -1,4 +1,4 @@
-"""A file's whole way to products: text, rows, their platform's meaning, checked values."""
+"""Runs an import's stages: decode, parse into rows, apply the platform's rules, check values."""
 
 import re
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class ParsedCatalogue:
 def read_catalogue(
     path: Path, options: ImportOptions, progress: Progress = lambda *_: None
 ) -> ParsedCatalogue:
-    """Every row of the file, as a product or as skipped. Raises `Unreadable`; writes nothing."""
+    """Turn each row into a product or skip it. Raises `ImportRefused`, and writes nothing."""
     check_fields(options.mapping)
     report = ImportReport()
     sheet = _read_sheet(path, options, report, progress)

@@ -1,6 +1,6 @@
-"""What WooCommerce, Shopify and Magento mean by their rows.
+"""Interprets the rows of WooCommerce, Shopify and Magento exports.
 
-Each function rewrites a row so that it describes one thing to buy, all by itself.
+Each platform's function skips a row, or completes it so that it describes one product by itself.
 """
 
 import re
@@ -60,7 +60,7 @@ def _woocommerce(sheet: Sheet) -> Iterator[Row | Skipped]:
         if reference
     }
     _share_stock(sheet.rows, parents)
-    # ID is WordPress's number for the post. People know the product by its SKU.
+    # The ID column is WordPress's post number. People know the product by its SKU.
     prefer_sku = spelling(sheet.columns.get("id", "")) == "id"
     for row in sheet.rows:
         parent = parents.get(row["parent"], row)
@@ -79,14 +79,14 @@ def _woocommerce(sheet: Sheet) -> Iterator[Row | Skipped]:
             row.inherit(parent, *_SHARED)
             row.cells["category"] = _deepest(row["category"])
             for field in ("description", "summary"):
-                row.cells[field] = row[field].replace("\\n", " ")  # its escape for a line break
+                row.cells[field] = row[field].replace("\\n", " ")  # An escaped line break.
             if prefer_sku and row["sku"]:
                 row.cells["id"] = row["sku"]
             yield row
 
 
 def _share_stock(rows: list[Row], parents: dict[str, Row]) -> None:
-    """Divide a parent's stock among the variations that draw on it, so none is oversold."""
+    """Divide a parent's stock among the variations that share it, so that none is oversold."""
     sharers: dict[str, list[Row]] = {}
     for row in rows:
         if row["stock"].lower() in ("parent", "") and row["parent"] in parents:
@@ -114,7 +114,7 @@ def _shopify(sheet: Sheet) -> Iterator[Row | Skipped]:
         row.cells["kind"] = row["kind"] or row["type"]
         if row["option1"] == "Default Title":
             row.cells["option1"] = ""
-        if sku_uses[row["sku"]] > 1 or not row["sku"]:  # Shopify lets variants share one
+        if sku_uses[row["sku"]] > 1 or not row["sku"]:  # Variants may share a SKU in Shopify.
             parts = (row[field] for field in ("handle", *OPTIONS) if row[field])
             row.cells["sku"] = "-".join("-".join(parts).lower().split())
         if "stock_tracker" in sheet.columns and not row["stock_tracker"] and row["stock"] == "0":
@@ -158,7 +158,7 @@ def _magento_path(categories: str) -> str:
 
 
 def _deepest(categories: str, separator: str = ">") -> str:
-    """Of a product's comma-separated category paths, the first of those that say most."""
+    """The first of the deepest paths in a comma-separated list of categories."""
     paths = _LIST_COMMA.split(categories)
     return max(paths, key=lambda path: path.count(separator)).replace("\\,", ",").strip()
 

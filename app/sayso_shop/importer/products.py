@@ -1,4 +1,4 @@
-"""From a row of text to a checked product."""
+"""Converts a row of text into a validated product."""
 
 import re
 from decimal import ROUND_HALF_UP, Decimal
@@ -21,7 +21,7 @@ _NO_CATEGORY = "Uncategorized"
 
 
 class ProductMaker:
-    """Makes the products of one file, whose rows share a notation and must not share an id."""
+    """Builds the products of one file, whose rows share a notation and must have distinct ids."""
 
     def __init__(self, rows: list[Row], options: ImportOptions, report: ImportReport) -> None:
         amounts = (row[field] for row in rows for field in (*PRICES, "stock"))
@@ -44,7 +44,7 @@ class ProductMaker:
             )
 
     def make(self, row: Row) -> Product:
-        """Raises `InvalidRow` for a fault of this row, and `ImportRefused` for one of the file."""
+        """Raises `InvalidRow` to skip this row, or `ImportRefused` to reject the whole file."""
         self._assumptions = set()
         title = _title(row)
         category, kind = _category_and_kind(row)
@@ -126,7 +126,7 @@ class ProductMaker:
         stars = _stars(row["rating"])
         if row["rating"] and stars is None:
             self._assumptions.add("The rating is not a number from 0 to 5, and was left out")
-        return float(stars) if stars else None  # shop systems write 0 for "not rated"
+        return float(stars) if stars else None  # Shop systems write 0 for "not rated".
 
     def _reviews(self, row: Row) -> tuple[Review, ...]:
         reviews = [
@@ -157,7 +157,7 @@ def _title(row: Row) -> str:
 
 
 def _category_and_kind(row: Row) -> tuple[str, str]:
-    """A path such as "Clothing > Tops > Hoodies" gives the category and, at its end, the kind."""
+    """Split a path: "Clothing > Tops > Hoodies" is the category Clothing and the kind Hoodies."""
     levels = [name for level in plain(row["category"]).split(">") if (name := level.strip())]
     kind = plain(row["kind"]) or (levels[-1] if len(levels) > 1 else "")
     category = levels[0] if levels else kind or _NO_CATEGORY

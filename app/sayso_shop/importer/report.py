@@ -1,4 +1,4 @@
-"""What an import tells the person who runs it."""
+"""An import's errors, skipped rows and assumptions, as reported to the user."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sayso_shop.refusal import Refusal
 
 Progress = Callable[[str, int, int], None]
-"""Called with a stage's name, how much of it is done, and how much there is."""
+"""Called with a stage's name, the amount done and the total."""
 
 
 class ImportRefused(Refusal):
@@ -23,7 +23,7 @@ class Skipped:
     name: str
     reason: str
     is_fault: bool
-    """False for what a sound export has too, such as drafts and the parents of variants."""
+    """False for rows that a valid export has too, such as drafts and the parents of variants."""
 
 
 @dataclass(slots=True)
@@ -37,5 +37,5 @@ class ImportReport:
 
 
 def quoted(text: str) -> str:
-    """A piece of the file, short and safe enough for a message on a terminal."""
+    """Quote text from the file, shortened and escaped for a terminal."""
     return repr(text if len(text) <= 60 else f"{text[:57]}...")

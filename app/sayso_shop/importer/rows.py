@@ -1,4 +1,4 @@
-"""What every file format is read into: rows of text, by field."""
+"""Rows of text by field, which every file format is parsed into."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from sayso_shop.importer.report import ImportRefused, Skipped
 
 
 class Numeral(str):
-    """A number in JSON's or YAML's own notation, where a point is always the decimal mark."""
+    """An unquoted JSON or YAML number, in which a point is always the decimal mark."""
 
 
 @dataclass(slots=True)

@@ -1,4 +1,4 @@
-"""The one step of an import that changes the shop."""
+"""Writes the imported products. This is the only stage that changes the shop."""
 
 import signal
 import sqlite3
@@ -14,10 +14,10 @@ from sayso_shop.transactions import writing
 
 @contextmanager
 def stored(products: list[Product], progress: Progress) -> Iterator[None]:
-    """Replace the catalogue, then run the body.
+    """Replace the catalogue, then run the `with` block.
 
-    Ctrl-C undoes everything up to the commit. From there to the body's end it is ignored, so that
-    an import that has happened is never reported as interrupted.
+    Ctrl-C before the commit rolls everything back. From the commit to the end of the block it is
+    ignored, so that a completed import is never reported as interrupted.
     """
     progress("Indexing", 0, 1)
     catalogue = Catalogue(products)

@@ -1,4 +1,4 @@
-"""Rows from CSV and TSV, whatever the separator and whatever surrounds the table."""
+"""Parses CSV and TSV into rows, finding the separator and the header, and skipping totals."""
 
 import csv
 import re
@@ -75,7 +75,7 @@ def read_table(
 
 
 def _find_header(text: str, mapping: Mapping[str, str]) -> _Header:
-    """Of the first lines, split at each separator, the one that names the most fields."""
+    """Try each of the first lines with each separator. The header names the most fields."""
     declared = _DECLARED_SEPARATOR.match(text)
     separators = declared[1] if declared and declared[1] not in '" ' else _SEPARATORS
     top = _LINE.finditer(text, endpos=limits.CELL_CHARACTERS)
@@ -100,7 +100,7 @@ def _find_header(text: str, mapping: Mapping[str, str]) -> _Header:
 def _records(text: str, separator: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
     """Each record with the line that it starts on."""
     lines = (match[0] for line, match in enumerate(_LINE.finditer(text), 1) if line >= first_line)
-    # Strict, or one unclosed quote would swallow the rows after it without a word.
+    # Without `strict`, an unclosed quote would silently swallow the rows after it.
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     line = first_line
     try:
@@ -125,6 +125,6 @@ def _row(line: int, cells: list[str], columns: Mapping[str, int]) -> Row:
 
 
 def _is_total(row: Row) -> bool:
-    """A product may be called "Total", but then something else identifies it too."""
+    """Whether all its identifying cells say "Total". A product with that name has others too."""
     names = [name for field in ("id", "sku", "handle", "title", "category") if (name := row[field])]
     return bool(names) and all(map(_TOTAL.fullmatch, names))

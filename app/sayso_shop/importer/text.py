@@ -1,10 +1,10 @@
-"""Plain text from cells that may hold HTML, control characters or stray white space."""
+"""Cleans a cell of HTML, control characters and extra white space."""
 
 import html
 import re
 import unicodedata
 
-# Only what HTML defines is a tag, so that "<Limited>" and "ages <5" survive.
+# Only HTML's own tags are removed, so that "<Limited>" and "ages <5" survive.
 _INLINE = "a|abbr|b|big|code|em|font|i|mark|s|small|span|strike|strong|sub|sup|u"
 _BLOCK = (
     "article|blockquote|body|br|button|caption|center|col|colgroup|d[dlt]|details|div|figcaption"

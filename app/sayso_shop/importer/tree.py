@@ -1,4 +1,4 @@
-"""What JSON and YAML are parsed into: text, lists, and records that know their line."""
+"""The tree that JSON and YAML are parsed into: text, lists, and objects with line numbers."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

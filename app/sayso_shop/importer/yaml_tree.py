@@ -1,6 +1,7 @@
-"""YAML, built from the parser's events.
+"""Parses YAML from PyYAML's events, keeping each mapping's line number.
 
-A loader would turn the id 007 into 7 and the name "No" into false, and has no limits.
+PyYAML's loader would turn the id 007 into 7 and the name "No" into false, and has no limits. Its
+composer would hold a node and two marks for each value, too much for a large catalogue.
 """
 
 import re
@@ -40,7 +41,7 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
     at = error.problem_mark.line if error.problem_mark else 0
     lines = text.split("\n", at + 1)
     cause = error.problem
-    # The parser notices an invisible slip on its line or the next, and blames something else.
+    # The parser notices a wrong space on its line or the next, and reports another cause.
     for suspect in range(max(at - 1, 0), at + 1):
         for slip, pattern in _INVISIBLE_SLIPS.items():
             if pattern.search("".join(lines[suspect : suspect + 1])):
@@ -87,7 +88,7 @@ class _Builder:
         return self._anchors[anchor]
 
     def _charge(self, tree: Tree, line: int, depth: int) -> None:
-        """Count an alias as if written out, so that a tiny file cannot act as a huge one."""
+        """Count an alias at its expanded size, so that a tiny file cannot act as a huge one."""
         self._aliased_values += 1
         if isinstance(tree, str):
             self._aliased_characters += len(tree)

@@ -25,7 +25,7 @@ CategoryName = Annotated[str, Field(max_length=500)]
 def shop(
     transaction: Callable[[sqlite3.Connection], AbstractContextManager[None]],
 ) -> Iterator[sqlite3.Connection]:
-    """The database for one call. A refusal undoes the call's work and becomes a tool error."""
+    """Open a transaction for one call. A refusal rolls it back and becomes a tool error."""
     try:
         with closing(open_shop()) as db, transaction(db):
             yield db

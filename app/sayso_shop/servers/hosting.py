@@ -1,4 +1,4 @@
-"""The three servers behind one HTTP port."""
+"""Serves the three agents on one HTTP port."""
 
 import base64
 import hmac

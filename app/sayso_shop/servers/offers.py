@@ -75,7 +75,7 @@ def create_offer(
     )
     with shop(writing) as db:
         if category:
-            category_number(db, category)  # refuses one that the shop does not have
+            category_number(db, category)  # Refuses an unknown category.
         return offers.create_offer(db, offer)
 
 

@@ -1,4 +1,4 @@
-"""The servers' side of their callers' traces."""
+"""Exports the servers' spans as part of their callers' traces."""
 
 import os
 
@@ -6,7 +6,7 @@ _ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT
 
 
 def join_traces() -> None:
-    """The MCP SDK makes a span for each request. This sends those that continue a trace."""
+    """Export the MCP SDK's span for each request that continues a caller's trace."""
     if not any(map(os.environ.get, _ENDPOINTS)) or os.environ.get("OTEL_TRACES_EXPORTER") == "none":
         return
     from opentelemetry import trace
@@ -17,9 +17,9 @@ def join_traces() -> None:
     from opentelemetry.sdk.trace.sampling import ALWAYS_OFF, ParentBased
 
     provider = TracerProvider(
-        ParentBased(ALWAYS_OFF),  # Health checks begin no traces.
+        ParentBased(ALWAYS_OFF),  # Health checks must not start traces.
         Resource.create({"service.name": "sayso-shop"}),
-        span_limits=SpanLimits(max_events=0),  # An event would be an exception, with its text.
+        span_limits=SpanLimits(max_events=0),  # An event could hold an exception's text.
     )
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
     trace.set_tracer_provider(provider)

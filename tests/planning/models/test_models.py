@@ -8,7 +8,8 @@ import pytest
 
 from sayso.contracts.configuration import Model, Prices
 from sayso.planning.models import models as module
-from sayso.planning.models.models import ATTEMPTS, MAX_CHARACTERS, ModelReply, Models
+from sayso.planning.models.messages import ModelReply
+from sayso.planning.models.models import MAX_ATTEMPTS, MAX_CHARACTERS, Models
 from tests.support.patience import after_skipping
 from tests.support.scripted_model import Hold, Raw, Refusal, Say, scripted_model
 
@@ -21,7 +22,7 @@ both_ways = pytest.mark.parametrize("streams", [False, True], ids=["plain", "str
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(module, "FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(module, "FIRST_RETRY_SECONDS", 0.001)
 
 
 @pytest.fixture
@@ -46,13 +47,13 @@ def ask(server, provider):
     return ask
 
 
-def listener(streams):
+def text_callback(streams):
     return [].append if streams else None
 
 
 @both_ways
 async def test_a_reply_has_text_and_tokens(ask, server, provider, streams):
-    reply = await ask(["A ", "plan."], on_text=listener(streams), max_tokens=50)
+    reply = await ask(["A ", "plan."], on_text=text_callback(streams), max_tokens=50)
     assert reply == ModelReply(f"{provider}:m", "A plan.", None, 100, 20, None)
     [request] = server.requests
     assert (request.messages, request.streams) == (MESSAGES, streams)
@@ -67,12 +68,12 @@ async def test_temperature_is_sent_only_when_given(ask, server):
 
 
 async def test_text_is_heard_while_the_model_still_writes(ask):
-    hold, heard = Hold(), asyncio.Queue()
-    asking = asyncio.create_task(ask(["One ", hold, "two"], on_text=heard.put_nowait))
-    assert await heard.get() == "One "
+    hold, streamed = Hold(), asyncio.Queue()
+    asking = asyncio.create_task(ask(["One ", hold, "two"], on_text=streamed.put_nowait))
+    assert await streamed.get() == "One "
     hold.release.set()
     assert (await asking).text == "One two"
-    assert heard.get_nowait() == "two"
+    assert streamed.get_nowait() == "two"
 
 
 @both_ways
@@ -81,33 +82,35 @@ async def test_text_is_heard_while_the_model_still_writes(ask):
     [(Say("Yes", reasoning="Hmm"), "Yes"), (Say(reasoning="Hmm"), ""), (Say(), "")],
 )
 async def test_reasoning_is_not_text(ask, streams, say, text):
-    heard = []
-    reply = await ask(say, on_text=heard.append if streams else None)
+    streamed = []
+    reply = await ask(say, on_text=streamed.append if streams else None)
     assert (reply.text, reply.error, reply.output_tokens) == (text, None, 20)
-    assert "".join(heard) == (text if streams else "")
+    assert "".join(streamed) == (text if streams else "")
 
 
 @both_ways
 @pytest.mark.parametrize("provider", ["openai"])
 async def test_reasoning_between_tags_is_not_text(ask, streams):
-    reply = await ask(["<think>", "Hmm", "</think>", "Yes"], on_text=listener(streams))
+    reply = await ask(["<think>", "Hmm", "</think>", "Yes"], on_text=text_callback(streams))
     assert reply.text == "Yes"
 
 
 @both_ways
 async def test_a_reply_that_ran_out_of_tokens_is_kept(ask, streams):
-    reply = await ask(Say("```python\nx =", finish="length"), on_text=listener(streams))
+    reply = await ask(Say("```python\nx =", finish="length"), on_text=text_callback(streams))
     assert (reply.text, reply.error) == ("```python\nx =", None)
 
 
 @both_ways
 async def test_what_may_pass_is_tried_again(ask, streams):
-    reply = await ask(Refusal(429), Refusal(503), Say(cut=True), "ok", on_text=listener(streams))
+    reply = await ask(
+        Refusal(429), Refusal(503), Say(cut=True), "ok", on_text=text_callback(streams)
+    )
     assert (reply.text, reply.error) == ("ok", None)
 
 
 async def test_attempts_are_few_and_all_our_own(ask):
-    reply = await ask(*[Refusal(500)] * ATTEMPTS)
+    reply = await ask(*[Refusal(500)] * MAX_ATTEMPTS)
     assert reply.error == "the model's server answered 500 Internal Server Error"
 
 
@@ -166,7 +169,7 @@ async def test_cancelling_is_not_swallowed(ask):
 
 @both_ways
 async def test_a_reply_has_a_longest_length(ask, streams):
-    reply = await ask(["x" * MAX_CHARACTERS, "y"], on_text=listener(streams))
+    reply = await ask(["x" * MAX_CHARACTERS, "y"], on_text=text_callback(streams))
     assert reply.error == "the model's reply is longer than 200,000 characters"
     assert "y" not in reply.text
 
@@ -174,13 +177,13 @@ async def test_a_reply_has_a_longest_length(ask, streams):
 @both_ways
 async def test_so_has_its_reasoning(ask, streams, monkeypatch):
     monkeypatch.setattr("sayso.planning.models.providers.MAX_BYTES", 2**20)
-    reply = await ask(Say(reasoning="x" * 2**20), on_text=listener(streams))
+    reply = await ask(Say(reasoning="x" * 2**20), on_text=text_callback(streams))
     assert reply.error == "the model's reply is larger than 1 MiB"
 
 
 @both_ways
 async def test_text_can_always_be_stored(ask, streams):
-    assert (await ask("a\ud83db", on_text=listener(streams))).text == "a?b"
+    assert (await ask("a\ud83db", on_text=text_callback(streams))).text == "a?b"
 
 
 async def test_the_environments_keys_stay_away_from_a_url(ask, server, monkeypatch):

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from sayso.contracts.configuration import Goal, Playbook
@@ -101,6 +101,9 @@ def test_a_pattern_with_countless_readings_is_still_decided():
 
 
 @given(st.text())
+@example("Milk & Eggs (2)")
 def test_a_text_slot_holds_only_what_was_typed(text):
-    match = BOOKS.match(f"note {text}")
-    assert match is None or match.slots["what"] in text
+    text = f"x {text}"  # With a word in it, the passage cannot be empty.
+    slots = Playbooks({"note": book("notate {what:passage}")}).match(f"notate {text}").slots
+    assert slots["what"].startswith("x")
+    assert slots["what"] in text

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from sayso.contracts.configuration import Playbook
@@ -39,13 +39,14 @@ def test_a_bad_pattern_names_its_cause(pattern, cause):
 
 
 @given(st.lists(st.sampled_from([*"()[]{}<>|;\\ a", "{n:int}", "{x:text}", "{t=1}", "<p1>"])))
+@example(["(a|{x:text})", " ", "[<p1>]", "{t=1}"])
 def test_whatever_is_accepted_can_be_matched_and_shown(pieces):
-    pattern = "".join(pieces)
+    pattern = f"go ({''.join(pieces)})"  # An intent with no words matches nothing.
     try:
         slots = slot_names(pattern, PHRASES)
     except BadPattern:
         return
     playbooks = Playbooks({"p": Playbook(patterns=[pattern], plan="pass", phrases=PHRASES)})
-    match = playbooks.match("a 1")
-    assert match is None or match.slots.keys() == slots
-    assert len(playbooks.abilities()) == 1
+    (sentence,) = playbooks.abilities()
+    match = playbooks.match(sentence.replace("N", "1"))
+    assert match.slots.keys() == slots

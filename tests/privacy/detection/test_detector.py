@@ -18,7 +18,7 @@ from sayso.privacy.detection.spans import Span
 
 DETECTOR = Detector()
 
-# What should be found stands between « and ».
+# The values that the detector should find are between « and ».
 FOUND = {
     "CREDIT_CARD": [
         "«4111111111111111»",

@@ -18,7 +18,7 @@ from sayso_shop import CONFIGURATION
 
 
 class Wire:
-    """Stands between the runtime and the servers. `faults` may take over a tool's next call."""
+    """A proxy between the runtime and the servers. `faults` replaces a tool's next call."""
 
     def __init__(self, agents):
         self.agents, self.faults = agents, {}
@@ -52,7 +52,7 @@ class Shop:
         return await self.service.queries.wait(self.user, run.id, 30)
 
     async def do(self, *intents, **request):
-        """Say these in turn, with a yes to whatever is asked. Gives the last run."""
+        """Send these intents in order, approving everything. Returns the last run."""
         for intent in intents:
             run = await self.say(intent, **request)
             while run.waiting and run.waiting.kind == "approval":
@@ -70,7 +70,7 @@ class Shop:
 
 @pytest.fixture(scope="session")
 def configuration():
-    """With no time to settle: these servers are never late, and tests should not wait."""
+    """The shop's configuration with `settle` at 0, since these servers are never late."""
     data = load_configuration(CONFIGURATION).model_dump()
     for agent in data["agents"].values():
         for contract in agent["tools"].values():

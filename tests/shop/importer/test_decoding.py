@@ -21,15 +21,36 @@ def test_usual_encodings_need_no_option(read, encoding):
     assert ("Windows-1252" in str(reading.report.assumptions)) == (encoding == "cp1252")
 
 
+@pytest.mark.parametrize("title", ["Café", "à la carte", "Mug £12.50", "Kid\u2019s mug"])
+def test_one_western_character_is_read_and_reported_however_late(read, title):
+    data = f"name,price,notes\nPen,1,{'x' * 300_000}\n{title},4,\n".encode("cp1252")
+    catalogue = read(data)
+    assert catalogue.products[1].title == title
+    assert [v for k, v in catalogue.report.assumptions.items() if "Windows-1252" in k] == [[3]]
+
+
 @pytest.mark.parametrize(("title", "encoding"), [("Чайник", "cp1251"), ("ティーポット", "cp932")])
-def test_another_script_is_not_mistaken_for_western_text(read, refusal, title, encoding):
+def test_the_option_reads_another_script(read, title, encoding):
     data = f"name,price\n{title},4\n".encode(encoding)
-    assert "--encoding" in refusal(data)
     assert read(data, encoding=encoding).products[0].title == title
 
 
-def test_mixed_encodings_are_refused_at_the_line(refusal):
-    assert "Line 3 is not UTF-8" in refusal(TEXT.encode() + "Café,2\n".encode("cp1252"))
+def test_a_file_in_no_usual_encoding_is_refused_at_the_line(refusal):
+    message = refusal("name,price\nティーポット,4\n".encode("cp932"))
+    assert "Line 2 is not utf-8" in message
+    assert "--encoding" in message
+
+
+@pytest.mark.parametrize(
+    ("data", "sample"),
+    [
+        ("name,price\nЧайник,4\n".encode("cp1251"), "×àéíèê"),  # noqa: RUF001
+        (TEXT.encode() + "Café,2\n".encode("cp1252"), "CrÃ¨me"),
+    ],
+)
+def test_a_wrong_guess_is_reported_with_a_sample(read, data, sample):
+    (guess,) = (each for each in read(data).report.assumptions if "--encoding" in each)
+    assert sample in guess
 
 
 def test_a_workbook_is_named_as_one(refusal):

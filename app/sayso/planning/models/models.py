@@ -1,46 +1,23 @@
-"""Asking the model that holds a role. Whatever goes wrong comes back as a reply with an error."""
+"""Sends a prompt to the model for a role, with retries. A failure becomes a reply's `error`."""
 
 import asyncio
 import random
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Protocol, Self
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Self
 
+from sayso.backoff import backoff
 from sayso.contracts.configuration import Model
+from sayso.planning.models.messages import Messages as Messages
+from sayso.planning.models.messages import ModelFailure
+from sayso.planning.models.messages import ModelReply as ModelReply
 
-Messages = Sequence[tuple[str, str]]
-"""Each is `system`, `user` or `assistant`, and what it said."""
+if TYPE_CHECKING:
+    from sayso.planning.models.providers import Provider
 
-ATTEMPTS = 4
-FIRST_PAUSE = 0.25
-LONGEST_PAUSE = 30
+MAX_ATTEMPTS = 4
+FIRST_RETRY_SECONDS = 0.25
+MAX_RETRY_AFTER_SECONDS = 30
 MAX_CHARACTERS = 200_000
-
-
-@dataclass(frozen=True, slots=True)
-class ModelReply:
-    model: str
-    text: str = ""
-    """With an error, the part that had been streamed."""
-    error: str | None = None
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cost_usd: float | None = None
-
-
-class ModelFailure(Exception):
-    """Its text is in our own words: a server's may quote a key, or carry instructions."""
-
-    def __init__(self, cause: str, *, passing: bool = False, wait: float | None = None) -> None:
-        super().__init__(cause)
-        self.passing, self.wait = passing, wait
-
-
-class Provider(Protocol):
-    async def request(self, messages: Messages, hear: Callable[[str], None] | None) -> ModelReply:
-        """One attempt, streamed if someone hears it. Raises `ModelFailure`."""
-
-    async def close(self) -> None: ...
 
 
 class Models:
@@ -66,7 +43,9 @@ class Models:
         try:
             provider = await self._provider(model)
             async with asyncio.timeout(model.timeout):
-                return await _persist(provider, messages, stream, model.timeout)
+                reply = await _request_with_retries(provider, messages, stream, model.timeout)
+            _check_length(len(reply.text))
+            return reply
         except ModelFailure as failure:
             error = str(failure)
         except TimeoutError:
@@ -75,7 +54,7 @@ class Models:
             error = f"the model's reply could not be used ({type(unexpected).__name__})"
         return ModelReply(model.name, "".join(stream.pieces) if stream else "", error)
 
-    async def _provider(self, model: Model) -> Provider:
+    async def _provider(self, model: Model) -> "Provider":
         if model not in self._providers:
             async with self._opening:
                 if model not in self._providers:
@@ -83,15 +62,15 @@ class Models:
         return self._providers[model]
 
 
-def _open(model: Model) -> Provider:
-    """The providers' libraries take seconds to import, and many processes never ask a model."""
-    from sayso.planning.models.providers import Endpoint
+def _open(model: Model) -> "Provider":
+    """Import the providers only now: that takes seconds, and many processes never ask a model."""
+    from sayso.planning.models.providers import Provider
 
-    return Endpoint(model)
+    return Provider(model)
 
 
 class _Stream:
-    """Passes text on, and remembers that it has."""
+    """Passes streamed text to a callback, keeps a copy, and limits its length."""
 
     def __init__(self, on_text: Callable[[str], None]) -> None:
         self._on_text, self._length = on_text, 0
@@ -104,26 +83,22 @@ class _Stream:
         self._on_text(piece)
 
 
-async def _persist(
-    provider: Provider, messages: Messages, stream: _Stream | None, timeout: float
+async def _request_with_retries(
+    provider: "Provider", messages: Messages, stream: _Stream | None, timeout: float
 ) -> ModelReply:
-    attempt = 1
-    while True:
+    for retry in range(MAX_ATTEMPTS - 1):
         try:
-            reply = await provider.request(messages, stream)
+            return await provider.request(messages, stream)
         except ModelFailure as failure:
-            # Text that has been heard cannot be taken back.
-            if not failure.passing or attempt == ATTEMPTS or (stream and stream.pieces):
+            # Text that was streamed to the caller cannot be taken back, so it rules out a retry.
+            if not failure.transient or (stream and stream.pieces):
                 raise
-            backoff = FIRST_PAUSE * 2 ** (attempt - 1) * random.uniform(1, 1.5)
-            pause = backoff if failure.wait is None else failure.wait
-            if failure.wait and failure.wait > min(LONGEST_PAUSE, timeout):
-                raise ModelFailure(f"{failure}, and asks for a wait of {pause:.0f} s") from None
-            await asyncio.sleep(pause)
-            attempt += 1
-        else:
-            _check_length(len(reply.text))
-            return reply
+            if (delay := failure.retry_after) is None:
+                delay = backoff(retry, FIRST_RETRY_SECONDS) * random.uniform(1, 1.5)
+            elif delay > min(MAX_RETRY_AFTER_SECONDS, timeout):
+                raise ModelFailure(f"{failure}, and asks for a wait of {delay:.0f} s") from None
+            await asyncio.sleep(delay)
+    return await provider.request(messages, stream)
 
 
 def _check_length(length: int) -> None:

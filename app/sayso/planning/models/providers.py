@@ -1,4 +1,4 @@
-"""One request to OpenAI, Anthropic or a compatible server, and what it cost."""
+"""Makes one request to OpenAI, Anthropic or a compatible server, and works out its cost."""
 
 import os
 from collections.abc import Callable
@@ -13,25 +13,26 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import RequestUsage
 
 from sayso.contracts.configuration import Model
-from sayso.planning.models.models import Messages, ModelFailure, ModelReply
+from sayso.planning.models.messages import Messages, ModelFailure, ModelReply
 from sayso.response_limit import Capped
 
+OnText = Callable[[str], None]
 MAX_BYTES = 32 * 2**20
-"""On the wire, where a stream spends some 250 bytes on each token, reasoning included."""
+"""The limit on a response's body. A stream uses about 250 bytes a token, reasoning included."""
 ANTHROPIC_MAX_TOKENS = 8192
-"""Its API has no default."""
+"""Anthropic's API requires a value."""
 
 
-class Endpoint:
-    """Building one blocks: it imports a library and loads certificates and prices."""
+class Provider:
+    """A client for one model. The constructor blocks on imports, certificates and prices."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
         key = _key(model)
         self._http = httpx2.AsyncClient(
             timeout=httpx2.Timeout(None, connect=10),
-            headers={"Accept-Encoding": "identity"},  # So that the limit counts real bytes.
-            event_hooks={"response": [_limit]},
+            headers={"Accept-Encoding": "identity"},  # So MAX_BYTES counts uncompressed bytes.
+            event_hooks={"response": [_limit_size]},
         )
         build = _anthropic if model.provider == "anthropic" else _openai
         self._client = build(model, key, self._http)
@@ -45,10 +46,12 @@ class Endpoint:
     async def close(self) -> None:
         await self._http.aclose()
 
-    async def request(self, messages: Messages, hear: Callable[[str], None] | None) -> ModelReply:
+    async def request(self, messages: Messages, on_text: OnText | None) -> ModelReply:
+        """Make one attempt, streamed if `on_text` is given. Raises `ModelFailure`."""
         history = [_message(role, content) for role, content in messages]
         try:
-            text, usage = await (self._stream(history, hear) if hear else self._fetch(history))
+            response = self._stream(history, on_text) if on_text else self._fetch(history)
+            text, usage = await response
         except exceptions.ModelEmptyResponseError:
             return ModelReply(self._model.name)
         except (exceptions.ModelAPIError, httpx2.TransportError) as error:
@@ -69,7 +72,7 @@ class Endpoint:
         return _encodable(text), response.usage
 
     async def _stream(
-        self, history: list[m.ModelMessage], hear: Callable[[str], None]
+        self, history: list[m.ModelMessage], on_text: OnText
     ) -> tuple[str, RequestUsage]:
         pieces = []
         async with direct.model_request_stream(
@@ -78,12 +81,12 @@ class Endpoint:
             async for event in stream:
                 if piece := _encodable(_text_of(event)):
                     pieces.append(piece)
-                    hear(piece)
+                    on_text(piece)
             return "".join(pieces), stream.get().usage
 
 
 def _key(model: Model) -> str:
-    """A provider's key in the environment is for that provider, not for whoever has a URL."""
+    """The API key to send. A provider's key in the environment is never sent to a custom URL."""
     if model.api_key:
         return model.api_key.get_secret_value()
     if model.url:
@@ -104,7 +107,7 @@ def _openai(model: Model, key: str, http: httpx2.AsyncClient) -> models.Model:
     client = AsyncOpenAI(
         api_key=key, base_url=model.url, http_client=http, max_retries=0, timeout=http.timeout
     )
-    _ = client.chat.completions  # Imported on first use, which must not be on the event loop.
+    _ = client.chat.completions  # This triggers a lazy import while we are off the event loop.
     if not model.url:
         return OpenAIChatModel(model.remote_name, provider=OpenAIProvider(openai_client=client))
     client.organization = client.project = None
@@ -123,7 +126,7 @@ def _anthropic(model: Model, key: str, http: httpx2.AsyncClient) -> models.Model
     client = AsyncAnthropic(
         api_key=key, base_url=url, http_client=http, max_retries=0, timeout=http.timeout
     )
-    _ = client.beta.messages  # Imported on first use, which must not be on the event loop.
+    _ = client.beta.messages  # This triggers a lazy import while we are off the event loop.
     return AnthropicModel(
         model.remote_name,
         provider=AnthropicProvider(anthropic_client=client),
@@ -150,14 +153,14 @@ def _text_of(event: m.ModelResponseStreamEvent) -> str:
 
 
 def _encodable(text: str) -> str:
-    """JSON can carry half of a surrogate pair, and UTF-8 cannot."""
+    """Replace lone surrogates, which JSON can carry and UTF-8 cannot."""
     return text.encode(errors="replace").decode()
 
 
 def _failure(error: Exception) -> ModelFailure:
     reason = error.__cause__
     while reason:
-        if isinstance(reason, ModelFailure):  # Our own limit, taken for a broken connection.
+        if isinstance(reason, ModelFailure):  # The library wraps our size-limit error.
             return reason
         reason = reason.__cause__
     if isinstance(error, exceptions.ModelHTTPError):
@@ -167,15 +170,17 @@ def _failure(error: Exception) -> ModelFailure:
             cause += f" {HTTPStatus(status).phrase}"
         if isinstance(error, exceptions.ModelContextWindowExceededError):
             cause += ": the prompt is too long for the model"
-        return ModelFailure(cause, passing=status == 429 or status >= 500, wait=error.retry_after)
+        return ModelFailure(
+            cause, transient=status == 429 or status >= 500, retry_after=error.retry_after
+        )
     if isinstance(error, exceptions.ModelConnectionError | httpx2.TransportError):
-        return ModelFailure("the connection to the model's server failed", passing=True)
+        return ModelFailure("the connection to the model's server failed", transient=True)
     return ModelFailure(f"the model's reply could not be used ({type(error).__name__})")
 
 
 def _cost(model: Model, usage: RequestUsage) -> float | None:
     if usage.input_tokens <= 0 or usage.output_tokens < 0:
-        return None  # The server did not count.
+        return None  # The server reported no usage.
     if own := model.prices:
         return (usage.input_tokens * own.input + usage.output_tokens * own.output) / 1e6
     if model.url:
@@ -187,7 +192,7 @@ def _cost(model: Model, usage: RequestUsage) -> float | None:
     return None
 
 
-async def _limit(response: httpx2.Response) -> None:
+async def _limit_size(response: httpx2.Response) -> None:
     assert isinstance(response.stream, httpx2.AsyncByteStream)
     too_large = ModelFailure(f"the model's reply is larger than {MAX_BYTES // 2**20} MiB")
     response.stream = Capped(response.stream, MAX_BYTES, too_large)

@@ -1,7 +1,7 @@
-"""Many patterns as one graph, walked once from left to right.
+"""Compiles all patterns into one automaton, which reads an intent once from left to right.
 
-Only the best reading is kept at each state, so the work grows with the intent's length and never
-with the number of ways to read it. A backtracking matcher cannot promise that.
+Each state keeps only its best parse, so the work grows with the intent's length and never with the
+number of possible parses. A backtracking matcher cannot promise that.
 """
 
 import re
@@ -32,7 +32,7 @@ _Fills = tuple[tuple[str, Value | slice], ...]
 
 @dataclass(eq=False)
 class _State:
-    """Takes a word or a slot, sets a tag, or forks. With nothing to follow, a pattern ends here."""
+    """Consumes a word or a slot, sets a tag, or forks. An empty `then` marks a pattern's end."""
 
     owner: str
     takes: str | Slot | Tag | None = None
@@ -40,7 +40,7 @@ class _State:
 
     @cached_property
     def moves(self) -> "_Moves":
-        """What can come next, looking through forks and tags."""
+        """The transitions from this state, after following forks and tags."""
         moves, seen = _Moves(), set()
         stack: list[tuple[_State, _Fills]] = [(self, ())]
         while stack:
@@ -72,7 +72,7 @@ class _Moves:
 class _Parse(NamedTuple):
     literals: int = 0
     typed: int = 0
-    """Words taken by slots that are choosier than text. They break a tie."""
+    """The number of words in slots other than free text. It breaks ties in `literals`."""
     fills: _Fills = ()
 
     @property
@@ -81,7 +81,7 @@ class _Parse(NamedTuple):
 
 
 _OpenTexts = dict[tuple[Slot, _State], tuple[_Parse, int]]
-"""Text slots that are taking words: the reading up to each, and the word that it began with."""
+"""The text slots still consuming words, each with the parse before it and its start index."""
 
 
 class Automaton:
@@ -117,7 +117,7 @@ class Automaton:
         return _State("", None, tuple(self._starts))
 
     def readings(self, intent: str) -> Iterator[tuple[str, dict[str, Value]]]:
-        """Owners of patterns that match the whole intent, with their slots, the best first."""
+        """The playbooks whose patterns match the whole intent, with their slots, best first."""
         words = split(intent)
         if not words or not self._starts:
             return
@@ -137,7 +137,7 @@ class Automaton:
 
 
 class _Search:
-    """One intent's way through the graph."""
+    """Runs the automaton over the words of one intent."""
 
     def __init__(self, start: _State, words: list[Word]) -> None:
         self._start = start
@@ -145,7 +145,7 @@ class _Search:
         self._values: dict[tuple[str, int], list[tuple[int, int | slice]]] = {}
 
     def finish(self) -> dict[_State, _Parse]:
-        """The best reading at each state that all the words can lead to."""
+        """The best parse at each state that is reachable after the last word."""
         reached: list[dict[_State, _Parse]] = [{} for _ in range(len(self._words) + 1)]
         reached[0][self._start] = _Parse()
         texts: _OpenTexts = {}
@@ -168,7 +168,7 @@ class _Search:
         return reached[-1]
 
     def _close(self, texts: _OpenTexts, stop: int, reached: dict[_State, _Parse]) -> None:
-        """Let each text slot end here, if its pattern could go on with the next word."""
+        """End each open text slot at `stop`, if its pattern could continue with the next word."""
         following = self._words[stop].text if stop < len(self._words) else None
         for (slot, then), ((literals, typed, fills), first) in texts.items():
             moves = then.moves
@@ -179,7 +179,7 @@ class _Search:
     def _steps(
         self, state: _State, reading: _Parse, at: int
     ) -> Iterator[tuple[int, _State, _Parse]]:
-        """Past a literal word, or a slot that is not free text."""
+        """The moves that consume a literal word, or a slot other than free text."""
         literals, typed, fills = reading
         for then, tags in state.moves.words.get(self._words[at].text, ()):
             yield at + 1, then, _Parse(literals + 1, typed, fills + tags)
@@ -191,9 +191,9 @@ class _Search:
                 yield stop, then, _Parse(literals, typed + stop - at, filled)
 
     def _opened_at(self, first: int) -> set[str]:
-        """Whose action starts here: its words run to a pattern's end or up to a text slot.
+        """The playbooks that have a pattern starting at this word, up to its end or a text slot.
 
-        The longest opening counts, so "I want to check out" is not "I want" something.
+        Only the longest start counts, so "I want to check out" is not read as "I want" something.
         """
         owners: set[str] = set()
         reached: dict[int, dict[_State, _Parse]] = {first: {self._start: _Parse()}}
@@ -211,7 +211,7 @@ class _Search:
         return owners
 
     def _values_at(self, kind: str, at: int) -> Iterator[tuple[int, int | slice]]:
-        """Each way to fill a slot from here: where it stops, and its value."""
+        """Each way to fill a slot from this word on: the index after it, and its value."""
         if not self._is_edge(at):
             return
         texts = [word.text for word in self._words[at : at + MAX_WORDS]]

@@ -1,4 +1,4 @@
-"""Finding the playbook that answers an intent, with no model."""
+"""Finds the playbook that matches an intent, and fills its slots."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from sayso.planning.playbooks.prune_branches import prune_branches
 class PlaybookMatch:
     name: str
     playbook: Playbook
-    """With its plan and success checks tailored to the slots."""
+    """Its plan and success checks have only the branches that the slots select."""
     slots: dict[str, Any]
     """Every slot of the playbook. Those that the intent did not fill are None."""
 
@@ -31,7 +31,7 @@ class Playbooks:
             self._automaton.add(name, playbook.patterns, playbook.phrases)
 
     def match(self, intent: str) -> PlaybookMatch | None:
-        """The playbook that matches the whole intent with most literal words, a catch-all last."""
+        """The match of the whole intent with the most literal words. Catch-alls rank last."""
         readings = self._automaton.readings(intent) if len(intent) <= MAX_INTENT else ()
         best = min(readings, key=lambda each: self._playbooks[each[0]].catch_all, default=None)
         if best is None:
@@ -45,7 +45,7 @@ class Playbooks:
         return PlaybookMatch(name, playbook.model_copy(update={"plan": plan, "goal": goal}), slots)
 
     def abilities(self) -> list[str]:
-        """What can be asked for, to show when nothing matched."""
+        """A description or example of each listed playbook, to show when nothing matches."""
         return [
             playbook.description or " ".join(example(parse(playbook.patterns[0]), playbook.phrases))
             for playbook in self._playbooks.values()

@@ -1,11 +1,11 @@
-"""Counts, positions and prices, as people type them in English."""
+"""Parses counts, positions and prices as people type them in English."""
 
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
 
 MAX_WORDS = 8
-"""In one number, as in "two thousand five hundred and twenty five dollars"."""
+"""The most words in one number, as in "two thousand five hundred and twenty five dollars"."""
 
 _CURRENCIES = {"$", "€", "£", "dollar", "dollars", "buck", "bucks", "usd", "euro", "euros", "eur"}
 _AMOUNT = re.compile(r"(\d{1,9}|\d{1,3}(?:,\d{3}){1,2})(?:[.,](\d{1,2}))?(k?)")
@@ -13,7 +13,7 @@ _AMOUNT = re.compile(r"(\d{1,9}|\d{1,3}(?:,\d{3}){1,2})(?:[.,](\d{1,2}))?(k?)")
 
 @cache
 def _spellings(ruleset: str) -> dict[tuple[str, ...], int]:
-    # Imported here, like the table itself, so that intents with no number never pay for it.
+    # The import and the table are lazy, so that an intent with no number does not wait for them.
     from unicode_rbnf import RbnfEngine
 
     engine = RbnfEngine.for_language("en")
@@ -71,4 +71,4 @@ READERS: dict[str, Callable[[Sequence[str]], int | None]] = {
     "ordinal": _position,
     "money": _cents,
 }
-"""By kind of slot: the value of exactly these words, or None."""
+"""A parser for each kind of numeric slot. It returns None unless all the words form one number."""

@@ -1,4 +1,4 @@
-"""Sentence templates in hassil's syntax, checked and reduced to whole words."""
+"""Parses and checks playbook patterns (hassil's syntax), and reduces them to whole words."""
 
 import json
 import keyword
@@ -19,7 +19,7 @@ from sayso.planning.playbooks.words import split
 MAX_LENGTH = 2000
 MAX_DEPTH = 20
 MAX_SIZE = 20_000
-"""Words and slots in one pattern, with its phrases written out."""
+"""The most words and slots in one pattern, with its phrases expanded."""
 MAX_SPELLINGS = 120
 TEXT_KINDS = ("text", "passage")
 KINDS = (*READERS, "word", "code", *TEXT_KINDS)
@@ -31,7 +31,7 @@ class BadPattern(ValueError):
         super().__init__(cause)
         self.hint = hint
         self.phrase: str | None = None
-        """Set if the fault lies in the text of a phrase, not of the pattern that uses it."""
+        """The phrase's name, if the error is in a phrase that the pattern uses."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +42,7 @@ class Slot:
 
 @dataclass(frozen=True, slots=True)
 class Tag:
-    """`{name=value}` takes no words. It tells the plan which alternative matched."""
+    """`{name=value}` consumes no words. It tells the plan which alternative matched."""
 
     name: str
     value: str | int | bool
@@ -80,7 +80,7 @@ def parse(text: str) -> Pattern:
 
 
 def slot_names(text: str, phrases: Phrases) -> frozenset[str]:
-    """Of a pattern and the phrases that it uses. Whatever passes here can be matched."""
+    """The slots of a pattern and its phrases. Raises `BadPattern` if it cannot be compiled."""
     size = 0
 
     def walk(pattern: Pattern, trail: tuple[str, ...], depth: int) -> Iterator[str]:
@@ -111,7 +111,7 @@ def slot_names(text: str, phrases: Phrases) -> frozenset[str]:
 
 
 def example(pattern: Pattern, phrases: Phrases) -> list[str]:
-    """The words of one plain sentence that fits, with slots in capitals."""
+    """The words of one simple sentence that matches, with slot names in capitals."""
     match pattern:
         case str():
             return [pattern]
@@ -161,7 +161,7 @@ def _reduce(node: template.Expression) -> Pattern:
 
 
 def _runs(items: list[template.Expression]) -> list[list[template.Expression]]:
-    """Items with no space between them, as in `colo[u]r`, make one word."""
+    """Group the items that have no space between them: `colo[u]r` is one word."""
     runs: list[list[template.Expression]] = [[]]
     for item in items:
         text = item.original_text if isinstance(item, template.TextChunk) else ""
@@ -183,7 +183,7 @@ def _reduce_run(run: list[template.Expression]) -> Pattern:
 
 
 def _spellings(node: template.Expression) -> list[str]:
-    """Every way to write it; none if it holds a slot or phrase, which are words apart."""
+    """Every spelling of a word. Empty if it has a slot or phrase, as those are separate words."""
     if isinstance(node, template.TextChunk):
         return [node.original_text]
     if not isinstance(node, template.Sequence | template.Alternative):

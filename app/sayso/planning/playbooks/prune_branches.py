@@ -1,7 +1,7 @@
-"""Cuts a playbook's plan down to what was asked for.
+"""Removes the branches of a playbook's plan that the matched slots rule out.
 
-One playbook can serve "add it" and "add it and check out". The gates judge every branch, and a
-person reviews every line, so the first should not carry a checkout that it will never make.
+One playbook can serve "add it" and "add it and check out". The gates check every branch and a
+person reviews every line, so the first request's plan should not contain a checkout.
 """
 
 import ast
@@ -10,7 +10,7 @@ from functools import lru_cache
 
 
 def prune_branches(plan: str, slots: Mapping[str, object]) -> str:
-    """The same plan with each `if slot:` replaced by the branch that it takes. It may be empty."""
+    """Replace each `if slot:` with the branch that it takes. The result may be empty."""
     return _tailor(plan, frozenset((name, bool(value)) for name, value in slots.items()))
 
 
@@ -19,10 +19,10 @@ def _tailor(plan: str, filled: frozenset[tuple[str, bool]]) -> str:
     try:
         tree = ast.parse(plan)
     except SyntaxError:
-        return plan  # The gates say what is wrong with it.
+        return plan  # The gates report the syntax error.
     nodes = list(ast.walk(tree))
     if any(isinstance(n, ast.Constant | ast.JoinedStr) and _spans_lines(n, plan) for n in nodes):
-        return plan  # Moving such a text to the left would change it.
+        return plan  # Dedenting a multi-line string would change its value.
     rebound = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
     known = {name: is_filled for name, is_filled in filled if name not in rebound}
     lines = plan.split("\n")

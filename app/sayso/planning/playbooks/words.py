@@ -1,4 +1,4 @@
-"""An intent as words that remember where they stood."""
+"""Splits an intent into normalised words that keep their positions in the text."""
 
 import re
 import unicodedata
@@ -23,7 +23,7 @@ class Word:
     start: int
     end: int
     joined: bool
-    """To the word before, as in "2-person". A slot takes both or neither."""
+    """Whether it is joined to the previous word, as in "2-person". A slot takes both or neither."""
     starts_clause: bool
 
 
@@ -45,7 +45,7 @@ def split(text: str) -> list[Word]:
 
 
 def excerpt(text: str, words: list[Word], first: int, stop: int) -> str:
-    """The exact characters of some words, with the brackets and signs that cling to them."""
+    """The original text of `words[first:stop]`, with the brackets and signs attached to them."""
     start, end = words[first].start, words[stop - 1].end
     floor = words[first - 1].end if first else 0
     ceiling = words[stop].start if stop < len(words) else len(text)

@@ -1,4 +1,4 @@
-"""The tools that a model may use, as the section of its prompt that lists them."""
+"""Writes the prompt section that lists the tools that a model may use."""
 
 import math
 import re
@@ -30,7 +30,7 @@ _OTHERS = (
 def describe_tools(
     tools: Sequence[Tool], instructions: Mapping[str, str], mentions: str, how: str = _OTHERS
 ) -> str:
-    """Up to `MAX_TOOLS`, the text does not depend on `mentions`, so a provider can cache it."""
+    """With up to `MAX_TOOLS` tools, the text ignores `mentions`, so a provider can cache it."""
     if not tools:
         return "# Tools\n\nThere are none that this user may call."
     tools = sorted(tools, key=lambda tool: tool.name)
@@ -46,7 +46,7 @@ def describe_tools(
 
 
 def _is_reviewed(tool: Tool) -> bool:
-    """Whether the operator answers for what the server says of this tool."""
+    """Whether the operator vouches for the server's definition, by trust or by a pin."""
     return tool.trusted_agent or (tool.contract.pin is not None and not tool.changed)
 
 
@@ -63,7 +63,7 @@ def _entry(tool: Tool) -> str:
 
 
 def described(tool: Tool) -> tuple[str, list[str]]:
-    """Its signature and its descriptions: all of the server's words that a model is shown."""
+    """The tool's signature and descriptions. A model sees no other text from the server."""
     shapes, signature = TypeSignatures(tool.input.source, _is_reviewed(tool)), tool.signature
     schemas = tool.input.source.get("properties")
     names = [name for name in signature.parameters if shapes.may_show(name)][:MAX_PARAMETERS]
@@ -88,7 +88,7 @@ def _effect(tool: Tool) -> str:
 
 
 def _rules(tool: Tool) -> Iterator[str]:
-    """What the gates will hold a call to."""
+    """The contract's rules that the gates will enforce on a call."""
     contract = tool.contract
     sources = {"any": "the user's words, memory or a result", "results": "a result"}
     for name, source in contract.grounded.items():
@@ -111,7 +111,7 @@ def _neighbour(tool: Tool, name: str) -> str:
 
 
 def _most_relevant(tools: Sequence[Tool], mentions: str) -> set[str]:
-    """Those that are named, then those that share the rarest words with what was said."""
+    """The tools that `mentions` names, then those that share the rarest words with it."""
     if len(tools) <= MAX_TOOLS:
         return {tool.name for tool in tools}
     named = set(re.findall(r"\b(?=(\w+\.\w+))", mentions)).intersection(t.name for t in tools)
@@ -129,7 +129,7 @@ def _most_relevant(tools: Sequence[Tool], mentions: str) -> set[str]:
 
 
 def _about(tool: Tool) -> str:
-    """An unreviewed description must not win its tool a place, either."""
+    """The text to rank a tool by. An unreviewed description must not affect the ranking."""
     return " ".join((_description(tool), *tool.signature.parameters))
 
 

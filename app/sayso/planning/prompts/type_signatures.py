@@ -1,4 +1,4 @@
-"""A JSON Schema written as a short type, in none of a server's words that nobody has reviewed."""
+"""Writes a JSON Schema as a short Python-like type, leaving out a server's unreviewed prose."""
 
 import json
 import re
@@ -25,7 +25,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_A-Za-z]+")
 
 
 def words(text: str) -> list[str]:
-    """The words of a sentence or of a name, be it `get_page` or `getPage`."""
+    """The lower-case words of a sentence, or of a name such as `get_page` or `getPage`."""
     return [word.lower() for word in _WORD.findall(text)]
 
 
@@ -35,13 +35,13 @@ def one_line(text: str, limit: int) -> str:
 
 
 class TypeSignatures:
-    """The types within one schema. Unless it is `reviewed`, only its labels are shown."""
+    """Renders the types in one schema. Unless the schema is `reviewed`, only labels are shown."""
 
     def __init__(self, root: dict[str, Any], reviewed: bool) -> None:
         self._root, self._reviewed, self._left = root, reviewed, MAX_PARTS
 
     def may_show(self, data: object) -> bool:
-        """A label, such as a name or an enum's member, is too short to be a sentence."""
+        """Unreviewed data must be a label, such as a name, that is too short to be a sentence."""
         if self._reviewed:
             return len(json.dumps(data, ensure_ascii=False)) <= MAX_NOTE
         if isinstance(data, str):
@@ -56,7 +56,7 @@ class TypeSignatures:
         return "..."
 
     def note(self, schema: object) -> str:
-        """What the schema's author says of a value."""
+        """A value's description and examples, if the schema is reviewed."""
         if not (self._reviewed and isinstance(schema, dict)):
             return ""
         notes = [text] if isinstance(text := schema.get("description"), str) else []
@@ -68,7 +68,7 @@ class TypeSignatures:
         self._left -= 1
         if not isinstance(schema, dict) or id(schema) in around or self._left < 0:
             return "Any"
-        if len(around) > 2 * MAX_DEPTH:  # A level is often a reference and its target.
+        if len(around) > 2 * MAX_DEPTH:  # One level of nesting is often a `$ref` plus its target.
             return "Any"
         around = (*around, id(schema))
         if members := [schema["const"]] if "const" in schema else _as_list(schema.get("enum")):

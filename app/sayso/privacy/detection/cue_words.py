@@ -1,8 +1,8 @@
-"""What the words around a number say about it."""
+"""Helpers that look for cue words, such as "order" or "phone", around a match."""
 
 import re
 
-# Not a piece of a word, an id, a decimal or a price. A label may touch it, as in "tel.555 0100".
+# A number must not be part of a word, id, decimal or price. A label may touch it: "tel.555 0100".
 NUMBER_START = r"(?<![\w$€£¥])(?<!\w-)(?<!\d[.])"
 NUMBER_END = r"(?![\w%]|-\w|[.]\d)"
 
@@ -17,7 +17,7 @@ _ID_LABEL = re.compile(
 
 
 def words(alternatives: str) -> re.Pattern[str]:
-    """Any of these words, in any case, also as part of a name such as `card_number`."""
+    """A pattern for these words in any case, also within a name such as `card_number`."""
     return re.compile(rf"(?<![a-z])(?:{alternatives})(?![a-z])", re.IGNORECASE)
 
 

@@ -1,4 +1,4 @@
-"""Text as a reader would understand it, with a way back to where each character stood."""
+"""Removes escapes and look-alike characters from text, and maps offsets back to the original."""
 
 import html
 import re
@@ -10,14 +10,14 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote
 
 _MOST_LAYERS = 3
-"""As in a URL inside a URL inside JSON."""
+"""The most nested encodings to remove, as in a URL inside a URL inside JSON."""
 
-# What word processors and input methods put for plain characters; one for one, so offsets hold.
+# Look-alikes from word processors and input methods. Each is one character, so offsets hold.
 _PLAIN = {
     **dict.fromkeys([0xA0, *range(0x2000, 0x200C), 0x202F, 0x3000], ord(" ")),
     **dict.fromkeys([*range(0x2010, 0x2015), 0x2212], ord("-")),
     **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)},
-    **dict.fromkeys(range(0x300, 0x370), 0x2BC),  # an accent typed apart counts as a letter
+    **dict.fromkeys(range(0x300, 0x370), 0x2BC),  # A combining accent counts as a letter.
     **{
         code: ord("0") + unicodedata.decimal(chr(code))
         for code in range(0x660, 0x1820)
@@ -50,7 +50,7 @@ _SEAM = re.compile(
 
 @dataclass(slots=True)
 class _Layer:
-    """One pass of replacements: where each ends in the new text, and in the old."""
+    """One pass of replacements, as the end offset of each in the new text and in the old."""
 
     new_ends: list[int] = field(default_factory=lambda: [0])
     old_ends: list[int] = field(default_factory=lambda: [0])
@@ -71,7 +71,7 @@ class Decoded:
         return offset
 
     def replace(self, pattern: re.Pattern[str], meaning: Callable[[re.Match[str]], str]) -> bool:
-        """Whether anything changed. A meaning is one character, or none, or the match itself."""
+        """Replace matches, and return whether any changed. Each gives itself or 0-1 characters."""
         layer = _Layer()
 
         def noted(found: re.Match[str]) -> str:
@@ -89,8 +89,10 @@ class Decoded:
 
 
 def decoded(text: str) -> Decoded:
-    """Without percent-encoding, backslash escapes and HTML entities, and with spaces that part
-    Latin letters and digits from the scripts that use none."""
+    """Remove percent-encoding, backslash escapes and HTML entities.
+
+    A space is inserted where Latin letters or digits touch a script that uses no spaces.
+    """
     if text.isascii() and not _MAY_BE_ENCODED.search(text):
         return Decoded(text)
     result = Decoded(_FORM_VALUE.sub(_with_spaces, text) if "+" in text and "=" in text else text)
@@ -106,7 +108,7 @@ def decoded(text: str) -> Decoded:
 
 
 def _with_spaces(pair: re.Match[str]) -> str:
-    """A form writes a space as a plus."""
+    """Restore the spaces in a form value, which are written as plus signs."""
     return pair[0] if _KEEPS_ITS_PLUS.search(pair[0]) else pair[1] + _INNER_PLUS.sub(" ", pair[2])
 
 

@@ -1,4 +1,4 @@
-"""Finding personal data in text, with no network."""
+"""The detector: runs every rule over a text and resolves overlaps. It uses no network."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -20,10 +20,10 @@ from sayso.privacy.detection.spacy_names import Names
 from sayso.privacy.detection.spans import Span
 from sayso.privacy.detection.windows import windows
 
-# A search holds the GIL until it ends, so a long text is read in parts. The margin holds the
-# longest value, which is a private key.
+# A regex search holds the GIL until it ends, so a long text is searched in windows. The margin fits
+# the longest value, which is a private key.
 _WINDOW, _MARGIN = 2**17, 2**13
-# Everything but a name has a digit, an @ or a long token in it. Most text has none.
+# Every value but a name contains a digit, an @ or a long token. Most text has none of them.
 _WORTH_A_LOOK = re.compile(r"[\d@]|[\w-]{20}")
 _FOUR_DIGITS = re.compile(r"(?:\D*+\d){4}")
 # The shortest phone number has seven digits. Cards, IBANs and SSNs have more.
@@ -38,7 +38,7 @@ class Detector:
     """Safe to share between threads, and cheap to construct unless it is given recognizers.
 
     `names_model` is the folder of a spaCy model; a wrong one raises `NamesModelError`.
-    `recognizers` are keys of `recognizers.available()`.
+    `recognizers` are keys of `presidio.available()`.
     """
 
     def __init__(self, names_model: Path | None = None, recognizers: Sequence[str] = ()) -> None:
@@ -79,7 +79,7 @@ class Detector:
         return [span for span in moved if span.start < span.end]
 
     def _find(self, text: str, field: str) -> list[Span]:
-        """Where two claim the same characters, the earlier in the list has them."""
+        """All candidate spans, in order of priority. Where two overlap, the earlier one wins."""
         kind = field and kind_of(field)
         worth_a_look = _WORTH_A_LOOK.search(text)
         long_number = worth_a_look and _SEVEN_DIGITS.match(text)
@@ -96,7 +96,7 @@ class Detector:
             found += (*iban_ssn_ip.find_ibans(text), *find_cards(text))
         if worth_a_look:
             found += (*find_keys(text), *find_emails(text), *iban_ssn_ip.find_ips(text))
-        # What a number is called counts for more than its layout.
+        # A number's label takes priority over its format.
         found += (span for span, cued in recognized if cued)
         found += (span for span in labelled if span.type not in ("PERSON", "STREET_ADDRESS"))
         if worth_a_look and _FOUR_DIGITS.match(text):
@@ -114,7 +114,7 @@ class Detector:
 
 
 def _without_overlaps(text: str, spans: list[Span]) -> Iterable[Span]:
-    """A later span keeps what earlier ones leave of it, so nothing that was found goes unmasked."""
+    """Trim each span to what earlier ones left free, so that everything found is masked."""
     claimed = bytearray(len(text))
     for span in spans:
         for free in _UNCLAIMED.finditer(claimed, span.start, span.end):

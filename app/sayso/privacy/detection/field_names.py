@@ -1,4 +1,4 @@
-"""What the name of a field says about the value in it."""
+"""Infers the kind of a value from the name of its field."""
 
 import re
 from functools import lru_cache
@@ -7,11 +7,11 @@ _LONGEST_NAME = 120
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+")
 
 ROLE = "ROLE"
-"""It holds a person, or else a firm, a team or an id: `customer`, `author`."""
+"""A field that may hold a person, a company, a team or an id: `customer`, `author`."""
 ANY_NAME = "ANY_NAME"
-"""A bare `name`: more often of a product, a file or a payee than of a person."""
+"""A bare `name`, which is more often a product's, a file's or a payee's than a person's."""
 THING = "THING"
-"""It never holds a person, however much like one it sounds: `brand`, `city`."""
+"""A field that never holds a person, even if its value looks like a name: `brand`, `city`."""
 
 _PEOPLE = """(?: customer|user|person|people|contact|patient|employee|guest|passenger|travell?er
     |student|holder|cardholder|author|assignee|reporter|requester|reviewer|buyer|applicant|attendee
@@ -57,7 +57,7 @@ _NUMERIC = {"CREDIT_CARD", "PHONE_NUMBER", "US_SSN", "DATE_OF_BIRTH", "PASSPORT_
 
 
 def kind_of(field: str) -> str:
-    """A span's type, one of the kinds above, or nothing. `field` may be a path: `customer.name`."""
+    """A span type, one of the kinds above, or "". `field` may be a path: `customer.name`."""
     return _kind_of(field[-_LONGEST_NAME:])
 
 
@@ -71,5 +71,5 @@ def _kind_of(field: str) -> str:
     words = " ".join(_WORD.findall(field) if field.isascii() else re.findall(r"[^\W\d_]+", field))
     found = _ENDS_IN.search(words.lower().removesuffix(" value"))
     kind = (found and found.lastgroup) or ""
-    # A login is no name, though `user.name` is one.
+    # `user_name` is a login, but `user.name` is a person's name.
     return ROLE if kind == "PERSON" and re.search(r"(?i)user[ _-]?name\Z", field) else kind

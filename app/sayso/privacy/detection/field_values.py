@@ -1,7 +1,7 @@
-"""Values that are personal because of the field that they stand in.
+"""Finds values that are personal because of the field that holds them.
 
-The field may be known from structured data, or be written in the text: as JSON, YAML, XML,
-`key=value` or a table's column.
+The field's name comes from structured data, or from the text itself: JSON, YAML, XML, `key=value`
+or a table's heading.
 """
 
 import re
@@ -19,7 +19,7 @@ _LONGEST_VALUE = 200
 _SHAPES = {
     "CREDIT_CARD": re.compile(r"\d(?:[ ._-]?\d){11,18}(?![\w-])"),
     "PHONE_NUMBER": re.compile(r"(?=[+(\d])(?:[ ()./+-]{0,3}\d){7,15}(?: ?(?:x|ext\.? ?)\d+)?\Z"),
-    # As an integer, it has lost its leading zeros.
+    # An SSN stored as an integer has lost its leading zeros, and may have 7 or 8 digits.
     "US_SSN": re.compile(r"(?:\d{3}[ .-]?\d\d[ .-]?\d{4}|\d{7,8})(?![\w-])"),
     "DATE_OF_BIRTH": re.compile(rf"(?:{DATE})(?:T[\d:.+Z-]+)?|-?\d{{6,13}}\Z", re.I | re.VERBOSE),
     "PASSPORT_NUMBER": re.compile(r"(?=(?:\D{0,4}\d){2})[A-Za-z\d](?:[ -]?[A-Za-z\d]){5,11}\Z"),
@@ -42,7 +42,7 @@ _VALUE = re.compile(
        | (?P<c>(?:(?![ ][\w-]{1,40}[:=]|\.\s+[^\d\s]+\s+[a-z])[^\n\r,;&<>|"{}\[\]]){1,200})""",
     re.VERBOSE,
 )
-# As in {"name": "phone", "value": "..."}
+# Matches a field that is named by a sibling, as in {"name": "phone", "value": "..."}.
 _NAMED = re.compile(r"""(?:name|key|type|label|system)\W{2,5}([\w ]{1,40})\W+value\W+\Z""", re.I)
 _OPENS = re.compile(r"\[?\s{0,40}\{")
 _LIST = re.compile(r"\[\s{0,40}|\r?\n {0,40}- (?![\w-]{1,40}:)")
@@ -57,7 +57,7 @@ _HEADING = re.compile(r"[^\W\d][\w .#-]{0,40}|")
 
 
 def find_in_field(text: str, start: int, end: int, kind: str) -> Iterator[Span]:
-    """`text[start:end]` is the value of a field of this kind."""
+    """Check `text[start:end]`, which is the value of a field of this kind."""
     if not kind or end - start > _LONGEST_VALUE:
         return
     raw = text[start:end]
@@ -98,7 +98,7 @@ def _is_indented(text: str, start: int, indent: str) -> bool:
 
 
 def _values(text: str, at: int, kind: str) -> Iterator[Span]:
-    """The value here, or each value of the list here."""
+    """Check the value at this offset, or each item if a list starts here."""
     opening = _LIST.match(text, at)
     while value := _VALUE.match(text, opening.end() if opening else at):
         yield from find_in_field(text, *value.span(value.lastgroup or 0), kind)
@@ -107,7 +107,7 @@ def _values(text: str, at: int, kind: str) -> Iterator[Span]:
 
 
 def find_in_tables(text: str) -> Iterator[Span]:
-    """CSV, tab-separated values and Markdown tables, by their headings."""
+    """Check the cells of CSV, TSV and Markdown tables, by their column headings."""
     separator, kinds = "", list[str]()
     for line in _LINE.finditer(text):
         cells = _cells(line[0], separator) if kinds else []

@@ -1,4 +1,4 @@
-"""Presidio's own recognizers, of which an operator chooses some by name."""
+"""Runs the Presidio recognizers that the operator chose by name."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -13,14 +13,14 @@ if TYPE_CHECKING:
     from presidio_analyzer import PatternRecognizer
 
 _ENOUGH_ALONE = 0.4
-"""Presidio's score from which a match needs no word near it. A right checksum scores 1."""
-# Presidio compares each match with every other, so it is given little at a time.
+"""From this Presidio score up, a match needs no cue word. A valid checksum scores 1."""
+# Presidio compares each match with every other, so it gets small windows of text.
 _WINDOW, _MARGIN = 2000, 200
 
 
 @cache
 def available() -> "dict[str, PatternRecognizer]":
-    """By the type that each finds and by its class's name. None needs a model or the network."""
+    """The recognizers by entity type and by class name. None needs a model or the network."""
     from presidio_analyzer import PatternRecognizer
     from presidio_analyzer import predefined_recognizers as stock
 
@@ -40,7 +40,7 @@ class Recognizers:
         self._cues = {each: _any_word(each.context or ()) for each in chosen}
 
     def find(self, text: str, field: str) -> Iterator[tuple[Span, bool]]:
-        """Each match, and whether one of its recognizer's words is near it or names its field."""
+        """Each match, and whether a cue word of its recognizer is near it or in the field name."""
         field = re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]", " ", field)
         for window in windows(len(text), _WINDOW, _MARGIN):
             piece = text[window.start : window.end]

@@ -1,4 +1,4 @@
-"""More names, found by a spaCy model that the operator has put in a folder."""
+"""Finds more names with a spaCy model from a folder that the operator names."""
 
 import re
 import threading
@@ -48,7 +48,7 @@ class Names:
                     yield Span(piece.start() + start, piece.start() + end, "PERSON")
 
     def _people(self, text: str) -> list[tuple[int, int]]:
-        # Half a surrogate pair would stop spaCy; "?" takes its place and keeps the offsets.
+        # spaCy fails on a lone surrogate. Replacing it with "?" keeps the offsets.
         text = text.encode(errors="replace").decode()
         # Outside a memory zone, the model's vocabulary would keep every word that it has seen.
         with self._lock, self.load().memory_zone():
@@ -60,7 +60,7 @@ class Names:
 
 
 def _name_in(entity: str) -> str:
-    """The model takes in an id or a line that follows a name, and takes some ids for names."""
+    """Cut off an id, a next line or an 's, which the model often includes in a name."""
     return re.split(r"\n|(?<!\S)\S*[\d_]|'s$", entity, maxsplit=1)[0].rstrip()
 
 
@@ -69,7 +69,7 @@ def _load(folder: Path) -> "Language":
 
     try:
         model = spacy.load(folder, exclude=_UNUSED_PARTS)
-    except Exception as error:  # spaCy reports a damaged model in many ways
+    except Exception as error:  # spaCy raises many types for a damaged model.
         raise NamesModelError(f"The spaCy model in {folder} cannot be loaded: {error}") from error
     if not any(_PERSON_LABELS.intersection(labels) for labels in model.pipe_labels.values()):
         raise NamesModelError(f"The spaCy model in {folder} does not label people.")

@@ -1,4 +1,4 @@
-"""Where in a text personal data stands."""
+"""Ranges of a text: the spans of personal data, and the windows in which a long text is read."""
 
 from dataclasses import dataclass
 
@@ -16,6 +16,6 @@ BLOCKING = frozenset(
     {"CREDIT_CARD", "POSSIBLE_CARD", "EMAIL_ADDRESS", "PHONE_NUMBER", "IBAN_CODE", "US_SSN"}
     | {"IP_ADDRESS", "STREET_ADDRESS", "API_KEY"}
 )
-"""The types that make a text personal for the guard. Any other is masked, and blocks nothing."""
+"""The types that the guard blocks in arguments. Other types are only masked."""
 BUILT_IN = BLOCKING | {"PERSON", "DATE_OF_BIRTH", "PASSPORT_NUMBER", "CREDENTIAL"}
 """An operator's recognizers add types of their own, named in upper case like these."""

@@ -8,7 +8,7 @@ class Window(NamedTuple):
     start: int
     end: int
     own: range
-    """What starts here is this window's to report. The rest is context."""
+    """This window reports the matches that start in this range. The rest of it is context."""
 
 
 def windows(length: int, size: int, margin: int) -> Iterator[Window]:

@@ -1,4 +1,4 @@
-"""Chinese, Japanese and Korean names, which neither capitals nor spaces mark."""
+"""Finds Chinese, Japanese and Korean names, which have no capitals or spaces to mark them."""
 
 import re
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ def find_unspaced_names(text: str) -> Iterator[Span]:
         yield Span(*found.span(found.lastindex or 0), "PERSON")
     for found in _ADDRESSED.finditer(text):
         start, end = found.span(1)
-        # The words before the name touch it, so it starts at the first family name.
+        # No space separates the name from earlier words, so start at the first family name.
         for at in range(start, end):
             if any(_is(FAMILY, text[at:stop]) for stop in range(max(at + 1, end - 2), end + 1)):
                 yield Span(at, found.end() if end - at == 1 else end, "PERSON")
@@ -33,7 +33,7 @@ def find_unspaced_names(text: str) -> Iterator[Span]:
 
 
 def is_listed_name(value: str) -> bool:
-    """A family name, and then a given name."""
+    """Whether the value is a listed family name followed by a listed given name."""
     return bool(_WHOLE.fullmatch(value)) and any(
         _is(FAMILY, value[:cut]) and _is(GIVEN, value[cut:].strip()) for cut in (1, 2, 3)
     )

@@ -1,4 +1,4 @@
-"""The words that say that a name comes next, or has just come. All lower case."""
+"""Words that suggest that a name comes just before or after them. All are in lower case."""
 
 import re
 
@@ -6,12 +6,12 @@ from sayso.privacy.detection.cue_words import word_set
 
 TITLES = word_set("""mr mrs ms mx miss dr prof professor sir dame madam herr frau monsieur madame
     mme mlle senor senora sr sra signor signora""")
-# Whatever follows and is no ordinary word is a name, listed or not.
+# After one of these, any word that is not ordinary is a name, even if it is not listed.
 PERSON_NEXT = word_set("""dear attn sincerely regards wife husband partner spouse son daughter
     mother father mom mum dad brother sister uncle aunt cousin grandma grandpa friend colleague
     coworker boss neighbor neighbour fiance fiancee girlfriend boyfriend roommate patient
     passenger""")
-# What follows is a name if the lists allow it.
+# After one of these, a word is a name if the lexicon allows it.
 MAYBE_NEXT = word_set("""hi hello hey thanks cheers bye ask asked tell told call called email text
     message ping pay paid owe invite remind meet met contact cc thank named said says signed with
     customer client guest user manager i'm am""")
@@ -39,7 +39,7 @@ INTRODUCING = word_set(
     """name surname call calls goes heisse heiße appelle m'appelle llamo chiamo nombre nome
     зовут اسمي"""
 )
-"""Each introduction has one of these."""
+"""Every match of `INTRODUCTION` contains one of these words, so they serve as a quick filter."""
 
 FAMILY_FORM = re.compile(
     r"""...(?: sson|dottir|ova|[eo]vich|[eo]vic|[eo]vna|ski|ska|sky|enko|escu|poulos|oglu|yan|inen

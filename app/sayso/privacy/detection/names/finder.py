@@ -1,7 +1,7 @@
-"""People's names: from what the lists say of each word, its capital, and the words around it.
+"""Finds people's names from the lexicon, capital letters and the surrounding words.
 
-A name is a first word and the words that can continue it. The more those could be something else,
-such as "Rose Gold", the more it takes for them to count.
+A name is a first word plus the words that can continue it. The more likely those words are to mean
+something else, as in "Rose Gold", the more evidence they need.
 """
 
 import re
@@ -27,9 +27,9 @@ from sayso.privacy.detection.spans import Span
 _MOST_WORDS = 5
 _LISTED = GIVEN | FAMILY
 _NOT_A_WORD = GRAMMAR | ORDINARY
-"""The bits of an id, a number, a path or an address."""
+"""The bits given to a token that is an id, a number, a path or an address."""
 
-# Not a piece of an id, a path or an e-mail address.
+# A run of letters that is not part of an id, a path or an e-mail address.
 _LETTERS = re.compile(r"(?<![\w@/])(?<!\w\.)[^\W\d_]++(?![\w@/])")
 _CAPITALISED = re.compile(r"\b[^\W\d_a-z][^\W\d_A-Z]{2,30}\b")
 _TOKEN = re.compile(r"[<@#/]?\w++(?:['./@-]\w++)*+")
@@ -48,7 +48,7 @@ _NO_VALUE = {
     "string",
 }
 
-# How sure the words before a name make it.
+# How strongly the preceding words suggest a name.
 _NO_CUE, _MAYBE, _PERSON, _SURE = range(4)
 
 
@@ -61,7 +61,7 @@ class _Token:
 
     @property
     def plain(self) -> bool:
-        """It has no other meaning that we know of."""
+        """Whether the lexicon lists no meaning for the word other than a name."""
         return not self.bits & (ORDINARY | GRAMMAR)
 
 
@@ -97,7 +97,7 @@ def _words(text: str) -> list[_Token]:
 
 @cache
 def _worth_a_look() -> frozenset[str]:
-    """A text with none of these words has no name, unless it has unknown words with capitals."""
+    """A text with none of these words has no name, unless it has unknown capitalised words."""
     names = (
         word
         for word, bits in lexicon().items()
@@ -131,7 +131,7 @@ def _spaced_names(text: str) -> Iterator[Span]:
         elif word.capital and word.plain:
             passed_over.append(word)
         at = end or at + 1
-    # Once introduced, a person goes by a part of the name.
+    # After a full name has appeared, each of its parts counts as a name by itself.
     yield from (Span(word.start, word.end, "PERSON") for word in passed_over if word.key in found)
 
 
@@ -150,7 +150,7 @@ def _may_have_a_name(text: str) -> bool:
 
 
 def _name_from(text: str, words: list[_Token], at: int) -> int | None:
-    """Where the name that starts with this word ends, if one does."""
+    """The index after the name that starts at this word, or None if none starts here."""
     first = words[at]
     if first.bits & ORDINARY and not first.bits & _LISTED and not first.initial:
         return None
@@ -181,7 +181,7 @@ def _name_from(text: str, words: list[_Token], at: int) -> int | None:
     if len(name) > 1:
         has_initial = end - at > len(name)
         return end if _is_full_name(name, vouched_for=bool(cue) or has_initial) else None
-    if end - at > 1:  # With an initial, as "J. Smith" is.
+    if end - at > 1:  # The name has an initial, as in "J. Smith".
         is_name = name[0].capital and name[0].plain and name[0].bits & _LISTED
         return end if is_name and words[at + 1].gap.startswith(".") else None
     return end if _is_lone_name(first, cue, words[at - 1] if at else None, after) else None
@@ -209,7 +209,7 @@ def _cue(text: str, words: list[_Token], at: int) -> int:
 
 
 def _extent(words: list[_Token], at: int, cue: int) -> int:
-    """Just past the last word that can belong to the same name."""
+    """The index after the last word that can belong to the same name."""
     first, end = words[at], at + 1
     for index in range(at + 1, min(len(words), at + _MOST_WORDS)):
         word, before = words[index], words[index - 1]
@@ -238,7 +238,7 @@ def _extent(words: list[_Token], at: int, cue: int) -> int:
 
 
 def _is_usual(first: _Token, last: _Token) -> bool:
-    """As "John Smith" is, wherever it stands."""
+    """Whether the name is common enough to count in any context, like "John Smith"."""
     return bool(
         first.bits & COMMON_GIVEN
         and first.plain
@@ -247,7 +247,7 @@ def _is_usual(first: _Token, last: _Token) -> bool:
 
 
 def _in_a_title(words: list[_Token], at: int, after: _Token | None, length: int) -> bool:
-    """Whether it seems to be part of what a thing or a place is called."""
+    """Whether the words seem to be part of the name of a product or a place."""
     first = words[at]
     if after and first.capital:
         is_word = after.capital and not after.bits & GRAMMAR
@@ -290,7 +290,7 @@ def _is_lone_name(word: _Token, cue: int, before: _Token | None, after: _Token |
     if not word.capital:
         if not word.plain or not word.bits & COMMON_GIVEN:
             return False
-        # Alone it is an id, and before a noun it is a brand: "emma mattress".
+        # In lower case, it is an id when alone and a brand before a noun: "emma mattress".
         stands_apart = not after or after.bits & GRAMMAR
         return bool(cue or (before and before.key in cues.PREPOSITIONS and stands_apart))
     in_a_sentence = before is not None and word.gap in (" ", ", ")
@@ -301,7 +301,7 @@ def _is_lone_name(word: _Token, cue: int, before: _Token | None, after: _Token |
 
 
 def name_in_field(value: str, kind: str) -> int:
-    """How much of the value is a name, beyond what would be found anywhere."""
+    """The value's length if it is a name in a field of this kind, and otherwise 0."""
     if not _FIELD_VALUE.fullmatch(value) or value.lower() in _NO_VALUE:
         return 0
     if cjk.LETTERS.match(value):

@@ -1,4 +1,4 @@
-"""What is known about single words. `scripts/make_lexicon.py` writes the list; see NOTICE."""
+"""The lexicon of names and ordinary words. `scripts/make_lexicon.py` writes it; see NOTICE."""
 
 import gzip
 import unicodedata
@@ -7,22 +7,22 @@ from importlib.resources import files
 
 FILE = "lexicon.txt.gz"
 
-# Bits. Plain integers, because a Flag's operators would cost more than the rest of the search.
+# These bits are plain integers: `enum.Flag` operators would cost more than the whole search.
 GIVEN = 1
 FAMILY = 2
 COMMON_GIVEN = 4
 COMMON_FAMILY = 8
 ORDINARY = 16
-"""It also means something else: an English word, a place, a brand."""
+"""The word also has another meaning: an English word, a place or a brand."""
 GRAMMAR = 32
-"""Never taken for a name: "the", "und", "Monday"."""
+"""The word is never a name: "the", "und", "Monday"."""
 PROPER = 64
-"""Its other meaning is a proper noun, which may well be someone's family name too."""
+"""The word's other meaning is a proper noun, which may be a family name too."""
 PLACE = 128
 
 
 def key_of(word: str) -> str:
-    """In lower case and without accents, which people often leave out."""
+    """The word in lower case and without accents, which people often leave out."""
     if word.isascii():
         return word.lower()
     parts = unicodedata.normalize("NFKD", word.lower())

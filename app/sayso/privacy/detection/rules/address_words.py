@@ -1,8 +1,8 @@
-"""The words that street addresses are made of, and those that they are not. All lower case."""
+"""Word lists for finding street addresses. All are in lower case."""
 
 from sayso.privacy.detection.cue_words import word_set
 
-# "12 Mill Lane". The number is how much the word alone says: a drive or a court may be a product.
+# As in "12 Mill Lane". Each word has a weight: "drive" or "court" may also be a product.
 AFTER_NAME = {
     **dict.fromkeys(word_set("avenue ave boulevard blvd lane ln rd parkway pkwy mews turnpike"), 3),
     **dict.fromkeys(word_set("street st str road highway hwy crescent terrace plaza broadway"), 2),
@@ -34,7 +34,7 @@ PARTICLES = word_set(
     "de del della delle dei di da do dos das du des la le les van von der den am upon"
 )
 
-# Grammar, what people ask for in a chat, measures and labels: never a street's or a town's name.
+# Grammar, chat verbs, units and labels, which are never the name of a street or a town.
 NOT_NAMES = word_set("""
     a an the and or but nor so if as at by for from in into of off on onto out over per to with
     without than then that this these those there here is are was were be been am has have had

@@ -1,7 +1,7 @@
-"""Street addresses: a street with a number, then whatever of unit, town and postcode follows.
+"""Finds street addresses: a street with a number, and any unit, town and postcode after it.
 
-"2 External Hard Drive" has the form of an address too, so each match is weighed: the kind of
-street, the words that lead up to it and the parts that follow must add up to `_ENOUGH`.
+"2 External Hard Drive" has the same form, so each match gets a score. The kind of street, the words
+before it and the parts after it must add up to `_MIN_SCORE`.
 """
 
 import re
@@ -29,7 +29,7 @@ _POSTCODE = r"""(?: (?i: [a-z]{1,2}\d[a-z\d]?\ ?\d[a-z]{2} | [a-z]\d[a-z]\ ?\d[a
 
 _NUMBER = re.compile(rf"(?=\d)(?<![\w$€£¥#])(?<!\w-)(?<!\d[.,:/]){_HOUSE}")
 _NEXT_WORD = re.compile(rf"(?:,|(?<![^\W\d_]{{4}})\.)? {{1,2}}({_WORD})")
-# For reversed text. In both, only a short word may end in a dot, as "St." and "ul." do.
+# This runs on reversed text. As above, only a short word may end in a dot, like "St." or "ul.".
 _LAST_WORD = re.compile(rf" {{1,2}}(?:,|\.(?![^\W\d_]{{5}}))?({_LETTERS})(?![\w@])")
 _BOX = re.compile(
     r"(?i:p\.? ?o\.? ?box|post ?(?:office )?box|postfach|postbus|(?:psc|cmr|unit) \d+,? box) \Z"
@@ -112,7 +112,7 @@ def _streets(text: str, number: re.Match[str]) -> Iterator[_Street]:
     if behind:
         yield from _named_first(text, number, behind)
 
-    # With no word for "street", it rests on capitals and on a unit, town or postcode after it.
+    # With no word for "street", the evidence is capitals and a following unit, town or postcode.
     if (proper := _proper(behind)) and _PART.match(text, end):
         yield _Street(proper[-1][1], end, -2)
     if (proper := _proper(ahead)) and _PART.match(text, proper[-1][1]):
@@ -122,7 +122,7 @@ def _streets(text: str, number: re.Match[str]) -> Iterator[_Street]:
 def _named_first(
     text: str, number: re.Match[str], behind: list[tuple[str, int]]
 ) -> Iterator[_Street]:
-    """Streets and boxes that end in their number."""
+    """Streets and post boxes whose number comes last, as in "Hauptstraße 5"."""
     start, end = number.span()
     kind = behind[0][0].lower()
     if kind in _APART:
@@ -141,7 +141,7 @@ def _named_first(
 
 
 def _names(step: re.Pattern[str], text: str, at: int) -> list[tuple[str, int]]:
-    """The words from here on that could be a street's name, each with where it stops."""
+    """The words from this offset that could be a street's name, each with its end offset."""
     found: list[tuple[str, int]] = []
     while len(found) < _MOST_NAME_WORDS and (word := step.match(text, at)):
         spelling = word[1][::-1] if step is _LAST_WORD else word[1]
@@ -185,13 +185,13 @@ def _weight_of(part: re.Match[str]) -> int:
         return part["word"][0].isupper() and not part["gap"].isspace()
     if part["unit"] or not part["postcode"].isdecimal():
         return _ENOUGH
-    # Plain digits may be a year or a price, unless a state or a town stands right beside them.
+    # Plain digits may be a year or a price, unless a state or a town is next to them.
     around = part.string[max(0, part.start() - 3) : part.end() + 2]
     return _ENOUGH if _PLACED_POSTCODE.search(around) else 1
 
 
 def _is_place(word: str, in_lower_case: bool) -> bool:
-    if len(word) == 2 and word.isupper():  # a state, though "IN" and "OR" are words too
+    if len(word) == 2 and word.isupper():  # A US state, even "IN" or "OR".
         return True
     spelt_as_one = word[0].isupper() or (in_lower_case and word[0].islower())
     is_name = spelt_as_one and word.lower() not in vocabulary.NOT_NAMES
@@ -204,6 +204,6 @@ def _evidence_around(text: str, start: int, street: _Street) -> int:
     if following and following[0][0] == " ":
         word = following[1].lower()
         if word not in _AFTER_A_STREET:
-            return evidence  # as in "2 carbon road bikes"
+            return evidence  # The phrase goes on, as in "2 carbon road bikes".
     capitalised = not text[street.start : street.end].islower()
     return (evidence or precedes(_PLACE_CUE, text, start)) + 1 + capitalised

@@ -1,4 +1,4 @@
-"""Payment card numbers. A sure match is destroyed for good, so doubt has a type of its own."""
+"""Finds payment card numbers. `CREDIT_CARD` is destroyed, so a doubtful one is `POSSIBLE_CARD`."""
 
 import re
 from collections.abc import Iterator
@@ -15,9 +15,9 @@ from sayso.privacy.detection.spans import Span
 
 _RUN = re.compile(rf"(?=\d{{4}})(?<![\d$€£¥])\d{{4,}}(?:(?:\s{{1,2}}|[.-]| - )\d+)*{NUMBER_END}")
 _GROUP = re.compile(r"\d+")
-_INSIDE_ID = re.compile(r"(?<=\w)|(?<=\w-)|(?<=\d\.)|\d+\.\d+(?![.\d])")  # or a decimal
+_INSIDE_ID = re.compile(r"(?<=\w)|(?<=\w-)|(?<=\d\.)|\d+\.\d+(?![.\d])")  # Or a decimal.
 _MOST_GROUPS = 5
-_CARD_INDUSTRIES = "23456"  # a number's first digit
+_CARD_INDUSTRIES = "23456"  # The first digits that payment cards can have.
 _ISSUED = re.compile(
     r"""4\d{15}(?:\d{3})?                                                # Visa
       | (?:5[1-5]\d\d|222[1-9]|22[3-9]\d|2[3-6]\d\d|27[01]\d|2720)\d{12} # Mastercard
@@ -39,7 +39,7 @@ _CARD_WORD = words(
 _CARD_LABEL = re.compile(
     rf"{_CARD_WORD.pattern}[ _-]?(?:id|number|no)?(?: is|[は是为])?\W{{0,5}}\Z", re.I
 )
-# Without a colon: in "comment: 4111...", the number is what someone wrote.
+# No colon may follow the word: in "comment: 4111...", the number is the comment, not its id.
 _RECORD = re.compile(
     r"""\b(?: post|tweet|comment|message|record|issue|job|task|event|page|file|thread|entry|row
         | document|channel|(?:created|posted|opened|deleted|published|inserted)(?:\ [a-z]+){1,3}
@@ -54,7 +54,7 @@ def find_cards(text: str) -> Iterator[Span]:
         groups = list(_GROUP.finditer(text, *run.span()))
         first = unclaimed = 0
         while first < len(groups):
-            # A parcel's number is longer than a card's, and printed in fours as well.
+            # A tracking number is longer than a card number, and is also printed in fours.
             is_piece = first > unclaimed and len(groups[first - 1][0]) == len(groups[first][0])
             # An expiry date or a security code may share the run, so try each card-like part.
             for count in range(min(_MOST_GROUPS, len(groups) - first), 0, -1):
@@ -82,7 +82,7 @@ def _judge(
     if precedes(_CARD_LABEL, text, start):
         if _passes_luhn(digits):
             return "CREDIT_CARD"
-        # One slip of the finger leaves a number nearly as revealing.
+        # A card number with one mistyped digit reveals nearly as much.
         return "POSSIBLE_CARD" if issued and end == run.end() else None
     if not _passes_luhn(digits) or _is_id(text, run):
         return None
@@ -108,7 +108,7 @@ def _is_record(text: str, run: re.Match[str]) -> bool:
 
 
 def type_in_card_field(digits: str) -> str:
-    """A field called `card` may hold a gift card's number, or a board's, and so may be none."""
+    """The span type, or "": a field called `card` may also hold a gift card or a board's card."""
     if _passes_luhn(digits) and not _TIME.fullmatch(digits):
         return "CREDIT_CARD"
     return "POSSIBLE_CARD" if _ISSUED.fullmatch(digits) else ""
@@ -120,6 +120,6 @@ def _passes_luhn(digits: str) -> bool:
 
 
 def _is_barcode(digits: str) -> bool:
-    """An EAN-13 or an ISBN."""
+    """Whether the digits are a valid EAN-13 or ISBN-13."""
     checksum = sum(map(int, digits[::2])) + 3 * sum(map(int, digits[1::2]))
     return len(digits) == 13 and checksum % 10 == 0

@@ -1,4 +1,4 @@
-"""API keys and other credentials: by an issuer's prefix, or by what the text calls them."""
+"""Finds API keys and other credentials, by an issuer's prefix or by a label in the text."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""E-mail addresses, and the logins that only look like one."""
+"""Finds e-mail addresses and passwords in URLs. It skips logins such as `git@host`."""
 
 import re
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ def find_emails(text: str) -> Iterator[Span]:
 
 
 def _is_login(text: str, start: int, end: int) -> bool:
-    """A user at a host: `git@host:path`, `ssh me@host` or `https://me@host/`."""
+    """Whether the match is a login: `git@host:path`, `ssh me@host` or `https://me@host/`."""
     if text.startswith("git@", start) or _REMOTE_PATH.match(text, end):
         return True
     before = text[max(0, start - _REACH) : start]

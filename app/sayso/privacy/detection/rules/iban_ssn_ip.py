@@ -1,4 +1,4 @@
-"""IBANs, SSNs and IP addresses: we pick out candidates, and a library judges them."""
+"""Finds IBANs, SSNs and IP addresses. Patterns pick candidates, and a library validates them."""
 
 import ipaddress
 import re
@@ -46,7 +46,7 @@ class _Validators(NamedTuple):
 
 @cache
 def load() -> _Validators:
-    """Importing Presidio takes seconds, so it waits for the first candidate."""
+    """Import Presidio, which takes seconds, only when the first candidate needs it."""
     with _IMPORTING:
         from presidio_analyzer.predefined_recognizers import IbanRecognizer, UsSsnRecognizer
 
@@ -56,7 +56,7 @@ def load() -> _Validators:
 def find_ibans(text: str) -> Iterator[Span]:
     for found in _IBAN.finditer(text):
         candidate = (found[0] + found["rest"]).upper()
-        # Where it ends is unknown, as a word after it looks like one more group.
+        # The next word looks like one more group, so try each possible end.
         for word in re.finditer(r"\w+", candidate):
             iban = candidate[: word.end()]
             if _passes_mod_97(iban) and load().iban.validate_result(re.sub(r"\W", "", iban)):
@@ -68,7 +68,7 @@ def find_ssns(text: str) -> Iterator[Span]:
     for found in _SSN.finditer(text):
         if labelled_as_id(text, found.start()):
             continue
-        # Someone who calls it an SSN is believed, even if it was never issued.
+        # A number that the text calls an SSN counts, even if it could never have been issued.
         if (
             precedes(_SSN_WORD, text, found.start())
             or _SSN_AFTER.match(text, found.end())
@@ -97,5 +97,5 @@ def _is_ip(candidate: str) -> bool:
 
 
 def _passes_mod_97(iban: str) -> bool:
-    """Spares Presidio the many product codes and hashes that start as an IBAN does."""
+    """A quick filter for the many product codes and hashes that start like an IBAN."""
     return len(iban) >= 15 and int((iban[4:] + iban[:4]).translate(_AS_DIGITS)) % 97 == 1

@@ -1,4 +1,4 @@
-"""Dates of birth and passport numbers. Only the words beside one tell it from any date or id."""
+"""Finds dates of birth and passport numbers, which only cue words tell from other dates or ids."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Telephone numbers. Digits alone prove nothing: it takes a phone's layout or a word about it."""
+"""Finds telephone numbers. Digits count only with a phone number's layout or a cue word."""
 
 import re
 from collections.abc import Iterator
@@ -62,7 +62,7 @@ _LABEL_AFTER = re.compile(
         (?=[ ]?(?:\Z|[\n\r.,;/|)"\d+]|(?:or|and)\b)) )""",
     re.IGNORECASE | re.VERBOSE,
 )
-# A phone is a product too, so further from the number it takes talk of using one.
+# "Phone" is also a product, so a cue further from the number must be about using one.
 _PHONE_TALK = words(
     r"(?:(?:tele)?phone|mobile|cell|my|his|her) number|sms|whatsapp|voicemail|messag(?:es?|ing)"
     r"|(?:call|dial|text|reach|contact|answer|ring)(?:s|ed|ing)?|rang|phoned|by phone|telephone"
@@ -79,7 +79,7 @@ _NORTH_AMERICAN_DIGITS = re.compile(r"1?[2-9]\d\d[2-9]\d{6}")
 _CHINESE_MOBILE = re.compile(r"1[3-9]\d{9}")
 _HAN = re.compile("[\u4e00-\u9fff]")
 _CHINESE_ID_LABEL = re.compile(r"(?:订单|商品|单号|编号|货号|账号)\w{0,2}\W{0,2}\Z")
-# Layouts that little else has: a trunk prefix, an area code in brackets, or a large country's own.
+# Layouts that are rare elsewhere: a trunk prefix, an area code in brackets, or a national form.
 _LAYOUTS = re.compile(
     r"""(?!\d{5}\ \d{4}\Z)                       # not a unit and a house number
         0[1-9]\d{0,3} (?:[ ./]|\ /\ |-(?=\d+\ )) \d{2,8} (?:[ .-]\d{2,5}){0,3}
@@ -93,7 +93,7 @@ _LAYOUTS = re.compile(
     """,
     re.VERBOSE,
 )
-# Where people write a leading zero at home.
+# The regions whose national numbers are written with a leading zero.
 _TRUNK_REGIONS = ("GB", "DE", "FR", "IT", "NL", "BE", "CH", "SE", "AU", "IN", "JP", "KR", "ZA")
 
 
@@ -131,7 +131,7 @@ def _is_phone(number: str, text: str, start: int, end: int) -> bool:
 
 
 def _is_unbroken_phone(digits: str, text: str, start: int, end: int) -> bool:
-    """Ten bare digits are as likely a product's id, so they need talk of phoning."""
+    """Unbroken digits may well be a product id, so most of them need a cue about phoning."""
     if len(digits) == 11 and _is_national(digits):
         return True
     if _CHINESE_MOBILE.fullmatch(digits) and near(_HAN, text, start, end):
@@ -143,7 +143,7 @@ def _is_unbroken_phone(digits: str, text: str, start: int, end: int) -> bool:
 
 
 def _among(numbers: str) -> list[tuple[int, int]]:
-    """Phones that only a space parts from a postcode, or from each other."""
+    """The phone numbers that only a space separates from a postcode or from each other."""
     return [
         found.span()
         for found in re.finditer(r"(?<!\S)(?:\+\d{9,15}|(?:\(\d+\) )?\d\S+)", numbers)
@@ -158,7 +158,7 @@ def _is_national(number: str) -> bool:
 
 @cache
 def _national_numbers() -> re.Pattern[str]:
-    """libphonenumber's patterns as one: parsing a number for each region costs 100 times more."""
+    """libphonenumber's patterns joined into one. Parsing for each region costs 100 times more."""
     from phonenumbers import PhoneMetadata
 
     patterns = [

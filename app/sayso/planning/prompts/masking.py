@@ -1,7 +1,8 @@
-"""A value as a model may see it."""
+"""Masks a prompt: personal data becomes placeholders, and untrusted text becomes its type."""
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -10,31 +11,40 @@ from sayso.core.personal.fragments import Fragments
 from sayso.language.values import Origin, Value, kind_of, literal_of, parts_of
 from sayso.privacy.vault import Vault
 
+Section = tuple[str, str | None]
 _QUOTED = re.compile(r"""('[^'\n]*'|"[^"\n]*")""")
+
+
+class Masked(str):
+    """A section that is already masked. Masking it again would hide the planner's own literals."""
 
 
 @dataclass(frozen=True)
 class PromptRenderer:
-    """Personal data is always masked. Untrusted text is only a type, unless this is a reader's."""
+    """Renders values for a prompt. Personal data is always masked, even for the reader."""
 
     vault: Vault
     sees_untrusted: bool = False
-    most_items: int = 12
-    most_characters: int = 400
-    most_in_all: int = 6000
+    max_items: int = 12
+    max_text_length: int = 400
+    max_length: int = 6000
     own_plans: str = ""
-    """What the planner has written. It saw no personal value, so its literals are left alone."""
+    """The planner's earlier plans. It saw no personal value, so their literals are not masked."""
+
+    @classmethod
+    def for_reader(cls, vault: Vault) -> "PromptRenderer":
+        return cls(vault, True, max_items=200, max_text_length=40_000, max_length=60_000)
 
     def show(self, value: Value) -> str:
-        return _cut(self._show(value), self.most_in_all)
+        return _truncate(self._show(value), self.max_length)
 
-    def words(self, value: Value) -> str:
-        """An instruction, without the quotes."""
+    def instruction(self, value: Value) -> str:
+        """Render an instruction, without the quotes around it."""
         shown = self.show(value)
         return shown[1:-1] if shown.startswith('"') and shown.endswith('"') else shown
 
     def message(self, text: str) -> str:
-        """A diagnostic, which may quote a literal."""
+        """Mask a diagnostic, except for the literals quoted from the planner's own plans."""
         pieces, rest = list[str](), ""
         for piece in _QUOTED.split(text):
             if _QUOTED.fullmatch(piece) and self._is_own(piece[1:-1]):
@@ -48,19 +58,19 @@ class PromptRenderer:
 
     def _show(self, value: Value) -> str:
         if isinstance(value.data, dict):
-            pairs = islice(value.data.items(), 4 * self.most_items)
+            pairs = islice(value.data.items(), 4 * self.max_items)
             shown = [f"{self._show(key)}: {self._show(item)}" for key, item in pairs]
             return f"{{{_listed(shown, len(value.data))}}}"
         if value.depth:
             items = parts_of(value.data)
-            shown = [self._show(item) for item in islice(items, self.most_items)]
+            shown = [self._show(item) for item in islice(items, self.max_items)]
             return f"[{_listed(shown, len(items))}]"
         if value.origin.untrusted and not self.sees_untrusted:
             return f"<untrusted {kind_of(value)}>"
         if isinstance(value.data, str) and value.origin == Origin() and self._is_own(value.data):
             return self._quoted(value.data)
         if value.origin.personal and value.data is not None:
-            masked = self._remnants.masked(value)
+            masked = self._fragments.masked(value)
             return f"<personal {kind_of(value)}>" if masked is None else self._quoted(masked)
         if isinstance(value.data, str):
             return self._quoted(self.vault.mask(value.data))
@@ -68,20 +78,27 @@ class PromptRenderer:
         return text if isinstance(value.data, bool | None) else str(self.vault.mask(text))
 
     @cached_property
-    def _remnants(self) -> Fragments:
+    def _fragments(self) -> Fragments:
         return Fragments(self.vault)
 
     def _quoted(self, text: str) -> str:
-        return json.dumps(_cut(text, self.most_characters), ensure_ascii=False)
+        return json.dumps(_truncate(text, self.max_text_length), ensure_ascii=False)
 
 
-def renderer_for_reader(vault: Vault) -> PromptRenderer:
-    return PromptRenderer(vault, True, most_items=200, most_characters=40_000, most_in_all=60_000)
+def mask_sections(sections: Iterable[Section], vault: Vault) -> str:
+    """Join the sections of a prompt under their titles, masking each that is not masked yet."""
+    return "\n\n".join(
+        f"## {title}\n{text if isinstance(text, Masked) else vault.mask(text)}"
+        for title, text in sections
+        if text
+    )
 
 
 def _listed(shown: list[str], count: int) -> str:
     return ", ".join([*shown, *([f"... {count - len(shown)} more"] if count > len(shown) else [])])
 
 
-def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[:most]}... ({len(text) - most} more characters)"
+def _truncate(text: str, limit: int) -> str:
+    return (
+        text if len(text) <= limit else f"{text[:limit]}... ({len(text) - limit} more characters)"
+    )
