@@ -6,7 +6,7 @@ from collections import Counter
 from pydantic import BaseModel, Field
 
 from sayso_shop.catalogue import category_key
-from sayso_shop.offers import Offer, Spending, all_offers, get_offer
+from sayso_shop.offers import CentsByCategory, all_offers, get_offer
 from sayso_shop.refusal import Refusal
 from sayso_shop.search import Listing, get_product
 
@@ -39,7 +39,8 @@ def get_cart(db: sqlite3.Connection, user_id: str) -> Cart:
     """The cart at current prices. Its offer applies only while its conditions hold."""
     rows = _lines(db, user_id)
     spending = _spending(rows)
-    offer = _chosen_offer(db, user_id)
+    chosen = db.execute("SELECT code FROM cart_offers WHERE user_id = ?", [user_id]).fetchone()
+    offer = get_offer(db, chosen["code"]) if chosen else None
     if offer and offer.unmet_condition(spending):
         offer = None
     subtotal = sum(spending.values())
@@ -54,19 +55,19 @@ def get_cart(db: sqlite3.Connection, user_id: str) -> Cart:
 
 
 def add_item(db: sqlite3.Connection, user_id: str, product_id: str, quantity: int) -> Cart:
-    held = _quantities(db, user_id).get(product_id, 0)
-    return set_quantity(db, user_id, product_id, held + quantity)
+    in_cart = _quantities(db, user_id).get(product_id, 0)
+    return set_quantity(db, user_id, product_id, in_cart + quantity)
 
 
 def set_quantity(db: sqlite3.Connection, user_id: str, product_id: str, quantity: int) -> Cart:
     product = get_product(db, product_id)
-    held = _quantities(db, user_id)
+    in_cart = _quantities(db, user_id)
     # Lowering a quantity is always allowed, even if it still exceeds the stock.
-    if quantity > held.get(product_id, 0):
+    if quantity > in_cart.get(product_id, 0):
         require_stock(product, quantity)
         if quantity > MAX_QUANTITY:
             raise Refusal(f"A cart holds at most {MAX_QUANTITY} of one product.")
-        if product_id not in held and len(held) >= MAX_LINES:
+        if product_id not in in_cart and len(in_cart) >= MAX_LINES:
             raise Refusal(f"A cart holds at most {MAX_LINES} different products.")
     if quantity:
         db.execute(
@@ -134,13 +135,8 @@ def _quantities(db: sqlite3.Connection, user_id: str) -> dict[str, int]:
     return {line["product_id"]: line["quantity"] for line in _lines(db, user_id)}
 
 
-def _spending(lines: list[sqlite3.Row]) -> Spending:
+def _spending(lines: list[sqlite3.Row]) -> CentsByCategory:
     spending: Counter[str] = Counter()
     for line in lines:
         spending[category_key(line["category"])] += line["quantity"] * line["price_cents"]
     return spending
-
-
-def _chosen_offer(db: sqlite3.Connection, user_id: str) -> Offer | None:
-    row = db.execute("SELECT code FROM cart_offers WHERE user_id = ?", [user_id]).fetchone()
-    return get_offer(db, row["code"]) if row else None

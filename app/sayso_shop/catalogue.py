@@ -1,13 +1,15 @@
-"""The shop's products, and replacing all of them and their search index at once."""
+"""The shop's products, and how they and their search index are stored."""
 
 import json
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from operator import attrgetter
 
-from sayso_shop.transactions import writing
 from sayso_shop.words import group_heads, terms, title_head
+
+_COLUMNS = attrgetter("id", "price_cents", "stock", "rating", "title", "category", "kind")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,18 +32,6 @@ class Product:
     reviews: tuple[Review, ...] = ()
 
 
-def replace_catalogue(db: sqlite3.Connection, products: Iterable[Product]) -> int:
-    """Replace all products in one transaction, and return their number.
-
-    Offers and orders stay. A cart loses the lines whose products are gone.
-    """
-    # Build the index before taking the write lock, so that shoppers wait as little as possible.
-    catalogue = Catalogue(products)
-    with writing(db):
-        catalogue.store(db)
-    return len(catalogue.products)
-
-
 class Catalogue:
     """Products with their search index, ready to be stored."""
 
@@ -62,7 +52,7 @@ class Catalogue:
         db.execute("INSERT INTO product_index (product_index) VALUES ('delete-all')")
         db.executemany(
             "INSERT INTO products VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            ((number, *_row(product)) for number, product in enumerate(self.products)),
+            ((n, *_COLUMNS(p), p.description, _reviews(p)) for n, p in enumerate(self.products)),
         )
         db.executemany(
             "INSERT INTO product_index (rowid, thing, name, description, category)"
@@ -84,7 +74,7 @@ class Catalogue:
         category, _ = self._categories.setdefault(
             category_key(product.category), (len(self._categories), product.category)
         )
-        return " ".join(_things(product)), " ".join(name), " ".join(description), f"_{category}"
+        return " ".join(_head_terms(product)), " ".join(name), " ".join(description), f"_{category}"
 
 
 def category_key(name: str) -> str:
@@ -92,27 +82,17 @@ def category_key(name: str) -> str:
     return " ".join(terms(name)) or name
 
 
-def _things(product: Product) -> list[str]:
+def _head_terms(product: Product) -> list[str]:
     """The terms for what a product is, as opposed to what it goes with."""
-    things = set(filter(None, [title_head(product.title)]))
+    heads = set(filter(None, [title_head(product.title)]))
     # In the kind "Sofas & Chairs", a product with "chair" as its title's head is only a chair.
-    if not things & (kinds := group_heads(product.kind)):
-        things |= kinds
+    if not heads & (kinds := group_heads(product.kind)):
+        heads |= kinds
     # "Shoe Polish" is not a shoe, even in the category "Shoes". Mixed categories are ignored.
     if len(category := group_heads(product.category)) == 1:
-        things |= category.difference(terms(product.title))
-    return sorted(things)
+        heads |= category.difference(terms(product.title))
+    return sorted(heads)
 
 
-def _row(product: Product) -> tuple[object, ...]:
-    return (
-        product.id,
-        product.price_cents,
-        product.stock,
-        product.rating,
-        product.title,
-        product.category,
-        product.kind,
-        product.description,
-        json.dumps([asdict(review) for review in product.reviews]),
-    )
+def _reviews(product: Product) -> str:
+    return json.dumps([asdict(review) for review in product.reviews])

@@ -1,13 +1,14 @@
-"""The shop's own SQLite database, shared by its servers and the importer."""
+"""Opens the shop's SQLite database. Outside a transaction, each statement commits by itself."""
 
 import os
 import sqlite3
 import tempfile
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 
-from sayso_shop.catalogue import replace_catalogue
+from sayso_shop.catalogue import Catalogue, Product
 from sayso_shop.demo.seed import demo_offers, demo_products
 from sayso_shop.offers import create_offer
 from sayso_shop.refusal import Refusal
@@ -31,9 +32,8 @@ def open_shop() -> sqlite3.Connection:
         except (OSError, sqlite3.DatabaseError) as error:
             raise Refusal(f"The shop's database {path} cannot be opened: {error}.") from error
         if found != FORMAT:
-            raise Refusal(
-                f"{path} has format {found}, but this version of the shop reads {FORMAT}."
-            )
+            reason = f"{path} has format {found}, but this version of the shop reads {FORMAT}."
+            raise Refusal(reason)
         on_refusal.pop_all()
     return db
 
@@ -61,3 +61,31 @@ def _create(path: Path) -> None:
             db.execute("PRAGMA journal_mode = WAL")
         with suppress(FileExistsError):
             path.hardlink_to(draft)
+
+
+@contextmanager
+def write_transaction(db: sqlite3.Connection) -> Iterator[None]:
+    """Take the write lock first, so that what the block reads stays true until it commits."""
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        yield
+
+
+@contextmanager
+def read_transaction(db: sqlite3.Connection) -> Iterator[None]:
+    """Give the block a consistent snapshot, even while the catalogue is being replaced."""
+    with db:
+        db.execute("BEGIN")
+        yield
+
+
+def replace_catalogue(db: sqlite3.Connection, products: Iterable[Product]) -> int:
+    """Replace all products in one transaction, and return their number.
+
+    Offers and orders stay. A cart loses the lines whose products are gone.
+    """
+    # Build the index before taking the write lock, so that shoppers wait as little as possible.
+    catalogue = Catalogue(products)
+    with write_transaction(db):
+        catalogue.store(db)
+    return len(catalogue.products)

@@ -8,8 +8,9 @@ from pydantic import BaseModel
 
 from sayso_shop.catalogue import category_key
 from sayso_shop.refusal import Refusal, dollars
+from sayso_shop.search import category_number
 
-Spending = Mapping[str, int]
+CentsByCategory = Mapping[str, int]
 """A cart's cost in cents, by category key."""
 
 
@@ -22,7 +23,7 @@ class Offer(BaseModel):
     category: str | None
     expires_on: date | None
 
-    def unmet_condition(self, spending: Spending) -> str | None:
+    def unmet_condition(self, spending: CentsByCategory) -> str | None:
         """The reason why this offer does not apply, or None if it applies."""
         subtotal = sum(spending.values())
         if self.expires_on and self.expires_on < date.today():
@@ -38,7 +39,7 @@ class Offer(BaseModel):
             )
         return None
 
-    def saving_cents(self, spending: Spending) -> int:
+    def saving_cents(self, spending: CentsByCategory) -> int:
         """The discount on a cart that the offer applies to. Half a cent is rounded up."""
         covered = spending[category_key(self.category)] if self.category else sum(spending.values())
         if self.percent_off:
@@ -58,6 +59,8 @@ def get_offer(db: sqlite3.Connection, code: str) -> Offer:
 
 
 def create_offer(db: sqlite3.Connection, offer: Offer) -> Offer:
+    if offer.category:
+        category_number(db, offer.category)  # Refuses an unknown category.
     if (offer.percent_off is None) == (offer.amount_off_cents is None):
         raise Refusal("An offer needs exactly one of percent_off and amount_off_cents.")
     if offer.expires_on and offer.expires_on < date.today():

@@ -4,7 +4,6 @@ import json
 import re
 import sqlite3
 from collections.abc import Iterator
-from dataclasses import dataclass
 from string import ascii_lowercase
 from typing import Literal
 
@@ -25,18 +24,12 @@ _STOP_WORDS = frozenset(
 )
 
 
-@dataclass(frozen=True)
-class IndexQuery:
-    tier: Tier
-    expression: str
-
-
-def best_match(db: sqlite3.Connection, query: str, scope: str | None) -> IndexQuery | None:
-    """The best tier that matches any product within `scope`, which is an index expression."""
+def best_match(db: sqlite3.Connection, query: str, scope: str | None) -> tuple[Tier, str] | None:
+    """The best tier with a match within the index expression `scope`, and its expression."""
     for tier, conditions in _candidates(db, query):
         expression = " AND ".join(filter(None, [*conditions, scope]))
         if _exists(db, expression):
-            return IndexQuery(tier, expression)
+            return tier, expression
     return None
 
 
@@ -56,12 +49,12 @@ def _candidates(db: sqlite3.Connection, query: str) -> Iterator[tuple[Tier, list
             yield "description", [*is_thing, *(_having("name description", t) for t in frequency)]
 
     # Rank by the rarest words, which are the most selective and the cheapest to rank by.
-    telling = sorted(frequency, key=frequency.__getitem__)[:_RANKING_TERMS]
+    rarest = sorted(frequency, key=frequency.__getitem__)[:_RANKING_TERMS]
     if thing:
-        yield "partial", [_having("thing", thing), _having("name description", thing, *telling)]
+        yield "partial", [_having("thing", thing), _having("name description", thing, *rarest)]
         yield "partial", [_having("name", thing)]
-    yield "partial", [_having("name", *telling)]
-    yield "partial", [_having("name description", *telling)]
+    yield "partial", [_having("name", *rarest)]
+    yield "partial", [_having("name description", *rarest)]
 
 
 def _significant_words(query: str) -> list[str]:
@@ -75,11 +68,11 @@ def _significant_words(query: str) -> list[str]:
 
 def _look_up(db: sqlite3.Connection, word: str) -> tuple[str, int] | None:
     """The catalogue's term for a word, and how many products use it."""
-    if known := _commonest(db, [word]):
+    if known := _most_common(db, [word]):
         return known
     if not word.isalpha() or not 4 <= len(word) <= 24:
         return None
-    if corrected := _commonest(db, list(_corrections(word))):
+    if corrected := _most_common(db, list(_corrections(word))):
         return corrected
     for cut in range(1, len(word) - 2):  # Try it as two words, as for "tshirt".
         term = f"{stem(word[:cut])} {stem(word[cut:])}"
@@ -102,7 +95,7 @@ def _corrections(word: str) -> Iterator[str]:
             yield from (start + letter + rest[1:] for letter in ("", *ascii_lowercase))
 
 
-def _commonest(db: sqlite3.Connection, spellings: list[str]) -> tuple[str, int] | None:
+def _most_common(db: sqlite3.Connection, spellings: list[str]) -> tuple[str, int] | None:
     row = db.execute(
         "SELECT term, products FROM vocabulary WHERE term IN (SELECT value FROM json_each(?))"
         " ORDER BY products DESC, term LIMIT 1",

@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from sayso_shop.catalogue import Review, category_key
-from sayso_shop.query import IndexQuery, Tier, best_match
+from sayso_shop.query import Tier, best_match
 from sayso_shop.refusal import Refusal, dollars
 
 Sort = Literal["relevance", "price_asc", "price_desc", "rating"]
@@ -29,6 +29,10 @@ _EVERYTHING_BY: dict[Sort, str] = {
     "price_asc": _EVERYTHING.format("", "number"),
     "price_desc": _EVERYTHING.format("", "number DESC"),
 }
+_PRICE_RANGE = """SELECT
+    (SELECT number FROM products WHERE price_cents >= ? ORDER BY price_cents, number LIMIT 1),
+    (SELECT number FROM products WHERE price_cents <= ? ORDER BY price_cents DESC, 1 DESC LIMIT 1)
+"""
 
 
 class Listing(BaseModel):
@@ -60,7 +64,6 @@ class Category(BaseModel):
 def search_products(
     db: sqlite3.Connection,
     query: str,
-    *,
     category: str | None = None,
     min_price_cents: int | None = None,
     max_price_cents: int | None = None,
@@ -73,21 +76,18 @@ def search_products(
     """
     first, last = _price_range(db, min_price_cents, max_price_cents)
     scope = f'category: "_{category_number(db, category)}"' if category else None
+    expression: str | None
     if query.strip():
-        match = best_match(db, query, scope)
-        if match is None:
+        if not (match := best_match(db, query, scope)):
             return []
+        tier, expression = match
     else:
-        match = IndexQuery("name", scope) if scope else None
-        sort = "rating" if sort == "relevance" else sort
-
-    chosen = (_MATCHES_BY if match else _EVERYTHING_BY)[sort]
-    numbers = db.execute(
-        f"{chosen} LIMIT :limit",
-        {"match": match and match.expression, "first": first, "last": last, "limit": limit},
-    ).fetchall()
+        tier, expression, sort = "name", scope, "rating" if sort == "relevance" else sort
+    chosen = (_MATCHES_BY if expression else _EVERYTHING_BY)[sort]
+    values = {"match": expression, "first": first, "last": last, "limit": limit}
+    numbers = db.execute(f"{chosen} LIMIT :limit", values).fetchall()
     rows = (db.execute("SELECT * FROM products WHERE number = ?", n).fetchone() for n in numbers)
-    return [Hit(**row, matched=match.tier if match else "name") for row in rows]
+    return [Hit(**row, matched=tier) for row in rows]
 
 
 def get_product(db: sqlite3.Connection, product_id: str) -> Details:
@@ -114,13 +114,6 @@ def _price_range(db: sqlite3.Connection, low: int | None, high: int | None) -> t
     """The first and last product number within these prices."""
     if low is not None and high is not None and low > high:
         raise Refusal(f"The lowest price, {dollars(low)}, is above the highest, {dollars(high)}.")
-    first = db.execute(
-        "SELECT number FROM products WHERE price_cents >= ? ORDER BY price_cents, number LIMIT 1",
-        [low or 0],
-    ).fetchone()
-    last = db.execute(
-        "SELECT number FROM products WHERE price_cents <= ?"
-        " ORDER BY price_cents DESC, number DESC LIMIT 1",
-        [float("inf") if high is None else high],
-    ).fetchone()
-    return (first["number"], last["number"]) if first and last else (0, -1)
+    bounds = [low or 0, float("inf") if high is None else high]
+    first, last = db.execute(_PRICE_RANGE, bounds).fetchone()
+    return (0, -1) if first is None or last is None else (first, last)

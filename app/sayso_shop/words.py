@@ -61,7 +61,7 @@ def terms(text: str) -> list[str]:
 
 
 # Words that can follow the noun in a title without changing what the product is.
-_TRIMMINGS = frozenset(
+_MODIFIERS = frozenset(
     terms(
         "set pack pair piece count bundle edition pro plus max mini xs s m l xl xxl ii iii iv "
         "small medium large oz lb g kg ml cm mm inch ft x "
@@ -75,13 +75,10 @@ def phrases(text: str) -> list[str]:
     return _PHRASE_END.split(text)
 
 
-def head(phrase: list[str]) -> str | None:
-    """The head noun of a phrase: "pillow" in "sofa pillow set 40cm"."""
-    return next((t for t in reversed(phrase) if t.isalpha() and t not in _TRIMMINGS), None)
-
-
 def title_head(title: str) -> str | None:
-    return next(filter(None, (head(terms(phrase)) for phrase in phrases(title))), None)
+    """The head noun of a title: "pillow" in "Sofa Pillow Set 40cm, Linen"."""
+    candidates = (term for phrase in phrases(title) for term in reversed(terms(phrase)))
+    return next((term for term in candidates if term.isalpha() and term not in _MODIFIERS), None)
 
 
 @lru_cache(maxsize=10_000)

@@ -99,6 +99,6 @@ def test_a_mistake_in_the_environment_names_its_variable(configured, variables, 
         configured(**variables)
 
 
-def test_the_names_model_lies_beside_the_file_unless_the_environment_says(configured, tmp_path):
+def test_names_model_is_relative_to_the_file_unless_set_by_the_environment(configured, tmp_path):
     assert configured().names_model == tmp_path / "spacy/en"
     assert configured(NAMES_MODEL="/opt/en").names_model == Path("/opt/en")

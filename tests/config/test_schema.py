@@ -7,7 +7,7 @@ import yaml
 from pydantic import ValidationError
 
 from sayso.config.schema import configuration_schema
-from sayso.config.short_forms import spell_out
+from sayso.config.short_forms import expand_short_forms
 from sayso.config.yaml_document import Document
 from sayso.contracts.configuration import Configuration
 from tests.support.docs import PAGES, ROOT
@@ -76,13 +76,13 @@ def test_it_accepts_each_shape_that_sayso_does(record):
     "slip",
     ["grouned: a", "effect: change", "effect: null", "settle: 2s", "undo: [a]", "approval: a"],
 )
-def test_it_refuses_a_slip(slip):
+def test_it_refuses_a_mistake(slip):
     assert not VALIDATOR.is_valid(load(PLACES["Contract"].replace("KEY", slip)))
 
 
 def is_read(text):
     try:
-        found = Configuration.model_validate(spell_out(Document(text.encode(), {}).data))
+        found = Configuration.model_validate(expand_short_forms(Document(text.encode(), {}).data))
     except ValidationError:
         return False
     return "by" not in found.models  # Loading refuses this unknown role later.

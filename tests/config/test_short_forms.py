@@ -72,6 +72,6 @@ def test_retention_is_in_days(load, value):
 
 
 @pytest.mark.parametrize("value", ["90", "3 months", "0 days", "1.5d"])
-def test_a_retention_in_doubt_is_refused(problems, value):
+def test_an_ambiguous_retention_is_refused(problems, value):
     [problem] = problems(f"retention: {value}")
     assert problem.startswith("1: retention")

@@ -4,11 +4,10 @@ from contextlib import closing
 import pytest
 
 from sayso_shop import carts, orders
-from sayso_shop.catalogue import Product, replace_catalogue
-from sayso_shop.database import open_shop
+from sayso_shop.catalogue import Product
+from sayso_shop.database import open_shop, read_transaction, replace_catalogue
 from sayso_shop.offers import all_offers
 from sayso_shop.search import list_categories, search_products
-from sayso_shop.transactions import reading
 
 MUG = Product("mug", "Tin Mug", "Kitchen", 900, 5)
 JUG = Product("jug", "Tin Jug", "Kitchen", 1900, 5)
@@ -44,7 +43,7 @@ def test_a_bad_product_leaves_the_old_catalogue(demo_shop, bad, error):
 
 
 def test_a_call_in_progress_keeps_the_catalogue_that_it_began_with(demo_shop):
-    with reading(demo_shop), closing(open_shop()) as importer:
+    with read_transaction(demo_shop), closing(open_shop()) as importer:
         sofas = search_products(demo_shop, "sofa")
         replace_catalogue(importer, [MUG])
         assert search_products(demo_shop, "sofa") == sofas != []

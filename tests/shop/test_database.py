@@ -5,8 +5,7 @@ from contextlib import closing
 import pytest
 
 from sayso_shop import carts
-from sayso_shop.catalogue import replace_catalogue
-from sayso_shop.database import open_shop
+from sayso_shop.database import open_shop, replace_catalogue
 from sayso_shop.demo.seed import demo_offers, demo_products
 from sayso_shop.refusal import Refusal
 from sayso_shop.search import list_categories, search_products
@@ -67,6 +66,7 @@ def test_a_file_that_is_no_database_is_named_and_left_alone(shop_dir):
 
 
 def test_every_demo_product_is_found_by_its_title(demo_shop):
+    assert demo_products()
     for product in demo_products():
         found = {hit.id: hit.matched for hit in search_products(demo_shop, product.title)}
         assert found.get(product.id) == "name", product.title

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from sayso_shop.catalogue import Product, replace_catalogue
+from sayso_shop.catalogue import Product
+from sayso_shop.database import replace_catalogue
 from sayso_shop.refusal import Refusal
 from sayso_shop.search import search_products
 

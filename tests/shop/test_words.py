@@ -11,13 +11,13 @@ PLURALS = (
 
 
 @pytest.mark.parametrize("pair", PLURALS.split())
-def test_singular_and_plural_meet(pair):
+def test_singular_and_plural_share_a_stem(pair):
     singular, plural = pair.split("/")
     assert stem(singular) == stem(plural)
 
 
 @pytest.mark.parametrize("pair", ["bed/bedding", "glass/glasses", "short/shorts", "can/cane"])
-def test_different_things_stay_apart(pair):
+def test_different_things_have_different_stems(pair):
     one, other = pair.split("/")
     assert stem(one) != stem(other)
 

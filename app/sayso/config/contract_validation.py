@@ -11,7 +11,7 @@ from sayso.contracts.contract import SCOPES, Contract
 from sayso.language.syntax import tree
 from sayso.language.syntax.parser import Expression, Invalid, identifier, parse_expression
 
-_READING = ("before", "after", "fallback")
+_READ_KEYS = ("before", "after", "fallback")
 _ONLY_FOR = {
     "write": ("after", "ensure", "find", "settle", "lock", "undo", "summary", "approval"),
     "read": ("fallback",),
@@ -45,33 +45,33 @@ def syntax_problems(place: Place, error: Invalid) -> Iterator[ConfigProblem]:
         yield ConfigProblem(place, diagnostic.message, diagnostic.hint or "", diagnostic.line or 0)
 
 
-def review_contracts(listing: ToolIndex) -> Iterator[ConfigProblem]:
+def review_contracts(index: ToolIndex) -> Iterator[ConfigProblem]:
     reads: dict[str, list[str]] = {}
-    for name, contract in listing.contracts.items():
-        place = listing.places[name]
-        yield from _keys(place, contract)
-        yield from _order(place, name.partition(".")[0], contract, listing)
+    for name, contract in index.contracts.items():
+        place = index.places[name]
+        yield from _check_keys(place, contract)
+        yield from _check_order(place, name.partition(".")[0], contract, index)
         for path, source in contract.expressions():
             key, where = str(path[0]), (*place, *path)
             try:
-                expression = parse_expression(source, listing.agents)
+                expression = parse_expression(source, index.agents)
             except Invalid as error:
                 yield from syntax_problems(where, error)
                 continue
-            yield from _names(where, key, expression, contract)
-            yield from _calls(where, key, expression, listing)
-            if key in _READING:
-                known = (tool for tool in expression.tools if tool in listing.contracts)
-                reads.setdefault(name, []).extend(t for t in known if not listing.is_write(t))
+            yield from _check_names(where, key, expression, contract)
+            yield from _check_calls(where, key, expression, index)
+            if key in _READ_KEYS:
+                known = (tool for tool in expression.tools if tool in index.contracts)
+                reads.setdefault(name, []).extend(t for t in known if not index.is_write(t))
     try:
         TopologicalSorter(reads).prepare()
     except CycleError as error:
-        circle = error.args[1][::-1]
-        cause = f"these reads need each other: {' -> '.join(circle)}"
-        yield ConfigProblem(listing.places[circle[0]], cause, "Remove one `before` or `fallback`.")
+        cycle = error.args[1][::-1]
+        cause = f"these reads need each other: {' -> '.join(cycle)}"
+        yield ConfigProblem(index.places[cycle[0]], cause, "Remove one `before` or `fallback`.")
 
 
-def _keys(place: Place, contract: Contract) -> Iterator[ConfigProblem]:
+def _check_keys(place: Place, contract: Contract) -> Iterator[ConfigProblem]:
     given = {key for key in contract.model_fields_set if getattr(contract, key) != ()}
     other = "read" if contract.effect == "write" else "write"
     misplaced = given.intersection(_ONLY_FOR[other])
@@ -80,9 +80,8 @@ def _keys(place: Place, contract: Contract) -> Iterator[ConfigProblem]:
         yield ConfigProblem((*place, key), f"this has no effect on a {contract.effect}", hint)
     for key, needed in _NEEDS.items():
         if key in given - misplaced and needed not in given:
-            yield ConfigProblem(
-                (*place, key), f"this has no effect without `{needed}`", "Add that too."
-            )
+            cause = f"this has no effect without `{needed}`"
+            yield ConfigProblem((*place, key), cause, "Add that too.")
     if contract.returns is not None:
         try:
             jsonschema_rs.validator_for(contract.returns, offline=True)
@@ -92,19 +91,19 @@ def _keys(place: Place, contract: Contract) -> Iterator[ConfigProblem]:
             yield ConfigProblem((*place, "returns"), cause, hint)
 
 
-def _order(
-    place: Place, agent: str, contract: Contract, listing: ToolIndex
+def _check_order(
+    place: Place, agent: str, contract: Contract, index: ToolIndex
 ) -> Iterator[ConfigProblem]:
     for key, tools in (("only_after", contract.only_after), ("never_after", contract.never_after)):
         for tool in tools:
             owner, _, rest = tool.partition(".")
-            is_full = rest and owner in listing.agents
+            is_full = rest and owner in index.agents
             name = f"{owner}.{identifier(rest)}" if is_full else f"{agent}.{identifier(tool)}"
-            if name not in listing.contracts:
-                yield listing.unlisted((*place, key, tool), name)
+            if name not in index.contracts:
+                yield index.unlisted((*place, key, tool), name)
 
 
-def _names(
+def _check_names(
     place: Place, key: str, expression: Expression, contract: Contract
 ) -> Iterator[ConfigProblem]:
     for name in sorted(expression.names):
@@ -118,22 +117,21 @@ def _names(
             yield ConfigProblem(place, cause, f"Add `{name}: agent.tool()`.")
 
 
-def _calls(
-    place: Place, key: str, expression: Expression, listing: ToolIndex
+def _check_calls(
+    place: Place, key: str, expression: Expression, index: ToolIndex
 ) -> Iterator[ConfigProblem]:
     calls = expression.body.calls
-    if unlisted := [call for call in calls if call.tool not in listing.contracts]:
-        yield from (listing.unlisted(place, call.tool, call.line) for call in unlisted)
+    if unlisted := [call for call in calls if call.tool not in index.contracts]:
+        yield from (index.unlisted(place, call.tool, call.line) for call in unlisted)
     elif key == "undo":
-        if not calls or not _is_one_write(expression.body, listing):
+        if not calls or not _is_one_write(expression.body, index):
             hint = "Write `agent.tool(...)`, or `a(...) if condition else b(...)` or `else None`."
             yield ConfigProblem(place, "an undo is one call of a write", hint)
-    elif key in _READING:
+    elif key in _READ_KEYS:
         for call in calls:
-            if listing.is_write(call.tool):
-                yield ConfigProblem(
-                    place, f"{call.tool} is a write", f"`{key}` only reads.", call.line
-                )
+            if index.is_write(call.tool):
+                hint = f"`{key}` only reads."
+                yield ConfigProblem(place, f"{call.tool} is a write", hint, call.line)
         if key == "fallback" and not calls:
             yield ConfigProblem(place, "this calls no tool", "Write `agent.tool(name=args.name)`.")
     elif calls:
@@ -141,12 +139,12 @@ def _calls(
         yield ConfigProblem(place, f"`{key}` cannot call {calls[0].tool}", hint, calls[0].line)
 
 
-def _is_one_write(node: tree.Expr, listing: ToolIndex) -> bool:
+def _is_one_write(node: tree.Expr, index: ToolIndex) -> bool:
     """Whether each branch of the expression is exactly one write, or None."""
     match node:
         case tree.Conditional():
             branches = (node.then, node.otherwise)
-            return not node.condition.calls and all(_is_one_write(b, listing) for b in branches)
+            return not node.condition.calls and all(_is_one_write(b, index) for b in branches)
         case tree.ToolCall():
-            return listing.is_write(node.tool) and len(node.calls) == 1
+            return index.is_write(node.tool) and len(node.calls) == 1
     return isinstance(node, tree.Constant) and node.value.data is None

@@ -2,8 +2,6 @@
 
 import re
 
-import chardet
-
 from sayso.config.problem import UnreadableFile
 
 # No legacy code page is listed: a wrong guess would silently change a plan or a secret.
@@ -16,6 +14,8 @@ _ENCODINGS = [
 
 def decode(content: bytes) -> str:
     """The text of a UTF-8, UTF-16 or UTF-32 file, with line feeds as its line ends."""
+    import chardet  # It is slow to import, and many commands read no file.
+
     found = chardet.detect(content, include_encodings=_ENCODINGS, no_match_encoding=None)
     encoding = found["encoding"] or "utf-8"
     try:

@@ -9,12 +9,12 @@ from typing import Any, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 
 from sayso.config.problem import ConfigProblem, Place, UnreadableFile, choose_from
-from sayso.config.short_forms import spell_out
+from sayso.config.short_forms import expand_short_forms
 from sayso.config.validation import review
 from sayso.config.yaml_document import MAX_BYTES, Document
 from sayso.contracts.configuration import Configuration
 
-MAX_LISTED = 100
+MAX_PROBLEMS_SHOWN = 100
 
 _EXPECTED = {
     "string_type": ("this must be text", "Quote a value that starts with `[` or `{`."),
@@ -44,12 +44,11 @@ def read_document(path: Path, environment: Mapping[str, str] = os.environ) -> Do
 def load_configuration(path: Path, environment: Mapping[str, str] = os.environ) -> Configuration:
     document = read_document(path, environment)
     if not document.data or not isinstance(document.data, dict):
-        problem = ConfigProblem(
-            (), "this is no configuration", "It starts with a key such as `agents:`."
-        )
+        hint = "It starts with a key such as `agents:`."
+        problem = ConfigProblem((), "this is no configuration", hint)
         raise ConfigurationError(problem.at(path, 1))
 
-    configuration, problems = _validate(spell_out(document.data))
+    configuration, problems = _validate(expand_short_forms(document.data))
     if configuration:
         problems += review(configuration)
     if configuration and not problems and not document.problems:
@@ -82,21 +81,20 @@ def translate(error: ValidationError, root: type[BaseModel]) -> Iterator[ConfigP
         elif kind in _EXPECTED:
             yield ConfigProblem(place, *_EXPECTED[kind])
         elif not (kind == "too_short" and detail["input"]):  # Its bad items were reported.
-            yield ConfigProblem(
-                place, detail["msg"].replace("Input", "this").replace("Tuple", "this")
-            )
+            cause = detail["msg"].replace("Input", "this").replace("Tuple", "this")
+            yield ConfigProblem(place, cause)
 
 
 def _keys_at(root: type[BaseModel], place: Place) -> Iterable[str]:
-    shape: Any = root
+    annotation: Any = root
     for key in place:
-        if isinstance(shape, type) and issubclass(shape, BaseModel):
-            shape = shape.model_fields[str(key)].annotation
+        if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+            annotation = annotation.model_fields[str(key)].annotation
         else:
-            shape = get_args(shape)[1 if get_origin(shape) is dict else 0]
-        if isinstance(shape, UnionType):
-            shape = get_args(shape)[0]
-    return list(shape.model_fields)
+            annotation = get_args(annotation)[1 if get_origin(annotation) is dict else 0]
+        if isinstance(annotation, UnionType):
+            annotation = get_args(annotation)[0]
+    return list(annotation.model_fields)
 
 
 def report(path: Path, document: Document, problems: list[ConfigProblem]) -> str:
@@ -104,8 +102,8 @@ def report(path: Path, document: Document, problems: list[ConfigProblem]) -> str
     # A value that aliases share is reported once, however often it is used.
     distinct = {(line, each.cause): each for line, each in reversed(located)}
     lines = [distinct[line, cause].at(path, line) for line, cause in sorted(distinct)]
-    if len(lines) > MAX_LISTED:
-        lines[MAX_LISTED:] = [f"{path}: and {len(lines) - MAX_LISTED} more."]
+    if len(lines) > MAX_PROBLEMS_SHOWN:
+        lines[MAX_PROBLEMS_SHOWN:] = [f"{path}: and {len(lines) - MAX_PROBLEMS_SHOWN} more."]
     return "\n".join(lines)
 
 

@@ -36,11 +36,8 @@ _SHARED = {
     "Texts": _any(_TEXT, _list(_TEXT)),
     "Variable": {"type": "string", "pattern": r"\$\{[A-Za-z_]\w*(:-[^{}]*)?\}"},
 }
-_YES_OR_NO = [
-    spell(w)
-    for w in ("yes", "no", "on", "off", "true", "false")
-    for spell in (str.lower, str.title, str.upper)
-]
+_FLAGS = ("yes", "no", "on", "off", "true", "false")
+_YES_OR_NO = [case(flag) for flag in _FLAGS for case in (str.lower, str.title, str.upper)]
 _QUOTED: dict[str, Json] = {
     "integer": {"type": "string", "pattern": r"^[\d_]+$"},
     "number": {"type": "string", "pattern": r"^[\d_.]+$"},
@@ -73,7 +70,7 @@ _SHORT_FORMS: dict[str, dict[str, Json]] = {
 }
 """The forms that short_forms.py accepts. tests/config/test_schema.py checks that they agree."""
 
-_MEANINGS = {
+_DESCRIPTIONS = {
     "Agent": {
         "command": "A program that speaks MCP over stdio.",
         "cwd": "The folder that the command starts in. Default: this file's.",
@@ -136,8 +133,8 @@ def _record(name: str, model: Json) -> Json:
         options = form.get("anyOf", [form])
         # A key with no value counts as left out.
         properties[key] = form if key in required else _any(*options, _NULL)
-        if meaning := _MEANINGS.get(name, {}).get(key):
-            properties[key] = {"description": meaning} | properties[key]
+        if description := _DESCRIPTIONS.get(name, {}).get(key):
+            properties[key] = {"description": description} | properties[key]
     record = {"type": "object", "properties": properties, "additionalProperties": False}
     return record | ({"required": required} if required else {})
 

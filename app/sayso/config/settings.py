@@ -2,43 +2,48 @@
 
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 from urllib.parse import parse_qsl
 
-from pydantic import BeforeValidator, Field, SecretStr, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from sayso.config.addresses import origin, private_address
 
-OWN_PARAMETERS = (
+_RESERVED_OIDC_PARAMETERS = (
     *("client_id", "redirect_uri", "response_type", "response_mode", "scope", "state", "nonce"),
     *("code_challenge", "code_challenge_method", "code_verifier", "url"),
 )
 
-
-def _words(given: Any) -> Any:
-    return given.replace(",", " ").split() if isinstance(given, str) else given
-
-
-Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_words)]
+_SPLIT = BeforeValidator(lambda v: v.replace(",", " ").split() if isinstance(v, str) else v)
+Words = Annotated[tuple[str, ...], NoDecode, _SPLIT]
+HomePath = Annotated[Path, AfterValidator(Path.expanduser)]
+_ANY_CASE = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
 
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="SAYSO_", env_ignore_empty=True)
 
-    data_dir: Path = Path(".sayso")
-    config: Path | None = None
+    data_dir: HomePath = Path(".sayso")
+    config: HomePath | None = None
     database_url: str | None = Field(default=None, repr=False)  # It may hold a password.
     master_key: SecretStr | None = None
     model: str | None = None
     model_url: str | None = Field(default=None, repr=False)
     model_api_key: SecretStr | None = None
-    names_model: Path | None = None
+    names_model: HomePath | None = None
     trace_url: str | None = None
     metrics_token: SecretStr | None = Field(default=None, min_length=16)
-    log_format: Literal["json", "text"] | None = None
-    log_level: Literal["info", "warning", "error"] = "info"
-    public_url: str | None = None
+    log_format: Annotated[Literal["json", "text"] | None, _ANY_CASE] = None
+    log_level: Annotated[Literal["info", "warning", "error"], _ANY_CASE] = "info"
+    public_url: Annotated[str | None, AfterValidator(lambda url: url and origin(url))] = None
     cors_origins: Words = ()
     oidc_issuer: str | None = None
     oidc_audience: str | None = None
@@ -49,11 +54,6 @@ class Settings(BaseSettings):
     oidc_client_secret: SecretStr | None = None
     oidc_scopes: Words = ()
     oidc_parameters: str = ""
-
-    @field_validator("public_url")
-    @classmethod
-    def _is_an_origin(cls, url: str | None) -> str | None:
-        return url and origin(url)
 
     @field_validator("cors_origins")
     @classmethod
@@ -83,14 +83,9 @@ class Settings(BaseSettings):
     def _is_a_query(cls, query: str) -> str:
         if not all("=" in pair for pair in query.split("&") if query):
             raise ValueError("write it as NAME=VALUE&NAME=VALUE")
-        if taken := [name for name, _ in parse_qsl(query) if name in OWN_PARAMETERS]:
+        if taken := [name for name, _ in parse_qsl(query) if name in _RESERVED_OIDC_PARAMETERS]:
             raise ValueError(f"Sayso sets {taken[0]} itself")
         return query
-
-    @field_validator("log_format", "log_level", mode="before")
-    @classmethod
-    def _in_any_case(cls, word: Any) -> Any:
-        return word.lower() if isinstance(word, str) else word
 
     @field_validator("trace_url")
     @classmethod
@@ -98,11 +93,6 @@ class Settings(BaseSettings):
         if url and not (url.startswith(("http://", "https://")) and "{trace_id}" in url):
             raise ValueError("write it as https://HOST/trace/{trace_id}")
         return url
-
-    @field_validator("data_dir", "config", "names_model")
-    @classmethod
-    def _expand_home(cls, path: Path | None) -> Path | None:
-        return path and path.expanduser()
 
     @property
     def database(self) -> str:

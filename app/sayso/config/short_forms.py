@@ -14,7 +14,7 @@ from sayso.config.yaml_document import Bare
 Form = Callable[[Any], Any]
 
 
-def spell_out(data: Any) -> Any:
+def expand_short_forms(data: Any) -> Any:
     data = _CONFIGURATION(data)
     shared, playbooks = data.get("phrases", {}), data.get("playbooks")
     if isinstance(shared, dict) and isinstance(playbooks, dict):
@@ -27,16 +27,13 @@ def spell_out(data: Any) -> Any:
 def _record(**forms: Form) -> Form:
     """A mapping with fixed keys. A key with no value counts as left out."""
 
-    def spell(value: Any) -> Any:
+    def expand(value: Any) -> Any:
         if not isinstance(value, dict):
             return {} if value is None else value
-        return {
-            key: forms[key](item) if key in forms else item
-            for key, item in value.items()
-            if item is not None
-        }
+        given = {key: item for key, item in value.items() if item is not None}
+        return {key: forms[key](item) if key in forms else item for key, item in given.items()}
 
-    return spell
+    return expand
 
 
 def _each(form: Form) -> Form:
@@ -55,10 +52,6 @@ def _names(value: Any) -> Any:
     if isinstance(value, str):
         return [name.strip() for name in value.split(",") if name.strip()]
     return _list(value)
-
-
-def _text(value: Any) -> Any:
-    return "" if value is None else value
 
 
 def as_json(value: Any) -> Any:
@@ -92,7 +85,7 @@ def _reads(value: Any) -> Any:
 def _keyed(entry: Callable[[str], Mapping[str, Any]], form: Form) -> Form:
     """A mapping, or a list of mappings and of texts that each stand for an entry."""
 
-    def spell(value: Any) -> Any:
+    def expand(value: Any) -> Any:
         items = _list(value)
         if isinstance(items, list) and all(isinstance(item, str | dict) for item in items):
             entries = [entry(item) if isinstance(item, str) else item for item in items]
@@ -101,7 +94,7 @@ def _keyed(entry: Callable[[str], Mapping[str, Any]], form: Form) -> Form:
                 value = merged
         return _each(form)(value)
 
-    return spell
+    return expand
 
 
 def _command(value: Any) -> Any:
@@ -140,13 +133,13 @@ def _playbook(value: Any) -> Any:
 def _models(value: Any) -> Any:
     """A text is a model's name. An empty value, as from `${NAME:-}`, counts as left out."""
 
-    def spell(model: Any) -> Any:
+    def expand(model: Any) -> Any:
         if isinstance(model, dict):
             return {key: item for key, item in model.items() if item not in (None, "")}
         return {"name": model} if isinstance(model, str) else model
 
     if isinstance(value, dict):
-        return {role: spell(model) for role, model in value.items() if model not in (None, "")}
+        return {role: expand(model) for role, model in value.items() if model not in (None, "")}
     return value
 
 
@@ -162,12 +155,12 @@ def _retention(value: Any) -> Any:
     return None if value == "" else value
 
 
+_TEXT_BY_NAME = _each(lambda value: "" if value is None else value)
 _CONDITIONS = _keyed(lambda source: {source.strip(): source}, _expression)
 _ORDER = _keyed(lambda tools: dict.fromkeys(_names(tools)), _names)
+_EXPRESSION_KEYS = ("parse", "ensure", "find", "lock", "undo", "summary", "fallback")
 _CONTRACT = _record(
-    **dict.fromkeys(
-        ("parse", "ensure", "find", "lock", "undo", "summary", "fallback"), _expression
-    ),
+    **dict.fromkeys(_EXPRESSION_KEYS, _expression),
     **dict.fromkeys(("accepts_personal", "personal", "untrusted"), _names),
     returns=as_json,
     bind=_each(_expression),
@@ -184,8 +177,8 @@ _CONTRACT = _record(
 _AGENT = _record(
     command=_command,
     url=lambda url: None if url == "" else url,  # `${NAME:-}` can be empty.
-    env=_each(_text),
-    headers=_each(_text),
+    env=_TEXT_BY_NAME,
+    headers=_TEXT_BY_NAME,
     oauth=_record(scope=_scope),
     tools=_each(_CONTRACT),
 )

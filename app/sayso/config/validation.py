@@ -27,29 +27,29 @@ from sayso.privacy.detection import presidio
 from sayso.privacy.detection.spans import BUILT_IN
 
 _TRANSPORTS = ("command", "url", "python")
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _GOES_WITH = {"env": "command", "cwd": "command", "headers": "url", "oauth": "url"}
 
 
 def review(configuration: Configuration) -> Iterator[ConfigProblem]:
-    listing = ToolIndex(configuration.agents)
+    tools = ToolIndex(configuration.agents)
     for name, agent in configuration.agents.items():
-        yield from _agent(("agents", name), name, agent)
-    yield from review_contracts(listing)
+        yield from _check_agent(("agents", name), name, agent)
+    yield from review_contracts(tools)
     for name, phrase in configuration.phrases.items():
-        yield from _phrase(("phrases", name), phrase)
+        yield from _check_phrase(("phrases", name), phrase)
     for name, playbook in configuration.playbooks.items():
         place = ("playbooks", name)
         for key, phrase in playbook.phrases.items():
             if phrase != configuration.phrases.get(key):
-                yield from _phrase((*place, "phrases", key), phrase)
-        yield from _patterns(place, playbook)
-        yield from review_plan((*place, "plan"), playbook.plan, listing)
-        yield from _goal((*place, "goal"), playbook.goal, listing)
+                yield from _check_phrase((*place, "phrases", key), phrase)
+        yield from _check_patterns(place, playbook)
+        yield from review_plan((*place, "plan"), playbook.plan, tools)
+        yield from _check_goal((*place, "goal"), playbook.goal, tools)
     for role, model in configuration.models.items():
         if role not in MODEL_ROLES:
-            yield ConfigProblem(
-                ("models", role), "there is no such role", choose_from(role, MODEL_ROLES)
-            )
+            hint = choose_from(role, MODEL_ROLES)
+            yield ConfigProblem(("models", role), "there is no such role", hint)
         yield from review_model(("models", role), model)
     yield from review_recognizers(configuration.recognizers)
 
@@ -63,24 +63,22 @@ def review_recognizers(names: Iterable[str]) -> Iterator[ConfigProblem]:
             types = [each for each in known if each.isupper()]
             hint = suggest(name.upper(), types) or suggest(name, known)
             cause = f"`{name}` is none of Presidio's recognizers that can be added"
-            yield ConfigProblem(
-                place, cause, hint or "`sayso redact --list-recognizers` names them."
-            )
+            hint = hint or "`sayso redact --list-recognizers` names them."
+            yield ConfigProblem(place, cause, hint)
 
 
 def review_model(place: Place, model: Model) -> Iterator[ConfigProblem]:
     if model.provider not in PROVIDERS or not model.remote_name.strip():
         hint = "Write openai:NAME or anthropic:NAME. Any OpenAI-compatible server is openai:NAME."
         yield ConfigProblem((*place, "name"), "this does not name a provider and a model", hint)
-    if model.url and not _is_http(model.url):
-        hint = "Write it as http://host:port/v1."
-        yield ConfigProblem((*place, "url"), "this is not an HTTP address", hint)
+    if model.url:
+        yield from _check_url((*place, "url"), model.url, "http://host:port/v1")
     if model.api_key and not re.fullmatch(r"[!-~]+", model.api_key.get_secret_value()):
         hint = "Look for a space or a line break in it."
         yield ConfigProblem((*place, "api_key"), "this cannot be sent in a header", hint)
 
 
-def _agent(place: Place, name: str, agent: Agent) -> Iterator[ConfigProblem]:
+def _check_agent(place: Place, name: str, agent: Agent) -> Iterator[ConfigProblem]:
     if identifier(name) != name:
         yield ConfigProblem(place, "a plan cannot spell this name", f"Call it {identifier(name)}.")
     transports = [key for key in _TRANSPORTS if getattr(agent, key)]
@@ -90,10 +88,9 @@ def _agent(place: Place, name: str, agent: Agent) -> Iterator[ConfigProblem]:
     for key, transport in _GOES_WITH.items():
         if getattr(agent, key) and transport not in transports:
             yield ConfigProblem((*place, key), f"this only goes with `{transport}`", "Remove it.")
-    if agent.url and not _is_http(agent.url):
-        hint = "Write it as https://host/path."
-        yield ConfigProblem((*place, "url"), "this is not an HTTP address", hint)
-    yield from _credentials(place, agent)
+    if agent.url:
+        yield from _check_url((*place, "url"), agent.url)
+    yield from _check_credentials(place, agent)
     if agent.python and not re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", agent.python):
         hint = "Write it as package.module:attribute."
         yield ConfigProblem((*place, "python"), "this does not name a server object", hint)
@@ -104,24 +101,25 @@ def _agent(place: Place, name: str, agent: Agent) -> Iterator[ConfigProblem]:
             yield ConfigProblem((*place, "tools", tool), cause, "List one under a second agent.")
 
 
-def _credentials(place: Place, agent: Agent) -> Iterator[ConfigProblem]:
+def _check_credentials(place: Place, agent: Agent) -> Iterator[ConfigProblem]:
     for name, value in agent.headers.items():
-        if not (
-            re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.A) and re.fullmatch(r"[ -~]*", value)
-        ):
+        if not (_HEADER_NAME.fullmatch(name) and re.fullmatch(r"[ -~]*", value)):
             hint = "Look for a line break or a letter outside ASCII."
             yield ConfigProblem((*place, "headers", name), "this cannot be sent as a header", hint)
     if not (oauth := agent.oauth):
         return
-    if not _is_http(oauth.token_url):
-        hint = "Write it as https://host/path."
-        yield ConfigProblem((*place, "oauth", "token_url"), "this is not an HTTP address", hint)
+    yield from _check_url((*place, "oauth", "token_url"), oauth.token_url)
     if not oauth.client_secret.get_secret_value():
         yield ConfigProblem((*place, "oauth", "client_secret"), "this is empty", "Give the secret.")
     has_login = agent.url and _is_http(agent.url) and urlsplit(agent.url).username
     if has_login or "authorization" in map(str.lower, agent.headers):
         cause = "the agent also has an Authorization header, or a login in its URL"
         yield ConfigProblem((*place, "oauth"), cause, "Keep one of them.")
+
+
+def _check_url(place: Place, url: str, form: str = "https://host/path") -> Iterator[ConfigProblem]:
+    if not _is_http(url):
+        yield ConfigProblem(place, "this is not an HTTP address", f"Write it as {form}.")
 
 
 def _is_http(url: str) -> bool:
@@ -132,7 +130,7 @@ def _is_http(url: str) -> bool:
         return False
 
 
-def _phrase(place: Place, sources: tuple[str, ...]) -> Iterator[ConfigProblem]:
+def _check_phrase(place: Place, sources: tuple[str, ...]) -> Iterator[ConfigProblem]:
     for index, source in enumerate(sources):
         try:
             parse(source)
@@ -140,7 +138,7 @@ def _phrase(place: Place, sources: tuple[str, ...]) -> Iterator[ConfigProblem]:
             yield ConfigProblem((*place, index), str(error), error.hint)
 
 
-def _patterns(playbook_place: Place, playbook: Playbook) -> Iterator[ConfigProblem]:
+def _check_patterns(playbook_place: Place, playbook: Playbook) -> Iterator[ConfigProblem]:
     for index, pattern in enumerate(playbook.patterns):
         place = (*playbook_place, "patterns", index)
         try:
@@ -152,33 +150,31 @@ def _patterns(playbook_place: Place, playbook: Playbook) -> Iterator[ConfigProbl
 
 
 def review_plan(
-    place: Place, text: str, listing: ToolIndex, reads_only: bool = False
+    place: Place, text: str, tools: ToolIndex, reads_only: bool = False
 ) -> Iterator[ConfigProblem]:
     try:
-        plan = parse_plan(text, listing.agents)
+        plan = parse_plan(text, tools.agents)
     except Invalid as error:
         yield from syntax_problems(place, error)
         return
     for call in (call for statement in plan.body for call in statement.calls):
         if call.tool in tree.READERS and not reads_only:
             continue
-        if call.tool != tree.UNDO and call.tool not in listing.contracts:
-            yield listing.unlisted(place, call.tool, call.line)
-        elif reads_only and (call.tool == tree.UNDO or listing.is_write(call.tool)):
-            yield ConfigProblem(
-                place, f"{call.tool} is a write", "Success checks only read.", call.line
-            )
+        if call.tool != tree.UNDO and call.tool not in tools.contracts:
+            yield tools.unlisted(place, call.tool, call.line)
+        elif reads_only and tools.is_write(call.tool):
+            hint = "Success checks only read."
+            yield ConfigProblem(place, f"{call.tool} is a write", hint, call.line)
 
 
-def _goal(place: Place, goal: Goal, listing: ToolIndex) -> Iterator[ConfigProblem]:
+def _check_goal(place: Place, goal: Goal, tools: ToolIndex) -> Iterator[ConfigProblem]:
     if goal.success:
-        yield from review_plan((*place, "success"), goal.success, listing, reads_only=True)
+        yield from review_plan((*place, "success"), goal.success, tools, reads_only=True)
     for name, value in goal.limits.items():
         where = (*place, "limits", name)
         if name not in Limits.model_fields:
-            yield ConfigProblem(
-                where, "there is no such limit", choose_from(name, Limits.model_fields)
-            )
+            hint = choose_from(name, Limits.model_fields)
+            yield ConfigProblem(where, "there is no such limit", hint)
             continue
         try:
             Limits.model_validate({name: value})

@@ -34,7 +34,7 @@ class _Composer(yaml.composer.Composer, yaml.resolver.BaseResolver):
     It also refuses tags and recursive aliases. A scalar with an empty tag had none in the file.
     """
 
-    DEFAULT_SCALAR_TAG = ""
+    DEFAULT_SCALAR_TAG = ""  # type: ignore[misc]
 
     def __init__(self, text: str) -> None:
         super().__init__()

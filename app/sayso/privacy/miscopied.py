@@ -21,17 +21,17 @@ def miscopied(text: str, vault: Vault) -> Iterator[str]:
     for found in pattern.finditer(rest):
         written, number = found["type"], found["number"]
         kind = by_letters.get(_letters(written), "")
-        held = vault.holds(f"<{kind}_{int(number or 1)}>")
+        exists = vault.holds(f"<{kind}_{int(number or 1)}>")
         in_brackets = found["open"] and found["close"]
         # No one writes EMAIL_ADDRESS_1 by chance, but PERSON_1 could be anyone's id.
-        is_verbatim = written.isupper() and (held or "_" in kind)
+        is_verbatim = written.isupper() and (exists or "_" in kind)
         if number:
             is_all = found[0] == text.strip()
             is_one_word = not re.search(r"\s", found[0].strip())
-            is_mangled = is_verbatim or (held and (in_brackets or is_one_word or is_all))
+            is_miscopied = is_verbatim or (exists and (in_brackets or is_one_word or is_all))
         else:
-            is_mangled = held and in_brackets and (written.isupper() or found["open"] == "<")
-        if is_mangled:
+            is_miscopied = exists and in_brackets and (written.isupper() or found["open"] == "<")
+        if is_miscopied:
             yield found[0].strip()
 
 

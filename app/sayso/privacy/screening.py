@@ -15,7 +15,7 @@ from sayso.privacy.vault import CARD, DECLARED, PERSON, PLACEHOLDER, Reach, Secr
 _ID_FIELD = re.compile(r"(?:^|[_\-.])(?i:u?u?ids?|skus?)$|[a-z]I[dD]s?$")
 _LIKE_AN_ID = frozenset({CARD, "POSSIBLE_CARD", "PHONE_NUMBER", "US_SSN", "API_KEY"})
 """The types that an id can be mistaken for. An id that is an e-mail address is still personal."""
-_SHORTEST_NUMBER, _SHORTEST_CARD = 10**5, 10**11
+_MIN_NUMBER, _MIN_CARD_NUMBER = 10**5, 10**11
 _LABELS = frozenset({"name", "key", "type", "label", "system"})
 _NAME_CLAIMS = ("name", "given_name", "middle_name", "family_name", "nickname")
 _NAME_PART = re.compile(r"[^\W\d_]{2,}(?:['\u2019][^\W\d_]+)?")
@@ -40,7 +40,7 @@ class CardNumbers:
         """Without a keyed `fingerprint`, the journal keeps nothing that identifies a card."""
         self._fingerprint, self._lock = fingerprint, threading.Lock()
         pairs = [each.value.partition(" ")[::2] for each in earlier if each.type == CARD]
-        self._numbers = {known_by: int(number) for number, known_by in pairs}
+        self._numbers = {digest: int(number) for number, digest in pairs}
         self._last = max((int(number) for number, _ in pairs), default=0)
 
     def reserve(self, text: str) -> None:
@@ -77,19 +77,17 @@ class RunDetector:
         """The personal values in a model's reply. They block nothing, and no card is destroyed."""
         kinds = {CARD: "POSSIBLE_CARD"}
         # The reader may repeat text that other models must not see. The others see the same text.
-        reach = Reach.MODELS if role == "reader" else Reach.VIEWERS
+        reach = (Reach.MODELS if role == "reader" else Reach.VIEWERS).value
         return tuple(
-            Secret(
-                type=kinds.get(span.type, span.type),
-                value=text[span.start : span.end],
-                reach=reach.value,
-            )
-            for span in self.detect(text, "")
-            if not PLACEHOLDER.search(text, max(span.start - 1, 0), span.end + 1)
+            Secret(type=kinds.get(s.type, s.type), value=text[s.start : s.end], reach=reach)
+            for s in self.detect(text, "")
+            if not PLACEHOLDER.search(text, max(s.start - 1, 0), s.end + 1)
         )
 
 
 class Screen:
+    """Screens one batch of incoming data, and collects its secrets in `found`."""
+
     def __init__(self, detect: Detect, id_fields: Collection[str] = ()) -> None:
         self._detect = detect if isinstance(detect, RunDetector) else RunDetector(detect)
         self._id_fields = id_fields
@@ -126,7 +124,7 @@ class Screen:
     def declare(self, value: Value) -> None:
         """Record the parts of a value that are marked personal."""
         for text in _marked(value):
-            self._note(DECLARED, text)
+            self._record(DECLARED, text)
 
     def sent(self, args: Value, accepting: Collection[str]) -> None:
         """Record what a plan has passed to a tool's `accepts_personal` arguments."""
@@ -146,7 +144,7 @@ class Screen:
             parts = [] if "@" in name else _NAME_PART.findall(name)
             for part in (name, *parts):
                 if len(part) > 1 and not _PARTICLES.fullmatch(part):
-                    self._note(PERSON, part)
+                    self._record(PERSON, part)
 
     def recall(self, texts: Iterable[str]) -> None:
         """Record the values in these texts that are known from the user's other runs."""
@@ -154,17 +152,17 @@ class Screen:
             found = self._detect.known.found_in(texts)
             self._recurring += (each for each in found if not self._detect.own.get(each.value))
 
-    def _note(self, kind: str, value: str) -> None:
+    def _record(self, kind: str, value: str) -> None:
         if (kind, value) not in self._found and value.strip():
             self._found[kind, value] = Secret(type=kind, value=value)
 
     def _number(self, number: float, field: str) -> float | str:
-        if not (_SHORTEST_NUMBER <= number < 10**20 and number == int(number)):
+        if not (_MIN_NUMBER <= number < 10**20 and number == int(number)):
             return number
         text = str(int(number))
         if names_personal_data(field):
             screened = self._text(text, field)
-        elif number >= _SHORTEST_CARD:
+        elif number >= _MIN_CARD_NUMBER:
             screened = self._text(text, field, only=CARD)
         else:
             self.recall([text])
@@ -186,7 +184,7 @@ class Screen:
                 pieces += [text[done : span.start], placeholder]
                 done = span.end
             elif only is None:
-                self._note(span.type, value)
+                self._record(span.type, value)
         return "".join([*pieces, text[done:]])
 
 

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 SHORT = 8
 """A value of up to this many characters is found only as a whole word."""
-_HEAD = 2
+_MIN_PREFIX = 2
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _INSIDE_A_WORD = re.compile(rf"(?<=[^\W_{_UNSPACED}])[^\W_{_UNSPACED}]")
@@ -35,10 +35,10 @@ class ValueIndex:
 
     def add(self, value: str, number: int) -> None:
         key = _folded(value)
-        if len(key) < (_HEAD if _IS_UNSPACED.match(key) else _HEAD + 1):
+        if len(key) < (_MIN_PREFIX if _IS_UNSPACED.match(key) else _MIN_PREFIX + 1):
             return
         self._numbers.setdefault(key, []).append(number)
-        size = _HEAD
+        size = _MIN_PREFIX
         while size <= len(key):
             lengths = self._lengths.setdefault(key[:size], set())
             size *= 2
@@ -58,8 +58,8 @@ class ValueIndex:
 
     def _find(self, text: str) -> Iterator[tuple[int, int, Sequence[int]]]:
         text, prefixes = _folded(text), self._lengths
-        for start in [at for at in range(len(text) - 1) if text[at : at + _HEAD] in prefixes]:
-            size, room = _HEAD, len(text) - start
+        for start in [at for at in range(len(text) - 1) if text[at : at + _MIN_PREFIX] in prefixes]:
+            size, room = _MIN_PREFIX, len(text) - start
             while (
                 size <= room and (lengths := prefixes.get(text[start : start + size])) is not None
             ):
@@ -87,14 +87,14 @@ def _unescaped(text: str, escape: re.Pattern[str]) -> tuple[str, list[int]]:
     """The text without its escapes, and the original offset of each of its characters."""
     parts, offsets, done = [], list[int](), 0
     for found in escape.finditer(text):
-        meant = _meaning(found[0])
-        parts += [text[done : found.start()], meant]
-        offsets += [*range(done, found.start()), *[found.start()] * len(meant)]
+        character = _unescape(found[0])
+        parts += [text[done : found.start()], character]
+        offsets += [*range(done, found.start()), *[found.start()] * len(character)]
         done = found.end()
     return "".join([*parts, text[done:]]), [*offsets, *range(done, len(text) + 1)]
 
 
-def _meaning(escape: str) -> str:
+def _unescape(escape: str) -> str:
     if escape[0] == "%":
         return unquote(unquote(escape))
     if escape[0] == "&":

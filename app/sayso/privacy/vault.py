@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from sayso.contracts.contract import Frozen
+from sayso.privacy.detection.cue_words import word_set
 from sayso.privacy.detection.spans import BLOCKING, BUILT_IN
 from sayso.privacy.value_index import ValueIndex
 
@@ -21,19 +22,15 @@ TYPES = BUILT_IN | {DECLARED}
 PLACEHOLDER = re.compile(r"<([A-Z][A-Z0-9_]{0,63})_\d{1,7}>")
 _MASKED = re.compile(rf"{PLACEHOLDER.pattern}|<{DECLARED}>")
 _UNFINISHED = re.compile(r"<[A-Z_0-9]{0,72}\Z")
-_LARGE = 500
-_INDEXED_AT_ONCE = 500
+_LARGE_VAULT_SIZE = 500
+_INDEX_BATCH_SIZE = 500
 """The index is built in batches, so that its thread never holds the lock for long."""
-_NAMES_THAT_ARE_WORDS = frozenset(
-    re.findall(
-        r"\w+",
-        """amber april art august baker bell bill black brown chase cook crystal daisy dawn day
-        drew faith frank gene grace grant gray green grey hall hazel hill holly hope hunter iris
-        ivy jack jade jean joy june king lane lily long love mark max may miles nick olive page
-        park pat pearl penny price ray reed rice rich rob robin rose ruby sandy short small stone
-        sue summer van violet white will wood young""",
-    )
-)
+_NAMES_THAT_ARE_WORDS = word_set("""
+    amber april art august baker bell bill black brown chase cook crystal daisy dawn day drew faith
+    frank gene grace grant gray green grey hall hazel hill holly hope hunter iris ivy jack jade jean
+    joy june king lane lily long love mark max may miles nick olive page park pat pearl penny price
+    ray reed rice rich rob robin rose ruby sandy short small stone sue summer van violet white will
+    wood young""")
 """In lower case, these count as ordinary words and are not masked."""
 
 
@@ -67,7 +64,7 @@ class ValueMatch(NamedTuple):
     placeholder: str
 
 
-class _Log:
+class _SecretLog:
     """An append-only list of secrets that vaults share. Each vault is a prefix of it.
 
     A value that comes back with a greater reach is appended again, and keeps its placeholder.
@@ -100,7 +97,7 @@ class _Log:
         """The index of at least `size` secrets. It is lazy, since most folds mask nothing."""
         while self._indexed < size:
             with self.lock:
-                for number in range(self._indexed, min(size, self._indexed + _INDEXED_AT_ONCE)):
+                for number in range(self._indexed, min(size, self._indexed + _INDEX_BATCH_SIZE)):
                     if self.secrets[number].type != CARD:
                         self._index.add(self.secrets[number].value, number)
                     self._indexed = number + 1
@@ -115,7 +112,7 @@ class Vault:
     """Immutable. Placeholders are numbered in the order in which their values first appeared."""
 
     def __init__(self, secrets: Iterable[Secret] = ()) -> None:
-        self._log = _Log()
+        self._log = _SecretLog()
         for secret in secrets:
             self._log.add(secret)
         self._size = len(self._log.secrets)
@@ -136,7 +133,7 @@ class Vault:
     @property
     def is_large(self) -> bool:
         """Whether work on this vault should go to a thread, so that other runs are not held up."""
-        return self._size > _LARGE
+        return self._size > _LARGE_VAULT_SIZE
 
     def plus(self, secrets: Sequence[Secret]) -> "Vault":
         """A vault with these secrets too. Only a second `plus` on one vault copies the old ones."""
@@ -180,12 +177,12 @@ class Vault:
         """Every occurrence of a value in the text, including overlapping ones."""
         log = self._log
         for start, end, numbers in log.index(self._size).find(text):
-            spelt = text[start:end]
-            held = [n for n in numbers if n < self._size and log.secrets[n].reach >= reach]
+            spelling = text[start:end]
+            visible = [n for n in numbers if n < self._size and log.secrets[n].reach >= reach]
             # Among values that differ only in case, the exact spelling comes first.
-            for number in sorted(held, key=lambda n: log.secrets[n].value != spelt):
+            for number in sorted(visible, key=lambda n: log.secrets[n].value != spelling):
                 secret = log.secrets[number]
-                if not (secret.type == PERSON and spelt in _NAMES_THAT_ARE_WORDS):
+                if not (secret.type == PERSON and spelling in _NAMES_THAT_ARE_WORDS):
                     yield ValueMatch(start, end, secret, log.placeholders[number])
 
     def found_in(self, texts: Iterable[str], reach: Reach = Reach.MODELS) -> list[Secret]:
@@ -210,14 +207,14 @@ class Vault:
 
     def blocks(self, text: str) -> bool:
         """Whether a placeholder in the text stands for a value that blocks an argument."""
-        secrets = (self._behind(found[0]) for found in PLACEHOLDER.finditer(text))
+        secrets = (self._secret_of(found[0]) for found in PLACEHOLDER.finditer(text))
         return any(secret and secret.blocks for secret in secrets)
 
     def restore(self, text: str) -> str:
-        return PLACEHOLDER.sub(lambda found: self._value(found[0]), text)
+        return PLACEHOLDER.sub(self._value, text)
 
     def holds(self, placeholder: str) -> bool:
-        return self._behind(placeholder) is not None
+        return self._secret_of(placeholder) is not None
 
     def unknown(self, text: str) -> list[str]:
         """The placeholders in the text that have no value in this vault."""
@@ -229,12 +226,12 @@ class Vault:
         """The types that a placeholder can have. Any other name in angle brackets is text."""
         return TYPES.union(name for name in list(self._log.counts) if self.holds(f"<{name}_1>"))
 
-    def _behind(self, placeholder: str) -> Secret | None:
+    def _secret_of(self, placeholder: str) -> Secret | None:
         number = self._log.by_placeholder.get(placeholder, self._size)
         return self.get(self._log.secrets[number].value) if number < self._size else None
 
-    def _value(self, placeholder: str) -> str:
-        return secret.value if (secret := self._behind(placeholder)) else placeholder
+    def _value(self, placeholder: re.Match[str]) -> str:
+        return secret.value if (secret := self._secret_of(placeholder[0])) else placeholder[0]
 
 
 def _longest(text: str, matches: Iterable[ValueMatch]) -> Iterator[ValueMatch]:
@@ -268,11 +265,8 @@ class _Masker:
     def _whole(self, text: str) -> str | None:
         if placeholder := self._vault.placeholder(text, self._reach):
             return placeholder
-        return (
-            f"<{DECLARED}>"
-            if self._others and self._others.placeholder(text, self._reach)
-            else None
-        )
+        is_known = self._others and self._others.placeholder(text, self._reach)
+        return f"<{DECLARED}>" if is_known else None
 
     def _matches(self, text: str) -> Iterator[ValueMatch]:
         yield from self._vault.matches(text, self._reach)
@@ -301,13 +295,13 @@ class Restorer:
     """Restores placeholders in streamed text, where a piece may end inside a placeholder."""
 
     def __init__(self, vault: Vault) -> None:
-        self._vault, self._held = vault, ""
+        self._vault, self._pending = vault, ""
 
     def feed(self, piece: str) -> str:
-        text = self._held + piece
+        text = self._pending + piece
         cut = unfinished.start() if (unfinished := _UNFINISHED.search(text)) else len(text)
-        self._held = text[cut:]
+        self._pending = text[cut:]
         return self._vault.restore(text[:cut])
 
     def rest(self) -> str:
-        return self._held
+        return self._pending

@@ -4,35 +4,26 @@ import csv
 from collections import defaultdict
 from importlib.resources import files
 
-from sayso_shop.catalogue import Product, Review
+from pydantic import TypeAdapter
+
+from sayso_shop.catalogue import Product
 from sayso_shop.offers import Offer
 
 
 def demo_products() -> list[Product]:
     reviews = defaultdict(list)
     for row in _rows("reviews.csv"):
-        reviews[row["product_id"]].append(Review(int(row["rating"]), row["text"]))
-    return [
-        Product(
-            id=row["id"],
-            title=row["title"],
-            category=row["category"],
-            kind=row["kind"],
-            price_cents=int(row["price_cents"]),
-            stock=int(row["stock"]),
-            rating=float(row["rating"]) if row["rating"] else None,
-            description=row["description"],
-            reviews=tuple(reviews[row["id"]]),
-        )
+        reviews[row["product_id"]].append(row)
+    rows = [
+        row | {"rating": row["rating"] or None, "reviews": reviews[row["id"]]}
         for row in _rows("products.csv")
     ]
+    return TypeAdapter(list[Product]).validate_python(rows)
 
 
 def demo_offers() -> list[Offer]:
-    return [
-        Offer.model_validate({column: cell or None for column, cell in row.items()})
-        for row in _rows("offers.csv")
-    ]
+    rows = ({column: cell or None for column, cell in row.items()} for row in _rows("offers.csv"))
+    return list(map(Offer.model_validate, rows))
 
 
 def _rows(name: str) -> list[dict[str, str]]:

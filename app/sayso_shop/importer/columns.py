@@ -52,13 +52,13 @@ PRICES = ("price", "price_cents", "sale_price")
 _UNIT = re.compile(r"\(.*|\[.*|[ _](in[ _])?(usd|eur|gbp|cad|aud|chf)\s*$", re.IGNORECASE)
 
 
-def spelling(name: str) -> str:
+def normalise(name: str) -> str:
     """Normalise a name, so that "Unit Price", "unit_price" and "unitPrice" are equal."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
 
 
 _FIELD_AND_RANK = {
-    spelling(name): (field, rank)
+    normalise(name): (field, rank)
     for field, names in _USUAL.items()
     for rank, name in enumerate(names.split(","))
 }
@@ -85,13 +85,13 @@ def candidates(names: Sequence[str], mapping: Mapping[str, str]) -> dict[str, li
 
 
 def _fits(name: str, mapping: Mapping[str, str]) -> list[tuple[str, tuple[int, bool]]]:
-    whole = spelling(name)
+    whole = normalise(name)
     mapped = [
         (field, (0, column != name.strip()))
         for field, column in mapping.items()
-        if column and spelling(column) == whole
+        if column and normalise(column) == whole
     ]
-    usual = _FIELD_AND_RANK.get(whole) or _FIELD_AND_RANK.get(spelling(_UNIT.sub("", name[:200])))
+    usual = _FIELD_AND_RANK.get(whole) or _FIELD_AND_RANK.get(normalise(_UNIT.sub("", name[:200])))
     if mapped or usual is None:
         return mapped
     field, rank = usual

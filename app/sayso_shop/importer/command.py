@@ -50,25 +50,24 @@ def import_catalogue(
 
 def _import(file: Path, options: ImportOptions, *, strict: bool, dry_run: bool) -> None:
     from sayso_shop.importer.display import counted, describe, progress_bar
-    from sayso_shop.importer.pipeline import read_catalogue
-    from sayso_shop.importer.storing import stored
+    from sayso_shop.importer.pipeline import read_catalogue, stored
 
     with progress_bar() as progress:
-        reading = read_catalogue(file, options, progress)
-    describe(reading)
-    skipped = reading.report.skipped
-    if not reading.products:
+        catalogue = read_catalogue(file, options, progress)
+    describe(catalogue)
+    skipped = catalogue.report.skipped
+    if not catalogue.products:
         raise Refusal("No row is a usable product.")
     if strict and (faults := sum(row.is_fault for row in skipped)):
         raise Refusal(f"It has {counted(faults, 'faulty row')}, and --strict allows none.")
 
-    products, rows = counted(len(reading.products), "product"), counted(len(skipped), "row")
+    products, rows = counted(len(catalogue.products), "product"), counted(len(skipped), "row")
     if dry_run:
         typer.echo(f"Would import {products} and skip {rows}. The catalogue is unchanged.")
         return
     with ExitStack() as stack:
         with progress_bar() as progress:
-            stack.enter_context(stored(reading.products, progress))
+            stack.enter_context(stored(catalogue.products, progress))
         typer.echo(f"Imported {products} and skipped {rows}.")
 
 

@@ -14,18 +14,18 @@ _TIME = re.compile(r"[ ,T]+\d{1,2}:\d\d.*")
 _SERIAL = re.compile(r"(\d{5})([.,]\d+)?")
 _SERIAL_ZERO = date(1899, 12, 30)  # Spreadsheets count days from this date.
 _EITHER_ORDER = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
-_FORMATS = {
-    DateOrder.DAY_FIRST: ("%d %m %Y", "%d %m %y", *_EITHER_ORDER),
-    DateOrder.MONTH_FIRST: ("%m %d %Y", "%m %d %y", *_EITHER_ORDER),
+_FORMATS: dict[DateOrder, tuple[str, ...]] = {
+    "day-first": ("%d %m %Y", "%d %m %y", *_EITHER_ORDER),
+    "month-first": ("%m %d %Y", "%m %d %y", *_EITHER_ORDER),
 }
 
 
-class Sales:
+class SaleDates:
     """Reads one file's sale dates. Its unambiguous dates decide the order of day and month."""
 
     def __init__(self, samples: Iterable[str], order: DateOrder | None, today: date) -> None:
-        readings = map(_readings, set(samples))
-        evident = {only for reading in readings if len(reading) == 1 for only in reading}
+        parsed = map(_dates_by_order, set(samples))
+        evident = {only for days in parsed if len(days) == 1 for only in days}
         self._order = order or (evident.pop() if len(evident) == 1 else None)
         self._today = today
 
@@ -44,23 +44,23 @@ class Sales:
     def _days(self, row: Row, field: str) -> list[date]:
         if not row[field]:
             return []
-        readings = _readings(row[field])
-        if not readings:
+        by_order = _dates_by_order(row[field])
+        if not by_order:
             raise InvalidRow(f"{field} {quoted(row[field])} is not a date such as 2030-01-31")
-        if self._order and self._order in readings:
-            return [readings[self._order]]
-        return list(readings.values())
+        if self._order and self._order in by_order:
+            return [by_order[self._order]]
+        return list(by_order.values())
 
 
 @lru_cache(maxsize=4096)
-def _readings(text: str) -> dict[DateOrder, date]:
+def _dates_by_order(text: str) -> dict[DateOrder, date]:
     if serial := _SERIAL.fullmatch(text):
-        return dict.fromkeys(DateOrder, _SERIAL_ZERO + timedelta(int(serial[1])))
+        return dict.fromkeys(_FORMATS, _SERIAL_ZERO + timedelta(int(serial[1])))
     words = " ".join(re.findall(r"\w+", _TIME.sub("", text[:60])))
-    readings: dict[DateOrder, date] = {}
+    by_order: dict[DateOrder, date] = {}
     for order, formats in _FORMATS.items():
         for layout in formats:
             with suppress(ValueError):
-                readings[order] = datetime.strptime(words, layout).date()
+                by_order[order] = datetime.strptime(words, layout).date()
                 break
-    return readings
+    return by_order

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import typer
 from rich import progress as bars
@@ -33,22 +33,17 @@ def progress_bar() -> Iterator[Progress]:
             bar.update(task, description=stage, completed=step, total=_STEPS + 1)
             shown = (stage, step)
 
-    if console.is_terminal:
-        bar.start()
-    try:
+    with bar if console.is_terminal else nullcontext():
         yield progress
-    finally:
-        if console.is_terminal:
-            bar.stop()
 
 
-def describe(reading: ParsedCatalogue) -> None:
-    columns = ", ".join(f"{field}={quoted(name)}" for field, name in reading.columns.items())
-    lines = [f"Read as a {reading.platform}, with {columns}."]
-    for row in reading.report.skipped:
+def describe(catalogue: ParsedCatalogue) -> None:
+    columns = ", ".join(f"{field}={quoted(name)}" for field, name in catalogue.columns.items())
+    lines = [f"Read as a {catalogue.platform}, with {columns}."]
+    for row in catalogue.report.skipped:
         name = f" ({quoted(row.name)})" if row.name else ""
         lines.append(f"Skipped line {row.line}{name}: {row.reason}.")
-    for assumption, numbers in reading.report.assumptions.items():
+    for assumption, numbers in catalogue.report.assumptions.items():
         lines.append(f"{assumption}: {_listed(numbers)}.")
     encoding = sys.stdout.encoding  # On Windows, a redirected stream cannot encode every title.
     typer.echo("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))

@@ -3,19 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
-from enum import StrEnum
+from typing import Literal
 
 DEFAULT_STOCK = 100
 
-
-class DecimalMark(StrEnum):
-    POINT = "point"
-    COMMA = "comma"
-
-
-class DateOrder(StrEnum):
-    DAY_FIRST = "day-first"
-    MONTH_FIRST = "month-first"
+DecimalMark = Literal["point", "comma"]
+DateOrder = Literal["day-first", "month-first"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,21 +1,27 @@
-"""Runs an import's stages: decode, parse into rows, apply the platform's rules, check values."""
+"""The stages of an import: decode, parse, apply the platform's rules, validate and store."""
 
 import re
+import signal
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from sayso_shop.catalogue import Product
+from sayso_shop.catalogue import Catalogue, Product
+from sayso_shop.database import open_shop, write_transaction
 from sayso_shop.importer.columns import check_fields
-from sayso_shop.importer.decoding import read_text
-from sayso_shop.importer.documents import read_documents
-from sayso_shop.importer.json_tree import parse_json
+from sayso_shop.importer.formats.decoding import read_text
+from sayso_shop.importer.formats.documents import read_documents
+from sayso_shop.importer.formats.json_tree import parse_json
+from sayso_shop.importer.formats.table import read_table
+from sayso_shop.importer.formats.yaml_tree import parse_yaml
 from sayso_shop.importer.options import ImportOptions
-from sayso_shop.importer.platforms import recognise
-from sayso_shop.importer.products import ProductMaker
+from sayso_shop.importer.platforms import interpret
+from sayso_shop.importer.products import ProductBuilder
 from sayso_shop.importer.report import ImportReport, InvalidRow, Progress, Skipped
 from sayso_shop.importer.rows import Row, Sheet
-from sayso_shop.importer.table import read_table
-from sayso_shop.importer.yaml_tree import parse_yaml
+from sayso_shop.refusal import Refusal
 
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _YAML_START = re.compile(r"\s*+(#.*\n\s*+)*+(---\s|- +\w+: |\w+: *\n\s*- )")
@@ -36,24 +42,19 @@ def read_catalogue(
     check_fields(options.mapping)
     report = ImportReport()
     sheet = _read_sheet(path, options, report, progress)
-    platform = recognise(sheet)
-    rows: list[Row] = []
-    for entry in platform.offered(sheet):
-        if isinstance(entry, Skipped):
-            report.skipped.append(entry)
-        else:
-            rows.append(entry)
-
-    maker = ProductMaker(rows, options, report)
+    platform, entries = interpret(sheet)
+    rows = [entry for entry in entries if isinstance(entry, Row)]
+    report.skipped += (entry for entry in entries if isinstance(entry, Skipped))
+    builder = ProductBuilder(rows, options, report)
     products = []
     for done, row in enumerate(rows, 1):
         progress("Checking", done, len(rows))
         try:
-            products.append(maker.make(row))
+            products.append(builder.build(row))
         except InvalidRow as reason:
             report.skipped.append(row.skipped(str(reason), is_fault=True))
     report.skipped.sort(key=lambda skipped: skipped.line)
-    return ParsedCatalogue(platform.name, sheet.columns, products, report)
+    return ParsedCatalogue(platform, sheet.columns, products, report)
 
 
 def _read_sheet(
@@ -67,3 +68,24 @@ def _read_sheet(
     if is_yaml or (suffix not in (".csv", ".tsv") and _YAML_START.match(text)):
         return read_documents(parse_yaml(text, progress), options.mapping, report)
     return read_table(text, options.mapping, report, progress)
+
+
+@contextmanager
+def stored(products: list[Product], progress: Progress) -> Iterator[None]:
+    """Replace the catalogue, then run the `with` block.
+
+    Ctrl-C before the commit rolls everything back. From the commit to the end of the block it is
+    ignored, so that a completed import is never reported as interrupted.
+    """
+    progress("Indexing", 0, 1)
+    catalogue = Catalogue(products)
+    progress("Storing", 0, 1)
+    with ExitStack() as afterwards:
+        try:
+            with closing(open_shop()) as db, write_transaction(db):
+                catalogue.store(db)
+                handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+                afterwards.callback(signal.signal, signal.SIGINT, handler)
+        except sqlite3.Error as error:
+            raise Refusal(f"The shop's database refused the products: {error}.") from error
+        yield

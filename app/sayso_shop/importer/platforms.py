@@ -6,10 +6,9 @@ Each platform's function skips a row, or completes it so that it describes one p
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
 
-from sayso_shop.importer.columns import PRICES, spelling
+from sayso_shop.importer.columns import PRICES, normalise
 from sayso_shop.importer.report import Skipped
 from sayso_shop.importer.rows import Row, Sheet
 
@@ -26,26 +25,21 @@ _LIST_COMMA = re.compile(r"(?<!\\),")
 _PATH_SLASH = re.compile(r"(?<!\\)/")
 
 
-@dataclass(frozen=True, slots=True)
-class Platform:
-    name: str
-    offered: Callable[[Sheet], Iterator[Row | Skipped]]
-
-
-def recognise(sheet: Sheet) -> Platform:
-    columns = {spelling(name) for name in sheet.columns.values()}
+def interpret(sheet: Sheet) -> tuple[str, list[Row | Skipped]]:
+    """The name of the platform that exported the sheet, and the rows as it means them."""
+    columns = {normalise(name) for name in sheet.columns.values()}
     if columns & {"storeviewcode", "productonline", "configurablevariations", "attributesetcode"}:
-        return Platform("Magento export", _magento)
+        return "Magento export", list(_magento(sheet))
     if "handle" in sheet.columns:
-        return Platform("Shopify export", _shopify)
+        return "Shopify export", list(_shopify(sheet))
     if columns & {"regularprice", "parent"} and any(
         _types(row) & _WOOCOMMERCE_TYPES for row in sheet.rows
     ):
-        return Platform("WooCommerce export", _woocommerce)
-    return Platform("list of products", _listed)
+        return "WooCommerce export", list(_woocommerce(sheet))
+    return "list of products", list(_plain_list(sheet))
 
 
-def _listed(sheet: Sheet) -> Iterator[Row | Skipped]:
+def _plain_list(sheet: Sheet) -> Iterator[Row | Skipped]:
     for row in sheet.rows:
         row.cells["kind"] = row["kind"] or row["type"]
         yield row if _is_published(row) else row.skipped(_UNPUBLISHED)
@@ -61,7 +55,7 @@ def _woocommerce(sheet: Sheet) -> Iterator[Row | Skipped]:
     }
     _share_stock(sheet.rows, parents)
     # The ID column is WordPress's post number. People know the product by its SKU.
-    prefer_sku = spelling(sheet.columns.get("id", "")) == "id"
+    prefer_sku = normalise(sheet.columns.get("id", "")) == "id"
     for row in sheet.rows:
         parent = parents.get(row["parent"], row)
         types = _types(row)
@@ -87,11 +81,11 @@ def _woocommerce(sheet: Sheet) -> Iterator[Row | Skipped]:
 
 def _share_stock(rows: list[Row], parents: dict[str, Row]) -> None:
     """Divide a parent's stock among the variations that share it, so that none is oversold."""
-    sharers: dict[str, list[Row]] = {}
+    by_parent: dict[str, list[Row]] = {}
     for row in rows:
         if row["stock"].lower() in ("parent", "") and row["parent"] in parents:
-            sharers.setdefault(row["parent"], []).append(row)
-    for reference, variations in sharers.items():
+            by_parent.setdefault(row["parent"], []).append(row)
+    for reference, variations in by_parent.items():
         stock = parents[reference]["stock"]
         countable = stock.isdecimal() and len(stock) < 20
         for position, row in enumerate(variations):
@@ -143,7 +137,8 @@ def _magento(sheet: Sheet) -> Iterator[Row | Skipped]:
             row.inherit(parent, *_SHARED)
             if row["stock_tracker"] == "0":
                 row.cells.update(stock="", in_stock="")
-            yield replace(row, cells=row.cells | {"category": _magento_path(row["category"])})
+            category = _magento_path(row["category"])
+            yield Row(row.line, row.cells | {"category": category}, row.reviews)
 
 
 def _magento_children(row: Row) -> list[str]:

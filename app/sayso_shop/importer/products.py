@@ -5,14 +5,14 @@ from decimal import ROUND_HALF_UP, Decimal
 
 from sayso_shop.catalogue import Product, Review
 from sayso_shop.importer import limits
-from sayso_shop.importer.columns import PRICES, spelling
-from sayso_shop.importer.dates import Sales
-from sayso_shop.importer.numerals import Numbers
+from sayso_shop.importer.columns import PRICES, normalise
+from sayso_shop.importer.dates import SaleDates
+from sayso_shop.importer.numerals import NumberParser
 from sayso_shop.importer.options import ImportOptions
 from sayso_shop.importer.platforms import OPTIONS
 from sayso_shop.importer.report import ImportRefused, ImportReport, InvalidRow, quoted
 from sayso_shop.importer.rows import Row
-from sayso_shop.importer.text import plain
+from sayso_shop.importer.text import plain_text
 
 _SOLD_OUT = {"0", "false", "no", "n", "outofstock", "soldout", "unavailable", "backorder"}
 _SOLD_OUT |= {"onbackorder"}
@@ -20,14 +20,14 @@ _UNCOUNTED = {"true", "yes", "y", "instock", "available", "unlimited"}
 _NO_CATEGORY = "Uncategorized"
 
 
-class ProductMaker:
+class ProductBuilder:
     """Builds the products of one file, whose rows share a notation and must have distinct ids."""
 
     def __init__(self, rows: list[Row], options: ImportOptions, report: ImportReport) -> None:
         amounts = (row[field] for row in rows for field in (*PRICES, "stock"))
         days = (row[field] for row in rows for field in ("sale_starts", "sale_ends"))
-        self._numbers = Numbers(amounts, options.decimal)
-        self._sales = Sales(days, options.dates, options.today)
+        self._numbers = NumberParser(amounts, options.decimal)
+        self._sales = SaleDates(days, options.dates, options.today)
         # "In stock" is a yes or no to shop systems, and a count to many spreadsheets.
         flags = {row["in_stock"] for row in rows} - {"0", "1"}
         self._in_stock_counts = any(flag[:1].isdigit() for flag in flags)
@@ -43,7 +43,7 @@ class ProductMaker:
                 " currency. Convert them first."
             )
 
-    def make(self, row: Row) -> Product:
+    def build(self, row: Row) -> Product:
         """Raises `InvalidRow` to skip this row, or `ImportRefused` to reject the whole file."""
         self._assumptions = set()
         title = _title(row)
@@ -65,11 +65,11 @@ class ProductMaker:
         return product
 
     def _id(self, row: Row, title: str) -> str:
-        given = plain(row["id"] or row["sku"])
+        given = plain_text(row["id"] or row["sku"])
         if given in self._lines:
             raise InvalidRow(f"line {self._lines[given]} already has the id {quoted(given)}")
         if given:
-            return _within(limits.ID_CHARACTERS, "id", given)
+            return _within("id", given, limits.ID_CHARACTERS)
         made = stem = "-".join(re.findall(r"\w+", title.lower()))[:60] or "product"
         while made in self._lines or made in self._given_ids:
             self._last_suffix[stem] = self._last_suffix.get(stem, 1) + 1
@@ -81,7 +81,7 @@ class ProductMaker:
         regular = next((field for field in ("price_cents", "price") if row[field]), None)
         prices = [self._cents(row, regular)] if regular else []
         # Spreadsheets write 0 or a dash for "no sale".
-        sale = self._cents(row, "sale_price") if spelling(row["sale_price"]) else 0
+        sale = self._cents(row, "sale_price") if normalise(row["sale_price"]) else 0
         if sale and self._sales.is_on(row):
             prices.append(sale)
         if not prices:
@@ -106,9 +106,9 @@ class ProductMaker:
 
     def _stock(self, row: Row) -> int:
         field = "in_stock" if self._in_stock_counts and not row["stock"] else "stock"
-        if spelling(row["in_stock"]) in _SOLD_OUT or spelling(row[field]) in _SOLD_OUT:
+        if normalise(row["in_stock"]) in _SOLD_OUT or normalise(row[field]) in _SOLD_OUT:
             return 0
-        if not row[field] or spelling(row[field]) in _UNCOUNTED:
+        if not row[field] or normalise(row[field]) in _UNCOUNTED:
             self._assumptions.add(
                 f"No stock count, so {self._default_stock} is assumed (--default-stock)"
             )
@@ -141,30 +141,27 @@ class ProductMaker:
         return tuple(reviews)
 
     def _text(self, cell: str) -> str:
-        text = plain(cell)
+        text = plain_text(cell)
         if len(text) > limits.TEXT_CHARACTERS:
             self._assumptions.add(f"Text was cut to {limits.TEXT_CHARACTERS:,} characters")
         return text[: limits.TEXT_CHARACTERS]
 
 
 def _title(row: Row) -> str:
-    title = plain(row["title"])
+    title = plain_text(row["title"])
     if not title:
         raise InvalidRow("no title")
-    if variant := ", ".join(plain(row[field]) for field in OPTIONS if row[field]):
+    if variant := ", ".join(plain_text(row[field]) for field in OPTIONS if row[field]):
         title = f"{title} - {variant}"
-    return _within(limits.NAME_CHARACTERS, "title", title)
+    return _within("title", title)
 
 
 def _category_and_kind(row: Row) -> tuple[str, str]:
     """Split a path: "Clothing > Tops > Hoodies" is the category Clothing and the kind Hoodies."""
-    levels = [name for level in plain(row["category"]).split(">") if (name := level.strip())]
-    kind = plain(row["kind"]) or (levels[-1] if len(levels) > 1 else "")
+    levels = [name for level in plain_text(row["category"]).split(">") if (name := level.strip())]
+    kind = plain_text(row["kind"]) or (levels[-1] if len(levels) > 1 else "")
     category = levels[0] if levels else kind or _NO_CATEGORY
-    return (
-        _within(limits.NAME_CHARACTERS, "category", category),
-        _within(limits.NAME_CHARACTERS, "kind", kind),
-    )
+    return _within("category", category), _within("kind", kind)
 
 
 def _stars(text: str) -> Decimal | None:
@@ -173,7 +170,7 @@ def _stars(text: str) -> Decimal | None:
     return stars if stars is not None and stars <= 5 else None
 
 
-def _within(limit: int, field: str, text: str) -> str:
+def _within(field: str, text: str, limit: int = limits.NAME_CHARACTERS) -> str:
     if len(text) > limit:
         raise InvalidRow(f"the {field} is longer than {limit} characters")
     return text

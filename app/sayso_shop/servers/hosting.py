@@ -16,7 +16,7 @@ from sayso_shop.servers import cart, offers, search
 
 SERVERS = {"search": search.server, "cart": cart.server, "offers": offers.server}
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
-_PROBE = "/healthz"
+_HEALTH_PATH = "/healthz"
 
 
 def http_app(agents: Container[str], hosts: Iterable[str], password: str | None) -> ASGIApp:
@@ -40,19 +40,19 @@ def http_app(agents: Container[str], hosts: Iterable[str], password: str | None)
                 await stack.enter_async_context(app.router.lifespan_context(app))
             yield
 
-    routes = [route for app in apps for route in app.routes]
-    served = Starlette(routes=[*routes, Route(_PROBE, PlainTextResponse("ok"))], lifespan=lifespan)
-    return _behind(password, served) if password else served
+    health = Route(_HEALTH_PATH, PlainTextResponse("ok"))
+    served = Starlette(routes=[*(r for app in apps for r in app.routes), health], lifespan=lifespan)
+    return _require_password(password, served) if password else served
 
 
-def _behind(password: str, app: ASGIApp) -> ASGIApp:
+def _require_password(password: str, app: ASGIApp) -> ASGIApp:
     expected = b"Basic " + base64.b64encode(f"sayso:{password}".encode())
     refusal = PlainTextResponse(
         "Put the login sayso:SHOP_PASSWORD in the URL.", 401, {"WWW-Authenticate": "Basic"}
     )
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "lifespan" and scope["path"] != _PROBE:
+        if scope["type"] != "lifespan" and scope["path"] != _HEALTH_PATH:
             given = Headers(scope=scope).get("authorization", "").encode("latin-1")
             if not hmac.compare_digest(given, expected):
                 await refusal(scope, receive, send)

@@ -9,17 +9,7 @@ from pydantic import BaseModel, Field
 from sayso_shop import carts, offers
 from sayso_shop.carts import Cart, Saving
 from sayso_shop.offers import Offer
-from sayso_shop.search import category_number
-from sayso_shop.servers.common import (
-    IDEMPOTENT,
-    MAX_CENTS,
-    READ_ONLY,
-    CategoryName,
-    Cents,
-    Id,
-    shop,
-)
-from sayso_shop.transactions import reading, writing
+from sayso_shop.servers.common import IDEMPOTENT, READ_ONLY, CategoryName, Cents, Id, read, write
 
 server = MCPServer("offers", log_level=None)
 
@@ -35,22 +25,19 @@ class Offers(BaseModel):
 @server.tool(annotations=READ_ONLY)
 def list_offers(user_id: Id) -> Savings:
     """The offers that apply to the cart as it is now, best first."""
-    with shop(reading) as db:
-        return Savings(offers=carts.list_savings(db, user_id))
+    return Savings(offers=read(carts.list_savings, user_id))
 
 
 @server.tool(annotations=IDEMPOTENT)
 def apply_offer(user_id: Id, code: Id) -> Cart:
     """Put an offer on the cart, in place of any other."""
-    with shop(writing) as db:
-        return carts.apply_offer(db, user_id, code)
+    return write(carts.apply_offer, user_id, code)
 
 
 @server.tool(annotations=IDEMPOTENT)
 def remove_offer(user_id: Id, code: Id) -> Cart:
     """Take an offer off the cart."""
-    with shop(writing) as db:
-        return carts.remove_offer(db, user_id, code)
+    return write(carts.remove_offer, user_id, code)
 
 
 @server.tool()
@@ -58,7 +45,7 @@ def create_offer(
     code: Annotated[str, Field(max_length=32, pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")],
     description: Annotated[str, Field(min_length=1, max_length=200)],
     percent_off: Annotated[int, Field(ge=1, le=100)] | None = None,
-    amount_off_cents: Annotated[int, Field(ge=1, le=MAX_CENTS)] | None = None,
+    amount_off_cents: Annotated[Cents, Field(ge=1)] | None = None,
     min_subtotal_cents: Cents | None = None,
     category: CategoryName | None = None,
     expires_on: date | None = None,
@@ -73,21 +60,16 @@ def create_offer(
         category=category,
         expires_on=expires_on,
     )
-    with shop(writing) as db:
-        if category:
-            category_number(db, category)  # Refuses an unknown category.
-        return offers.create_offer(db, offer)
+    return write(offers.create_offer, offer)
 
 
 @server.tool(annotations=IDEMPOTENT)
 def withdraw_offer(code: Id) -> Offer:
     """End an offer, and take it off every cart. Orders keep their discount."""
-    with shop(writing) as db:
-        return offers.withdraw_offer(db, code)
+    return write(offers.withdraw_offer, code)
 
 
 @server.tool(annotations=READ_ONLY)
 def list_all_offers() -> Offers:
     """Every offer that has not been withdrawn, with its conditions."""
-    with shop(reading) as db:
-        return Offers(offers=offers.all_offers(db))
+    return Offers(offers=read(offers.all_offers))

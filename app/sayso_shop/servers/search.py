@@ -7,8 +7,7 @@ from pydantic import BaseModel, Field
 
 from sayso_shop import search
 from sayso_shop.search import Category, Details, Hit, Sort
-from sayso_shop.servers.common import READ_ONLY, CategoryName, Cents, Id, shop
-from sayso_shop.transactions import reading
+from sayso_shop.servers.common import READ_ONLY, CategoryName, Cents, Id, read
 
 server = MCPServer("search", log_level=None)
 
@@ -31,29 +30,17 @@ def search_products(
     limit: Annotated[int, Field(ge=1, le=50)] = 10,
 ) -> Hits:
     """Find products, sold-out ones too. Price limits are inclusive."""
-    with shop(reading) as db:
-        return Hits(
-            products=search.search_products(
-                db,
-                query,
-                category=category,
-                min_price_cents=min_price_cents,
-                max_price_cents=max_price_cents,
-                sort=sort,
-                limit=limit,
-            )
-        )
+    filters = (category, min_price_cents, max_price_cents)
+    return Hits(products=read(search.search_products, query, *filters, sort=sort, limit=limit))
 
 
 @server.tool(annotations=READ_ONLY)
 def get_product(product_id: Id) -> Details:
     """One product, with its reviews."""
-    with shop(reading) as db:
-        return search.get_product(db, product_id)
+    return read(search.get_product, product_id)
 
 
 @server.tool(annotations=READ_ONLY)
 def list_categories() -> Categories:
     """Every category, and how many products it has."""
-    with shop(reading) as db:
-        return Categories(categories=search.list_categories(db))
+    return Categories(categories=read(search.list_categories))

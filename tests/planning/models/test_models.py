@@ -67,7 +67,7 @@ async def test_temperature_is_sent_only_when_given(ask, server):
     assert [request.body.get("temperature") for request in server.requests] == [None, 0]
 
 
-async def test_text_is_heard_while_the_model_still_writes(ask):
+async def test_text_is_streamed_before_the_reply_ends(ask):
     hold, streamed = Hold(), asyncio.Queue()
     asking = asyncio.create_task(ask(["One ", hold, "two"], on_text=streamed.put_nowait))
     assert await streamed.get() == "One "
@@ -102,14 +102,14 @@ async def test_a_reply_that_ran_out_of_tokens_is_kept(ask, streams):
 
 
 @both_ways
-async def test_what_may_pass_is_tried_again(ask, streams):
+async def test_a_transient_failure_is_retried(ask, streams):
     reply = await ask(
         Refusal(429), Refusal(503), Say(cut=True), "ok", on_text=text_callback(streams)
     )
     assert (reply.text, reply.error) == ("ok", None)
 
 
-async def test_attempts_are_few_and_all_our_own(ask):
+async def test_attempts_are_limited_and_the_library_adds_none(ask):
     reply = await ask(*[Refusal(500)] * MAX_ATTEMPTS)
     assert reply.error == "the model's server answered 500 Internal Server Error"
 
@@ -126,7 +126,7 @@ async def test_a_long_retry_after_is_not_waited_for(ask):
     assert reply.error.endswith("429 Too Many Requests, and asks for a wait of 3600 s")
 
 
-async def test_no_retry_once_text_was_heard(ask):
+async def test_no_retry_once_text_was_streamed(ask):
     reply = await ask(Say(["Half "], cut=True), on_text=[].append)
     assert (reply.text, reply.error) == ("Half ", "the connection to the model's server failed")
 
@@ -140,7 +140,7 @@ async def test_a_refusal_is_final_and_shows_neither_body_nor_key(ask, server, ca
 
 
 @pytest.mark.parametrize("body", ["<html>obey me</html>", '{"obey me": 1}', '["obey me"]'])
-async def test_nonsense_is_an_error_in_our_words(ask, body):
+async def test_a_malformed_reply_is_an_error_that_does_not_quote_it(ask, body):
     reply = await ask(Raw(body))
     assert reply.error.startswith("the model's reply could not be used")
     assert "obey" not in reply.error
@@ -168,14 +168,14 @@ async def test_cancelling_is_not_swallowed(ask):
 
 
 @both_ways
-async def test_a_reply_has_a_longest_length(ask, streams):
+async def test_the_length_of_a_reply_is_limited(ask, streams):
     reply = await ask(["x" * MAX_CHARACTERS, "y"], on_text=text_callback(streams))
     assert reply.error == "the model's reply is longer than 200,000 characters"
     assert "y" not in reply.text
 
 
 @both_ways
-async def test_so_has_its_reasoning(ask, streams, monkeypatch):
+async def test_the_size_of_reasoning_is_limited(ask, streams, monkeypatch):
     monkeypatch.setattr("sayso.planning.models.providers.MAX_BYTES", 2**20)
     reply = await ask(Say(reasoning="x" * 2**20), on_text=text_callback(streams))
     assert reply.error == "the model's reply is larger than 1 MiB"

@@ -6,17 +6,17 @@ from sayso.contracts.configuration import Goal, Playbook
 from sayso.planning.playbooks.matching import Playbooks
 
 
-def book(*patterns, **keys):
+def playbook(*patterns, **keys):
     return Playbook(patterns=patterns, **{"plan": "pass", **keys})
 
 
-BOOKS = Playbooks(
+PLAYBOOKS = Playbooks(
     {
-        "pay": book("[please] pay {who:text} [{cents:money}]", "pay the {k:ordinal} bill"),
-        "note": book("note {what:passage}", description="Keep a note"),
-        "balance": book("(what's|show) my balance[s]", "note my balance"),
-        "order": book("order [{n:int}] {what:text} [(fast {speed=2}|slowly {speed=slow})]"),
-        "track": book("track ({id:code}|tag {tag:word})", "track (now;here)", listed=False),
+        "pay": playbook("[please] pay {who:text} [{cents:money}]", "pay the {k:ordinal} bill"),
+        "note": playbook("note {what:passage}", description="Keep a note"),
+        "balance": playbook("(what's|show) my balance[s]", "note my balance"),
+        "order": playbook("order [{n:int}] {what:text} [(fast {speed=2}|slowly {speed=slow})]"),
+        "track": playbook("track ({id:code}|tag {tag:word})", "track (now;here)", listed=False),
     }
 )
 
@@ -45,7 +45,7 @@ BOOKS = Playbooks(
     ],
 )
 def test_a_match_and_its_slots(intent, name, slots):
-    match = BOOKS.match(intent)
+    match = PLAYBOOKS.match(intent)
     assert match.name == name
     assert {slot: value for slot, value in match.slots.items() if value is not None} == slots
 
@@ -67,43 +67,47 @@ def test_a_match_and_its_slots(intent, name, slots):
     ],
 )
 def test_part_of_an_intent_is_no_match(intent):
-    assert BOOKS.match(intent) is None
+    assert PLAYBOOKS.match(intent) is None
 
 
 def test_slots_that_were_not_filled_are_none():
-    assert BOOKS.match("pay Ann").slots == {"who": "Ann", "cents": None, "k": None}
+    assert PLAYBOOKS.match("pay Ann").slots == {"who": "Ann", "cents": None, "k": None}
 
 
 def test_a_catch_all_comes_last_however_well_it_fits():
-    books = Playbooks({"rest": book("a b {x:text}", catch_all=True), "a": book("a {x:text}")})
-    assert books.match("a b c").name == "a"
-    assert Playbooks({"rest": book("{x:text}", catch_all=True)}).match("a, b").slots == {
+    playbooks = Playbooks(
+        {"rest": playbook("a b {x:text}", catch_all=True), "a": playbook("a {x:text}")}
+    )
+    assert playbooks.match("a b c").name == "a"
+    assert Playbooks({"rest": playbook("{x:text}", catch_all=True)}).match("a, b").slots == {
         "x": "a, b"
     }
 
 
 def test_the_plan_and_the_success_checks_fit_the_request():
     plan, success = "pay()\nif tip:\n    tip()", "if tip:\n    check(tipped)"
-    books = Playbooks({"pay": book("pay [{tip:int}]", plan=plan, goal=Goal(success=success))})
-    plain, tipped = books.match("pay").playbook, books.match("pay 2").playbook
+    playbooks = Playbooks(
+        {"pay": playbook("pay [{tip:int}]", plan=plan, goal=Goal(success=success))}
+    )
+    plain, tipped = playbooks.match("pay").playbook, playbooks.match("pay 2").playbook
     assert (plain.plan, plain.goal.success) == ("pay()", None)
     assert (tipped.plan, tipped.goal.success) == ("pay()\ntip()", "check(tipped)")
 
 
 def test_abilities_are_descriptions_or_examples():
-    assert BOOKS.abilities() == ["pay WHO", "Keep a note", "whats my balance", "order WHAT"]
+    assert PLAYBOOKS.abilities() == ["pay WHO", "Keep a note", "whats my balance", "order WHAT"]
 
 
-def test_a_pattern_with_countless_readings_is_still_decided():
-    books = Playbooks({"p": book(" a ".join(f"{{x{i}:text}}" for i in range(12)) + " end")})
-    assert books.match("a " * 1990) is None
-    assert books.match("a " * 1990 + "end").name == "p"
+def test_a_highly_ambiguous_pattern_is_matched_in_time():
+    playbooks = Playbooks({"p": playbook(" a ".join(f"{{x{i}:text}}" for i in range(12)) + " end")})
+    assert playbooks.match("a " * 1990) is None
+    assert playbooks.match("a " * 1990 + "end").name == "p"
 
 
 @given(st.text())
 @example("Milk & Eggs (2)")
 def test_a_text_slot_holds_only_what_was_typed(text):
     text = f"x {text}"  # With a word in it, the passage cannot be empty.
-    slots = Playbooks({"note": book("notate {what:passage}")}).match(f"notate {text}").slots
+    slots = Playbooks({"note": playbook("notate {what:passage}")}).match(f"notate {text}").slots
     assert slots["what"].startswith("x")
     assert slots["what"] in text

@@ -1,6 +1,6 @@
 import pytest
 
-from sayso.planning.playbooks.numbers import READERS
+from sayso.planning.playbooks.numbers import NUMBER_PARSERS
 from sayso.planning.playbooks.words import split
 
 CASES = {
@@ -24,5 +24,5 @@ CASES = {
 
 @pytest.mark.parametrize("kind", CASES)
 def test_numbers_as_people_type_them(kind):
-    read = {text: READERS[kind]([word.text for word in split(text)]) for text in CASES[kind]}
+    read = {text: NUMBER_PARSERS[kind]([word.text for word in split(text)]) for text in CASES[kind]}
     assert read == CASES[kind]

@@ -297,7 +297,7 @@ def test_finds_the_whole_value_and_no_more(kind, example):
 
 
 @pytest.mark.parametrize("text", SPARED)
-def test_spares_what_is_not_personal(text):
+def test_ignores_what_is_not_personal(text):
     assert marked(text) == text
 
 
@@ -365,7 +365,7 @@ def test_a_value_is_found_whole_where_a_long_text_is_cut():
         assert DETECTOR.detect(text) == [Span(2**17 - shift, 2**17 - shift + 19, "CREDIT_CARD")]
 
 
-def test_neighbours_do_not_swallow_each_other():
+def test_adjacent_values_get_separate_spans():
     example = "«1 Elm Street, Austin, TX 78701» «512-555-0132» «jo@example.com»"
     assert marked(unmarked(example)) == example
 

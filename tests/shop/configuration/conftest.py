@@ -17,7 +17,7 @@ from sayso.store.store import open_store
 from sayso_shop import CONFIGURATION
 
 
-class Wire:
+class FaultProxy:
     """A proxy between the runtime and the servers. `faults` replaces a tool's next call."""
 
     def __init__(self, agents):
@@ -37,7 +37,7 @@ class Wire:
 @dataclass
 class Shop:
     service: object
-    wire: Wire
+    proxy: FaultProxy
     user: User = field(default_factory=lambda: User(id="ann", roles=("shopper",)))
 
     async def say(self, intent, **request):
@@ -60,10 +60,10 @@ class Shop:
         return run
 
     async def read(self, tool):
-        reply = await self.wire.agents.call("cart", tool, {"user_id": self.user.id}, 30)
+        reply = await self.proxy.agents.call("cart", tool, {"user_id": self.user.id}, 30)
         return reply.structured
 
-    async def holds(self):
+    async def quantities(self):
         lines = (await self.read("get_cart"))["lines"]
         return {line["product_id"]: line["quantity"] for line in lines}
 
@@ -85,6 +85,6 @@ async def shop(configuration, shop_dir):
     async with (
         open_store(settings.database, master_key(settings)) as store,
         connect(configuration.agents, CONFIGURATION.parent) as agents,
-        run_service(configuration, store, wire := Wire(agents)) as service,
+        run_service(configuration, store, proxy := FaultProxy(agents)) as service,
     ):
-        yield Shop(service, wire)
+        yield Shop(service, proxy)

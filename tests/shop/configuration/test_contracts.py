@@ -45,7 +45,9 @@ async def busy(shop):
     """A manager with two orders, a filled cart and an offer on it."""
     shop.user = MANAGER
     for agent, tool, args in SETUP:
-        assert (await shop.wire.call(agent, tool, {"user_id": MANAGER.id, **args}, 30)).kind == "ok"
+        assert (
+            await shop.proxy.call(agent, tool, {"user_id": MANAGER.id, **args}, 30)
+        ).kind == "ok"
     return shop
 
 
@@ -66,7 +68,7 @@ def test_every_write_is_tried_here(configuration):
 async def test_a_made_up_ok_fails_and_a_lost_answer_passes(busy, call):
     async def do_nothing(send):
         order = (await busy.read("list_orders"))["orders"][0]
-        offers = await busy.wire.agents.call("offers", "list_all_offers", {}, 30)
+        offers = await busy.proxy.agents.call("offers", "list_all_offers", {}, 30)
         plausible = offers.structured["offers"][0] | await busy.read("get_cart") | order
         return ToolReply("ok", structured=plausible)
 
@@ -75,7 +77,7 @@ async def test_a_made_up_ok_fails_and_a_lost_answer_passes(busy, call):
         return ToolReply("lost", "the connection closed")
 
     for fault, outcome in [(do_nothing, "VERIFIED_FAILURE"), (lose_the_answer, "VERIFIED_SUCCESS")]:
-        busy.wire.faults[tool_of(call)] = fault
+        busy.proxy.faults[tool_of(call)] = fault
         assert (await busy.do(WORDS, plan=call)).outcome == outcome
 
 
@@ -89,7 +91,7 @@ async def test_a_made_up_ok_fails_and_a_lost_answer_passes(busy, call):
     ],
 )
 async def test_a_changed_argument_is_caught(busy, call, change):
-    busy.wire.faults[tool_of(call)] = lambda send: send(**change)
+    busy.proxy.faults[tool_of(call)] = lambda send: send(**change)
     assert (await busy.do(WORDS, plan=call)).outcome == "VERIFIED_FAILURE"
 
 

@@ -11,7 +11,7 @@ async def test_a_compound_request(shop):
         "find the cheapest backpack under $100, add it to my cart and apply the best offer"
     )
     assert (run.outcome, run.diagnostics) == ("VERIFIED_SUCCESS", [])
-    assert await shop.holds() == {DAYPACK: 1}
+    assert await shop.quantities() == {DAYPACK: 1}
     assert (await shop.read("get_cart"))["offer_code"] == "TRAIL15"
     assert "$33.99" in run.answer
 
@@ -20,7 +20,7 @@ async def test_a_conversation_about_what_was_shown(shop):
     found = await shop.say("find backpacks under $100 sorted by price")
     second = found.shown[1]["id"]
     assert found.shown[1]["title"] in (await shop.say("tell me about the second one")).answer
-    for intent, holds in [
+    for intent, quantities in [
         ("add two of the second one", {second: 2}),
         ("add another", {second: 3}),
         ("make it five", {second: 5}),
@@ -38,7 +38,7 @@ async def test_a_conversation_about_what_was_shown(shop):
     ]:
         run = await shop.say(intent)
         assert run.outcome in ("VERIFIED_SUCCESS", "ANSWERED"), (intent, run.answer)
-        assert await shop.holds() == holds, intent
+        assert await shop.quantities() == quantities, intent
 
 
 async def test_the_cheapest_dress_is_one_product_and_undo_says_what_it_took_back(shop):
@@ -84,7 +84,7 @@ async def test_a_sold_out_pick_is_skipped(shop):
     found = await shop.say("find the best rated running shoes")
     assert found.shown[0]["stock"] == 0
     await shop.say("add the best rated running shoes")
-    assert await shop.holds() == {next(p["id"] for p in found.shown if p["stock"]): 1}
+    assert await shop.quantities() == {next(p["id"] for p in found.shown if p["stock"]): 1}
 
 
 async def test_what_is_not_wholly_understood_changes_nothing(shop):
@@ -126,7 +126,7 @@ async def test_what_is_not_wholly_understood_changes_nothing(shop):
     ]:
         run = await shop.say(intent)
         assert (run.status, run.effects) == ("finished", []), intent
-    assert await shop.holds() == {DAYPACK: 1, HIKING_PACK: 1}
+    assert await shop.quantities() == {DAYPACK: 1, HIKING_PACK: 1}
 
 
 async def test_adding_none_asks_how_many(shop):

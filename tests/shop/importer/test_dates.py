@@ -1,7 +1,5 @@
 import pytest
 
-from sayso_shop.importer.options import DateOrder
-
 HEADER = "name;price;sale price;sale starts;sale ends\n"
 
 
@@ -29,8 +27,8 @@ def test_a_sale_price_holds_between_its_dates(read, starts, ends, cents):
 def test_an_ambiguous_date_that_matters_needs_the_option(read, refusal):
     text = f"{HEADER}Mug;10;8;;1/12/2030\n"
     assert "'1/12/2030' on line 2 is ambiguous" in refusal(text)
-    assert read(text, dates=DateOrder.DAY_FIRST).products[0].price_cents == 800
-    assert read(text, dates=DateOrder.MONTH_FIRST).products[0].price_cents == 1000
+    assert read(text, dates="day-first").products[0].price_cents == 800
+    assert read(text, dates="month-first").products[0].price_cents == 1000
 
 
 def test_what_is_no_date_skips_the_row(read):

@@ -4,14 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sayso_shop.importer.numerals import Numbers
-from sayso_shop.importer.options import DecimalMark
+from sayso_shop.importer.numerals import NumberParser
 from sayso_shop.importer.report import InvalidRow
 from sayso_shop.importer.rows import Row
 
 
 def number(text, *others, mark=None):
-    return Numbers([text, *others], mark).read(Row(2, {"price": text}), "price")
+    return NumberParser([text, *others], mark).read(Row(2, {"price": text}), "price")
 
 
 @given(
@@ -52,7 +51,7 @@ def test_what_is_no_number(text):
 
 def test_other_numbers_or_the_option_settle_an_ambiguous_one():
     assert number("1,299", "4.50") == number("1.299", "4,50") == 1299
-    assert number("1,299", "4.50", mark=DecimalMark.COMMA) == Decimal("1.299")
+    assert number("1,299", "4.50", mark="comma") == Decimal("1.299")
 
 
 @pytest.mark.parametrize("others", ["", "Cup;3\n", "Cup;3,50\nPen;1.50\n"])

@@ -1,17 +1,17 @@
 import pytest
 
 
-def offered(reading):
-    return [(p.id, p.title, p.category, p.kind, p.price_cents, p.stock) for p in reading.products]
+def offered(catalogue):
+    return [(p.id, p.title, p.category, p.kind, p.price_cents, p.stock) for p in catalogue.products]
 
 
-def skipped(reading):
-    assert not any(row.is_fault for row in reading.report.skipped)
-    return {row.line: row.reason.split(",")[0] for row in reading.report.skipped}
+def skipped(catalogue):
+    assert not any(row.is_fault for row in catalogue.report.skipped)
+    return {row.line: row.reason.split(",")[0] for row in catalogue.report.skipped}
 
 
 def test_woocommerce(read):
-    reading = read(
+    catalogue = read(
         "ID,Type,SKU,Name,Published,Visibility in catalog,Description,Date sale price ends,"
         "In stock?,Stock,Sale price,Regular price,Categories,Parent\n"
         "2,variation,,Tee - S,1,visible,,,1,parent,15,20,,id:1\n"
@@ -25,14 +25,14 @@ def test_woocommerce(read):
         "9,external,flag,Flag,1,visible,,,1,,,5,,\n"
         "10,simple,pin,Pin,1,hidden,,,1,,,5,,\n"
     )
-    assert offered(reading) == [
+    assert offered(catalogue) == [
         ("2", "Tee - S", "Men, boys", "Tees", 1500, 3),
         ("tee-m", "Tee - M", "Men, boys", "Tees", 2000, 2),
         ("song", "Song", "Music", "", 200, 100),
         ("cap", "Cap", "Uncategorized", "", 900, 0),
     ]
-    assert reading.products[0].description == "Soft cotton"
-    assert skipped(reading) == {
+    assert catalogue.products[0].description == "Soft cotton"
+    assert skipped(catalogue) == {
         3: "sold as its variants",
         7: "not published",
         8: "not published",
@@ -55,7 +55,7 @@ def test_woocommerce(read):
     ids=["old", "new"],
 )
 def test_shopify(read, header):
-    reading = read(
+    catalogue = read(
         f"{header}\n"
         "tee,Tee,<p>Soft</p>,Apparel > Tops,Shirts,TRUE,S,Red,'0012,shopify,4,19.50,25,a,active\n"
         "Tee,,,,,,M,Red,T,shopify,0,21.00,,,\n"
@@ -65,14 +65,14 @@ def test_shopify(read, header):
         "cap,Cap,,,,TRUE,S,,,,1,9.00,,,draft\n"
         "cap,,,,,,M,,,,1,9.00,,,\n"
     )
-    assert offered(reading) == [
+    assert offered(catalogue) == [
         ("0012", "Tee - S, Red", "Apparel", "Shirts", 1950, 4),
         ("tee-m-red", "Tee - M, Red", "Apparel", "Shirts", 2100, 0),
         ("tee-l-red", "Tee - L, Red", "Apparel", "Shirts", 2100, 0),
         ("mug", "Mug", "Mugs", "Mugs", 800, 100),
     ]
-    assert reading.products[1].description == "Soft"
-    assert skipped(reading) == {
+    assert catalogue.products[1].description == "Soft"
+    assert skipped(catalogue) == {
         5: "only another image of its product",
         7: "not published",
         8: "not published",
@@ -81,7 +81,7 @@ def test_shopify(read, header):
 
 def test_magento(read):
     unseen = "Not Visible Individually"
-    reading = read(
+    catalogue = read(
         "sku,store_view_code,product_type,categories,name,product_online,visibility,price,"
         "special_price,special_price_to_date,qty,is_in_stock,manage_stock,"
         "configurable_variations,associated_skus\n"
@@ -95,12 +95,12 @@ def test_magento(read):
         f"S,,simple,,Strap,1,{unseen},14,,,0,0,0,,\n"
         "G,,grouped,Default Category/Gear,Straps,1,Catalog,,,,0,1,1,,S=1.0000\n"
     )
-    assert offered(reading) == [
+    assert offered(catalogue) == [
         ("H-S", "Hoodie-S", "Men", "Hoodies", 4000, 100),
         ("H-M", "Hoodie-M", "Men", "Hoodies", 5200, 0),
         ("S", "Strap", "Gear", "", 1400, 100),
     ]
-    assert skipped(reading) == {
+    assert skipped(catalogue) == {
         3: "one store view's changes to a product that has its own row",
         4: "sold as its variants",
         6: "not published",

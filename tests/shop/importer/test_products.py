@@ -16,14 +16,14 @@ import pytest
     ids=range(8),
 )
 def test_a_faulty_row_is_skipped_with_its_reason(read, row, reason):
-    reading = read(f"id,name,price,stock\na,Mug,1,1\n{row}\n")
-    assert [product.id for product in reading.products] == ["a"]
-    assert [(s.line, s.reason, s.is_fault) for s in reading.report.skipped] == [(3, reason, True)]
+    catalogue = read(f"id,name,price,stock\na,Mug,1,1\n{row}\n")
+    assert [product.id for product in catalogue.products] == ["a"]
+    assert [(s.line, s.reason, s.is_fault) for s in catalogue.report.skipped] == [(3, reason, True)]
 
 
-def test_made_ids_give_way_to_given_ones(read):
-    reading = read("id,name,price\n,Mug,1\n,Mug,2\nmug-2,Cup,3\n")
-    assert [product.id for product in reading.products] == ["mug", "mug-3", "mug-2"]
+def test_generated_ids_avoid_given_ones(read):
+    catalogue = read("id,name,price\n,Mug,1\n,Mug,2\nmug-2,Cup,3\n")
+    assert [product.id for product in catalogue.products] == ["mug", "mug-3", "mug-2"]
 
 
 @pytest.mark.parametrize(
@@ -40,9 +40,9 @@ def test_what_is_no_sale(read, sale):
 
 
 def test_every_change_is_reported(read):
-    reading = read(f"id,name,price,stock,rating,description\na,Mug,€16.6667,-1,9,{'x' * 5001}\n")
-    (product,) = reading.products
+    catalogue = read(f"id,name,price,stock,rating,description\na,Mug,€16.6667,-1,9,{'x' * 5001}\n")
+    (product,) = catalogue.products
     assert (product.price_cents, product.stock, product.rating) == (1667, 0, None)
     assert len(product.description) == 5000
-    told = " ".join(reading.report.assumptions)
-    assert all(word in told for word in ("rounded", "EUR", "below zero", "rating", "cut"))
+    reported = " ".join(catalogue.report.assumptions)
+    assert all(word in reported for word in ("rounded", "EUR", "below zero", "rating", "cut"))

@@ -1,6 +1,6 @@
 import pytest
 
-from sayso_shop.importer.text import plain
+from sayso_shop.importer.text import plain_text
 
 
 @pytest.mark.parametrize(
@@ -14,4 +14,4 @@ from sayso_shop.importer.text import plain
     ],
 )
 def test_plain(cell, text):
-    assert plain(cell) == text
+    assert plain_text(cell) == text

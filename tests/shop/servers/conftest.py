@@ -1,6 +1,7 @@
 import pytest
 
-from sayso_shop.catalogue import Product, Review, replace_catalogue
+from sayso_shop.catalogue import Product, Review
+from sayso_shop.database import replace_catalogue
 
 
 @pytest.fixture(autouse=True)

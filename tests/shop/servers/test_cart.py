@@ -2,7 +2,8 @@ import asyncio
 
 import pytest
 
-from sayso_shop.catalogue import Product, replace_catalogue
+from sayso_shop.catalogue import Product
+from sayso_shop.database import replace_catalogue
 from tests.support.shop_calls import call, refusal
 
 pytestmark = pytest.mark.anyio
@@ -95,7 +96,7 @@ async def test_checkout_needs_goods_and_an_address():
     assert "address" in await refusal("cart.checkout", user_id="u", address=" ", reference="r")
 
 
-async def test_a_rush_cannot_oversell():
+async def test_concurrent_checkouts_cannot_oversell():
     users = [f"u{n}" for n in range(10)]
     for user in users:
         await add("mug", user_id=user)

@@ -7,7 +7,7 @@ from tests.support.shop_calls import call, refusal
 pytestmark = pytest.mark.anyio
 
 
-async def hold(product_id, quantity=1):
+async def fill_cart(product_id, quantity=1):
     return await call("cart.set_quantity", user_id="u", product_id=product_id, quantity=quantity)
 
 
@@ -22,14 +22,14 @@ async def savings():
 
 async def test_offers_that_apply_are_listed_best_first():
     assert await savings() == []
-    await hold("mug")
+    await fill_cart("mug")
     assert await savings() == [("WELCOME5", 51)]
-    await hold("tent")
+    await fill_cart("tent")
     assert await savings() == [("TRAIL15", 3000), ("WELCOME5", 1051), ("SAVE10", 1000)]
 
 
 async def test_an_offer_replaces_the_last_and_comes_off_by_its_code():
-    await hold("tent")
+    await fill_cart("tent")
     await apply("SAVE10")
     cart = await apply("trail15")
     assert (cart["offer_code"], cart["total_cents"]) == ("TRAIL15", 17000)
@@ -49,18 +49,18 @@ async def test_an_offer_replaces_the_last_and_comes_off_by_its_code():
 )
 async def test_the_unmet_condition_is_named_and_the_old_offer_stays(small_shop, code, message):
     small_shop.execute("UPDATE offers SET expires_on = '2020-01-31' WHERE code = 'BIGCART'")
-    await hold("mug")
+    await fill_cart("mug")
     cart = await apply("WELCOME5")
     assert message in await refusal("offers.apply_offer", user_id="u", code=code)
     assert await call("cart.get_cart", user_id="u") == cart
 
 
 async def test_an_offer_counts_only_while_its_conditions_hold():
-    await hold("mug", 8)
+    await fill_cart("mug", 8)
     discounted = await apply("SAVE10")
-    smaller = await hold("mug", 7)
+    smaller = await fill_cart("mug", 7)
     assert (smaller["offer_code"], smaller["discount_cents"]) == (None, 0)
-    assert await hold("mug", 8) == discounted
+    assert await fill_cart("mug", 8) == discounted
 
 
 async def test_an_offer_from_creation_to_withdrawal():
@@ -75,8 +75,8 @@ async def test_an_offer_from_creation_to_withdrawal():
     offer = await call("offers.create_offer", code="mugs", **terms)
     assert offer == {"code": "MUGS", **terms}
     assert offer in (await call("offers.list_all_offers"))["offers"]
-    await hold("mug")
-    await hold("tent")
+    await fill_cart("mug")
+    await fill_cart("tent")
     assert (await apply("MUGS"))["discount_cents"] == 1010, "never more than it covers"
 
     assert await call("offers.withdraw_offer", code="mugs") == offer

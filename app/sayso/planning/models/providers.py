@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from http import HTTPStatus
+from typing import cast
 
 import httpx2
 from genai_prices import calc_price
@@ -36,11 +37,8 @@ class Provider:
         )
         build = _anthropic if model.provider == "anthropic" else _openai
         self._client = build(model, key, self._http)
-        self._settings = ModelSettings()
-        if model.max_tokens is not None:
-            self._settings["max_tokens"] = model.max_tokens
-        if model.temperature is not None:
-            self._settings["temperature"] = model.temperature
+        given = model.model_dump(include={"max_tokens", "temperature"}, exclude_none=True)
+        self._settings = cast(ModelSettings, given)
         _cost(model, RequestUsage(input_tokens=1))  # Loads the price list.
 
     async def close(self) -> None:

@@ -23,17 +23,16 @@ class PlaybookMatch:
 class Playbooks:
     def __init__(self, playbooks: Mapping[str, Playbook]) -> None:
         self._playbooks = dict(playbooks)
-        self._slots: dict[str, list[str]] = {}
-        self._automaton = Automaton()
-        for name, playbook in playbooks.items():
-            slots = [slot_names(pattern, playbook.phrases) for pattern in playbook.patterns]
-            self._slots[name] = sorted(frozenset().union(*slots))
-            self._automaton.add(name, playbook.patterns, playbook.phrases)
+        self._slots = {
+            name: sorted({s for text in each.patterns for s in slot_names(text, each.phrases)})
+            for name, each in playbooks.items()
+        }
+        self._automaton = Automaton(playbooks)
 
     def match(self, intent: str) -> PlaybookMatch | None:
         """The match of the whole intent with the most literal words. Catch-alls rank last."""
-        readings = self._automaton.readings(intent) if len(intent) <= MAX_INTENT else ()
-        best = min(readings, key=lambda each: self._playbooks[each[0]].catch_all, default=None)
+        parses = self._automaton.parses(intent) if len(intent) <= MAX_INTENT else ()
+        best = min(parses, key=lambda each: self._playbooks[each[0]].catch_all, default=None)
         if best is None:
             return None
         name, filled = best

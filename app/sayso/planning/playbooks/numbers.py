@@ -66,7 +66,7 @@ def _cents(words: Sequence[str]) -> int | None:
     return None if whole is None else whole * 100
 
 
-READERS: dict[str, Callable[[Sequence[str]], int | None]] = {
+NUMBER_PARSERS: dict[str, Callable[[Sequence[str]], int | None]] = {
     "int": _quantity,
     "ordinal": _position,
     "money": _cents,

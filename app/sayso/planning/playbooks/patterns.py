@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import permutations, product
-from math import prod
+from math import factorial, prod
 
 import hassil.expression as template
 from hassil.parse_expression import parse_sentence
 from hassil.parser import ParseError
 
-from sayso.planning.playbooks.numbers import READERS
+from sayso.planning.playbooks.numbers import NUMBER_PARSERS
 from sayso.planning.playbooks.words import split
 
 MAX_LENGTH = 2000
@@ -22,7 +22,7 @@ MAX_SIZE = 20_000
 """The most words and slots in one pattern, with its phrases expanded."""
 MAX_SPELLINGS = 120
 TEXT_KINDS = ("text", "passage")
-KINDS = (*READERS, "word", "code", *TEXT_KINDS)
+KINDS = (*NUMBER_PARSERS, "word", "code", *TEXT_KINDS)
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
 
@@ -83,7 +83,7 @@ def slot_names(text: str, phrases: Phrases) -> frozenset[str]:
     """The slots of a pattern and its phrases. Raises `BadPattern` if it cannot be compiled."""
     size = 0
 
-    def walk(pattern: Pattern, trail: tuple[str, ...], depth: int) -> Iterator[str]:
+    def walk(pattern: Pattern, enclosing: tuple[str, ...], depth: int) -> Iterator[str]:
         nonlocal size
         size += 1
         if size > MAX_SIZE or depth > 5 * MAX_DEPTH:
@@ -94,8 +94,8 @@ def slot_names(text: str, phrases: Phrases) -> frozenset[str]:
                 yield name
             case Series(items) | Choice(items):
                 for item in items:
-                    yield from walk(item, trail, depth + 1)
-            case Phrase(name) if name in trail:
+                    yield from walk(item, enclosing, depth + 1)
+            case Phrase(name) if name in enclosing:
                 raise BadPattern(f"the phrase <{name}> contains itself", "Break the circle.")
             case Phrase(name) if not phrases.get(name):
                 raise BadPattern(f"there is no phrase <{name}>", "Define it under `phrases`.")
@@ -105,7 +105,7 @@ def slot_names(text: str, phrases: Phrases) -> frozenset[str]:
                 except BadPattern as error:
                     error.phrase = name
                     raise
-                yield from walk(Choice(options), (*trail, name), depth + 1)
+                yield from walk(Choice(options), (*enclosing, name), depth + 1)
 
     return frozenset(walk(parse(text), (), 0))
 
@@ -130,16 +130,16 @@ def example(pattern: Pattern, phrases: Phrases) -> list[str]:
 
 def _check_brackets(text: str) -> None:
     hint = "Pair it, or put a backslash before it."
-    open_now: list[str] = []
+    unclosed: list[str] = []
     for bracket in re.findall(r"\\.|([][(){}<>])", text):
         if bracket in _CLOSERS:
-            open_now.append(bracket)
-            if len(open_now) > MAX_DEPTH:
+            unclosed.append(bracket)
+            if len(unclosed) > MAX_DEPTH:
                 raise BadPattern(f"brackets nest more than {MAX_DEPTH} deep", "Flatten them.")
-        elif bracket and (not open_now or _CLOSERS[open_now.pop()] != bracket):
+        elif bracket and (not unclosed or _CLOSERS[unclosed.pop()] != bracket):
             raise BadPattern(f"`{bracket}` closes nothing", hint)
-    if open_now:
-        raise BadPattern(f"`{open_now[-1]}` is never closed", hint)
+    if unclosed:
+        raise BadPattern(f"`{unclosed[-1]}` is never closed", hint)
 
 
 def _reduce(node: template.Expression) -> Pattern:
@@ -153,7 +153,7 @@ def _reduce(node: template.Expression) -> Pattern:
         case template.Alternative():
             return Choice(tuple(map(_reduce, node.items)))
         case template.Permutation():
-            _limit(prod(range(1, len(node.items) + 1)))
+            _limit_spellings(factorial(len(node.items)))
             return Choice(tuple(map(Series, permutations(map(_reduce, node.items)))))
     assert isinstance(node, template.Sequence)
     parts = tuple(map(_reduce_run, _runs(node.items)))
@@ -191,11 +191,11 @@ def _spellings(node: template.Expression) -> list[str]:
     parts = [_spellings(item) for item in node.items]
     if isinstance(node, template.Alternative):
         return [text for part in parts for text in part] if all(parts) else []
-    _limit(prod(map(len, parts)))
+    _limit_spellings(prod(map(len, parts)))
     return ["".join(pieces) for pieces in product(*parts)]
 
 
-def _limit(ways: int) -> None:
+def _limit_spellings(ways: int) -> None:
     if ways > MAX_SPELLINGS:
         cause = f"one word or `;` group can be written in more than {MAX_SPELLINGS} ways"
         raise BadPattern(cause, "Split it.")

@@ -11,11 +11,11 @@ from functools import lru_cache
 
 def prune_branches(plan: str, slots: Mapping[str, object]) -> str:
     """Replace each `if slot:` with the branch that it takes. The result may be empty."""
-    return _tailor(plan, frozenset((name, bool(value)) for name, value in slots.items()))
+    return _prune(plan, frozenset((name, bool(value)) for name, value in slots.items()))
 
 
 @lru_cache(maxsize=1024)
-def _tailor(plan: str, filled: frozenset[tuple[str, bool]]) -> str:
+def _prune(plan: str, filled: frozenset[tuple[str, bool]]) -> str:
     try:
         tree = ast.parse(plan)
     except SyntaxError:
@@ -30,19 +30,16 @@ def _tailor(plan: str, filled: frozenset[tuple[str, bool]]) -> str:
 
     def visit(block: list[ast.stmt]) -> None:
         for node in block:
-            if not isinstance(node, ast.If):
-                continue
-            test = node.test.id if isinstance(node.test, ast.Name) else ""
-            if test not in known:
-                continue
-            kept = node.body if known[test] else node.orelse
-            if all(_starts_line(first, lines) for first in kept[:1]):
-                _keep_only(node, kept, edited)
-                visit(kept)
+            match node:
+                case ast.If(test=ast.Name(id=slot)) if slot in known:
+                    kept = node.body if known[slot] else node.orelse
+                    if all(_starts_line(first, lines) for first in kept[:1]):
+                        _keep_only(node, kept, edited)
+                        visit(kept)
 
     visit(tree.body)
-    cut = "\n".join(edited.values())
-    return cut if ast.parse(cut).body else ""
+    pruned = "\n".join(edited.values())
+    return pruned if ast.parse(pruned).body else ""
 
 
 def _keep_only(node: ast.If, kept: list[ast.stmt], lines: dict[int, str]) -> None:

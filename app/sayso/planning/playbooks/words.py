@@ -11,9 +11,9 @@ _WORD = re.compile(
     re.VERBOSE,
 )
 _QUOTED = re.compile(r"""(?<!\S)(?:"[^"]+"|\u201c[^\u201c\u201d]+\u201d|'[^']+')(?!\w)""")
-_PAUSE = re.compile(r"[,;:.!?\n\u2013\u2014]| - ")
+_CLAUSE_BREAK = re.compile(r"[,;:.!?\n\u2013\u2014]| - ")
 _CONJUNCTIONS = frozenset({"and", "then", "also", "but", "or", "plus", "&", "+"})
-_SENTENCE_MARKS = ",;:.!?"
+_PUNCTUATION = ",;:.!?"
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,7 @@ def split(text: str) -> list[Word]:
             last = words[-1]
             gap = text[last.end : start]
             joined = gap in ("-", "/")
-            follows_break = bool(_PAUSE.search(gap)) or last.text in _CONJUNCTIONS
+            follows_break = bool(_CLAUSE_BREAK.search(gap)) or last.text in _CONJUNCTIONS
             starts_clause = follows_break and not joined and not {last.end, start} <= quoted
         folded = unicodedata.normalize("NFKC", found[0]).casefold()
         words.append(Word(re.sub("['\u2019]", "", folded), start, end, joined, starts_clause))
@@ -53,5 +53,5 @@ def excerpt(text: str, words: list[Word], first: int, stop: int) -> str:
         start -= 1
     while end < ceiling and not text[end].isspace():
         end += 1
-    exact = text[start:end].lstrip(",;:").rstrip(_SENTENCE_MARKS)
+    exact = text[start:end].lstrip(",;:").rstrip(_PUNCTUATION)
     return exact[1:-1] if _QUOTED.fullmatch(exact) else exact

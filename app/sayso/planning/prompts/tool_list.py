@@ -14,7 +14,7 @@ MAX_TOOLS = 30
 MAX_PARAMETERS = 60
 MAX_DESCRIPTION = 1000
 
-_FILLERS = frozenset(
+_STOP_WORDS = frozenset(
     words("a an and are as at be by for from i in is it me my of on or that the this to with")
 )
 _LEGEND = (
@@ -64,15 +64,15 @@ def _entry(tool: Tool) -> str:
 
 def described(tool: Tool) -> tuple[str, list[str]]:
     """The tool's signature and descriptions. A model sees no other text from the server."""
-    shapes, signature = TypeSignatures(tool.input.source, _is_reviewed(tool)), tool.signature
+    types, signature = TypeSignatures(tool.input.source, _is_reviewed(tool)), tool.signature
     schemas = tool.input.source.get("properties")
-    names = [name for name in signature.parameters if shapes.may_show(name)][:MAX_PARAMETERS]
+    names = [name for name in signature.parameters if types.may_show(name)][:MAX_PARAMETERS]
     parameters, notes = [], [_description(tool)]
     for name in names:
         schema = schemas.get(tool.parameters[name]) if isinstance(schemas, dict) else None
-        default = "" if name in signature.required else f" = {shapes.default(schema)}"
-        parameters.append(f"{name}: {shapes.of(schema)}{default}")
-        if note := shapes.note(schema):
+        default = "" if name in signature.required else f" = {types.default(schema)}"
+        parameters.append(f"{name}: {types.of(schema)}{default}")
+        if note := types.note(schema):
             notes.append(f"{name}: {note}")
     if len(names) < len(signature.parameters) or tool.takes_other_arguments:
         parameters.append("...")
@@ -102,10 +102,10 @@ def _rules(tool: Tool) -> Iterator[str]:
         for other, matching in others.items():
             same = [name for name in map(tool.plan_name, matching) if name not in tool.bound]
             condition = f" with the same {', '.join(same)}" if same else ""
-            yield f"{rule} after {_neighbour(tool, other)}{condition}."
+            yield f"{rule} after {_qualified_name(tool, other)}{condition}."
 
 
-def _neighbour(tool: Tool, name: str) -> str:
+def _qualified_name(tool: Tool, name: str) -> str:
     agent, _, rest = name.partition(".")
     return f"{agent}.{identifier(rest)}" if rest else f"{tool.agent}.{identifier(name)}"
 
@@ -117,22 +117,19 @@ def _most_relevant(tools: Sequence[Tool], mentions: str) -> set[str]:
     named = set(re.findall(r"\b(?=(\w+\.\w+))", mentions)).intersection(t.name for t in tools)
     wanted = _terms(mentions)
     in_name = {tool.name: wanted & _terms(tool.name) for tool in tools}
-    matched = {tool.name: in_name[tool.name] | wanted & _terms(_about(tool)) for tool in tools}
-    spread = Counter(term for terms in matched.values() for term in terms)
+    # `_description` omits unreviewed text, which must not affect the ranking either.
+    about = {t.name: " ".join((_description(t), *t.signature.parameters)) for t in tools}
+    matched = {name: in_name[name] | wanted & _terms(text) for name, text in about.items()}
+    uses = Counter(term for terms in matched.values() for term in terms)
 
     def relevance(name: str) -> float:
         terms = (*matched[name], *in_name[name])  # A word in the name counts twice.
-        return math.fsum(math.log(len(tools) / spread[term]) for term in terms)
+        return math.fsum(math.log(len(tools) / uses[term]) for term in terms)
 
     ranked = sorted((name for name in matched if name not in named), key=relevance, reverse=True)
     return named.union(ranked[: max(MAX_TOOLS - len(named), 0)])
 
 
-def _about(tool: Tool) -> str:
-    """The text to rank a tool by. An unreviewed description must not affect the ranking."""
-    return " ".join((_description(tool), *tool.signature.parameters))
-
-
 def _terms(text: str) -> set[str]:
     """Crude stems: five letters tell most words apart, and drop most endings."""
-    return {word.removesuffix("s")[:5] for word in words(text) if word not in _FILLERS}
+    return {word.removesuffix("s")[:5] for word in words(text) if word not in _STOP_WORDS}

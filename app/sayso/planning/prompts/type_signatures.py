@@ -38,7 +38,7 @@ class TypeSignatures:
     """Renders the types in one schema. Unless the schema is `reviewed`, only labels are shown."""
 
     def __init__(self, root: dict[str, Any], reviewed: bool) -> None:
-        self._root, self._reviewed, self._left = root, reviewed, MAX_PARTS
+        self._root, self._reviewed, self._parts_left = root, reviewed, MAX_PARTS
 
     def may_show(self, data: object) -> bool:
         """Unreviewed data must be a label, such as a name, that is too short to be a sentence."""
@@ -64,24 +64,24 @@ class TypeSignatures:
             notes.append(f"(such as {', '.join(map(_literal, examples))})")
         return one_line(" ".join(notes), MAX_NOTE)
 
-    def of(self, schema: object, around: tuple[int, ...] = ()) -> str:
-        self._left -= 1
-        if not isinstance(schema, dict) or id(schema) in around or self._left < 0:
+    def of(self, schema: object, parents: tuple[int, ...] = ()) -> str:
+        self._parts_left -= 1
+        if not isinstance(schema, dict) or id(schema) in parents or self._parts_left < 0:
             return "Any"
-        if len(around) > 2 * MAX_DEPTH:  # One level of nesting is often a `$ref` plus its target.
+        if len(parents) > 2 * MAX_DEPTH:  # One level is often a `$ref` plus its target.
             return "Any"
-        around = (*around, id(schema))
+        parents = (*parents, id(schema))
         if members := [schema["const"]] if "const" in schema else _as_list(schema.get("enum")):
             return self._enum(members)
         if "properties" in schema:
-            return self._object(schema, around)
+            return self._object(schema, parents)
         if isinstance(reference := schema.get("$ref"), str):
-            return self.of(self._resolve(reference), around)
+            return self.of(self._resolve(reference), parents)
         if parts := _as_list(schema.get("allOf")):
-            return " & ".join(dict.fromkeys(self.of(part, around) for part in parts))
+            return " & ".join(dict.fromkeys(self.of(part, parents) for part in parts))
         options = [*_as_list(schema.get("anyOf")), *_as_list(schema.get("oneOf"))]
-        kinds = [self.of(option, around) for option in options] or [
-            self._named(str(name), schema, around) for name in _as_list(schema.get("type"))
+        kinds = [self.of(option, parents) for option in options] or [
+            self._named(str(name), schema, parents) for name in _as_list(schema.get("type"))
         ]
         return " | ".join(dict.fromkeys(kinds)) or "Any"
 
@@ -89,12 +89,12 @@ class TypeSignatures:
         shown = [_literal(member) for member in members[:MAX_MEMBERS] if self.may_show(member)]
         return f"Literal[{', '.join(shown if len(shown) == len(members) else [*shown, '...'])}]"
 
-    def _named(self, name: str, schema: dict[str, Any], around: tuple[int, ...]) -> str:
+    def _named(self, name: str, schema: dict[str, Any], parents: tuple[int, ...]) -> str:
         if name == "object":
             values = schema.get("additionalProperties")
-            return f"dict[str, {self.of(values, around)}]" if isinstance(values, dict) else "dict"
+            return f"dict[str, {self.of(values, parents)}]" if isinstance(values, dict) else "dict"
         if name == "array":
-            return f"list[{self.of(schema.get('items'), around)}]{self._bounds(schema)}"
+            return f"list[{self.of(schema.get('items'), parents)}]{self._bounds(schema)}"
         if name in ("string", "integer", "number"):
             return _SCALARS[name] + self._bounds(schema)
         return _SCALARS.get(name, "Any")
@@ -111,13 +111,13 @@ class TypeSignatures:
             bounds.append(f"matches {_literal(pattern)}")
         return f"({', '.join(bounds)})" if bounds else ""
 
-    def _object(self, schema: dict[str, Any], around: tuple[int, ...]) -> str:
+    def _object(self, schema: dict[str, Any], parents: tuple[int, ...]) -> str:
         listed = schema["properties"] if isinstance(schema["properties"], dict) else {}
         required, fields = _as_list(schema.get("required")), []
         for name, part in listed.items():
-            if self._left > 0 and self.may_show(name):
+            if self._parts_left > 0 and self.may_show(name):
                 key = name if name.isidentifier() else _literal(name)
-                fields.append(f"{key}{'' if name in required else '?'}: {self.of(part, around)}")
+                fields.append(f"{key}{'' if name in required else '?'}: {self.of(part, parents)}")
         if len(fields) < len(listed):
             fields.append("...")
         return f"{{{', '.join(fields)}}}" if fields else "dict"

@@ -6,7 +6,7 @@ import re
 NUMBER_START = r"(?<![\w$€£¥])(?<!\w-)(?<!\d[.])"
 NUMBER_END = r"(?![\w%]|-\w|[.]\d)"
 
-_REACH = 48
+_CHARS_BEFORE, _CHARS_AFTER = 48, 24
 _ID_LABEL = re.compile(
     r"""(?<![a-z])
     (?: order|invoice|receipt|booking|ticket|transaction|ref|reference|confirmation|product|item
@@ -26,11 +26,11 @@ def word_set(spaced: str) -> frozenset[str]:
 
 
 def precedes(pattern: re.Pattern[str], text: str, start: int) -> bool:
-    return pattern.search(text, max(0, start - _REACH), start) is not None
+    return pattern.search(text, max(0, start - _CHARS_BEFORE), start) is not None
 
 
 def near(pattern: re.Pattern[str], text: str, start: int, end: int) -> bool:
-    return pattern.search(text, max(0, start - _REACH), end + _REACH // 2) is not None
+    return bool(pattern.search(text, max(0, start - _CHARS_BEFORE), end + _CHARS_AFTER))
 
 
 def labelled_as_id(text: str, start: int) -> bool:

@@ -9,11 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
-_MOST_LAYERS = 3
+_MAX_LAYERS = 3
 """The most nested encodings to remove, as in a URL inside a URL inside JSON."""
 
 # Look-alikes from word processors and input methods. Each is one character, so offsets hold.
-_PLAIN = {
+_LOOKALIKES = {
     **dict.fromkeys([0xA0, *range(0x2000, 0x200C), 0x202F, 0x3000], ord(" ")),
     **dict.fromkeys([*range(0x2010, 0x2015), 0x2212], ord("-")),
     **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)},
@@ -39,7 +39,7 @@ _INNER_PLUS = re.compile(r"(?<=.)\+")
 
 # Scripts that put no space between words, or none between a word and its particle.
 UNSPACED = "\u0590-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f"
-_SEAM = re.compile(
+_BOUNDARY = re.compile(
     rf"""(?P<invisible>[\xad\u200c-\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff])
       | (?P<dash>(?<=\d)[\u30fc\uff70](?=\d))
       | (?<=[{UNSPACED}])(?<!\d[\u30fc\uff70])(?=[A-Za-z\d+(-])
@@ -70,19 +70,19 @@ class Decoded:
             offset = layer.before(offset)
         return offset
 
-    def replace(self, pattern: re.Pattern[str], meaning: Callable[[re.Match[str]], str]) -> bool:
+    def replace(self, pattern: re.Pattern[str], convert: Callable[[re.Match[str]], str]) -> bool:
         """Replace matches, and return whether any changed. Each gives itself or 0-1 characters."""
         layer = _Layer()
 
-        def noted(found: re.Match[str]) -> str:
-            new = meaning(found)
+        def record(found: re.Match[str]) -> str:
+            new = convert(found)
             if new != found[0]:
                 unchanged = found.start() - layer.old_ends[-1]
                 layer.new_ends.append(layer.new_ends[-1] + unchanged + len(new))
                 layer.old_ends.append(found.end())
             return new
 
-        self.text = pattern.sub(noted, self.text)
+        self.text = pattern.sub(record, self.text)
         if changed := len(layer.new_ends) > 1:
             self._layers += (layer,)
         return changed
@@ -96,14 +96,12 @@ def decoded(text: str) -> Decoded:
     if text.isascii() and not _MAY_BE_ENCODED.search(text):
         return Decoded(text)
     result = Decoded(_FORM_VALUE.sub(_with_spaces, text) if "+" in text and "=" in text else text)
-    for _ in range(_MOST_LAYERS):
-        if not result.replace(_ESCAPE, _plain):
+    for _ in range(_MAX_LAYERS):
+        if not result.replace(_ESCAPE, _unescape):
             break
     if not result.text.isascii():
-        result.text = result.text.translate(_PLAIN)
-        result.replace(
-            _SEAM, lambda seam: "" if seam["invisible"] else "-" if seam["dash"] else " "
-        )
+        result.text = result.text.translate(_LOOKALIKES)
+        result.replace(_BOUNDARY, lambda m: "" if m["invisible"] else "-" if m["dash"] else " ")
     return result
 
 
@@ -112,12 +110,12 @@ def _with_spaces(pair: re.Match[str]) -> str:
     return pair[0] if _KEEPS_ITS_PLUS.search(pair[0]) else pair[1] + _INNER_PLUS.sub(" ", pair[2])
 
 
-def _plain(found: re.Match[str]) -> str:
+def _unescape(found: re.Match[str]) -> str:
     escape = found[0]
     if escape[0] == "%":
         with suppress(UnicodeError):
             return unquote(escape, errors="strict")
         return escape
     if escape[0] == "&":
-        return meaning if len(meaning := html.unescape(escape)) == 1 else escape
+        return character if len(character := html.unescape(escape)) == 1 else escape
     return chr(int(escape[2:], 16)) if escape[2:] else _CONTROLS.get(escape[1], escape[1])

@@ -16,21 +16,20 @@ from sayso.privacy.detection.rules.credentials import find_keys
 from sayso.privacy.detection.rules.emails import find_emails
 from sayso.privacy.detection.rules.identity import find_identity_data
 from sayso.privacy.detection.rules.phones import find_phones
-from sayso.privacy.detection.spacy_names import Names
-from sayso.privacy.detection.spans import Span
-from sayso.privacy.detection.windows import windows
+from sayso.privacy.detection.spacy_names import SpacyNames
+from sayso.privacy.detection.spans import Span, windows
 
 # A regex search holds the GIL until it ends, so a long text is searched in windows. The margin fits
 # the longest value, which is a private key.
-_WINDOW, _MARGIN = 2**17, 2**13
+_WINDOW_LENGTH, _MARGIN_LENGTH = 2**17, 2**13
 # Every value but a name contains a digit, an @ or a long token. Most text has none of them.
-_WORTH_A_LOOK = re.compile(r"[\d@]|[\w-]{20}")
+_MAY_HAVE_VALUE = re.compile(r"[\d@]|[\w-]{20}")
 _FOUR_DIGITS = re.compile(r"(?:\D*+\d){4}")
 # The shortest phone number has seven digits. Cards, IBANs and SSNs have more.
 _SEVEN_DIGITS = re.compile(r"(?:\D*+\d){7}")
 _HAS_STRUCTURE = re.compile(r"[:=>](?!//)|\n")
-_LONGEST_TITLE = 80
-_UNCLAIMED = re.compile(rb"\x00+")
+_MAX_TITLE_LENGTH = 80
+_UNCOVERED = re.compile(rb"\x00+")
 _TRIMMED = re.compile(r"\w(?:.*\w)?", re.DOTALL)
 
 
@@ -42,12 +41,12 @@ class Detector:
     """
 
     def __init__(self, names_model: Path | None = None, recognizers: Sequence[str] = ()) -> None:
-        self._model = Names(names_model) if names_model else None
+        self._model = SpacyNames(names_model) if names_model else None
         self._recognizers = Recognizers(recognizers) if recognizers else None
 
     def warm(self) -> None:
         """Do the slow imports now, so that the first match does not wait for them."""
-        names.load()
+        names.trigger_words()
         iban_ssn_ip.load()
         if self._model:
             self._model.load()
@@ -57,10 +56,10 @@ class Detector:
 
         `field` is the name of the field that holds the text, or its path: `customer.name`.
         """
-        if len(text) <= _WINDOW:
+        if len(text) <= _WINDOW_LENGTH:
             return self._detect(text, field)
         spans: list[Span] = []
-        for window in windows(len(text), _WINDOW, _MARGIN):
+        for window in windows(len(text), _WINDOW_LENGTH, _MARGIN_LENGTH):
             for span in self._detect(text[window.start : window.end], ""):
                 start, end = window.start + span.start, window.start + span.end
                 done = spans[-1].end if spans else 0
@@ -81,29 +80,29 @@ class Detector:
     def _find(self, text: str, field: str) -> list[Span]:
         """All candidate spans, in order of priority. Where two overlap, the earlier one wins."""
         kind = field and kind_of(field)
-        worth_a_look = _WORTH_A_LOOK.search(text)
-        long_number = worth_a_look and _SEVEN_DIGITS.match(text)
+        may_have_value = _MAY_HAVE_VALUE.search(text)
+        long_number = may_have_value and _SEVEN_DIGITS.match(text)
         recognized = list(self._recognizers.find(text, field)) if self._recognizers else []
         labelled = list(find_in_field(text, 0, len(text), kind)) if kind else []
         if _HAS_STRUCTURE.search(text):
             labelled += (*find_in_pairs(text), *find_in_tables(text))
-        people = [] if kind == THING and len(text) <= _LONGEST_TITLE else self._people(text)
-        if not (worth_a_look or labelled or recognized):
+        people = [] if kind == THING and len(text) <= _MAX_TITLE_LENGTH else self._people(text)
+        if not (may_have_value or labelled or recognized):
             return people
 
         found = [span for span in labelled if span.type == "CREDIT_CARD"]
         if long_number:
             found += (*iban_ssn_ip.find_ibans(text), *find_cards(text))
-        if worth_a_look:
+        if may_have_value:
             found += (*find_keys(text), *find_emails(text), *iban_ssn_ip.find_ips(text))
         # A number's label takes priority over its format.
         found += (span for span, cued in recognized if cued)
         found += (span for span in labelled if span.type not in ("PERSON", "STREET_ADDRESS"))
-        if worth_a_look and _FOUR_DIGITS.match(text):
+        if may_have_value and _FOUR_DIGITS.match(text):
             found += find_identity_data(text)
         if long_number:
             found += (*iban_ssn_ip.find_ssns(text), *find_phones(text))
-        if worth_a_look:
+        if may_have_value:
             found += (*find_addresses(text), *find_named_houses(text))
         found += (span for span in labelled if span.type in ("PERSON", "STREET_ADDRESS"))
         return found + people + [span for span, cued in recognized if not cued]
@@ -115,11 +114,11 @@ class Detector:
 
 def _without_overlaps(text: str, spans: list[Span]) -> Iterable[Span]:
     """Trim each span to what earlier ones left free, so that everything found is masked."""
-    claimed = bytearray(len(text))
+    covered = bytearray(len(text))
     for span in spans:
-        for free in _UNCLAIMED.finditer(claimed, span.start, span.end):
+        for free in _UNCOVERED.finditer(covered, span.start, span.end):
             if free.span() == (span.start, span.end):
                 yield span
             elif rest := _TRIMMED.search(text, *free.span()):
                 yield Span(*rest.span(), span.type)
-        claimed[span.start : span.end] = b"\x01" * (span.end - span.start)
+        covered[span.start : span.end] = b"\x01" * (span.end - span.start)

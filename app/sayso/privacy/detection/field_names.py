@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-_LONGEST_NAME = 120
+_MAX_NAME_LENGTH = 120
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+")
 
 ROLE = "ROLE"
@@ -58,7 +58,7 @@ _NUMERIC = {"CREDIT_CARD", "PHONE_NUMBER", "US_SSN", "DATE_OF_BIRTH", "PASSPORT_
 
 def kind_of(field: str) -> str:
     """A span type, one of the kinds above, or "". `field` may be a path: `customer.name`."""
-    return _kind_of(field[-_LONGEST_NAME:])
+    return _kind_of(field[-_MAX_NAME_LENGTH:])
 
 
 def names_personal_data(field: str) -> bool:

@@ -10,13 +10,13 @@ from collections.abc import Iterator
 from sayso.privacy.detection.cue_words import digits_of
 from sayso.privacy.detection.field_names import ANY_NAME, ROLE, kind_of
 from sayso.privacy.detection.names.finder import name_in_field
-from sayso.privacy.detection.rules.address_words import AFTER_NAME
+from sayso.privacy.detection.rules.addresses import AFTER_NAME
 from sayso.privacy.detection.rules.cards import type_in_card_field
 from sayso.privacy.detection.rules.identity import DATE
 from sayso.privacy.detection.spans import Span
 
-_LONGEST_VALUE = 200
-_SHAPES = {
+_MAX_VALUE_LENGTH = 200
+_VALUE_PATTERNS = {
     "CREDIT_CARD": re.compile(r"\d(?:[ ._-]?\d){11,18}(?![\w-])"),
     "PHONE_NUMBER": re.compile(r"(?=[+(\d])(?:[ ()./+-]{0,3}\d){7,15}(?: ?(?:x|ext\.? ?)\d+)?\Z"),
     # An SSN stored as an integer has lost its leading zeros, and may have 7 or 8 digits.
@@ -58,14 +58,14 @@ _HEADING = re.compile(r"[^\W\d][\w .#-]{0,40}|")
 
 def find_in_field(text: str, start: int, end: int, kind: str) -> Iterator[Span]:
     """Check `text[start:end]`, which is the value of a field of this kind."""
-    if not kind or end - start > _LONGEST_VALUE:
+    if not kind or end - start > _MAX_VALUE_LENGTH:
         return
     raw = text[start:end]
     value, start = raw.strip(), end - len(raw.lstrip())
     if kind in ("PERSON", ROLE, ANY_NAME):
         if length := name_in_field(value, kind):
             yield Span(start, start + length, "PERSON")
-    elif kind in _SHAPES and (found := _SHAPES[kind].match(value)):
+    elif kind in _VALUE_PATTERNS and (found := _VALUE_PATTERNS[kind].match(value)):
         if kind == "CREDIT_CARD":
             kind = type_in_card_field(digits_of(found[0]))
         if kind:
@@ -80,7 +80,8 @@ def find_in_pairs(text: str) -> Iterator[Span]:
         if not key:
             del objects[-1:]
             continue
-        if block and not _is_indented(text, pair.start(), indent):
+        before = text[max(0, pair.start() - len(indent)) : pair.start()]
+        if block and before.replace("-", " ") != " " * len(indent):
             block = ""
         kind = kind_of(f"{objects[-1] if objects else block}.{key}")
         if key.lower() == "value" and (named := _NAMED.search(text, max(0, at - 120), at)):
@@ -91,10 +92,6 @@ def find_in_pairs(text: str) -> Iterator[Span]:
             yield from _values(text, at, kind)
         if below := _INDENTED.match(text, at):
             block, indent = key, below["indent"]
-
-
-def _is_indented(text: str, start: int, indent: str) -> bool:
-    return text[max(0, start - len(indent)) : start].replace("-", " ") == " " * len(indent)
 
 
 def _values(text: str, at: int, kind: str) -> Iterator[Span]:

@@ -5,17 +5,16 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
-from sayso.privacy.detection.cue_words import near
-from sayso.privacy.detection.spans import BUILT_IN, Span
-from sayso.privacy.detection.windows import windows
+from sayso.privacy.detection.cue_words import near, words
+from sayso.privacy.detection.spans import BUILT_IN, Span, windows
 
 if TYPE_CHECKING:
     from presidio_analyzer import PatternRecognizer
 
-_ENOUGH_ALONE = 0.4
+_MIN_SCORE_WITHOUT_CUE = 0.4
 """From this Presidio score up, a match needs no cue word. A valid checksum scores 1."""
 # Presidio compares each match with every other, so it gets small windows of text.
-_WINDOW, _MARGIN = 2000, 200
+_WINDOW_LENGTH, _MARGIN_LENGTH = 2000, 200
 
 
 @cache
@@ -42,16 +41,15 @@ class Recognizers:
     def find(self, text: str, field: str) -> Iterator[tuple[Span, bool]]:
         """Each match, and whether a cue word of its recognizer is near it or in the field name."""
         field = re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]", " ", field)
-        for window in windows(len(text), _WINDOW, _MARGIN):
+        for window in windows(len(text), _WINDOW_LENGTH, _MARGIN_LENGTH):
             piece = text[window.start : window.end]
             for recognizer, cue in self._cues.items():
                 for found in recognizer.analyze(piece, recognizer.supported_entities):
                     start, end = window.start + found.start, window.start + found.end
                     cued = bool(cue.search(field)) or near(cue, text, start, end)
-                    if start in window.own and (cued or found.score >= _ENOUGH_ALONE):
+                    if start in window.own and (cued or found.score >= _MIN_SCORE_WITHOUT_CUE):
                         yield Span(start, end, found.entity_type), cued
 
 
-def _any_word(words: Iterable[str]) -> re.Pattern[str]:
-    spellings = "|".join(re.escape(word).replace(r"\ ", "[ _-]") for word in words) or "(?!)"
-    return re.compile(rf"(?<![a-z])(?:{spellings})(?![a-z])", re.IGNORECASE)
+def _any_word(cues: Iterable[str]) -> re.Pattern[str]:
+    return words("|".join(re.escape(cue).replace(r"\ ", "[ _-]") for cue in cues) or "(?!)")

@@ -22,15 +22,13 @@ class NamesModelError(ValueError):
     """The folder holds no spaCy model that finds names."""
 
 
-class Names:
+class SpacyNames:
     def __init__(self, folder: Path) -> None:
         if not all((folder / name).is_file() for name in ("config.cfg", "meta.json")):
             inner = next(folder.glob("*/config.cfg"), None)
             hint = f" Did you mean {inner.parent}?" if inner else ""
-            raise NamesModelError(
-                f"{folder} is not a spaCy model: that is a folder with config.cfg and meta.json."
-                + hint
-            )
+            cause = "is not a spaCy model: that is a folder with config.cfg and meta.json."
+            raise NamesModelError(f"{folder} {cause}{hint}")
         self._folder = folder
         self._lock = threading.RLock()
         self._model: Language | None = None

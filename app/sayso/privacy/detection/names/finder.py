@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
 
+from sayso.privacy.detection.cue_words import word_set
 from sayso.privacy.detection.field_names import ROLE
 from sayso.privacy.detection.names import cjk, cues
 from sayso.privacy.detection.names.lexicon import (
@@ -24,7 +25,7 @@ from sayso.privacy.detection.names.lexicon import (
 )
 from sayso.privacy.detection.spans import Span
 
-_MOST_WORDS = 5
+_MAX_WORDS = 5
 _LISTED = GIVEN | FAMILY
 _NOT_A_WORD = GRAMMAR | ORDINARY
 """The bits given to a token that is an id, a number, a path or an address."""
@@ -35,24 +36,13 @@ _CAPITALISED = re.compile(r"\b[^\W\d_a-z][^\W\d_A-Z]{2,30}\b")
 _TOKEN = re.compile(r"[<@#/]?\w++(?:['./@-]\w++)*+")
 _WORD = re.compile(r"[^\W\d_]{1,30}(?:['-][^\W\d_]{1,30}){0,2}|(?:[A-Z]\.){1,2}[A-Z]")
 _FIELD_VALUE = re.compile(r"[^\W\d_](?:[^\W\d_]|[\u0900-\u0e7f ,.'・·-]){1,79}")
-_NO_VALUE = {
-    "unknown",
-    "none",
-    "null",
-    "na",
-    "anonymous",
-    "guest",
-    "test",
-    "true",
-    "false",
-    "string",
-}
+_NO_VALUE = word_set("unknown none null na anonymous guest test true false string")
 
 # How strongly the preceding words suggest a name.
 _NO_CUE, _MAYBE, _PERSON, _SURE = range(4)
 
 
-class _Token:
+class _NameToken:
     __slots__ = ("bits", "capital", "end", "gap", "initial", "key", "start")
 
     def __init__(self, spelling: str, start: int, gap: str) -> None:
@@ -87,16 +77,18 @@ def _look_up(spelling: str) -> tuple[str, int, bool, bool]:
     return key, bits, capital, initial
 
 
-def _words(text: str) -> list[_Token]:
+def _words(text: str) -> list[_NameToken]:
     words, done = [], 0
     for token in _TOKEN.finditer(text):
-        words.append(_Token(token[0].removesuffix("'s"), token.start(), text[done : token.start()]))
+        words.append(
+            _NameToken(token[0].removesuffix("'s"), token.start(), text[done : token.start()])
+        )
         done = words[-1].end
     return words
 
 
 @cache
-def _worth_a_look() -> frozenset[str]:
+def trigger_words() -> frozenset[str]:
     """A text with none of these words has no name, unless it has unknown capitalised words."""
     names = (
         word
@@ -104,10 +96,6 @@ def _worth_a_look() -> frozenset[str]:
         if not bits & GRAMMAR and (bits & COMMON_GIVEN or (bits & _LISTED and not bits & ORDINARY))
     )
     return frozenset({*names, *cues.TITLES, *cues.PERSON_NEXT, *cues.INTRODUCING})
-
-
-def load() -> None:
-    _worth_a_look()
 
 
 def find_names(text: str) -> list[Span]:
@@ -120,7 +108,7 @@ def find_names(text: str) -> list[Span]:
 def _spaced_names(text: str) -> Iterator[Span]:
     words = _words(text)
     found: set[str] = set()
-    passed_over: list[_Token] = []
+    skipped: list[_NameToken] = []
     at = 0
     while at < len(words):
         word = words[at]
@@ -129,27 +117,26 @@ def _spaced_names(text: str) -> Iterator[Span]:
             yield Span(word.start, words[end - 1].end, "PERSON")
             found.update(each.key for each in words[at:end])
         elif word.capital and word.plain:
-            passed_over.append(word)
+            skipped.append(word)
         at = end or at + 1
     # After a full name has appeared, each of its parts counts as a name by itself.
-    yield from (Span(word.start, word.end, "PERSON") for word in passed_over if word.key in found)
+    yield from (Span(word.start, word.end, "PERSON") for word in skipped if word.key in found)
 
 
 def _may_have_a_name(text: str) -> bool:
     keys = _LETTERS.findall(text.lower())
     if not text.isascii():
         keys = list(map(key_of, keys))
-    if not _worth_a_look().isdisjoint(keys):
+    if not trigger_words().isdisjoint(keys):
         return True
     if text[1:].islower():
         return False
-    unknown = [
-        bits for word in _CAPITALISED.findall(text) if not (bits := _look_up(word)[1]) & _NOT_A_WORD
-    ]
+    capitalised = (_look_up(word)[1] for word in _CAPITALISED.findall(text))
+    unknown = [bits for bits in capitalised if not bits & _NOT_A_WORD]
     return len(unknown) > 1 or any(unknown)
 
 
-def _name_from(text: str, words: list[_Token], at: int) -> int | None:
+def _name_from(text: str, words: list[_NameToken], at: int) -> int | None:
     """The index after the name that starts at this word, or None if none starts here."""
     first = words[at]
     if first.bits & ORDINARY and not first.bits & _LISTED and not first.initial:
@@ -157,7 +144,7 @@ def _name_from(text: str, words: list[_Token], at: int) -> int | None:
     if first.key in cues.TITLES or first.key in cues.PERSON_NEXT or first.key in cues.PARTICLES:
         return None
     cue = _cue(text, words, at)
-    end = _extent(words, at, cue)
+    end = _end_of_name(words, at, cue)
     name = [word for word in words[at:end] if not word.initial and word.key not in cues.PARTICLES]
     if not name:
         return None
@@ -174,7 +161,7 @@ def _name_from(text: str, words: list[_Token], at: int) -> int | None:
         first.bits & COMMON_GIVEN and first.plain and text.startswith("'s", first.end)
     ):
         cue = max(cue, _MAYBE)
-    if len(name) > 1 and _is_usual(name[0], name[-1]):
+    if len(name) > 1 and _is_common_name(name[0], name[-1]):
         return end
     if not cue and _in_a_title(words, at, after, len(name)):
         return None
@@ -187,7 +174,7 @@ def _name_from(text: str, words: list[_Token], at: int) -> int | None:
     return end if _is_lone_name(first, cue, words[at - 1] if at else None, after) else None
 
 
-def _cue(text: str, words: list[_Token], at: int) -> int:
+def _cue(text: str, words: list[_NameToken], at: int) -> int:
     if not at:
         return _NO_CUE
     before, word = words[at - 1], words[at]
@@ -208,10 +195,10 @@ def _cue(text: str, words: list[_Token], at: int) -> int:
     return _NO_CUE
 
 
-def _extent(words: list[_Token], at: int, cue: int) -> int:
+def _end_of_name(words: list[_NameToken], at: int, cue: int) -> int:
     """The index after the last word that can belong to the same name."""
     first, end = words[at], at + 1
-    for index in range(at + 1, min(len(words), at + _MOST_WORDS)):
+    for index in range(at + 1, min(len(words), at + _MAX_WORDS)):
         word, before = words[index], words[index - 1]
         if word.gap != " " and not (before.initial and word.gap == ". "):
             break
@@ -220,11 +207,9 @@ def _extent(words: list[_Token], at: int, cue: int) -> int:
         if word.bits & GRAMMAR or word.key in cues.FIRMS - {"lane"} or len(word.key) < 2:
             break
         if first.capital or first.initial:
-            may_be_ordinary = word.bits & (
-                COMMON_FAMILY | (FAMILY | PROPER if end == at + 1 else 0)
-            )
+            allowed = COMMON_FAMILY | (FAMILY | PROPER if end == at + 1 else 0)
             vouched_for = cue == _SURE or (cue and first.plain and end == at + 1)
-            fits = word.capital and (word.plain or may_be_ordinary or vouched_for)
+            fits = word.capital and (word.plain or word.bits & allowed or vouched_for)
         else:
             may_be_unknown = cue >= _PERSON or first.bits & COMMON_GIVEN
             is_usual = word.bits & COMMON_FAMILY and first.plain and first.bits & COMMON_GIVEN
@@ -237,7 +222,7 @@ def _extent(words: list[_Token], at: int, cue: int) -> int:
     return end
 
 
-def _is_usual(first: _Token, last: _Token) -> bool:
+def _is_common_name(first: _NameToken, last: _NameToken) -> bool:
     """Whether the name is common enough to count in any context, like "John Smith"."""
     return bool(
         first.bits & COMMON_GIVEN
@@ -246,7 +231,7 @@ def _is_usual(first: _Token, last: _Token) -> bool:
     )
 
 
-def _in_a_title(words: list[_Token], at: int, after: _Token | None, length: int) -> bool:
+def _in_a_title(words: list[_NameToken], at: int, after: _NameToken | None, length: int) -> bool:
     """Whether the words seem to be part of the name of a product or a place."""
     first = words[at]
     if after and first.capital:
@@ -267,7 +252,7 @@ def _in_a_title(words: list[_Token], at: int, after: _Token | None, length: int)
     )
 
 
-def _is_full_name(name: list[_Token], vouched_for: bool) -> bool:
+def _is_full_name(name: list[_NameToken], vouched_for: bool) -> bool:
     first, last = name[0], name[-1]
     if not first.capital:
         is_given = (first.bits & GIVEN or vouched_for) and first.plain and len(first.key) > 2
@@ -284,7 +269,9 @@ def _is_full_name(name: list[_Token], vouched_for: bool) -> bool:
     return last.plain and any(word.bits & _LISTED for word in name)
 
 
-def _is_lone_name(word: _Token, cue: int, before: _Token | None, after: _Token | None) -> bool:
+def _is_lone_name(
+    word: _NameToken, cue: int, before: _NameToken | None, after: _NameToken | None
+) -> bool:
     if len(word.key) < 3 and not (cue and word.capital):
         return False
     if not word.capital:
@@ -307,7 +294,7 @@ def name_in_field(value: str, kind: str) -> int:
     if cjk.LETTERS.match(value):
         return len(value) if kind == "PERSON" or cjk.is_listed_name(value) else 0
     words = [word for word in _words(value) if not word.initial and word.key not in cues.PARTICLES]
-    if not words or len(words) > _MOST_WORDS or words[-1].key in cues.FIRMS - {"lane"}:
+    if not words or len(words) > _MAX_WORDS or words[-1].key in cues.FIRMS - {"lane"}:
         return 0
     if kind == "PERSON":
         # In running text, the value may be a sentence: "Last name: please use the one on file".

@@ -8,19 +8,69 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sayso.privacy.detection.cue_words import precedes
-from sayso.privacy.detection.rules import address_words as vocabulary
+from sayso.privacy.detection.cue_words import precedes, word_set
 from sayso.privacy.detection.spans import Span
 
-_ENOUGH = 3
-_MOST_NAME_WORDS = 5
-_MOST_PARTS = 10
+_MIN_SCORE = 3
+_MAX_NAME_WORDS = 5
+_MAX_PARTS = 10
+
+# As in "12 Mill Lane". Each word has a weight: "drive" or "court" may also be a product.
+AFTER_NAME = {
+    **dict.fromkeys(word_set("avenue ave boulevard blvd lane ln rd parkway pkwy mews turnpike"), 3),
+    **dict.fromkeys(word_set("street st str road highway hwy crescent terrace plaza broadway"), 2),
+    **dict.fromkeys(
+        word_set("""drive dr way court ct place pl close square sq circle cir trail grove gardens
+        row walk hill park green loop alley quay wharf parade rise view heights ridge creek crossing
+        pike esplanade gate vale meadow meadows bend cove path"""),
+        1,
+    ),
+}
+# "31 rue de Rivoli", "Calle Mayor 5"
+BEFORE_NAME = {
+    **dict.fromkeys(
+        word_set("""rue rua rúa calle avenida avda carrer carrera paseo viale piazza piazzale vicolo
+        travessa estrada praça alameda ul ulica aleja strada jalan chemin impasse allée quai trg
+        avenue boulevard λεωφόρος οδός ул улица"""),
+        2,
+    ),
+    **dict.fromkeys(word_set("via corso largo plaza place route camino av bd"), 0),
+}
+# "Hauptstraße 5", "Berliner Str. 74", "Rákóczi út 13"
+ENDINGS = word_set("""straße strasse gasse weg platz allee damm ufer straat laan gracht plein kade
+    gatan gata vägen veien vegen vej gade katu kuja ntie vegur braut stræti""")
+BEFORE_NUMBER = word_set("str u út útja utca tér tee ulice cesta gate plass caddesi sokak")
+
+UNITS = word_set("apt apartment suite ste unit flat floor fl room building bldg")
+# Lower-case words that may stand inside a capitalised name.
+PARTICLES = word_set(
+    "de del della delle dei di da do dos das du des la le les van von der den am upon"
+)
+
+# Grammar, chat verbs, units and labels, which are never the name of a street or a town.
+NOT_NAMES = word_set("""
+    a an the and or but nor so if as at by for from in into of off on onto out over per to with
+    without than then that this these those there here is are was were be been am has have had
+    does did can could will would should must not no yes i i'm i'd i'll me my we us our you
+    your he his she her it its it's they them their who what when where which why how also too
+    only just more less each every all any some other same instead again because after before
+    please pls thanks thank thx ok okay asap now today tomorrow tonight next last
+    add apply ask buy call cancel change charge check checkout confirm contact deliver email find
+    get give leave let list make meet pay phone put remove send set ship show tell text update use
+    using want need fax tel mobile attn address
+    monday tuesday wednesday thursday friday saturday sunday january february march april june july
+    august september october november december
+    x inch inches cm mm km ft feet oz ounce ounces lb lbs pound pounds kg ml gb tb mb usb ssd pack
+    packs piece pieces pcs pair pairs count percent dollar dollars cents usd eur gbp euros second
+    seconds minute minutes min hour hours day days week weeks month months year years mile miles
+    hard flash disk thumb wheel speed size item items order orders invoice id sku model version page
+    step chapter total price quantity qty rating stock number line""")
 
 _LETTERS = r"[^\W\d_]{1,40}+(?:['-][^\W\d_]{1,40}+){0,3}+"
 _WORD = rf"(?:{_LETTERS}|\d{{1,3}}(?i:st|nd|rd|th))(?![\w@])"
 _HOUSE = r"\d{1,6}+[A-Za-z]?(?:[/-]\d{1,4}[A-Za-z]?)?(?![\w%]|[.:/-]\d|,\d{3}|-\w)"
 _UNIT = (
-    rf"(?i:(?:{'|'.join(sorted(vocabulary.UNITS))})\b\.? ?#?|#)"
+    rf"(?i:(?:{'|'.join(sorted(UNITS))})\b\.? ?#?|#)"
     r"(?:[A-Za-z]?\d{1,5}[A-Za-z]?|[A-Z])\b|\d{1,3}(?i:st|nd|rd|th) (?i:floor)"
 )
 _POSTCODE = r"""(?: (?i: [a-z]{1,2}\d[a-z\d]?\ ?\d[a-z]{2} | [a-z]\d[a-z]\ ?\d[a-z]\d ) # UK, Canada
@@ -34,7 +84,7 @@ _LAST_WORD = re.compile(rf" {{1,2}}(?:,|\.(?![^\W\d_]{{5}}))?({_LETTERS})(?![\w@
 _BOX = re.compile(
     r"(?i:p\.? ?o\.? ?box|post ?(?:office )?box|postfach|postbus|(?:psc|cmr|unit) \d+,? box) \Z"
 )
-_FORCES = re.compile(
+_MILITARY = re.compile(
     r"(?i:\b(?:us(?:s|ns|nv|cgc) [\w -]{1,30}[\s,]{1,3})?[adf]po,? a[aep],? )\Z",
 )
 _UNIT_BEFORE = re.compile(rf"(?:\b(?:{_UNIT}),? |(?<![\w.,$€£#-])\d{{1,5}} )\Z")
@@ -58,9 +108,9 @@ _ADDRESS_CUE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _PLACE_CUE = re.compile(r"(?i:\b(?:to|at|on|in|from|of) )\Z")
-_ENDINGS = (*vocabulary.ENDINGS, "str")
-_AFTER_A_STREET = vocabulary.NOT_NAMES | vocabulary.UNITS | vocabulary.AFTER_NAME.keys()
-_APART = vocabulary.BEFORE_NUMBER | vocabulary.ENDINGS
+_SUFFIXES = (*ENDINGS, "str")
+_AFTER_A_STREET = NOT_NAMES | UNITS | AFTER_NAME.keys()
+_APART = BEFORE_NUMBER | ENDINGS
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +129,7 @@ def find_addresses(text: str) -> Iterator[Span]:
             end, evidence = _rest_of_address(text, street)
             lead = _UNIT_BEFORE.search(text, max(done, street.start - 24), street.start)
             start = lead.start() if lead else max(done, street.start)
-            if street.weight + evidence + _evidence_around(text, start, street) >= _ENOUGH:
+            if street.weight + evidence + _evidence_around(text, start, street) >= _MIN_SCORE:
                 yield Span(start, end, "STREET_ADDRESS")
                 done = end
                 break
@@ -97,20 +147,20 @@ def _streets(text: str, number: re.Match[str]) -> Iterator[_Street]:
     start, end = number.span()
     ahead = _names(_NEXT_WORD, text, end)
     for count, (word, stop) in reversed(list(enumerate(ahead))):
-        if word.lower() in vocabulary.AFTER_NAME and (count or word.lower() == "broadway"):
-            yield _Street(start, stop, vocabulary.AFTER_NAME[word.lower()])
-    if (the := _THE_STREET.match(text, end)) and the[1].lower() in vocabulary.AFTER_NAME:
+        if word.lower() in AFTER_NAME and (count or word.lower() == "broadway"):
+            yield _Street(start, stop, AFTER_NAME[word.lower()])
+    if (the := _THE_STREET.match(text, end)) and the[1].lower() in AFTER_NAME:
         yield _Street(start, the.end(), 0)
-    if len(ahead) > 1 and (weight := vocabulary.BEFORE_NAME.get(ahead[0][0].lower())):
+    if len(ahead) > 1 and (weight := BEFORE_NAME.get(ahead[0][0].lower())):
         yield _Street(start, ahead[-1][1], weight)
 
     backwards = text[max(0, start - 80) : start][::-1]
     behind = [(word, start - stop) for word, stop in _names(_LAST_WORD, backwards, 0)]
     for word, begin in behind[1:]:
-        if word.lower() in vocabulary.BEFORE_NAME:
-            yield _Street(begin, end, vocabulary.BEFORE_NAME[word.lower()])
+        if word.lower() in BEFORE_NAME:
+            yield _Street(begin, end, BEFORE_NAME[word.lower()])
     if behind:
-        yield from _named_first(text, number, behind)
+        yield from _number_last(text, number, behind)
 
     # With no word for "street", the evidence is capitals and a following unit, town or postcode.
     if (proper := _proper(behind)) and _PART.match(text, end):
@@ -119,7 +169,7 @@ def _streets(text: str, number: re.Match[str]) -> Iterator[_Street]:
         yield _Street(start, proper[-1][1], -2)
 
 
-def _named_first(
+def _number_last(
     text: str, number: re.Match[str], behind: list[tuple[str, int]]
 ) -> Iterator[_Street]:
     """Streets and post boxes whose number comes last, as in "Hauptstraße 5"."""
@@ -128,25 +178,25 @@ def _named_first(
     if kind in _APART:
         if name := _proper(behind[1:]) or behind[1:2]:
             yield _Street(name[-1][1], end, 1)
-    elif kind.endswith(_ENDINGS):
+    elif kind.endswith(_SUFFIXES):
         yield _Street(behind[0][1], end, 2)
-    elif kind in vocabulary.UNITS:
+    elif kind in UNITS:
         line = _UNIT_LINE.search(text, max(0, start - 20), start)
         if line and not _STREET_FOLLOWS.match(text, end):
             yield _Street(line.start("unit"), end, 2)
     elif kind.endswith(("box", "postfach", "postbus")) or len(kind) == 2:
-        reach = max(0, start - 50)
-        if box := _BOX.search(text, reach, start) or _FORCES.search(text, reach, start):
-            yield _Street(box.start(), end, _ENOUGH)
+        first = max(0, start - 50)
+        if box := _BOX.search(text, first, start) or _MILITARY.search(text, first, start):
+            yield _Street(box.start(), end, _MIN_SCORE)
 
 
 def _names(step: re.Pattern[str], text: str, at: int) -> list[tuple[str, int]]:
     """The words from this offset that could be a street's name, each with its end offset."""
     found: list[tuple[str, int]] = []
-    while len(found) < _MOST_NAME_WORDS and (word := step.match(text, at)):
+    while len(found) < _MAX_NAME_WORDS and (word := step.match(text, at)):
         spelling = word[1][::-1] if step is _LAST_WORD else word[1]
         crosses_comma = found and "," in word[0]
-        if crosses_comma or spelling.lower() in vocabulary.NOT_NAMES:
+        if crosses_comma or spelling.lower() in NOT_NAMES:
             break
         at = word.end()
         found.append((spelling, at))
@@ -158,7 +208,7 @@ def _proper(names: list[tuple[str, int]]) -> list[tuple[str, int]]:
     for name in names:
         if name[0][0].isupper():
             proper.append(name)
-        elif name[0] not in vocabulary.PARTICLES:
+        elif name[0] not in PARTICLES:
             break
     return proper
 
@@ -167,7 +217,7 @@ def _rest_of_address(text: str, street: _Street) -> tuple[int, int]:
     """Where the unit, town and postcode end, and how much they add to the street's weight."""
     end, evidence = street.end, 0
     in_lower_case = text[street.start : street.end].islower()
-    for _ in range(_MOST_PARTS):
+    for _ in range(_MAX_PARTS):
         part = _PART.match(text, end)
         if not part or (part["gap"] == ". " and not part["unit"]):
             break
@@ -184,18 +234,18 @@ def _weight_of(part: re.Match[str]) -> int:
     if part["word"]:
         return part["word"][0].isupper() and not part["gap"].isspace()
     if part["unit"] or not part["postcode"].isdecimal():
-        return _ENOUGH
+        return _MIN_SCORE
     # Plain digits may be a year or a price, unless a state or a town is next to them.
     around = part.string[max(0, part.start() - 3) : part.end() + 2]
-    return _ENOUGH if _PLACED_POSTCODE.search(around) else 1
+    return _MIN_SCORE if _PLACED_POSTCODE.search(around) else 1
 
 
 def _is_place(word: str, in_lower_case: bool) -> bool:
     if len(word) == 2 and word.isupper():  # A US state, even "IN" or "OR".
         return True
     spelt_as_one = word[0].isupper() or (in_lower_case and word[0].islower())
-    is_name = spelt_as_one and word.lower() not in vocabulary.NOT_NAMES
-    return is_name or word in vocabulary.PARTICLES
+    is_name = spelt_as_one and word.lower() not in NOT_NAMES
+    return is_name or word in PARTICLES
 
 
 def _evidence_around(text: str, start: int, street: _Street) -> int:

@@ -3,20 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from sayso.privacy.detection.cue_words import (
-    NUMBER_END,
-    digits_of,
-    labelled_as_id,
-    near,
-    precedes,
-    words,
-)
+from sayso.privacy.detection import cue_words as cues
 from sayso.privacy.detection.spans import Span
 
-_RUN = re.compile(rf"(?=\d{{4}})(?<![\d$€£¥])\d{{4,}}(?:(?:\s{{1,2}}|[.-]| - )\d+)*{NUMBER_END}")
+_RUN = re.compile(
+    rf"(?=\d{{4}})(?<![\d$€£¥])\d{{4,}}(?:(?:\s{{1,2}}|[.-]| - )\d+)*{cues.NUMBER_END}"
+)
 _GROUP = re.compile(r"\d+")
 _INSIDE_ID = re.compile(r"(?<=\w)|(?<=\w-)|(?<=\d\.)|\d+\.\d+(?![.\d])")  # Or a decimal.
-_MOST_GROUPS = 5
+_MAX_GROUPS = 5
 _CARD_INDUSTRIES = "23456"  # The first digits that payment cards can have.
 _ISSUED = re.compile(
     r"""4\d{15}(?:\d{3})?                                                # Visa
@@ -31,7 +26,7 @@ _ISSUED = re.compile(
 )
 # Seconds, milliseconds and so on since 1970, and dates written as one number.
 _TIME = re.compile(r"1\d{12}(?:\d{3}){0,2}|(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d+")
-_CARD_WORD = words(
+_CARD_WORD = cues.words(
     r"(?<!gift )(?<!loyalty )(?<!sim )(?<!sd )cards?|(?:credit|debit)(?:card)?|cardnumber|ccn?"
     r"|visa|master ?card|amex|american express|maestro|diners|jcb|unionpay|cv[vc]2?"
     r"|(?:kredit)?karten?(?:nummer)?|carte|tarjeta|cartão|карт[аыу]|カード(?:番号)?|卡号?|카드(?:번호)?"
@@ -46,24 +41,24 @@ _RECORD = re.compile(
           (?<!with)(?<!using)(?<!for)(?<!\ on)(?<!\ by)(?<!from)(?<!\ to)(?<!via) )\ \#?\Z""",
     re.IGNORECASE | re.VERBOSE,
 )
-_PARCEL_WORD = words("track(?:ing)?|parcel|package|shipment|waybill|fedex|ups|usps|dhl|dpd")
+_PARCEL_WORD = cues.words("track(?:ing)?|parcel|package|shipment|waybill|fedex|ups|usps|dhl|dpd")
 
 
 def find_cards(text: str) -> Iterator[Span]:
     for run in _RUN.finditer(text):
         groups = list(_GROUP.finditer(text, *run.span()))
-        first = unclaimed = 0
+        first = next_free = 0
         while first < len(groups):
             # A tracking number is longer than a card number, and is also printed in fours.
-            is_piece = first > unclaimed and len(groups[first - 1][0]) == len(groups[first][0])
+            is_piece = first > next_free and len(groups[first - 1][0]) == len(groups[first][0])
             # An expiry date or a security code may share the run, so try each card-like part.
-            for count in range(min(_MOST_GROUPS, len(groups) - first), 0, -1):
+            for count in range(min(_MAX_GROUPS, len(groups) - first), 0, -1):
                 part = groups[first : first + count]
-                if _card_like(part) and (kind := _judge(text, part, run, is_piece)):
+                if _card_like(part) and (kind := _classify(text, part, run, is_piece)):
                     yield Span(part[0].start(), part[-1].end(), kind)
-                    unclaimed = first + count
+                    next_free = first + count
                     break
-            first = max(first + 1, unclaimed)
+            first = max(first + 1, next_free)
 
 
 def _card_like(groups: list[re.Match[str]]) -> bool:
@@ -71,23 +66,23 @@ def _card_like(groups: list[re.Match[str]]) -> bool:
     return 12 <= sum(sizes) <= 19 and {4, 6, 8}.issuperset(sizes[:-1])
 
 
-def _judge(
+def _classify(
     text: str, groups: list[re.Match[str]], run: re.Match[str], is_piece: bool
 ) -> str | None:
     start, end = groups[0].start(), groups[-1].end()
-    digits = digits_of(text[start:end])
+    digits = cues.digits_of(text[start:end])
     if _TIME.fullmatch(digits) or len(set(digits)) == 1:
         return None
     issued = _ISSUED.fullmatch(digits) is not None
-    if precedes(_CARD_LABEL, text, start):
+    if cues.precedes(_CARD_LABEL, text, start):
         if _passes_luhn(digits):
             return "CREDIT_CARD"
         # A card number with one mistyped digit reveals nearly as much.
         return "POSSIBLE_CARD" if issued and end == run.end() else None
     if not _passes_luhn(digits) or _is_id(text, run):
         return None
-    doubtful = precedes(_PARCEL_WORD, text, start) or labelled_as_id(text, start)
-    if near(_CARD_WORD, text, start, end) and not doubtful and digits[0] in _CARD_INDUSTRIES:
+    doubtful = cues.precedes(_PARCEL_WORD, text, start) or cues.labelled_as_id(text, start)
+    if cues.near(_CARD_WORD, text, start, end) and not doubtful and digits[0] in _CARD_INDUSTRIES:
         return "CREDIT_CARD"
     if issued:
         return "POSSIBLE_CARD" if doubtful or is_piece else "CREDIT_CARD"
@@ -97,14 +92,11 @@ def _judge(
 
 
 def _is_id(text: str, run: re.Match[str]) -> bool:
-    start = run.start()
-    return _INSIDE_ID.match(text, start) is not None or (
-        run[0].isdecimal() and (labelled_as_id(text, start) or _is_record(text, run))
-    )
-
-
-def _is_record(text: str, run: re.Match[str]) -> bool:
-    return precedes(_RECORD, text, run.start()) and not near(_CARD_WORD, text, *run.span())
+    start, end = run.span()
+    if _INSIDE_ID.match(text, start):
+        return True
+    is_record = cues.precedes(_RECORD, text, start) and not cues.near(_CARD_WORD, text, start, end)
+    return run[0].isdecimal() and (is_record or cues.labelled_as_id(text, start))
 
 
 def type_in_card_field(digits: str) -> str:

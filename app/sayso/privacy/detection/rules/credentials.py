@@ -34,15 +34,10 @@ _PASSWORD = re.compile(r"pass(?:word|phrase|code) (?:is|was) [\"']?(\S{5,128}[^\
 
 def find_keys(text: str) -> Iterator[Span]:
     if _LONG_TOKEN.search(text):
-        yield from _long_keys(text)
+        yield from (Span(*found.span(), "API_KEY") for found in _PREFIXED.finditer(text))
+        for found in _LABELLED.finditer(text):
+            if any(map(str.isdigit, found["key"])):
+                yield Span(*found.span("key"), "API_KEY")
     for found in _PASSWORD.finditer(text):
         if any(map(str.isdigit, found[1])):
             yield Span(*found.span(1), "CREDENTIAL")
-
-
-def _long_keys(text: str) -> Iterator[Span]:
-    for found in _PREFIXED.finditer(text):
-        yield Span(*found.span(), "API_KEY")
-    for found in _LABELLED.finditer(text):
-        if any(map(str.isdigit, found["key"])):
-            yield Span(*found.span("key"), "API_KEY")

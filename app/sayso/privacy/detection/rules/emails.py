@@ -12,7 +12,7 @@ _EMAIL = re.compile(
     (?!(?:png|jpe?g|gif|svg|webp)\b) (?:xn--\w{{1,59}}|[^\W\d_]{{2,24}}) (?![^\W_])""",
     re.VERBOSE,
 )
-_REACH = 256
+_CONTEXT_LENGTH = 256
 _URL_USER = re.compile(r"(?<!mailto)://[^\s/?#&,;\"'<>]*\Z")
 _ANOTHER_AT = re.compile(r"[^\s/?#,;\"'<>]{0,256}@")
 _REMOTE_PATH = re.compile(r":(?:~|/(?!/)|[\w.-]{0,99}[^\W\d][\w.-]{0,99}(?:/(?!/)|\.git\b))")
@@ -34,7 +34,7 @@ def _is_login(text: str, start: int, end: int) -> bool:
     """Whether the match is a login: `git@host:path`, `ssh me@host` or `https://me@host/`."""
     if text.startswith("git@", start) or _REMOTE_PATH.match(text, end):
         return True
-    before = text[max(0, start - _REACH) : start]
+    before = text[max(0, start - _CONTEXT_LENGTH) : start]
     if "://" in before and _URL_USER.search(before):
         return not _ANOTHER_AT.match(text, end)  # The user's name may itself be an address.
     return _SSH.search(before[-64:]) is not None

@@ -6,23 +6,17 @@ import threading
 from collections.abc import Iterator
 from functools import cache
 from string import ascii_uppercase
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from sayso.privacy.detection.cue_words import (
-    NUMBER_END,
-    NUMBER_START,
-    labelled_as_id,
-    precedes,
-    words,
-)
+from sayso.privacy.detection import cue_words as cues
 from sayso.privacy.detection.spans import Span
 
 if TYPE_CHECKING:
     from presidio_analyzer import PatternRecognizer
 
 _IBAN = re.compile(r"\b[A-Za-z]{2}\d\d(?=(?P<rest>(?:[ -]?[A-Za-z\d]){11,34}))", re.ASCII)
-_SSN = re.compile(rf"(?=\d{{3}}){NUMBER_START}\d{{3}}([ .-]?)\d\d\1\d{{4}}{NUMBER_END}")
-_SSN_WORD = words("ssn|ss#|social(?: security)?")
+_SSN = re.compile(rf"(?=\d{{3}}){cues.NUMBER_START}\d{{3}}([ .-]?)\d\d\1\d{{4}}{cues.NUMBER_END}")
+_SSN_WORD = cues.words("ssn|ss#|social(?: security)?")
 _SSN_AFTER = re.compile(rf" (?:\(|is \w+ ){_SSN_WORD.pattern}", re.IGNORECASE)
 _IPV4 = re.compile(r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\w|\.\d)")
 _IPV6 = re.compile(
@@ -36,21 +30,16 @@ _VERSION_WORD = re.compile(
 _AS_DIGITS = str.maketrans(
     {" ": "", "-": ""} | {each: str(int(each, 36)) for each in ascii_uppercase}
 )
-_IMPORTING = threading.Lock()
-
-
-class _Validators(NamedTuple):
-    iban: "PatternRecognizer"
-    ssn: "PatternRecognizer"
+_IMPORT_LOCK = threading.Lock()
 
 
 @cache
-def load() -> _Validators:
+def load() -> "dict[str, PatternRecognizer]":
     """Import Presidio, which takes seconds, only when the first candidate needs it."""
-    with _IMPORTING:
+    with _IMPORT_LOCK:
         from presidio_analyzer.predefined_recognizers import IbanRecognizer, UsSsnRecognizer
 
-    return _Validators(IbanRecognizer(), UsSsnRecognizer())
+    return {"iban": IbanRecognizer(), "ssn": UsSsnRecognizer()}
 
 
 def find_ibans(text: str) -> Iterator[Span]:
@@ -59,20 +48,20 @@ def find_ibans(text: str) -> Iterator[Span]:
         # The next word looks like one more group, so try each possible end.
         for word in re.finditer(r"\w+", candidate):
             iban = candidate[: word.end()]
-            if _passes_mod_97(iban) and load().iban.validate_result(re.sub(r"\W", "", iban)):
+            if _passes_mod_97(iban) and load()["iban"].validate_result(re.sub(r"\W", "", iban)):
                 yield Span(found.start(), found.start() + len(iban), "IBAN_CODE")
                 break
 
 
 def find_ssns(text: str) -> Iterator[Span]:
     for found in _SSN.finditer(text):
-        if labelled_as_id(text, found.start()):
+        if cues.labelled_as_id(text, found.start()):
             continue
         # A number that the text calls an SSN counts, even if it could never have been issued.
         if (
-            precedes(_SSN_WORD, text, found.start())
+            cues.precedes(_SSN_WORD, text, found.start())
             or _SSN_AFTER.match(text, found.end())
-            or (found[1] == "-" and not load().ssn.invalidate_result(found[0]))
+            or (found[1] == "-" and not load()["ssn"].invalidate_result(found[0]))
         ):
             yield Span(*found.span(), "US_SSN")
 
@@ -83,7 +72,7 @@ def find_ips(text: str) -> Iterator[Span]:
         candidates += _IPV6.finditer(text)
     for found in candidates:
         start = found.start()
-        is_version = labelled_as_id(text, start) or precedes(_VERSION_WORD, text, start)
+        is_version = cues.labelled_as_id(text, start) or cues.precedes(_VERSION_WORD, text, start)
         if not is_version and _is_ip(found[0]):
             yield Span(*found.span(), "IP_ADDRESS")
 

@@ -4,29 +4,21 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from sayso.privacy.detection.cue_words import (
-    NUMBER_END,
-    NUMBER_START,
-    digits_of,
-    labelled_as_id,
-    near,
-    precedes,
-    words,
-)
+from sayso.privacy.detection import cue_words as cues
 from sayso.privacy.detection.spans import Span
 
 _CANDIDATE = re.compile(
-    rf"""(?=[+(\d][\d ()./-]{{6}}) {NUMBER_START} (?<!\#)
+    rf"""(?=[+(\d][\d ()./-]{{6}}) {cues.NUMBER_START} (?<!\#)
     (?P<number> (?:\+\ ?)? (?:\(\+?\d{{1,5}}\)|\d{{1,15}}+)
                 (?: [ ./-]? (?:\(\d{{1,5}}\)|\d{{1,12}}+) ){{0,7}} )
-    (?: \ ?(?:x|ext\.?\ ?)\d{{1,6}} )? {NUMBER_END} (?![:/]\d)""",
+    (?: \ ?(?:x|ext\.?\ ?)\d{{1,6}} )? {cues.NUMBER_END} (?![:/]\d)""",
     re.VERBOSE,
 )
 _NORTH_AMERICAN = re.compile(
     r"(?:(?:00)?1[ .-]?)?(?:\([2-9]\d\d\) ?\d{3}[ .-]?|[2-9]\d\d([ .-])\d{3}\1)\d{4}"
 )
 _AREA_CODE = re.compile(r"\(\d{2,5}\) ?\d{3,5}[ -]?\d{3,4}")
-_SOMETHING_ELSE = re.compile(
+_NOT_A_PHONE = re.compile(
     r"""(?:19|20)\d\d ([./-]) \d\d? \1 \d\d? (?:\ .*)?       # a date
       | \d\d? ([./-]) \d\d? \2 (?:19|20)\d\d (?:\ .*)?
       | (?:19|20)\d\d [/-] (?:19|20)\d\d | \d+00-\d+00       # a range
@@ -63,7 +55,7 @@ _LABEL_AFTER = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 # "Phone" is also a product, so a cue further from the number must be about using one.
-_PHONE_TALK = words(
+_PHONE_TALK = cues.words(
     r"(?:(?:tele)?phone|mobile|cell|my|his|her) number|sms|whatsapp|voicemail|messag(?:es?|ing)"
     r"|(?:call|dial|text|reach|contact|answer|ring)(?:s|ed|ing)?|rang|phoned|by phone|telephone"
     r"|anrufen|erreich\w+|appel\w+|ll[aá]m\w+|chiam\w+|ligue|звон\w+|回电|拨打|联系|電話|連絡|전화"
@@ -71,7 +63,7 @@ _PHONE_TALK = words(
 _CALLING = re.compile(
     rf"(?:{_PHONE_TALK.pattern})[^.\d\n]{{0,30}} (?:at|on|is|unter|au|al) \Z", re.I
 )
-_PHONING = words(
+_PHONING = cues.words(
     r"(?:my|his|her|their) (?:cell|mobile|phone|landline)|voicemail|whatsapp|sms|buzz|dial\w*|rang"
     r"|phoned|caller|call(?:ing)? (?:me|us|him|her|them|back)|by phone|phone number"
 )
@@ -103,18 +95,20 @@ def find_phones(text: str) -> Iterator[Span]:
         if _is_phone(number, text, start, found.end()):
             yield Span(start, found.end(), "PHONE_NUMBER")
         else:
-            yield from (Span(start + a, start + b, "PHONE_NUMBER") for a, b in _among(number))
+            yield from (
+                Span(start + a, start + b, "PHONE_NUMBER") for a, b in _phones_within(number)
+            )
 
 
 def _is_phone(number: str, text: str, start: int, end: int) -> bool:
-    digits = digits_of(number)
-    if not 7 <= len(digits) <= 15 or _SOMETHING_ELSE.fullmatch(number):
+    digits = cues.digits_of(number)
+    if not 7 <= len(digits) <= 15 or _NOT_A_PHONE.fullmatch(number):
         return False
-    if precedes(_PHONE_LABEL, text, start):
+    if cues.precedes(_PHONE_LABEL, text, start):
         return True
     if "+" in number:
         return len(digits) >= 9
-    if labelled_as_id(text, start):
+    if cues.labelled_as_id(text, start):
         return False
     after = _LABEL_AFTER.match(text, end)
     if after and (len(digits) >= 9 or not after["bare"] or not number.isdecimal()):
@@ -125,7 +119,7 @@ def _is_phone(number: str, text: str, start: int, end: int) -> bool:
         _NORTH_AMERICAN.fullmatch(number)
         or _AREA_CODE.fullmatch(number)
         or (len(digits) >= 9 and _LAYOUTS.fullmatch(number))
-        or precedes(_PHONE_TALK, text, start)
+        or cues.precedes(_PHONE_TALK, text, start)
         or _is_national(number)
     )
 
@@ -134,15 +128,15 @@ def _is_unbroken_phone(digits: str, text: str, start: int, end: int) -> bool:
     """Unbroken digits may well be a product id, so most of them need a cue about phoning."""
     if len(digits) == 11 and _is_national(digits):
         return True
-    if _CHINESE_MOBILE.fullmatch(digits) and near(_HAN, text, start, end):
-        return not precedes(_CHINESE_ID_LABEL, text, start)
-    if len(digits) >= 9 and precedes(_CALLING, text, start):
+    if _CHINESE_MOBILE.fullmatch(digits) and cues.near(_HAN, text, start, end):
+        return not cues.precedes(_CHINESE_ID_LABEL, text, start)
+    if len(digits) >= 9 and cues.precedes(_CALLING, text, start):
         return True
     possible = _NORTH_AMERICAN_DIGITS.fullmatch(digits) or _is_national(digits)
-    return bool(possible) and near(_PHONING, text, start, end)
+    return bool(possible) and cues.near(_PHONING, text, start, end)
 
 
-def _among(numbers: str) -> list[tuple[int, int]]:
+def _phones_within(numbers: str) -> list[tuple[int, int]]:
     """The phone numbers that only a space separates from a postcode or from each other."""
     return [
         found.span()
@@ -152,7 +146,7 @@ def _among(numbers: str) -> list[tuple[int, int]]:
 
 
 def _is_national(number: str) -> bool:
-    digits = digits_of(number)
+    digits = cues.digits_of(number)
     return digits[0] == "0" and len(digits) >= 10 and bool(_national_numbers().fullmatch(digits))
 
 

@@ -86,12 +86,12 @@ def _find_header(text: str, mapping: Mapping[str, str]) -> _Header:
             names = next(csv.reader(lines[above:], delimiter=separator, skipinitialspace=True))
             headers.append(_Header(separator, above + 1, names[: limits.COLUMNS + 1]))
 
-    def likeness(header: _Header) -> tuple[bool, int, int]:
+    def score(header: _Header) -> tuple[bool, int, int]:
         filled = sum(bool(name.strip()) for name in header.names)
         fields = len(candidates(header.names, mapping))
         return filled > 1, fields, filled if fields else -header.line
 
-    header = max(headers, key=likeness)
+    header = max(headers, key=score)
     if len(header.names) > limits.COLUMNS:
         raise ImportRefused(f"Line {header.line} has more than {limits.COLUMNS:,} columns.")
     return header

@@ -34,9 +34,9 @@ SAVED = {
 
 @pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
 def test_a_file_as_people_save_it_reads_like_a_clean_one(read, text):
-    reading = read(text)
-    assert reading.products == PRODUCTS
-    assert not any(row.is_fault for row in reading.report.skipped)
+    catalogue = read(text)
+    assert catalogue.products == PRODUCTS
+    assert not any(row.is_fault for row in catalogue.report.skipped)
 
 
 def test_a_product_may_be_called_total(read):
@@ -50,9 +50,9 @@ def test_lines_are_the_files_own(read):
 
 @pytest.mark.parametrize("row", ["P-1,Pen,Office,1,50,9", "P-1,Pen,Office,1,50,"])
 def test_an_unquoted_separator_does_not_shift_values(read, row):
-    reading = read(f"{CLEAN}{row}\n")
-    assert reading.products == PRODUCTS
-    assert "needs quotes" in reading.report.skipped[0].reason
+    catalogue = read(f"{CLEAN}{row}\n")
+    assert catalogue.products == PRODUCTS
+    assert "needs quotes" in catalogue.report.skipped[0].reason
 
 
 @pytest.mark.parametrize(

@@ -13,9 +13,9 @@ def test_scalars_stay_as_written(read):
 
 def test_aliases_merges_and_several_documents(read):
     text = "- &mug {name: Mug, price: 3}\n- {<<: *mug, name: Cup}\n---\nname: Pen\nprice: x\n"
-    reading = read(text, "p.yaml")
-    assert [(p.title, p.price_cents) for p in reading.products] == [("Mug", 300), ("Cup", 300)]
-    assert reading.report.skipped[0].line == 4
+    catalogue = read(text, "p.yaml")
+    assert [(p.title, p.price_cents) for p in catalogue.products] == [("Mug", 300), ("Cup", 300)]
+    assert catalogue.report.skipped[0].line == 4
 
 
 @pytest.mark.parametrize(

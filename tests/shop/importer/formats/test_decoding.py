@@ -16,9 +16,9 @@ TEXT = "name,price\nCrème brûlée — large,4.50\n"
     "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 )
 def test_usual_encodings_need_no_option(read, encoding):
-    reading = read(TEXT.encode(encoding))
-    assert reading.products[0].title == "Crème brûlée — large"
-    assert ("Windows-1252" in str(reading.report.assumptions)) == (encoding == "cp1252")
+    catalogue = read(TEXT.encode(encoding))
+    assert catalogue.products[0].title == "Crème brûlée — large"
+    assert ("Windows-1252" in str(catalogue.report.assumptions)) == (encoding == "cp1252")
 
 
 @pytest.mark.parametrize("title", ["Café", "à la carte", "Mug £12.50", "Kid\u2019s mug"])

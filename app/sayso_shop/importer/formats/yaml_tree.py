@@ -11,13 +11,13 @@ from typing import Any
 import yaml
 
 from sayso_shop.importer import limits
+from sayso_shop.importer.formats.documents import ParsedObject, Tree, check_nesting, make_object
 from sayso_shop.importer.report import ImportRefused, Progress, quoted
 from sayso_shop.importer.rows import Numeral
-from sayso_shop.importer.tree import ParsedObject, Tree, check_nesting, record
 
 _PARSER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 _FRACTION = re.compile(r"-?\d+\.\d+")
-_INVISIBLE_SLIPS = {
+_WRONG_SPACES = {
     "it is indented with a tab": re.compile(r"^ *\t"),
     "it has a no-break space where a space belongs": re.compile(r"(^ *-?|:)\xa0"),
 }
@@ -43,9 +43,9 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
     cause = error.problem
     # The parser notices a wrong space on its line or the next, and reports another cause.
     for suspect in range(max(at - 1, 0), at + 1):
-        for slip, pattern in _INVISIBLE_SLIPS.items():
+        for mistake, pattern in _WRONG_SPACES.items():
             if pattern.search("".join(lines[suspect : suspect + 1])):
-                at, cause = suspect, slip
+                at, cause = suspect, mistake
     return f"Line {at + 1} is not valid YAML: {cause}: {quoted(''.join(lines[at : at + 1]))}"
 
 
@@ -81,13 +81,12 @@ class _Builder:
 
     def _alias(self, anchor: str, line: int, depth: int) -> Tree:
         if anchor not in self._anchors:
-            raise ImportRefused(
-                f"The alias {quoted(anchor)} on line {line} has no anchor before it."
-            )
-        self._charge(self._anchors[anchor], line, depth)
+            alias = f"The alias {quoted(anchor)} on line {line}"
+            raise ImportRefused(f"{alias} has no anchor before it.")
+        self._count_alias(self._anchors[anchor], line, depth)
         return self._anchors[anchor]
 
-    def _charge(self, tree: Tree, line: int, depth: int) -> None:
+    def _count_alias(self, tree: Tree, line: int, depth: int) -> None:
         """Count an alias at its expanded size, so that a tiny file cannot act as a huge one."""
         self._aliased_values += 1
         if isinstance(tree, str):
@@ -95,7 +94,7 @@ class _Builder:
         else:
             check_nesting(depth + 1, line)
             for item in tree if isinstance(tree, list) else tree.members.values():
-                self._charge(item, line, depth + 1)
+                self._count_alias(item, line, depth + 1)
         if (
             self._aliased_values > limits.ALIASED_VALUES
             or self._aliased_characters > limits.FILE_BYTES
@@ -120,7 +119,7 @@ def _mapping(line: int, items: list[Tree]) -> ParsedObject:
     keys = [key for key in items[::2] if isinstance(key, str)]
     if len(keys) * 2 != len(items):
         raise ImportRefused(f"The entry on line {line} has a key that is not text.")
-    mapping = record(line, zip(keys, items[1::2], strict=True))
+    mapping = make_object(line, zip(keys, items[1::2], strict=True))
     merged = mapping.members.pop("<<", [])
     for source in merged if isinstance(merged, list) else [merged]:
         if not isinstance(source, ParsedObject):

@@ -1,17 +1,42 @@
-"""Turns parsed JSON or YAML into rows."""
+"""The tree that JSON and YAML are parsed into, and how it becomes rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import TypeAlias
 
 from sayso_shop.importer import limits
-from sayso_shop.importer.columns import PRICES, candidates, find_columns, require_columns, spelling
+from sayso_shop.importer.columns import PRICES, candidates, find_columns, normalise, require_columns
 from sayso_shop.importer.report import ImportRefused, ImportReport, Skipped, quoted
 from sayso_shop.importer.rows import Numeral, Row, Sheet, check_row_count
-from sayso_shop.importer.tree import ParsedObject, Tree
 
 _WRAPPERS = ("products", "items", "catalogue", "catalog", "data", "results", "records")
 _REVIEW_RATINGS = ("rating", "stars", "score")
 _REVIEW_TEXTS = ("text", "comment", "body", "review", "content")
+Tree: TypeAlias = "str | list[Tree] | ParsedObject"
+
+
+@dataclass(frozen=True, slots=True)
+class ParsedObject:
+    line: int
+    members: dict[str, Tree]
+
+
+def make_object(line: int, pairs: Iterable[tuple[str, Tree]]) -> ParsedObject:
+    members: dict[str, Tree] = {}
+    for key, value in pairs:
+        # In YAML this is usually a forgotten dash, which would merge two products into one.
+        if key in members:
+            raise ImportRefused(f"The entry on line {line} has the key {quoted(key)} twice.")
+        members[key] = value
+    return ParsedObject(line, members)
+
+
+def check_nesting(depth: int, line: int) -> None:
+    if depth > limits.NESTING:
+        raise ImportRefused(
+            f"Line {line} is nested deeper than the limit of {limits.NESTING} levels."
+        )
 
 
 def read_documents(
@@ -43,7 +68,7 @@ def read_documents(
             check_row_count(number)
             continue
         line, product = entry.line, to_row(entry)
-        variants = _records(entry.members.get("variants", []))
+        variants = _objects(entry.members.get("variants", []))
         for row in [_variant(product, to_row(variant)) for variant in variants] or [product]:
             sheet.add(row)
     if not sheet.rows:
@@ -61,10 +86,10 @@ def _entries(tree: Tree, mapping: Mapping[str, str]) -> list[Tree]:
     if not isinstance(tree, ParsedObject):
         return _joined([tree])
     nested = {key: value for key, value in tree.members.items() if not isinstance(value, str)}
-    by_spelling = {spelling(key): value for key, value in nested.items()}
+    by_name = {normalise(key): value for key, value in nested.items()}
     for wrapper in _WRAPPERS:
-        if wrapper in by_spelling:
-            return _entries(by_spelling[wrapper], mapping)
+        if wrapper in by_name:
+            return _entries(by_name[wrapper], mapping)
     if _is_product(tree, mapping):
         return [tree]
     by_id = {key: value for key, value in nested.items() if isinstance(value, ParsedObject)}
@@ -72,7 +97,7 @@ def _entries(tree: Tree, mapping: Mapping[str, str]) -> list[Tree]:
         return [
             ParsedObject(entry.line, {"id": key, **entry.members}) for key, entry in by_id.items()
         ]
-    lists = [key for key, value in nested.items() if _records(value)]
+    lists = [key for key, value in nested.items() if _objects(value)]
     if len(lists) > 1:
         raise ImportRefused(
             f"Both {quoted(lists[0])} and {quoted(lists[1])} could be the list of products."
@@ -86,10 +111,9 @@ def _is_product(entry: ParsedObject, mapping: Mapping[str, str]) -> bool:
     return "title" in fields and not fields.keys().isdisjoint({"price", "price_cents"})
 
 
-def _records(tree: Tree) -> list[ParsedObject]:
-    return (
-        [item for item in tree if isinstance(item, ParsedObject)] if isinstance(tree, list) else []
-    )
+def _objects(tree: Tree) -> list[ParsedObject]:
+    items = tree if isinstance(tree, list) else []
+    return [item for item in items if isinstance(item, ParsedObject)]
 
 
 def _flatten(entry: ParsedObject, prefix: str) -> Iterator[tuple[str, str]]:
@@ -120,7 +144,7 @@ def _variant(product: Row, variant: Row) -> Row:
 
 
 def _reviews(entry: ParsedObject) -> tuple[tuple[str, str], ...]:
-    reviews = (dict(_flatten(review, "")) for review in _records(entry.members.get("reviews", [])))
+    reviews = (dict(_flatten(review, "")) for review in _objects(entry.members.get("reviews", [])))
     return tuple((_first(r, _REVIEW_RATINGS), _first(r, _REVIEW_TEXTS)) for r in reviews)
 
 

@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Iterator
 
+from sayso_shop.importer.formats.documents import ParsedObject, Tree, check_nesting, make_object
 from sayso_shop.importer.report import ImportRefused, Progress, quoted
 from sayso_shop.importer.rows import Numeral
-from sayso_shop.importer.tree import ParsedObject, Tree, check_nesting, record
 
 _UP_TO_A_BRACKET = re.compile(r'(?:[^"{}\[\]]++|"(?:[^"\\]++|\\.)*+")*+([{}\[\]])', re.DOTALL)
 _VALUE_START = re.compile(r"\S")
@@ -16,11 +16,11 @@ def parse_json(text: str, progress: Progress) -> list[Tree]:
     """The values in the text: one for JSON, many for JSON Lines."""
     lines = iter(list(_object_lines(text, progress)))
 
-    def to_record(pairs: list[tuple[str, object]]) -> ParsedObject:
-        return record(next(lines), [(key, _tree(value)) for key, value in pairs])
+    def to_object(pairs: list[tuple[str, object]]) -> ParsedObject:
+        return make_object(next(lines), [(key, _tree(value)) for key, value in pairs])
 
     decoder = json.JSONDecoder(
-        object_pairs_hook=to_record,
+        object_pairs_hook=to_object,
         parse_int=Numeral,
         parse_float=Numeral,
         parse_constant=str,

@@ -1,0 +1,1 @@
+"""Reads CSV, TSV, JSON and YAML files into rows."""
