@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from sayso.config.problem import ConfigProblem, Place, UnreadableFile, choose_from
 from sayso.config.short_forms import expand_short_forms
-from sayso.config.validation import review
+from sayso.config.validation import validate_configuration
 from sayso.config.yaml_document import MAX_BYTES, Document
 from sayso.contracts.configuration import Configuration
 
@@ -49,11 +49,11 @@ def load_configuration(path: Path, environment: Mapping[str, str] = os.environ) 
         raise ConfigurationError(problem.at(path, 1))
 
     configuration, problems = _validate(expand_short_forms(document.data))
-    if configuration:
-        problems += review(configuration)
-    if configuration and not problems and not document.problems:
+    invalid = validate_configuration(configuration) if configuration else ()
+    problems = [*document.problems, *problems, *invalid]
+    if configuration and not problems:
         return configuration
-    raise ConfigurationError(report(path, document, [*document.problems, *problems]))
+    raise ConfigurationError(report(path, document, problems))
 
 
 def _validate(data: dict[str, Any]) -> tuple[Configuration | None, list[ConfigProblem]]:

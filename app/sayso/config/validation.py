@@ -31,7 +31,7 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _GOES_WITH = {"env": "command", "cwd": "command", "headers": "url", "oauth": "url"}
 
 
-def review(configuration: Configuration) -> Iterator[ConfigProblem]:
+def validate_configuration(configuration: Configuration) -> Iterator[ConfigProblem]:
     tools = ToolIndex(configuration.agents)
     for name, agent in configuration.agents.items():
         yield from _check_agent(("agents", name), name, agent)

@@ -68,7 +68,7 @@ class Document:
     def __init__(self, content: bytes, environment: Mapping[str, str]) -> None:
         self.problems: list[ConfigProblem] = []
         self._environment = environment
-        self._nodes: dict[Place, tuple[int, yaml.Node]] = {}
+        self._nodes: dict[Place, tuple[int, yaml.Node]] = {}  # Each with its line.
         self._size = 0
         text = tidied(content)
         try:

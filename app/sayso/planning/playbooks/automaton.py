@@ -110,7 +110,7 @@ class Automaton:
             for playbook, tags in state.moves.ends
         ]
         for *_, playbook, fills in sorted(ends, key=lambda end: end[:3]):
-            slots = {name: _value(fill, intent, words) for name, fill in fills}
+            slots = {n: excerpt(intent, words, v) if isinstance(v, slice) else v for n, v in fills}
             yield playbook, slots
 
 
@@ -202,10 +202,6 @@ class _Search:
 
     def _is_edge(self, at: int) -> bool:
         return at == len(self._words) or not self._words[at].joined
-
-
-def _value(fill: Value | slice, intent: str, words: list[Word]) -> Value:
-    return excerpt(intent, words, fill.start, fill.stop) if isinstance(fill, slice) else fill
 
 
 def _keep_best(parses: dict[_State, _Parse], state: _State, parsed: _Parse) -> None:

@@ -44,11 +44,11 @@ def split(text: str) -> list[Word]:
     return words
 
 
-def excerpt(text: str, words: list[Word], first: int, stop: int) -> str:
-    """The original text of `words[first:stop]`, with the brackets and signs attached to them."""
-    start, end = words[first].start, words[stop - 1].end
-    floor = words[first - 1].end if first else 0
-    ceiling = words[stop].start if stop < len(words) else len(text)
+def excerpt(text: str, words: list[Word], span: slice) -> str:
+    """The original text of `words[span]`, with the brackets and signs attached to them."""
+    start, end = words[span.start].start, words[span.stop - 1].end
+    floor = words[span.start - 1].end if span.start else 0
+    ceiling = words[span.stop].start if span.stop < len(words) else len(text)
     while start > floor and not text[start - 1].isspace():
         start -= 1
     while end < ceiling and not text[end].isspace():

@@ -55,8 +55,7 @@ class _Builder:
         self._line_count = line_count
         self._progress = progress
         self._anchors: dict[str, Tree] = {}
-        self._aliased_values = 0
-        self._aliased_characters = 0
+        self._values = self._characters = 0  # What aliases have repeated so far.
 
     def build(self, event: Any, depth: int) -> Tree:
         tree: Tree
@@ -88,17 +87,14 @@ class _Builder:
 
     def _count_alias(self, tree: Tree, line: int, depth: int) -> None:
         """Count an alias at its expanded size, so that a tiny file cannot act as a huge one."""
-        self._aliased_values += 1
+        self._values += 1
         if isinstance(tree, str):
-            self._aliased_characters += len(tree)
+            self._characters += len(tree)
         else:
             check_nesting(depth + 1, line)
             for item in tree if isinstance(tree, list) else tree.members.values():
                 self._count_alias(item, line, depth + 1)
-        if (
-            self._aliased_values > limits.ALIASED_VALUES
-            or self._aliased_characters > limits.FILE_BYTES
-        ):
+        if self._values > limits.ALIASED_VALUES or self._characters > limits.FILE_BYTES:
             raise ImportRefused(
                 f"By line {line}, YAML aliases repeat more than the limit of"
                 f" {limits.ALIASED_VALUES:,} values or {limits.FILE_BYTES >> 20} MiB."

@@ -84,9 +84,7 @@ _LAST_WORD = re.compile(rf" {{1,2}}(?:,|\.(?![^\W\d_]{{5}}))?({_LETTERS})(?![\w@
 _BOX = re.compile(
     r"(?i:p\.? ?o\.? ?box|post ?(?:office )?box|postfach|postbus|(?:psc|cmr|unit) \d+,? box) \Z"
 )
-_MILITARY = re.compile(
-    r"(?i:\b(?:us(?:s|ns|nv|cgc) [\w -]{1,30}[\s,]{1,3})?[adf]po,? a[aep],? )\Z",
-)
+_MILITARY = re.compile(r"(?i:\b(?:us(?:s|ns|nv|cgc) [\w -]{1,30}[\s,]{1,3})?[adf]po,? a[aep],? )\Z")
 _UNIT_BEFORE = re.compile(rf"(?:\b(?:{_UNIT}),? |(?<![\w.,$€£#-])\d{{1,5}} )\Z")
 _UNIT_LINE = re.compile(r"(?im:^\W{0,6}?)(?P<unit>(?i:apt\.?|apartment|suite|flat) )\Z")
 _STREET_FOLLOWS = re.compile(r",? \d")

@@ -27,9 +27,7 @@ _IPV6 = re.compile(
 _VERSION_WORD = re.compile(
     r"(?:\b(?:v|ver|release|driver|section|(?:upgrad|updat)\w* (?:to|from))\W{1,3}|[=<>~]=)\Z", re.I
 )
-_AS_DIGITS = str.maketrans(
-    {" ": "", "-": ""} | {each: str(int(each, 36)) for each in ascii_uppercase}
-)
+_AS_DIGITS = str.maketrans({" ": "", "-": ""} | {c: str(int(c, 36)) for c in ascii_uppercase})
 _IMPORT_LOCK = threading.Lock()
 
 
