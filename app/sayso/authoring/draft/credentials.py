@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from sayso.authoring.draft.sources import Undraftable
 from sayso.authoring.draft.yaml_text import literal
 from sayso.planning.prompts.type_signatures import words
 
@@ -22,10 +23,6 @@ _URL = re.compile(r"([a-z][\w+.:-]*://)(?:([^?#]*)@)?([^/?#]*)([^?#]*)(.*)", re.
 _SETTING = re.compile(r"(-{0,2}[\w.-]+)(=|: ?(?![/\\]))(.*)", re.DOTALL)
 _SCHEME = re.compile(r"(Bearer|Basic|Token) +", re.IGNORECASE)
 _MIN_SCRUBBED_LENGTH = 4
-
-
-class UnsetVariable(Exception):
-    """The message is the variable's name."""
 
 
 class Credentials:
@@ -129,7 +126,7 @@ class Credentials:
     def _expanded(self, text: str) -> str:
         def value(match: re.Match[str]) -> str:
             if (given := self._environment.get(_variable(match)) or match[2]) is None:
-                raise UnsetVariable(_variable(match))
+                raise Undraftable(f"it refers to {_variable(match)}, which is not set")
             return given
 
         return _REFERENCE.sub(value, text)

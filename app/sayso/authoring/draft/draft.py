@@ -8,7 +8,7 @@ from itertools import chain, count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sayso.authoring.draft.credentials import Credentials, UnsetVariable
+from sayso.authoring.draft.credentials import Credentials
 from sayso.authoring.draft.guesses import guess_effect, id_arguments
 from sayso.authoring.draft.layout import AgentDraft, render_draft
 from sayso.authoring.draft.proposals import Proposer
@@ -45,10 +45,7 @@ class Draft:
         name = next(n for n in chain([first], (f"{first}_{i}" for i in count(2))) if n not in taken)
         if source.error or not 0 < len(source.name.strip()) <= MAX_NAME_LENGTH:
             raise Undraftable(source.error or f"a name has 1 to {MAX_NAME_LENGTH} characters")
-        try:
-            agent = AgentDraft(name, _address(name, source, self.credentials))
-        except UnsetVariable as variable:
-            raise Undraftable(f"it refers to {variable}, which is not set") from None
+        agent = AgentDraft(name, _address(name, source, self.credentials))
         self.load([agent])
         self.agents.append(agent)
         return agent
