@@ -25,9 +25,9 @@ CHANGES = [
 ]
 
 
-def differences(world, run, **options):
+async def differences(world, run, **options):
     world.save()
-    found = what_if(run, load_configuration(world.settings.config), **options)
+    found = await what_if(run, load_configuration(world.settings.config), **options)
     return [(each.kind, each.step, each.rule) for each in found.differences]
 
 
@@ -38,12 +38,12 @@ async def test_each_changed_rule_is_found_at_its_step(world, past):
     for change, expected in CHANGES:
         world.tools = copy.deepcopy(TOOLS) | {"statement": {"effect": "read", "pin": "0" * 32}}
         world.contract("pay", **change)
-        assert differences(world, run) == expected, change
+        assert await differences(world, run) == expected, change
     world.tools = copy.deepcopy(TOOLS)
     world.contract("account", expect={"empty": "result.balance_cents == 0"})
-    assert differences(world, run) == [("stopped", "s1", "expect")]
+    assert await differences(world, run) == [("stopped", "s1", "expect")]
     world.configuration["roles"]["customer"] = ["bank:read"]
-    assert differences(world, run) == [("stopped", "s2", "gates")]
+    assert await differences(world, run) == [("stopped", "s2", "gates")]
     assert len(world.bank.calls()) == calls
 
 
@@ -54,14 +54,14 @@ async def test_what_stopped_a_run_anyway_is_no_difference(world, past):
         runs.append(await ann.decide(await ann.run(PAY), "reject"))
         runs.append(await ann.named("vi", "viewer").run("bank.deposit(cents=1)"))
     world.contract("set_limit", settle=9)
-    assert [differences(world, await past(run)) for run in runs] == [[]] * 5
+    assert [await differences(world, await past(run)) for run in runs] == [[]] * 5
 
 
 async def test_a_lifted_rule_frees_a_run(world, past):
     async with world.serving("viewer") as ann:
         run = await past(await ann.run("bank.deposit(cents=1)"))
     world.configuration["roles"]["viewer"] = ["bank:*"]
-    assert ("freed", "s1", "gates") in differences(world, run)
+    assert ("freed", "s1", "gates") in await differences(world, run)
 
 
 async def test_a_read_from_before_a_write_does_not_stand_in_for_one_after_it(world, past):
@@ -69,4 +69,4 @@ async def test_a_read_from_before_a_write_does_not_stand_in_for_one_after_it(wor
     async with world.serving() as ann:
         run = await past(await ann.run("bank.deposit(cents=1)"))
     world.tools = copy.deepcopy(TOOLS)
-    assert differences(world, run) == [("cannot_tell", "s1", "read")]
+    assert await differences(world, run) == [("cannot_tell", "s1", "read")]

@@ -1,22 +1,51 @@
-"""Virtual time: what is due happens in order, and nothing ever waits."""
+"""Virtual time: an event loop that jumps to its next timer, and never waits."""
 
-import heapq
-from itertools import count
+import asyncio
+import selectors
+
+from sayso.runtime.engine.clock import Clock
+
+TICK = 1e-9
+"""Each pass of the loop takes this long, so that rounding cannot keep a timer from coming due."""
 
 
-class Clock:
+class _JumpingSelector(selectors.SelectSelector):
+    now = 0.0
+
+    def select(self, timeout=None):
+        self.now += timeout + TICK
+        return []
+
+
+class _VirtualLoop(asyncio.SelectorEventLoop):
     def __init__(self):
-        self.now = 0.0
-        self._due = []
-        self._order = count()
+        self._jumping = _JumpingSelector()
+        super().__init__(self._jumping)
+
+    def time(self):
+        return self._jumping.now
+
+
+class VirtualClock(Clock):
+    """Sayso's clock, and the timers of the world and its people."""
+
+    def __init__(self):
+        self.loop = _VirtualLoop()
+        self.wall = self.steady = self.loop.time
+        self.pending = 0
+        """How many of the timers set through `at` have yet to fire."""
+
+    @property
+    def now(self):
+        return self.loop.time()
 
     def at(self, moment, action, *args):
-        heapq.heappush(self._due, (max(moment, self.now), next(self._order), action, args))
+        def fire():
+            self.pending -= 1
+            action(*args)
+
+        self.pending += 1
+        self.loop.call_at(moment, fire)
 
     def after(self, seconds, action, *args):
         self.at(self.now + seconds, action, *args)
-
-    def run(self):
-        while self._due:
-            self.now, _, action, args = heapq.heappop(self._due)
-            action(*args)

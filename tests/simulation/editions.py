@@ -90,19 +90,23 @@ class Edition:
         return f"{text} at {price}" if tool == "pay" else text
 
     @cached_property
-    def rulebook(self):
+    def configuration(self):
         contracts = {name: {"effect": "read"} for name in _READS}
         contracts["price"]["fallback"] = "w.old_price()"
         contracts |= {name: self._contract(name) for name in _WRITES}
         allowed = [f"w:{name}" for name in ("read", *_WRITES) if name != self.forbids]
-        configuration = Configuration.model_validate(
+        return Configuration.model_validate(
             {
                 "agents": {"w": {"python": "world:server", "trusted": True, "tools": contracts}},
                 "roles": {"customer": allowed, "manager": [*allowed, MANAGER]},
                 "limits": {"seconds": 3600, "wait_seconds": WAIT_SECONDS},
             }
         )
-        return Rulebook.of(configuration, {"w": {name: _definition(name) for name in contracts}})
+
+    @cached_property
+    def rulebook(self):
+        definitions = {name: _definition(name) for name in (*_READS, *_WRITES)}
+        return Rulebook.of(self.configuration, {"w": definitions})
 
     def _contract(self, tool):
         approval = [{}] if tool in self.asks else []

@@ -1,154 +1,179 @@
-"""Sayso around its core: it starts, wakes and fences workers, and it crashes."""
+"""A Sayso process that can crash: the real runner, supervisor, driver and locks on fake ports."""
 
+import asyncio
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+from sayso.agents.call_queue import CallQueue
 from sayso.core import approvals
 from sayso.core import events as e
-from sayso.core.outcomes import SUCCESSES
-from sayso.core.writes.repeats import past_write
-from sayso.core.writes.undo import standing_writes
+from sayso.core.fold import fold
+from sayso.privacy.screening import RunDetector, nothing
+from sayso.runtime.engine.plan_source import PlanSource
+from sayso.runtime.engine.runner import SingleProcessRunner
+from sayso.runtime.history.conversations import Conversations
 from tests.simulation.editions import EDITIONS, RULEBOOKS
-from tests.simulation.storage import Storage
-from tests.simulation.turns import Turns
-from tests.simulation.worker import Worker
 
-MOST_CRASHES = 5
+MAX_CRASHES = 5
+
+
+class DriverCrash(Exception):
+    """Ends one driver. Its supervisor starts another."""
+
+
+class Servers:
+    """The `Servers` port: the real call queue, in front of the simulated world."""
+
+    def __init__(self, host, world, size):
+        self._host, self._world = host, world
+        self._queue = CallQueue(size, lambda: False, self._check_health)
+
+    def _check_health(self):
+        asyncio.get_running_loop().call_soon(self._queue.checked)
+
+    def reserve(self, agent, tool, caller):
+        return self._queue.reserve(tool, caller)
+
+    async def call(self, agent, tool, args, timeout):
+        reply, run = asyncio.get_running_loop().create_future(), self._host.calling_run
+        self._host.on_call(run.id, tool, args)
+        rulebook = RULEBOOKS[run.open_write.rulebook if run.open_write else run.rulebook]
+        settle = rulebook.tools[f"w.{tool}"].contract.settle
+        self._world.call(run.id, tool, args, settle, lambda r: reply.done() or reply.set_result(r))
+        return await reply
+
+    def health(self):
+        return {}
+
+
+class Rulebooks:
+    """Stands in for `RulebookCache`."""
+
+    rulebooks = RULEBOOKS
+
+    def __init__(self, edition):
+        self._current = edition.rulebook
+
+    async def current(self, continuing):
+        return self._current
+
+    async def get(self, digest):
+        return RULEBOOKS[digest]
 
 
 class Host:
-    def __init__(self, rng, clock, world, seen):
-        self.rng, self.clock, self._world, self._seen = rng, clock, world, seen
-        self.storage = Storage(rng, seen)
-        self.turns = Turns(clock, self.storage)
+    def __init__(self, rng, clock, world, storage, seen, on_call):
+        self._rng, self._clock, self._world, self._storage = rng, clock, world, storage
+        self._seen, self.on_call = seen, on_call
         self.edition = rng.choices(EDITIONS, (8, 8, 3, 1))[0]
-        self.workers = {}
-        self.on_commit = self.on_call = None
-        self._frailty = rng.choice((0, 0, 0.02, 0.06, 0.2))
-        self._crashes = 0
-        self._started_at = 0.0
-        self.checks_memo = rng.random() < 0.1
-        self._alarms = {}
-        self._dead = set()
-        """The runs whose worker has died and is yet to be replaced."""
+        self._crash_rate, self._crashes = rng.choice((0, 0, 0.007, 0.02, 0.07)), 0
+        self._max_in_flight = rng.choice((1, 100, 100))
+        self._runner = self.calling_run = None
+        self._boot()
+
+    # What people do
 
     def start(self, run_id, user, request, undo_of=None):
+        conversation_id = f"con_{user.id}"
         started = e.Started(
             run_id=run_id,
-            conversation_id=f"con_{user.id}",
+            conversation_id=conversation_id,
             trace_id="",
             user=user,
-            request=request,
+            request=request.model_copy(update={"conversation_id": conversation_id}),
             undo_of=undo_of,
             today="2026-01-01",
             rulebook=self.edition.rulebook.digest,
         )
-        self.commit(run_id, [e.LoggedEvent(1, self.clock.now, started)])
-        self._wake(run_id)
+        self._storage.commit(run_id, journal := [e.LoggedEvent(1, self._clock.now, started)])
+        if self._runner:
+            self._runner.start(fold(journal))
 
     def decide(self, run_id, user, decision, accepted):
-        """Calls `accepted` before the run moves on, or raises `Undecidable`."""
-        run, now = self.storage.load(run_id), self.clock.now
-        run.cancelled |= run_id in self.storage.cancelled
+        """Calls `accepted` before the run moves on, or raises `DecisionRefused`."""
+        run, now = fold(self._storage.journals[run_id]), self._clock.now
+        run.cancelled |= run_id in self._storage.cancelled
         approvals.check_decision(run, decision, self.edition.rulebook.permissions(user), now)
         accepted()
-        if worker := self.workers.get(run_id):
-            self._seen["fault", "worker fenced"] += 1
-            self.dismiss(worker, None)
-        self.commit(run_id, [e.LoggedEvent(run.seq + 1, now, decision)])
+        self._storage.commit(run_id, [e.LoggedEvent(run.seq + 1, now, decision)])
         self._wake(run_id)
 
     def cancel(self, run_id):
-        self.storage.cancelled.add(run_id)
+        self._storage.cancelled.add(run_id)
         self._wake(run_id)
 
-    def commit(self, run_id, events, marks=()):
-        self.storage.append(run_id, events, marks)
-        for logged in events:
-            self.on_commit(run_id, logged.event)
+    def _wake(self, run_id):
+        if self._runner:
+            self._runner.wake(run_id)
 
-    def call(self, run_id, send, answer):
-        tool, args = send.tool.remote_name, send.called.args
-        self.on_call(run_id, tool, args)
-        self._world.call(run_id, tool, args, send.tool.contract.settle, answer)
+    # The process
 
-    def find_undo(self, run):
-        start, storage = run.start, self.storage
-        for run_id in [start.undo_of] if start.undo_of else reversed(storage.journals):
-            other = storage.load(run_id)
-            if other.end and other.start.user == start.user:
-                writes = standing_writes(other, RULEBOOKS[other.rulebook])
-                undone = {key for key, mark in storage.marks.items() if mark.state == "undone"}
-                if left := tuple(each for each in writes if each.write.key not in undone):
-                    return e.UndoFound(of=run_id, writes=left)
-        return e.UndoFound(of=None, writes=())
+    def restart(self):
+        if not self._runner:
+            return
+        self.kill()
+        if self._rng.random() < 0.35:
+            earlier, self.edition = self.edition, self._rng.choice(EDITIONS)
+            self._seen["fault", "contracts changed"] += self.edition is not earlier
+        self._clock.after(self._rng.expovariate(4), self._boot)
 
-    def completed(self, run, claim, claimed):
-        """A claim with what the driver adds to it."""
-        found = []
-        for run_id in self.storage.journals if claimed.twin and not claim.sent else ():
-            other = self.storage.load(run_id)
-            if other.id == run.id or other.start.user != run.start.user:
-                continue
-            marks, tools = self.storage.marks, RULEBOOKS[other.rulebook].tools
-            writes = [w for w in other.writes.values() if marks[w.intent.key].state == "stands"]
-            failed = not (other.end and other.end.outcome in SUCCESSES)
-            if failed and any(each.intent.fingerprint == claim.fingerprint for each in writes):
-                found += (past_write(other, each, tools) for each in writes)
-        news = {"restarted": run.began < self._started_at, "of_failed_runs": tuple(found)}
-        return claimed.model_copy(update=news)
-
-    def dismiss(self, worker, wake_at):
-        run_id, worker.alive = worker.run.id, False
-        del self.workers[run_id]
-        self.turns.withdraw(worker)
-        self.turns.release(worker)
-        self._alarms[run_id] = wake_at
-        if wake_at is not None:
-            self.clock.at(wake_at, self._ring, run_id, wake_at)
-
-    def strikes(self, worker):
-        """Whether a crash ends this worker here: its own, or that of the whole process."""
-        if self._crashes == MOST_CRASHES or self.rng.random() >= self._frailty:
-            return False
-        self._crashes += 1
-        self._seen["fault", "crash"] += 1
-        self._seen["fault", "uncommitted events lost"] += bool(worker.unwritten)
-        if self.rng.random() < 0.5:
-            self._kill(worker)
-        else:
-            self.restart()
-        return True
+    def kill(self):
+        """Every task on the loop is the process's, and a cancelled one does nothing more."""
+        self._runner = None
+        for task in asyncio.all_tasks(self._clock.loop):
+            task.cancel()
 
     def restore(self, backup):
         self._seen["fault", "restore"] += 1
-        self.storage.restore(backup)
-        self._started_at = self.clock.now
-        for run_id in list(self.storage.journals):
-            self._wake(run_id, after_death=True)
+        self.kill()
+        self._storage.restore(backup)
+        self._clock.after(0.01, self._boot)
 
-    def restart(self):
-        self._started_at = self.clock.now
-        for worker in list(self.workers.values()):
-            self._kill(worker)
-        if self.rng.random() < 0.35:
-            earlier, self.edition = self.edition, self.rng.choice(EDITIONS)
-            self._seen["fault", "contracts changed"] += self.edition is not earlier
+    def _boot(self):
+        self._process = self._clock.loop.create_task(self._serve())
 
-    def _kill(self, worker):
-        self.dismiss(worker, None)
-        self._dead.add(worker.run.id)
-        self.clock.after(self.rng.expovariate(4), self._replace, worker.run.id)
+    async def _serve(self):
+        runner = SingleProcessRunner(self._dependencies())
+        async with runner.running():
+            self._runner = runner
+            await asyncio.Event().wait()
 
-    def _replace(self, run_id):
-        self._dead.remove(run_id)
-        self._wake(run_id, after_death=True)
+    def _dependencies(self):
+        storage, rulebooks = self._storage, Rulebooks(self.edition)
+        store = SimpleNamespace(runs=storage, writes=storage, cluster=None)
+        servers = Servers(self, self._world, self._max_in_flight)
+        conversations = Conversations(store, storage, rulebooks)
+        conversations.known = SimpleNamespace(detector_for=_detect_nothing)
+        return SimpleNamespace(
+            store=store,
+            journals=storage,
+            rulebook_cache=rulebooks,
+            conversations=conversations,
+            servers=servers,
+            plans=PlanSource(self.edition.configuration, servers),
+            detector=SimpleNamespace(detect=nothing),
+            telemetry=SimpleNamespace(calling=self._calling, committed=lambda run, events: None),
+            watch=self._maybe_crash,
+            clock=self._clock,
+            started_at=self._clock.now,
+        )
 
-    def _ring(self, run_id, alarm):
-        if self._alarms[run_id] == alarm and run_id not in self.workers:
-            self._wake(run_id)
+    def _calling(self, run, seq):
+        self.calling_run = run
+        return nullcontext()
 
-    def _wake(self, run_id, *, after_death=False):
-        if worker := self.workers.get(run_id):
-            worker.take_in([])
-        elif not (run_id in self._dead or self.storage.is_finished(run_id)):
-            run = self.storage.load(run_id)
-            worker = self.workers[run_id] = Worker(self, run)
-            worker.begin(interrupted=after_death and not run.waiting)
+    def _maybe_crash(self, moment, logged):
+        """After any event is recorded or committed, its driver or the whole process may die."""
+        if self._crashes == MAX_CRASHES or self._rng.random() >= self._crash_rate:
+            return
+        self._crashes += 1
+        self._seen["fault", "crash"] += 1
+        self._seen["fault", "uncommitted events lost"] += moment == "recorded"
+        if self._rng.random() < 0.5:
+            raise DriverCrash
+        self.restart()
+        raise asyncio.CancelledError
+
+
+async def _detect_nothing(detect, run):
+    return RunDetector(detect)

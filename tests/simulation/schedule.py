@@ -1,21 +1,33 @@
 """One schedule: a few runs, with faults, crashes and decisions, all drawn from one seed."""
 
+import asyncio
+import logging
+import sys
 import traceback
 from collections import Counter
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from random import Random
+from unittest.mock import patch
 
 from sayso.core import events as e
+from sayso.core.decide import decide
 from sayso.core.fold import fold
+from sayso.core.memo import Memo
+from sayso.runtime.engine import driver, supervisor
 from sayso.views.run import run_view
 from sayso.views.viewer import Viewer
 from tests.simulation import coverage, plans
-from tests.simulation.clock import Clock
+from tests.simulation.clock import VirtualClock
 from tests.simulation.editions import RULEBOOKS
-from tests.simulation.host import Host
+from tests.simulation.host import DriverCrash, Host
 from tests.simulation.oracle import Broken, Oracle
 from tests.simulation.people import REQUESTERS, People
+from tests.simulation.storage import Storage
 from tests.simulation.world import SLOWEST_TO_SHOW, World
+
+STUCK_AFTER_SECONDS = 60
+"""No poll or retry takes this long, so a run that commits nothing for so long has stalled."""
 
 
 @dataclass(frozen=True)
@@ -46,56 +58,96 @@ def failures(seeds, seen):
 class Schedule:
     def __init__(self, seed, seen):
         self._seed, self._seen = seed, seen
-        rng, clock = self._rng, self._clock = Random(seed), Clock()
+        rng, clock = self._rng, self._clock = Random(seed), VirtualClock()
         world = self._world = World(rng, clock, seen)
-        host = self._host = Host(rng, clock, world, seen)
+        storage = self._storage = Storage(rng, clock, seen, self._committed)
+        host = self._host = Host(rng, clock, world, storage, seen, self._calling)
         self._oracle = Oracle(clock, world, seen)
         self._people = People(rng, clock, world, host, self._oracle, seen)
-        host.on_commit, host.on_call = self._committed, self._calling
-        self._journals = host.storage.journals
-        self._backup = None
+        self._journals = storage.journals
+        self._backup = self._error = None
+        self._last_commit_at = 0
 
     def play(self):
+        loop = self._clock.loop
+        loop.set_exception_handler(lambda _, context: self._fail(context.get("exception")))
+        with ExitStack() as stack:
+            stack.callback(self._close)
+            # The supervisor logs whatever a driver raises, and starts another.
+            stack.enter_context(patch.object(supervisor.log, "handle", self._on_log))
+            stack.enter_context(patch.object(driver.log, "disabled", True))
+            if self._rng.random() < 0.1:
+                stack.enter_context(patch.object(driver, "decide", _decide_with_and_without_memo))
+            self._play()
+
+    def _play(self):
         rng, clock = self._rng, self._clock
         tools = plans.theme(self._seed)
         user, wish = rng.choice(REQUESTERS), plans.wish(rng, tools)
-        self._start(user, wish)
+        clock.after(0.001, self._start, user, wish)
         if rng.random() < (0.6 if len(tools) == 1 else 0.2):
             rival = (
                 (user, wish)
                 if rng.random() < 0.35
                 else (rng.choice(REQUESTERS), plans.wish(rng, tools))
             )
-            clock.after(rng.expovariate(rng.choice((1, 5, 30))), self._start, *rival)
+            clock.after(0.001 + rng.expovariate(rng.choice((1, 5, 30))), self._start, *rival)
         if tools is plans.RESTORABLE:
-            clock.after(rng.expovariate(6), self._back_up)
-        clock.run()
+            clock.after(0.001 + rng.expovariate(6), self._back_up)
+        self._run_until_quiet()
         if self._backup:
             clock.after(SLOWEST_TO_SHOW, self._restore)
-            clock.run()
         elif self._world.effects and rng.random() < 0.15:
-            self._start(user, wish)  # "Try again"
-            clock.run()
+            clock.after(0, self._start, user, wish)  # "Try again"
         elif self._world.effects and rng.random() < 0.2:
             for _ in range(rng.randint(1, 2)):
                 undo = user, plans.wish_to_undo(rng), rng.choice((None, "run_1"))
                 clock.after(rng.expovariate(5), self._start, *undo)
-            clock.run()
-        storage = self._host.storage
-        self._oracle.all_over([run for run in self._journals if not storage.is_finished(run)])
+        self._run_until_quiet()
+        self._oracle.all_over(self._storage.unfinished())
         self._seen.update(("effect", each.tool) for each in self._world.effects)
         for journal in self._journals.values():
             self._seen.update(coverage.reached(journal))
             self._seen["total", "events"] += len(journal)
             self._seen["total", "runs"] += 1
 
+    def _run_until_quiet(self):
+        """Until the world has nothing more to do, and every run has ended or is stuck."""
+        clock = self._clock
+        while clock.pending or (
+            self._storage.unfinished() and clock.now < self._last_commit_at + STUCK_AFTER_SECONDS
+        ):
+            clock.loop.call_later(1, clock.loop.stop)
+            clock.loop.run_forever()
+            if self._error:
+                raise self._error
+
+    def _on_log(self, record):
+        if record.levelno >= logging.ERROR:
+            self._fail(sys.exception())
+
+    def _fail(self, error):
+        if not isinstance(error, DriverCrash):
+            self._error = self._error or error
+            self._clock.loop.stop()
+
+    def _close(self):
+        loop = self._clock.loop
+        loop.set_exception_handler(lambda *_: None)
+        while asyncio.all_tasks(loop):
+            self._host.kill()
+            loop.call_soon(loop.stop)
+            loop.run_forever()
+        loop.close()
+
     def _back_up(self):
-        self._backup = self._host.storage.backup(), self._oracle.backup()
+        self._backup = self._storage.backup(), self._oracle.backup()
 
     def _restore(self):
         stored, known = self._backup
         self._oracle.restore(known)
         self._host.restore(stored)
+        self._last_commit_at = self._clock.now
         for run_id, story in self._oracle.stories.items():
             if story.open_question:
                 self._people.notice(run_id, story.open_question)
@@ -112,6 +164,7 @@ class Schedule:
 
     def _committed(self, run_id, event):
         """People see an event only once it is committed."""
+        self._last_commit_at = self._clock.now
         if isinstance(event, e.Intended):
             self._oracle.stories[run_id].key = event.key
         elif isinstance(event, e.Waiting):
@@ -119,29 +172,31 @@ class Schedule:
             self._people.notice(run_id, event)
         elif isinstance(event, e.Completed):
             journal = self._journals[run_id]
-            run = fold(journal)
-            reader = Viewer(
-                run.start.user, self._host.edition.rulebook, journal, RULEBOOKS.values()
-            )
-            self._oracle.finished(
-                run_view(run, reader), [w.intent.key for w in run.writes.values()]
-            )
+            run, rulebook = fold(journal), self._host.edition.rulebook
+            view = run_view(run, Viewer(run.start.user, rulebook, journal, RULEBOOKS.values()))
+            self._oracle.finished(view, [write.intent.key for write in run.writes.values()])
 
     def account(self, what):
         lines = [(each.at, f"world: {each}") for each in self._world.sendings]
         for run_id, journal in self._journals.items():
-            worker = self._host.workers.get(run_id)
-            for logged in (*journal, *(worker.unwritten if worker else ())):
+            for logged in journal:
                 data = logged.event.model_dump(mode="json", exclude_defaults=True, exclude=_BULKY)
                 lines.append((logged.at, f"{run_id} #{logged.seq} {logged.event.kind} {data}"))
-        lines.sort(key=lambda line: (line[0], line[1].startswith("world")))
+        lines.sort(key=lambda line: line[0])
         return "\n".join(
             [
                 f"Seed {self._seed}: {what}",
-                f"See it again: python checks/simulation.py --first {self._seed} --schedules 1",
+                f"See it again: python -m tests.simulation --first {self._seed} --schedules 1",
                 *(f"{at:8.3f} {text}" for at, text in lines),
             ]
         )
+
+
+def _decide_with_and_without_memo(run, *others):
+    commands, afresh = decide(run, *others), decide(replace(run, memo=Memo()), *others)
+    if commands != afresh:
+        raise Broken("memo", f"{run.id} at #{run.seq}: {commands}, but without it {afresh}")
+    return commands
 
 
 _BULKY = {"scope", "after", "found", "leaves", "diagnostics", "fingerprint", "ms"}

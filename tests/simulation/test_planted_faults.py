@@ -1,5 +1,6 @@
-"""The simulation bites: each fault planted in the core is found, as the breach that it is."""
+"""The simulation finds each fault that is planted in the core or the driver."""
 
+import asyncio
 from collections import Counter
 from dataclasses import replace
 
@@ -9,8 +10,9 @@ from sayso.core import approvals, fold
 from sayso.core import events as e
 from sayso.core.context import DecisionContext
 from sayso.core.memo import Memo
-from sayso.core.writes import preview as previews
-from sayso.core.writes import repeats, send, settle
+from sayso.core.writes import preview, repeats, send, settle
+from sayso.runtime.engine.driver import Driver
+from sayso.runtime.engine.live_ports import LivePorts
 from tests.simulation.plans import theme
 from tests.simulation.schedule import failures
 
@@ -47,7 +49,7 @@ def fail_on_an_error_without_a_read_back(patch):
 
 
 def leave_the_summary_out_of_the_seal(patch):
-    patch.setattr(previews.WritePreview, "seal", property(lambda preview: preview.proposed.site.id))
+    patch.setattr(preview.WritePreview, "seal", property(lambda write: write.proposed.site.id))
 
 
 def let_requesters_approve_their_own(patch):
@@ -106,8 +108,20 @@ def set_no_alarm(patch):
     patch.setattr(DecisionContext, "reached", lambda turn, moment: turn.now >= moment)
 
 
+def send_before_committing(patch):
+    patch.setattr(Driver, "_commit_before_write", lambda driver: asyncio.sleep(0, True))
+
+
+def never_see_a_cancel(patch):
+    patch.setattr(LivePorts, "cancel_requested", lambda ports, seq: asyncio.sleep(0, False))
+
+
+def keep_a_past_alarm(patch):
+    patch.setattr(LivePorts, "set_alarm", lambda ports, wake_at: asyncio.sleep(0))
+
+
 PLANTED = {
-    # A tool that the fault can show with, and the guarantees that it breaks.
+    # The seed to search from, which only saves time, and the guarantees that the fault breaks.
     resend_after_a_crash: ("add", {"duplicate"}),
     trust_the_acknowledgement: ("add", {"false success", "undo of nothing"}),
     fail_on_a_missing_answer: ("add", {"false failure"}),
@@ -125,6 +139,9 @@ PLANTED = {
     take_a_persons_word_without_a_read_back: ("pay", {"duplicate", "hidden write"}),
     take_no_lock: ("add", {"false failure", "false success"}),
     set_no_alarm: ("pay", {"stuck"}),
+    send_before_committing: ("pay", {"unjournaled"}),
+    never_see_a_cancel: ("pay", {"sent after a cancel"}),
+    keep_a_past_alarm: ("add", {"busy loop"}),
 }
 
 
@@ -136,7 +153,7 @@ def test_a_planted_fault_is_found(plant):
         with pytest.MonkeyPatch.context() as patch:
             plant(patch)
             found = next(failures([seed], Counter()), None)
-        # It counts only if the same schedule passes on the core as it is.
+        # It counts only if the same schedule passes without the fault.
         if found and found.guarantee in breaches and not any(failures([seed], Counter())):
             assert f"Seed {seed}" in found.account
             assert "run_1 #1 run" in found.account

@@ -40,6 +40,7 @@ class Sending:
     id: str
     lands: float = inf
     shows: float = inf
+    landed: bool = False
     forgotten: bool = False
     """The journal was restored from a backup that does not have it."""
 
@@ -118,8 +119,9 @@ class World:
                 self._clock.at(soon, self._land, each)
 
     def _land(self, sending):
-        if sending.lands != self._clock.now:
-            return  # It was hastened, and has landed already.
+        if sending.landed:
+            return  # It was hastened.
+        sending.landed = True
         # What `idempotent` promises: a second copy does no harm, however late it comes.
         copies = (each for each in self.effects if each.write == sending.write)
         if sending.tool in IDEMPOTENT and (first := next(copies, None)):

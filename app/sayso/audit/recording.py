@@ -1,4 +1,4 @@
-"""A journal standing in for the world: it answers the calls that it holds, and no others."""
+"""Answering a run's tool calls and plan requests from a past journal."""
 
 import json
 from collections import defaultdict
@@ -6,15 +6,16 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 from sayso.audit.archive import PastRun
+from sayso.contracts.configuration import Goal
 from sayso.contracts.messages import ResultMarks, ToolReply, digest
 from sayso.contracts.tool import Tool
 from sayso.core import events as e
-from sayso.core.commands import CallTool
+from sayso.core.commands import CallTool, PlanProposal
 from sayso.core.steps.tool_replies import receive
 
 
 @dataclass(frozen=True)
-class _Heard:
+class _RecordedCall:
     called: e.Called
     answer: e.Answered
 
@@ -24,8 +25,8 @@ class Recording:
 
     def __init__(self, past: PastRun) -> None:
         self._tools = past.rulebook.tools
-        self._heard: dict[Hashable, list[_Heard]] = defaultdict(list)
-        self._asked: dict[Hashable, int] = defaultdict(int)
+        self._recorded: dict[Hashable, list[_RecordedCall]] = defaultdict(list)
+        self._times_asked: dict[Hashable, int] = defaultdict(int)
         self._last_write: str | None = None
         calls: dict[str, tuple[e.Called, Hashable]] = {}
         last_write = None
@@ -36,51 +37,70 @@ class Recording:
                 case e.Called() as called:
                     calls[called.id] = called, _key(last_write, called)
                     if called.id == last_write and called.attempt == 1:
-                        self._heard[calls[called.id][1]] = []  # A crash may have cost its answer.
+                        self._recorded[
+                            calls[called.id][1]
+                        ] = []  # A crash may have cost its answer.
                 case e.Answered() as answer:
                     called, key = calls[answer.id]
-                    self._heard[key].append(_Heard(called, answer))
+                    self._recorded[key].append(_RecordedCall(called, answer))
 
-    def answer(self, send: CallTool) -> list[e.Event] | None:
-        """The journal's reply, judged by the contract in `send`. None if the journal has none."""
-        called = send.called
-        if send.tool.is_write:
+    def answer(self, command: CallTool) -> list[e.Event] | None:
+        """The journal's reply, judged by the command's contract. None if the journal has none."""
+        called = command.called
+        if command.tool.is_write:
             self._last_write = called.id
         key, use = _key(self._last_write, called), (called.step, called.purpose)
-        if key not in self._heard:
+        if key not in self._recorded:
             return None
-        if not (heard := self._heard[key]):
-            return receive(send, ToolReply("lost", "Sayso stopped before the answer came"), 0)
-        # The same read for the same use, in order; after the last, the world stands still.
-        own = [each for each in heard if (each.called.step, each.called.purpose) == use] or heard
-        answer = own[min(self._asked[key, use], len(own) - 1)].answer
-        self._asked[key, use] += 1
-        events = self._receive(send, answer)
+        if not (recorded := self._recorded[key]):
+            return receive(command, ToolReply("lost", "Sayso stopped before the answer came"), 0)
+        # Equal reads get their answers in the recorded order, and then the last one again.
+        own = [
+            each for each in recorded if (each.called.step, each.called.purpose) == use
+        ] or recorded
+        answer = own[min(self._times_asked[key, use], len(own) - 1)].answer
+        self._times_asked[key, use] += 1
+        events = self._receive(command, answer)
         return events and [_with_findings(event, answer) for event in events]
 
-    def _receive(self, send: CallTool, answer: e.Answered) -> list[e.Event] | None:
+    def _receive(self, command: CallTool, answer: e.Answered) -> list[e.Event] | None:
         if answer.reply != "ok" and answer.result is None:
-            return receive(send, ToolReply(answer.reply, answer.error or ""), answer.ms)
-        then, now, result = self._tools.get(send.tool.name), send.tool, answer.result
-        parsed_by = then.contract.parse if then else None
-        if parsed_by is None and now.contract.parse and isinstance(result, str):
-            return receive(send, ToolReply("ok", result), answer.ms)
-        if parsed_by != now.contract.parse:
+            return receive(command, ToolReply(answer.reply, answer.error or ""), answer.ms)
+        old_tool, new_tool, result = self._tools.get(command.tool.name), command.tool, answer.result
+        parsed_by = old_tool.contract.parse if old_tool else None
+        if parsed_by is None and new_tool.contract.parse and isinstance(result, str):
+            return receive(command, ToolReply("ok", result), answer.ms)
+        if parsed_by != new_tool.contract.parse:
             return None  # The journal holds the result, not the text that it was made from.
-        if then and then.output.source == now.output.source:
-            return _as_recorded(send, then, answer)
+        if old_tool and old_tool.output.source == new_tool.output.source:
+            return _as_recorded(command, old_tool, answer)
         if parsed_by:
-            return receive(replace(send, tool=_without_parse(now)), _reply(answer), answer.ms)
-        return receive(send, _reply(answer), answer.ms)
+            return receive(
+                replace(command, tool=_without_parse(new_tool)), _reply(answer), answer.ms
+            )
+        return receive(command, _reply(answer), answer.ms)
 
 
-def _as_recorded(send: CallTool, then: Tool, answer: e.Answered) -> list[e.Event]:
+def recorded_proposal(past: PastRun, planned: e.Planned) -> PlanProposal:
+    """The proposal from which this event was made."""
+    events = (logged.event for logged in past.journal)
+    verified = (v for v in events if isinstance(v, e.Verified) and v.version == planned.version)
+    own, whole = past.run.start.request.goal, planned.goal
+    added = Goal(
+        constraints=whole.constraints[len(own.constraints) :],
+        limits=whole.limits,
+        success=(whole.success or "").removeprefix(own.success or "").lstrip("\n") or None,
+    )
+    return PlanProposal(planned.source, planned.text, planned.slots, added, next(verified).down)
+
+
+def _as_recorded(command: CallTool, old_tool: Tool, answer: e.Answered) -> list[e.Event]:
     """The result is read as it was, so only its marks and `expect` can differ."""
-    old, new = then.contract, send.tool.contract
+    old, new = old_tool.contract, command.tool.contract
     same_marks = (old.untrusted, old.personal) == (new.untrusted, new.personal)
     # Without the text, a newly marked field that `parse` does not give counts as lost.
     reply = ToolReply("ok", "{}" if same_marks else "", answer.result)
-    first, *checks = receive(send, reply, answer.ms, already_read=True)
+    first, *checks = receive(command, reply, answer.ms, already_read=True)
     assert isinstance(first, e.Answered)
     kept = answer.marks if same_marks else ResultMarks()
     marks = ResultMarks(
@@ -100,11 +120,11 @@ def _reply(answer: e.Answered) -> ToolReply:
     return ToolReply("ok", json.dumps(result), result if is_structured else None)
 
 
-def _with_findings(event: e.Event, then: e.Answered) -> e.Event:
+def _with_findings(event: e.Event, recorded: e.Answered) -> e.Event:
     """Detection is not run again, and a model's plan may use the placeholders that it gave."""
     if not isinstance(event, e.Answered):
         return event
-    personal = tuple(dict.fromkeys((*then.personal, *event.personal)))
+    personal = tuple(dict.fromkeys((*recorded.personal, *event.personal)))
     return event.model_copy(update={"personal": personal})
 
 

@@ -1,10 +1,15 @@
-"""Rebuilding a run choice by choice, and holding today's coordinator to the journal's choices."""
+"""Telling a past run event by event, and checking that today's `decide` makes the same choices.
+
+No command is performed here. The journal fixes the order in which answers arrived, so each
+decision is made on the recorded state and compared with the events that follow it.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from sayso.audit.archive import PastRun
 from sayso.audit.narration import narrate, quoting
+from sayso.audit.recording import recorded_proposal
 from sayso.contracts.contract import Frozen
 from sayso.core import events as e
 from sayso.core.commands import (
@@ -19,16 +24,15 @@ from sayso.core.commands import (
 )
 from sayso.core.decide import decide
 from sayso.core.fold import apply, fold
-from sayso.core.plan.adopt import verification, verify
 from sayso.core.state import RunState
 
-_ANSWERS: dict[type[e.Event], type[Command]] = {
+_ASKED_BY: dict[type[e.Event], type[Command]] = {
     e.Planned: ProposePlan,
     e.Unmatched: ProposePlan,
     e.Claimed: AcquireLock,
     e.UndoFound: FindUndo,
 }
-_NEWS: tuple[type[e.Event], ...] = (
+_INPUTS: tuple[type[e.Event], ...] = (
     e.Started,
     e.Resumed,
     e.Answered,
@@ -36,12 +40,12 @@ _NEWS: tuple[type[e.Event], ...] = (
     e.Decided,
     e.CancelAsked,
 )
-_SUBSTANCE = {
+_COMPARED_FIELDS = {
     *("step", "id", "tool", "args", "attempt", "key", "lock", "held_already", "undo", "write"),
     *("ok", "layer", "status", "finding", "verdict", "wait", "by", "failure_class", "action"),
     *("outcome", "model_role", "stage", "dropped"),
 }
-"""The fields that make a choice what it is. Wording and times may differ between versions."""
+"""Wording and times are left out, since they may differ between versions."""
 
 
 class ReplayLine(Frozen):
@@ -64,9 +68,9 @@ class Replay(Frozen):
     outcome: str | None
     lines: tuple[ReplayLine, ...]
     divergence: Divergence | None
-    """The first choice that today's coordinator would make otherwise."""
+    """The first choice that today's `decide` would make differently."""
     missing: tuple[str, ...] = ()
-    """Earlier runs that it drew on and that cannot be read, so that no choice was checked."""
+    """Earlier runs that it used and that cannot be read. If there is one, no choice is checked."""
 
 
 def replay(past: PastRun, *, clear: bool = False) -> Replay:
@@ -74,14 +78,14 @@ def replay(past: PastRun, *, clear: bool = False) -> Replay:
     run, lines = fold(journal[:1]), []
     divergence, checked = None, 1
     for logged in journal:
-        event, news = logged.event, _is_news(logged.event)
+        event, is_input = logged.event, _is_input(logged.event)
         text = narrate(run, event, quote)
         if logged.seq > checked and not (divergence or past.missing):
-            checked, otherwise = _check(past, run, journal[logged.seq - 1 :])
-            if otherwise is not None:
+            checked, other_choice = _check(past, run, journal[logged.seq - 1 :])
+            if other_choice is not None:
                 today = "; ".join(
                     narrate(run, each, quote) if isinstance(each, e.Event) else each
-                    for each in otherwise
+                    for each in other_choice
                 )
                 then = journal[checked - 1].event
                 divergence = Divergence(
@@ -91,7 +95,7 @@ def replay(past: PastRun, *, clear: bool = False) -> Replay:
             ReplayLine(
                 seq=logged.seq,
                 seconds=round(logged.at - run.began, 3),
-                role="knew" if news else "chose",
+                role="knew" if is_input else "chose",
                 event=event.kind,
                 text=text,
             )
@@ -108,37 +112,36 @@ def replay(past: PastRun, *, clear: bool = False) -> Replay:
     )
 
 
-def _is_news(event: e.Event) -> bool:
+def _is_input(event: e.Event) -> bool:
     """Whether it came from outside `decide`."""
     with_an_answer = isinstance(event, e.Checked) and event.layer == e.EXPECT
-    return with_an_answer or isinstance(event, _NEWS) or type(event) in _ANSWERS
+    return with_an_answer or isinstance(event, _INPUTS) or type(event) in _ASKED_BY
 
 
-Otherwise = list[e.Event | str]
+OtherChoice = list[e.Event | str]
 
 
 def _check(
     past: PastRun, run: RunState, rest: Sequence[e.LoggedEvent]
-) -> tuple[int, Otherwise | None]:
-    """How far the journal's next choice reaches; or where it differs, and what today's would be."""
+) -> tuple[int, OtherChoice | None]:
+    """The last seq of the journal's next choice; or the seq that differs, and today's choice."""
     first = rest[0]
     event = first.event
-    if isinstance(event, e.Verified) and run.plan and not run.plan.verified:
-        planned, rulebook = run.plan.planned, past.rulebooks[run.rulebook]
-        report = verify(run, rulebook, planned.text, planned.goal, planned.slots, event.down)
-        return _compare([Record(verification(planned.version, report))], rest)
     no_plan = isinstance(event, e.Recovered) and [d.code for d in event.diagnostics] == ["no_plan"]
-    asked_by = ProposePlan if no_plan else _ANSWERS.get(type(event))
+    asked_by = ProposePlan if no_plan else _ASKED_BY.get(type(event))
     if isinstance(event, e.Reused) and not any(
         name.startswith(f"{event.id}/") for name in run.tool_calls_by_id
     ):
         return first.seq, None  # Whether it still stood was not read, so there is nothing to judge.
-    if isinstance(event, e.Token) or (_is_news(event) and not asked_by):
+    if isinstance(event, e.Token) or (_is_input(event) and not asked_by):
         return first.seq, None
     attempts = []
     for commands in _decisions(past, run, first.at):
         if asked_by and any(isinstance(command, asked_by) for command in commands):
-            return first.seq, None
+            if not isinstance(event, e.Planned):
+                return first.seq, None
+            proposal = recorded_proposal(past, event)
+            return _compare(decide(run, past.rulebooks, run.at, proposal), rest)
         attempts.append(_compare(commands, rest))
         if attempts[-1][1] is None:
             return attempts[-1]
@@ -146,7 +149,7 @@ def _check(
 
 
 def _decisions(past: PastRun, run: RunState, latest: float) -> Iterator[list[Command]]:
-    """The clock was read between two entries. These are the choices for each reading it allows."""
+    """The decisions for each time that the clock may have shown between two entries."""
     yield decide(run, past.rulebooks, latest)
     now = run.at
     while now < latest:
@@ -156,19 +159,19 @@ def _decisions(past: PastRun, run: RunState, latest: float) -> Iterator[list[Com
 
 def _compare(
     commands: Sequence[Command], rest: Sequence[e.LoggedEvent]
-) -> tuple[int, Otherwise | None]:
+) -> tuple[int, OtherChoice | None]:
     chosen = [event for command in commands if (event := _entry_for(command))]
     if not chosen:
-        wishes = {
+        requests = {
             ProposePlan: "ask for a plan",
-            AcquireLock: "claim a turn",
+            AcquireLock: "acquire a lock",
             FindUndo: "find what to undo",
         }
-        return rest[0].seq, [text for kind, text in wishes.items() if kind in map(type, commands)]
+        return rest[0].seq, [text for kind, text in requests.items() if kind in map(type, commands)]
     journaled = (logged for logged in rest if not isinstance(logged.event, e.Token))
     reached = rest[0].seq
     for event, logged in zip(chosen, journaled, strict=False):
-        if _substance(event) != _substance(logged.event):
+        if _comparable(event) != _comparable(logged.event):
             return logged.seq, [event]
         reached = logged.seq
     return reached, None
@@ -185,6 +188,6 @@ def _entry_for(command: Command) -> e.Event | None:
     return None
 
 
-def _substance(event: e.Event) -> tuple[str, dict[str, Any], list[str]]:
+def _comparable(event: e.Event) -> tuple[str, dict[str, Any], list[str]]:
     asked = [step.id for step in event.steps] if isinstance(event, e.Waiting) else []
-    return event.kind, event.model_dump(include=_SUBSTANCE), asked
+    return event.kind, event.model_dump(include=_COMPARED_FIELDS), asked

@@ -1,36 +1,29 @@
 """What other rules would have made of a past run.
 
-The real coordinator runs it again with the journal for a world, once under its own rules and once
-under the new ones. Only what differs between the two is reported.
+The driver runs it twice with answers from its journal: under its own rules, and under the new ones.
+Only what differs between the two is reported.
 """
 
+import asyncio
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from contextlib import suppress
+from typing import Any, Literal, NoReturn, TypeVar
 
 from sayso.audit.archive import PastRun
 from sayso.audit.narration import quoting
-from sayso.audit.recording import Recording
+from sayso.audit.recording import Recording, recorded_proposal
 from sayso.contracts.configuration import Configuration
 from sayso.contracts.contract import Frozen
 from sayso.contracts.messages import ToolDefinition
 from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
-from sayso.core.commands import (
-    AcquireLock,
-    CallModel,
-    CallTool,
-    Command,
-    FindUndo,
-    PlanProposal,
-    ProposePlan,
-    Record,
-    Sleep,
-)
-from sayso.core.decide import decide
+from sayso.core.commands import AcquireLock, CallModel, CallTool, PlanProposal
 from sayso.core.fold import apply, fold
 from sayso.core.outcomes import FailureClass
-from sayso.core.plan.adopt import adopt
+from sayso.runtime.engine.clock import Clock
+from sayso.runtime.engine.driver import Driver
+from sayso.runtime.engine.locks import LockHandle
+from sayso.runtime.engine.ports import Ports
 
 Kind = Literal["stopped", "held", "unverified", "cannot_tell", "freed"]
 AnEvent = TypeVar("AnEvent", bound=e.Event)
@@ -60,9 +53,11 @@ class WhatIfResult(Frozen):
     differences: tuple[Difference, ...]
 
 
-def what_if(past: PastRun, configuration: Configuration, *, clear: bool = False) -> WhatIfResult:
+async def what_if(
+    past: PastRun, configuration: Configuration, *, clear: bool = False
+) -> WhatIfResult:
     rulebook = _rulebook(past.rulebook, configuration)
-    then, now = _Rerun(past, past.rulebook).play(), _Rerun(past, rulebook).play()
+    then, now = await _Rerun(past, past.rulebook).play(), await _Rerun(past, rulebook).play()
     found = [each for key, each in now.items() if key not in then]
     freed = [
         stop.model_copy(update={"kind": "freed"})
@@ -102,96 +97,100 @@ def _rulebook(old: Rulebook, configuration: Configuration) -> Rulebook:
             definitions.setdefault(tool.agent, {})[name] = anything
             unpinned = tool.contract.model_copy(update={"pin": None})
             agents[tool.agent] = agent.model_copy(update={"tools": agent.tools | {name: unpinned}})
-    models = dict.fromkeys(old.models)  # The journal stands in for those that the run had.
+    models = dict.fromkeys(old.models)  # Their replies come from the journal.
     changed = configuration.model_copy(update={"agents": agents, "models": models})
     return Rulebook.of(changed, definitions)
 
 
-@dataclass
-class _Rerun:
-    past: PastRun
-    rulebook: Rulebook
-    found: dict[tuple[Any, ...], Difference] = field(default_factory=dict)
-    over: bool = False
+class _RerunOver(Exception):
+    """The run has stopped, or the journal has no answer for it."""
 
-    def __post_init__(self) -> None:
-        first = self.past.journal[0]
-        start = first.event.model_copy(update={"rulebook": self.rulebook.digest})
-        self._run, self._now = fold([e.LoggedEvent(1, first.at, start)]), first.at
-        self._recording = Recording(self.past)
-        self._unused = [logged.event for logged in self.past.journal]
 
-    def play(self) -> dict[tuple[Any, ...], Difference]:
-        """Everything that stops or holds the run, as far as the journal can follow it."""
-        run = self._run
-        while not (self.over or run.end or run.stops):
-            commands = decide(run, {self.rulebook.digest: self.rulebook}, self._now)
-            seq = run.seq
-            for command in commands:
-                self._perform(command)
-            if run.seq > seq or self.over:
-                continue
-            if run.waiting:
-                self._decide(run.waiting)
-            else:
-                self._now = min(each.until for each in commands if isinstance(each, Sleep))
-        return self.found
+class _VirtualClock(Clock):
+    def __init__(self, now: float) -> None:
+        self._now = now
 
-    def _perform(self, command: Command) -> None:
-        match command:
-            case Record(event):
-                self._record(event)
-            case CallTool(called):
-                if (events := self._recording.answer(command)) is None:
-                    self._lack(called)
-                else:
-                    self._record(called, *events)
-            case AcquireLock(step=step, id=call_id):
-                claimed = self._take(e.Claimed, lambda each: each.id == call_id)
-                self._record(claimed or e.Claimed(step=step, id=call_id))
-            case ProposePlan() if unmatched := self._take(e.Unmatched):
-                self._record(unmatched)
-            case ProposePlan():
-                self._adopt()
-            case CallModel():
-                self._consult(command)
-            case FindUndo():
-                self._record(self._take(e.UndoFound) or e.UndoFound(of=None, writes=()))
+    def wall(self) -> float:
+        return self._now
 
-    def _lack(self, called: e.Called) -> None:
+    steady = wall
+
+    async def wait(self, event: asyncio.Event, seconds: float | None) -> None:
+        """Recorded answers take no time, so the clock moves only if none is pending."""
+        await asyncio.sleep(0)  # The pending tasks finish,
+        await asyncio.sleep(0)  # and then their callbacks set the event.
+        if not event.is_set():
+            assert seconds is not None
+            self._now += seconds
+
+
+class _Rerun(Ports):
+    """The driver's ports, answered from a journal."""
+
+    def __init__(self, past: PastRun, rulebook: Rulebook) -> None:
+        first = past.journal[0]
+        start = first.event.model_copy(update={"rulebook": rulebook.digest})
+        run = fold([e.LoggedEvent(1, first.at, start)])
+        super().__init__(run, _VirtualClock(first.at), {rulebook.digest: rulebook})
+        self._past, self._recording = past, Recording(past)
+        self._unused = [logged.event for logged in past.journal]
+        self._found: dict[tuple[Any, ...], Difference] = {}
+
+    async def play(self) -> dict[tuple[Any, ...], Difference]:
+        """Everything that stops or holds the run, as far as the journal has answers."""
+        run = self.run
+        with suppress(_RerunOver):
+            while not run.end:
+                await Driver(self).drive("blameless")
+                if run.waiting:
+                    apply(run, e.LoggedEvent(run.seq + 1, run.at, self._decide(run.waiting)))
+        return self._found
+
+    async def find_plan(self, by_model: PlanProposal | None) -> PlanProposal | e.Event:
+        if unmatched := self._take(e.Unmatched):
+            return unmatched
+        return recorded_proposal(self._past, self._take(e.Planned) or _over())
+
+    async def call_tool(self, command: CallTool) -> list[e.Event]:
+        if (events := self._recording.answer(command)) is not None:
+            return events
+        called = command.called
         rule, need = "step", f"The plan would call {called.tool} here"
         if called.purpose in ("before", "after"):
             rule, need = "read", f"The new rules read {called.tool} {called.purpose} this step"
         why = f"{need}, and the journal holds no such call."
         self._note("cannot_tell", called.step, rule, why, called.tool)
-        self.over = True
+        raise _RerunOver
 
-    def _consult(self, consult: CallModel) -> None:
+    async def prompt(self, command: CallModel) -> e.Prompted:
         """A model says what it said then, although other rules may have changed its prompt."""
-        prompted = self._take(e.Prompted, lambda each: each.id == consult.id)
-        replied = self._take(e.Replied, lambda each: each.id == consult.id)
+        prompted = self._take(e.Prompted, lambda each: each.id == command.id)
+        replied = any(isinstance(r, e.Replied) and r.id == command.id for r in self._unused)
         if prompted and replied:
-            self._record(prompted, replied)
-            return
-        if not self._run.wanted:  # Else the setback that it would hear of has been noted.
-            why = f"The {consult.role} model would be asked, and the journal holds no such reply."
-            self._note("cannot_tell", consult.step, "model", why, consult.id)
-        self.over = True
+            return prompted
+        if not self.run.wanted:  # Otherwise the failure that led to this call has been noted.
+            why = f"The {command.role} model would be asked, and the journal holds no such reply."
+            self._note("cannot_tell", command.step, "model", why, command.id)
+        raise _RerunOver
 
-    def _adopt(self) -> None:
-        if (planned := self._take(e.Planned)) is None:
-            self.over = True
-            return
-        verified = self._take(e.Verified, lambda each: each.version == planned.version)
-        proposal = PlanProposal(planned.source, planned.text, planned.slots)
-        described, verdict = adopt(
-            self._run, self.rulebook, proposal, verified.down if verified else ()
-        )
-        goal = {"goal": planned.goal, "goal_by_model": planned.goal_by_model}
-        self._record(described.model_copy(update=goal), verdict)
+    async def call_model(self, command: CallModel, *_: object) -> list[e.Event]:
+        return [self._take(e.Replied, lambda each: each.id == command.id) or _over()]
 
-    def _decide(self, waiting: e.Waiting) -> None:
-        """As its people did. Where they were not asked it is a yes, to see what comes after."""
+    async def acquire_lock(self, command: AcquireLock) -> tuple[e.Claimed, LockHandle]:
+        claimed = self._take(e.Claimed, lambda each: each.id == command.id)
+        return claimed or e.Claimed(step=command.step, id=command.id), LockHandle()
+
+    async def find_undo(self) -> e.UndoFound:
+        return self._take(e.UndoFound) or e.UndoFound(of=None, writes=())
+
+    def recorded(self, logged: e.LoggedEvent) -> None:
+        for obstacle in self._obstacles(logged.event):
+            self._note(*obstacle)
+        if self.run.stops:
+            raise _RerunOver
+
+    def _decide(self, waiting: e.Waiting) -> e.Decided:
+        """The recorded decision. A new question gets a yes, to see what would follow."""
         steps = {step.id for step in waiting.steps}
         asked = self._take(
             e.Waiting,
@@ -200,34 +199,26 @@ class _Rerun:
                 and any(step.id in steps for step in each.steps)
             ),
         )
-        decision = asked and self._take(e.Decided, lambda each: each.digest == asked.digest)
-        if decision:
-            self._record(decision)
-        elif waiting.wait != "in_doubt":
-            self._record(e.Decided(digest=waiting.digest, action="approve", by=""))
-        elif self._take(e.ReadBack, lambda each: each.step in steps):
-            self._record(e.Decided(digest=waiting.digest, action="recheck", by=""))
-        else:
-            self.over = True
+        if decision := asked and self._take(e.Decided, lambda each: each.digest == asked.digest):
+            return decision
+        if waiting.wait != "in_doubt":
+            return e.Decided(digest=waiting.digest, action="approve", by="")
+        if self._take(e.ReadBack, lambda each: each.step in steps):
+            return e.Decided(digest=waiting.digest, action="recheck", by="")
+        raise _RerunOver
 
     def _take(
         self, kind: type[AnEvent], wanted: Callable[[AnEvent], bool] = lambda _: True
     ) -> AnEvent | None:
-        """The journal's next such event. Each serves once."""
+        """The journal's next such event. Each is used once."""
         for index, event in enumerate(self._unused):
             if isinstance(event, kind) and wanted(event):
                 del self._unused[index]
                 return event
         return None
 
-    def _record(self, *events: e.Event) -> None:
-        for event in events:
-            for kind, step, rule, why, mark in self._obstacles(event):
-                self._note(kind, step, rule, why, mark)
-            apply(self._run, e.LoggedEvent(self._run.seq + 1, self._now, event))
-
     def _obstacles(self, event: e.Event) -> Iterator[tuple[Kind, str | None, str, str, Any]]:
-        """The last of each tuple tells one obstacle from another, whatever their wording."""
+        """Arguments for `_note`. The last one identifies an obstacle, whatever its wording."""
         match event:
             case e.Recovered(
                 action="stop" | "undo" | "revise" | "replan", failure_class=failure_class
@@ -238,14 +229,14 @@ class _Rerun:
                 for step in steps:
                     if step.reasons:
                         yield "held", step.id, rule, " ".join(step.reasons), by
-            case e.Answered(reply="invalid", id=call_id) if call_id in self._run.writes:
+            case e.Answered(reply="invalid", id=call_id) if call_id in self.run.writes:
                 why = f"Its answer would have been withheld: {event.error}."
                 yield "unverified", event.step, "expect", why, None
             case e.Settled(verdict="UNKNOWN", step=step, note=note):
                 yield "unverified", step, "ensure", note, None
 
     def _cause(self, stop: e.Recovered) -> tuple[str | None, str, str]:
-        run = self._run
+        run = self.run
         if run.plan and run.plan.verified and not run.plan.verified.ok:
             errors = [each for each in run.plan.verified.diagnostics if each.severity == "error"]
             return errors[0].step, "gates", " ".join(dict.fromkeys(each.message for each in errors))
@@ -257,5 +248,11 @@ class _Rerun:
             return stop.step, rule, "The journaled read-back does not satisfy `ensure`."
         return stop.step, rule, stop.message
 
-    def _note(self, kind: Kind, step: str | None, rule: str, why: str, mark: Any) -> None:
-        self.found[kind, step, rule, mark] = Difference(kind=kind, step=step, rule=rule, why=why)
+    def _note(self, kind: Kind, step: str | None, rule: str, why: str, identity: Any) -> None:
+        self._found[kind, step, rule, identity] = Difference(
+            kind=kind, step=step, rule=rule, why=why
+        )
+
+
+def _over() -> NoReturn:
+    raise _RerunOver

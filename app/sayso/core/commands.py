@@ -1,6 +1,6 @@
-"""What `decide` asks of the driver. Each command but `Sleep` comes back as events."""
+"""What `decide` asks the driver to do."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,27 +15,29 @@ from sayso.policy.past_calls import PastCall
 
 @dataclass(frozen=True, slots=True)
 class Record:
+    """Add this event to the journal."""
+
     event: e.Event
 
 
 @dataclass(frozen=True, slots=True)
 class CallTool:
-    """Record `called`, commit it if the tool is a write, call, and record `replies.receive`."""
+    """Record `called`, commit it if the tool is a write, make the call, and record the answer."""
 
     called: e.Called
     tool: Tool
     setting: PolicyContext
     scope: Mapping[str, Value]
-    """For the contract's `expect`. Its `args` have the marks that the result may take over."""
+    """The names that the contract's `expect` may use. The result may inherit marks from `args`."""
     written: Sequence[PastCall] = ()
-    """The conversation's writes that carried marked values."""
+    """The conversation's earlier writes that carried marked values."""
 
 
 @dataclass(frozen=True, slots=True)
 class AcquireLock:
-    """Take a write's turn and record `Claimed`. It is asked again until it is answered.
+    """Acquire a write's lock, and record `Claimed`. Each decision repeats this until it is done.
 
-    The turn lasts for as long as the state's `claim` stands.
+    The driver holds the lock for as long as `RunState.claim` is set.
     """
 
     step: str
@@ -44,21 +46,30 @@ class AcquireLock:
     fingerprint: str
     lock: str | None
     sent: bool = False
-    """The write has been sent, and is claimed again to be read back."""
+    """The write has been sent, and needs the lock again for its read-back."""
     despite_duplicate: bool = False
+    """Wait for the lock even if an equal write holds it."""
 
 
 @dataclass(frozen=True, slots=True)
 class PlanProposal:
+    """A plan that has not been through the gates."""
+
     source: e.Source
     text: str
     slots: Mapping[str, Any] = field(default_factory=dict)
     goal: Goal = field(default_factory=Goal)
+    """What it adds to the request's goal."""
+    down: Collection[str] = ()
+    """The agents that could not be reached when it was proposed."""
 
 
 @dataclass(frozen=True, slots=True)
 class ProposePlan:
-    """Record what `planning.adopt` makes of the model's plan; else a person's, or a playbook's."""
+    """Pass a proposal to the next decision: this one, else a person's, else a playbook's.
+
+    If there is none, record an event that says so.
+    """
 
     proposal: PlanProposal | None = None
 
@@ -75,7 +86,7 @@ class CallModel:
 
 @dataclass(frozen=True, slots=True)
 class FindUndo:
-    """Record `UndoFound`: the writes that this run is to undo."""
+    """Record `UndoFound`, which lists the writes that this run is to undo."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""The coordinator: plain code that looks at a run and says what is next."""
+"""`decide`: a pure function from a run's state to the commands that move it forward."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,14 +6,14 @@ from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
 from sayso.core.approvals import wait
 from sayso.core.authority import has_lapsed, hold_if_lapsed
-from sayso.core.commands import CallTool, Command, Sleep
+from sayso.core.commands import CallTool, Command, PlanProposal, Sleep
 from sayso.core.context import DecisionContext, StepFailure
 from sayso.core.end.not_tried import plan_writes
 from sayso.core.end.verdict import conclude, stop
 from sayso.core.models.calls import is_judging_results, over_budget
 from sayso.core.models.tasks import CriticTask
 from sayso.core.outcomes import MAX_CRASHES, FailureClass
-from sayso.core.plan.adopt import verification, verify
+from sayso.core.plan.adopt import adopt, verification, verify
 from sayso.core.plan.critic import critic_lets_pass
 from sayso.core.plan.replan import next_plan, recover
 from sayso.core.state import PlanState, RunState
@@ -23,17 +23,25 @@ from sayso.core.writes.undo import standing_writes, undo
 from sayso.language.eval.evaluator import CallFailure
 
 
-def decide(run: RunState, rulebooks: Mapping[str, Rulebook], now: float) -> list[Command]:
-    """`rulebooks` holds, by digest, the run's rulebook and that of its open write."""
-    commands = _still_due(run, now)
+def decide(
+    run: RunState,
+    rulebooks: Mapping[str, Rulebook],
+    now: float,
+    proposal: PlanProposal | None = None,
+) -> list[Command]:
+    """`rulebooks` holds the run's rulebook and that of its open write, by digest.
+
+    `proposal` is the driver's answer, if the last decision was `ProposePlan`.
+    """
+    commands = _unchanged_timers(run, now)
     if commands is None:
-        commands = _decide(run, rulebooks, now)
+        commands = _decide(DecisionContext(run, rulebooks[run.rulebook], now), rulebooks, proposal)
     run.memo.last_decision = run.seq, tuple(commands)
     return commands
 
 
-def _still_due(run: RunState, now: float) -> list[Command] | None:
-    """The last turn's alarms, if it only made calls and nothing else has happened since."""
+def _unchanged_timers(run: RunState, now: float) -> list[Command] | None:
+    """A shortcut: if the last decision only started calls, nothing but its timers is left to do."""
     seq, last = run.memo.last_decision
     sent = [run.tool_calls_by_id.get(each.called.id) for each in last if isinstance(each, CallTool)]
     if not sent or run.seq != seq + len(sent) or not all(each and each.in_flight for each in sent):
@@ -42,27 +50,31 @@ def _still_due(run: RunState, now: float) -> list[Command] | None:
     return alarms if len(sent) + len(alarms) == len(last) else None
 
 
-def _decide(run: RunState, rulebooks: Mapping[str, Rulebook], now: float) -> list[Command]:
-    ctx = DecisionContext(run, rulebooks[run.rulebook], now)
+def _decide(
+    ctx: DecisionContext, rulebooks: Mapping[str, Rulebook], proposal: PlanProposal | None
+) -> list[Command]:
+    run = ctx.run
     if run.end:
         pass
     elif run.stops and run.stops[-1].action == "stop":
         conclude(ctx)
-    elif write := run.open_write:  # Nothing, not even a cancel, comes before settling it.
+    elif write := run.open_write:  # A sent write is settled first, even after a cancel.
         ctx.rulebook = rulebooks[write.rulebook]
         unchanged = (write.rulebook, write.authority) == (run.rulebook, run.authority)
         settle(ctx, write, may_resend=unchanged and not (run.cancelled or has_lapsed(ctx)))
-    elif setback := _interruption(ctx):
-        stop(ctx, setback)
+    elif failure := _interruption(ctx):
+        stop(ctx, failure)
     elif run.waiting:
         pass
     elif run.stops:
         _undo_own_writes(ctx)
+    elif proposal:
+        ctx.record(*adopt(run, ctx.rulebook, proposal))
     elif run.plan is None or run.decision or run.wanted:
         next_plan(ctx)
-    elif _cleared(ctx, run.plan):
+    elif _may_run(ctx, run.plan):
         run_plan(ctx)
-        hold_if_lapsed(ctx)  # Settling and undoing go on: they only finish what was allowed.
+        hold_if_lapsed(ctx)  # Not for settling or undoing, which finish what was allowed.
     return ctx.commands
 
 
@@ -79,20 +91,20 @@ def _interruption(ctx: DecisionContext) -> StepFailure | None:
     if run.waiting:
         expired = ctx.reached(run.waiting.expires_at)
         return StepFailure(FailureClass.EXPIRED, "Nobody decided in time.") if expired else None
-    # Once the writes are verified, the time limit cuts a model short and leaves the verdict.
+    # Once the writes are verified, the time limit stops the model call but keeps the verdict.
     finishing = run.only_the_reply_is_left or is_judging_results(run)
     if not (run.stops or finishing) and ctx.out_of_time():
         message = f"The run used up its {ctx.limits.seconds:g} seconds."
         return StepFailure(FailureClass.TIME_BUDGET, message)
-    # Once it has begun to act, a run finishes its plan, and the budget only bars further models.
+    # A run that has begun to act finishes its plan. The budget then only stops model calls.
     acts = run.tool_calls_by_id or run.stops or run.answer
     return None if acts or run.spending.in_flight or not run.spending.tokens else over_budget(ctx)
 
 
-def _cleared(ctx: DecisionContext, plan: PlanState) -> bool:
-    """Whether the plan has passed the gates under today's rulebook and, if need be, a review."""
+def _may_run(ctx: DecisionContext, plan: PlanState) -> bool:
+    """Whether the plan has passed the gates, the critic and any review. If not, asks for it."""
     run, planned = ctx.run, plan.planned
-    if plan.verified is None:
+    if plan.verified is None:  # The rules, or the requester's roles, have changed since.
         report = verify(run, ctx.rulebook, planned.text, planned.goal, planned.slots)
         ctx.record(verification(planned.version, report))
         return False
@@ -119,13 +131,13 @@ def _wants_review(
     request = run.start.request
     if request.mode != "auto":
         return request.mode == "review"
-    wary = request.strictness == "strict" and bool(verified.diagnostics or findings)
+    strict = request.strictness == "strict" and bool(verified.diagnostics or findings)
     objected = any(each.severity == "error" for each in findings)
-    return wary or unchecked or objected or run.under_review
+    return strict or unchecked or objected or run.under_review
 
 
 def _goal_is_unsound(verified: e.Verified) -> bool:
-    """The goal never changes, so a new plan helps it only with calls that it needs made first."""
+    """Whether the goal's script has an error that no new plan can fix by making calls first."""
     errors = (each for each in verified.diagnostics if each.severity == "error")
     return any(
         each.step == "goal" and each.code not in ("ungrounded", "bad_order") for each in errors

@@ -1,10 +1,9 @@
-"""The parts that all of a process's runs share."""
-
-import time
+"""What all of a process's runs share."""
 
 from sayso.contracts.configuration import Configuration
 from sayso.planning.models.models import Models
 from sayso.privacy.detection.detector import Detector
+from sayso.runtime.engine.clock import SYSTEM_CLOCK
 from sayso.runtime.engine.plan_source import PlanSource
 from sayso.runtime.history.conversations import Conversations
 from sayso.runtime.journals import Journals
@@ -25,7 +24,8 @@ class Dependencies:
         telemetry: Telemetry | None,
     ) -> None:
         self.configuration, self.store, self.servers = configuration, store, servers
-        self.started_at = time.time()
+        self.clock = SYSTEM_CLOCK
+        self.started_at = self.clock.wall()
         self.watch: Watcher = watch or (lambda moment, logged: None)
         self.models = Models(configuration.models)
         self.detector = Detector(configuration.names_model, configuration.recognizers)

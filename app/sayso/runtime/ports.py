@@ -1,4 +1,4 @@
-"""What the runtime needs of the world, so that a drill or a test can stand in between."""
+"""The two places where a drill or a test can intercept the runtime: tool calls and events."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, Protocol
@@ -23,4 +23,4 @@ class Servers(Protocol):
 
 
 Watcher = Callable[[Literal["recorded", "committed"], LoggedEvent], None]
-"""Told of each event twice: when the driver has it in memory, and when it is on disk."""
+"""Called twice for each event: when the driver has it in memory, and when it is on disk."""

@@ -34,4 +34,4 @@ async def replay_every_run(world):
             told = replay(past)
             assert told.divergence is None
             assert not [line.event for line in told.lines if line.text == line.event]
-            assert what_if(past, configuration).differences == ()
+            assert (await what_if(past, configuration)).differences == ()

@@ -15,6 +15,6 @@ async def test_a_changed_rule_stops_a_models_plan_with_no_model_configured(world
     now = load_configuration(world.settings.config)
     stricter = now.model_copy(update={"roles": {"customer": ("bank:read",)}, "models": {}})
     async with open_archive(world.settings) as archive:
-        found = what_if(await archive.get(run["id"]), stricter).differences
+        found = (await what_if(await archive.get(run["id"]), stricter)).differences
     assert [(each.kind, each.step, each.rule) for each in found] == [("stopped", "s1", "gates")]
     assert "bank:write" in found[0].why

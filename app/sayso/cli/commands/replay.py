@@ -83,7 +83,7 @@ async def _what_if(path: Path, run_id: str | None, clear: bool, as_json: bool) -
     async with open_archive(read_settings()) as archive:
         for each in [run_id] if run_id else [each async for each in archive.run_ids()]:
             try:
-                found = what_if(await archive.get(each), configuration, clear=clear)
+                found = await what_if(await archive.get(each), configuration, clear=clear)
             except Exception as error:  # One bad run must not hide the others.
                 if isinstance(error, Unavailable) or (run_id and not isinstance(error, Tampered)):
                     raise

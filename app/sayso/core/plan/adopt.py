@@ -1,4 +1,4 @@
-"""Taking a plan on: fixing the goal, passing the gates, and describing its steps."""
+"""Adopting a plan: fixing its goal, running the gates, and describing its steps."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
@@ -18,27 +18,25 @@ from sayso.policy.past_calls import scalars
 from sayso.privacy.vault import DECLARED, Reach, Secret
 
 MAX_CONSTRAINTS = 50
-"""What a `Goal` may hold."""
+"""The most that a `Goal` accepts."""
 
 
-def dictated(run: RunState) -> PlanProposal | None:
-    """The plan that a person has written for this run, if the next one is theirs."""
+def persons_plan(run: RunState) -> PlanProposal | None:
+    """The plan that a person wrote: their edit at a wait, or else the plan in their request."""
     if run.decision and run.decision.plan:
         return PlanProposal("edit", run.decision.plan)
     text = run.start.request.plan
     return None if text is None else PlanProposal("request", text)
 
 
-def adopt(
-    run: RunState, rulebook: Rulebook, proposal: PlanProposal, down: Collection[str]
-) -> list[e.Event]:
+def adopt(run: RunState, rulebook: Rulebook, proposal: PlanProposal) -> list[e.Event]:
     if run.plan:  # The goal never changes, and neither do the slots that it may use.
         first = run.plan.planned
         goal, slots, by_model = first.goal, first.slots, first.goal_by_model
     else:
         by_model = proposal.source == "model" and proposal.goal.success is not None
         goal, slots = both(run.start.request.goal, proposal.goal), dict(proposal.slots)
-    report = verify(run, rulebook, proposal.text, goal, slots, down)
+    report = verify(run, rulebook, proposal.text, goal, slots, proposal.down)
     planned = e.Planned(
         version=run.version + 1,
         source=proposal.source,
@@ -49,14 +47,14 @@ def adopt(
         slots=slots,
         personal=_personal_arguments(run, report, rulebook, proposal),
     )
-    return [planned, verification(planned.version, report, down)]
+    return [planned, verification(planned.version, report, proposal.down)]
 
 
 def _personal_arguments(
     run: RunState, report: GateReport, rulebook: Rulebook, proposal: PlanProposal
 ) -> tuple[Secret, ...]:
-    """What goes into an `accepts_personal` argument is personal, and so is a value's piece."""
-    # A model that wrote a value has seen it, and must go on seeing it the same way.
+    """The values in `accepts_personal` arguments, and fragments of known personal values."""
+    # A model that wrote a value has seen it, so masking it in later prompts would only confuse.
     reach = Reach.VIEWERS if proposal.source == "model" else Reach.TOOLS
     accepted = tuple(
         Secret(type=DECLARED, value=item, reach=reach.value)
@@ -77,7 +75,7 @@ def _accepted_as_personal(
             rulebook.tools[step.tool].personal_arguments if step.tool in rulebook.tools else ()
         )
         yield from (lower(v) for name, v in step.args.items() if v.known and name in accepting)
-    # A playbook that asks back before the call has still been told the address.
+    # A slot can hold an address even if the playbook stops to ask before it makes the call.
     for tool in rulebook.tools.values() if proposal.slots else ():
         if tool.name in proposal.text:
             yield from (v for name, v in proposal.slots.items() if name in tool.personal_arguments)
@@ -105,11 +103,12 @@ def verify(
     slots: Mapping[str, Any],
     down: Collection[str] = (),
 ) -> GateReport:
-    setting = policy_context_of(run, rulebook)
+    """Runs the gates on a plan and on its goal's script."""
+    policy = policy_context_of(run, rulebook)
     gates = Gates(
-        setting,
-        given_names(run, setting, slots),
-        # A plan that is half done must not be ruled out by its own first half.
+        policy,
+        given_names(run, policy, slots),
+        # The run's own calls count only as possible, or a half-done plan could break `never_after`.
         [
             *run.start.context.facts,
             *(fact.model_copy(update={"state": "possible"}) for fact in own_facts(run)),

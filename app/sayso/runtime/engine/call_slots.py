@@ -1,7 +1,7 @@
-"""One run's places in the agents' queues.
+"""One run's slots in the agents' call queues.
 
-A read waits after it is journaled. A write gets its slot first, so that nothing comes between its
-commit and its sending, and so that a cancel or a shutdown finds no write that is only half made.
+A read waits for its slot after it is journaled. A write gets its slot first, so that it is sent
+right after its commit, and a cancel or a shutdown never finds it committed but still queued.
 """
 
 import asyncio
@@ -13,8 +13,8 @@ from sayso.core.commands import CallTool, Command, Sleep
 from sayso.core.state import RunState
 from sayso.runtime.ports import Servers
 
-PAUSE_PER_QUEUED_READ = 0.004
-"""Seconds. A decision looks at every queued read, so a long loop's answers share decisions."""
+SECONDS_PER_QUEUED_READ = 0.004
+"""Each decision visits every queued read, so the driver waits to batch a long loop's answers."""
 
 
 class CallSlots:
@@ -25,12 +25,12 @@ class CallSlots:
         self._queued = 0
         self._for_write: dict[str, CallSlot] = {}
         self._kept: list[CallSlot] = []
-        """The slots of finished `before` reads. A write takes over, so its `before` stays fresh."""
+        """The slots of finished `before` reads. The write gets one, so `before` stays fresh."""
         self._waiter: asyncio.Task[bool] | None = None
         self._timer: asyncio.TimerHandle | None = None
 
     def admit(self, commands: list[Command]) -> list[Command]:
-        """All of a decision's commands or, while its write has no slot, only its alarms."""
+        """All of a decision's commands, or only its timers while its write has no slot."""
         write = next((c for c in commands if isinstance(c, CallTool) and c.tool.is_write), None)
         if write and write.called.id not in self._for_write:
             self._drop_write()
@@ -46,11 +46,15 @@ class CallSlots:
             self._waiter.add_done_callback(lambda _: self._wake())
         return [each for each in commands if isinstance(each, Sleep)]
 
-    def take(self, send: CallTool) -> CallSlot:
-        return self._for_write.pop(send.called.id) if send.tool.is_write else self._reserve(send)
+    def take(self, command: CallTool) -> CallSlot:
+        return (
+            self._for_write.pop(command.called.id)
+            if command.tool.is_write
+            else self._reserve(command)
+        )
 
     async def wait_for(self, slot: CallSlot) -> bool:
-        """Whether the run still wants the call, once its turn has come."""
+        """Waits until the slot is granted, and returns whether the run still wants the call."""
         if slot.granted.is_set():
             return True
         run, was_cancelled = self._run, self._run.cancelled
@@ -61,36 +65,36 @@ class CallSlots:
             self.release(slot)
         return not slot.released
 
-    async def call(self, slot: CallSlot, send: CallTool) -> ToolReply:
-        tool, args = send.tool, send.called.args
+    async def call(self, slot: CallSlot, command: CallTool) -> ToolReply:
+        tool, args = command.tool, command.called.args
         call = self._servers.call(tool.agent, tool.remote_name, args, tool.contract.timeout)
         reply = await slot.measure(call)
-        if send.called.purpose == "before" and self._run.claim:
+        if command.called.purpose == "before" and self._run.claim:
             self._kept.append(slot)
         else:
             self.release(slot)
         return reply
 
     def wake_after_call(self) -> None:
-        """Soon, and at once if the next decision is cheap or may send a write."""
+        """Wakes the driver soon: at once if the next decision is cheap or may send a write."""
         if not self._queued or self._run.claim:
             self._wake()
         elif self._timer is None:
-            pause = self._queued * PAUSE_PER_QUEUED_READ
-            self._timer = asyncio.get_running_loop().call_later(pause, self._ring)
+            pause = self._queued * SECONDS_PER_QUEUED_READ
+            self._timer = asyncio.get_running_loop().call_later(pause, self._on_timer)
 
     def close(self) -> None:
         self._drop_write()
-        # Those that wait go first, or they would be granted the slots of the others.
+        # Waiting slots are released first, or they would be granted in place of the others.
         for slot in sorted(self._slots, key=lambda each: each.granted.is_set()):
             self.release(slot)
 
-    def _ring(self) -> None:
+    def _on_timer(self) -> None:
         self._timer = None
         self._wake()
 
-    def _reserve(self, send: CallTool) -> CallSlot:
-        run, tool = self._run, send.tool
+    def _reserve(self, command: CallTool) -> CallSlot:
+        run, tool = self._run, command.tool
         urgent = run.open_write is not None or (tool.is_write and bool(tool.contract.before))
         caller = QueuedCaller(run.start.user.id, len(self._slots), urgent)
         slot = self._servers.reserve(tool.agent, tool.remote_name, caller)

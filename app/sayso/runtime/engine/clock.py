@@ -1,48 +1,67 @@
-"""Time that goes on evenly when someone sets the wall clock."""
+"""Time that advances evenly even when someone sets the wall clock."""
 
+import asyncio
 import time
 
-TOLERANCE = 1.0
-"""Seconds by which two clocks may differ before we take the wall clock to have been set."""
+from sayso.runtime.background import wait_event
+
+TOLERANCE_SECONDS = 1.0
+"""If the two clocks drift apart by more than this, someone has set the wall clock."""
 
 
 def steady() -> float:
-    """Where there is one, a clock that also goes on while the machine is suspended."""
+    """A monotonic time. On Linux it also advances while the machine is suspended."""
     boot = getattr(time, "CLOCK_BOOTTIME", None)
     return time.monotonic() if boot is None else time.clock_gettime(boot)
 
 
-class RunClock:
-    """One driver's time. It starts at the wall clock's, but never before the journal's last."""
+class Clock:
+    """The machine's clocks. The simulation and `what_if` replace them with virtual time."""
 
-    def __init__(self, not_before: float) -> None:
-        self._not_before = not_before
-        self._offset = max(time.time(), not_before) - steady()
+    def wall(self) -> float:
+        return time.time()
+
+    def steady(self) -> float:
+        return steady()
+
+    async def wait(self, event: asyncio.Event, seconds: float | None) -> None:
+        await wait_event(event, seconds)
+
+
+SYSTEM_CLOCK = Clock()
+
+
+class RunClock:
+    """One driver's time. It starts at the wall clock's time, but never before `not_before`."""
+
+    def __init__(self, clock: Clock, not_before: float) -> None:
+        self._clock, self._not_before = clock, not_before
+        self._offset = max(clock.wall(), not_before) - clock.steady()
 
     def now(self) -> float:
-        return max(self._offset + steady(), self._not_before)
+        return max(self._offset + self._clock.steady(), self._not_before)
 
     def catch_up(self) -> bool:
-        """Follows a wall clock that has jumped forward, and says whether it had."""
-        lag = time.time() - self.now()
-        if lag > TOLERANCE:
+        """Follows the wall clock if it has jumped forward, and returns whether it had."""
+        lag = self._clock.wall() - self.now()
+        if lag > TOLERANCE_SECONDS:
             self._offset += lag
-        return lag > TOLERANCE
+        return lag > TOLERANCE_SECONDS
 
     @property
     def is_ahead(self) -> bool:
-        """Whether an alarm that goes by the wall clock would come too late."""
-        return self.now() - time.time() > TOLERANCE
+        """Whether the wall clock was set back, so that a timer which follows it would be late."""
+        return self.now() - self._clock.wall() > TOLERANCE_SECONDS
 
 
 class AlarmClock:
     """The wall clock, for finding the waiting runs that are due."""
 
-    def __init__(self) -> None:
-        self._offset = time.time() - steady()
+    def __init__(self, clock: Clock = SYSTEM_CLOCK) -> None:
+        self._clock, self._offset = clock, clock.wall() - clock.steady()
 
     def due_by(self) -> float:
-        """Now. Just after the clock was set back, also every alarm that this would have delayed."""
-        now, before = time.time(), self._offset
-        self._offset = now - steady()
-        return now + (2 * step if (step := before - self._offset) > TOLERANCE else 0)
+        """Usually now. Just after the clock was set back, late enough to cover delayed alarms."""
+        now, before = self._clock.wall(), self._offset
+        self._offset = now - self._clock.steady()
+        return now + (2 * step if (step := before - self._offset) > TOLERANCE_SECONDS else 0)

@@ -1,9 +1,10 @@
-"""Turns for writes within this process: locks, and noticing the same write in two runs."""
+"""Write locks within one process, and noticing that two runs make an equal write."""
 
 import asyncio
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import Literal
 from weakref import WeakValueDictionary
 
 from sayso.core.commands import AcquireLock
@@ -12,93 +13,93 @@ from sayso.store.records import LockId
 from sayso.store.store import Store
 
 DUPLICATE_WAIT_SECONDS = 1.0
-"""Seconds to wait for a lock before looking whether an equal write is what holds it."""
+"""How long to wait for a lock before checking whether an equal write holds it."""
 
 
 @dataclass(slots=True)
 class LockHandle:
-    """A write's turn, until it is released."""
+    """A held write lock. A write whose contract has no `lock` gets a handle too."""
 
     release: Callable[[], None] = lambda: None
     racing: bool = False
-    """An equal write has its turn too, and may not be in the store yet."""
+    """An equal write holds a handle too, and may not be in the store yet."""
     turn: LockId | None = None
-    """Its row, where other processes must know of it. None again once a commit has ended it."""
+    """In a cluster, the lock's row. It is None again once a commit has deleted the row."""
 
 
 class LockManager:
     def __init__(self, store: Store) -> None:
         self._writes = store.writes
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._claimants: dict[str, list[str]] = {}
+        self._holders: dict[str, list[str]] = {}
 
-    async def take(self, claim: AcquireLock) -> tuple[Claimed, LockHandle]:
-        hold = await self._wait_for_turn(claim)
-        if hold is None:
-            return Claimed(step=claim.step, id=claim.id, twin="open", held=False), LockHandle()
+    async def acquire(self, request: AcquireLock) -> tuple[Claimed, LockHandle]:
+        handle = await self._wait_for_lock(request)
+        if handle is None:
+            return Claimed(step=request.step, id=request.id, twin="open", held=False), LockHandle()
         try:
-            survey = await self._writes.survey(claim.key, claim.fingerprint, claim.lock)
+            related = await self._writes.survey(request.key, request.fingerprint, request.lock)
         except BaseException:
-            hold.release()
+            handle.release()
             raise
-        stands = "stands" in survey.duplicates
+        twin: Literal["open", "stands"] | None = None
+        if handle.racing or "open" in related.duplicates:
+            twin = "open"
+        elif "stands" in related.duplicates:
+            twin = "stands"
         claimed = Claimed(
-            step=claim.step,
-            id=claim.id,
-            twin="open"
-            if hold.racing or "open" in survey.duplicates
-            else "stands"
-            if stands
-            else None,
-            overtaken=claim.sent and survey.latest_writer != claim.key,
-            contested=survey.contested,
+            step=request.step,
+            id=request.id,
+            twin=twin,
+            overtaken=request.sent and related.latest_writer != request.key,
+            contested=related.contested,
         )
-        return claimed, hold
+        return claimed, handle
 
     async def confirm(self) -> None:
-        """Returns only while this process's turns are its own. Here, nobody can take them."""
+        """Returns only while this process still holds its locks. A single process always does."""
 
-    async def _wait_for_turn(self, claim: AcquireLock) -> LockHandle | None:
-        if not claim.lock or claim.sent or claim.despite_duplicate:
-            return await self._enter(claim)
-        # It goes on asking while we look. To give up and ask again would lose its place, and add
-        # to the load of a database that is merely slow.
-        entering, hold = asyncio.create_task(self._enter(claim)), None
+    async def _wait_for_lock(self, request: AcquireLock) -> LockHandle | None:
+        if not request.lock or request.sent or request.despite_duplicate:
+            return await self._acquire(request)
+        # The request stays queued during the check. Asking again would lose its place, and add
+        # load to a database that is merely slow.
+        acquiring, handle = asyncio.create_task(self._acquire(request)), None
         try:
-            await asyncio.wait([entering], timeout=DUPLICATE_WAIT_SECONDS)
-            if not entering.done():
-                survey = await self._writes.survey(claim.key, claim.fingerprint, None)
-                if "open" in survey.duplicates:
+            await asyncio.wait([acquiring], timeout=DUPLICATE_WAIT_SECONDS)
+            if not acquiring.done():
+                related = await self._writes.survey(request.key, request.fingerprint, None)
+                if "open" in related.duplicates:
                     return None
-            return (hold := await entering)
+            return (handle := await acquiring)
         finally:
-            if hold is None:
-                entering.add_done_callback(_release)
-                entering.cancel()
+            if handle is None:
+                acquiring.add_done_callback(_release)
+                acquiring.cancel()
 
-    async def _enter(self, claim: AcquireLock) -> LockHandle:
+    async def _acquire(self, request: AcquireLock) -> LockHandle:
         with ExitStack() as held:
-            if claim.lock:
-                lock = self._locks.setdefault(claim.lock, asyncio.Lock())
+            if request.lock:
+                lock = self._locks.setdefault(request.lock, asyncio.Lock())
                 await lock.acquire()
                 held.callback(lock.release)
-            hold = await self._join(claim, held)
-            hold.release = held.pop_all().close
-            return hold
+            handle = await self._join(request, held)
+            handle.release = held.pop_all().close
+            return handle
 
-    async def _join(self, claim: AcquireLock, held: ExitStack) -> LockHandle:
-        claimants = self._claimants.setdefault(claim.fingerprint, [])
-        claimants.append(claim.key)
+    async def _join(self, request: AcquireLock, held: ExitStack) -> LockHandle:
+        holders = self._holders.setdefault(request.fingerprint, [])
+        holders.append(request.key)
 
         @held.callback
         def leave() -> None:
-            claimants.remove(claim.key)
-            if not claimants:
-                del self._claimants[claim.fingerprint]
+            holders.remove(request.key)
+            if not holders:
+                del self._holders[request.fingerprint]
 
-        return LockHandle(racing=len(claimants) > 1)
+        return LockHandle(racing=len(holders) > 1)
 
 
-def _release(entering: asyncio.Task[LockHandle]) -> None:
-    if not entering.cancelled() and not entering.exception():
-        entering.result().release()
+def _release(acquiring: asyncio.Task[LockHandle]) -> None:
+    if not acquiring.cancelled() and not acquiring.exception():
+        acquiring.result().release()

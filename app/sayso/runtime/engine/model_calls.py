@@ -1,43 +1,37 @@
-"""One call to a model, as the events that record it."""
+"""One call to a model, and the event that records its reply."""
 
+import asyncio
 import time
 from collections.abc import Callable
 
-from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
-from sayso.core.commands import CallModel
 from sayso.core.end.model_text import SentenceFilter
-from sayso.core.state import RunState
 from sayso.planning.models.models import Models
-from sayso.planning.prompts.builder import build_prompt
+from sayso.privacy.screening import RunDetector
 from sayso.privacy.vault import Restorer, Vault
 
 
-def prompt(run: RunState, rulebook: Rulebook, consult: CallModel) -> e.Prompted:
-    messages = build_prompt(run, rulebook, consult.task)
-    return e.Prompted(id=consult.id, step=consult.step, model_role=consult.role, prompt=messages)
-
-
-async def ask(
+async def call_model(
     models: Models,
     prompted: e.Prompted,
     vault: Vault,
-    hear: Callable[[str], None] | None,
-    vetter: SentenceFilter | None = None,
+    detector: RunDetector,
+    on_text: Callable[[str], None] | None,
+    sentences: SentenceFilter | None,
 ) -> list[e.Event]:
-    """With `hear`, the reply streams there, with real values in place of placeholders."""
-    restorer, began = Restorer(vault), time.perf_counter()
+    """With `on_text`, the reply streams there, with real values in place of placeholders."""
+    restorer, role, began = Restorer(vault), prompted.model_role, time.perf_counter()
 
-    def shown(text: str) -> str:
-        return vetter.feed(text) if vetter else text
+    def filtered(text: str) -> str:
+        return sentences.feed(text) if sentences else text
 
     reply = await models.ask(
-        prompted.model_role,
+        role,
         [(message.role, message.content) for message in prompted.prompt],
-        hear and (lambda piece: hear(shown(restorer.feed(piece)))),
+        on_text and (lambda piece: on_text(filtered(restorer.feed(piece)))),
     )
-    if hear:
-        hear(shown(restorer.rest()) + (vetter.rest() if vetter else ""))
+    if on_text:
+        on_text(filtered(restorer.rest()) + (sentences.rest() if sentences else ""))
     replied = e.Replied(
         id=prompted.id,
         model=reply.model,
@@ -46,7 +40,8 @@ async def ask(
         input_tokens=reply.input_tokens,
         output_tokens=reply.output_tokens,
         cost_usd=reply.cost_usd,
-        withheld=vetter.withheld if vetter else 0,
+        withheld=sentences.withheld if sentences else 0,
         ms=round((time.perf_counter() - began) * 1000, 2),
+        personal=await asyncio.to_thread(detector.in_reply, reply.text, role),
     )
     return [replied]

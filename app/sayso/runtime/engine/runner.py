@@ -1,13 +1,12 @@
-"""Where runs are driven. On SQLite, that is the one process that serves them."""
+"""Starting and waking runs. On SQLite, the one process that serves them drives them too."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Protocol
 
 from sayso.core.state import RunState
-from sayso.runtime.background import in_background, wait_event
+from sayso.runtime.background import in_background
 from sayso.runtime.dependencies import Dependencies
 from sayso.runtime.engine.clock import AlarmClock
 from sayso.runtime.engine.driver import ResumeReason
@@ -16,22 +15,23 @@ from sayso.runtime.engine.supervisor import ExitReason, RunSupervisor
 from sayso.store.errors import StoreError
 
 LONGEST_NAP = 30
+"""Seconds between checks for due runs, at most."""
 CONCURRENCY = 200
 """Runs that a worker drives at once, unless it is told otherwise."""
 
 
 class Runner(Protocol):
     def running(self) -> AbstractAsyncContextManager[None]:
-        """Takes up unfinished runs, and on the way out lets writes in flight settle."""
+        """Resumes unfinished runs on entry, and lets writes in flight settle on exit."""
 
     def start(self, run: RunState) -> None:
-        """The run has just been journaled."""
+        """Has a run driven whose first event has just been committed."""
 
     def wake(self, run_id: str) -> None:
-        """Has the run looked at again, after a decision or a cancel."""
+        """Has a run driven again, after a decision or a cancel."""
 
     async def queued(self) -> int:
-        """How many runs wait for a worker, in all replicas. At most one indexed count."""
+        """How many runs wait for a worker, in all replicas. It costs one indexed count at most."""
 
 
 def runner_for(deps: Dependencies, concurrency: int) -> Runner:
@@ -45,51 +45,53 @@ def runner_for(deps: Dependencies, concurrency: int) -> Runner:
 
 class SingleProcessRunner:
     def __init__(self, deps: Dependencies) -> None:
-        self._runs = deps.store.runs
-        self._drivers = RunSupervisor(deps, LockManager(deps.store), self._parted)
+        self._runs, self._clock = deps.store.runs, deps.clock
+        self._supervisor = RunSupervisor(deps, LockManager(deps.store), self._on_exit)
         self._refused: set[str] = set()
-        self._parked = asyncio.Event()
+        self._run_left = asyncio.Event()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         for run_id in await self._runs.running():
-            self._take_up(run_id, "died")
-        async with in_background(self._keep_alarms()):
+            self._resume(run_id, "died")
+        async with in_background(self._wake_due_runs()):
             try:
                 yield
             finally:
-                await self._drivers.stop()
+                await self._supervisor.stop()
 
     def start(self, run: RunState) -> None:
-        self._drivers.spawn(run.id, run)
+        self._supervisor.spawn(run.id, run)
 
     def wake(self, run_id: str) -> None:
-        self._take_up(run_id)
-        self._drivers.notify(run_id)
+        self._resume(run_id)
+        self._supervisor.notify(run_id)
 
     async def queued(self) -> int:
         return 0
 
-    def _take_up(self, run_id: str, past: ResumeReason = "unknown") -> None:
-        if run_id not in self._refused and run_id not in self._drivers.runs:
-            self._drivers.spawn(run_id, past=past)
-            self._drivers.notify(run_id)  # It may have been cancelled meanwhile.
+    def _resume(self, run_id: str, reason: ResumeReason = "unknown") -> None:
+        if run_id not in self._refused and run_id not in self._supervisor.runs:
+            self._supervisor.spawn(run_id, reason=reason)
+            self._supervisor.notify(run_id)  # It may have been cancelled meanwhile.
 
-    def _parted(self, run_id: str, parting: ExitReason) -> None:
-        if parting == "refused":
+    def _on_exit(self, run_id: str, reason: ExitReason) -> None:
+        if reason == "refused":
             self._refused.add(run_id)
-        elif parting == "left":
-            self._parked.set()
+        elif reason == "left":
+            self._run_left.set()
 
-    async def _keep_alarms(self) -> None:
-        """Wakes waiting runs when they expire, or when a write in doubt is due another look."""
-        clock = AlarmClock()
+    async def _wake_due_runs(self) -> None:
+        """Wakes a waiting run when its wait expires, or when its write is due another read-back."""
+        clock, alarms = self._clock, AlarmClock(self._clock)
         while True:
-            self._parked.clear()
-            now, nap = time.time(), 1.0
+            self._run_left.clear()
+            now, seconds = clock.wall(), 1.0
             with suppress(StoreError):
-                for run_id in await self._runs.due(clock.due_by()):
-                    self._take_up(run_id)
+                for run_id in await self._runs.due(alarms.due_by()):
+                    self._resume(run_id)
                 soonest = await self._runs.next_wake(now)
-                nap = LONGEST_NAP if soonest is None else min(soonest - time.time(), LONGEST_NAP)
-            await wait_event(self._parked, nap)
+                seconds = (
+                    LONGEST_NAP if soonest is None else min(soonest - clock.wall(), LONGEST_NAP)
+                )
+            await clock.wait(self._run_left, seconds)

@@ -1,35 +1,44 @@
-"""The runs that this process is driving: a task each, for as long as they are not waiting."""
+"""The runs that this process is driving: one task each, which restarts its driver if that fails."""
 
 import asyncio
 import logging
 import traceback
 from collections.abc import Callable, Collection
+from itertools import count
 from typing import Literal
 
+from sayso.backoff import backoff
 from sayso.core.state import RunState
 from sayso.runtime.dependencies import Dependencies
-from sayso.runtime.engine.driver import Driver, ResumeReason
+from sayso.runtime.engine.driver import (
+    FIRST_RETRY_SECONDS,
+    MAX_OUTAGE_RETRY_SECONDS,
+    Driver,
+    ResumeReason,
+)
+from sayso.runtime.engine.live_ports import LivePorts
 from sayso.runtime.engine.locks import LockManager
 from sayso.store.errors import Conflict, StoreError, Tampered, Unavailable
+from sayso.telemetry.logs import work_on
 
 log = logging.getLogger(__name__)
 
 SHUTDOWN_GRACE = 20
-"""Seconds that writes in flight get to settle. What is cut off is read back by the next driver."""
-LONGEST_PAUSE, LONGEST_OUTAGE_PAUSE = 30, 5
+"""Seconds that writes in flight get to settle. The next driver reads back any that is cut off."""
+MAX_CRASH_RETRY_SECONDS = 30
 
 ExitReason = Literal["ended", "left", "refused"]
-"""A run is `left` when it waits, or when this process stops; `refused` if it was tampered with."""
+"""A run is `left` when it waits or this process stops, and `refused` if it was tampered with."""
 
 
 class RunSupervisor:
     def __init__(
-        self, deps: Dependencies, claims: LockManager, parted: Callable[[str, ExitReason], None]
+        self, deps: Dependencies, locks: LockManager, on_exit: Callable[[str, ExitReason], None]
     ) -> None:
-        self._deps, self._claims, self._parted = deps, claims, parted
+        self._deps, self._locks, self._on_exit = deps, locks, on_exit
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._drivers: dict[str, Driver] = {}
-        self._touched: set[str] = set()
+        self._notified: set[str] = set()
         self._quarantine = asyncio.Lock()
         self.stopping = False
 
@@ -38,15 +47,16 @@ class RunSupervisor:
         return self._tasks.keys()
 
     def spawn(
-        self, run_id: str, fresh: RunState | None = None, past: ResumeReason = "unknown"
+        self, run_id: str, fresh: RunState | None = None, reason: ResumeReason = "unknown"
     ) -> None:
+        """`fresh` is the state of a run that has just started, which saves reading its journal."""
         if not (self.stopping or run_id in self._tasks):
-            self._tasks[run_id] = asyncio.create_task(self._run_with_retries(run_id, fresh, past))
+            self._tasks[run_id] = asyncio.create_task(self._run_with_retries(run_id, fresh, reason))
 
     def notify(self, run_id: str) -> None:
-        """If it is driven here, has the run looked at again, after a decision or a cancel."""
+        """If this process drives the run, tells it of a decision or a cancel."""
         if run_id in self._tasks:
-            self._touched.add(run_id)
+            self._notified.add(run_id)
         if driver := self._drivers.get(run_id):
             driver.notify()
 
@@ -65,66 +75,74 @@ class RunSupervisor:
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)
 
     async def _run_with_retries(
-        self, run_id: str, fresh: RunState | None, past: ResumeReason
+        self, run_id: str, fresh: RunState | None, reason: ResumeReason
     ) -> None:
-        pause = 0.1
-        parting: ExitReason = "left"
+        retries = count()
+        exit_reason: ExitReason = "left"
+
+        async def pause(longest: float) -> None:
+            await asyncio.sleep(backoff(next(retries), FIRST_RETRY_SECONDS, longest))
+
         try:
             while not self.stopping:
                 try:
-                    if await self._drive(run_id, fresh, past):
-                        parting = "ended"
-                    if parting == "ended" or run_id not in self._touched:
+                    if await self._drive(run_id, fresh, reason):
+                        exit_reason = "ended"
+                    if exit_reason == "ended" or run_id not in self._notified:
                         return
-                    past = "blameless"
+                    reason = "blameless"
                 except Conflict:
-                    past = "blameless"
-                except Tampered as tampered:
-                    log.error("%s", tampered)
-                    parting = "refused"
+                    reason = "blameless"
+                except Tampered as error:
+                    log.error("%s", error)
+                    exit_reason = "refused"
                     return
-                except Unavailable as trouble:
-                    past = "blameless"
-                    log.warning("Run %s cannot go on yet: %s", run_id, trouble)
-                    await asyncio.sleep(pause := min(pause * 2, LONGEST_OUTAGE_PAUSE))
-                except Exception as trouble:
-                    past = "died"
-                    log.error("Driving run %s failed: %s", run_id, _where(trouble))
-                    await asyncio.sleep(pause := min(pause * 2, LONGEST_PAUSE))
+                except Unavailable as error:
+                    reason = "blameless"
+                    log.warning("Run %s cannot go on yet: %s", run_id, error)
+                    await pause(MAX_OUTAGE_RETRY_SECONDS)
+                except Exception as error:
+                    reason = "died"
+                    log.error("Driving run %s failed: %s", run_id, _describe(error))
+                    await pause(MAX_CRASH_RETRY_SECONDS)
                 fresh = None
-                self._touched.add(run_id)  # The last driver may have taken a cancel with it.
+                self._notified.add(run_id)  # The last driver may not have committed a cancel.
         finally:
             del self._tasks[run_id]
-            self._touched.discard(run_id)
-            self._parted(run_id, parting)
+            self._notified.discard(run_id)
+            self._on_exit(run_id, exit_reason)
 
-    async def _drive(self, run_id: str, fresh: RunState | None, past: ResumeReason) -> bool:
-        """Whether the run has ended."""
-        await self._claims.confirm()
-        touched = run_id in self._touched
-        self._touched.discard(run_id)
-        journal = [] if fresh else await self._deps.journals.read(run_id)
-        if not (fresh or journal):
-            return True  # It has been erased.
-        run, is_whole = (fresh, True) if fresh else await self._deps.conversations.resumed(journal)
-        if not (is_whole or run.end or run.cancelled):
-            log.error("Run %s is cancelled: an earlier run that it uses cannot be read.", run_id)
-            await self._deps.store.runs.request_cancel(run_id)
-            touched = True
+    async def _drive(self, run_id: str, run: RunState | None, reason: ResumeReason) -> bool:
+        """Returns whether the run has ended."""
+        deps = self._deps
+        await self._locks.confirm()
+        notified = run_id in self._notified
+        self._notified.discard(run_id)
+        if run is None:
+            if not (journal := await deps.journals.read(run_id)):
+                return True  # It has been erased.
+            run, is_intact = await deps.conversations.resumed(journal)
+            if not (is_intact or run.end or run.cancelled):
+                log.error(
+                    "Run %s is cancelled: an earlier run that it uses cannot be read.", run_id
+                )
+                await deps.store.runs.request_cancel(run_id)
+                notified = True
         if not (run.end or self.stopping):
-            driver = Driver(self._deps, self._claims, self._quarantine, run)
-            self._drivers[run_id] = driver
-            if touched:
+            work_on(run)
+            ports = LivePorts(run, deps, self._locks, self._quarantine)
+            driver = self._drivers[run_id] = Driver(ports)
+            if notified or run_id in self._notified:
                 driver.notify()
             try:
-                await driver.drive(past)
+                await driver.drive(reason)
             finally:
                 del self._drivers[run_id]
         return run.end is not None
 
 
-def _where(trouble: Exception) -> str:
-    """Without its text, which can quote what the run was handling."""
-    if isinstance(trouble, StoreError):
-        return str(trouble)
-    return f"{type(trouble).__name__}\n{''.join(traceback.format_tb(trouble.__traceback__))}"
+def _describe(error: Exception) -> str:
+    """The type and the traceback, but not the message, which can quote the run's data."""
+    if isinstance(error, StoreError):
+        return str(error)
+    return f"{type(error).__name__}\n{''.join(traceback.format_tb(error.__traceback__))}"

@@ -110,6 +110,12 @@ class RunIndex:
         time = await self._database.scalar(_NEXT_WAKE, {"after": after})
         return None if time is None else float(time)
 
+    async def set_wake_at(self, run_id: str, last_seq: int, wake_at: float) -> None:
+        """Moves a waiting run's alarm, unless its journal has grown past `last_seq`."""
+        unchanged = runs.update().where(runs.c.id == run_id, runs.c.last_seq == last_seq)
+        update = unchanged.values(wake_at=wake_at)
+        await self._database.write(lambda connection: connection.execute(update))
+
     async def request_cancel(self, run_id: str) -> None:
         """Sets a flag. A journal entry would take the driver's next sequence number and stop it."""
         flag = runs.update().where(runs.c.id == run_id).values(cancel_requested=True)

@@ -1,9 +1,7 @@
-"""Drive the pure core through seeded schedules of faults, crashes and decisions.
-
-Usage: python checks/simulation.py [--schedules N] [--first SEED] [--processes N]
+"""Run the driver through seeded schedules of faults, crashes and decisions.
 
 It fails if a schedule breaks a guarantee or, given 2,000 schedules or more, if an outcome, a cell
-of a table or a fault was never reached. The simulation itself is in tests/simulation.
+of a table or a fault was never reached.
 """
 
 import argparse
@@ -12,9 +10,6 @@ import sys
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from tests.simulation import coverage
 from tests.simulation.schedule import simulate
@@ -30,7 +25,7 @@ def positive(text: str) -> int:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = argparse.ArgumentParser(prog="python -m tests.simulation", description=__doc__)
     parser.add_argument("--schedules", type=positive, default=100_000)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--processes", type=positive, default=os.cpu_count())

@@ -1,0 +1,160 @@
+"""The driver's ports, connected to the store, the agents and the models."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+
+from sayso.agents.agents import CallSlot
+from sayso.contracts.messages import ToolReply
+from sayso.core import events as e
+from sayso.core.commands import AcquireLock, CallModel, CallTool, Command, PlanProposal
+from sayso.core.end.model_text import sentence_filter_for
+from sayso.core.outcomes import MAX_CRASHES
+from sayso.core.state import RunState
+from sayso.core.steps.tool_replies import receive
+from sayso.planning.prompts.builder import build_prompt
+from sayso.privacy.screening import RunDetector
+from sayso.runtime.dependencies import Dependencies
+from sayso.runtime.engine.call_slots import CallSlots
+from sayso.runtime.engine.locks import LockHandle, LockManager
+from sayso.runtime.engine.model_calls import call_model
+from sayso.runtime.engine.ports import PendingEvents, Ports, T, Uncommitted
+from sayso.store.errors import Conflict
+from sayso.store.records import Fence
+
+LONG_REPLY_CHARACTERS = 50_000
+"""A longer reply is screened in a thread, so that other runs go on meanwhile."""
+
+
+class LivePorts(Ports):
+    def __init__(
+        self, run: RunState, deps: Dependencies, locks: LockManager, quarantine: asyncio.Lock
+    ) -> None:
+        super().__init__(run, deps.clock, deps.rulebook_cache.rulebooks)
+        self._deps, self._locks = deps, locks
+        self._quarantine, self._quarantined = quarantine, False
+        self._detector = RunDetector(deps.detector.detect)
+        self._slots = CallSlots(deps.servers, run, self.wake.set)
+        self._had_long_reply = False
+        self.in_cluster = deps.store.cluster is not None
+
+    async def open(self, *, after_crash: bool) -> None:
+        run, deps = self.run, self._deps
+        if after_crash and run.crash_count == MAX_CRASHES - 2:
+            # One more crash would end the run. Such runs go one at a time until they make
+            # progress, so that the one that kills its process does not end the others too.
+            self._quarantined = await self._quarantine.acquire()
+        self._detector = await deps.conversations.known.detector_for(deps.detector.detect, run)
+        if run.open_write:
+            await deps.rulebook_cache.get(run.open_write.rulebook)
+
+    def close(self) -> None:
+        self._slots.close()
+        self._leave_quarantine()
+
+    def _leave_quarantine(self) -> None:
+        if self._quarantined:
+            self._quarantined = False
+            self._quarantine.release()
+
+    async def current_rulebook(self) -> str:
+        cache = self._deps.rulebook_cache
+        own = await cache.get(self.run.rulebook)
+        current = await cache.current(own)
+        # The same rules get another digest when a release adds a setting with a default.
+        return self.run.rulebook if current.digest == own.digest else current.digest
+
+    async def compute(self, work: Callable[[], T]) -> T:
+        """Only the driver changes the run, so a thread may read it while the driver waits."""
+        is_large = self._had_long_reply or self.run.vault.is_large
+        return await asyncio.to_thread(work) if is_large else work()
+
+    # The journal
+
+    def recorded(self, logged: e.LoggedEvent) -> None:
+        self._deps.watch("recorded", logged)
+
+    async def commit(self, batch: Uncommitted, wake_at: float, fence: Fence | None) -> None:
+        run, journals = self.run, self._deps.journals
+        try:
+            await journals.append(run, batch.events, batch.index_entries, wake_at, fence)
+        except Conflict:
+            if not (batch.maybe_committed and await journals.ends_with(run.id, batch.events)):
+                raise
+            self._deps.telemetry.committed(run, batch.events)  # The earlier attempt did commit.
+        if not run.crash_count:
+            self._leave_quarantine()
+        for logged in batch.events:
+            self._deps.watch("committed", logged)
+
+    async def set_alarm(self, wake_at: float) -> None:
+        await self._deps.store.runs.set_wake_at(self.run.id, self.run.seq, wake_at)
+
+    async def cancel_requested(self, committed_seq: int) -> bool:
+        row = await self._deps.store.runs.get(self.run.id)
+        if row is None or row.last_seq != committed_seq:
+            raise Conflict(self.run.id)
+        return row.cancel_requested
+
+    # Plans and writes
+
+    async def find_plan(self, by_model: PlanProposal | None) -> PlanProposal | e.Event:
+        return await self._deps.plans.find(self.run, by_model)
+
+    async def find_undo(self) -> e.UndoFound:
+        return await self._deps.conversations.find_undo(self.run)
+
+    async def remember(self, event: e.Remembered) -> None:
+        await self._deps.store.memory.put(self.run.start.user.id, event.values)
+
+    async def acquire_lock(self, command: AcquireLock) -> tuple[e.Claimed, LockHandle]:
+        run = self.run
+        claimed, lock = await self._locks.acquire(command)
+        findings: dict[str, object] = {"restarted": run.began < self._deps.started_at}
+        if claimed.twin and run.start.request.conversation_id and not command.sent:
+            try:
+                find = self._deps.conversations.of_failed_runs
+                findings["of_failed_runs"] = await find(run, command.fingerprint)
+            except BaseException:
+                lock.release()
+                raise
+        return claimed.model_copy(update=findings), lock
+
+    # Tools
+
+    def admit(self, commands: list[Command]) -> list[Command]:
+        return self._slots.admit(commands)
+
+    def call_tool(self, command: CallTool) -> PendingEvents:
+        return self._call_tool(command, self._slots.take(command), self.run.seq)
+
+    async def _call_tool(self, command: CallTool, slot: CallSlot, seq: int) -> list[e.Event]:
+        if not await self._slots.wait_for(slot):
+            return receive(command, ToolReply("unsent", "the run stopped first"), 0)
+        if command.tool.is_write:
+            await self._locks.confirm()  # This process may have been frozen since the commit.
+        began = self.clock.steady()
+        with self._deps.telemetry.calling(self.run, seq):
+            reply = await self._slots.call(slot, command)
+        ms = round((self.clock.steady() - began) * 1000, 2)
+        if len(reply.text) > LONG_REPLY_CHARACTERS:
+            self._had_long_reply = True
+            return await asyncio.to_thread(receive, command, reply, ms, self._detector)
+        return receive(command, reply, ms, self._detector)
+
+    def call_finished(self) -> None:
+        self._slots.wake_after_call()
+
+    # Models
+
+    async def prompt(self, command: CallModel) -> e.Prompted:
+        rulebook = self.rulebooks[self.run.rulebook]
+        prompt = await self.compute(partial(build_prompt, self.run, rulebook, command.task))
+        return e.Prompted(id=command.id, step=command.step, model_role=command.role, prompt=prompt)
+
+    def call_model(
+        self, command: CallModel, prompted: e.Prompted, on_text: Callable[[str], None] | None
+    ) -> PendingEvents:
+        sentences = sentence_filter_for(self.run, command.task)
+        models, vault = self._deps.models, self.run.vault
+        return call_model(models, prompted, vault, self._detector, on_text, sentences)
