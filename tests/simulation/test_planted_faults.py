@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from sayso.core import approvals, fold
+from sayso.core import approvals, decide, fold
 from sayso.core import events as e
 from sayso.core.context import DecisionContext
 from sayso.core.memo import Memo
@@ -34,6 +34,13 @@ def resend_after_a_crash(patch):
         return (exchange.interrupted and write.sends == 1) or resends(write, exchange, tool)
 
     patch.setattr(settle, "_resends", eagerly)
+
+
+def resend_after_a_cancel(patch):
+    real = decide.settle
+    patch.setattr(
+        decide, "settle", lambda ctx, write, may_resend: real(ctx, write, may_resend=True)
+    )
 
 
 def trust_the_acknowledgement(patch):
@@ -121,35 +128,36 @@ def keep_a_past_alarm(patch):
 
 
 PLANTED = {
-    # The seed to search from, which only saves time, and the guarantees that the fault breaks.
-    resend_after_a_crash: ("add", {"duplicate"}),
-    trust_the_acknowledgement: ("add", {"false success", "undo of nothing"}),
-    fail_on_a_missing_answer: ("add", {"false failure"}),
-    fail_on_an_error_without_a_read_back: ("notify", {"false failure"}),
-    leave_the_summary_out_of_the_seal: ("pay", {"unapproved"}),
-    let_requesters_approve_their_own: ("pay", {"wrong person"}),
-    ignore_overtaken: ("put", {"false failure", "false success"}),
-    forget_earlier_undos: ("pay", {"undone twice"}),
-    take_a_rejection_for_a_yes: ("pay", {"sent after a rejection", "unapproved"}),
-    write_again_after_an_edit: ("pay", {"duplicate"}),
-    reuse_a_write_without_a_look: ("put", {"overwritten"}),
-    keep_the_first_sends_answer: ("post", {"stale answer", "memo"}),
-    forget_the_writes_of_failed_runs: ("pay", {"duplicate"}),
-    trust_a_restored_journal: ("file", {"duplicate"}),
-    take_a_persons_word_without_a_read_back: ("pay", {"duplicate", "hidden write"}),
-    take_no_lock: ("add", {"false failure", "false success"}),
-    set_no_alarm: ("pay", {"stuck"}),
-    send_before_committing: ("pay", {"unjournaled"}),
-    never_see_a_cancel: ("pay", {"sent after a cancel"}),
-    keep_a_past_alarm: ("add", {"busy loop"}),
+    # The first seed to try, and the guarantees that the fault breaks. If a change to the
+    # simulation makes a search long, put the seed that it prints here.
+    resend_after_a_crash: (29, {"duplicate"}),
+    resend_after_a_cancel: (9, {"sent after a cancel"}),
+    trust_the_acknowledgement: (63, {"false success", "undo of nothing"}),
+    fail_on_a_missing_answer: (30, {"false failure"}),
+    fail_on_an_error_without_a_read_back: (268, {"false failure"}),
+    leave_the_summary_out_of_the_seal: (28, {"unapproved"}),
+    let_requesters_approve_their_own: (1084, {"wrong person"}),
+    ignore_overtaken: (2341, {"false failure", "false success"}),
+    forget_earlier_undos: (589, {"undone twice"}),
+    take_a_rejection_for_a_yes: (6, {"sent after a rejection", "unapproved"}),
+    write_again_after_an_edit: (6, {"duplicate"}),
+    reuse_a_write_without_a_look: (1197, {"overwritten"}),
+    keep_the_first_sends_answer: (1858, {"stale answer", "memo"}),
+    forget_the_writes_of_failed_runs: (116, {"duplicate"}),
+    trust_a_restored_journal: (21, {"duplicate"}),
+    take_a_persons_word_without_a_read_back: (6078, {"duplicate", "hidden write"}),
+    take_no_lock: (294, {"false failure", "false success"}),
+    set_no_alarm: (160, {"stuck"}),
+    send_before_committing: (6, {"unjournaled"}),
+    never_see_a_cancel: (721, {"sent after a cancel"}),
+    keep_a_past_alarm: (40, {"busy loop"}),
 }
 
 
 @pytest.mark.parametrize("plant", PLANTED, ids=lambda plant: plant.__name__)
 def test_a_planted_fault_is_found(plant):
-    tool, breaches = PLANTED[plant]
-    tools = min((theme(seed) for seed in range(100) if tool in theme(seed)), key=len)
-    for seed in (seed for seed in range(10_000) if theme(seed) == tools):
+    first, breaches = PLANTED[plant]
+    for seed in (seed for seed in range(first, first + 20_000) if theme(seed) == theme(first)):
         with pytest.MonkeyPatch.context() as patch:
             plant(patch)
             found = next(failures([seed], Counter()), None)
