@@ -17,8 +17,8 @@ async def test_recorded_results_are_read_again_under_new_contracts(world, past, 
     plain(**tools)
     async with world.serving() as ann:
         run = await past(await ann.run(PLAN))
-    assert differences(world, run) == []
+    assert await differences(world, run) == []
     plain(**tools | {"give": MARKED | {"personal": []}})
-    assert [kind for kind, *_ in differences(world, run)] == ["held"]
+    assert [kind for kind, *_ in await differences(world, run)] == ["held"]
     plain(**tools | {"rows": READ | {"returns": {"type": "array"}}})  # One row is now a list.
-    assert [kind for kind, *_ in differences(world, run)] == ["stopped"]
+    assert [kind for kind, *_ in await differences(world, run)] == ["stopped"]

@@ -131,7 +131,7 @@ PLANTED = {
     # The first seed to try, and the guarantees that the fault breaks. If a change to the
     # simulation makes a search long, put the seed that it prints here.
     resend_after_a_crash: (29, {"duplicate"}),
-    resend_after_a_cancel: (9, {"sent after a cancel"}),
+    resend_after_a_cancel: (1890, {"sent after a cancel"}),
     trust_the_acknowledgement: (63, {"false success", "undo of nothing"}),
     fail_on_a_missing_answer: (30, {"false failure"}),
     fail_on_an_error_without_a_read_back: (268, {"false failure"}),
