@@ -18,6 +18,8 @@ _OTHER_FORMATS = {
     b"%PDF": "a PDF document. Export the products as CSV, JSON or YAML.",
     b"SQLite format": "an SQLite database. Export the products as CSV, JSON or YAML.",
 }
+# Almost any bytes are valid Windows-1252. These runs are another script's, or UTF-8 mixed in.
+_GARBLED = re.compile(rb"[\xa1-\xff]{4}|(?:[\x81-\x9f][\x40-\xfc]){3}|(?:\xc3|\xe2\x80)[\x80-\xbf]")
 _MARKUP = re.compile(r"\s*<(\?xml|!doctype|html|table)", re.IGNORECASE)
 
 
@@ -51,11 +53,7 @@ def _decode(data: bytes, encoding: str) -> str:
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise ImportRefused(
-            f"Line {line} is not {encoding} text. Save the file as UTF-8, or name its encoding,"
-            " as in --encoding windows-1251."
-        ) from error
+        raise _wrong_encoding(data[: error.start].decode(encoding, "replace"), encoding) from error
     except (LookupError, UnicodeError) as error:
         raise ImportRefused(f"{quoted(encoding)} is not a known text encoding.") from error
 
@@ -68,7 +66,17 @@ def _decode_detected(data: bytes, report: ImportReport) -> str:
         raise ImportRefused("This is not a text file. Export the products as CSV, JSON or YAML.")
     text = _decode(data, found["encoding"])
     if found["encoding"] == "Windows-1252" and (first := re.search(r"[^\0-\x7f]", text)):
+        if garbled := _GARBLED.search(data):
+            raise _wrong_encoding(text[: garbled.start()], "Windows-1252")
         sample = quoted(text[max(first.start() - 10, 0) : first.start() + 10])
         assumption = f"Not UTF-8, so read as Windows-1252 ({sample}); --encoding names another"
         report.assume(assumption, data.count(b"\n", 0, first.start()) + 1)
     return text
+
+
+def _wrong_encoding(text_before: str, encoding: str) -> ImportRefused:
+    line = text_before.count("\n") + 1
+    return ImportRefused(
+        f"Line {line} is not {encoding} text. Save the file as UTF-8, or name its encoding,"
+        " as in --encoding windows-1251."
+    )

@@ -42,15 +42,11 @@ def test_a_file_in_no_usual_encoding_is_refused_at_the_line(refusal):
 
 
 @pytest.mark.parametrize(
-    ("data", "sample"),
-    [
-        ("name,price\nЧайник,4\n".encode("cp1251"), "×àéíèê"),  # noqa: RUF001
-        (TEXT.encode() + "Café,2\n".encode("cp1252"), "CrÃ¨me"),
-    ],
+    "data",
+    ["name,price\nЧайник,4\n".encode("cp1251"), TEXT.encode() + "Café,2\n".encode("cp1252")],  # noqa: RUF001
 )
-def test_a_wrong_guess_is_reported_with_a_sample(read, data, sample):
-    (guess,) = (each for each in read(data).report.assumptions if "--encoding" in each)
-    assert sample in guess
+def test_a_file_that_would_be_garbled_is_refused(refusal, data):
+    assert "Line 2 is not Windows-1252 text" in refusal(data)
 
 
 def test_a_workbook_is_named_as_one(refusal):
