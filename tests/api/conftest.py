@@ -6,14 +6,14 @@ import pytest
 
 @pytest.fixture
 def stopped_clock(monkeypatch):
-    """No minute turns and no token ages by itself. Ask for it before `later`."""
+    """Freeze the wall clock. List this fixture before `later`."""
     now = time.time()
     monkeypatch.setattr(time, "time", lambda: now)
 
 
 @pytest.fixture
 def later(monkeypatch):
-    """`later(seconds)` moves the time of day and the age of an issuer's keys, and no timer."""
+    """`later(seconds)` advances the wall clock and ages an issuer's keys. Timers are unaffected."""
     now, passed = time.time, []
     monkeypatch.setattr(time, "time", lambda: now() + sum(passed))
     monkeypatch.setattr(

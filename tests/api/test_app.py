@@ -1,5 +1,8 @@
+"""The assembled application: problem documents, operation ids, static files and headers."""
+
 import pytest
 
+from sayso.config.settings import Settings
 from sayso.store.errors import Unsure
 from sayso.store.keys.cipher import new_key
 from sayso.store.keys.master_key import save_secrets
@@ -7,31 +10,28 @@ from sayso.store.keys.master_key import save_secrets
 pytestmark = pytest.mark.anyio
 
 JSON = {"Content-Type": "application/json"}
+BAD_BODIES = [
+    (b"{", 422, "JSON"),
+    (b"{}", 422, "intent"),
+    (b'{"intent": "  "}', 422, "intent"),
+    (b'{"intent": "\\ud800"}', 422, "intent"),
+    (b'{"intent": "x", "mode": "fast"}', 422, "dry_run"),
+    (b'{"intent": "x", "plans": ""}', 422, "plans"),
+    (b'{"intent": "x", "goal": {"limits": {"calls": 1}}}', 422, "tool_calls"),
+    (b'{"intent": "x", "goal": {"limits": {"seconds": NaN}}}', 422, "seconds"),
+    (b'{"intent": "%s"}' % (b"x" * 4001), 422, "4000"),
+    (b"[" * 100_000, 413, "nested 32"),
+    (b" " * 300_000, 413, "bytes"),
+]
 
 
-@pytest.mark.parametrize(
-    ("body", "status", "cause"),
-    [
-        (b"{", 422, "JSON"),
-        (b"{}", 422, "intent"),
-        (b'{"intent": "  "}', 422, "intent"),
-        (b'{"intent": "\\ud800"}', 422, "intent"),
-        (b'{"intent": "x", "mode": "fast"}', 422, "dry_run"),
-        (b'{"intent": "x", "plans": ""}', 422, "plans"),
-        (b'{"intent": "x", "goal": {"limits": {"calls": 1}}}', 422, "tool_calls"),
-        (b'{"intent": "x", "goal": {"limits": {"seconds": NaN}}}', 422, "seconds"),
-        (b'{"intent": "%s"}' % (b"x" * 4001), 422, "4000"),
-        (b"[" * 100_000, 413, "nested 32"),
-        (b" " * 300_000, 413, "bytes"),
-    ],
-    ids=lambda value: str(value)[:40],
-)
-async def test_bad_input_gets_a_problem_that_names_the_cause(world, body, status, cause):
+async def test_bad_input_gets_a_problem_that_names_the_cause(world):
     async with world.serving() as ann:
-        response = await ann.request("POST", "/v1/runs", JSON, content=body)
-    assert response.headers["Content-Type"] == "application/problem+json"
-    assert response.status_code == response.json()["status"] == status
-    assert cause in response.json()["detail"]
+        for body, status, cause in BAD_BODIES:
+            response = await ann.request("POST", "/v1/runs", JSON, content=body)
+            assert response.headers["Content-Type"] == "application/problem+json", body[:60]
+            assert response.status_code == response.json()["status"] == status, body[:60]
+            assert cause in response.json()["detail"], body[:60]
 
 
 async def test_a_connection_that_breaks_during_a_commit_is_a_503(world):
@@ -58,26 +58,6 @@ async def test_operations_keep_the_names_that_generated_clients_call_them_by(wor
     }
 
 
-async def test_each_user_has_a_rate(world, stopped_clock):
-    world.configuration["limits"] = {"requests_per_minute": 2}
-    async with world.serving() as ann:
-        responses = [await ann.request("GET", "/v1/me") for _ in range(3)]
-        assert (await ann.named("bo").request("GET", "/v1/me")).status_code == 200
-    assert [response.status_code for response in responses] == [200, 200, 429]
-    assert 1 <= int(responses[-1].headers["Retry-After"]) <= 60
-
-
-async def test_agents_and_health(world):
-    gone = {"command": ["false"], "tools": {"look": {"effect": "read"}}}
-    world.configuration["agents"] = {"gone": gone}
-    async with world.serving("viewer") as ann:
-        agents = {each["name"]: each for each in (await ann.json("GET", "/v1/agents"))["items"]}
-        assert (await ann.http.get("/healthz")).json() == {"status": "ok"}
-        assert (await ann.http.get("/readyz")).json() == {"status": "degraded"}
-    assert (agents["bank"]["up"], agents["gone"]["up"]) == (True, False)
-    assert [tool["name"] for tool in agents["bank"]["tools"] if tool["allowed"]] == ["bank.account"]
-
-
 async def test_tokens_follow_a_master_key_that_changes_while_serving(world):
     async with world.serving() as ann:
         save_secrets(world.settings.data_dir / "master.key", [new_key()], replace=True)
@@ -95,3 +75,45 @@ async def test_only_the_log_says_where_the_database_is(world, caplog, monkeypatc
         assert (answer.status_code, answer.headers["Retry-After"]) == (503, "5")
         assert database.name not in answer.text
     assert database.name in caplog.text
+
+
+async def test_the_app_is_served_under_a_strict_policy(world):
+    async with world.serving() as ann:
+        paths = ("/", "/static/app.js", "/static/none.js", "/static/%2e%2e/app.py", "/v1/me")
+        page, script, *refused = responses = [await ann.http.get(path) for path in paths]
+        again = await ann.http.get(paths[1], headers={"If-None-Match": script.headers["ETag"]})
+    assert "<title>Sayso</title>" in page.text
+    assert script.headers["Content-Type"].startswith("text/javascript")
+    assert [each.status_code for each in (*refused, again)] == [404, 404, 401, 304]
+    assert [each.headers["Cache-Control"] for each in (page, again)] == ["no-cache"] * 2
+    assert refused[-1].headers["Cache-Control"] == "no-store"
+    for response in responses:
+        policy = response.headers["Content-Security-Policy"]
+        assert policy.startswith("default-src 'none'")
+        assert "unsafe" not in policy
+        assert response.headers["X-Content-Type-Options"] == "nosniff"
+
+
+async def test_cors_allows_only_the_configured_origins(world):
+    async def allowed(origin):
+        options = {"Origin": origin, "Access-Control-Request-Method": "POST"}
+        preflight = await ann.http.options("/v1/runs", headers=options)
+        actual = await ann.request("GET", "/v1/me", {"Origin": origin})
+        assert "Access-Control-Allow-Credentials" not in actual.headers
+        return [each.headers.get("Access-Control-Allow-Origin") for each in (preflight, actual)]
+
+    async with world.serving() as ann:
+        assert await allowed("https://app.test") == [None, None]
+    world.settings = Settings(**dict(world.settings) | {"cors_origins": "https://app.test/"})
+    async with world.serving() as ann:
+        assert await allowed("https://app.test") == ["https://app.test"] * 2
+        assert await allowed("https://app.test.other.test") == [None, None]
+
+
+async def test_a_link_that_another_origins_page_asks_for_leads_to_sayso(world):
+    world.configuration["roles"]["root"] = ["*"]
+    world.settings.cors_origins = ("https://app.test",)
+    options = {"headers": {"Origin": "https://app.test"}, "json": {"user": "bo", "roles": []}}
+    async with world.serving("root") as ann:
+        link = await ann.json("POST", "/v1/sign-in-links", **options)
+    assert link["url"].startswith(f"{ann.http.base_url}/#/sign-in/")

@@ -51,7 +51,6 @@ async def test_an_issuers_tokens_are_judged_by_its_own_clock(world, later, monke
 
     monkeypatch.setattr(mock.MockIssuer, "_answer", dated)
     monkeypatch.setattr(mock, "time", SimpleNamespace(time=true_time))
-    monkeypatch.setattr("sayso.api.auth.issuer.PATIENCE", 600)
     async with issuing(world) as issuer, world.serving() as ann:
         later(step)
         assert await status() == 200

@@ -1,43 +1,65 @@
 """Builds the FastAPI applications of a server and of a worker."""
 
+import mimetypes
 from importlib.metadata import version
+from pathlib import Path
 
-from fastapi import Depends, FastAPI
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from starlette.middleware.cors import CORSMiddleware
+from starlette.staticfiles import StaticFiles
+from starlette.types import Scope
 
-from sayso.api.auth.permissions import Anyone
+from sayso.api.auth.permissions import ANYONE, Anyone, Guarded
 from sayso.api.auth.state import AuthState
 from sayso.api.auth.tokens import Tokens
 from sayso.api.mcp import server as mcp
 from sayso.api.middleware.input_checks import CheckBody, check_url
 from sayso.api.middleware.response_headers import ResponseHeaders
-from sayso.api.problems import MEDIA_TYPE, Problem, add_error_handlers
-from sayso.api.routes import agents, health, me, oidc, plans, runs, sign_in
-from sayso.api.routes.metrics import RequestTelemetry, serve_metrics
-from sayso.api.static_files import serve_web_app
+from sayso.api.problems import OPENAPI_RESPONSE, add_error_handlers
+from sayso.api.routes import agents, me, monitoring, oidc, plans, runs, sign_in
 from sayso.api.streaming.responses import SpoolLargeBodies
 from sayso.api.streaming.spool import Spool
 from sayso.config.settings import Settings
 from sayso.runtime.service import Service
 
 
+class _WebAppFiles(StaticFiles):
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        # File names have no version, so a browser must revalidate or it mixes old and new modules.
+        response.headers["Cache-Control"] = "no-cache"
+        return response
+
+
+_WEB_APP = _WebAppFiles(directory=Path(__file__).with_name("web"))
+
+router = APIRouter(
+    generate_unique_id_function=lambda route: route.name,  # Names generated clients' methods.
+    dependencies=[Depends(check_url)],
+    responses={"4XX": OPENAPI_RESPONSE, "5XX": OPENAPI_RESPONSE},
+)
+for resource in (runs, plans, me, agents, monitoring, sign_in, oidc, mcp):
+    router.include_router(resource.router)
+
+
+@router.get("/openapi.json", include_in_schema=False)
+async def get_openapi(_: Anyone, request: Request) -> JSONResponse:
+    return JSONResponse(request.app.openapi())
+
+
+@router.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
+async def get_web_app(_: Anyone, request: Request) -> Response:
+    return await _WEB_APP.get_response("index.html", request.scope)
+
+
 def create_app(service: Service, tokens: Tokens, settings: Settings | None = None) -> FastAPI:
     settings = settings or Settings()
-    problem = {
-        "description": "What went wrong",
-        "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
-    }
     app = FastAPI(
         title="Sayso",
         summary="Plan-and-apply for AI agents.",
         version=version("sayso"),
-        openapi_url=None,  # The route is added below, so that it can declare its permission.
-        docs_url=None,  # Both of FastAPI's pages load their scripts from a CDN.
-        redoc_url=None,
-        generate_unique_id_function=lambda route: route.name,  # Names generated clients' methods.
-        dependencies=[Depends(check_url)],
-        responses={"4XX": problem, "5XX": problem},
+        openapi_url=None,  # This also turns off the docs pages, which load scripts from a CDN.
         telemetry={"tracing": False, "metrics": False, "logs": False},  # They quote exceptions.
     )
     app.state.service = service
@@ -54,17 +76,12 @@ def create_app(service: Service, tokens: Tokens, settings: Settings | None = Non
         )
     app.add_middleware(ResponseHeaders)
     app.add_middleware(SpoolLargeBodies, spool=app.state.spool)
-    app.add_middleware(RequestTelemetry, metrics=service.metrics)
+    app.add_middleware(monitoring.RequestTelemetry, metrics=service.metrics)
     add_error_handlers(app)
-    serve_metrics(app, settings.metrics_token)
-    for resource in (runs, plans, me, agents, health, sign_in, oidc, mcp):
-        app.include_router(resource.router)
-
-    @app.get("/openapi.json", include_in_schema=False)
-    async def openapi(_: Anyone) -> JSONResponse:
-        return JSONResponse(app.openapi())
-
-    serve_web_app(app)
+    monitoring.serve_metrics(app, settings.metrics_token)
+    app.routes.extend(router.routes)  # `include_router` would analyse them again for each app.
+    mimetypes.add_type("text/javascript", ".js")  # Some systems say text/plain, which won't run.
+    app.mount("/static", Guarded(_WEB_APP, ANYONE))
     return app
 
 
@@ -73,6 +90,6 @@ def create_worker_app(service: Service, settings: Settings) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.state.service = service
     add_error_handlers(app)
-    app.include_router(health.router)
-    serve_metrics(app, settings.metrics_token)
+    app.include_router(monitoring.router)
+    monitoring.serve_metrics(app, settings.metrics_token)
     return app

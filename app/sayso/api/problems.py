@@ -51,6 +51,12 @@ class Problem(BaseModel):
     detail: str
 
 
+OPENAPI_RESPONSE = {
+    "description": "What went wrong",
+    "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
+}
+
+
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
     printable = detail.encode(errors="replace").decode()
     body = Problem(title=HTTPStatus(status).phrase, status=status, detail=printable)

@@ -33,14 +33,10 @@ class RunQueries:
     async def permissions(self, user: User) -> Permissions:
         return (await self._deps.rulebook_cache.current()).permissions(user)
 
-    async def list_runs(
-        self, user: User, cursor: str | None, limit: int, **filters: Any
-    ) -> RunRows:
-        """List the user's own runs, or everyone's for an auditor."""
+    async def list_runs(self, user: User, **filters: Any) -> RunRows:
+        """List the user's own runs, or everyone's for an auditor. See `RunIndex.page`."""
         owner = None if (await self.permissions(user)).allow(AUDIT) else user.id
-        return await self._deps.store.runs.page(
-            user_id=owner, cursor=cursor, limit=limit, **filters
-        )
+        return await self._deps.store.runs.page(user_id=owner, **filters)
 
     async def list_approvals(self, user: User, cursor: str | None, limit: int) -> RunRows:
         allow = (await self.permissions(user)).allow

@@ -122,7 +122,7 @@ class Service:
     async def start_and_watch(
         self, user: User, request: Request, idempotency_key: str | None = None
     ) -> AsyncIterator[RunWatch]:
-        """Start a run with a watch already on it, which thus gets the events from memory."""
+        """Start a run that is watched from its first event, so that nothing need be read back."""
         run, replaced = await self._new_run(user, request)
         with ExitStack() as stack:
             watch = stack.enter_context(self.queries.watch(user, run.id))
@@ -162,17 +162,12 @@ class Service:
             context, replaced = await recall(user.id, request.conversation_id)
         conversation_id = request.conversation_id or f"con_{secrets.token_hex(12)}"
         memory = await self.deps.store.memory.get(user.id)
-        detector = await self._known.detector(
-            self._detect, user.id, conversation_id, context, memory
-        )
+        ids = user.id, conversation_id
+        detector = await self._known.detector(self._detect, *ids, context, memory)
         screen = Screen(detector)
-        request = request.model_copy(
-            update={
-                "intent": screen(request.intent),
-                "plan": screen(request.plan),
-                "goal": Goal(**screen(request.goal.model_dump())),
-            }
-        )
+        intent, plan = screen(request.intent), screen(request.plan)
+        goal = Goal(**screen(request.goal.model_dump()))
+        request = request.model_copy(update={"intent": intent, "plan": plan, "goal": goal})
         for name, stored in memory.items():
             screen(lower(load(stored)), name)
             screen.declare(load(stored))
@@ -194,7 +189,7 @@ class Service:
             context=context,
             undo_of=undo_of,
             today=datetime.now(UTC).date().isoformat(),
-            rulebook=(await self.deps.rulebook_cache.current()).digest,
+            rulebook=(await self.rulebook()).digest,
         )
         return fold([e.LoggedEvent(1, time.time(), started)]), replaced
 
@@ -274,14 +269,12 @@ class Service:
     async def _load_own_run(self, user: User, run_id: str) -> RunState:
         viewer = await self.queries.open(user, run_id)
         if not viewer.is_requester:
-            raise NotYours("Only the person who start for a run may edit, cancel or undo it.")
+            raise NotYours("Only the person who asked for a run may edit, cancel or undo it.")
         return fold(viewer.journal)
 
 
 def _known_values_in(context: ConversationContext, known: Vault) -> tuple[Secret, ...]:
     """Find the values in a context that only the user's other runs have shown to be personal."""
     inherited = Vault(context.secrets)
-    found = (
-        each for each in known.found_in(context.texts()) if not inherited.placeholder(each.value)
-    )
-    return tuple(each.reaching(Reach.MODELS) for each in found)
+    found = known.found_in(context.texts())
+    return tuple(s.reaching(Reach.MODELS) for s in found if not inherited.placeholder(s.value))

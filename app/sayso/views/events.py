@@ -8,14 +8,7 @@ from sayso.contracts.roles import AUDIT
 from sayso.core import events as e
 from sayso.core.end.model_text import WITHHELD
 from sayso.core.state import RunState
-from sayso.views.run import (
-    check_view,
-    diagnostics_view,
-    moment,
-    plan_view,
-    run_view,
-    waiting_view,
-)
+from sayso.views import run as views
 from sayso.views.schemas import EventView
 from sayso.views.viewer import Viewer
 
@@ -53,22 +46,23 @@ def event_view(run: RunState, logged: e.LoggedEvent, viewer: Viewer) -> EventVie
     data = to_jsonable_python(_data(run, event, viewer))
     is_model = isinstance(event, e.Prompted | e.Replied)
     role = run.model_calls_by_id[data["id"]].prompted.model_role if is_model else event.role
-    common = {"run_id": run.id, "role": role, "at": to_jsonable_python(moment(logged.at))}
+    common = {"run_id": run.id, "role": role, "at": to_jsonable_python(views.moment(logged.at))}
     return EventView(id=logged.seq, event=event.kind, data=data | common)
 
 
 def _data(run: RunState, event: e.Event, viewer: Viewer) -> Any:
     match event:
         case e.Started() | e.Completed():
-            return run_view(run, viewer)
+            return views.run_view(run, viewer)
         case e.Planned():
-            return plan_view(run, viewer)
+            return views.plan_view(run, viewer)
         case e.Verified(version=version, ok=ok, diagnostics=found):
-            return {"version": version, "ok": ok, "diagnostics": diagnostics_view(found, viewer)}
+            diagnostics = views.diagnostics_view(found, viewer)
+            return {"version": version, "ok": ok, "diagnostics": diagnostics}
         case e.Waiting():
-            return waiting_view(event, viewer)
+            return views.waiting_view(event, viewer)
         case e.Checked():
-            return check_view(event, viewer)
+            return views.check_view(event, viewer)
         case e.Token():
             return {"text": viewer.masked_token(run.seq, event.text)}
         case e.Remembered():

@@ -43,8 +43,7 @@ class WaitingView(BaseModel):
     expires_at: datetime
     steps: list[AskedStep]
     findings: list[dict[str, Any]]
-    reason: str
-    """Why a review is needed, if no finding says so."""
+    reason: str  # Why a review is needed, if no finding says so.
 
 
 class Evidence(BaseModel):
@@ -75,10 +74,8 @@ class NotTriedView(BaseModel):
     """The writes that were still to come when the run stopped."""
 
     count: int
-    more: bool
-    """There may have been others, whose number is unknown."""
-    writes: list[UntriedView]
-    """The first few of the `count` writes."""
+    more: bool  # There may have been others, whose number is unknown.
+    writes: list[UntriedView]  # The first few of the `count` writes.
 
 
 class GoalView(Goal):
@@ -90,24 +87,19 @@ class ModelCall(BaseModel):
     model: str
     input_tokens: int
     output_tokens: int
-    cost_usd: float | None
-    """None if the model's price is not known."""
+    cost_usd: float | None  # None if the model's price is not known.
     ms: float
 
 
 class Usage(BaseModel):
-    tool_calls: int
-    """The calls that the plan makes. Only these count against the limit."""
-    all_calls: int
-    """Also counts retries, undos and the reads that contracts make."""
+    tool_calls: int  # The calls that the plan makes. Only these count against the limit.
+    all_calls: int  # Also counts retries, undos and the reads that contracts make.
     seconds: float
     model_calls: int
     input_tokens: int
     output_tokens: int
-    cost_usd: float
-    """The total over the model calls whose price is known."""
-    unpriced_calls: int
-    """Model calls whose cost is unknown, and so is not in `cost_usd`."""
+    cost_usd: float  # The total over the model calls whose price is known.
+    unpriced_calls: int  # Model calls whose cost is unknown, and so is not in `cost_usd`.
     models: list[ModelCall]
 
 
@@ -129,8 +121,7 @@ class RunView(BaseModel):
     waiting: WaitingView | None
     effects: list[EffectView]
     not_tried: NotTriedView | None
-    changes: str
-    """One sentence about the writes, to show beside `answer`. No model writes it."""
+    changes: str  # One sentence about the writes, to show beside `answer`. No model writes it.
     preview: list[AskedStep]
     verdict: e.Verdict | None
     usage: Usage

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from sayso.contracts.roles import AUDIT, Permissions, User
 from sayso.contracts.rulebook import Rulebook
@@ -17,13 +17,11 @@ from sayso.privacy.vault import DECLARED, Reach, Secret, Vault
 @dataclass(frozen=True)
 class Viewer:
     user: User
-    rulebook: Rulebook
-    """The current rulebook, which decides what the viewer may see."""
+    rulebook: Rulebook  # The current rulebook, which decides what the viewer may see.
     journal: Sequence[e.LoggedEvent]
     rulebooks: Collection[Rulebook]
     """The run's own rulebooks, which say what was declared personal at the time."""
-    undone: Collection[str] = ()
-    """The keys of this run's writes that have been undone since."""
+    undone: Collection[str] = ()  # The keys of this run's writes that have been undone since.
     inherited: Sequence[Secret] = ()
     """The secrets of the run's context, which a stored journal leaves out."""
     known: Vault = field(default_factory=Vault)
@@ -81,8 +79,7 @@ class Viewer:
         # In Python 3.11, `cached_property` has one lock that would block every other viewer.
         if "vault" not in vars(self):
             vars(self)["vault"] = self._collect_secrets()
-        vault: Vault = vars(self)["vault"]
-        return vault
+        return cast(Vault, vars(self)["vault"])
 
     def _collect_secrets(self) -> Vault:
         """Search the whole journal, so that a value found late is masked from the start."""

@@ -1,4 +1,4 @@
-"""A run acts on the roles that its requester last showed, and only for so long."""
+"""A run acts on the roles that its requester last presented, for `limits.authority_seconds`."""
 
 import pytest
 
@@ -8,38 +8,38 @@ from tests.support.world import PAY, codes
 pytestmark = pytest.mark.anyio
 
 HOUR = 3600
-LARGE = 'bank.pay(payee_id="payee_rent", cents=60000)'
+LARGE_PAYMENT = 'bank.pay(payee_id="payee_rent", cents=60000)'
 
 
 @pytest.fixture(autouse=True)
-def _an_hour(world):
+def _authority_lasts_an_hour(world):
     world.configuration["limits"] = {"authority_seconds": HOUR}
 
 
-async def sent(client, run):
+async def tools_written(client, run):
     return [each["tool"] for each in await client.events(run, "write")]
 
 
-async def test_the_requesters_own_yes_renews_it(world, later):
+async def test_the_requesters_own_approval_renews_their_authority(world, later):
     async with world.serving() as ann:
         run = await ann.run(PAY)
         later(2 * HOUR)
         assert (await ann.decide(run))["outcome"] == "VERIFIED_SUCCESS"
 
 
-async def test_a_yes_counts_with_the_roles_that_come_with_it(world):
+async def test_an_approval_uses_the_roles_of_its_own_token(world):
     async with world.serving() as ann:
         run = await ann.named("ann", "viewer").decide(await ann.run(PAY))
         assert (run["outcome"], codes(run)) == ("AUTHORIZATION_DENIED", ["forbidden"])
-        assert await sent(ann, run) == []
+        assert await tools_written(ann, run) == []
 
 
 @pytest.mark.parametrize(
     ("role", "outcome"), [("customer", "VERIFIED_SUCCESS"), ("viewer", "AUTHORIZATION_DENIED")]
 )
-async def test_a_late_approver_does_not_so_the_requester_is_asked(world, later, role, outcome):
+async def test_the_requester_is_asked_again_after_a_late_approval(world, later, role, outcome):
     async with world.serving() as ann:
-        run = await ann.decide(await ann.run(LARGE))
+        run = await ann.decide(await ann.run(LARGE_PAYMENT))
         calls, bo = len(await ann.events(run, "tool_call")), ann.named("bo", "manager")
         later(HOUR)
         run = await bo.decide(run)
@@ -50,13 +50,13 @@ async def test_a_late_approver_does_not_so_the_requester_is_asked(world, later, 
         assert (await bo.post_decision(run, "approve")).status_code == 403
     async with world.serving(role) as ann:
         assert (await ann.decide(run))["outcome"] == outcome
-        assert await sent(ann, run) == ["bank.pay"] * (role == "customer")
+        assert await tools_written(ann, run) == ["bank.pay"] * (role == "customer")
 
 
 async def test_a_failed_run_still_undoes_its_own_writes(world, later):
     world.contract("pay", approval=[{"when": "args.cents > 50000", "by": "payments:approve"}])
     async with world.serving() as ann:
-        run = await ann.run(f"bank.set_limit(cents=90000)\n{LARGE}", on_failure="undo")
+        run = await ann.run(f"bank.set_limit(cents=90000)\n{LARGE_PAYMENT}", on_failure="undo")
         later(HOUR)
         run = await ann.named("bo", "manager").decide(run, "reject")
     assert (run["outcome"], run["effects"][0]["undone"]) == ("REJECTED", True)
@@ -85,4 +85,4 @@ async def test_a_plan_keeps_its_branch_while_contracts_see_the_present_roles(wor
     async with world.serving("manager") as ann:
         run = await ann.named("ann", "customer").decide(await ann.run(plan))
         assert "they still manage" in run["answer"]
-        assert await sent(ann, run) == []
+        assert await tools_written(ann, run) == []

@@ -1,3 +1,5 @@
+"""Signing in at an identity provider, and renewing the session there."""
+
 import asyncio
 
 import httpx2
@@ -12,22 +14,22 @@ from tests.support.issuer import LIFETIME, issuing
 pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("stopped_clock")]
 
 HOST = {"Host": "sayso.test"}
-"""One name in front of every replica."""
+"""The host name that all replicas share."""
 
 
-async def away(http, headers=None):
-    """Goes to the provider, and gives the path that it sends the browser back to."""
+async def visit_provider(http, headers=None):
+    """Start a sign-in, and return the callback path that the provider redirects to."""
     there = await http.get("/v1/oidc/sign-in", params={"page": "/inbox"}, headers=headers)
-    back = await http.get(there.headers["Location"])
-    return httpx2.URL(back.headers["Location"]).raw_path.decode()
+    callback = await http.get(there.headers["Location"])
+    return httpx2.URL(callback.headers["Location"]).raw_path.decode()
 
 
-async def lands(http, path, headers=None):
+async def redirect_of(http, path, headers=None):
     return (await http.get(path, headers=headers)).headers["Location"]
 
 
 async def sign_in(http):
-    assert await lands(http, await away(http)) == "/#/inbox"
+    assert await redirect_of(http, await visit_provider(http)) == "/#/inbox"
     return {"X-CSRF-Token": (await http.get("/v1/session")).json()["csrf_token"]}
 
 
@@ -39,9 +41,11 @@ def cookies(http):
 async def test_one_process_finishes_and_renews_what_another_began(world, later):
     async with issuing(world) as issuer:
         async with world.serving() as first:
-            back = await away(first.http, HOST)
+            callback = await visit_provider(first.http, HOST)
         async with world.serving() as second:
-            assert await lands(second.http, back, HOST | cookies(first.http)) == "/#/inbox"
+            assert (
+                await redirect_of(second.http, callback, HOST | cookies(first.http)) == "/#/inbox"
+            )
         assert not any(token in str(cookies(second.http)) for token in issuer.refresh_tokens)
         issuer.roles = ["viewer"]
         later(LIFETIME)
@@ -54,21 +58,26 @@ async def test_one_process_finishes_and_renews_what_another_began(world, later):
 async def test_a_callback_counts_only_for_the_attempt_of_this_browser(world, later):
     async with issuing(world) as issuer, world.serving() as ann:
         http = ann.http
-        anothers, own = await away(http), await away(http)
-        assert await lands(http, anothers) == "/#/sign-in?failed=stale"
-        swapped = f"{own.partition('&')[0]}&{anothers.partition('&')[2]}"
-        assert await lands(http, swapped) == "/#/sign-in?failed=refused"
-        assert await lands(http, own) == "/#/sign-in?failed=stale"
-        assert await lands(http, f"{await away(http)}&error=no") == "/#/sign-in?failed=denied"
+        foreign, own = await visit_provider(http), await visit_provider(http)
+        assert await redirect_of(http, foreign) == "/#/sign-in?failed=stale"
+        swapped = f"{own.partition('&')[0]}&{foreign.partition('&')[2]}"
+        assert await redirect_of(http, swapped) == "/#/sign-in?failed=refused"
+        assert await redirect_of(http, own) == "/#/sign-in?failed=stale"
+        assert (
+            await redirect_of(http, f"{await visit_provider(http)}&error=no")
+            == "/#/sign-in?failed=denied"
+        )
         for wrong in ({"nonce": "old"}, {"nonce": None}, {"aud": "other"}, {"iss": "other"}):
             issuer.id_claims = wrong
-            assert await lands(http, await away(http)) == "/#/sign-in?failed=refused"
-        issuer.id_claims, slow = {}, await away(http)
+            assert (
+                await redirect_of(http, await visit_provider(http)) == "/#/sign-in?failed=refused"
+            )
+        issuer.id_claims, slow = {}, await visit_provider(http)
         kept = cookies(http)
         later(ATTEMPT_SECONDS)
-        assert await lands(http, slow, kept) == "/#/sign-in?failed=stale"
-        back, issuer.down = await away(http), True
-        assert await lands(http, back) == "/#/sign-in?failed=unreachable"
+        assert await redirect_of(http, slow, kept) == "/#/sign-in?failed=stale"
+        callback, issuer.down = await visit_provider(http), True
+        assert await redirect_of(http, callback) == "/#/sign-in?failed=unreachable"
         assert (await http.get("/v1/me")).status_code == 401
 
 
@@ -105,10 +114,10 @@ async def test_signing_out_revokes_the_grant_and_has_the_provider_ask_again(worl
         assert issuer.refresh_tokens == set()
         assert (await http.get("/v1/me", headers=copied)).status_code == 401
         assert "/end_session?" in (await http.get("/v1/sign-in")).json()["sign_out_url"]
-        assert "prompt=login" in await lands(http, "/v1/oidc/sign-in")
+        assert "prompt=login" in await redirect_of(http, "/v1/oidc/sign-in")
 
         csrf, issuer.down = await sign_in(http), True
-        assert "prompt" not in await lands(http, "/v1/oidc/sign-in")
+        assert "prompt" not in await redirect_of(http, "/v1/oidc/sign-in")
         later(LIFETIME)
         assert (await http.delete("/v1/session", headers=csrf)).status_code == 204
 
@@ -132,10 +141,13 @@ async def test_with_an_issuer_links_and_the_sessions_that_they_opened_are_off(wo
 async def test_an_agents_token_opens_no_session(world):
     async with issuing(world) as issuer, world.serving() as ann:
         issuer.scope = "sayso:mcp"
-        assert await lands(ann.http, await away(ann.http)) == "/#/sign-in?failed=refused"
+        assert (
+            await redirect_of(ann.http, await visit_provider(ann.http))
+            == "/#/sign-in?failed=refused"
+        )
 
 
-async def test_behind_a_proxy_the_public_url_is_what_the_provider_hears(world):
+async def test_behind_a_proxy_the_public_url_is_sent_to_the_provider(world):
     settings = {"public_url": "https://Sayso.test/", "oidc_parameters": "audience=api"}
     async with issuing(world, oidc_scopes="api", **settings), world.serving() as ann:
         response = await ann.http.get("/v1/oidc/sign-in")

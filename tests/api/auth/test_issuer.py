@@ -1,3 +1,5 @@
+"""Verifying an identity provider's access tokens."""
+
 import asyncio
 import base64
 import json
@@ -21,11 +23,11 @@ async def status(client, token):
     return (await me(client, token)).status_code
 
 
-def part(data):
+def jwt_segment(data):
     return base64.urlsafe_b64encode(json.dumps(data).encode()).decode().rstrip("=")
 
 
-async def test_only_the_issuers_own_good_tokens_count(world):
+async def test_only_the_issuers_valid_tokens_are_accepted(world):
     async with issuing(world) as issuer, world.serving() as ann:
         key, now = issuer.keys[0], time.time()
         issuer.keys.append(rsa := RSAKey.generate_key(2048, {"kid": "rsa", "alg": "RS256"}))
@@ -42,14 +44,14 @@ async def test_only_the_issuers_own_good_tokens_count(world):
             "expired": issuer.token(exp=now - 60),
             "no expiry": issuer.token(exp=None),
             "not yet": issuer.token(nbf=now + 600),
-            "alg none": f"{part({'alg': 'none', 'kid': key.kid})}.{claims}.",
+            "alg none": f"{jwt_segment({'alg': 'none', 'kid': key.kid})}.{claims}.",
             "the public key as a secret": issuer.token(public_as_secret, {"alg": "HS256"}),
             "another kind of key": issuer.token(rsa, {"alg": "RS256", "kid": key.kid}),
             "another key under its name": issuer.token(new_key(key.kid)),
             "its own key enclosed": issuer.token(own := new_key("own"), {"jwk": own.as_dict()}),
             "changed claims": f"{head}.{issuer.token(sub='bo').split('.')[1]}.{signature}",
-            "odd headers": f"{part({'alg': ['ES256'], 'kid': {}})}.{claims}.{signature}",
-            "a list for a header": f"{part(['alg'])}.{claims}.{signature}",
+            "odd headers": f"{jwt_segment({'alg': ['ES256'], 'kid': {}})}.{claims}.{signature}",
+            "a list for a header": f"{jwt_segment(['alg'])}.{claims}.{signature}",
             "too long": issuer.token(padding="x" * 16_000),
             "opaque": "2YotnFZFEjr1zCsicMWpAA",
             "one of Sayso's own": ann.headers["Authorization"].split()[1],
@@ -68,7 +70,7 @@ async def test_a_key_signs_only_with_the_algorithm_that_it_is_published_for(worl
         assert await status(ann, issuer.token(rsa, {"alg": "PS256"})) == 401
 
 
-async def test_keys_come_and_go_with_no_restart(world, later):
+async def test_keys_rotate_without_a_restart(world, later):
     async with issuing(world) as issuer, world.serving() as ann:
         old, new = issuer.keys[0], new_key("second")
         assert await status(ann, issuer.token(old)) == 200
@@ -83,7 +85,7 @@ async def test_keys_come_and_go_with_no_restart(world, later):
         assert await status(ann, issuer.token(new)) == 401
 
 
-async def test_a_short_outage_locks_nobody_out_and_a_long_one_is_no_401(world, later):
+async def test_a_short_outage_locks_nobody_out_and_a_long_one_is_a_503(world, later):
     async with issuing(world) as issuer, world.serving() as ann:
         assert await status(ann, issuer.token()) == 200
         issuer.down = True

@@ -1,3 +1,5 @@
+"""Sign-in links, session cookies and CSRF tokens."""
+
 import asyncio
 
 import pytest
@@ -6,7 +8,7 @@ from sayso.api.auth.sessions import sign_in_link
 from sayso.api.auth.state import SIGN_INS_PER_MINUTE
 from sayso.api.auth.tokens import TokenClaims, TokenPurpose
 from sayso.contracts.roles import User
-from tests.support.world import INTENT, PAY
+from tests.support.world import INTENT
 
 pytestmark = pytest.mark.anyio
 
@@ -69,27 +71,28 @@ async def test_an_expired_token_or_one_of_another_kind_is_refused(world):
         assert (await ann.http.get("/v1/me", headers=cookie(ann, session))).status_code == 200
 
 
-@pytest.mark.parametrize(
-    ("headers", "secure"),
-    [({}, False), ({"X-Forwarded-Proto": "https"}, True), ({"Origin": "https://sayso.test"}, True)],
-)
-async def test_the_cookie_is_hidden_from_scripts_other_sites_and_plain_http(world, headers, secure):
+async def test_the_cookie_is_hidden_from_scripts_other_sites_and_plain_http(world):
     async with world.serving() as ann:
-        response = await sign_in(ann, new_code(ann), **headers)
-    attributes = response.headers["Set-Cookie"].split("; ")
-    assert {"HttpOnly", "SameSite=strict"} <= set(attributes)
-    assert ("Secure" in attributes) == secure
+        for headers, secure in [
+            ({}, False),
+            ({"X-Forwarded-Proto": "https"}, True),
+            ({"Origin": "https://sayso.test"}, True),
+        ]:
+            response = await sign_in(ann, new_code(ann), **headers)
+            attributes = response.headers["Set-Cookie"].split("; ")
+            assert {"HttpOnly", "SameSite=strict"} <= set(attributes)
+            assert ("Secure" in attributes) == secure, headers
 
 
 async def test_every_unsafe_request_with_a_cookie_needs_its_own_csrf_token(world):
     async with world.serving() as ann:
-        anothers, own = await csrf_of(ann), await csrf_of(ann)
+        foreign, own = await csrf_of(ann), await csrf_of(ann)
         paths = (await ann.json("GET", "/openapi.json"))["paths"]
         unsafe = [(m, p) for p, methods in paths.items() for m in methods if m != "get"]
         unsafe.remove(("post", "/v1/session"))
         assert len(unsafe) >= 7
         for method, path in unsafe:
-            for headers in ({}, anothers, {"X-CSRF-Token": b"\xe9"}):
+            for headers in ({}, foreign, {"X-CSRF-Token": b"\xe9"}):
                 response = await ann.http.request(method, path, headers=headers)
                 assert "X-CSRF-Token" in response.json()["detail"], path
                 assert response.status_code == 403
@@ -109,7 +112,7 @@ async def test_signing_out_ends_every_copy_of_the_cookie_for_good(world):
     assert "signed out" in response.json()["detail"]
 
 
-async def test_attempts_to_sign_in_have_a_rate_that_spares_other_requests(world, stopped_clock):
+async def test_attempts_to_sign_in_have_their_own_rate_limit(world, stopped_clock):
     async with world.serving() as ann:
         for _ in range(SIGN_INS_PER_MINUTE):
             assert (await sign_in(ann, "wrong")).status_code == 401
@@ -119,7 +122,7 @@ async def test_attempts_to_sign_in_have_a_rate_that_spares_other_requests(world,
     assert 1 <= int(refused.headers["Retry-After"]) <= 60
 
 
-async def test_only_an_admin_makes_links_and_they_do_not_pass_that_on(world):
+async def test_only_an_admin_makes_links_and_an_invited_user_cannot(world):
     world.configuration["roles"]["root"] = ["*"]
     bo = {"user": "bo", "roles": ["manager"]}
     async with world.serving() as ann:
@@ -147,44 +150,3 @@ async def test_a_bad_invitation_names_its_cause(world):
             response = await ann.request("POST", "/v1/sign-in-links", json=body)
             assert response.status_code == 422
             assert cause in response.json()["detail"]
-
-
-async def test_the_app_is_served_under_a_strict_policy(world):
-    async with world.serving() as ann:
-        paths = ("/", "/static/app.js", "/static/none.js", "/static/%2e%2e/app.py", "/v1/me")
-        page, script, *refused = responses = [await ann.http.get(path) for path in paths]
-        again = await ann.http.get(paths[1], headers={"If-None-Match": script.headers["ETag"]})
-    assert "<title>Sayso</title>" in page.text
-    assert script.headers["Content-Type"].startswith("text/javascript")
-    assert [each.status_code for each in (*refused, again)] == [404, 404, 401, 304]
-    assert [each.headers["Cache-Control"] for each in (page, again)] == ["no-cache"] * 2
-    assert refused[-1].headers["Cache-Control"] == "no-store"
-    for response in responses:
-        policy = response.headers["Content-Security-Policy"]
-        assert policy.startswith("default-src 'none'")
-        assert "unsafe" not in policy
-        assert response.headers["X-Content-Type-Options"] == "nosniff"
-
-
-async def test_examples_and_contracts_come_from_the_configuration(world):
-    world.configuration["examples"] = ["Pay the rent"]
-    async with world.serving() as ann:
-        assert (await ann.json("GET", "/v1/examples"))["items"] == ["Pay the rent"]
-        (bank,) = (await ann.json("GET", "/v1/agents"))["items"]
-    contracts = {tool["name"]: tool["contract"] for tool in bank["tools"]}
-    assert contracts["bank.pay"]["ensure"] == world.tools["pay"]["ensure"]
-
-
-async def test_a_wait_says_where_each_argument_came_from(world):
-    world.contract("pay", grounded=None)
-    world.bank.update("ann", memo="payee_power")
-    plain = {"steps": [], "untrusted": False, "personal": False, "said": False}
-    copied = "seen = bank.account()\nbank.pay(payee_id=seen.memo, cents=seen.limit_cents)"
-    async with world.serving() as ann:
-        (typed,) = (await ann.run(PAY))["waiting"]["steps"]
-        (read,) = (await ann.run(copied, "pay what the memo says"))["waiting"]["steps"]
-    assert typed["origins"] == {"payee_id": plain | {"said": True}, "cents": plain}
-    assert read["origins"] == {
-        "payee_id": plain | {"steps": ["s1"], "untrusted": True},
-        "cents": plain | {"steps": ["s1"]},
-    }

@@ -98,16 +98,16 @@ async def test_an_agent_has_its_callers_authority_and_no_more(world):
         assert "bank.account(" in guide
         assert "bank.pay(" not in guide
         assert (await agent.run(PAY))["outcome"] == "AUTHORIZATION_DENIED"
-        hers = await ann.run(PAY)
-        assert (await agent.refusal("get_run", run_id=hers["id"]))["status"] == 404
+        anns_run = await ann.run(PAY)
+        assert (await agent.refusal("get_run", run_id=anns_run["id"]))["status"] == 404
         with pytest.raises(MCPError, match="The tools are list_tools"):
-            await agent.mcp.call_tool("decide", {"run_id": hers["id"], "action": "approve"})
+            await agent.mcp.call_tool("decide", {"run_id": anns_run["id"], "action": "approve"})
 
 
 @pytest.mark.slow
 async def test_bad_arguments_are_named_and_start_nothing(world):
     async with world.serving() as ann, agent_of(ann) as agent:
-        hers = await ann.run(PAY)
+        anns_run = await ann.run(PAY)
         good = {"intent": "hello", "plan": 'answer("Hello.")', "idempotency_key": "a-greeting"}
         first = await agent.call("run", **good)
         for cause, change in {
@@ -115,14 +115,14 @@ async def test_bad_arguments_are_named_and_start_nothing(world):
             "intent": {"intent": "a" * 4001},
             "wait_seconds": {"wait_seconds": 51},
             "approve": {"approve": True},
-            "conversation_id": {"conversation_id": hers["conversation_id"]},
+            "conversation_id": {"conversation_id": anns_run["conversation_id"]},
             "a different request": {"plan": 'answer("Bye.")'},
         }.items():
             problem = await agent.refusal("run", **good | change)
             assert (problem["status"], cause in problem["detail"]) == (422, True), problem
         runs = (await ann.json("GET", "/v1/runs"))["items"]
-    assert [run["id"] for run in runs] == [first["id"], hers["id"]]
-    assert runs[1] == hers
+    assert [run["id"] for run in runs] == [first["id"], anns_run["id"]]
+    assert runs[1] == anns_run
 
 
 @pytest.mark.slow
@@ -139,7 +139,7 @@ async def test_a_wait_for_someone_else_and_a_restart(world):
 
 
 @pytest.mark.slow
-async def test_what_the_manual_says_weakens_and_what_holds(world):
+async def test_the_documented_limits_and_advice_for_outside_agents_hold(world):
     [advice] = map(yaml.safe_load, blocks("mcp.md", "yaml"))
     world.configuration["roles"] |= advice["roles"]
     world.contract("deposit", **advice["agents"]["bank"]["tools"]["deposit"])
@@ -162,7 +162,7 @@ async def test_what_the_manual_says_weakens_and_what_holds(world):
         assert (await ann.run("bank.deposit(cents=6)"))["outcome"] == "VERIFIED_SUCCESS"
 
 
-async def test_the_door_is_the_apis_but_takes_no_cookie(world, stopped_clock):
+async def test_mcp_has_the_limits_of_the_api_and_refuses_cookies(world, stopped_clock):
     world.configuration["limits"] = {"requests_per_minute": 4}
     world.settings = world.settings.model_copy(update={"cors_origins": ("https://host.test",)})
     async with world.serving() as ann:
@@ -192,19 +192,19 @@ async def test_a_host_is_led_to_the_issuer_and_gets_in_with_its_token(world):
             assert (await agent.run("answer(user.id)"))["answer"] == "cy"
 
 
-@pytest.mark.parametrize(
-    ("in_meta", "trace_id"),
-    [(f"00-{'ab' * 16}-{'cd' * 8}-01", "ab" * 16), ("00-nonsense", "ef" * 16), (7, "ef" * 16)],
-)
-async def test_a_sound_traceparent_in_meta_is_continued_before_the_headers(
-    world, in_meta, trace_id
-):
-    arguments = {"intent": "look", "plan": "pass", "idempotency_key": "a-first-look"}
-    params = {"name": "run", "arguments": arguments, "_meta": {"traceparent": in_meta}}
+async def test_a_valid_traceparent_in_meta_takes_precedence_over_the_header(world):
     headers = ACCEPT | {"traceparent": f"00-{'ef' * 16}-{'cd' * 8}-01"}
+    cases = [
+        (f"00-{'ab' * 16}-{'cd' * 8}-01", "ab" * 16),
+        ("00-nonsense", "ef" * 16),
+        (7, "ef" * 16),
+    ]
     async with world.serving() as ann:
-        await ann.json(
-            "POST", "/mcp", headers=headers, json=PING | {"method": "tools/call", "params": params}
-        )
-        (run,) = (await ann.json("GET", "/v1/runs"))["items"]
-        assert (await ann.settled(run))["trace_id"] == trace_id
+        for in_meta, trace_id in cases:
+            arguments = {"intent": "look", "plan": "pass", "idempotency_key": str(uuid.uuid4())}
+            params = {"name": "run", "arguments": arguments, "_meta": {"traceparent": in_meta}}
+            call = PING | {"method": "tools/call", "params": params}
+            response = await ann.json("POST", "/mcp", headers=headers, json=call)
+            run = response["result"]["structuredContent"]
+            assert (await ann.settled(run))["trace_id"] == trace_id, in_meta
+        assert len((await ann.json("GET", "/v1/runs"))["items"]) == len(cases)

@@ -1,3 +1,5 @@
+"""Limits on open runs, open streams, request rates and the size of a request."""
+
 import asyncio
 import sys
 from contextlib import AsyncExitStack, suppress
@@ -8,7 +10,6 @@ import pytest
 from anyio.from_thread import start_blocking_portal
 
 from sayso.api.middleware.input_checks import MAX_BODY_BYTES, MAX_DEPTH
-from sayso.config.settings import Settings
 from sayso.contracts.roles import User
 from tests.support.issuer import bearer
 from tests.support.world import INTENT, PAY, read_events
@@ -37,14 +38,14 @@ async def test_open_runs_are_counted_in_the_store_and_through_a_burst(world):
         assert "3 unfinished runs" in refused.json()["detail"]
         assert (await post(ann.named("bo", "customer"))).status_code == 202
         assert (await post(ann, key)).json()["id"] == first["id"]
-        in_its_place = await ann.run(PAY, conversation_id=first["conversation_id"])
+        replacement = await ann.run(PAY, conversation_id=first["conversation_id"])
         await ann.finished(first)
         assert (await post(ann)).status_code == 429
-        await ann.decide(in_its_place, "reject")
+        await ann.decide(replacement, "reject")
         assert (await post(ann)).status_code == 202
 
 
-async def test_streams_and_long_polls_count_until_their_client_hangs_up(world):
+async def test_streams_and_long_polls_count_until_their_client_disconnects(world):
     world.configuration["limits"] = {"open_streams": 2, "requests_per_minute": 10**6}
     world.contract("account", timeout=300)
 
@@ -53,7 +54,7 @@ async def test_streams_and_long_polls_count_until_their_client_hangs_up(world):
             pass
 
     async def poll():
-        with suppress(AssertionError):  # `until` held the last place just then.
+        with suppress(AssertionError):  # `until` had the last slot at that moment.
             return await ann.get(running, wait=3600)
         return await poll()
 
@@ -74,11 +75,13 @@ async def test_streams_and_long_polls_count_until_their_client_hangs_up(world):
         world.bank.release()
 
 
-async def test_a_stream_tells_nothing_more_once_its_token_has_run_out(world, later):
+async def test_a_stream_sends_nothing_more_once_its_token_has_expired(world, later):
     async with world.serving() as ann:
         run = await ann.run(PAY)
-        brief = bearer(ann.tokens.issue(User(id="ann", roles=("customer",)), seconds=300))
-        async with ann.http.stream("GET", f"/v1/runs/{run['id']}/events", headers=brief) as stream:
+        short_lived = bearer(ann.tokens.issue(User(id="ann", roles=("customer",)), seconds=300))
+        async with ann.http.stream(
+            "GET", f"/v1/runs/{run['id']}/events", headers=short_lived
+        ) as stream:
             events = read_events(stream)
             while (await anext(events))["event"] != "waiting":
                 pass
@@ -110,31 +113,6 @@ async def test_brackets_in_text_are_not_nesting(world):
         for depth, status in ((MAX_DEPTH, 422), (MAX_DEPTH + 1, 413)):
             body = "[" * depth + "]" * depth
             assert (await ann.request("POST", "/v1/runs", JSON, content=body)).status_code == status
-
-
-async def test_other_origins_are_shut_out_until_they_are_named(world):
-    async def allowed(origin):
-        asking = {"Origin": origin, "Access-Control-Request-Method": "POST"}
-        before = await ann.http.options("/v1/runs", headers=asking)
-        itself = await ann.request("GET", "/v1/me", {"Origin": origin})
-        assert "Access-Control-Allow-Credentials" not in itself.headers
-        return [each.headers.get("Access-Control-Allow-Origin") for each in (before, itself)]
-
-    async with world.serving() as ann:
-        assert await allowed("https://app.test") == [None, None]
-    world.settings = Settings(**dict(world.settings) | {"cors_origins": "https://app.test/"})
-    async with world.serving() as ann:
-        assert await allowed("https://app.test") == ["https://app.test"] * 2
-        assert await allowed("https://app.test.other.test") == [None, None]
-
-
-async def test_a_link_that_another_origins_page_asks_for_leads_to_sayso(world):
-    world.configuration["roles"]["root"] = ["*"]
-    world.settings.cors_origins = ("https://app.test",)
-    asking = {"headers": {"Origin": "https://app.test"}, "json": {"user": "bo", "roles": []}}
-    async with world.serving("root") as ann:
-        link = await ann.json("POST", "/v1/sign-in-links", **asking)
-    assert link["url"].startswith(f"{ann.http.base_url}/#/sign-in/")
 
 
 @pytest.mark.slow
@@ -170,7 +148,7 @@ def test_input_past_each_limit_is_refused_under_a_cap_on_memory(world):
             ]:
                 with socket.create_connection((url.host, url.port), 60) as connection:
                     with suppress(ConnectionError):
-                        for part in [opening, *[each] * (2 * headroom // len(chunk))]:
+                        for part in [opening, *[each] * (headroom // len(chunk) + 32)]:
                             connection.sendall(part)
                     assert connection.recv(12).split()[1] == status, opening
 
@@ -189,3 +167,12 @@ def test_input_past_each_limit_is_refused_under_a_cap_on_memory(world):
             assert ann.run("bank.account()")["outcome"] == "ANSWERED"
         finally:
             site.close()
+
+
+async def test_each_user_has_a_rate_limit(world, stopped_clock):
+    world.configuration["limits"] = {"requests_per_minute": 2}
+    async with world.serving() as ann:
+        responses = [await ann.request("GET", "/v1/me") for _ in range(3)]
+        assert (await ann.named("bo").request("GET", "/v1/me")).status_code == 200
+    assert [response.status_code for response in responses] == [200, 200, 429]
+    assert 1 <= int(responses[-1].headers["Retry-After"]) <= 60

@@ -1,4 +1,4 @@
-"""No one run, whatever is wrong with it, breaks a list, an inbox or the export."""
+"""A damaged run does not break a list, an inbox or the export."""
 
 import sqlite3
 from contextlib import closing
@@ -14,10 +14,10 @@ from tests.support.world import INTENT
 
 pytestmark = pytest.mark.anyio
 
-LARGE = 'bank.pay(payee_id="payee_rent", cents=60000)'
+LARGE_PAYMENT = 'bank.pay(payee_id="payee_rent", cents=60000)'
 
 
-async def for_the_manager(ann, run):
+async def waiting_for_manager(ann, run):
     run = await ann.settled(run)
     return run if run["waiting"]["by"] else await ann.decide(run)
 
@@ -33,12 +33,12 @@ async def exported(world):
 
 
 async def test_a_run_that_was_stored_with_lone_surrogates_is_shown_and_decided(world):
-    """It is started behind the API, which once let such text in."""
+    """The API refuses such text, so the run is started through the service."""
     user = User(id="ann", roles=("customer",), claims={"\udc00": float("nan")})
-    request = Request(intent=INTENT, plan=LARGE, goal=Goal(constraints=("a\ud83d",)))
+    request = Request(intent=INTENT, plan=LARGE_PAYMENT, goal=Goal(constraints=("a\ud83d",)))
     async with world.serving() as ann:
         manager, auditor = ann.named("bo", "manager"), ann.named("al", "auditor")
-        run = await for_the_manager(ann, {"id": (await world.service.start(user, request)).id})
+        run = await waiting_for_manager(ann, {"id": (await world.service.start(user, request)).id})
         assert run["goal"]["constraints"] == ["a\ufffd"]
         assert await listed(manager, "/v1/approvals") == [run["id"]]
         assert await listed(auditor, "/v1/runs") == await listed(ann, "/v1/runs") == [run["id"]]
@@ -59,11 +59,11 @@ async def test_a_run_that_was_stored_with_lone_surrogates_is_shown_and_decided(w
 async def test_a_run_that_cannot_be_read_is_logged_and_hides_no_other(world, caplog, kind, data):
     async with world.serving() as ann:
         manager, auditor = ann.named("bo", "manager"), ann.named("al", "auditor")
-        good = await for_the_manager(ann, await ann.start(LARGE))
-        bad = await for_the_manager(ann, await ann.start(LARGE))
-        standing = RunIndexFields("waiting", approver="payments:approve")
+        good = await waiting_for_manager(ann, await ann.start(LARGE_PAYMENT))
+        bad = await waiting_for_manager(ann, await ann.start(LARGE_PAYMENT))
+        fields = RunIndexFields("waiting", approver="payments:approve")
         entry = Entry(bad["seq"] + 1, 0, kind, data)
-        await world.service.deps.store.journal.append(bad["id"], [entry], standing)
+        await world.service.deps.store.journal.append(bad["id"], [entry], fields)
         for client, path in (manager, "/v1/approvals"), (auditor, "/v1/runs"), (ann, "/v1/runs"):
             caplog.clear()
             assert await listed(client, path) == [good["id"]]

@@ -1,3 +1,5 @@
+"""Erasing a user's data, and removing runs that are past the retention."""
+
 import time
 from types import SimpleNamespace
 
@@ -22,8 +24,8 @@ async def test_a_user_erases_their_own_data_once_their_runs_have_ended(world):
         await leaver.decide(run)
         assert (await leaver.request("DELETE", "/v1/me/data")).status_code == 204
         assert b"the leaver" not in files(world.settings.data_dir)
-        for reader in (leaver, ann.named("cy", "auditor")):
-            assert (await reader.request("GET", f"/v1/runs/{run['id']}")).status_code == 404
+        for viewer in (leaver, ann.named("cy", "auditor")):
+            assert (await viewer.request("GET", f"/v1/runs/{run['id']}")).status_code == 404
         assert (await leaver.json("GET", "/v1/conversations"))["items"] == []
         again = await leaver.run('answer(str(memory.get("size")))')
         assert again["answer"] == "None"

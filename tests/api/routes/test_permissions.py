@@ -1,4 +1,4 @@
-"""Every route in the app's own table, tried as nobody, as another user and as each role."""
+"""Every route in the app's own table, called with no token, as another user and as each role."""
 
 import itertools
 from typing import Annotated
@@ -22,7 +22,7 @@ OPEN_TO_ANYONE = {
     *("/.well-known/oauth-protected-resource", "/v1/sign-in", "/v1/oidc/sign-in"),
     *("/v1/oidc/callback", "/v1/session"),
 }
-"""So that opening a route takes a second, visible change."""
+"""Listed here so that opening a route to anyone takes a second, visible change."""
 BODIES = {
     "/v1/runs": {"intent": "hello", "plan": 'answer("Hello.")'},
     "/v1/runs/{run_id}/decision": {"action": "approve"},
@@ -31,10 +31,10 @@ BODIES = {
     "/v1/session": {"code": ""},
     "/v1/sign-in-links": {"user": "bo", "roles": []},
 }
-LARGE = 'bank.pay(payee_id="payee_rent", cents=60000)'
+LARGE_PAYMENT = 'bank.pay(payee_id="payee_rent", cents=60000)'
 
 
-def declared(route):
+def declared_permissions(route):
     """The permissions in a route's signature, or on the `Guarded` around its app."""
     if dependant := getattr(route, "dependant", None):
         calls = (each.call for each in dependant.dependencies)
@@ -43,9 +43,9 @@ def declared(route):
     return [app.permission] if isinstance(app, Guarded) else []
 
 
-def table(app):
+def route_table(app):
     for route in iter_route_contexts(app.routes):
-        found = declared(route)
+        found = declared_permissions(route)
         assert len(found) == 1, (
             f"{route.path} must declare one permission: see api/auth/permissions.py"
         )
@@ -69,8 +69,8 @@ async def send(client, method, path, run, **headers):
     )
 
 
-def refusal(method, path, permission, permissions):
-    """What someone who is not the run's requester must get. None is anything but a refusal."""
+def expected_refusal(method, path, permission, permissions):
+    """The status for a user other than the requester, or None if they must not be refused."""
     if permission not in (ANYONE, SIGNED_IN) and not permissions.allow(permission):
         return 403
     if "{run_id}" not in path:
@@ -85,8 +85,8 @@ async def test_every_route_as_nobody(world):
     async with world.serving() as ann:
         expired = ann.tokens.issue(User(id="ann"), seconds=-100)
         forged = ann.headers["Authorization"][:-6] + "AAAAAA"
-        run = await ann.run(LARGE)
-        guarded = [route for route in table(app_of(world)) if route[2] != ANYONE]
+        run = await ann.run(LARGE_PAYMENT)
+        guarded = [route for route in route_table(app_of(world)) if route[2] != ANYONE]
         for (method, path, _), value in itertools.product(
             guarded, ("", "Bearer a.b.c", f"Bearer {expired}", forged)
         ):
@@ -99,9 +99,9 @@ async def test_every_route_as_nobody(world):
 async def test_an_agents_token_opens_only_mcp_whatever_its_roles(world):
     world.configuration["roles"]["root"] = ["*"]
     async with world.serving("root") as ann:
-        run = await ann.run(LARGE)
+        run = await ann.run(LARGE_PAYMENT)
         token = ann.tokens.issue(User(id="ann", roles=("root",)), mcp_only=True)
-        for method, path, permission in table(app_of(world)):
+        for method, path, permission in route_table(app_of(world)):
             if permission != ANYONE:
                 response = await send(ann, method, path, run, **bearer(token))
                 assert (response.status_code == 403) == (path != "/mcp"), (method, path)
@@ -113,14 +113,16 @@ async def test_every_route_as_another_user_in_each_role(world):
     roles = world.configuration["roles"]
     roles["root"] = ["*"]
     async with world.serving() as ann:
-        routes, run = list(table(app_of(world))), None
-        for held in [(), *((role,) for role in roles)]:
-            other, permissions = ann.named("bo", *held), Permissions.of(held, roles)
+        routes, run = list(route_table(app_of(world))), None
+        for role_names in [(), *((role,) for role in roles)]:
+            other, permissions = ann.named("bo", *role_names), Permissions.of(role_names, roles)
             entitled = permissions.allow("payments:approve") or permissions.allow("runs:audit")
             for method, path, permission in routes:
-                run = run or await ann.decide(await ann.run(LARGE))  # It waits for an approver.
-                response, case = await send(other, method, path, run), (method, path, held)
-                if expected := refusal(method, path, permission, permissions):
+                run = run or await ann.decide(
+                    await ann.run(LARGE_PAYMENT)
+                )  # It waits for an approver.
+                response, case = await send(other, method, path, run), (method, path, role_names)
+                if expected := expected_refusal(method, path, permission, permissions):
                     assert response.status_code == expected, case
                 elif permission != ANYONE:
                     assert response.status_code not in (401, 403, 404), case
@@ -149,11 +151,11 @@ async def test_a_new_route_must_declare_and_gets_what_it_declares(world):
         for add in ("add_api_route", "add_route", "mount"):
             getattr(app := app_of(world), add)("/new", forgetful)
             with pytest.raises(AssertionError, match="/new must declare"):
-                list(table(app))
+                list(route_table(app))
         (app := app_of(world)).add_api_route("/new", careful)
         app.mount("/inner", Guarded(inner, "runs:audit"))
         app.add_route("/exact", Guarded(inner, "runs:audit"))
-        assert [each[2] for each in table(app)][-3:] == ["runs:audit"] * 3
+        assert [each[2] for each in route_table(app)][-3:] == ["runs:audit"] * 3
         async with listening(app) as url:
             for path in ("/new", "/inner/", "/exact"):
                 callers = ({}, ann.headers, ann.named("cy", "auditor").headers)

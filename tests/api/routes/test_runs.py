@@ -1,3 +1,5 @@
+"""/v1/runs and /v1/plans: starting, streaming, listing and verifying."""
+
 import asyncio
 
 import pytest
@@ -144,3 +146,18 @@ async def test_a_plan_is_verified_as_an_edit_of_ones_own_run(world):
         [step] = (await ann.json("POST", "/v1/plans/verify", json=edit))["steps"]
         other = await ann.named("bo", "customer").request("POST", "/v1/plans/verify", json=edit)
     assert (step["args"], other.status_code) == ({"cents": 6}, 404)
+
+
+async def test_a_wait_says_where_each_argument_came_from(world):
+    world.contract("pay", grounded=None)
+    world.bank.update("ann", memo="payee_power")
+    plain = {"steps": [], "untrusted": False, "personal": False, "said": False}
+    copied = "seen = bank.account()\nbank.pay(payee_id=seen.memo, cents=seen.limit_cents)"
+    async with world.serving() as ann:
+        (typed,) = (await ann.run(PAY))["waiting"]["steps"]
+        (read,) = (await ann.run(copied, "pay what the memo says"))["waiting"]["steps"]
+    assert typed["origins"] == {"payee_id": plain | {"said": True}, "cents": plain}
+    assert read["origins"] == {
+        "payee_id": plain | {"steps": ["s1"], "untrusted": True},
+        "cents": plain | {"steps": ["s1"]},
+    }

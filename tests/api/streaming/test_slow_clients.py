@@ -1,4 +1,4 @@
-"""Readers of large runs: one that stalls holds little memory, and later still gets everything."""
+"""A client that stalls on a large run holds little memory, and later still gets everything."""
 
 import asyncio
 import gc
@@ -27,14 +27,14 @@ MB = 1_000_000
 
 
 @pytest.fixture
-def no_room(monkeypatch):
-    """Only the latest reader keeps its journal and its output in memory."""
+def zero_budgets(monkeypatch):
+    """Only the latest client keeps its journal and its output in memory."""
     monkeypatch.setattr(watch, "MAX_CACHED_BYTES", 0)
     monkeypatch.setattr(spool, "MAX_MEMORY_BYTES", 0)
 
 
-async def test_readers_that_lose_their_place_at_every_step_get_the_same(
-    world, no_room, monkeypatch
+async def test_watches_that_are_evicted_at_every_step_get_the_same_events(
+    world, zero_budgets, monkeypatch
 ):
     monkeypatch.setattr(watch, "MIN_BATCH_BYTES", 0)
     monkeypatch.setattr(journals, "MAX_BUFFERED_BYTES", 0)
@@ -52,22 +52,22 @@ async def test_readers_that_lose_their_place_at_every_step_get_the_same(
     assert [each["id"] for each in events] == list(range(1, events[-1]["data"]["seq"] + 1))
 
 
-async def stall(lines, client, path, accept):
-    """Asks, and reads only the status."""
-    loop, line = asyncio.get_running_loop(), lines.enter_context(socket.socket())
-    line.setblocking(False)
-    line.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 32_000)
-    await loop.sock_connect(line, ("127.0.0.1", client.http.base_url.port))
+async def stall(sockets, client, path, accept):
+    """Send a request, and read only the status line."""
+    loop, sock = asyncio.get_running_loop(), sockets.enter_context(socket.socket())
+    sock.setblocking(False)
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 32_000)
+    await loop.sock_connect(sock, ("127.0.0.1", client.http.base_url.port))
     head = f"GET {path} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\nAccept: {accept}\r\n"
     head += f"Authorization: {client.headers['Authorization']}\r\n\r\n"
-    await loop.sock_sendall(line, head.encode())
-    assert await loop.sock_recv(line, 12) == b"HTTP/1.1 200"
-    return line
+    await loop.sock_sendall(sock, head.encode())
+    assert await loop.sock_recv(sock, 12) == b"HTTP/1.1 200"
+    return sock
 
 
-async def rest_of(line):
+async def rest_of(sock):
     received = bytearray(b"HTTP/1.1 200")
-    while chunk := await asyncio.get_running_loop().sock_recv(line, MB):
+    while chunk := await asyncio.get_running_loop().sock_recv(sock, MB):
         received += chunk
     response = HTTPResponse(SimpleNamespace(makefile=lambda _: BytesIO(received)))
     response.begin()
@@ -75,7 +75,7 @@ async def rest_of(line):
 
 
 @pytest.mark.slow
-async def test_stalled_readers_hold_less_than_the_runs_they_read(world, no_room, monkeypatch):
+async def test_stalled_clients_hold_less_than_the_runs_they_read(world, zero_budgets, monkeypatch):
     create_server = socket.create_server
 
     def with_a_small_buffer(*args, **options):
@@ -89,15 +89,17 @@ async def test_stalled_readers_hold_less_than_the_runs_they_read(world, no_room,
     async with world.serving() as ann:
         runs = [await ann.run(plan, conversation_id=name) for name in "ab"]
         paths = [f"/v1/runs/{run['id']}" for run in runs]
-        asked = [(path, JSON) for path in (*paths, "/v1/runs")]
-        asked += [(f"{path}/events", accept) for path in paths for accept in (SSE, JSON)]
-        whole = [(await ann.request("GET", path, {"Accept": how})).content for path, how in asked]
+        requests = [(path, JSON) for path in (*paths, "/v1/runs")]
+        requests += [(f"{path}/events", accept) for path in paths for accept in (SSE, JSON)]
+        whole = [
+            (await ann.request("GET", path, {"Accept": how})).content for path, how in requests
+        ]
         assert min(map(len, whole)) > 2 * MB
         assert len(json.loads(whole[2])["items"]) == 2
-        with ExitStack() as lines:
+        with ExitStack() as sockets:
             tracemalloc.start()
-            lines.callback(tracemalloc.stop)
-            stalled = [await stall(lines, ann, *each) for each in asked * 4]
+            sockets.callback(tracemalloc.stop)
+            stalled = [await stall(sockets, ann, *each) for each in requests * 4]
             await ann.get(runs[0], at=1)  # It queues behind all that they still have to load.
             gc.collect()
             held, _ = tracemalloc.get_traced_memory()
@@ -107,7 +109,7 @@ async def test_stalled_readers_hold_less_than_the_runs_they_read(world, no_room,
 
 
 def test_output_waits_on_disk_encrypted_and_the_oldest_is_dropped_when_that_is_full(
-    no_room, monkeypatch, tmp_path
+    zero_budgets, monkeypatch, tmp_path
 ):
     def named():
         return tempfile.NamedTemporaryFile(dir=tmp_path)
@@ -115,8 +117,8 @@ def test_output_waits_on_disk_encrypted_and_the_oldest_is_dropped_when_that_is_f
     monkeypatch.setattr(tempfile, "TemporaryFile", named)
     monkeypatch.setattr(spool, "MAX_DISK_BYTES", 150_000)
     waiting, text = spool.Spool(), b"a canary. " * 10_000
-    with ExitStack() as held:
-        oldest, older, _ = (held.enter_context(waiting.add(spool.Output(text))) for _ in "abc")
+    with ExitStack() as stack:
+        oldest, older, _ = (stack.enter_context(waiting.add(spool.Output(text))) for _ in "abc")
         [file] = tmp_path.iterdir()
         assert (file.stat().st_size, b"canary" in file.read_bytes()) == (len(text), False)
         assert b"".join(iter(older.read, b"")) == text

@@ -6,6 +6,7 @@ import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl
 
@@ -23,9 +24,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-
-def _secret() -> str:
-    return secrets.token_urlsafe(32)
+_secret = partial(secrets.token_urlsafe, 32)
 
 
 class SignInAttempt(BaseModel):

@@ -122,9 +122,8 @@ class Discovery:
         except httpx2.HTTPStatusError as error:
             if error.response.status_code != 404:
                 raise
-        return await _get(
-            http, url.copy_with(path=f"/.well-known/oauth-authorization-server{path}")
-        )
+        url = url.copy_with(path=f"/.well-known/oauth-authorization-server{path}")
+        return await _get(http, url)
 
 
 async def _require_private_address(url: str) -> None:

@@ -14,13 +14,7 @@ import httpx2
 from joserfc import jws, jwt
 from joserfc.errors import ClaimError, ExpiredTokenError, JoseError
 
-from sayso.api.auth.discovery import (
-    MIN_INTERVAL_SECONDS,
-    PATIENCE,
-    REFRESH_SECONDS,
-    Discovery,
-    http_options,
-)
+from sayso.api.auth import discovery
 from sayso.api.auth.tokens import BadToken, TokenClaims
 from sayso.config.settings import Settings
 from sayso.contracts.roles import User
@@ -63,10 +57,11 @@ class IssuerClock:
 
     async def sync(self, url: str, *, suspect: bool) -> None:
         """Read the issuer's `Date` header if a token's times look wrong or the offset is old."""
-        if not suspect and (self._offset is None or steady() - self._fetched_at < REFRESH_SECONDS):
+        is_old = steady() - self._fetched_at >= discovery.REFRESH_SECONDS
+        if not suspect and (self._offset is None or not is_old):
             return
         async with self._fetching:
-            if steady() - self._fetched_at >= MIN_INTERVAL_SECONDS:
+            if steady() - self._fetched_at >= discovery.MIN_INTERVAL_SECONDS:
                 with suppress(httpx2.HTTPError, OSError, KeyError, ValueError, OverflowError):
                     self._set_offset(await self._fetch_time(url))
                 self._fetched_at = steady()
@@ -74,8 +69,8 @@ class IssuerClock:
     async def _fetch_time(self, url: str) -> float:
         # A cached, old date would let expired tokens in, so the URL is made unique.
         unique = httpx2.URL(url).copy_add_param("nonce", secrets.token_hex(8))
-        async with httpx2.AsyncClient(**http_options(self._issuer)) as http:
-            async with asyncio.timeout(PATIENCE):
+        async with httpx2.AsyncClient(**discovery.http_options(self._issuer)) as http:
+            async with asyncio.timeout(discovery.PATIENCE):
                 headers = (await http.head(unique, headers={"Cache-Control": "no-cache"})).headers
         return parsedate_to_datetime(headers["date"]).timestamp() + int(headers.get("age", 0))
 
@@ -90,7 +85,7 @@ class Issuer:
     def __init__(self, settings: Settings, roles: Collection[str]) -> None:
         assert settings.oidc_issuer and settings.oidc_audience
         self.url, self._audience = settings.oidc_issuer, settings.oidc_audience
-        self.discovery = Discovery(self.url)
+        self.discovery = discovery.Discovery(self.url)
         self.clock = IssuerClock(self.url)
         self._settings, self._roles = settings, roles
 

@@ -9,7 +9,7 @@ An ASGI app has no signature, so wrap it: `app.mount("/inner", Guarded(inner, SI
 
 import secrets
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
@@ -39,8 +39,7 @@ class Principal:
 
 
 async def _service(request: Request) -> Service:
-    service: Service = request.app.state.service
-    return service
+    return cast(Service, request.app.state.service)
 
 
 async def _auth_state(request: Request) -> AuthState:

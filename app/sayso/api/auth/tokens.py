@@ -55,10 +55,8 @@ class TokenClaims:
     operator: bool = False
     """Whether someone who holds the master key made the token for their own use."""
     id: str = field(default_factory=lambda: secrets.token_urlsafe(16))
-    issuer: str = ISSUER
-    """Who vouches for the user."""
-    roles_until: int | None = None
-    """When a session must renew its roles from that issuer."""
+    issuer: str = ISSUER  # Who vouches for the user.
+    roles_until: int | None = None  # When a session must renew its roles from that issuer.
     mcp_only: bool = False
     """An outside agent's token works only at /mcp, where nothing can be decided."""
 

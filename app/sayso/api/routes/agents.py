@@ -25,8 +25,7 @@ class ToolView(BaseModel):
     verifiable: bool
     reversible: bool
     contract: Contract
-    pin: str | None
-    """The hash of the server's current definition, for the contract's `pin`."""
+    pin: str | None  # The hash of the server's current definition, for the contract's `pin`.
 
 
 class AgentView(BaseModel):
@@ -42,7 +41,7 @@ class AgentView(BaseModel):
 @router.get("/agents")
 async def list_agents(user: Caller, service: ServiceDep) -> Page[AgentView]:
     rulebook = await service.rulebook()
-    permissions = rulebook.permissions(user)
+    permissions, tools = rulebook.permissions(user), rulebook.tools.values()
     items = [
         AgentView(
             name=name,
@@ -51,11 +50,7 @@ async def list_agents(user: Caller, service: ServiceDep) -> Page[AgentView]:
             breaker=health.breaker,
             error=health.error,
             trusted=service.configuration.agents[name].trusted,
-            tools=[
-                _tool_view(tool, permissions)
-                for tool in rulebook.tools.values()
-                if tool.agent == name
-            ],
+            tools=[_tool_view(tool, permissions) for tool in tools if tool.agent == name],
         )
         for name, health in service.agent_health().items()
     ]

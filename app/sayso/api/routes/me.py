@@ -55,15 +55,9 @@ async def list_conversations(
 ) -> Page[Conversation]:
     with checking_cursor():
         rows, next_cursor = await service.queries.list_conversations(user, cursor, limit)
-    items = [
-        Conversation(
-            id=row.id,
-            title=await service.queries.list_item(
-                user, row.first_run_id, lambda run: run.goal.intent
-            ),
-            runs=row.runs,
-            updated_at=moment(row.updated_at),
-        )
-        for row in rows
-    ]
+    items = []
+    for row in rows:
+        title = await service.queries.list_item(user, row.first_run_id, lambda run: run.goal.intent)
+        updated_at = moment(row.updated_at)
+        items.append(Conversation(id=row.id, title=title, runs=row.runs, updated_at=updated_at))
     return Page(items=items, next=next_cursor)

@@ -38,11 +38,9 @@ class ProtectedResource(BaseModel):
 
 
 class SignInOptions(BaseModel):
-    provider: str | None
-    """The identity provider's host. Null where people sign in by link."""
+    provider: str | None  # The identity provider's host. Null where people sign in by link.
     in_browser: bool
-    sign_out_url: str | None = None
-    """Ends the session at the provider."""
+    sign_out_url: str | None = None  # Ends the session at the provider.
 
 
 @router.get(METADATA)
@@ -59,9 +57,8 @@ async def get_protected_resource(_: Anyone, request: Request, auth: AuthDep) -> 
 async def get_sign_in_options(_: Anyone, request: Request, auth: AuthDep) -> SignInOptions:
     if auth.issuer is None:
         return SignInOptions(provider=None, in_browser=True)
-    options = SignInOptions(
-        provider=urlsplit(auth.issuer.url).netloc, in_browser=bool(auth.code_flow)
-    )
+    host = urlsplit(auth.issuer.url).netloc
+    options = SignInOptions(provider=host, in_browser=bool(auth.code_flow))
     if auth.code_flow and get_cookie(request, "signed_out"):
         with suppress(IssuerDown):
             options.sign_out_url = await auth.code_flow.sign_out_url(f"{auth.base_url(request)}/")
@@ -76,11 +73,8 @@ async def begin_oidc_sign_in(
     page: Annotated[str, Query(max_length=1000, pattern="^/[!-~]*$")] = "/chat",
 ) -> str:
     """Sends a browser to the identity provider. It comes back to this `page` of the web app."""
-    attempt = SignInAttempt(
-        redirect_uri=auth.base_url(request) + CALLBACK,
-        page=page,
-        expires_at=time.time() + ATTEMPT_SECONDS,
-    )
+    redirect_uri, expires_at = auth.base_url(request) + CALLBACK, time.time() + ATTEMPT_SECONDS
+    attempt = SignInAttempt(redirect_uri=redirect_uri, page=page, expires_at=expires_at)
     try:
         url = await _require_flow(auth).begin(
             attempt, force_login=bool(get_cookie(request, "signed_out"))

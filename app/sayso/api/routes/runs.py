@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Header, HTTPException, Path, Query, Response
 from fastapi import Request as HttpRequest
-from pydantic import Field
+from pydantic import BaseModel, Field, field_serializer
 from pydantic_core import to_json
 
 from sayso.api.auth.permissions import Caller, ServiceDep
@@ -49,6 +49,22 @@ class Decision(Frozen):
     note: str | None = Field(default=None, max_length=2000)
 
 
+class RunFilters(BaseModel):
+    status: Literal["running", "waiting", "finished"] | None = None
+    outcome: Outcome | None = None
+    failure_class: FailureClass | None = None
+    tool: Name = None
+    conversation_id: Name = None
+    since: datetime | None = None
+    until: datetime | None = None
+    cursor: Cursor = None
+    limit: Limit = 50
+
+    @field_serializer("since", "until", when_used="unless-none")
+    def _as_timestamp(self, moment: datetime) -> float:
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
 @router.post("", status_code=202, response_model=RunView, responses=SSE_RESPONSE)
 async def start_run(
     request: Request,
@@ -72,32 +88,11 @@ async def start_run(
 
 @router.get("", response_model=Page[RunView])
 async def list_runs(
-    user: Caller,
-    service: ServiceDep,
-    status: Literal["running", "waiting", "finished"] | None = None,
-    outcome: Outcome | None = None,
-    failure_class: FailureClass | None = None,
-    tool: Name = None,
-    conversation_id: Name = None,
-    since: datetime | None = None,
-    until: datetime | None = None,
-    cursor: Cursor = None,
-    limit: Limit = 50,
+    user: Caller, service: ServiceDep, filters: Annotated[RunFilters, Query()]
 ) -> Response:
     """Lists the caller's runs, newest first. With `runs:audit` it lists everyone's, masked."""
     with checking_cursor():
-        page = await service.queries.list_runs(
-            user,
-            cursor,
-            limit,
-            conversation_id=conversation_id,
-            status=status,
-            outcome=outcome,
-            failure_class=failure_class,
-            tool=tool,
-            since=_timestamp(since),
-            until=_timestamp(until),
-        )
+        page = await service.queries.list_runs(user, **filters.model_dump())
     return await runs_page(service.queries, user, page)
 
 
@@ -179,7 +174,3 @@ def _location(run_id: str) -> dict[str, str]:
 def _as_sse(event: EventView) -> bytes:
     data = to_json(event.data, inf_nan_mode="null")
     return b"id: %d\nevent: %s\ndata: %s\n\n" % (event.id, event.event.encode(), data)
-
-
-def _timestamp(moment: datetime | None) -> float | None:
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else None

@@ -53,8 +53,7 @@ class SessionView(BaseModel):
     csrf_token: str | None
     """For the header `X-CSRF-Token`. Null with a bearer token, which needs none."""
     can_invite: bool
-    known_roles: list[str]
-    """The configured roles, which a sign-in link may give."""
+    known_roles: list[str]  # The configured roles, which a sign-in link may give.
     has_planner: bool
     trace_url: str | None
 

@@ -83,7 +83,7 @@ class Spool:
 
 class _OutputQueue:
     def __init__(self) -> None:
-        self._outputs: dict[Output, int] = {}
+        self._outputs: dict[Output, int] = {}  # Sizes, oldest first.
         self.size = 0
 
     def add(self, output: Output) -> None:

@@ -45,14 +45,8 @@ class Conversations:
                 last, context = journal[-1], context_from(journal)
                 finished = isinstance(last.event, e.Completed)
                 contexts.append(context)
-                sources.append(
-                    EarlierRun(
-                        run_id=row.id,
-                        seq=last.seq,
-                        finished=finished,
-                        has_secrets=bool(context.secrets),
-                    )
-                )
+                flags = {"finished": finished, "has_secrets": bool(context.secrets)}
+                sources.append(EarlierRun(run_id=row.id, seq=last.seq, **flags))
                 waiting = None if finished else fold(journal).waiting
                 if waiting and waiting.by is None and waiting.wait != "in_doubt":
                     replaced.append(row.id)

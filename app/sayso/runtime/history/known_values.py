@@ -5,6 +5,7 @@ from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from sayso.core import events as e
 from sayso.core.personal.values import held_in
@@ -128,10 +129,8 @@ async def screened(
     events = await ask()
     for index, event in enumerate(events):
         if isinstance(event, e.Replied):
-            if len(event.text) > MAX_INLINE_BYTES:
-                found = await asyncio.to_thread(detector.in_reply, event.text, role)
-            else:
-                found = detector.in_reply(event.text, role)
+            find = partial(detector.in_reply, event.text, role)
+            found = await asyncio.to_thread(find) if len(event.text) > MAX_INLINE_BYTES else find()
             events[index] = event.model_copy(update={"personal": found})
     return events
 

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.anyio
 BALANCE = 'answer(f"{bank.account().balance_cents}")'
 
 
-async def becomes(client, expected):
+async def wait_for_readiness(client, expected):
     with anyio.fail_after(20):
         while True:
             answer = await client.http.get("/readyz")
@@ -47,18 +47,18 @@ async def test_a_frozen_agent_is_noticed_idle_or_busy(world, request, monkeypatc
         await ann.run(BALANCE)
         pid = world.bank.calls()[0]["pid"]
         with frozen(pid):
-            await becomes(ann, "degraded")
-        await becomes(ann, "ok")
+            await wait_for_readiness(ann, "degraded")
+        await wait_for_readiness(ann, "ok")
 
         world.bank.arm("account", "hold_before")
         first = await ann.start(BALANCE)
         await world.bank.held("account")
         with frozen(pid):
-            await becomes(ann, "degraded")
+            await wait_for_readiness(ann, "degraded")
             second = await ann.start(BALANCE)  # It may only be busy, so it is still called.
             world.bank.release()
         assert [(await ann.settled(run))["answer"] for run in (first, second)] == ["100000"] * 2
-        await becomes(ann, "ok")
+        await wait_for_readiness(ann, "ok")
 
 
 @contextmanager
@@ -74,18 +74,18 @@ def files_cannot_grow_beyond(size):
 async def test_a_database_that_takes_no_writes_is_not_ready(world, database_url, monkeypatch):
     monkeypatch.setattr("sayso.store.db.write_probe.FRESH", 0.05)
     async with world.serving() as ann:
-        await becomes(ann, "ok")
+        await wait_for_readiness(ann, "ok")
         database = world.service.deps.store.database
         if database_url:
             name = database_url.partition("?")[0].rpartition("/")[2]
             await set_read_only(database, name, "on")
-            await becomes(ann, 503)
+            await wait_for_readiness(ann, 503)
             await set_read_only(database, name, "off")
         else:
             log = world.settings.data_dir / "sayso.db-wal"
             with files_cannot_grow_beyond(log.stat().st_size):
-                await becomes(ann, 503)
-        await becomes(ann, "ok")
+                await wait_for_readiness(ann, 503)
+        await wait_for_readiness(ann, "ok")
         assert (await ann.run(BALANCE))["answer"] == "100000"
 
 

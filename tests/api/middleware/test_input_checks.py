@@ -1,4 +1,4 @@
-"""What could not be stored or sent back is refused where it comes in, and starts nothing."""
+"""Input that could not be stored or sent back is refused, and starts no run."""
 
 import json
 
@@ -26,15 +26,15 @@ PLANS = [
     r'answer("a\0b")',
 ]
 IN_REQUESTS = [
-    ('{"intent": "hi", "goal": {"constraints": [ODD]}}', TEXTS),
-    ('{"intent": "hi", "goal": {"success": ODD}}', TEXTS),
-    ('{"intent": "hi", "goal": {"limits": {ODD: 1}}}', TEXTS),
-    ('{"intent": "hi", "plan": ODD}', TEXTS),
-    ('{"intent": "hi", "goal": {"limits": {"seconds": ODD}}}', NUMBERS),
+    ('{"intent": "hi", "goal": {"constraints": [BAD]}}', TEXTS),
+    ('{"intent": "hi", "goal": {"success": BAD}}', TEXTS),
+    ('{"intent": "hi", "goal": {"limits": {BAD: 1}}}', TEXTS),
+    ('{"intent": "hi", "plan": BAD}', TEXTS),
+    ('{"intent": "hi", "goal": {"limits": {"seconds": BAD}}}', NUMBERS),
 ]
 
 
-async def test_no_route_takes_it_in_a_body(world):
+async def test_no_route_accepts_an_invalid_value_in_a_body(world):
     async with world.serving() as ann:
         waiting = await ann.run(PAY)
         decision = {"digest": waiting["waiting"]["digest"], "action": "reject"}
@@ -42,17 +42,17 @@ async def test_no_route_takes_it_in_a_body(world):
         cases = [
             (
                 f"/v1/runs/{waiting['id']}/decision",
-                json.dumps(decision)[:-1] + ',"note":ODD}',
+                json.dumps(decision)[:-1] + ',"note":BAD}',
                 TEXTS,
             )
         ]
-        for body, odd in IN_REQUESTS:
-            cases += [(path, body, odd) for path in ("/v1/runs", "/v1/plans/verify")]
+        for body, bad_values in IN_REQUESTS:
+            cases += [(path, body, bad_values) for path in ("/v1/runs", "/v1/plans/verify")]
             arguments = body[:-1] + ', "idempotency_key": "12345678"}'
-            cases += [("/mcp", call % f'{{"name": "run", "arguments": {arguments}}}', odd)]
-        for path, body, odd in cases:
-            for value, cause in odd.items():
-                refusal = await ann.request("POST", path, JSON, content=body.replace("ODD", value))
+            cases += [("/mcp", call % f'{{"name": "run", "arguments": {arguments}}}', bad_values)]
+        for path, body, bad_values in cases:
+            for value, cause in bad_values.items():
+                refusal = await ann.request("POST", path, JSON, content=body.replace("BAD", value))
                 assert (refusal.status_code, cause in refusal.text) == (422, True), (path, body)
         unescaped = '{"intent": "hi", "goal": {"constraints": ["\ud83d"]}}'
         for encoding in "utf-8", "utf-16":
@@ -66,7 +66,7 @@ async def test_no_route_takes_it_in_a_body(world):
         assert run["goal"]["intent"] == "😀 \\ud83d NaN"
 
 
-async def test_nor_in_an_address_a_header_or_a_token(world):
+async def test_an_invalid_value_in_a_url_a_header_or_a_token_is_refused(world):
     async with world.serving() as ann:
         path = f"/v1/runs/{(await ann.run('answer(1)'))['id']}"
         for address in (
@@ -86,7 +86,7 @@ async def test_nor_in_an_address_a_header_or_a_token(world):
             assert response.status_code == 401, response.text
 
 
-async def test_whatever_a_plan_spells_its_run_ends_and_can_be_shown(world, caplog):
+async def test_a_plan_that_builds_an_invalid_value_ends_and_can_be_shown(world, caplog):
     async with world.serving() as ann:
         auditor = ann.named("al", "auditor")
         for plan in PLANS:

@@ -1,18 +1,19 @@
-"""Serves /metrics, and records each HTTP response in them."""
+"""Serves /healthz, /readyz and /metrics, and counts every other response in the metrics."""
 
 import asyncio
 import secrets
 from contextlib import suppress
 from dataclasses import dataclass
 from math import nan
+from typing import Literal
 
-from fastapi import FastAPI, HTTPException, Request, Response
-from pydantic import SecretStr
+from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
+from pydantic import BaseModel, SecretStr
 from starlette.datastructures import Headers
 from starlette.routing import request_response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from sayso.api.auth.permissions import Guarded
+from sayso.api.auth.permissions import Anyone, Guarded, ServiceDep
 from sayso.runtime.service import Service
 from sayso.store.errors import StoreError
 from sayso.telemetry.context import TRACEPARENT
@@ -21,6 +22,26 @@ from sayso.telemetry.metrics import OTHER, Metrics
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 UNCOUNTED_PATHS = ("/metrics", "/healthz", "/readyz")
 QUEUE_DEPTH_TIMEOUT_SECONDS = 2  # A scrape must still answer when the database is down.
+
+
+router = APIRouter(tags=["health"])
+
+
+class Health(BaseModel):
+    status: Literal["ok", "degraded"] = "ok"
+
+
+@router.get("/healthz")
+async def check_alive(_: Anyone) -> Health:
+    return Health()
+
+
+@router.get("/readyz")
+async def check_ready(_: Anyone, service: ServiceDep) -> Health:
+    """503 unless the database takes writes. `degraded` if an agent is down or does not answer."""
+    await service.check_database()
+    healthy = all(agent.answering for agent in service.agent_health().values())
+    return Health(status="ok" if healthy else "degraded")
 
 
 def serve_metrics(app: FastAPI, token: SecretStr | None) -> None:

@@ -1,3 +1,5 @@
+"""Where an issuer's metadata may be fetched from."""
+
 import socket
 
 import httpx2
@@ -9,17 +11,19 @@ pytestmark = pytest.mark.anyio
 
 
 @pytest.mark.parametrize(
-    ("address", "is_asked"), [("127.0.0.1", True), ("172.18.0.2", True), ("1.2.3.4", False)]
+    ("address", "is_fetched"), [("127.0.0.1", True), ("172.18.0.2", True), ("1.2.3.4", False)]
 )
 async def test_plain_http_to_a_localhost_name_never_goes_to_a_public_address(
-    monkeypatch, caplog, address, is_asked
+    monkeypatch, caplog, address, is_fetched
 ):
-    """The resolver and the transport are both stand-ins, so nothing is sent anywhere."""
-    asked = []
-    transport = httpx2.MockTransport(lambda request: asked.append(request) or httpx2.Response(500))
+    """The resolver and the transport are both mocks, so nothing is sent anywhere."""
+    requests = []
+    transport = httpx2.MockTransport(
+        lambda request: requests.append(request) or httpx2.Response(500)
+    )
     monkeypatch.setattr(socket, "getaddrinfo", lambda *_: [(0, 0, 0, "", (address, 0))])
     monkeypatch.setattr(discovery, "http_options", lambda _: {"transport": transport})
     with pytest.raises(discovery.IssuerDown):
         await discovery.Discovery("http://id.localhost:8180").current()
-    assert bool(asked) == is_asked
-    assert ("needs https" in caplog.text) != is_asked
+    assert bool(requests) == is_fetched
+    assert ("needs https" in caplog.text) != is_fetched
