@@ -140,7 +140,7 @@ async def test_a_wait_for_someone_else_and_a_restart(world):
 
 @pytest.mark.slow
 async def test_the_documented_limits_and_advice_for_outside_agents_hold(world):
-    [advice] = map(yaml.safe_load, blocks("mcp.md", "yaml"))
+    [advice] = map(yaml.safe_load, blocks("guides/mcp.md", "yaml"))
     world.configuration["roles"] |= advice["roles"]
     world.contract("deposit", **advice["agents"]["bank"]["tools"]["deposit"])
     world.contract("pay", approval=[])
