@@ -124,14 +124,6 @@ class NotTried(Frozen):
     """The first of the counted writes."""
 
 
-class Verdict(Frozen):
-    status: Status
-    state_id: str
-    goal_checked: bool
-    checks: tuple["Checked", ...]
-    missing_checks: tuple[str, ...]
-
-
 class Event(Frozen):
     kind: ClassVar[str]
     role: ClassVar[str] = "coordinator"
@@ -418,6 +410,14 @@ class Token(Event):
     text: str
 
 
+class Verdict(Frozen):
+    status: Status
+    state_id: str
+    goal_checked: bool
+    checks: tuple[Checked, ...]
+    missing_checks: tuple[str, ...]
+
+
 class Completed(Screened):
     kind = "complete"
     outcome: Outcome
@@ -428,7 +428,6 @@ class Completed(Screened):
     leaves: ConversationContext
 
 
-Verdict.model_rebuild()
 KINDS: dict[str, type[Event]] = {
     event.kind: event
     for event in (*Event.__subclasses__(), *Screened.__subclasses__())

@@ -175,7 +175,7 @@ class Gates:
 
     def _risks(self, call: CallContext, step: CheckedStep) -> Iterator[Diagnostic]:
         tool, contract = call.tool, call.tool.contract
-        if not self.policy.permissions.allow(tool.permission):
+        if not self.policy.may_call([tool]):
             return
         for name, value in call.args.items():
             if value.origin.untrusted:

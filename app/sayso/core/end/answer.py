@@ -6,7 +6,7 @@ from sayso.core import events as e
 from sayso.core.context import DecisionContext, Result, StepFailure
 from sayso.core.end.changes import change_report
 from sayso.core.end.not_tried import not_tried
-from sayso.core.end.verdict import complete, is_success, plan_reply, stop, succeed
+from sayso.core.end.verdict import complete, finish, is_success, plan_reply, stop
 from sayso.core.models.calls import call_model
 from sayso.core.models.tasks import CriticTask, ExplainTask
 from sayso.core.outcomes import FailureClass, Outcome, Status
@@ -24,21 +24,19 @@ def answer(
     run = ctx.run
     plan_text, show = (end.text, end.show) if isinstance(end, ev.Answer) else (None, None)
     if ctx.is_dry_run:
-        text = (
-            "" if plan_text is None else plan_reply(run, plan_text)
-        ) or "The plan would change nothing."
+        reply = "" if plan_text is None else plan_reply(run, plan_text)
+        text = reply or "The plan would change nothing."
         return complete(ctx, Outcome.PLANNED, text, show, plan_text=plan_text)
     if run.tool_calls_by_id and not critic_lets_pass(ctx, CriticTask(variables, plan_text)):
         return None
-    found = _goal_checks(ctx)
-    if found is None:
+    if (found := _goal_checks(ctx)) is None:
         return None
     checks, unmet = found
     if unmet:
         return recover(ctx, unmet, variables)
     if isinstance(end, ev.Explain) and is_success(ctx, checks):
         return _explain(ctx, end, checks)
-    return succeed(ctx, plan_text, show, checks)
+    return finish(ctx, plan_text, show, checks)
 
 
 def _explain(ctx: DecisionContext, end: ev.Explain, checks: list[e.Checked]) -> None:
@@ -62,10 +60,10 @@ def _explain(ctx: DecisionContext, end: ev.Explain, checks: list[e.Checked]) -> 
         stop(ctx, reply if isinstance(reply, StepFailure) else silent)
     elif has_streamed or (asked and broke_off):
         whole = reply and isinstance(reply, str)
-        succeed(ctx, None, None, checks, note="" if whole else "(The reply broke off here.)")
+        finish(ctx, None, None, checks, note="" if whole else "(The reply broke off here.)")
     else:
         why = f" {reply.message}" if isinstance(reply, StepFailure) else ""
-        succeed(ctx, None, None, checks, note=f"The reply could not be written.{why}")
+        finish(ctx, None, None, checks, note=f"The reply could not be written.{why}")
 
 
 def _goal_checks(ctx: DecisionContext) -> tuple[list[e.Checked], StepFailure | None] | None:
@@ -97,14 +95,14 @@ def _goal_checks(ctx: DecisionContext) -> tuple[list[e.Checked], StepFailure | N
     return checks, None
 
 
-def _goal_failure(ctx: DecisionContext, message: Value, held: list[e.Checked]) -> StepFailure:
+def _goal_failure(ctx: DecisionContext, message: Value, passed: list[e.Checked]) -> StepFailure:
     name, by_model = text_of(message), ctx.run.planned.goal_by_model
     text = f"The goal was not met. This does not hold: {name.rstrip('.')}."
     return StepFailure(
         FailureClass.GOAL_DOUBTED if by_model else FailureClass.GOAL_UNMET,
         text,
         "goal",
-        checks=(*held, _checked(name, "FAIL")),
+        checks=(*passed, _checked(name, "FAIL")),
         told="A check of the goal's success script is false." if message.origin.marked else text,
         plan_message=message,
     )

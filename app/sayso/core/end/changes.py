@@ -27,26 +27,21 @@ def tally(run: RunState, untried: e.NotTried | None) -> str:
     untried = untried or e.NotTried()
     if not run.writes:
         return f"{NO_CHANGES} {_writes(untried.count)} not tried." if untried.count else NO_CHANGES
-    writes, untried_count, undone = list(run.writes.values()), untried.count, ""
+    writes, skipped, undone = list(run.writes.values()), untried.count, ""
     if run.stops and run.stops[0].action == "undo":  # The user did not ask for these undos.
         undos = [write for write in writes if write.intent.undoes]
         writes = [write for write in writes if not write.intent.undoes]
-        untried_count -= sum(each.step.startswith(UNDO_STEP) for each in untried.writes)
+        skipped -= sum(each.step.startswith(UNDO_STEP) for each in untried.writes)
         undone = f" Of those verified, {sum(write.verdict == 'PASS' for write in undos)} undone."
     statuses = Counter(each.verdict for each in writes)
-    total = f"{'at least ' * untried.more}{_writes(len(writes) + untried_count)}"
-    counts = {
-        "failed": statuses["FAIL"],
-        "unknown": statuses["UNKNOWN"],
-        "not tried": untried_count,
-    }
+    total = f"{'at least ' * untried.more}{_writes(len(writes) + skipped)}"
+    counts = {"failed": statuses["FAIL"], "unknown": statuses["UNKNOWN"], "not tried": skipped}
     parts = [f"{statuses['PASS']} of {total} verified"]
-    if untried.more and len(writes) + untried_count == statuses["PASS"]:
+    if untried.more and len(writes) + skipped == statuses["PASS"]:
         parts = [f"{_writes(statuses['PASS'])} verified"]
     parts += (f"{count} {what}" for what, count in counts.items() if count)
-    return (
-        ", ".join(parts) + ("; more not tried, number unknown." if untried.more else ".") + undone
-    )
+    ending = "; more not tried, number unknown." if untried.more else "."
+    return ", ".join(parts) + ending + undone
 
 
 def change_report(run: RunState, untried: e.NotTried | None = None) -> list[str]:

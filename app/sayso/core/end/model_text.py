@@ -55,9 +55,8 @@ class SentenceFilter:
         if not sentence.strip():
             return sentence
         repeated = self._just_withheld
-        self._just_withheld = bool(_LIKE_A_REPORT_LINE.match(sentence)) or not self._allows(
-            sentence
-        )
+        imitates_report = bool(_LIKE_A_REPORT_LINE.match(sentence))
+        self._just_withheld = imitates_report or not self._allows(sentence)
         if not self._just_withheld:
             return sentence
         self.withheld += 1
@@ -90,8 +89,8 @@ def filtered_text(run: RunState, plan_text: Value) -> str:
     request = KnownData([run.start.request.intent, *run.notes])
 
     def made_up(mention: Mention) -> bool:
-        is_invented = not plan_text.origin.steps or reader_data.has(mention)
-        return literals.made_up(mention) or (is_invented and not literals.data.has(mention))
+        is_models_own = not plan_text.origin.steps or reader_data.has(mention)
+        return literals.made_up(mention) or (is_models_own and not literals.data.has(mention))
 
     def allows(sentence: str) -> bool:
         asks = sentence.rstrip().endswith("?")  # A question may repeat what was requested.
@@ -111,9 +110,8 @@ class _PlannerLiterals:
     def __init__(self, run: RunState) -> None:
         plans = run.plans_seen if _is_model_plan(run) else []
         literals = [each for text in plans for each in _literals(text)]
-        self._texts = KnownData(
-            run.vault.restore(each) for each in literals if isinstance(each, str)
-        )
+        texts = (each for each in literals if isinstance(each, str))
+        self._texts = KnownData(map(run.vault.restore, texts))
         self._numbers = KnownData(each for each in literals if not isinstance(each, str))
         self._seen, self.data = KnownData(_seen_by_the_planner(run)), KnownData(_all_data(run))
 
@@ -166,10 +164,8 @@ def _seen_by_the_planner(run: RunState) -> Iterator[Any]:
     kept = (context.shown, context.it, *plan.memory.values(), *plan.inherited.values())
     yield from (lower(load(value)) for value in kept if value)
     yield run.start.today
-    # Such as the price limit of a search that was really made.
-    yield from (
-        each.called.args for each in run.tool_calls_by_id.values() if not each.called.by_contract
-    )
+    calls = (each.called for each in run.tool_calls_by_id.values())
+    yield from (each.args for each in calls if not each.by_contract)  # Such as a price limit.
 
 
 def _all_data(run: RunState) -> Iterator[Any]:

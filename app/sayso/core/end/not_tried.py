@@ -23,7 +23,6 @@ from sayso.language.eval.scheduling import Forecast, Halt
 from sayso.language.eval.statements import Block, Frame, StatementRunner
 from sayso.language.syntax import tree
 from sayso.language.values import Value, lift, lower, unknown
-from sayso.policy import approval_rules
 from sayso.policy.past_calls import scalars
 from sayso.privacy.vault import DECLARED, Secret
 
@@ -53,16 +52,15 @@ def not_tried(ctx: DecisionContext, *, plan_is_over: bool = False) -> e.NotTried
 
 
 def fragments_of(untried: e.NotTried | None) -> e.Pieces:
-    return tuple(
-        dict.fromkeys(p for each in (untried.writes if untried else ()) for p in each.pieces)
-    )
+    writes = untried.writes if untried else ()
+    return tuple(dict.fromkeys(piece for write in writes for piece in write.pieces))
 
 
 def _of_the_plan(ctx: DecisionContext) -> tuple[list[ProposedWrite], bool]:
     """Returns the plan's remaining writes, and whether there may be others."""
     run, plan = ctx.run, ctx.run.current_plan
     if not (plan.verified and plan.verified.ok):  # If it has begun, the rules have changed since.
-        has_begun = any(made.version == run.version for made in run.writes.values())
+        has_begun = any(each.version == run.version for each in run.writes.values())
         return [], has_begun or _stopped_to_replan(run, run.setbacks)
     if run.stops and run.stops[0].failure_class is FailureClass.CRASH_LOOP:
         return [], plan_writes(run)  # Evaluating it may be what crashes the process.
@@ -91,7 +89,7 @@ def plan_writes(run: RunState) -> bool:
 
 def _stopped_to_replan(run: RunState, failures: Sequence[e.Recovered]) -> bool:
     """A plan that wrote and then called `replan` left the rest of the work unplanned."""
-    return bool(run.writes) and any(s.failure_class is FailureClass.LOOK_ASKED for s in failures)
+    return bool(run.writes) and any(f.failure_class is FailureClass.LOOK_ASKED for f in failures)
 
 
 def _journaled(ctx: DecisionContext, call: ev.ToolCall) -> Result:
@@ -163,26 +161,24 @@ def _statements_after(frame: Frame | None) -> Iterator[tree.Statement]:
 def _listed(ctx: DecisionContext, writes: Sequence[ProposedWrite]) -> Iterator[e.UntriedWrite]:
     room = MAX_LISTED_CHARACTERS
     for proposed in writes[:MAX_LISTED]:
-        call_ctx = ctx.call_context(proposed.site, proposed.call)
-        if (room := room - sum(value.size for value in call_ctx.args.values())) < 0:
+        call = ctx.call_context(proposed.site, proposed.call)
+        if (room := room - sum(value.size for value in call.args.values())) < 0:
             return
-        this = WritePreview(
-            proposed, call_ctx, unknown(), approval_rules.summary(call_ctx, unknown()), ()
-        )
+        preview = WritePreview(proposed, call, unknown())
         marked = [
-            v for v in (this.marked_summary, *call_ctx.args.values()) if v and v.origin.personal
+            v for v in (preview.marked_summary, *call.args.values()) if v and v.origin.personal
         ]
         declared = (  # It was never called, so nothing else tells a view to mask these.
             Secret(type=DECLARED, value=str(item))
-            for name, value in call_ctx.args.items()
-            if value.known and name in call_ctx.tool.personal_arguments
+            for name, value in call.args.items()
+            if value.known and name in call.tool.personal_arguments
             for item in scalars(lower(value))
         )
         yield e.UntriedWrite(
             step=proposed.site.step,
-            tool=call_ctx.tool.name,
-            args=this.args,
-            summary=this.summary,
+            tool=call.tool.name,
+            args=preview.args,
+            summary=preview.summary,
             pieces=(*declared, *(fragments_in(ctx.run.vault, *marked) if marked else ())),
         )
 
@@ -193,8 +189,8 @@ def _of_earlier_plans(run: RunState, own: Sequence[e.UntriedWrite]) -> e.NotTrie
     untried = answered[-1].not_tried if answered else None
     if untried is None or run.planned.source == "edit":
         return e.NotTried()
-    tried = {_key(made.intent) for made in run.writes.values() if made.version < run.version}
-    made = [made.intent for made in run.writes.values() if made.version == run.version]
+    tried = {_key(each.intent) for each in run.writes.values() if each.version < run.version}
+    made = [each.intent for each in run.writes.values() if each.version == run.version]
     taken = Counter([*map(_key, made), *map(_key, own)])
     kept = []
     for write in untried.writes:

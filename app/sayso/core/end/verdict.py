@@ -42,9 +42,8 @@ def conclude(ctx: DecisionContext) -> None:
     untried = None if declined and not run.writes else not_tried(ctx)
     begun = run.answer and run.only_the_reply_is_left  # Then it has the change report already.
     lines = [*(each.message for each in run.stops), *([] if begun else change_report(run, untried))]
-    complete(
-        ctx, outcome, _on_a_new_line(run, "\n".join([*lines, *_undo_offer(ctx)])), untried=untried
-    )
+    lines += _undo_offer(ctx)
+    complete(ctx, outcome, _on_a_new_line(run, "\n".join(lines)), untried=untried)
 
 
 def _on_a_new_line(run: RunState, text: str) -> str:
@@ -78,7 +77,7 @@ def _has_failed(ctx: DecisionContext) -> bool:
 
 
 def _makes_up_for(ctx: DecisionContext, failed: WriteState, later: WriteState) -> bool:
-    """A retry does. So does a write to another target, unless the plan was due to make that too."""
+    """A retry with the same ids counts. Other ids count only if no later use was planned."""
     if later.intent.tool != failed.intent.tool or later.verdict == "FAIL":
         return False
     tool = ctx.rulebook.tools.get(failed.intent.tool)
@@ -88,7 +87,7 @@ def _makes_up_for(ctx: DecisionContext, failed: WriteState, later: WriteState) -
     )
 
 
-def succeed(
+def finish(
     ctx: DecisionContext,
     plan_text: Value | None,
     show: Value | None,
@@ -160,10 +159,10 @@ def complete(
         preview=tuple(preview),
         leaves=carryover(run, show, plan_text if outcome is Outcome.NEEDS_INPUT else None),
     )
-    ctx.record(*checks, *(e.Token(text=part) for part in _parts(text)), completed)
+    ctx.record(*checks, *(e.Token(text=part) for part in _chunks(text)), completed)
 
 
-def _parts(text: str, max_lines: int = 50) -> Iterator[str]:
+def _chunks(text: str, max_lines: int = 50) -> Iterator[str]:
     lines = text.splitlines(keepends=True)
     yield from lines[:max_lines]
     if rest := "".join(lines[max_lines:]):
@@ -181,10 +180,8 @@ def _verdict(run: RunState, outcome: Outcome, checks: list[e.Checked]) -> e.Verd
         missing.append("goal: its success script was not reached")
     missing += _missing_model_checks(run)
     read_backs = [(w.intent.scope, w.reading and w.reading.after) for w in run.writes.values()]
-    calls = run.tool_calls_by_id.values()
-    goal_reads = [
-        each.answer.result for each in calls if each.called.step == "goal" and each.answer
-    ]
+    answers = (c.answer for c in run.tool_calls_by_id.values() if c.called.step == "goal")
+    goal_reads = [answer.result for answer in answers if answer]
     undecided = outcome in (Outcome.UNKNOWN, Outcome.NEEDS_INPUT)
     return e.Verdict(
         status="PASS" if outcome in SUCCESSES else "UNKNOWN" if undecided else "FAIL",

@@ -72,6 +72,7 @@ def _delegated_read(
     action: dict[str, Any],
     untrusted: bool,
 ) -> Result:
+    """Makes the call that a delegate asked for, if it is a read of its agent within budget."""
     name, args = str(action["call"]), action.get("args") or {}
     tool = ctx.rulebook.tools.get(name if "." in name else f"{task.agent}.{name}")
     if not isinstance(args, dict):

@@ -40,29 +40,29 @@ def read_expression(
 
 
 def state_before(
-    ctx: DecisionContext, site: CallSite, call_ctx: CallContext, name: str = "before"
+    ctx: DecisionContext, site: CallSite, call: CallContext, name: str = "before"
 ) -> Result:
     """Reads a call's `before`, and returns it if every `require` holds."""
     before = read_expression(
-        ctx, site.within(name, "before"), call_ctx.tool.contract.before, call_ctx.scope
+        ctx, site.within(name, "before"), call.tool.contract.before, call.scope
     )
     if isinstance(before, CallFailure):
         cause = StepFailure.of(before, site.step)
-        message = f"{call_ctx.tool.name} cannot be checked first. {cause.message}"
-        why = f"{call_ctx.tool.name} cannot be checked first. {cause.told}"
-        diagnostic = call_ctx.error("precondition", why)
+        message = f"{call.tool.name} cannot be checked first. {cause.message}"
+        why = f"{call.tool.name} cannot be checked first. {cause.told}"
+        diagnostic = call.error("precondition", why)
         return replace(cause, message=message, diagnostics=(diagnostic,), told=why).as_result()
     if before is None:
         return None
-    if failed := [message for message, holds in guard.preconditions(call_ctx, before) if not holds]:
+    if failed := [message for message, holds in guard.preconditions(call, before) if not holds]:
         checks = (_require_check(site, message, "FAIL") for message in failed)
-        errors = [guard.unmet(call_ctx, message) for message in failed]
+        errors = [guard.unmet(call, message) for message in failed]
         return StepFailure.refusal(errors, *checks).as_result()
     return before
 
 
-def passed_requirements(site: CallSite, call_ctx: CallContext) -> list[e.Checked]:
-    return [_require_check(site, message, "PASS") for message in call_ctx.tool.contract.require]
+def passed_requirements(site: CallSite, call: CallContext) -> list[e.Checked]:
+    return [_require_check(site, message, "PASS") for message in call.tool.contract.require]
 
 
 def out_of_calls(ctx: DecisionContext, step: str) -> CallFailure:
@@ -74,10 +74,10 @@ def _require_check(site: CallSite, message: str, status: Status) -> e.Checked:
     return e.Checked(step=site.step, layer=e.REQUIRE, name=message, status=status)
 
 
-def _start(ctx: DecisionContext, site: CallSite, call_ctx: CallContext) -> Result:
+def _start(ctx: DecisionContext, site: CallSite, call: CallContext) -> Result:
     if ctx.held_back and not site.by_contract:
         return None
-    objections, contract = guard.check_call(call_ctx), call_ctx.tool.contract
+    objections, contract = guard.check_call(call), call.tool.contract
     if ctx.pending and not site.by_contract and (objections or contract.never_after):
         ctx.held_back = True  # An earlier call may yet ground this one, or rule it out.
         return None
@@ -85,46 +85,44 @@ def _start(ctx: DecisionContext, site: CallSite, call_ctx: CallContext) -> Resul
         return StepFailure.refusal(objections).as_result()
     if site.purpose == "step" and not site.by_contract and ctx.calls_left < 1:
         return out_of_calls(ctx, site.step)
-    return _send(ctx, site, call_ctx)
+    return _send(ctx, site, call)
 
 
-def _send(ctx: DecisionContext, site: CallSite, call_ctx: CallContext) -> Result:
-    before = state_before(ctx, site, call_ctx)
+def _send(ctx: DecisionContext, site: CallSite, call: CallContext) -> Result:
+    before = state_before(ctx, site, call)
     if not isinstance(before, Value):
         return before
     if not site.by_contract and site.id not in ctx.run.tool_calls_by_id:
-        ctx.record(*passed_requirements(site, call_ctx))
-    ctx.call_tool(site, call_ctx, call_ctx.scope | {"before": before})
+        ctx.record(*passed_requirements(site, call))
+    ctx.call_tool(site, call, call.scope | {"before": before})
     return None
 
 
 def _retry(
-    ctx: DecisionContext, site: CallSite, call_ctx: CallContext, attempt: ToolCallState
+    ctx: DecisionContext, site: CallSite, call: CallContext, attempt: ToolCallState
 ) -> Result:
     if attempt.answer is None:
-        return _send(ctx, site, call_ctx)  # Sayso crashed, which does not count against the agent.
-    failure = _failure_of(site, call_ctx, attempt.answer)
-    recovery, fallback = RECOVERY[failure.failure_class], call_ctx.tool.contract.fallback
+        return _send(ctx, site, call)  # Sayso crashed, which does not count against the agent.
+    failure = _failure_of(site, call, attempt.answer)
+    recovery, fallback = RECOVERY[failure.failure_class], call.tool.contract.fallback
     if 0 < attempt.failures <= len(recovery.retry_after):
         if not ctx.reached(attempt.at + recovery.retry_after[attempt.failures - 1]):
             return None
         ctx.record_recovery(site, failure.failure_class, "retry")
-        return _send(ctx, site, call_ctx)
+        return _send(ctx, site, call)
     if not (recovery.fallback and fallback):
         return failure.as_result()
     if not attempt.falling_back:
         ctx.record_recovery(site, failure.failure_class, "fallback")
         return None
-    return read_expression(ctx, site._replace(id=f"{site.id}/fallback"), fallback, call_ctx.scope)
+    return read_expression(ctx, site._replace(id=f"{site.id}/fallback"), fallback, call.scope)
 
 
-def _failure_of(site: CallSite, call_ctx: CallContext, answer: e.Answered) -> StepFailure:
+def _failure_of(site: CallSite, call: CallContext, answer: e.Answered) -> StepFailure:
     failure_class, what = {
         "error": (FailureClass.TOOL_ERROR, "answered with an error"),
         "invalid": (FailureClass.INVALID_ANSWER, "gave an answer that cannot be used"),
     }.get(answer.reply, (FailureClass.TRANSIT, "could not be reached"))
-    detail = (
-        f": {answer.error}" if call_ctx.policy.permissions.allow(call_ctx.tool.permission) else ""
-    )
-    message = f"{call_ctx.tool.name} {what}{detail}".rstrip(".") + "."
-    return StepFailure(failure_class, message, site.step, told=f"{call_ctx.tool.name} {what}.")
+    detail = f": {answer.error}" if call.policy.may_call([call.tool]) else ""
+    message = f"{call.tool.name} {what}{detail}".rstrip(".") + "."
+    return StepFailure(failure_class, message, site.step, told=f"{call.tool.name} {what}.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 from sayso.contracts.messages import digest
 from sayso.core import events as e
@@ -30,89 +30,88 @@ class ProposedWrite:
 @dataclass(frozen=True)
 class WritePreview:
     proposed: ProposedWrite
-    call_ctx: CallContext
+    call: CallContext
     before: Value
-    summary: str
-    needs: tuple[approval_rules.Need, ...]
+    needs: tuple[approval_rules.Need, ...] = ()
+
+    @cached_property
+    def summary(self) -> str:
+        return approval_rules.summary(self.call, self.before)
 
     @property
     def args(self) -> dict[str, object]:
-        return {name: lower(value) for name, value in self.call_ctx.args.items()}
+        return {name: lower(value) for name, value in self.call.args.items()}
 
     @property
     def scope(self) -> dict[str, Value]:
-        return self.call_ctx.scope | {"before": self.before}
+        return self.call.scope | {"before": self.before}
 
     @property
     def marked_summary(self) -> Value | None:
         """The summary with its marks, if it may hold a fragment of a personal value."""
         is_personal = any(value.origin.personal for value in self.scope.values())
-        return approval_rules.contract_summary(self.call_ctx, self.before) if is_personal else None
+        return approval_rules.contract_summary(self.call, self.before) if is_personal else None
 
     @property
     def seal(self) -> str:
-        call = self.call_ctx
-        return digest(self.proposed.site.id, call.tool.digest, call.server_args, self.summary)
+        call_id, tool = self.proposed.site.id, self.call.tool
+        return digest(call_id, tool.digest, self.call.server_args, self.summary)
 
     def shown(self, needs: Sequence[approval_rules.Need]) -> e.ShownStep:
         return e.ShownStep(
             id=self.proposed.site.step,
-            tool=self.call_ctx.tool.name,
+            tool=self.call.tool.name,
             args=self.args,
             summary=self.summary,
             reasons=tuple(reason for _, reason in needs),
             undoable=self._undoable(),
-            origins={
-                name: self._origin(name, v) for name, v in self.call_ctx.args.items() if v.known
-            },
+            origins={name: self._origin(name, v) for name, v in self.call.args.items() if v.known},
             seal=self.seal,
         )
 
     def _undoable(self) -> bool:
         """An undo needs a write that can be verified, and a call that the user may make."""
-        policy, contract = self.call_ctx.policy, self.call_ctx.tool.contract
+        policy, contract = self.call.policy, self.call.tool.contract
         if self.proposed.undoes or not (contract.undo and contract.ensure):
             return False
-        call = policy.value(contract.undo, self.scope | {"result": unknown()})
-        if isinstance(call, CallFailure) or call.known:  # The expression makes no call.
+        undo = policy.value(contract.undo, self.scope | {"result": unknown()})
+        if isinstance(undo, CallFailure) or undo.known:  # The expression makes no call.
             return False
         return policy.may_call(policy.rulebook.tools_in(contract.undo))
 
     def _origin(self, name: str, value: Value) -> e.ShownOrigin:
-        origin, parts = value.origin, list(guard.chosen_parts(self.call_ctx.tool, name, value))
+        origin, parts = value.origin, list(guard.chosen_parts(self.call.tool, name, value))
         return e.ShownOrigin(
             steps=tuple(sorted(origin.steps)),
             untrusted=origin.untrusted,
             personal=origin.personal,
-            said=bool(parts)
-            and all(occurs(part, self.call_ctx.policy.user_text) for part in parts),
+            said=bool(parts) and all(occurs(part, self.call.policy.user_text) for part in parts),
         )
 
 
 def read_and_preview(
-    ctx: DecisionContext, proposed: ProposedWrite, call_ctx: CallContext
+    ctx: DecisionContext, proposed: ProposedWrite, call: CallContext
 ) -> WritePreview | CallFailure | None:
     """Reads `before` each time the lock is acquired, so that no read predates a wait."""
-    before = state_before(ctx, proposed.site, call_ctx, f"before@{ctx.run.claimed_at}")
+    before = state_before(ctx, proposed.site, call, f"before@{ctx.run.claimed_at}")
     if not isinstance(before, Value):
         return before
-    repeated = [] if proposed.undoes else repeats.approval_needs(ctx, proposed.site, proposed.call)
-    if repeated is None:
+    needs = [] if proposed.undoes else repeats.approval_needs(ctx, proposed.site, proposed.call)
+    if needs is None:
         return None
-    found = preview_of(ctx, proposed, call_ctx, before)
-    return replace(found, needs=(*found.needs, *repeated))
+    found = preview_of(ctx, proposed, call, before)
+    return replace(found, needs=(*found.needs, *needs))
 
 
 def preview_of(
-    ctx: DecisionContext, proposed: ProposedWrite, call_ctx: CallContext, before: Value
+    ctx: DecisionContext, proposed: ProposedWrite, call: CallContext, before: Value
 ) -> WritePreview:
     earlier = [] if proposed.undoes else _writes_of_earlier_plans(ctx.run)
-    needs = list(approval_rules.needs(call_ctx, before, earlier))
-    if ctx.run.start.request.strictness == "strict" and _steered(ctx, proposed.site):
+    needs = list(approval_rules.needs(call, before, earlier))
+    risks = (step.risks for step in ctx.run.planned.steps if step.id == base_step(call.step))
+    if ctx.run.start.request.strictness == "strict" and "steered" in next(risks, ()):
         needs.append(approval_rules.STEERED)
-    return WritePreview(
-        proposed, call_ctx, before, approval_rules.summary(call_ctx, before), tuple(needs)
-    )
+    return WritePreview(proposed, call, before, tuple(needs))
 
 
 def preview_later(
@@ -120,11 +119,11 @@ def preview_later(
 ) -> list[WritePreview] | CallFailure | None:
     """Guards the writes after `first` as far as they are known, and previews those that it can."""
     previews: list[WritePreview | None] = []
-    for proposed, call_ctx, readable in later_call_contexts(ctx, first, later):
-        if objections := guard.check_call(call_ctx) + guard.already_unmet(call_ctx):
+    for proposed, call, can_preview in later_call_contexts(ctx, first, later):
+        if objections := guard.check_call(call) + guard.already_unmet(call):
             return StepFailure.refusal(objections).as_result()
-        if readable:
-            found = read_and_preview(ctx, proposed, call_ctx)
+        if can_preview:
+            found = read_and_preview(ctx, proposed, call)
             if isinstance(found, CallFailure):
                 return found
             previews.append(found)
@@ -138,16 +137,14 @@ def later_call_contexts(
 
     It can if its arguments are known, and no write before it can change its `before`.
     """
-    cases = [first]
+    calls = [first]
     for proposed in later:
-        earlier = partial(_calls_before, ctx, proposed, tuple(cases))
-        call_ctx = replace(ctx.call_context(proposed.site, proposed.call), earlier=earlier)
-        known = all(value.known for value in call_ctx.args.values())
-        steady = not call_ctx.tool.contract.before or all(
-            _have_different_locks(call_ctx, other) for other in cases
-        )
-        yield proposed, call_ctx, known and steady
-        cases.append(call_ctx)
+        earlier = partial(_calls_before, ctx, proposed, tuple(calls))
+        call = replace(ctx.call_context(proposed.site, proposed.call), earlier=earlier)
+        known = all(value.known for value in call.args.values())
+        is_independent = all(_have_different_locks(call, other) for other in calls)
+        yield proposed, call, known and (not call.tool.contract.before or is_independent)
+        calls.append(call)
 
 
 def _have_different_locks(one: CallContext, other: CallContext) -> bool:
@@ -159,10 +156,7 @@ def _calls_before(
     ctx: DecisionContext, proposed: ProposedWrite, writes: Sequence[CallContext]
 ) -> list[PastCall]:
     """Lists the calls that will precede a later write: earlier writes, and the reads between."""
-    past_calls = [
-        *past_calls_of(ctx.run),
-        *(call_ctx.as_past_call(sure=True) for call_ctx in writes),
-    ]
+    past_calls = past_calls_of(ctx.run) + [call.as_past_call(sure=True) for call in writes]
     first, last = _position(writes[0].step), _position(proposed.site.step)
     in_loop = "[" in writes[0].step + proposed.site.step
     inside = {base_step(proposed.site.step)}  # The reads in its arguments are numbered after it.
@@ -184,11 +178,6 @@ def _position(step: str) -> int:
 def base_step(step: str) -> str:
     """Drops a step's loop indexes: `s3[1][0]` becomes `s3`."""
     return step.partition("[")[0]
-
-
-def _steered(ctx: DecisionContext, site: CallSite) -> bool:
-    steps = ctx.run.planned.steps
-    return any(step.id == base_step(site.step) and "steered" in step.risks for step in steps)
 
 
 def _writes_of_earlier_plans(run: RunState) -> list[PastCall]:

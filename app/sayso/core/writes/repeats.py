@@ -51,19 +51,19 @@ def reusable(
     """
     equal = of_earlier_plans(ctx, call)
     # The oldest fits if the plan repeats a series of writes. Otherwise the newest is likeliest to.
-    for made in [*equal[:1], *equal[1:][-1:]]:
-        check = _check_again(ctx, site, past_write(ctx.run, made, ctx.rulebook.tools))
+    for write in [*equal[:1], *equal[1:][-1:]]:
+        check = _check_again(ctx, site, past_write(ctx.run, write, ctx.rulebook.tools))
         if check is None:
             return None
         writes = [each for each in ctx.run.writes.values() if each.applied]
-        later = writes[[each.intent.id for each in writes].index(made.intent.id) + 1 :]
-        if check.holds and not any(_reverses(each, made) for each in later):
-            return made
+        later = writes[[each.intent.id for each in writes].index(write.intent.id) + 1 :]
+        if check.holds and not any(_reverses(each, write) for each in later):
+            return write
         if check.after is None:
-            if not any(_touches(ctx, each, made) for each in later):
-                return made
+            if not any(_touches(ctx, each, write) for each in later):
+                return write
         elif _changed_only_by_repeats(ctx, check.after, later, upcoming):
-            return made
+            return write
     return False
 
 
@@ -129,9 +129,9 @@ def _changed_only_by_repeats(
     upcoming: Callable[[], Sequence[ToolCall]],
 ) -> bool:
     """Says whether the plan repeats the `later` writes next, and the state is as they left it."""
-    for made, call in zip(later, upcoming() if later else (), strict=False):
-        if made.intent.fingerprint != fingerprint(ctx, call):
+    for write, call in zip(later, upcoming() if later else (), strict=False):
+        if write.intent.fingerprint != fingerprint(ctx, call):
             return False
-        if made.reading and made.reading.after is not None and load(made.reading.after) == now:
+        if write.reading and write.reading.after is not None and load(write.reading.after) == now:
             return True
     return False
