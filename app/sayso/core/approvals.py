@@ -37,20 +37,20 @@ def wait(
     pieces: e.Pieces = (),
     reason: str = "",
 ) -> None:
+    """Pauses the run for a decision, which must quote the digest of exactly what was shown."""
     run = ctx.run
     shown = [step.model_dump(mode="json") for step in steps]
-    ctx.record(
-        e.Waiting(
-            wait=kind,
-            digest=digest(run.id, run.seq, run.version, run.rulebook, kind, by, shown),
-            by=by,
-            expires_at=ctx.now + ctx.limits.wait_seconds,
-            steps=tuple(steps),
-            findings=tuple(findings),
-            pieces=pieces,
-            reason=reason,
-        )
+    waiting = e.Waiting(
+        wait=kind,
+        digest=digest(run.id, run.seq, run.version, run.rulebook, kind, by, shown),
+        by=by,
+        expires_at=ctx.now + ctx.limits.wait_seconds,
+        steps=tuple(steps),
+        findings=tuple(findings),
+        pieces=pieces,
+        reason=reason,
     )
+    ctx.record(waiting)
 
 
 def missing_approvals(run: RunState, preview: WritePreview) -> list[Need]:

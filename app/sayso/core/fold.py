@@ -172,6 +172,7 @@ def _answered(run: RunState, event: e.Answered) -> None:
 
 
 def _new_round(run: RunState) -> None:
+    """Starts the open write's read-back afresh, so that no read from before now counts."""
     if write := run.open_write:
         write.round, write.round_began = run.seq, None
 

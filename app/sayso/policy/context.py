@@ -15,9 +15,8 @@ from sayso.policy.past_calls import PastCall, searchable
 
 _SAFETY_ERRORS = ("ungrounded", "personal_data", "bad_order", "precondition")
 _SAFETY_WARNINGS = ("untrusted_input", "irreversible", "no_rollback", "unverifiable")
-GATE_OF = dict.fromkeys(_SAFETY_ERRORS + _SAFETY_WARNINGS, "safety") | {
-    "forbidden": "authorization"
-}
+_GATE_OF = dict.fromkeys(_SAFETY_ERRORS + _SAFETY_WARNINGS, "safety")
+_GATE_OF["forbidden"] = "authorization"
 
 
 def diagnose(
@@ -29,7 +28,7 @@ def diagnose(
     step: str | None = None,
     severity: Literal["error", "warning"] = "error",
 ) -> Diagnostic:
-    return Diagnostic(GATE_OF.get(code, "feasibility"), code, severity, message, line, step, hint)
+    return Diagnostic(_GATE_OF.get(code, "feasibility"), code, severity, message, line, step, hint)
 
 
 @dataclass(frozen=True)

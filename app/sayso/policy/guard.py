@@ -36,27 +36,21 @@ def permission(call: CallContext, tool: Tool, as_its: str = "") -> Iterator[Diag
         return  # A contract's reads are made on the user's behalf.
     if not call.policy.permissions.allow(tool.permission):
         subject = f"{tool.name}, the {as_its} of {call.tool.name}," if as_its else tool.name
-        yield call.error(
-            "forbidden",
-            f"{subject} needs the permission {tool.permission}, which your roles do not give.",
-            "Leave this step out, or ask an operator for a role that has it.",
-        )
+        message = f"{subject} needs the permission {tool.permission}, which your roles do not give."
+        hint = "Leave this step out, or ask an operator for a role that has it."
+        yield call.error("forbidden", message, hint)
 
 
 def availability(call: CallContext) -> Iterator[Diagnostic]:
     tool = call.tool
     if tool.definition is None:
-        yield call.error(
-            "unknown_tool",
-            f"The agent {tool.agent} does not offer {tool.remote_name}.",
-            "The configuration lists it, but the server does not.",
-        )
+        message = f"The agent {tool.agent} does not offer {tool.remote_name}."
+        hint = "The configuration lists it, but the server does not."
+        yield call.error("unknown_tool", message, hint)
     elif tool.changed:
-        yield call.error(
-            "tool_changed",
-            f"{tool.name} has changed at its server since it was reviewed.",
-            f"An operator can review it and set its pin to {tool.definition.pin}.",
-        )
+        message = f"{tool.name} has changed at its server since it was reviewed."
+        hint = f"An operator can review it and set its pin to {tool.definition.pin}."
+        yield call.error("tool_changed", message, hint)
 
 
 def arguments(call: CallContext) -> list[Diagnostic]:

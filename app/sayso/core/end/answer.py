@@ -6,10 +6,10 @@ from sayso.core import events as e
 from sayso.core.context import DecisionContext, Result, StepFailure
 from sayso.core.end.changes import change_report
 from sayso.core.end.not_tried import not_tried
-from sayso.core.end.verdict import complete, finish, is_success, plan_reply, stop
+from sayso.core.end.verdict import complete, finish, outcome_of, plan_reply, stop
 from sayso.core.models.calls import call_model
 from sayso.core.models.tasks import CriticTask, ExplainTask
-from sayso.core.outcomes import FailureClass, Outcome, Status
+from sayso.core.outcomes import SUCCESSES, FailureClass, Outcome, Status
 from sayso.core.plan.critic import critic_lets_pass
 from sayso.core.plan.replan import recover
 from sayso.core.selectors import goal_of
@@ -34,7 +34,7 @@ def answer(
     checks, unmet = found
     if unmet:
         return recover(ctx, unmet, variables)
-    if isinstance(end, ev.Explain) and is_success(ctx, checks):
+    if isinstance(end, ev.Explain) and outcome_of(ctx, checks) in SUCCESSES:
         return _explain(ctx, end, checks)
     return finish(ctx, plan_text, show, checks)
 
@@ -98,14 +98,10 @@ def _goal_checks(ctx: DecisionContext) -> tuple[list[e.Checked], StepFailure | N
 def _goal_failure(ctx: DecisionContext, message: Value, passed: list[e.Checked]) -> StepFailure:
     name, by_model = text_of(message), ctx.run.planned.goal_by_model
     text = f"The goal was not met. This does not hold: {name.rstrip('.')}."
-    return StepFailure(
-        FailureClass.GOAL_DOUBTED if by_model else FailureClass.GOAL_UNMET,
-        text,
-        "goal",
-        checks=(*passed, _checked(name, "FAIL")),
-        told="A check of the goal's success script is false." if message.origin.marked else text,
-        plan_message=message,
-    )
+    why = "A check of the goal's success script is false." if message.origin.marked else text
+    cause = FailureClass.GOAL_DOUBTED if by_model else FailureClass.GOAL_UNMET
+    checks = (*passed, _checked(name, "FAIL"))
+    return StepFailure(cause, text, "goal", (), checks, told=why, plan_message=message)
 
 
 def _checked(name: str, status: Status) -> e.Checked:

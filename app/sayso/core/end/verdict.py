@@ -18,6 +18,8 @@ from sayso.core.state import RunState, WriteState
 from sayso.language.values import Value, lower, text_of
 from sayso.policy.past_calls import searchable
 
+MAX_STREAMED_LINES = 50  # The rest of a reply is sent as one token.
+
 
 def stop(ctx: DecisionContext, failure: StepFailure) -> None:
     """Stops the plan, or its undo, and journals why. `on_failure: undo` takes effect here."""
@@ -51,12 +53,8 @@ def _on_a_new_line(run: RunState, text: str) -> str:
     return f"\n{text}" if text and run.answer and not run.answer.endswith("\n") else text
 
 
-def is_success(ctx: DecisionContext, checks: Sequence[e.Checked]) -> bool:
-    """Says whether the run succeeds, given these checks of its goal."""
-    return _outcome(ctx, checks) in SUCCESSES
-
-
-def _outcome(ctx: DecisionContext, checks: Sequence[e.Checked]) -> Outcome:
+def outcome_of(ctx: DecisionContext, checks: Sequence[e.Checked]) -> Outcome:
+    """Judges a plan that reached its end, by its writes and these checks of its goal."""
     run = ctx.run
     # If a person wrote the success script and it ran, it decides whether a failed write matters.
     if _has_failed(ctx) and (run.planned.goal_by_model or not checks):
@@ -95,7 +93,7 @@ def finish(
     note: str = "",
 ) -> None:
     """Ends a run whose plan reached its end. The plan's text is used only if the run succeeded."""
-    run, outcome = ctx.run, _outcome(ctx, checks)
+    run, outcome = ctx.run, outcome_of(ctx, checks)
     if outcome is Outcome.VERIFIED_FAILURE:
         message = "Not all of this took effect."
         return stop(ctx, StepFailure(FailureClass.WRITE_FAILED, message, checks=tuple(checks)))
@@ -162,11 +160,9 @@ def complete(
     ctx.record(*checks, *(e.Token(text=part) for part in _chunks(text)), completed)
 
 
-def _chunks(text: str, max_lines: int = 50) -> Iterator[str]:
+def _chunks(text: str) -> Iterator[str]:
     lines = text.splitlines(keepends=True)
-    yield from lines[:max_lines]
-    if rest := "".join(lines[max_lines:]):
-        yield rest
+    return filter(None, [*lines[:MAX_STREAMED_LINES], "".join(lines[MAX_STREAMED_LINES:])])
 
 
 def _verdict(run: RunState, outcome: Outcome, checks: list[e.Checked]) -> e.Verdict | None:

@@ -74,7 +74,8 @@ def unpriced_calls(run: RunState) -> int:
 
 def is_judging_results(run: RunState) -> bool:
     """Says whether the plan has written and ended, and only the critic may still object."""
-    only_critic = all(each.failure_class is FailureClass.RESULT_CRITICISED for each in run.wanted)
+    classes = {each.failure_class for each in run.wanted}
+    only_critic = classes <= {FailureClass.RESULT_CRITICISED}
     return bool(run.writes) and only_critic and critique_id(run, "results") in run.model_calls_by_id
 
 

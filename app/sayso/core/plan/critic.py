@@ -44,7 +44,8 @@ def critic_lets_pass(ctx: DecisionContext, task: CriticTask) -> bool:
     if not objections or overruled or not within_budget(ctx, failure_class):
         return True
     why = "\n".join(f"A critic objects: {finding.sentence}" for finding in objections)
-    recover(ctx, StepFailure(failure_class, "The critic objected.", told=why), task.results)
+    failure = StepFailure(failure_class, "The critic objected.", told=why)
+    recover(ctx, failure, task.results)
     return False
 
 

@@ -47,7 +47,7 @@ def recover(
         if not recovery.is_verdict:
             failure = replace(failure, failure_class=failure_class)
         return stop(ctx, replace(failure, message=f"{why}\n{failure.message}"))
-    return _send_to_planner(ctx, failure, variables or {})
+    return _send_to_planner(ctx, failure, variables)
 
 
 def within_budget(ctx: DecisionContext, failure_class: FailureClass) -> bool:
@@ -58,7 +58,7 @@ def within_budget(ctx: DecisionContext, failure_class: FailureClass) -> bool:
 
 
 def _send_to_planner(
-    ctx: DecisionContext, failure: StepFailure, variables: Mapping[str, Value]
+    ctx: DecisionContext, failure: StepFailure, variables: Mapping[str, Value] | None = None
 ) -> None:
     revises = RECOVERY[failure.failure_class].budget in ("revisions", None)
     # A plan that was sent back before it ran, or that asked for a new one, has no untried writes.
@@ -69,7 +69,7 @@ def _send_to_planner(
         "revise" if revises else "replan",
         not_tried=untried,
         told=failure.told,
-        variables=_inherited_variables(variables),
+        variables=_inherited_variables(variables or {}),
         pieces=(*fragments_in(ctx.run.vault, failure.plan_message), *fragments_of(untried)),
     )
     ctx.record(*failure.checks, recovered)
@@ -88,8 +88,8 @@ def next_plan(ctx: DecisionContext) -> None:
     run = ctx.run
     if run.decision and run.decision.action == "revise":
         why = f"The user saw this plan and asks for a change: {run.decision.note}"
-        failure = StepFailure(FailureClass.CHANGE_ASKED, "You asked for a change.", told=why)
-        _send_to_planner(ctx, failure, {})
+        message = "You asked for a change."
+        _send_to_planner(ctx, StepFailure(FailureClass.CHANGE_ASKED, message, told=why))
     elif run.decision or not (run.plan or run.unmatched):
         ctx.commands.append(ProposePlan())
     elif (goal := _goal(ctx)) is not None:
@@ -130,8 +130,8 @@ def _ask_planner(ctx: DecisionContext, added: Goal) -> None:
         try:
             text = plan_in(reply)
         except MalformedReply as malformed:
-            message = "The planner's reply was not a plan."
-            return recover(ctx, StepFailure(FailureClass.NOT_A_PLAN, message, told=str(malformed)))
+            message, why = "The planner's reply was not a plan.", str(malformed)
+            return recover(ctx, StepFailure(FailureClass.NOT_A_PLAN, message, told=why))
         if _normalized(text) in map(_normalized, run.plans_seen):
             _give_up(ctx, None)
         else:
@@ -141,8 +141,8 @@ def _ask_planner(ctx: DecisionContext, added: Goal) -> None:
 
 def _give_up(ctx: DecisionContext, error: StepFailure | None) -> None:
     """No new plan is coming: the planner failed with `error`, or else it repeated a plan."""
-    of_plans = (f for f in reversed(ctx.run.wanted) if f.failure_class != FailureClass.NOT_A_PLAN)
-    last = next(of_plans, None)
+    failures = [f for f in ctx.run.wanted if f.failure_class != FailureClass.NOT_A_PLAN]
+    last = failures[-1] if failures else None
     if last and last.failure_class in _CRITICISED:
         # A critic's objection alone never ends a run. A person, or the evidence, decides.
         ctx.record(e.Recovered(step=None, failure_class=last.failure_class, action="go_on"))

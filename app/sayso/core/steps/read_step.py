@@ -50,8 +50,8 @@ def state_before(
         cause = StepFailure.of(before, site.step)
         message = f"{call.tool.name} cannot be checked first. {cause.message}"
         why = f"{call.tool.name} cannot be checked first. {cause.told}"
-        diagnostic = call.error("precondition", why)
-        return replace(cause, message=message, diagnostics=(diagnostic,), told=why).as_result()
+        cause = replace(cause, diagnostics=(call.error("precondition", why),))
+        return replace(cause, message=message, told=why).as_result()
     if before is None:
         return None
     if failed := [message for message, holds in guard.preconditions(call, before) if not holds]:
@@ -124,5 +124,6 @@ def _failure_of(site: CallSite, call: CallContext, answer: e.Answered) -> StepFa
         "invalid": (FailureClass.INVALID_ANSWER, "gave an answer that cannot be used"),
     }.get(answer.reply, (FailureClass.TRANSIT, "could not be reached"))
     detail = f": {answer.error}" if call.policy.may_call([call.tool]) else ""
-    message = f"{call.tool.name} {what}{detail}".rstrip(".") + "."
-    return StepFailure(failure_class, message, site.step, told=f"{call.tool.name} {what}.")
+    text = f"{call.tool.name} {what}"
+    message = f"{text}{detail}".rstrip(".") + "."
+    return StepFailure(failure_class, message, site.step, told=f"{text}.")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 from sayso.contracts.configuration import GIVEN_NAMES
@@ -31,7 +32,8 @@ def run_plan(ctx: DecisionContext) -> None:
     end = progress.end
     if end is None:
         return
-    variables = _variables(progress)
+    scope = progress.cursor.scope.items()
+    variables = {name: v for name, v in scope if not (name in GIVEN_NAMES or name.startswith("_"))}
     if isinstance(end, ev.CheckFailed | ev.CallFailed | ev.EvaluationFailed):
         recover(ctx, _failure_of(end), variables)
     elif progress.remembered and not ctx.run.current_plan.remembered and not ctx.is_dry_run:
@@ -39,8 +41,8 @@ def run_plan(ctx: DecisionContext) -> None:
     elif isinstance(end, ev.Replan):
         reason = "" if end.why.origin.marked else text_of(end.why)
         why = f"The plan asked for a new one, now that more is known: {reason}"
-        failure = StepFailure(FailureClass.LOOK_ASKED, "The plan needed a look.", told=why)
-        recover(ctx, failure, variables)
+        message = "The plan needed a look."
+        recover(ctx, StepFailure(FailureClass.LOOK_ASKED, message, told=why), variables)
     elif isinstance(end, ev.Ask):
         ask_user(ctx, end.text)
     elif isinstance(end, ev.Refuse):
@@ -48,14 +50,6 @@ def run_plan(ctx: DecisionContext) -> None:
         stop(ctx, StepFailure(FailureClass.DECLINED, text, plan_message=end.text))
     else:
         answer(ctx, end, variables)
-
-
-def _variables(progress: ev.PlanProgress) -> dict[str, Value]:
-    return {
-        name: value
-        for name, value in progress.cursor.scope.items()
-        if name not in GIVEN_NAMES and not name.startswith("_")
-    }
 
 
 def _remember(ctx: DecisionContext, values: Mapping[str, Value]) -> None:
@@ -113,8 +107,8 @@ def _failure_of(end: ev.CheckFailed | ev.CallFailed | ev.EvaluationFailed) -> St
     if isinstance(end, ev.EvaluationFailed):
         diagnostic = diagnose(end.code, end.message, end.hint, line=end.line)
         message = f"The plan cannot go on at line {end.line}: {end.message}"
-        why = f"{message} {end.hint or ''}"
-        return StepFailure(FailureClass.EVALUATION_ERROR, message, None, (diagnostic,), told=why)
+        failure = StepFailure(FailureClass.EVALUATION_ERROR, message, None, (diagnostic,))
+        return replace(failure, told=f"{message} {end.hint or ''}")
     assumed = text_of(end.message)
     detail = "." if end.message.origin.marked else f": {assumed}"
     why = f"The check at line {end.line} is false{detail}"

@@ -197,8 +197,10 @@ class Echoes:
         own = set(texts_in(args)).difference(sent.texts)
         for place, item in leaves if sent.texts or written else ():
             if not isinstance(item, str):
-                computed = sent.has_a_number and not self._tool.is_write and self._is_bare(place)
-                is_echo = computed or sent.hold_number(item)
+                may_be_computed = sent.has_a_number and not self._tool.is_write
+                is_echo = (may_be_computed and is_bare(place, self._result)) or sent.hold_number(
+                    item
+                )
             elif self._is_id(place, item) or (is_key(place) and _FIELD_NAME.fullmatch(item)):
                 is_echo = bool(sent.texts) and sent.may_have_made(item)
             else:
@@ -222,11 +224,8 @@ class Echoes:
             if is_echo:
                 yield place
 
-    def _is_bare(self, place: Place) -> bool:
-        return is_bare(place, self._result)
-
     def _is_id(self, place: Place, text: str) -> bool:
-        if is_key(place) or self._is_bare(place):
+        if is_key(place) or is_bare(place, self._result):
             return looks_like_id(text)
         field = next(part for part in reversed(place) if isinstance(part, str))
         return bool(_ID.fullmatch(text) and (field in self._id_fields or ID_FIELD.search(field)))
