@@ -64,7 +64,6 @@ def models_of(settings: Settings) -> dict[str, Model]:
 async def open_service(
     settings: Settings, watch: Watcher | None = None, concurrency: int = CONCURRENCY
 ) -> AsyncIterator[Service]:
-    path = settings.configuration_path
     configuration = configuration_of(settings)
     if is_shared(settings.database) and not settings.master_key:
         log.warning(
@@ -76,7 +75,7 @@ async def open_service(
         async with (
             open_store(settings.database, master_key(settings)) as store,
             open_telemetry(configuration, os.environ, store.keyring.blind) as telemetry,
-            connect(configuration.agents, path.resolve().parent) as agents,
+            connect(configuration.agents, settings.configuration_path.resolve().parent) as agents,
             run_service(
                 configuration, store, agents, watch, concurrency, telemetry=telemetry
             ) as service,

@@ -33,7 +33,8 @@ def sign_in_link(
     code = tokens.sign(claims, TokenPurpose.LINK)
     if len(code) > MAX_COOKIE_CHARS:
         raise TooLong("That name and those roles do not fit in a cookie. Give fewer roles.")
-    return Link(url=f"{url.rstrip('/')}/#/sign-in/{code}", expires_at=moment(claims.expires_at))
+    link = f"{url.rstrip('/')}/#/sign-in/{code}"
+    return Link(url=link, expires_at=moment(claims.expires_at))
 
 
 class Sessions:

@@ -48,9 +48,8 @@ async def get_protected_resource(_: Anyone, request: Request, auth: AuthDep) -> 
     """Where a client gets a token (RFC 9728)."""
     if auth.issuer is None:
         raise HTTPException(404, "This server signs its own tokens. `sayso token` makes one.")
-    return ProtectedResource(
-        resource=auth.base_url(request), authorization_servers=[auth.issuer.url]
-    )
+    base_url = auth.base_url(request)
+    return ProtectedResource(resource=base_url, authorization_servers=[auth.issuer.url])
 
 
 @router.get("/v1/sign-in")
