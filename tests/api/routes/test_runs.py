@@ -44,6 +44,7 @@ async def test_a_streamed_start_reads_nothing_back_and_a_retry_streams_the_same(
     assert events[-1]["data"]["outcome"] == "VERIFIED_SUCCESS"
 
 
+@pytest.mark.sqlite
 async def test_the_database_holds_nothing_in_the_clear(world):
     async with world.serving() as ann:
         await ann.decide(await ann.run(PAY, "a canary pays payee_rent"))
