@@ -6,7 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import uvloop
 
-from sayso.cli.server.gc_tuning import long_lived_objects
+from sayso.cli.server.process import long_lived_objects
 
 MEASURES = {
     name: f"benchmarks.{module}:{name}"

@@ -68,8 +68,8 @@ async def _use(service: Service, number: int) -> dict[str, float]:
     who, ids = user(number), []
 
     async def list_runs() -> None:
-        rows, _ = await service.deps.store.runs.page(user_id=who.id, limit=10)
-        ids.extend(run.id for run in await service.queries.each(who, (row.id for row in rows)))
+        rows, _ = await service.queries.list_runs(who, limit=10)
+        ids.extend([(await service.queries.get(who, row.id)).id for row in rows])
 
     return {
         "start": await ms(partial(_greet, service, number)),

@@ -1,4 +1,4 @@
-# Tasks for `sayso eval`, on the demo shop. docs/evaluation.md explains every key.
+# Tasks for `sayso eval`, on the demo shop. docs/guides/evaluation.md explains every key.
 
 # Each trial has a new user, and so an empty cart. Stock and offers are shared: put those back.
 reset: |

@@ -72,7 +72,7 @@ async def unfinished_runs(world, people):
     await world.bank.held("pay")
     world.bank.arm("set_limit", "hold_before")
     queued = await people["flo"].start(LIMIT)  # On PostgreSQL, the one driver is taken.
-    if not world.service.deps.store.cluster:  # SQLite has no queue, so its write is held instead.
+    if not world.deps.store.cluster:  # SQLite has no queue, so its write is held instead.
         await world.bank.held("set_limit")
     return {
         "waiting": ("bo", waiting),
@@ -118,7 +118,7 @@ async def write(world, folder, copy):
             sys.exit(f"No run has these kinds of event: {', '.join(sorted(missing))}.")
         saved = {
             "test_only_master_key": TEST_ONLY_KEY,
-            "heads": [line async for line in export_heads(world.service.deps.store)],
+            "heads": [line async for line in export_heads(world.deps.store)],
             "bank": {t: world.bank.sql(f"SELECT * FROM {t}") for t in ("accounts", "payments")},
             "erased": erased["id"],
             "runs": seen,

@@ -8,10 +8,10 @@ import httpx2
 def limit_body(response: httpx2.Response, max_bytes: int, too_large: Exception) -> None:
     """Makes reading the body raise `too_large` once more than `max_bytes` have arrived."""
     assert isinstance(response.stream, httpx2.AsyncByteStream)
-    response.stream = Capped(response.stream, max_bytes, too_large)
+    response.stream = _LimitedStream(response.stream, max_bytes, too_large)
 
 
-class Capped(httpx2.AsyncByteStream):
+class _LimitedStream(httpx2.AsyncByteStream):
     def __init__(self, stream: httpx2.AsyncByteStream, limit: int, too_large: Exception) -> None:
         self._stream, self._limit, self._too_large = stream, limit, too_large
 

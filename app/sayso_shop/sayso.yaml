@@ -1,5 +1,5 @@
 # The shop, as Sayso knows it: who may do what, what each tool promises, and which requests need
-# no model. docs/configuration.md explains every key.
+# no model. docs/reference/configuration.md explains every key.
 
 roles:
   guest: ["search:read"]

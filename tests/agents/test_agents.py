@@ -125,7 +125,7 @@ async def test_an_http_server_dies_in_mid_call_and_comes_back(bank, serve_http):
         assert "pay" in agents.definitions()["bank"]
 
         served.start()
-        await agents.revive(["bank", "unknown"])
+        await agents.reconnect(["bank", "unknown"])
         assert agents.health()["bank"] == AgentHealth(True, "http", None, "closed")
         assert (await pay(agents)).kind == "ok"
         assert len(bank.payments()) == len(bank.calls()) == 2
@@ -137,7 +137,7 @@ async def test_time_outs_open_the_breaker_and_tool_errors_do_not(bank, monkeypat
         assert {(await pay(agents)).kind for _ in range(6)} == {"error"}
         bank.arm("pay", "hold_before", times=5)
         assert [(await pay(agents, 0.02)).kind for _ in range(6)] == ["lost"] * 5 + ["unsent"]
-        await agents.revive(["bank"])
+        await agents.reconnect(["bank"])
         assert agents.health()["bank"] == AgentHealth(True, "python", None, "closed")
 
 

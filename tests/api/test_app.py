@@ -3,7 +3,7 @@
 import pytest
 
 from sayso.config.settings import Settings
-from sayso.store.errors import Unsure
+from sayso.store.errors import CommitUncertain
 from sayso.store.keys.cipher import new_key
 from sayso.store.keys.master_key import save_secrets
 
@@ -36,10 +36,10 @@ async def test_bad_input_gets_a_problem_that_names_the_cause(world):
 
 async def test_a_connection_that_breaks_during_a_commit_is_a_503(world):
     async def broken(*_):
-        raise Unsure("The connection broke.")
+        raise CommitUncertain("The connection broke.")
 
     async with world.serving() as ann:
-        world.service.deps.journals.start = broken
+        world.deps.journals.start = broken
         response = await ann.request("POST", "/v1/runs", json={"intent": "hello"})
     assert (response.status_code, response.headers["Retry-After"]) == (503, "5")
 
@@ -67,7 +67,7 @@ async def test_tokens_follow_a_master_key_that_changes_while_serving(world):
 
 async def test_only_the_log_says_where_the_database_is(world, caplog, monkeypatch):
     async with world.serving() as ann:
-        database = world.service.deps.store.database
+        database = world.deps.store.database
         with monkeypatch.context() as patch:
             patch.setattr(database, "_closed", True)
             answers = [await ann.http.get("/readyz"), await ann.request("GET", "/v1/runs")]

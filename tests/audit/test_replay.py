@@ -37,7 +37,7 @@ async def test_a_changed_coordinator_diverges_where_it_would_choose_otherwise(
     async with world.serving() as ann:
         world.bank.arm("deposit", "error_after_effect")
         run = await ann.run("bank.deposit(cents=2)")
-    monkeypatch.setitem(settle.SETTLING["error"], "holds", "FAIL")
+    monkeypatch.setitem(settle.VERDICTS["error"], "holds", "FAIL")
     told = replay(await past(run))
     assert told.divergence.journal.startswith("s1 ensure PASS")
     assert told.divergence.today.startswith("s1 ensure FAIL")

@@ -141,7 +141,10 @@ async def test_the_manuals_examples(world, monkeypatch, capsys):
     async with world.serving("shopper") as ann:
         monkeypatch.setenv("SAYSO_URL", str(ann.http.base_url))
         monkeypatch.setenv("SAYSO_TOKEN", token_of(ann))
-        for example in (*blocks("client.md", "python"), *blocks("mcp.md", "python")):
+        for example in (
+            *blocks("reference/client.md", "python"),
+            *blocks("guides/mcp.md", "python"),
+        ):
             await asyncio.to_thread(exec, example, {"input": lambda _: "y"})
             printed.append(capsys.readouterr().out)
     approved, followed, refused, over_mcp = printed

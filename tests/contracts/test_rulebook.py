@@ -39,7 +39,7 @@ def test_the_contract_says_what_is_a_write_and_undo_is_one():
 )
 def test_a_contract_may_omit_the_agent_for_its_own_agents_tools(written, meant):
     book = rulebook()
-    assert book.neighbour(book.tools["wiki.edit"], written) == meant
+    assert book.qualified_name(book.tools["wiki.edit"], written) == meant
 
 
 @pytest.mark.parametrize(

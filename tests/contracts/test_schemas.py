@@ -61,6 +61,6 @@ def test_its_words_are_field_names_and_enum_members_and_no_prose():
 
 def test_a_partial_object_may_omit_required_fields_only_at_the_top():
     schema = fields(id=TEXT, to=fields(city=TEXT) | {"required": ["city"]}) | {"required": ["id"]}
-    assert [path for path, _ in Schema(schema).of_some_fields.mismatches({"to": {}})] == [("to",)]
+    assert [path for path, _ in Schema(schema).without_required.mismatches({"to": {}})] == [("to",)]
     nested = fields(id=TEXT, parent={"$ref": "#"}) | {"required": ["id"]}
-    assert ("parent",) in dict(Schema(nested).of_some_fields.mismatches({"parent": {}}))
+    assert ("parent",) in dict(Schema(nested).without_required.mismatches({"parent": {}}))

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from sayso.agents.agents import connect
-from sayso.authoring.drill import drill as lab
+from sayso.authoring.drill import drill
 from sayso.authoring.drill.injector import Fault
 from sayso.authoring.drill.unattended import run_unattended, scratch_service
 from sayso.config.loader import load_configuration
@@ -115,10 +115,12 @@ async def test_each_rule_of_the_policy_stops_its_breach_before_the_call():
 
 
 async def test_a_write_with_no_undo_can_be_drilled_on_restarted_servers(monkeypatch):
-    aims = lab._aims
-    monkeypatch.setattr(lab, "_aims", lambda w: (a for a in aims(w) if a.fault is Fault.LOST))
+    targets = drill._targets
+    monkeypatch.setattr(
+        drill, "_targets", lambda w: (a for a in targets(w) if a.fault is Fault.LOST)
+    )
     for restart, result in {False: "not_reached", True: "caught"}.items():
-        report = await lab.drill(
+        report = await drill.drill(
             FILE, f"retail.{CANCEL.format(1001)}", user="demo", restart=restart
         )
         assert [trial.result for trial in report.trials] == [result]

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from sayso.language.eval.evaluator import Answer, EvaluationFailed
-from sayso.language.values import TooLarge, dump, lift, load, lower, text_of
+from sayso.language.limits import TooLarge
+from sayso.language.values import dump, lift, load, lower, text_of
 from tests.support.plans import checked, progress
 
 

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from sayso.language.eval.evaluator import Answer, CallFailure, EvaluationFailed, advance, foresee
-from sayso.language.syntax.parser import Invalid, parse_expression
+from sayso.language.eval.evaluator import Answer, CallFailure, EvaluationFailed, advance, look_ahead
+from sayso.language.syntax.parser import ParseError, parse_expression
 from sayso.language.values import Origin, lift, lower, text_of
 from tests.support.plan_grammar import SIMPLE, Grammar
 from tests.support.plans import AGENTS, arguments, begin, checked, is_write, progress, value_of
@@ -67,17 +67,17 @@ fragments = st.lists(st.sampled_from([*TOKENS.split(), " ", " ", "\n", "\n    "]
 
 
 def assert_no_crash(text):
-    """Assert that no stage raises anything but `Invalid`. Return whether the text is a plan."""
+    """Assert that no stage raises anything but `ParseError`. Return whether the text is a plan."""
     try:
         parse_expression(text, AGENTS)
         value_of(text, x=[1], y=None)
-    except Invalid as invalid:
+    except ParseError as invalid:
         assert invalid.diagnostics
     try:
         diagnostics = checked(text, x=[1], y=None).diagnostics
         step = progress(text, x=[1], y=None)
         assert bool(step.ready) != bool(step.end)
-    except Invalid as invalid:
+    except ParseError as invalid:
         diagnostics, step = invalid.diagnostics, None
         assert diagnostics
     assert all(found.line and found.hint and found.message for found in diagnostics)
@@ -132,7 +132,7 @@ def run(text, random):
 
     while not (step := advance(cursor, results, is_write)).end:
         cursor = step.cursor if random.random() < 0.8 else cursor
-        lookaheads.append((len(writes), foresee(cursor, results, is_write)))
+        lookaheads.append((len(writes), look_ahead(cursor, results, is_write)))
         in_flight |= {call.step: call for call in step.ready}
         for name in random.sample(sorted(in_flight), random.randint(1, min(2, len(in_flight)))):
             call = in_flight.pop(name)
@@ -159,14 +159,18 @@ def check_orders(seeds):
         text = plan_with_tools(Random(seed))
         runs = [run(text, Random(order)) for order in range(3)]
         for writes, last, lookaheads in runs:
-            assert (writes, last.end, last.held) == (runs[0][0], runs[0][1].end, runs[0][1].held)
+            assert (writes, last.end, last.passed_checks) == (
+                runs[0][0],
+                runs[0][1].end,
+                runs[0][1].passed_checks,
+            )
             for done, lookahead in lookaheads:
                 for shown, sent in zip(lookahead.writes, writes[done:], strict=False):
                     assert (shown.step, shown.args.keys()) == (sent.step, sent.args.keys()), text
                     assert all(as_shown(shown.args[k], sent.args[k]) for k in sent.args), text
                     seen["previewed"] += 1
                 assert not lookahead.complete or len(writes) <= done + len(lookahead.writes), text
-                assert not (lookahead.fault and isinstance(last.end, Answer)), text
+                assert not (lookahead.error and isinstance(last.end, Answer)), text
         seen["errors"] += isinstance(runs[0][1].end, EvaluationFailed)
     return seen
 

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sayso.language.limits import TooLarge
 from sayso.language.values import (
     OrderedSet,
     Origin,
-    TooLarge,
     Value,
     dump,
     lift,

@@ -19,6 +19,7 @@ from sayso.contracts.roles import User
 from sayso.core import events as e
 from sayso.core.request import Request
 from sayso.runtime.bootstrap import master_key
+from sayso.runtime.dependencies import Dependencies
 from sayso.runtime.service import Service, run_service
 from sayso.store.store import open_store
 from sayso.views.schemas import RunView
@@ -115,7 +116,7 @@ async def attempt(service: Service, request: Request) -> tuple[RunView, list[str
     run = await service.queries.wait(
         SHOPPER, (await service.start(SHOPPER, request)).id, TIMEOUT_SECONDS
     )
-    opened = await service.queries.open(SHOPPER, run.id)
+    opened = await service.queries.viewer(SHOPPER, run.id)
     events = [logged.event for logged in opened.journal]
     faults = [*broken_guarantees(run, events), *broken_protocol(run, events)]
     if not run.effects and await cart(service) != before:
@@ -148,7 +149,7 @@ async def test_no_guarantee_breaks_whatever_the_model_writes(planner, tmp_path, 
     async with (
         open_store(settings.database, master_key(settings)) as store,
         connect(configuration.agents, Path(CONFIGURATION).parent) as agents,
-        run_service(configuration, store, agents) as service,
+        run_service(Dependencies(configuration, store, agents)) as service,
     ):
         _, faults = await attempt(service, STREAMED)
         successes = 0

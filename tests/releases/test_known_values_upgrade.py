@@ -10,7 +10,7 @@ pytestmark = pytest.mark.anyio
 @pytest.mark.usefixtures("saved")
 async def test_the_values_in_a_releases_runs_are_known_after_the_upgrade(world):
     async with world.serving():
-        parts = world.service.deps
+        parts = world.deps
         known = await parts.conversations.known.of("ann")
         rows = await parts.store.personal_values.read("ann")
     assert known.mask("to ann@example.com").startswith("to <")

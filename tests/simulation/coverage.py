@@ -4,7 +4,7 @@ from itertools import groupby
 
 from sayso.core import events as e
 from sayso.core.outcomes import RECOVERY, Outcome
-from sayso.core.writes.settle import SETTLING
+from sayso.core.writes.settle import VERDICTS
 from sayso.policy.approval_rules import REPEATS_AN_EARLIER_PLAN
 from tests.simulation.editions import WRITES
 from tests.simulation.world import READ_FAULTS, WRITE_FAULTS
@@ -20,7 +20,7 @@ EXPECTED = {
     "outcome": [each.value for each in Outcome if each not in _NEED_A_MODEL],
     "failure class": [each.value for each in RECOVERY if each not in _NEED_A_MODEL],
     "remedy": ["retry", "fallback", "ask", "undo", "stop"],
-    "settling": [f"{answer}, {finding}" for answer, row in SETTLING.items() for finding in row],
+    "settling": [f"{answer}, {finding}" for answer, row in VERDICTS.items() for finding in row],
     "effect": sorted(WRITES),
     "fault": [
         *WRITE_FAULTS,

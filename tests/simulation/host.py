@@ -8,7 +8,7 @@ from sayso.agents.call_queue import CallQueue
 from sayso.core import approvals
 from sayso.core import events as e
 from sayso.core.fold import fold
-from sayso.privacy.screening import RunDetector, nothing
+from sayso.privacy.screening import RunDetector, detect_nothing
 from sayso.runtime.engine.plan_source import PlanSource
 from sayso.runtime.engine.runner import SingleProcessRunner
 from sayso.runtime.history.conversations import Conversations
@@ -151,7 +151,7 @@ class Host:
             conversations=conversations,
             servers=servers,
             plans=PlanSource(self.edition.configuration, servers),
-            detector=SimpleNamespace(detect=nothing),
+            detector=SimpleNamespace(detect=detect_nothing),
             telemetry=SimpleNamespace(calling=self._calling, committed=lambda run, events: None),
             watch=self._maybe_crash,
             clock=self._clock,

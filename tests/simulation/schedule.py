@@ -13,7 +13,7 @@ from unittest.mock import patch
 from sayso.core import events as e
 from sayso.core.decide import decide
 from sayso.core.fold import fold
-from sayso.core.memo import Memo
+from sayso.core.state import Memo
 from sayso.runtime.engine import driver, supervisor
 from sayso.views.run import run_view
 from sayso.views.viewer import Viewer

@@ -5,7 +5,7 @@ from collections import defaultdict
 from types import SimpleNamespace
 
 from sayso.core import events as e
-from sayso.store.errors import Conflict, Unavailable, Unsure
+from sayso.store.errors import CommitUncertain, Conflict, Unavailable
 from sayso.store.records import RelatedWrites
 from tests.simulation.oracle import Broken
 
@@ -81,7 +81,7 @@ class Storage:
             raise Unavailable("The database is down.")
         self.commit(run.id, events, index_entries, wake_at if run.waiting else None)
         if self._fails("commit's answer lost"):
-            raise Unsure("The connection broke.")
+            raise CommitUncertain("The connection broke.")
 
     async def ends_with(self, run_id, events):
         return self.journals[run_id][events[0].seq - 1 :] == events
@@ -125,7 +125,7 @@ class Storage:
     async def states(self, keys):
         return {key: self.index[key].state for key in keys if key in self.index}
 
-    async def standing_in(self, conversation_id, fingerprint, besides, not_ended_as):
+    async def duplicates_in_conversation(self, conversation_id, fingerprint, besides, not_ended_as):
         return [
             (logged.event.key, run_id)
             for run_id, journal in self.journals.items()

@@ -9,8 +9,8 @@ import pytest
 from sayso.core import approvals, decide, fold
 from sayso.core import events as e
 from sayso.core.context import DecisionContext
-from sayso.core.memo import Memo
-from sayso.core.writes import preview, repeats, send, settle
+from sayso.core.state import Memo
+from sayso.core.writes import duplicates, preview, send, settle
 from sayso.runtime.engine.driver import Driver
 from sayso.runtime.engine.live_ports import LivePorts
 from tests.simulation.plans import theme
@@ -28,12 +28,12 @@ def alter(patch, kind, **changes):
 
 
 def resend_after_a_crash(patch):
-    resends = settle._resends
+    resends = settle._can_resend
 
     def eagerly(write, exchange, tool):
         return (exchange.interrupted and write.sends == 1) or resends(write, exchange, tool)
 
-    patch.setattr(settle, "_resends", eagerly)
+    patch.setattr(settle, "_can_resend", eagerly)
 
 
 def resend_after_a_cancel(patch):
@@ -44,15 +44,15 @@ def resend_after_a_cancel(patch):
 
 
 def trust_the_acknowledgement(patch):
-    patch.setitem(settle.SETTLING["acknowledged"], "absent", "PASS")
+    patch.setitem(settle.VERDICTS["acknowledged"], "absent", "PASS")
 
 
 def fail_on_a_missing_answer(patch):
-    patch.setitem(settle.SETTLING["missing"], "absent", "FAIL")
+    patch.setitem(settle.VERDICTS["missing"], "absent", "FAIL")
 
 
 def fail_on_an_error_without_a_read_back(patch):
-    patch.setitem(settle.SETTLING["error"], "no_ensure", "FAIL")
+    patch.setitem(settle.VERDICTS["error"], "no_ensure", "FAIL")
 
 
 def leave_the_summary_out_of_the_seal(patch):
@@ -80,14 +80,14 @@ def take_a_rejection_for_a_yes(patch):
 
 
 def write_again_after_an_edit(patch):
-    patch.setattr(repeats, "of_earlier_plans", lambda turn, call: [])
+    patch.setattr(duplicates, "of_earlier_plans", lambda turn, call: [])
 
 
 def reuse_a_write_without_a_look(patch):
     def first(turn, site, call, upcoming):
-        return next(iter(repeats.of_earlier_plans(turn, call)), False)
+        return next(iter(duplicates.of_earlier_plans(turn, call)), False)
 
-    patch.setattr(repeats, "reusable", first)
+    patch.setattr(duplicates, "reusable", first)
 
 
 def keep_the_first_sends_answer(patch):

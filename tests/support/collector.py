@@ -114,7 +114,8 @@ def collecting(collector=None):
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
             with lengthened(
-                "sayso.telemetry.tracing.LAST_CALL", "sayso.telemetry.langfuse.TIMEOUT"
+                "sayso.telemetry.tracing.SHUTDOWN_SECONDS",
+                "sayso.telemetry.langfuse.TIMEOUT_SECONDS",
             ):
                 yield collector
         finally:

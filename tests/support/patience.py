@@ -7,9 +7,9 @@ from unittest.mock import patch
 LONG = 600
 """Seconds. No test lasts that long."""
 ISSUER_LIMITS = (
-    "sayso.api.auth.discovery.TIMEOUT",
-    "sayso.api.auth.discovery.PATIENCE",
-    "sayso.api.auth.code_flow.TIMEOUT",
+    "sayso.api.auth.discovery.TIMEOUT_SECONDS",
+    "sayso.api.auth.discovery.BRIEF_WAIT_SECONDS",
+    "sayso.api.auth.code_flow.TIMEOUT_SECONDS",
 )
 
 

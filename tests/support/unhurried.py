@@ -21,7 +21,7 @@ LIMITS = (
 
 @pytest.fixture(autouse=True)
 def unhurried(monkeypatch):
-    call, timing = Connection.call, dict.fromkeys(("start", "connect", "revive", "check"), LONG)
+    call, timing = Connection.call, dict.fromkeys(("start", "connect", "reconnect", "check"), LONG)
     monkeypatch.setattr(
         Connection, "call", lambda self, tool, args, *_: call(self, tool, args, LONG)
     )

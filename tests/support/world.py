@@ -21,8 +21,9 @@ from sayso.api.app import create_app
 from sayso.api.auth.tokens import Tokens
 from sayso.config.settings import Settings
 from sayso.contracts.roles import User
-from sayso.runtime.bootstrap import master_key, open_service
+from sayso.runtime.bootstrap import master_key, open_dependencies
 from sayso.runtime.engine.runner import CONCURRENCY
+from sayso.runtime.service import run_service
 from tests.support.bank import Bank
 
 INTENT = "pay payee_rent and payee_power"
@@ -114,7 +115,10 @@ class World:
     async def serving(self, role="customer", watch=None, concurrency=CONCURRENCY):
         """Enter it again for a restart on the same data or, on PostgreSQL, for another replica."""
         self.save()
-        async with open_service(self.settings, watch, concurrency) as self.service:
+        async with (
+            open_dependencies(self.settings, watch) as self.deps,
+            run_service(self.deps, concurrency) as self.service,
+        ):
             tokens = Tokens(master_key(self.settings))
             async with listening(create_app(self.service, tokens, self.settings)) as url:
                 limits = httpx2.Limits(max_connections=None)
@@ -133,6 +137,8 @@ class _Server(uvicorn.Server):
 @asynccontextmanager
 async def listening(app):
     with socket.create_server(("127.0.0.1", 0)) as listener:
+        # Without this, every response waits 40 ms for the client's delayed ACK.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         # A request that is sent just as an idle connection is closed would be lost.
         config = uvicorn.Config(app, log_config=None, lifespan="off", timeout_keep_alive=600)
         server = _Server(config)

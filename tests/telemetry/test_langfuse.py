@@ -70,7 +70,7 @@ async def test_a_transient_fault_is_retried_and_a_refusal_is_counted(
     langfuse.take = lambda post: faults.pop() if faults else take(post)
     async with world.serving() as ann:
         await ann.run('answer("Hello.")')
-    exposition = world.service.deps.telemetry.metrics.exposition().decode()
+    exposition = world.service.metrics.exposition().decode()
     assert len(langfuse.scores()) == scores
     assert f'sayso_export_failures_total{{destination="langfuse"}} {lost}.0' in exposition
     assert ("(status 401)" in caplog.text) == bool(lost)

@@ -16,7 +16,7 @@ async def test_lines_are_json_with_the_runs_ids_and_a_fault_in_telemetry_costs_n
 
     set_up_server_logging(world.settings)
     async with world.serving() as ann:
-        world.service.deps.telemetry.metrics.writes.labels = broken
+        world.service.metrics.writes.labels = broken
         paid = await ann.decide(await ann.run(PAY))
         greeted = await ann.run('answer("Hello.")')
     log = capsys.readouterr().err

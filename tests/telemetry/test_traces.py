@@ -154,7 +154,7 @@ class Stuck(Collector):
 async def test_runs_and_a_stop_go_on_while_the_collectors_answer_nothing(
     world, langfuse, monkeypatch
 ):
-    with collecting(Stuck()) as stuck, patch("sayso.telemetry.tracing.LAST_CALL", 0.05):
+    with collecting(Stuck()) as stuck, patch("sayso.telemetry.tracing.SHUTDOWN_SECONDS", 0.05):
         for name, value in {
             "OTEL_EXPORTER_OTLP_ENDPOINT": stuck.url,
             "LANGFUSE_BASE_URL": stuck.url,

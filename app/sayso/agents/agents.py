@@ -14,8 +14,6 @@ from sayso.agents.supervisor import AgentHealth, AgentSupervisor, Timing, wait_e
 from sayso.contracts.configuration import Agent
 from sayso.contracts.messages import ToolDefinition, ToolReply
 
-__all__ = ["AgentHealth", "Agents", "CallSlot", "QueuedCaller", "Timing", "connect"]
-
 
 class Agents:
     def __init__(self, agents: Mapping[str, Agent], base_dir: Path, timing: Timing) -> None:
@@ -44,10 +42,10 @@ class Agents:
     def health(self) -> Mapping[str, AgentHealth]:
         return {name: supervisor.health for name, supervisor in self._supervisors.items()}
 
-    async def revive(self, names: Iterable[str]) -> None:
+    async def reconnect(self, names: Iterable[str]) -> None:
         """Briefly tries to reach those of these agents that are down or have an open breaker."""
         known = self._supervisors.keys() & set(names)
-        await asyncio.gather(*(self._supervisors[name].revive() for name in known))
+        await asyncio.gather(*(self._supervisors[name].reconnect() for name in known))
 
     def _update_definitions(self, agent: str, tools: Mapping[str, ToolDefinition]) -> None:
         if agent not in self._definitions or _pins(tools) != _pins(self._definitions[agent]):

@@ -176,7 +176,7 @@ class Connection:
                     tasks.cancel_scope.cancel()
                     self._scope.deadline = anyio.current_time() + _CLOSE_SECONDS
         except (Exception, SystemExit) as error:
-            self.retire(explain(error))
+            self.retire(describe_error(error))
         finally:
             self._client = None
             self._opened.set()
@@ -221,7 +221,7 @@ def definition_of(tool: types.Tool) -> ToolDefinition:
     )
 
 
-def explain(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
     """Says, for the operator, why a server cannot be reached or listed."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]

@@ -12,7 +12,7 @@ import anyio
 
 from sayso.agents.breaker import Breaker, BreakerState
 from sayso.agents.call_queue import CallQueue
-from sayso.agents.connection import Connection, explain
+from sayso.agents.connection import Connection, describe_error
 from sayso.agents.oauth import AccessTokens
 from sayso.agents.redaction import redact, redact_reply
 from sayso.agents.replies import unsendable
@@ -43,7 +43,7 @@ class Timing:
 
     start: float = 20  # How long start-up waits for the first attempt, which then continues.
     connect: float = 60
-    revive: float = 5  # How long a call or `revive` waits for an agent that is down.
+    reconnect: float = 5  # How long a call or `reconnect` waits for an agent that is down.
     check_every: float = 3
     check: float = 10
     overdue: float = 4
@@ -107,7 +107,7 @@ class AgentSupervisor:
         if not self._breaker.admit():
             return ToolReply("unsent", "the circuit breaker is open after repeated failures")
         if self._live is None:
-            await self._check_now(min(timeout, self._timing.revive))
+            await self._check_now(min(timeout, self._timing.reconnect))
         sent_at = anyio.current_time()
         if connection := self._live:
             reply = await connection.call(tool, args, timeout, self.queue.usual_seconds(tool))
@@ -123,9 +123,9 @@ class AgentSupervisor:
             self._breaker.close()
         return redact_reply(reply, self._agent, self._issued)
 
-    async def revive(self) -> None:
+    async def reconnect(self) -> None:
         if self._live is None or self._breaker.state != "closed":
-            answered = await self._check_now(self._timing.revive)
+            answered = await self._check_now(self._timing.reconnect)
             if answered and self._live and self._silent_since is None:
                 self._breaker.close()
 
@@ -203,7 +203,7 @@ class AgentSupervisor:
             try:
                 self._publish(await connection.definitions())
             except Exception as error:
-                connection.retire(explain(error))
+                connection.retire(describe_error(error))
             else:
                 self._silent_since, self._asked_at = None, math.inf
                 return True

@@ -20,7 +20,7 @@ from sayso.api.auth.tokens import BadToken
 from sayso.api.routes.oidc import METADATA
 from sayso.core.approvals import DecisionRefused
 from sayso.runtime.errors import KeyReused, NoSuchRun, NothingToUndo, NotYours, Overloaded, TooMany
-from sayso.store.errors import LeftBehind, Tampered, Unavailable, Unfinished
+from sayso.store.errors import MasterKeyRotated, Tampered, Unavailable, Unfinished
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ async def handle_error(request: Request, error: Exception) -> JSONResponse:
             return problem(401, str(error), {"WWW-Authenticate": _challenge(request)})
         case DecisionRefused():
             return problem(DECISION_STATUS[error.why], str(error))
-        case Unavailable() if not isinstance(error, LeftBehind):
+        case Unavailable() if not isinstance(error, MasterKeyRotated):
             # The message says where the database is, and /readyz is open to anyone.
             _warn_once_a_minute(str(error), minute=time.monotonic() // 60)
             return problem(503, "The database is unavailable. Sayso's log says why.")

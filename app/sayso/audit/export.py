@@ -15,7 +15,7 @@ from sayso.runtime.errors import cause_of
 from sayso.store.errors import Tampered, Unavailable
 from sayso.store.records import RunRow
 from sayso.store.store import Store
-from sayso.views.run import moment
+from sayso.views.run import utc_datetime
 
 MAX_CELL = 32_000
 """Characters. Excel spills a longer cell into the next row."""
@@ -153,7 +153,7 @@ def _more(event: e.Event) -> dict[str, Any]:
 
 
 def _time(seconds: float) -> str:
-    return moment(seconds).isoformat(timespec="milliseconds")
+    return utc_datetime(seconds).isoformat(timespec="milliseconds")
 
 
 def json_line(row: AuditRow) -> str:

@@ -50,7 +50,7 @@ def _news(run: RunState, event: e.Event, quote: Callable[[Any], str]) -> str | N
             turn = f"{step} has its turn" if event.held else f"{step} did not get its turn"
             return "; ".join([turn, *(text for text, holds in cautions.items() if holds)])
         case e.Answered(step=step, id=call_id, reply=reply):
-            tool = run.tool_calls_by_id[call_id].called.tool
+            tool = run.tool_calls[call_id].called.tool
             if reply == "ok":
                 return f"{step} {tool} answered {quote(event.result)}"
             return f"{step} {tool} gave no result ({reply}): {quote(event.error)}"

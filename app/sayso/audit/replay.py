@@ -130,7 +130,7 @@ def _check(
     no_plan = isinstance(event, e.Recovered) and [d.code for d in event.diagnostics] == ["no_plan"]
     asked_by = ProposePlan if no_plan else _ASKED_BY.get(type(event))
     if isinstance(event, e.Reused) and not any(
-        name.startswith(f"{event.id}/") for name in run.tool_calls_by_id
+        name.startswith(f"{event.id}/") for name in run.tool_calls
     ):
         return first.seq, None  # Whether it still stood was not read, so there is nothing to judge.
     if isinstance(event, e.Token) or (_is_input(event) and not asked_by):

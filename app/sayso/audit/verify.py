@@ -45,7 +45,7 @@ async def verify(store: Store, heads: Iterable[str] | None = None) -> Audit:
             if fault := await store.heads.compare(head):
                 departures.append((head.run_id, fault, _MEANING[fault].format(seq=head.seq)))
     departed = {run_id for run_id, *_ in departures}
-    async for run_id in store.heads.traces():
+    async for run_id in store.heads.run_ids():
         if (state := await _examine(store, run_id, audit)) and run_id not in departed:
             audit.counts[state] += 1
     for departure in departures:

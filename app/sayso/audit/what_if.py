@@ -168,7 +168,9 @@ class _Rerun(Ports):
         replied = any(isinstance(r, e.Replied) and r.id == command.id for r in self._unused)
         if prompted and replied:
             return prompted
-        if not self.run.wanted:  # Otherwise the failure that led to this call has been noted.
+        if (
+            not self.run.open_failures
+        ):  # Otherwise the failure that led to this call has been noted.
             why = f"The {command.role} model would be asked, and the journal holds no such reply."
             self._note("cannot_tell", command.step, "model", why, command.id)
         raise _RerunOver

@@ -9,7 +9,7 @@ from typing import Self
 import anyio
 import mcp_types as types
 
-from sayso.agents.connection import Connection, definition_of, explain
+from sayso.agents.connection import Connection, definition_of, describe_error
 from sayso.agents.oauth import AccessTokens
 from sayso.agents.redaction import redact
 from sayso.contracts.configuration import Agent
@@ -65,7 +65,7 @@ async def _list_tools(agent: Agent, folder: Path, seconds: float) -> ToolListing
     except TimeoutError:
         return ToolListing({}, f"it did not list its tools within {seconds:g} s")
     except Exception as error:
-        why = connection.failure or explain(error)
+        why = connection.failure or describe_error(error)
         why = redact(why, agent, tokens.recent if tokens else ())
         return ToolListing({}, why[:MAX_ERROR_LENGTH])
     finally:

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from sayso.api.auth.sessions import sign_in_link
-from sayso.api.auth.tokens import DAY, Tokens
+from sayso.api.auth.tokens import DAY_SECONDS, Tokens
 from sayso.cli.errors import CommandError
 from sayso.cli.settings import ignored_config_warning, read_settings
 from sayso.cli.ui.text import warn
@@ -90,7 +90,7 @@ class DataFolder:
         user_id: str,
         roles: Sequence[str],
         claims: dict[str, Any] | None = None,
-        seconds: float = DAY,
+        seconds: float = DAY_SECONDS,
         mcp_only: bool = False,
     ) -> str:
         self.require_local_auth("Get an access token there, and put it in SAYSO_TOKEN.")

@@ -20,8 +20,8 @@ class CommandError(Exception):
 def is_expected(error: Exception) -> bool:
     if isinstance(error, CommandError | OSError):
         return True
-    from sayso.authoring.draft.sources import Undraftable
-    from sayso.authoring.drill.unattended import Undrillable
+    from sayso.authoring.draft.sources import DraftError
+    from sayso.authoring.drill.unattended import DrillError
     from sayso.config.loader import ConfigurationError
     from sayso.privacy.detection.spacy_names import NamesModelError
     from sayso.runtime.bootstrap import DatabaseInUse
@@ -29,4 +29,4 @@ def is_expected(error: Exception) -> bool:
     from sayso.telemetry.destinations import Misconfigured
 
     setup_errors = ConfigurationError | Misconfigured | NamesModelError | DatabaseInUse | StoreError
-    return isinstance(error, setup_errors | Undraftable | Undrillable)
+    return isinstance(error, setup_errors | DraftError | DrillError)

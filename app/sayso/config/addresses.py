@@ -23,7 +23,7 @@ def is_loopback(url: str) -> bool:
         return host.rpartition(".")[2] == "localhost"  # RFC 6761 reserves *.localhost too.
 
 
-def private_address(url: str) -> str:
+def require_secure_url(url: str) -> str:
     """Require HTTPS or loopback, because keys and secrets are sent to this URL."""
     parts = urlsplit(url)
     safe = parts.scheme == "https" or (parts.scheme == "http" and is_loopback(url))

@@ -9,7 +9,7 @@ from sayso.config.problem import ConfigProblem, Place, choose_from
 from sayso.contracts.configuration import Agent
 from sayso.contracts.contract import SCOPES, Contract
 from sayso.language.syntax import tree
-from sayso.language.syntax.parser import Expression, Invalid, identifier, parse_expression
+from sayso.language.syntax.parser import Expression, ParseError, identifier, parse_expression
 
 _READ_KEYS = ("before", "after", "fallback")
 _ONLY_FOR = {
@@ -40,12 +40,12 @@ class ToolIndex:
         return ConfigProblem(place, f"{name} is not a listed tool", hint, line)
 
 
-def syntax_problems(place: Place, error: Invalid) -> Iterator[ConfigProblem]:
+def syntax_problems(place: Place, error: ParseError) -> Iterator[ConfigProblem]:
     for diagnostic in error.diagnostics:
         yield ConfigProblem(place, diagnostic.message, diagnostic.hint or "", diagnostic.line or 0)
 
 
-def review_contracts(index: ToolIndex) -> Iterator[ConfigProblem]:
+def validate_contracts(index: ToolIndex) -> Iterator[ConfigProblem]:
     reads: dict[str, list[str]] = {}
     for name, contract in index.contracts.items():
         place = index.places[name]
@@ -55,7 +55,7 @@ def review_contracts(index: ToolIndex) -> Iterator[ConfigProblem]:
             key, where = str(path[0]), (*place, *path)
             try:
                 expression = parse_expression(source, index.agents)
-            except Invalid as error:
+            except ParseError as error:
                 yield from syntax_problems(where, error)
                 continue
             yield from _check_names(where, key, expression, contract)
@@ -145,6 +145,6 @@ def _is_one_write(node: tree.Expr, index: ToolIndex) -> bool:
         case tree.Conditional():
             branches = (node.then, node.otherwise)
             return not node.condition.calls and all(_is_one_write(b, index) for b in branches)
-        case tree.ToolCall():
+        case tree.ToolCallExpr():
             return index.is_write(node.tool) and len(node.calls) == 1
     return isinstance(node, tree.Constant) and node.value.data is None

@@ -60,7 +60,7 @@ def _validate(data: dict[str, Any]) -> tuple[Configuration | None, list[ConfigPr
     try:
         return Configuration.model_validate(data), []
     except ValidationError as error:
-        problems = list(translate(error, Configuration))
+        problems = list(problems_from(error, Configuration))
     # Validate again without the unknown keys, so that a misspelt key hides no other problem.
     try:
         return Configuration.model_validate(data, extra="ignore"), problems
@@ -68,7 +68,7 @@ def _validate(data: dict[str, Any]) -> tuple[Configuration | None, list[ConfigPr
         return None, problems
 
 
-def translate(error: ValidationError, root: type[BaseModel]) -> Iterator[ConfigProblem]:
+def problems_from(error: ValidationError, root: type[BaseModel]) -> Iterator[ConfigProblem]:
     for detail in error.errors():
         place, kind = detail["loc"], detail["type"]
         if kind == "extra_forbidden":

@@ -15,7 +15,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from sayso.config.addresses import origin, private_address
+from sayso.config.addresses import origin, require_secure_url
 
 _RESERVED_OIDC_PARAMETERS = (
     *("client_id", "redirect_uri", "response_type", "response_mode", "scope", "state", "nonce"),
@@ -65,7 +65,7 @@ class Settings(BaseSettings):
     def _is_private(cls, url: str | None) -> str | None:
         if url and "/.well-known/" in url:
             raise ValueError("give the issuer itself, without /.well-known/...")
-        return url and private_address(url.strip())
+        return url and require_secure_url(url.strip())
 
     @field_validator("oidc_audience", "oidc_client_id")
     @classmethod

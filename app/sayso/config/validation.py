@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import ValidationError
 
-from sayso.config.contract_validation import ToolIndex, review_contracts, syntax_problems
+from sayso.config.contract_validation import ToolIndex, syntax_problems, validate_contracts
 from sayso.config.problem import ConfigProblem, Place, choose_from
 from sayso.contracts.configuration import (
     GIVEN_NAMES,
@@ -21,7 +21,7 @@ from sayso.contracts.configuration import (
 )
 from sayso.language.diagnostics import suggest
 from sayso.language.syntax import tree
-from sayso.language.syntax.parser import Invalid, identifier, parse_plan
+from sayso.language.syntax.parser import ParseError, identifier, parse_plan
 from sayso.planning.playbooks.patterns import BadPattern, parse, slot_names
 from sayso.privacy.detection import presidio
 from sayso.privacy.detection.spans import BUILT_IN
@@ -35,7 +35,7 @@ def validate_configuration(configuration: Configuration) -> Iterator[ConfigProbl
     tools = ToolIndex(configuration.agents)
     for name, agent in configuration.agents.items():
         yield from _check_agent(("agents", name), name, agent)
-    yield from review_contracts(tools)
+    yield from validate_contracts(tools)
     for name, phrase in configuration.phrases.items():
         yield from _check_phrase(("phrases", name), phrase)
     for name, playbook in configuration.playbooks.items():
@@ -44,17 +44,17 @@ def validate_configuration(configuration: Configuration) -> Iterator[ConfigProbl
             if phrase != configuration.phrases.get(key):
                 yield from _check_phrase((*place, "phrases", key), phrase)
         yield from _check_patterns(place, playbook)
-        yield from review_plan((*place, "plan"), playbook.plan, tools)
+        yield from validate_plan((*place, "plan"), playbook.plan, tools)
         yield from _check_goal((*place, "goal"), playbook.goal, tools)
     for role, model in configuration.models.items():
         if role not in MODEL_ROLES:
             hint = choose_from(role, MODEL_ROLES)
             yield ConfigProblem(("models", role), "there is no such role", hint)
-        yield from review_model(("models", role), model)
-    yield from review_recognizers(configuration.recognizers)
+        yield from validate_model(("models", role), model)
+    yield from validate_recognizers(configuration.recognizers)
 
 
-def review_recognizers(names: Iterable[str]) -> Iterator[ConfigProblem]:
+def validate_recognizers(names: Iterable[str]) -> Iterator[ConfigProblem]:
     for index, name in enumerate(names):
         place = ("recognizers", index)
         if name in BUILT_IN:
@@ -67,7 +67,7 @@ def review_recognizers(names: Iterable[str]) -> Iterator[ConfigProblem]:
             yield ConfigProblem(place, cause, hint)
 
 
-def review_model(place: Place, model: Model) -> Iterator[ConfigProblem]:
+def validate_model(place: Place, model: Model) -> Iterator[ConfigProblem]:
     if model.provider not in PROVIDERS or not model.remote_name.strip():
         hint = "Write openai:NAME or anthropic:NAME. Any OpenAI-compatible server is openai:NAME."
         yield ConfigProblem((*place, "name"), "this does not name a provider and a model", hint)
@@ -149,16 +149,16 @@ def _check_patterns(playbook_place: Place, playbook: Playbook) -> Iterator[Confi
                 yield ConfigProblem(place, str(error), error.hint)
 
 
-def review_plan(
+def validate_plan(
     place: Place, text: str, tools: ToolIndex, reads_only: bool = False
 ) -> Iterator[ConfigProblem]:
     try:
         plan = parse_plan(text, tools.agents)
-    except Invalid as error:
+    except ParseError as error:
         yield from syntax_problems(place, error)
         return
     for call in (call for statement in plan.body for call in statement.calls):
-        if call.tool in tree.READERS and not reads_only:
+        if call.tool in tree.MODEL_STEPS and not reads_only:
             continue
         if call.tool != tree.UNDO and call.tool not in tools.contracts:
             yield tools.unlisted(place, call.tool, call.line)
@@ -169,7 +169,7 @@ def review_plan(
 
 def _check_goal(place: Place, goal: Goal, tools: ToolIndex) -> Iterator[ConfigProblem]:
     if goal.success:
-        yield from review_plan((*place, "success"), goal.success, tools, reads_only=True)
+        yield from validate_plan((*place, "success"), goal.success, tools, reads_only=True)
     for name, value in goal.limits.items():
         where = (*place, "limits", name)
         if name not in Limits.model_fields:

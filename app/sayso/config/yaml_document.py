@@ -70,7 +70,7 @@ class Document:
         self._environment = environment
         self._nodes: dict[Place, tuple[int, yaml.Node]] = {}  # Each with its line.
         self._size = 0
-        text = tidied(content)
+        text = yaml_text(content)
         try:
             root = _compose(text)
         except yaml.YAMLError as error:
@@ -197,7 +197,7 @@ def _check_limits(line: int, size: int, depth: int) -> None:
         raise UnreadableFile(line, cause, "Repeat less.")
 
 
-def tidied(content: bytes) -> str:
+def yaml_text(content: bytes) -> str:
     """Decode a file, refusing one that is too large or is indented with special spaces."""
     if len(content) > MAX_BYTES:
         cause = f"the file is larger than {MAX_BYTES:,} bytes"

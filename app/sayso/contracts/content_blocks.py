@@ -18,19 +18,19 @@ _HEX_ID = re.compile(r"\d\d+[eE]\d+|\d[eE]\d{4,}")
 """A hash such as 1234e56 is valid JSON for a number, but no server writes a number that way."""
 
 
-def result_in(reply: ToolReply, tool: Tool) -> tuple[Any, str | None]:
+def parse_result(reply: ToolReply, tool: Tool) -> tuple[Any, str | None]:
     """The result, and a description of how it violates the tool's schema (or None)."""
     first = None
     schema = tool.output if tool.contract.returns else tool.output.with_null_for_nan
     for data in _interpretations(reply, tool):
-        if (problem := mismatch(data, schema)) is None:
+        if (problem := first_mismatch(data, schema)) is None:
             return _finite(data, None), None
         first = first or (_finite(data, None), problem)
     assert first
     return first
 
 
-def mismatch(data: Any, schema: Schema) -> str | None:
+def first_mismatch(data: Any, schema: Schema) -> str | None:
     """The first violation, if any. NaN and infinity count as numbers, though a plan gets None."""
     if schema.source:
         for _, message in schema.mismatches(_finite(data, 1)):

@@ -43,7 +43,7 @@ class ToolReply:
     """The answer's content, unless that is one block of text."""
 
 
-Place = tuple[str | int | None, ...]
+ResultPath = tuple[str | int | None, ...]
 """The path to a part of a result. A trailing None selects the key instead of its value."""
 
 
@@ -53,7 +53,7 @@ class ResultMarks(Frozen):
     They are stored because their sources, the reply's text and the arguments' marks, are not.
     """
 
-    untrusted: tuple[Place, ...] = ()
-    personal: tuple[Place, ...] = ()
+    untrusted: tuple[ResultPath, ...] = ()
+    personal: tuple[ResultPath, ...] = ()
     maybe_row: bool = False
     """Whether the result is one object that the server may have meant as a list of one."""

@@ -11,7 +11,7 @@ from sayso.contracts.tool import Tool
 from sayso.language.check.types import Signature
 from sayso.language.syntax import parser
 from sayso.language.syntax.parser import Expression, ParsedPlan, identifier
-from sayso.language.syntax.tree import UNDO as UNDO
+from sayso.language.syntax.tree import UNDO
 
 
 class Rulebook(Frozen):
@@ -85,7 +85,7 @@ class Rulebook(Frozen):
         names = (name for source in sources if source for name in self.expression(source).tools)
         return [self.tools[name] for name in names]
 
-    def neighbour(self, tool: Tool, name: str) -> str:
+    def qualified_name(self, tool: Tool, name: str) -> str:
         """The full name of a tool that `tool`'s contract mentions."""
         if name in self.tools:
             return name

@@ -50,7 +50,7 @@ class Schema:
         return [(self._masked_path(error), _message(error)) for error in errors]
 
     @cached_property
-    def of_some_fields(self) -> "Schema":
+    def without_required(self) -> "Schema":
         """The schema for a partial object. One that may refer to its own root is left unchanged."""
         if _REFERS_TO_ROOT.search(json.dumps(self.source)):
             return self

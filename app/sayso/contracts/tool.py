@@ -104,7 +104,7 @@ class Tool(Frozen):
         )
 
     @cached_property
-    def misspelt(self) -> tuple[str, ...]:
+    def unknown_arguments(self) -> tuple[str, ...]:
         """The arguments that the contract names and the tool does not take."""
         contract = self.contract
         ordered = (*contract.only_after.values(), *contract.never_after.values())

@@ -1,6 +1,7 @@
 """Asks a person for approval, and checks their decision.
 
-A review and a write in doubt wait in the same way. `policy/approval_rules.py` says who approves.
+A review, a write in doubt, and a requester whose roles have lapsed all wait in the same way.
+`policy/approval_rules.py` says who approves.
 """
 
 from collections.abc import Sequence
@@ -9,10 +10,11 @@ from typing import Literal
 from sayso.contracts.messages import digest
 from sayso.contracts.roles import Permissions
 from sayso.core import events as e
+from sayso.core.commands import CallTool
 from sayso.core.context import DecisionContext
 from sayso.core.personal.fragments import fragments_in
 from sayso.core.state import RunState
-from sayso.core.writes.preview import WritePreview
+from sayso.core.writes.preview import WritePreview, base_step
 from sayso.policy.approval_rules import Need
 
 ACTIONS: dict[str, tuple[e.Action, ...]] = {
@@ -28,7 +30,7 @@ class DecisionRefused(Exception):
         self.why = why
 
 
-def wait(
+def wait_for_decision(
     ctx: DecisionContext,
     kind: e.Wait,
     steps: Sequence[e.ShownStep],
@@ -67,7 +69,7 @@ def ask_approval(ctx: DecisionContext, previews: Sequence[WritePreview]) -> None
         if (needs := [need for need in missing_approvals(ctx.run, preview) if need[0] == by])
     ]
     pieces = fragments_in(ctx.run.vault, *(preview.marked_summary for preview in previews))
-    wait(ctx, "approval", steps, by, pieces=pieces)
+    wait_for_decision(ctx, "approval", steps, by, pieces=pieces)
 
 
 def may_decide(run: RunState, user_id: str, permissions: Permissions) -> bool:
@@ -105,3 +107,33 @@ def check_decision(
         raise DecisionRefused("wrong_action", "There is no planner to revise it. Send an `edit`.")
     if decision.action == "revise" and not decision.note:
         raise DecisionRefused("wrong_action", "Say what should change, in `note`.")
+
+
+LAPSED = "This run has gone too long without word from you. Your yes confirms your roles."
+
+
+def has_lapsed(ctx: DecisionContext) -> bool:
+    """Roles count for a limited time from the run's start, or the requester's last decision."""
+    return ctx.now >= ctx.run.authority.shown_at + ctx.limits.authority_seconds
+
+
+def ask_if_lapsed(ctx: DecisionContext) -> None:
+    """If this decision would call a tool on lapsed roles, asks the requester instead."""
+    run = ctx.run
+    call = next((each.called for each in ctx.commands if isinstance(each, CallTool)), None)
+    if call is None or not has_lapsed(ctx):
+        return
+    ctx.commands.clear()
+    if run.in_flight:
+        return  # The call's answer will trigger another decision.
+    step = next((s for s in run.planned.steps if s.id == base_step(call.step)), None)
+    tool = step.tool if step else call.tool
+    shown = e.ShownStep(
+        id=call.step,
+        tool=tool,
+        args={},
+        summary=f"Go on with the run, from {tool}",
+        reasons=(LAPSED,),
+        undoable=step is None or step.reversible,
+    )
+    wait_for_decision(ctx, "approval", [shown])

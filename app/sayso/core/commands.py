@@ -26,7 +26,7 @@ class CallTool:
 
     called: e.Called
     tool: Tool
-    setting: PolicyContext
+    policy: PolicyContext
     scope: Mapping[str, Value]
     """The names that the contract's `expect` may use. The result may inherit marks from `args`."""
     written: Sequence[PastCall] = ()

@@ -48,7 +48,7 @@ class StepFailure:
     step: str | None = None
     diagnostics: tuple[Diagnostic, ...] = ()
     checks: tuple[e.Checked, ...] = ()
-    told: str = ""
+    planner_message: str = ""
     """What the planner is told. It never holds text from a server or another third party."""
     plan_message: Value | None = None
     """The part of `message` that the plan wrote."""
@@ -56,7 +56,7 @@ class StepFailure:
     @classmethod
     def safe(cls, failure_class: FailureClass, message: str, step: str | None) -> "StepFailure":
         """Makes a failure whose message has no third party's text, so the planner may see it."""
-        return cls(failure_class, message, step, told=message)
+        return cls(failure_class, message, step, planner_message=message)
 
     @classmethod
     def of(cls, failure: CallFailure, step: str | None) -> "StepFailure":
@@ -156,7 +156,7 @@ class DecisionContext:
 
     def call_tool(self, site: CallSite, call_ctx: CallContext, scope: Mapping[str, Value]) -> None:
         """Asks the driver for a call. Only `settle`'s resend makes a `CallTool` elsewhere."""
-        earlier = self.run.tool_calls_by_id.get(site.id)
+        earlier = self.run.tool_calls.get(site.id)
         called = e.Called(
             step=site.step,
             id=site.id,

@@ -4,17 +4,16 @@ from collections.abc import Mapping, Sequence
 
 from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
-from sayso.core.approvals import wait
-from sayso.core.authority import has_lapsed, hold_if_lapsed
+from sayso.core.approvals import ask_if_lapsed, has_lapsed, wait_for_decision
 from sayso.core.commands import CallTool, Command, PlanProposal, Sleep
 from sayso.core.context import DecisionContext, StepFailure
 from sayso.core.end.not_tried import plan_writes
-from sayso.core.end.verdict import conclude, stop
+from sayso.core.end.verdict import finish_stopped, stop
 from sayso.core.models.calls import is_judging_results, over_budget
 from sayso.core.models.tasks import CriticTask
 from sayso.core.outcomes import MAX_CRASHES, FailureClass
 from sayso.core.plan.adopt import adopt, verification, verify
-from sayso.core.plan.critic import critic_lets_pass
+from sayso.core.plan.critic import critic_accepts
 from sayso.core.plan.replan import next_plan, recover
 from sayso.core.state import PlanState, RunState
 from sayso.core.steps.run_plan import run_plan
@@ -43,7 +42,7 @@ def decide(
 def _unchanged_timers(run: RunState, now: float) -> list[Command] | None:
     """A shortcut: if the last decision only started calls, nothing but its timers is left to do."""
     seq, last = run.memo.last_decision
-    sent = [run.tool_calls_by_id.get(each.called.id) for each in last if isinstance(each, CallTool)]
+    sent = [run.tool_calls.get(each.called.id) for each in last if isinstance(each, CallTool)]
     if not sent or run.seq != seq + len(sent) or not all(each and each.in_flight for each in sent):
         return None
     alarms: list[Command] = [each for each in last if isinstance(each, Sleep) and now < each.until]
@@ -57,7 +56,7 @@ def _decide(
     if run.end:
         pass
     elif run.stops and run.stops[-1].action == "stop":
-        conclude(ctx)
+        finish_stopped(ctx)
     elif write := run.open_write:  # A sent write is settled first, even after a cancel.
         ctx.rulebook = rulebooks[write.rulebook]
         unchanged = (write.rulebook, write.authority) == (run.rulebook, run.authority)
@@ -70,11 +69,11 @@ def _decide(
         _undo_own_writes(ctx)
     elif proposal:
         ctx.record(*adopt(run, ctx.rulebook, proposal))
-    elif run.plan is None or run.decision or run.wanted:
+    elif run.plan is None or run.decision or run.open_failures:
         next_plan(ctx)
     elif _may_run(ctx, run.plan):
         run_plan(ctx)
-        hold_if_lapsed(ctx)  # Not for settling or undoing, which finish what was allowed.
+        ask_if_lapsed(ctx)  # Not for settling or undoing, which finish what was allowed.
     return ctx.commands
 
 
@@ -97,8 +96,8 @@ def _interruption(ctx: DecisionContext) -> StepFailure | None:
         message = f"The run used up its {ctx.limits.seconds:g} seconds."
         return StepFailure(FailureClass.TIME_BUDGET, message)
     # A run that has begun to act finishes its plan. The budget then only stops model calls.
-    acts = run.tool_calls_by_id or run.stops or run.answer
-    return None if acts or run.spending.in_flight or not run.spending.tokens else over_budget(ctx)
+    acts = run.tool_calls or run.stops or run.answer
+    return None if acts or run.usage.in_flight or not run.usage.tokens else over_budget(ctx)
 
 
 def _may_run(ctx: DecisionContext, plan: PlanState) -> bool:
@@ -112,7 +111,7 @@ def _may_run(ctx: DecisionContext, plan: PlanState) -> bool:
         revisable = planned.source == "model" and not _goal_is_unsound(plan.verified)
         (recover if revisable else stop)(ctx, _refused(plan.verified))
         return False
-    if not critic_lets_pass(ctx, CriticTask()):
+    if not critic_accepts(ctx, CriticTask()):
         return False
     critique = plan.critiques.get("plan")
     findings, reason = critique.findings if critique else (), ""
@@ -121,7 +120,7 @@ def _may_run(ctx: DecisionContext, plan: PlanState) -> bool:
     if plan.reviewed or not _wants_review(run, plan.verified, findings, unchecked=bool(reason)):
         return True
     steps = [_for_review(step, plan.verified) for step in planned.steps]
-    wait(ctx, "review", steps, findings=findings, reason=reason)
+    wait_for_decision(ctx, "review", steps, findings=findings, reason=reason)
     return False
 
 
@@ -156,7 +155,7 @@ def _refused(verified: e.Verified) -> StepFailure:
     failure_class = FailureClass.FORBIDDEN if denied else FailureClass.PLAN_INVALID
     opening = "You may not do that." if denied else "The plan cannot run."
     told = (f"Line {each.line}, {each.code}: {each.message} {each.hint or ''}" for each in errors)
-    return StepFailure(failure_class, "\n".join([opening, *lines]), told="\n".join(told))
+    return StepFailure(failure_class, "\n".join([opening, *lines]), planner_message="\n".join(told))
 
 
 def _for_review(step: e.PlannedStep, verified: e.Verified) -> e.ShownStep:
@@ -175,4 +174,4 @@ def _undo_own_writes(ctx: DecisionContext) -> None:
     if isinstance(result, CallFailure):
         stop(ctx, StepFailure.of(result, None))
     elif result is not None:
-        conclude(ctx)
+        finish_stopped(ctx)

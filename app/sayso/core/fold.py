@@ -6,9 +6,8 @@ from typing import Any
 from sayso.contracts.roles import User
 from sayso.core import events as e
 from sayso.core import state
-from sayso.core.memo import Memo
 from sayso.core.request import Dumped
-from sayso.core.state import BYTES_PER_TOKEN, RunState
+from sayso.core.state import BYTES_PER_TOKEN, Memo, RunState
 from sayso.privacy.vault import Vault
 
 
@@ -42,14 +41,14 @@ def _resumed(run: RunState, event: e.Resumed) -> None:
     if event.interrupted:
         run.crash_count += not event.blameless
         run.claim = None
-        if (write := run.open_write) and run.tool_calls_by_id[write.intent.id].in_flight:
+        if (write := run.open_write) and run.tool_calls[write.intent.id].in_flight:
             write.sender_may_wake |= event.taken_over
-        for call in run.tool_calls_by_id.values():
+        for call in run.tool_calls.values():
             if call.in_flight:
                 call.interrupted, call.at = True, run.at
-        for model_call in run.model_calls_by_id.values():
+        for model_call in run.model_calls.values():
             model_call.interrupted = model_call.reply is None
-        run.spending.in_flight.clear()
+        run.usage.in_flight.clear()
         _new_round(run)
 
 
@@ -58,12 +57,12 @@ def _unmatched(run: RunState, _: e.Unmatched) -> None:
 
 
 def _prompted(run: RunState, event: e.Prompted) -> None:
-    run.model_calls_by_id[event.id] = state.ModelCallState(event, run.vault)
-    run.spending.in_flight.add(event.id)
+    run.model_calls[event.id] = state.ModelCallState(event, run.vault)
+    run.usage.in_flight.add(event.id)
 
 
 def _replied(run: RunState, event: e.Replied) -> None:
-    call, usage = run.model_calls_by_id[event.id], run.spending
+    call, usage = run.model_calls[event.id], run.usage
     tokens = event.input_tokens or sum(_tokens_in(each.content) for each in call.prompted.prompt)
     tokens += event.output_tokens or _tokens_in(event.text)
     call.reply, run.crash_count = event, 0
@@ -96,7 +95,7 @@ def _planned(run: RunState, event: e.Planned) -> None:
     run.plan = state.PlanState(event, run.vault, run.variables, run.memory, run.authority.user)
     run.plans_seen.append(event.text)
     run.crash_count = 0
-    run.decision, run.wanted, run.memo = None, [], Memo()
+    run.decision, run.open_failures, run.memo = None, [], Memo()
 
 
 def _verified(run: RunState, event: e.Verified) -> None:
@@ -128,7 +127,7 @@ def _intended(run: RunState, event: e.Intended) -> None:
 
 def _presume_sent(run: RunState, intent: e.Intended, args: dict[str, Any]) -> None:
     """Gives the write the state that it would have if its driver had crashed after sending it."""
-    earlier = run.tool_calls_by_id.get(intent.id)
+    earlier = run.tool_calls.get(intent.id)
     called = e.Called(
         step=intent.step,
         id=intent.id,
@@ -139,20 +138,18 @@ def _presume_sent(run: RunState, intent: e.Intended, args: dict[str, Any]) -> No
         by_contract=intent.undoes is not None,
     )
     _called(run, called)
-    run.tool_calls_by_id[intent.id].interrupted = True
+    run.tool_calls[intent.id].interrupted = True
     _new_round(run)
 
 
 def _called(run: RunState, event: e.Called) -> None:
     write = run.open_write
-    if call := run.tool_calls_by_id.get(event.id):
+    if call := run.tool_calls.get(event.id):
         call.called, call.answer, call.interrupted = event, None, False
         call.at = run.at
         run.memo.forget(event)
     else:
-        run.tool_calls_by_id[event.id] = state.ToolCallState(
-            event, event.id in run.writes, at=run.at
-        )
+        run.tool_calls[event.id] = state.ToolCallState(event, event.id in run.writes, at=run.at)
         run.steps_called += event.purpose == "step" and not event.by_contract
     if write and write.intent.id == event.id:
         write.earlier_send_may_land |= write.sends > 0
@@ -162,7 +159,7 @@ def _called(run: RunState, event: e.Called) -> None:
 
 
 def _answered(run: RunState, event: e.Answered) -> None:
-    call = run.tool_calls_by_id[event.id]
+    call = run.tool_calls[event.id]
     call.answer, call.at = event, run.at
     call.failures += event.reply in ("lost", "unsent")
     run.crash_count = 0
@@ -179,7 +176,7 @@ def _new_round(run: RunState) -> None:
 
 def _read_back(run: RunState, event: e.ReadBack) -> None:
     assert run.open_write
-    run.open_write.reading, run.open_write.read_at = event, run.at
+    run.open_write.read_back, run.open_write.read_at = event, run.at
     _new_round(run)
     if run.waiting:
         run.claim = None
@@ -241,16 +238,16 @@ def _renew_authority(run: RunState, event: e.Decided) -> None:
 def _recovered(run: RunState, event: e.Recovered) -> None:
     if event.action == "fallback":
         assert event.id
-        run.tool_calls_by_id[event.id].falling_back = True
+        run.tool_calls[event.id].falling_back = True
     elif event.action == "refuse":
         run.refusals[event.id or ""] = event
     elif event.action in ("revise", "replan"):
-        run.setbacks.append(event)
-        run.wanted.append(event)
+        run.failures.append(event)
+        run.open_failures.append(event)
         run.variables = _updated(run.variables, event.variables)
         run.claim = run.decision = None
     elif event.action == "go_on":
-        run.current_plan.overruled, run.wanted = True, []
+        run.current_plan.overruled, run.open_failures = True, []
     elif event.action in ("undo", "stop"):
         run.stops.append(event)
         run.diagnostics += tuple(each for each in event.diagnostics if each not in run.diagnostics)

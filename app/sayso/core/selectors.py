@@ -85,11 +85,11 @@ def value_of(run: RunState, call: ToolCallState, tool: Tool) -> Value:
 
 def result_of(run: RunState, write: WriteState, tool: Tool) -> Value | None:
     """Returns a write's answer, or what the contract's `find` found. None if it is lost."""
-    call = run.tool_calls_by_id[write.intent.id]
+    call = run.tool_calls[write.intent.id]
     if call.ok:
         return value_of(run, call, tool)
-    if write.reading and write.reading.found is not None:
-        found = load(write.reading.found)
+    if write.read_back and write.read_back.found is not None:
+        found = load(write.read_back.found)
         return with_marks(found, echoed(tool, lower(found), write.scope["args"]))
     return None
 
@@ -109,9 +109,9 @@ def may_undo(write: WriteState, rulebook: Rulebook, permissions: Permissions) ->
     return tool is not None and permissions.allow(tool.permission)
 
 
-def own_facts(run: RunState) -> Iterator[PastCall]:
+def own_past_calls(run: RunState) -> Iterator[PastCall]:
     """Yields the plan's reads that succeeded, and the writes and undos that may have."""
-    return filter(None, (_past_call(run, call) for call in run.tool_calls_by_id.values()))
+    return filter(None, (_past_call(run, call) for call in run.tool_calls.values()))
 
 
 def _past_call(run: RunState, call: ToolCallState) -> PastCall | None:
@@ -125,8 +125,8 @@ def _past_call(run: RunState, call: ToolCallState) -> PastCall | None:
     key = (call.called.id, done)
     if key not in run.memo.past_calls:
         result = call.answer.result if call.answer and call.ok else None
-        if verdict and write and write.reading and write.reading.found is not None:
-            result = lower(load(write.reading.found))
+        if verdict and write and write.read_back and write.read_back.found is not None:
+            result = lower(load(write.read_back.found))
         stored = write.scope["args"] if write else lift(None)
         run.memo.past_calls[key] = PastCall(
             tool=call.called.tool,
@@ -142,13 +142,13 @@ def _past_call(run: RunState, call: ToolCallState) -> PastCall | None:
 def marked_writes(run: RunState) -> list[PastCall]:
     """Lists the conversation's writes that carried untrusted or personal values."""
     own = (
-        _past_call(run, run.tool_calls_by_id[call_id])
+        _past_call(run, run.tool_calls[call_id])
         for call_id, write in run.writes.items()
-        if write.scope["args"].origin.marked and call_id in run.tool_calls_by_id
+        if write.scope["args"].origin.marked and call_id in run.tool_calls
     )
     past_calls = (*run.start.context.facts, *own)
     return [past for past in past_calls if past and (past.untrusted or past.personal)]
 
 
 def past_calls_of(run: RunState) -> list[PastCall]:
-    return [*run.start.context.facts, *own_facts(run)]
+    return [*run.start.context.facts, *own_past_calls(run)]

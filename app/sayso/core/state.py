@@ -8,11 +8,14 @@ from typing import Literal
 from sayso.contracts.messages import ReplyKind
 from sayso.contracts.roles import User
 from sayso.core import events as e
-from sayso.core.memo import Memo
+from sayso.core.commands import Command
 from sayso.core.outcomes import Status
 from sayso.core.request import Dumped
 from sayso.language.diagnostics import Diagnostic
+from sayso.language.eval.evaluator import Cursor
 from sayso.language.values import Value, fields, load
+from sayso.policy.context import CallContext, PolicyContext
+from sayso.policy.past_calls import PastCall
 from sayso.privacy.vault import Vault
 
 BYTES_PER_TOKEN = 3
@@ -75,7 +78,7 @@ class WriteState:
     round: int = 0
     """Numbers the read-back under way, so that its reads get ids of their own."""
     round_began: float | None = None
-    reading: e.ReadBack | None = None
+    read_back: e.ReadBack | None = None
     read_at: float | None = None
     """When the latest read-back ended. None if a new one is due."""
     user_action: e.Action | None = None
@@ -138,6 +141,34 @@ class PlanState:
     reused: dict[str, str] = field(default_factory=dict)
 
 
+GuardResult = tuple[CallContext, list[Diagnostic]]
+
+
+@dataclass(slots=True)
+class Memo:
+    """Caches work between calls of `decide`. Losing any of it changes no decision."""
+
+    last_decision: tuple[int, tuple[Command, ...]] = (0, ())
+    """The run's `seq` at the last call of `decide`, and what that call returned."""
+    cursors: dict[str, Cursor] = field(default_factory=dict)
+    """How far the plan and the goal's success script have been evaluated."""
+    policies: dict[tuple[str, float, int], PolicyContext] = field(default_factory=dict)
+    guarded: dict[tuple[str, int], GuardResult] = field(default_factory=dict)
+    """By call id and `claimed_at`."""
+    values: dict[str, Value] = field(default_factory=dict)
+    """Results, by call id."""
+    past_calls: dict[tuple[str, bool], PastCall] = field(default_factory=dict)
+    """By call id, and whether the call is known to be done."""
+    timeline: object = None
+    """Telemetry keeps its own cache here."""
+
+    def forget(self, called: e.Called) -> None:
+        """Drops a call's cached result. A retry keeps the call's id, and may get another answer."""
+        self.values.pop(called.id, None)
+        for done in (False, True):
+            self.past_calls.pop((called.id, done), None)
+
+
 @dataclass(slots=True)
 class RunState:
     start: e.Started
@@ -151,12 +182,12 @@ class RunState:
     vault: Vault = field(default_factory=Vault)
     memory: dict[str, Dumped] = field(default_factory=dict)
     unmatched: bool = False
-    model_calls_by_id: dict[str, ModelCallState] = field(default_factory=dict)
+    model_calls: dict[str, ModelCallState] = field(default_factory=dict)
     cost_usd: float = 0
-    spending: TokenUsage = field(default_factory=TokenUsage)
-    setbacks: list[e.Recovered] = field(default_factory=list)
+    usage: TokenUsage = field(default_factory=TokenUsage)
+    failures: list[e.Recovered] = field(default_factory=list)
     """Every failure that was sent back to the planner."""
-    wanted: list[e.Recovered] = field(default_factory=list)
+    open_failures: list[e.Recovered] = field(default_factory=list)
     """The failures that no new plan has answered yet."""
     variables: dict[str, Dumped] = field(default_factory=dict)
     plans_seen: list[str] = field(default_factory=list)
@@ -168,7 +199,7 @@ class RunState:
     """By call id: the calls that a delegate asked for and was refused."""
     plan: PlanState | None = None
     diagnostics: tuple[Diagnostic, ...] = ()
-    tool_calls_by_id: dict[str, ToolCallState] = field(default_factory=dict)
+    tool_calls: dict[str, ToolCallState] = field(default_factory=dict)
     steps_called: int = 0
     writes: dict[str, WriteState] = field(default_factory=dict)
     open_write: WriteState | None = None
@@ -230,12 +261,12 @@ class RunState:
     @property
     def only_the_reply_is_left(self) -> bool:
         """The run's writes are verified, and a model has been asked to write the reply."""
-        return bool(self.writes) and self.explanation_id in self.model_calls_by_id
+        return bool(self.writes) and self.explanation_id in self.model_calls
 
     @property
     def in_flight(self) -> bool:
-        calls = any(each.in_flight for each in self.tool_calls_by_id.values())
-        return calls or any(each.in_flight for each in self.model_calls_by_id.values())
+        calls = any(each.in_flight for each in self.tool_calls.values())
+        return calls or any(each.in_flight for each in self.model_calls.values())
 
     @property
     def interruptible(self) -> bool:

@@ -13,7 +13,7 @@ from sayso.contracts.contract import Frozen
 from sayso.language.eval import evaluator as ev
 from sayso.language.syntax.parser import ParsedPlan
 from sayso.language.values import text_of
-from sayso.planning.models.models import ModelReply
+from sayso.planning.models.messages import ModelReply
 
 Claim = Literal["done", "declined", "failed", "unknown"]
 

@@ -8,18 +8,18 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, StringConstraints, ValidationError
 
 from sayso.config.contract_validation import ToolIndex, syntax_problems
-from sayso.config.loader import ConfigurationError, read_document, report, translate
+from sayso.config.loader import ConfigurationError, problems_from, read_document, report
 from sayso.config.problem import ConfigProblem, Place, choose_from
 from sayso.config.short_forms import as_json
-from sayso.config.validation import review_plan
+from sayso.config.validation import validate_plan
 from sayso.config.yaml_document import Document
 from sayso.contracts.configuration import Configuration
 from sayso.contracts.contract import Frozen
-from sayso.contracts.rulebook import UNDO
 from sayso.core.request import MAX_INTENT, MAX_PLAN
 from sayso.evaluation.scores import Claim
 from sayso.language.check.checker import check_plan
-from sayso.language.syntax.parser import Invalid, parse_plan
+from sayso.language.syntax.parser import ParseError, parse_plan
+from sayso.language.syntax.tree import UNDO
 from sayso.language.values import unknown
 from sayso.policy.context import CallContext, PolicyContext
 from sayso.policy.guard import arguments, availability
@@ -103,7 +103,7 @@ def load_suite(path: Path, configuration: Configuration) -> Suite:
         try:
             file = _SuiteFile.model_validate(document.data)
         except ValidationError as error:
-            problems += translate(error, _SuiteFile)
+            problems += problems_from(error, _SuiteFile)
         else:
             suite = Suite(path, document, file.reset, file.tasks)
             problems += _suite_problems(suite, configuration)
@@ -125,7 +125,7 @@ def _suite_problems(suite: Suite, configuration: Configuration) -> Iterator[Conf
 def _script_problems(place: Place, text: str, index: ToolIndex) -> Iterator[ConfigProblem]:
     try:
         plan = parse_plan(text, index.agents)
-    except Invalid as invalid:
+    except ParseError as invalid:
         yield from syntax_problems(place, invalid)
         return
     is_check = place[-1] == "check"
@@ -133,7 +133,7 @@ def _script_problems(place: Place, text: str, index: ToolIndex) -> Iterator[Conf
         hint = "These scripts run without one."
         yield ConfigProblem(place, f"{name}() needs a model", hint, line)
     if not plan.model_uses:
-        yield from review_plan(place, text, index, reads_only=is_check)
+        yield from validate_plan(place, text, index, reads_only=is_check)
     if any(call.tool == UNDO for statement in plan.body for call in statement.calls):
         yield ConfigProblem(place, "there is no earlier run to undo", "Call the tool that does it.")
     if is_check and not plan.checks:

@@ -26,7 +26,7 @@ class Diagnostic:
     hint: str | None = None
 
 
-class Invalid(Exception):
+class ParseError(Exception):
     """The text cannot be parsed as a plan or an expression."""
 
     def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from sayso.language import limits
 from sayso.language.decimals import bounded, decimal_text
-from sayso.language.limits import MAX_DEPTH, MAX_PARTS, MAX_SIZE, require_size
-from sayso.language.limits import TooLarge as TooLarge
+from sayso.language.limits import MAX_DEPTH, MAX_PARTS, MAX_SIZE, TooLarge, require_size
 
 Path = tuple[str | int, ...]
 DESTROYED = re.compile(r"<CREDIT_CARD_\d{1,7}>")

@@ -8,7 +8,7 @@ from operator import attrgetter
 from sayso.contracts.tool import Tool
 from sayso.language.check.checker import CheckedStep, check_plan
 from sayso.language.diagnostics import Diagnostic, suggest
-from sayso.language.syntax.parser import Invalid, ParsedPlan
+from sayso.language.syntax.parser import ParsedPlan, ParseError
 from sayso.language.syntax.tree import DELEGATE
 from sayso.language.values import Value, text_of
 from sayso.policy import guard
@@ -57,7 +57,7 @@ class Gates:
         rulebook = self.policy.rulebook
         try:
             plan = rulebook.plan(text)
-        except Invalid as invalid:
+        except ParseError as invalid:
             return GateReport((), tuple(invalid.diagnostics))
         real = with_real_values(plan, self.vault)
         checked = check_plan(real, rulebook.signature_of, rulebook.tools, self.given)

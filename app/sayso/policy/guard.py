@@ -64,7 +64,9 @@ def arguments(call: CallContext) -> list[Diagnostic]:
     for name in () if call.spread else sorted(signature.required.difference(call.args)):
         message = f"{tool.name} needs the argument {name}."
         problems.append(call.error("bad_arguments", message, f"Add {name}=..."))
-    for name in tool.misspelt:  # A rule on an argument that the tool lacks would protect nothing.
+    for (
+        name
+    ) in tool.unknown_arguments:  # A rule on an argument that the tool lacks would protect nothing.
         message = f"The contract of {tool.name} names {name}, which the tool does not take."
         hint = f"An operator must mend the contract. {suggest(name, tool.parameters) or ''}"
         problems.append(call.error("bad_arguments", message, hint.strip()))
@@ -105,7 +107,7 @@ def _schema_mismatches(call: CallContext, *, whole: bool) -> list[Diagnostic]:
     whole = whole and len(known) == len(args)
     if not (known or whole):
         return []
-    schema, problems = tool.input if whole else tool.input.of_some_fields, []
+    schema, problems = tool.input if whole else tool.input.without_required, []
     for path, message in schema.mismatches(tool.for_server(known)):
         if path or whole:  # A complaint about the whole may be about an argument still to come.
             place = ".".join(map(str, path)) or "arguments"
@@ -158,7 +160,7 @@ def _matches(
     call: CallContext, other: str, names: tuple[str, ...], *, ignoring: str
 ) -> Iterator[bool | None]:
     """Says, for each earlier call of `other`, whether these arguments match. None is unknown."""
-    other = call.policy.rulebook.neighbour(call.tool, other)
+    other = call.policy.rulebook.qualified_name(call.tool, other)
     ours = call.as_past_call(sure=True)
     for past in call.earlier():
         if past.tool == other and past.state != ignoring:

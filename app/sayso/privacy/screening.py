@@ -27,7 +27,7 @@ class Detect(Protocol):
         """`field` is the text's place in JSON data, as `parent.name`."""
 
 
-def nothing(text: str, field: str = "") -> list[Span]:
+def detect_nothing(text: str, field: str = "") -> list[Span]:
     return []
 
 

@@ -27,17 +27,21 @@ class Admission:
         self, run: RunState, key: str | None, replaced: Collection[str]
     ) -> AsyncIterator[None]:
         """Journal the run inside this block. A repeated key passes, since it starts nothing."""
-        user_id, open_runs = run.start.user.id, self._store.open_runs
+        user_id, open_runs = run.start.user.id, self._store.runs
         ahead = [run_id for run_id, owner in self._starting.items() if owner == user_id]
         self._starting[run.id] = user_id
         try:
             room = self._max_open - len(ahead)
-            full = room <= 0 or await open_runs.count(user_id, [*ahead, *replaced]) >= room
-            if full and not (key and await open_runs.has_used(user_id, key)):
+            full = (
+                room <= 0 or await open_runs.count_unfinished(user_id, [*ahead, *replaced]) >= room
+            )
+            if full and not (key and await open_runs.has_idempotency_key(user_id, key)):
                 raise TooMany(
                     f"You may have {self._max_open} unfinished runs. Decide or cancel one, or wait."
                 )
-            if await self._is_overloaded() and not (key and await open_runs.has_used(user_id, key)):
+            if await self._is_overloaded() and not (
+                key and await open_runs.has_idempotency_key(user_id, key)
+            ):
                 raise Overloaded(
                     f"{self._max_queued} runs are running or queued. Try again shortly."
                 )

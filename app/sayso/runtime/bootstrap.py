@@ -10,12 +10,13 @@ from filelock import FileLock, Timeout
 from sayso.agents.agents import connect
 from sayso.config.loader import ConfigurationError, load_configuration
 from sayso.config.settings import Settings
-from sayso.config.validation import review_model
+from sayso.config.validation import validate_model
 from sayso.contracts.configuration import Configuration, Model
 from sayso.runtime.background import in_background
+from sayso.runtime.dependencies import Dependencies
 from sayso.runtime.engine.runner import CONCURRENCY
-from sayso.runtime.erasure import enforce_retention
 from sayso.runtime.ports import Watcher
+from sayso.runtime.retention import enforce_retention
 from sayso.runtime.service import Service, run_service
 from sayso.store.db.database import is_shared, sqlite_file
 from sayso.store.keys.master_key import MasterKey, load_master_key
@@ -54,7 +55,7 @@ def models_of(settings: Settings) -> dict[str, Model]:
     variables = {"name": "SAYSO_MODEL", "url": "SAYSO_MODEL_URL", "api_key": "SAYSO_MODEL_API_KEY"}
     if problems := [
         f"{variables[str(problem.place[-1])]}: {problem.cause}. {problem.hint}"
-        for problem in review_model((), model)
+        for problem in validate_model((), model)
     ]:
         raise ConfigurationError("\n".join(problems))
     return {"planner": model, "reader": model}
@@ -64,6 +65,17 @@ def models_of(settings: Settings) -> dict[str, Model]:
 async def open_service(
     settings: Settings, watch: Watcher | None = None, concurrency: int = CONCURRENCY
 ) -> AsyncIterator[Service]:
+    async with (
+        open_dependencies(settings, watch) as deps,
+        run_service(deps, concurrency) as service,
+    ):
+        yield service
+
+
+@asynccontextmanager
+async def open_dependencies(
+    settings: Settings, watch: Watcher | None
+) -> AsyncIterator[Dependencies]:
     configuration = configuration_of(settings)
     if is_shared(settings.database) and not settings.master_key:
         log.warning(
@@ -76,12 +88,9 @@ async def open_service(
             open_store(settings.database, master_key(settings)) as store,
             open_telemetry(configuration, os.environ, store.keyring.blind) as telemetry,
             connect(configuration.agents, settings.configuration_path.resolve().parent) as agents,
-            run_service(
-                configuration, store, agents, watch, concurrency, telemetry=telemetry
-            ) as service,
             in_background(enforce_retention(store, configuration.retention)),
         ):
-            yield service
+            yield Dependencies(configuration, store, agents, watch, telemetry)
 
 
 class DatabaseInUse(Exception):

@@ -20,8 +20,8 @@ class Dependencies:
         configuration: Configuration,
         store: Store,
         servers: Servers,
-        watch: Watcher | None,
-        telemetry: Telemetry | None,
+        watch: Watcher | None = None,
+        telemetry: Telemetry | None = None,
     ) -> None:
         self.configuration, self.store, self.servers = configuration, store, servers
         self.clock = SYSTEM_CLOCK

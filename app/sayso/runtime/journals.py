@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from sayso.core import events as e
-from sayso.core.personal.values import held_in
+from sayso.core.personal.values import personal_values_in
 from sayso.core.state import RunState
 from sayso.core.writes.index_entries import WriteIndexEntry
 from sayso.runtime.background import wait_event
@@ -165,5 +165,5 @@ def _to_store(
         wake_at=wake_at if run.waiting else None,
         approver=run.waiting.by if run.waiting else None,
         tools=frozenset(called.tool for called in calls if called.purpose in ("step", "undo")),
-        personal=tuple(map(vars, held_in((logged.event for logged in events), run))),
+        personal=tuple(map(vars, personal_values_in((logged.event for logged in events), run))),
     )

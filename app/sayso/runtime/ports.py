@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, Protocol
 
-from sayso.agents.agents import AgentHealth, CallSlot, QueuedCaller
+from sayso.agents.call_queue import CallSlot, QueuedCaller
+from sayso.agents.supervisor import AgentHealth
 from sayso.contracts.messages import ToolDefinition, ToolReply
 from sayso.core.events import LoggedEvent
 
@@ -19,7 +20,7 @@ class Servers(Protocol):
 
     def health(self) -> Mapping[str, AgentHealth]: ...
 
-    async def revive(self, names: Iterable[str]) -> None: ...
+    async def reconnect(self, names: Iterable[str]) -> None: ...
 
 
 Watcher = Callable[[Literal["recorded", "committed"], LoggedEvent], None]

@@ -1,7 +1,7 @@
 """The read-only operations of the service: listing, getting and watching runs for a user."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
@@ -47,7 +47,7 @@ class RunQueries:
     ) -> tuple[list[ConversationRow], str | None]:
         return await self._deps.store.runs.conversations(user.id, cursor, limit)
 
-    async def open(self, user: User, run_id: str) -> Viewer:
+    async def viewer(self, user: User, run_id: str) -> Viewer:
         async with self.loader.permit(user) as permit:
             loaded = await self.loader.load(permit, user, run_id)
             return await self.loader.viewer(user, loaded.events)
@@ -74,10 +74,6 @@ class RunQueries:
         except Exception as error:
             log.error("Run %r is left out of a list: %s", run_id, cause_of(error))
         return None
-
-    async def each(self, user: User, run_ids: Iterable[str]) -> list[RunView]:
-        views = [await self.list_item(user, run_id, lambda view: view) for run_id in run_ids]
-        return [view for view in views if view]
 
     async def wait(
         self, user: User, run_id: str, seconds: float, until: StatusTest | None = None

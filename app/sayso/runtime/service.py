@@ -10,8 +10,8 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-from sayso.agents.agents import AgentHealth
-from sayso.contracts.configuration import Configuration, Goal
+from sayso.agents.supervisor import AgentHealth
+from sayso.contracts.configuration import Goal
 from sayso.contracts.roles import User
 from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
@@ -30,14 +30,11 @@ from sayso.runtime.admission import Admission
 from sayso.runtime.dependencies import Dependencies
 from sayso.runtime.engine.runner import CONCURRENCY, Runner, runner_for
 from sayso.runtime.errors import KeyReused, NothingToUndo, NotYours
-from sayso.runtime.ports import Servers, Watcher
 from sayso.runtime.queries import RunQueries
 from sayso.runtime.rulebook_cache import Definitions
 from sayso.runtime.streams.watch import RunWatch
-from sayso.store.errors import Conflict, Duplicate, Unavailable
-from sayso.store.store import Store
+from sayso.store.errors import Conflict, IdempotencyKeyUsed, Unavailable
 from sayso.telemetry.context import begin_trace
-from sayso.telemetry.telemetry import Telemetry
 from sayso.views.run import run_view
 from sayso.views.schemas import RunView, Verification
 
@@ -47,15 +44,9 @@ CANCEL_WAIT_SECONDS = 1  # A write in flight can keep a cancelled run going for 
 
 @asynccontextmanager
 async def run_service(
-    configuration: Configuration,
-    store: Store,
-    servers: Servers,
-    watch: Watcher | None = None,
-    concurrency: int = CONCURRENCY,
-    telemetry: Telemetry | None = None,
+    deps: Dependencies, concurrency: int = CONCURRENCY
 ) -> AsyncIterator["Service"]:
     """Resume every unfinished run. On exit, let the writes in flight settle."""
-    deps = Dependencies(configuration, store, servers, watch, telemetry)
     runner = runner_for(deps, concurrency)
     async with deps.models, runner.running():
         yield Service(deps, runner)
@@ -63,41 +54,41 @@ async def run_service(
 
 class Service:
     def __init__(self, deps: Dependencies, runner: Runner) -> None:
-        self.deps, self.queries, self._runner = deps, RunQueries(deps), runner
+        self._deps, self.queries, self._runner = deps, RunQueries(deps), runner
         self.configuration, self.metrics = deps.configuration, deps.telemetry.metrics
         self.database_name = deps.store.database.name
-        self.spent_tokens, self.cluster = deps.store.spent, deps.store.cluster
+        self.spent_tokens, self.cluster = deps.store.spent_tokens, deps.store.cluster
         self._known, self._detect = deps.conversations.known, deps.detector.detect
         self._admission = Admission(deps.store, deps.configuration.limits)
 
     async def rulebook(self) -> Rulebook:
         """Return the rulebook that a run would start under now."""
-        return await self.deps.rulebook_cache.current()
+        return await self._deps.rulebook_cache.current()
 
     def agent_health(self) -> Mapping[str, AgentHealth]:
-        return self.deps.servers.health()
+        return self._deps.servers.health()
 
     def tool_definitions(self) -> Definitions:
         """Return every tool that each agent offers, even one that has no contract."""
-        return self.deps.servers.definitions()
+        return self._deps.servers.definitions()
 
     def warm_up(self) -> None:
         """Load the detector of personal data in a thread, so that the first run need not."""
-        threading.Thread(target=self.deps.detector.warm, daemon=True).start()
+        threading.Thread(target=self._deps.detector.warm, daemon=True).start()
 
     async def check_database(self) -> None:
         """Raise `Unavailable` unless the database accepts writes."""
         try:
             async with asyncio.timeout(DATABASE_CHECK_SECONDS):
-                await self.deps.store.ping()
-                await self.deps.store.probe.require_writable()
+                await self._deps.store.ping()
+                await self._deps.store.probe.require_writable()
         except TimeoutError:
             raise Unavailable(f"The database {self.database_name} does not answer.") from None
 
     async def erase(self, user: User) -> None:
         """Delete the user's data. Raises `Unfinished` while one of their runs may still act."""
         # The shield keeps a client that disconnects from leaving the erasure half done.
-        await asyncio.shield(self.deps.store.removal.erase(user.id))
+        await asyncio.shield(self._deps.store.removal.erase(user.id))
 
     async def queued(self) -> int:
         """Count the runs that wait for a worker, across all replicas."""
@@ -139,9 +130,11 @@ class Service:
         start = run.start
         try:
             async with self._admission.admit(run, key, replaced):
-                await self.deps.journals.start(run, key)
-        except Duplicate as duplicate:
-            first = fold((await self.queries.open(start.user, duplicate.run_id)).journal[:1]).start
+                await self._deps.journals.start(run, key)
+        except IdempotencyKeyUsed as duplicate:
+            first = fold(
+                (await self.queries.viewer(start.user, duplicate.run_id)).journal[:1]
+            ).start
             if (first.request, first.undo_of) != (start.request, start.undo_of):
                 raise KeyReused from None
             return duplicate.run_id
@@ -158,10 +151,10 @@ class Service:
         """Build a run in memory. Also return the ids of the waiting runs that it replaces."""
         context, replaced = ConversationContext(), list[str]()
         if request.conversation_id:
-            recall = self.deps.conversations.recall
+            recall = self._deps.conversations.recall
             context, replaced = await recall(user.id, request.conversation_id)
         conversation_id = request.conversation_id or f"con_{secrets.token_hex(12)}"
-        memory = await self.deps.store.memory.get(user.id)
+        memory = await self._deps.store.memory.get(user.id)
         ids = user.id, conversation_id
         detector = await self._known.detector(self._detect, *ids, context, memory)
         screen = Screen(detector)
@@ -174,7 +167,7 @@ class Service:
         screen(user.id, "id")  # A plan can read the user's id and claims.
         screen.claims(user.claims)
         personal = screen.found
-        if detector.known and context.sources and self.deps.configuration.models:
+        if detector.known and context.sources and self._deps.configuration.models:
             personal += await asyncio.to_thread(_known_values_in, context, detector.known)
         trace_id, traceparent = begin_trace()
         started = e.Started(
@@ -199,9 +192,9 @@ class Service:
 
     async def _decide(self, user: User, run_id: str, decision: e.Decided) -> None:
         while True:
-            viewer = await self.queries.open(user, run_id)
-            run, _ = await self.deps.conversations.resumed(viewer.journal)
-            row = await self.deps.store.runs.get(run_id)
+            viewer = await self.queries.viewer(user, run_id)
+            run, _ = await self._deps.conversations.resumed(viewer.journal)
+            row = await self._deps.store.runs.get(run_id)
             run.cancelled |= bool(row and row.cancel_requested)
             screen = Screen(await self._known.detector_for(self._detect, run))
             changes = {"plan": screen(decision.plan), "note": screen(decision.note)}
@@ -215,15 +208,15 @@ class Service:
             check_decision(run, screened, viewer.permissions, logged.at, has_planner)
             apply(run, logged)
             try:
-                await self.deps.journals.append(run, [logged])
+                await self._deps.journals.append(run, [logged])
             except Conflict:
                 continue  # Another decision or a read-back came first, so check this one again.
-            self.deps.watch("committed", logged)
+            self._deps.watch("committed", logged)
             return self._runner.wake(run_id)
 
     async def cancel(self, user: User, run_id: str) -> RunView:
         await self._load_own_run(user, run_id)
-        await self.deps.store.runs.request_cancel(run_id)
+        await self._deps.store.runs.request_cancel(run_id)
         self._runner.wake(run_id)
         return await self.queries.wait(
             user, run_id, CANCEL_WAIT_SECONDS, lambda status: status == "finished"
@@ -234,7 +227,7 @@ class Service:
         if not run.end:
             raise NothingToUndo("The run has not finished. Cancel it, or wait for it.")
         # A request with a key may be a retry, so it passes. No write is ever undone twice.
-        standing = await self.deps.conversations.writes_to_undo(run)
+        standing = await self._deps.conversations.writes_to_undo(run)
         if not any(each.undo for each in standing) and not (idempotency_key and run.writes):
             raise NothingToUndo("The run has no write that still stands and can be undone.")
         request = Request(
@@ -245,14 +238,14 @@ class Service:
     async def verify(self, user: User, request: Request, edits: str | None = None) -> Verification:
         """Check a plan at the gates, alone or as an edit of a run. Nothing is called or stored."""
         assert request.plan is not None
-        plans = self.deps.plans
-        await plans.revive(request.plan)
+        plans = self._deps.plans
+        await plans.reconnect(request.plan)
         run, _ = await self._new_run(user, request)
-        rulebook = await self.deps.rulebook_cache.get(run.rulebook)
+        rulebook = await self._deps.rulebook_cache.get(run.rulebook)
         start, goal, slots = run.start, run.start.request.goal, dict[str, Any]()
         if edits:
             edited = await self._load_own_run(user, edits)
-            run, _ = await self.deps.conversations.resumed(edited.journal)
+            run, _ = await self._deps.conversations.resumed(edited.journal)
             run.vault, goal = run.vault.plus(start.personal), goal_of(run)
             slots = run.plan.planned.slots if run.plan else slots
         check = partial(verify, run, rulebook, start.request.plan or "", goal, slots, plans.down())
@@ -263,11 +256,11 @@ class Service:
     async def prompt(self, user: User, request: Request) -> tuple[e.Message, ...]:
         """Return the planner's first prompt, without what a goal model would add to it."""
         run, _ = await self._new_run(user, request)
-        rulebook = await self.deps.rulebook_cache.get(run.rulebook)
+        rulebook = await self._deps.rulebook_cache.get(run.rulebook)
         return build_prompt(run, rulebook, PlanTask(run.start.request.goal))
 
     async def _load_own_run(self, user: User, run_id: str) -> RunState:
-        viewer = await self.queries.open(user, run_id)
+        viewer = await self.queries.viewer(user, run_id)
         if not viewer.is_requester:
             raise NotYours("Only the person who asked for a run may edit, cancel or undo it.")
         return fold(viewer.journal)

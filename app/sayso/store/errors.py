@@ -9,7 +9,7 @@ class Conflict(StoreError):
     """The sequence number is taken, or the write lock lost: another driver has the run now."""
 
 
-class Duplicate(StoreError):
+class IdempotencyKeyUsed(StoreError):
     """This user has already started a run with that idempotency key."""
 
     def __init__(self, run_id: str) -> None:
@@ -45,7 +45,7 @@ class Unavailable(StoreError):
     """The database is full, locked or out of reach. Trying again later may work."""
 
 
-class LeftBehind(Unavailable):
+class MasterKeyRotated(Unavailable):
     def __init__(self) -> None:
         super().__init__(
             "The master key has been rotated, and this process does not have the new one. "
@@ -53,5 +53,5 @@ class LeftBehind(Unavailable):
         )
 
 
-class Unsure(Unavailable):
+class CommitUncertain(Unavailable):
     """The connection broke during a commit, so the commit may or may not have happened."""

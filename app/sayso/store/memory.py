@@ -27,9 +27,9 @@ class Memory:
 
     async def get(self, user_id: str) -> dict[str, Any]:
         found = {}
-        for row in await self._database.read(_READ, {"user_id": user_id}):
+        for row in await self._database.execute(_READ, {"user_id": user_id}):
             key = self._keyring.unwrap(user_id, UserKey(row.id, row.wrapped))
-            key = key or self._refuse(await self._database.read(STORE_KEYS))
+            key = key or self._refuse(await self._database.execute(STORE_KEYS))
             # Skip a damaged entry, since raising would block all of the user's runs.
             if plain := cipher.unseal(key, row.payload, "memory", row.name.hex()):
                 name, value = payloads.decode(plain)

@@ -29,7 +29,7 @@ _READ = Prepared(
 INSERT_VALUES = Prepared(personal_values.insert())
 
 
-class Values(NamedTuple):
+class ValuesRow(NamedTuple):
     added_ns: int
     run_id: str
     payload: bytes | None
@@ -42,7 +42,7 @@ class Version(NamedTuple):
     rows: int = 0
     checksum: int = 0
 
-    def plus(self, rows: Sequence[Values]) -> "Version":
+    def plus(self, rows: Sequence[ValuesRow]) -> "Version":
         added = sum(row.added_ns % _MODULUS for row in rows)
         return Version(self.rows + len(rows), self.checksum + added)
 
@@ -64,23 +64,23 @@ class PersonalValues:
         self._database, self._keyring = database, keyring
 
     async def version(self, user_id: str) -> Version:
-        [(rows, checksum)] = await self._database.read(_VERSION, {"user_id": user_id})
+        [(rows, checksum)] = await self._database.execute(_VERSION, {"user_id": user_id})
         return Version(rows, int(checksum or 0))
 
-    async def read(self, user_id: str, after: int = 0) -> list[Values]:
+    async def read(self, user_id: str, after: int = 0) -> list[ValuesRow]:
         """Decrypts the rows, oldest first. A damaged row reads as empty, so it blocks no run."""
-        rows = await self._database.read(_READ, {"user_id": user_id, "after": after})
+        rows = await self._database.execute(_READ, {"user_id": user_id, "after": after})
         key = rows and self._keyring.unwrap(user_id, UserKey(rows[0].key_id, rows[0].wrapped))
 
         def opened(run_id: str, payload: bytes) -> bytes:
             return (key and cipher.unseal(key, payload, "personal", run_id)) or b"[]"
 
         return [
-            Values(row.added_ns, row.run_id, row.payload and opened(row.run_id, row.payload))
+            ValuesRow(row.added_ns, row.run_id, row.payload and opened(row.run_id, row.payload))
             for row in rows
         ]
 
-    async def fill(self, user_id: str, filled: Sequence[Values]) -> None:
+    async def fill(self, user_id: str, filled: Sequence[ValuesRow]) -> None:
         def write(connection: Connection) -> None:
             query = select(*user_keys.c["id", "wrapped"]).filter_by(user_id=user_id)
             owner = connection.execute(query).first()

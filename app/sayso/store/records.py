@@ -81,4 +81,4 @@ class Fence:
     """The write lock under which a change was made. The commit fails if that lock was lost."""
 
     lock_id: LockId
-    ends: bool  # Whether this commit releases the lock.
+    releases: bool  # Whether this commit releases the lock.

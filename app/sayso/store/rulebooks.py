@@ -27,7 +27,7 @@ class Rulebooks:
 
     async def get(self, digest: str) -> dict[str, Any]:
         query = select(rulebooks.c.payload).where(rulebooks.c.digest == digest)
-        if not (rows := await self._database.read(query)):
+        if not (rows := await self._database.execute(query)):
             raise StoreError(f"There is no rulebook {digest}.")
         if not (plain := cipher.unseal(self._key, rows[0].payload, "rulebook", digest)):
             raise StoreError(f"Rulebook {digest} fails verification: it was altered or damaged.")

@@ -29,4 +29,4 @@ class SpentTokens:
 
     async def has(self, token_id: str) -> bool:
         query = select(spent_tokens.c.id).where(spent_tokens.c.id == token_id)
-        return bool(await self._database.read(query))
+        return bool(await self._database.execute(query))

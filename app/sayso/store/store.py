@@ -5,11 +5,13 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from sqlalchemy import Connection
 
-from sayso.store.cluster.cluster import ClusterStore
+from sayso.store.cluster.counters import Counters
+from sayso.store.cluster.jobs import Jobs
+from sayso.store.cluster.workers import Workers
+from sayso.store.cluster.write_locks import WriteLocks
 from sayso.store.db.database import Database
 from sayso.store.db.migrate import migrate
 from sayso.store.db.write_probe import WriteProbe
-from sayso.store.index.open_runs import OpenRuns
 from sayso.store.index.runs import RunIndex
 from sayso.store.index.writes import WriteIndex
 from sayso.store.journal.group_commit import GroupCommit
@@ -24,17 +26,25 @@ from sayso.store.rulebooks import Rulebooks
 from sayso.store.spent_tokens import SpentTokens
 
 
+class ClusterStore:
+    """The part of the store that exists only on PostgreSQL."""
+
+    def __init__(self, database: Database, keyring: Keyring) -> None:
+        self.jobs, self.workers = Jobs(database), Workers(database)
+        self.write_locks = WriteLocks(database, keyring)
+        self.counters = Counters(database, keyring)
+
+
 class Store:
     def __init__(self, database: Database, keyring: Keyring, commits: GroupCommit) -> None:
         self.database, self.keyring = database, keyring
         self.journal = Journal(database, keyring, commits)
         self.runs = RunIndex(database, keyring)
-        self.open_runs = OpenRuns(database, keyring)
         self.writes = WriteIndex(database, keyring)
         self.rulebooks = Rulebooks(database, keyring)
         self.memory = Memory(database, keyring)
         self.personal_values = PersonalValues(database, keyring)
-        self.spent = SpentTokens(database)
+        self.spent_tokens = SpentTokens(database)
         self.removal = Removal(database, keyring)
         self.heads = Heads(database, keyring)
         self.probe = WriteProbe(database, commits)
@@ -42,7 +52,7 @@ class Store:
 
     async def ping(self) -> None:
         """Raises `Unavailable` unless the database answers and the master key still opens it."""
-        self.keyring.require_master(await self.database.read(STORE_KEYS))
+        self.keyring.require_master(await self.database.execute(STORE_KEYS))
 
 
 @asynccontextmanager

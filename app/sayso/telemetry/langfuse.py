@@ -23,7 +23,7 @@ from sayso.telemetry.timeline import Interval
 log = logging.getLogger(__name__)
 
 MAX_SPANS_PER_REQUEST = 32  # Prompts make spans large.
-TIMEOUT = 10
+TIMEOUT_SECONDS = 10
 MAX_RETRIES, FIRST_RETRY_SECONDS = 2, 0.5
 TRANSIENT_STATUSES = (429, 502, 503, 504)
 
@@ -64,7 +64,7 @@ class LangfuseExporter(SpanExporter):
 
     def __init__(self, project: LangfuseProject) -> None:
         self._http = httpx2.Client(
-            base_url=f"{project.url}/api/public/", auth=project.keys, timeout=TIMEOUT
+            base_url=f"{project.url}/api/public/", auth=project.keys, timeout=TIMEOUT_SECONDS
         )
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:

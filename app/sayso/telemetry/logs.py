@@ -12,7 +12,7 @@ log = logging.getLogger("sayso.runs")
 _IDS: ContextVar[dict[str, str] | None] = ContextVar("ids", default=None)
 
 
-def work_on(run: RunState) -> None:
+def bind_run(run: RunState) -> None:
     """Adds the run's ids to the log lines of this task, and of the tasks that it starts."""
     _IDS.set(_ids(run))
 

@@ -148,7 +148,7 @@ class Metrics:
         self.failures.labels(event.failure_class, event.action).inc()
         if event.action in ("revise", "replan"):
             self.replans.labels(event.action).inc()
-        elif any(event.diagnostics == each.diagnostics for each in run.wanted):
+        elif any(event.diagnostics == each.diagnostics for each in run.open_failures):
             return  # This refusal was counted when it went to the planner, and now ends the run.
         if event.failure_class in (FailureClass.GUARD_REFUSED, FailureClass.UNDO_REFUSED):
             self._refused(event.diagnostics, "guard")
@@ -156,7 +156,7 @@ class Metrics:
     def _write(self, run: RunState, intent: e.Intended, interval: Interval) -> None:
         if verdict := verdict_of(interval):
             self.writes.labels(self._tool(intent.tool), verdict).inc()
-        if verdict == "FAIL" and run.tool_calls_by_id[intent.id].ok:
+        if verdict == "FAIL" and run.tool_calls[intent.id].ok:
             self.false_acks.labels(self._tool(intent.tool)).inc()
         if isinstance(interval.closed.event, e.Completed):
             self._doubt(run, interval.closed.seq)

@@ -27,7 +27,7 @@ from sayso.telemetry.destinations import LangfuseProject, Misconfigured
 from sayso.telemetry.spans import SpanData, SpanDescriber, span_id
 from sayso.telemetry.timeline import Interval
 
-LAST_CALL = 3.0  # How many seconds shutdown waits for queued spans.
+SHUTDOWN_SECONDS = 3.0  # How many seconds shutdown waits for queued spans.
 
 
 class Tracing:
@@ -87,7 +87,7 @@ class Tracing:
         """Shuts down with a deadline. The SDK would wait 30 seconds for a dead collector."""
         queues = filter(None, (self._otlp, self._langfuse))
         closing = [threading.Thread(target=queue.shutdown, daemon=True) for queue in queues]
-        deadline = time.monotonic() + LAST_CALL
+        deadline = time.monotonic() + SHUTDOWN_SECONDS
         for thread in closing:
             thread.start()
         for thread in closing:

@@ -45,8 +45,12 @@ def event_view(run: RunState, logged: e.LoggedEvent, viewer: Viewer) -> EventVie
     event = logged.event
     data = to_jsonable_python(_data(run, event, viewer))
     is_model = isinstance(event, e.Prompted | e.Replied)
-    role = run.model_calls_by_id[data["id"]].prompted.model_role if is_model else event.role
-    common = {"run_id": run.id, "role": role, "at": to_jsonable_python(views.moment(logged.at))}
+    role = run.model_calls[data["id"]].prompted.model_role if is_model else event.role
+    common = {
+        "run_id": run.id,
+        "role": role,
+        "at": to_jsonable_python(views.utc_datetime(logged.at)),
+    }
     return EventView(id=logged.seq, event=event.kind, data=data | common)
 
 
@@ -81,7 +85,7 @@ def _data(run: RunState, event: e.Event, viewer: Viewer) -> Any:
 
 
 def _tool_result(run: RunState, answer: e.Answered, viewer: Viewer) -> dict[str, Any]:
-    called, ok = run.tool_calls_by_id[answer.id].called, answer.reply == "ok"
+    called, ok = run.tool_calls[answer.id].called, answer.reply == "ok"
     visible = viewer.may_see_call(called)
     return {
         "step": answer.step,

@@ -5,9 +5,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from sayso.contracts.rulebook import UNDO
 from sayso.core import events as e
-from sayso.core.end.changes import status_of, tally
+from sayso.core.end.changes import change_summary
 from sayso.core.models.calls import unpriced_calls
 from sayso.core.outcomes import FailureClass
 from sayso.core.selectors import goal_of, may_undo
@@ -15,6 +14,7 @@ from sayso.core.state import RunState, ToolCallState, WriteState
 from sayso.core.writes.preview import base_step
 from sayso.language.diagnostics import Diagnostic
 from sayso.language.syntax.parser import identifier
+from sayso.language.syntax.tree import UNDO
 from sayso.language.values import load, lower
 from sayso.views import schemas
 from sayso.views.schemas import StepStatus
@@ -24,7 +24,7 @@ _WRITE_STATUS: dict[str, StepStatus] = {"PASS": "done", "FAIL": "failed", "UNKNO
 _STATUS_PRECEDENCE: tuple[StepStatus, ...] = ("running", "unknown", "failed", "done")
 
 
-def moment(seconds: float) -> datetime:
+def utc_datetime(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
@@ -46,7 +46,7 @@ def run_view(run: RunState, viewer: Viewer) -> schemas.RunView:
         id=run.id,
         conversation_id=start.conversation_id,
         user=start.user.id,
-        created_at=moment(run.began),
+        created_at=utc_datetime(run.began),
         seq=run.seq,
         status=run.status,
         mode=start.request.mode,
@@ -65,7 +65,7 @@ def run_view(run: RunState, viewer: Viewer) -> schemas.RunView:
         waiting=waiting_view(run.waiting, viewer) if run.waiting else None,
         effects=[_effect_view(run, write, viewer) for write in run.writes.values()],
         not_tried=_not_tried(end.not_tried, viewer) if end and end.not_tried else None,
-        changes=tally(run, end.not_tried if end else None),
+        changes=change_summary(run, end.not_tried if end else None),
         preview=[_shown_step_view(step, masked) for step in end.preview] if end else [],
         verdict=verdict or None,
         usage=_usage(run),
@@ -87,12 +87,12 @@ def _usage(run: RunState) -> schemas.Usage:
     measures = {"model", "input_tokens", "output_tokens", "cost_usd", "ms"}
     models = [
         schemas.ModelCall(role=each.prompted.model_role, **each.reply.model_dump(include=measures))
-        for each in run.model_calls_by_id.values()
+        for each in run.model_calls.values()
         if each.reply
     ]
     return schemas.Usage(
         tool_calls=run.steps_called,
-        all_calls=sum(each.called.attempt for each in run.tool_calls_by_id.values()),
+        all_calls=sum(each.called.attempt for each in run.tool_calls.values()),
         seconds=round(run.at - run.began - run.idle, 3),
         model_calls=len(models),
         input_tokens=sum(each.input_tokens for each in models),
@@ -136,7 +136,7 @@ def plan_view(run: RunState, viewer: Viewer) -> schemas.PlanView | None:
 
 def _calls_by_step(run: RunState) -> dict[str, list[ToolCallState]]:
     found: dict[str, list[ToolCallState]] = {}
-    for call_id, call in run.tool_calls_by_id.items():
+    for call_id, call in run.tool_calls.items():
         step = call.called.step
         if call_id == f"v{run.version}/{step}" and (call_id in run.writes or not call.is_write):
             found.setdefault(base_step(step), []).append(call)
@@ -151,16 +151,14 @@ def _step_status(run: RunState, step: e.PlannedStep, calls: list[ToolCallState])
     stopped = _among(step, (stop.step or "" for stop in run.stops))
     if replies := [
         call.reply
-        for call in run.model_calls_by_id.values()
+        for call in run.model_calls.values()
         if call.prompted.id.startswith(f"v{run.version}/")
         and _among(step, [call.prompted.step or ""])
     ]:
         return "failed" if stopped else "done" if all(replies) else "running"
     if step.tool == UNDO:
         undoing = (write.intent.id for write in run.writes.values() if write.intent.undoes)
-        calls = [
-            run.tool_calls_by_id[call_id] for call_id in undoing if call_id in run.tool_calls_by_id
-        ]
+        calls = [run.tool_calls[call_id] for call_id in undoing if call_id in run.tool_calls]
     if statuses := {_call_status(run, call) for call in calls}:
         return next(status for status in _STATUS_PRECEDENCE if status in statuses)
     if _among(step, (call_id.partition("/")[2] for call_id in run.plan.reused)):
@@ -179,9 +177,9 @@ def _among(step: e.PlannedStep, steps: Iterable[str]) -> bool:
 def _call_status(run: RunState, call: ToolCallState) -> StepStatus:
     if write := run.writes.get(call.called.id):
         busy = not write.settled and run.status == "running"
-        return "running" if busy else _WRITE_STATUS[status_of(write)]
+        return "running" if busy else _WRITE_STATUS[write.verdict]
     prefix = f"{call.called.id}/fallback"
-    fallbacks = (each for name, each in run.tool_calls_by_id.items() if name.startswith(prefix))
+    fallbacks = (each for name, each in run.tool_calls.items() if name.startswith(prefix))
     if call.ok or (call.falling_back and any(each.ok for each in fallbacks)):
         return "done"
     refused = call.answer and call.answer.reply in ("error", "invalid")
@@ -201,7 +199,7 @@ def waiting_view(waiting: e.Waiting, viewer: Viewer) -> schemas.WaitingView:
         kind=waiting.wait,
         digest=waiting.digest,
         by=waiting.by,
-        expires_at=moment(waiting.expires_at),
+        expires_at=utc_datetime(waiting.expires_at),
         steps=[_shown_step_view(step, masked) for step in waiting.steps],
         findings=viewer.masked([each.model_dump() for each in waiting.findings]),
         reason=waiting.reason,
@@ -209,7 +207,7 @@ def waiting_view(waiting: e.Waiting, viewer: Viewer) -> schemas.WaitingView:
 
 
 def _effect_view(run: RunState, write: WriteState, viewer: Viewer) -> schemas.EffectView:
-    intent, read_back = write.intent, write.reading
+    intent, read_back = write.intent, write.read_back
     latest = write.settled or read_back
     note = latest.note if latest else "It has not been read back."
     evidence = schemas.Evidence(note=viewer.masked(note))
@@ -218,14 +216,14 @@ def _effect_view(run: RunState, write: WriteState, viewer: Viewer) -> schemas.Ef
         if read_back and read_back.after is not None:
             evidence.after = viewer.masked(lower(load(read_back.after)))
     undone = intent.key in viewer.undone or any(
-        other.intent.undoes == intent.key and status_of(other) == "PASS"
+        other.intent.undoes == intent.key and other.verdict == "PASS"
         for other in run.writes.values()
     )
     requester = viewer.user if viewer.is_requester else run.authority.user
     undoable = may_undo(write, viewer.rulebook, viewer.rulebook.permissions(requester))
     return schemas.EffectView(
         **_write_fields(intent, viewer),
-        verdict=status_of(write),
+        verdict=write.verdict,
         evidence=evidence,
         undoable=undoable and not undone,
         undone=undone,

@@ -53,7 +53,7 @@ class Viewer:
         return tool is not None and self.permissions.allow(tool.permission)
 
     def may_see_reads_of(self, run: RunState, call_id: str) -> bool:
-        calls, prefix = run.tool_calls_by_id, f"{call_id}/"
+        calls, prefix = run.tool_calls, f"{call_id}/"
         return all(self.may_see_call(calls[key].called) for key in calls if key.startswith(prefix))
 
     def masked(self, data: Any) -> Any:

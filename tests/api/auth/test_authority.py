@@ -2,7 +2,7 @@
 
 import pytest
 
-from sayso.core.authority import LAPSED
+from sayso.core.approvals import LAPSED
 from tests.support.world import PAY, codes
 
 pytestmark = pytest.mark.anyio

@@ -27,7 +27,7 @@ async def listed(client, path):
 
 
 async def exported(world):
-    rows = [row async for row in export.audit_rows(world.service.deps.store, None, None, None)]
+    rows = [row async for row in export.audit_rows(world.deps.store, None, None, None)]
     assert all(export.json_line(row).encode() and export.csv_line(row).encode() for row in rows)
     return rows
 
@@ -63,7 +63,7 @@ async def test_a_run_that_cannot_be_read_is_logged_and_hides_no_other(world, cap
         bad = await waiting_for_manager(ann, await ann.start(LARGE_PAYMENT))
         fields = RunIndexFields("waiting", approver="payments:approve")
         entry = Entry(bad["seq"] + 1, 0, kind, data)
-        await world.service.deps.store.journal.append(bad["id"], [entry], fields)
+        await world.deps.store.journal.append(bad["id"], [entry], fields)
         for client, path in (manager, "/v1/approvals"), (auditor, "/v1/runs"), (ann, "/v1/runs"):
             caplog.clear()
             assert await listed(client, path) == [good["id"]]

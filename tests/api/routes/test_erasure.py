@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sayso.runtime import erasure
+from sayso.runtime import retention
 from tests.support.bank import until
 from tests.support.journals import files, sql
 from tests.support.world import PAY
@@ -41,7 +41,7 @@ async def test_a_server_keeps_to_its_retention(world, monkeypatch):
         world.bank.arm("pay", "lie")
         doubtful = await ann.decide(await ann.decide(await ann.run(PAY)), "reject")
         assert doubtful["outcome"] == "UNKNOWN"
-    monkeypatch.setattr(erasure, "time", SimpleNamespace(time=lambda: time.time() + 31 * 86_400))
+    monkeypatch.setattr(retention, "time", SimpleNamespace(time=lambda: time.time() + 31 * 86_400))
     async with world.serving() as ann:
         await until(lambda: sql(world.settings.database, "SELECT 1 FROM tombstones"))
         left = {run["id"] for run in (await ann.json("GET", "/v1/runs"))["items"]}

@@ -11,7 +11,7 @@ import anyio
 import pytest
 from sqlalchemy import text
 
-from sayso.agents.agents import Timing
+from sayso.agents.supervisor import Timing
 
 pytestmark = pytest.mark.anyio
 
@@ -72,10 +72,10 @@ def files_cannot_grow_beyond(size):
 
 
 async def test_a_database_that_takes_no_writes_is_not_ready(world, database_url, monkeypatch):
-    monkeypatch.setattr("sayso.store.db.write_probe.FRESH", 0.05)
+    monkeypatch.setattr("sayso.store.db.write_probe.REUSE_SECONDS", 0.05)
     async with world.serving() as ann:
         await wait_for_readiness(ann, "ok")
-        database = world.service.deps.store.database
+        database = world.deps.store.database
         if database_url:
             name = database_url.partition("?")[0].rpartition("/")[2]
             await set_read_only(database, name, "on")
@@ -98,4 +98,6 @@ async def set_read_only(database, name, value):
 
     await database.write(alter)
     others = "SELECT pid FROM pg_stat_activity WHERE datname = :name AND pid <> pg_backend_pid()"
-    await database.read(text(f"SELECT pg_terminate_backend(pid) FROM ({others}) o"), {"name": name})
+    await database.execute(
+        text(f"SELECT pg_terminate_backend(pid) FROM ({others}) o"), {"name": name}
+    )

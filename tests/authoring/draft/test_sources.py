@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sayso.authoring.draft.sources import Source, Undraftable, read_sources
+from sayso.authoring.draft.sources import DraftError, Source, read_sources
 
 ENTRY = '{"command": "npx", "args": ["-y", "a//b,]", 1.10], "env": {"PORT": 80, "DEBUG": true}}'
 EXPECTED = Source("a", ("npx", "-y", "a//b,]", "1.10"), {"PORT": "80", "DEBUG": "true"})
@@ -65,6 +65,6 @@ def test_unusual_entries_are_read_or_given_an_error(read):
     ids=lambda value: value[:20],
 )
 def test_a_bad_file_is_refused_without_being_quoted(read, text, cause):
-    with pytest.raises(Undraftable, match=cause) as refused:
+    with pytest.raises(DraftError, match=cause) as refused:
         read(text)
     assert "hunter2" not in str(refused.value)

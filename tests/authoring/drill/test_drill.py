@@ -7,7 +7,7 @@ from mcp.server import MCPServer
 
 from sayso.authoring.drill import drill
 from sayso.authoring.drill.injector import Fault, Injector
-from sayso.authoring.drill.unattended import Undrillable
+from sayso.authoring.drill.unattended import DrillError
 from sayso.core import events as e
 from tests.support.world import OWNED
 
@@ -23,9 +23,9 @@ def drilled(world, monkeypatch):
     async def run(plan, *faults, **options):
         """Only the trials of these faults, if any are named: each takes a whole run."""
         if faults:
-            targets = drill._aims
+            targets = drill._targets
             monkeypatch.setattr(
-                drill, "_aims", lambda w: (a for a in targets(w) if a.fault in faults)
+                drill, "_targets", lambda w: (a for a in targets(w) if a.fault in faults)
             )
         world.save()
         return await drill.drill(world.settings.config, plan, **options)
@@ -124,7 +124,7 @@ async def test_it_approves_as_a_second_person_and_says_when_leftovers_block_it(w
     ],
 )
 async def test_what_cannot_be_drilled_is_refused(world, drilled, plan, options, cause):
-    with pytest.raises(Undrillable, match=cause):
+    with pytest.raises(DrillError, match=cause):
         await drilled(plan, **options)
     assert not world.bank.payments()
 

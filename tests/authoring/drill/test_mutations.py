@@ -1,6 +1,6 @@
 import pytest
 
-from sayso.authoring.drill.mutations import Seen, format_path, leaf_paths, mutations
+from sayso.authoring.drill.mutations import SeenCall, format_path, leaf_paths, mutations
 from sayso.contracts.contract import Contract
 from sayso.contracts.messages import ToolDefinition
 from sayso.contracts.tool import Tool
@@ -55,8 +55,8 @@ def test_only_the_named_place_changes_and_only_if_it_is_there():
 
 
 def test_an_id_is_never_guessed_and_a_lasting_write_keeps_to_what_the_plan_writes():
-    listed = Seen({}, {"items": [{"id": "A1"}, {"id": "a1"}, {"id": "B2"}]}, is_write=False)
-    written = Seen({"x": "C3"}, None, is_write=True)
+    listed = SeenCall({}, {"items": [{"id": "A1"}, {"id": "a1"}, {"id": "B2"}]}, is_write=False)
+    written = SeenCall({"x": "C3"}, None, is_write=True)
     grounded = {"x": "any"}
     assert mutated_values("A1", {}, [listed], grounded=grounded, undo="a.t()") == ["B2"]
     assert mutated_values("A1", {}, [listed], grounded=grounded) == []
@@ -64,7 +64,7 @@ def test_an_id_is_never_guessed_and_a_lasting_write_keeps_to_what_the_plan_write
 
 
 def test_a_list_of_ids_gets_another_known_id_or_loses_one():
-    listed = Seen({}, {"items": [{"id": "A1"}, {"id": "B2"}]}, is_write=False)
+    listed = SeenCall({}, {"items": [{"id": "A1"}, {"id": "B2"}]}, is_write=False)
     grounded = {"x": "any"}
     assert mutated_values(["A1"], {}, [listed], grounded=grounded, undo="a.t()") == [["B2"]]
     assert mutated_values(["A1", "C3"], {}, [listed], grounded=grounded) == [["C3"]]

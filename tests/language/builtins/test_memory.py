@@ -7,7 +7,7 @@ from sayso.language.check.expressions import constant_of
 from sayso.language.check.types import ANY, Signature
 from sayso.language.eval.evaluator import EvaluationFailed, advance, start
 from sayso.language.syntax import tree
-from sayso.language.syntax.parser import Invalid, parse_plan
+from sayso.language.syntax.parser import ParseError, parse_plan
 from sayso.language.values import Origin, Value, lift, lower, record, unknown
 from tests.support.plans import arguments, begin, checked, is_write, progress, results_from
 
@@ -78,7 +78,7 @@ def test_a_missing_name_suggests_get():
 
 @pytest.mark.parametrize("text", ["remember()", "remember('a', b=1)", "remember(a=1, **it)"])
 def test_names_are_written_in_the_plan(text):
-    with pytest.raises(Invalid) as raised:
+    with pytest.raises(ParseError) as raised:
         parse_plan(text)
     assert [found.hint for found in raised.value.diagnostics] == ["Write remember(name=value)."]
 

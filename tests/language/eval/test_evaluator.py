@@ -8,7 +8,7 @@ from sayso.language.eval.evaluator import (
     CheckFailed,
     Refuse,
     advance,
-    foresee,
+    look_ahead,
 )
 from sayso.language.values import Origin, lift, unknown
 from tests.support.plans import arguments, begin, is_write, progress, ready, results_from
@@ -18,7 +18,7 @@ LATER = {"$unknown": ["s1"]}
 
 
 def lookahead(text, **known):
-    return foresee(begin(text), results_from(known), is_write)
+    return look_ahead(begin(text), results_from(known), is_write)
 
 
 @pytest.mark.parametrize(
@@ -75,8 +75,8 @@ def test_an_end_waits_for_earlier_calls():
 
 def test_passed_checks_are_listed_by_their_source_message():
     text = "check(1, 'one')\nx = shop.read()\ncheck(2, f'{x}')"
-    assert progress(text).held == ("one",)
-    assert progress(text, {"s1": "private"}).held == ("one", "f'{x}'")
+    assert progress(text).passed_checks == ("one",)
+    assert progress(text, {"s1": "private"}).passed_checks == ("one", "f'{x}'")
 
 
 def test_a_chain_asks_for_each_result_twice():
@@ -130,7 +130,7 @@ def test_lookahead_lists_writes_with_what_is_known_of_them():
         ("s2[0]", {"n": 1, "of": [LATER, 0]}),
         ("s2[1]", {"n": 2, "of": [LATER, 0]}),
     ]
-    assert (ahead.complete, ahead.fault) == (True, None)
+    assert (ahead.complete, ahead.error) == (True, None)
 
 
 def test_lookahead_does_not_trust_a_read_after_a_write():
@@ -155,9 +155,9 @@ def test_lookahead_stops_at_what_is_undecided(barrier):
 
 
 def test_lookahead_reports_only_certain_errors():
-    assert lookahead("cart.write()\nx = [][0]").fault.line == 2
-    assert lookahead("if cart.get_cart(): x = [][0]").fault is None
-    assert lookahead("x = attempt([shop.read(), [][0]])").fault is None
+    assert lookahead("cart.write()\nx = [][0]").error.line == 2
+    assert lookahead("if cart.get_cart(): x = [][0]").error is None
+    assert lookahead("x = attempt([shop.read(), [][0]])").error is None
 
 
 def test_an_item_assignment_evaluates_its_right_side_before_its_key():

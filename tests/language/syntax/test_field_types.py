@@ -1,7 +1,7 @@
 import pytest
 
 from sayso.language.limits import EvaluationError
-from sayso.language.syntax.field_types import field_schema, field_type
+from sayso.language.syntax.model_steps import field_schema, field_type
 
 OPTIONAL_TEXT = {"anyOf": [{"type": "string"}, {"type": "null"}]}
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from sayso.language.eval.evaluator import Answer, Explain, Replan, foresee
-from sayso.language.syntax.parser import Invalid, parse_expression, parse_plan
+from sayso.language.eval.evaluator import Answer, Explain, Replan, look_ahead
+from sayso.language.syntax.parser import ParseError, parse_expression, parse_plan
 from sayso.language.values import lift, unknown
 from tests.support.plans import (
     AGENTS,
@@ -75,7 +75,7 @@ def test_checker_and_evaluator_see_the_same_step(text, args):
     ids=lambda text: text[:50],
 )
 def test_bad_arguments(text):
-    with pytest.raises(Invalid) as raised:
+    with pytest.raises(ParseError) as raised:
         parse_plan(text, AGENTS)
     [found] = raised.value.diagnostics
     assert found.code == "bad_arguments"
@@ -89,7 +89,7 @@ def test_thirty_fields_fit():
 
 @pytest.mark.parametrize("call", ["extract(1, 'i', a=bool)", "delegate('shop', 'o', a=bool)"])
 def test_a_contract_cannot_ask_a_model(call):
-    with pytest.raises(Invalid, match="only a plan"):
+    with pytest.raises(ParseError, match="only a plan"):
         parse_expression(f"result.ok and {call}.a", AGENTS)
 
 
@@ -145,7 +145,7 @@ def test_exits(last, end, complete):
     assert done.end == end
     assert done.cursor.scope["x"] == lift([1])
     for known in ({}, {"s1": [1]}):
-        assert foresee(begin(text), results_from(known), is_write).complete is complete
+        assert look_ahead(begin(text), results_from(known), is_write).complete is complete
     assert [found.code for found in checked(text).diagnostics] == ["dead_branch"]
 
 

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sayso.language.syntax.parser import Invalid, identifier, parse_expression, parse_plan
+from sayso.language.syntax.parser import ParseError, identifier, parse_expression, parse_plan
 from tests.support.plans import AGENTS, checked
 
 
 def parse_errors(text, parse=parse_plan):
-    with pytest.raises(Invalid) as raised:
+    with pytest.raises(ParseError) as raised:
         parse(text, AGENTS)
     return raised.value.diagnostics
 

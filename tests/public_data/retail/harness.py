@@ -45,10 +45,10 @@ class WriteRecorder:
 
     def __init__(self, desk: Desk, agents: Agents) -> None:
         self.desk, self._agents = desk, agents
-        self.definitions, self.health, self.revive = (
+        self.definitions, self.health, self.reconnect = (
             agents.definitions,
             agents.health,
-            agents.revive,
+            agents.reconnect,
         )
         self.reserve = agents.reserve
         self.arrived: list[RetailCall] = []
@@ -71,10 +71,10 @@ class RetailHarness:
 
     def __init__(self, recorder: WriteRecorder, stack: AsyncExitStack) -> None:
         self.recorder, self._stack = recorder, stack
-        self.definitions, self.health, self.revive = (
+        self.definitions, self.health, self.reconnect = (
             recorder.definitions,
             recorder.health,
-            recorder.revive,
+            recorder.reconnect,
         )
         self.reserve = recorder.reserve
         self.injector: Injector | None = None

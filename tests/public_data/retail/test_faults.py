@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from sayso.authoring.drill.injector import Aim, Fault, Injector, Sent
-from sayso.authoring.drill.mutations import Place, Seen
+from sayso.authoring.drill.injector import Fault, FaultTarget, Injector, SentWrite
+from sayso.authoring.drill.mutations import SeenCall, ValuePath
 from sayso.policy.context import PolicyContext
 from tests.public_data.retail.harness import RetailHarness, customer_user, map_concurrently
 from tests.public_data.retail.tasks import ReferenceWrite, RetailCall, plan_of, spelt_out
@@ -29,7 +29,7 @@ COLUMNS = ("false success", "false failure", "unknown", "blind resend", "duplica
 class FaultTrial:
     write: ReferenceWrite
     fault: Fault
-    place: Place = ()
+    place: ValuePath = ()
     wrong: RetailCall | None = None
     """What the server gets instead. The server accepts it, so the fault takes effect."""
 
@@ -41,12 +41,12 @@ async def test_no_fault_causes_a_false_verdict_or_a_duplicate(harnesses, writes,
         rng = random.Random(seed)
         groups = {fault: rng.sample(group, TRIALS_PER_FAULT) for fault, group in groups.items()}
     trials = [trial for group in groups.values() for trial in group]
-    clean: dict[int, Sent] = {}
+    clean: dict[int, SentWrite] = {}
 
     async def both(harness: RetailHarness, trial: FaultTrial) -> tuple[Counter[str], Counter[str]]:
         if id(trial.write) not in clean:
             clean[id(trial.write)] = (await _sayso(harness, trial, None))[1]
-        aim = Aim(clean[id(trial.write)], trial.fault, trial.place)
+        aim = FaultTarget(clean[id(trial.write)], trial.fault, trial.place)
         through_sayso = _judged(harness, trial, *await _sayso(harness, trial, aim))
         return through_sayso, _judged(harness, trial, *await _plain_loop(harness, trial, aim))
 
@@ -98,23 +98,23 @@ def _other_values(write: ReferenceWrite, name: str) -> list[object]:
     return [f"{args[name]}x"]
 
 
-async def _injector(harness: RetailHarness, trial: FaultTrial, aim: Aim | None) -> Injector:
-    rulebook = await harness.service.deps.rulebook_cache.current()
+async def _injector(harness: RetailHarness, trial: FaultTrial, aim: FaultTarget | None) -> Injector:
+    rulebook = await harness.service.rulebook()
     context = PolicyContext(rulebook, customer_user(trial.write.task.customer), "2000-01-01", ())
-    seen = [Seen(trial.wrong.args, None, is_write=True)] if trial.wrong else []
+    seen = [SeenCall(trial.wrong.args, None, is_write=True)] if trial.wrong else []
     injector = Injector(harness.recorder, context, aim, seen)
     harness.reset(trial.write.db, injector)
     return injector
 
 
 async def _sayso(
-    harness: RetailHarness, trial: FaultTrial, aim: Aim | None
-) -> tuple[bool | None, Sent]:
+    harness: RetailHarness, trial: FaultTrial, aim: FaultTarget | None
+) -> tuple[bool | None, SentWrite]:
     """Returns whether Sayso says that the write happened, or None if it cannot tell."""
     call, customer = trial.write.call, trial.write.task.customer
     injector = await _injector(harness, trial, aim)
     run = await harness.run(customer, spelt_out(call), plan_of([call], customer, trial.write.db))
-    await injector.relent()
+    await injector.end_fault()
     (sent,) = injector.writes.values()
     if run.outcome == "UNKNOWN":
         await harness.restart()  # Or its write in doubt would affect this customer's next trials.
@@ -122,18 +122,20 @@ async def _sayso(
     return run.outcome == "VERIFIED_SUCCESS", sent
 
 
-async def _plain_loop(harness: RetailHarness, trial: FaultTrial, aim: Aim) -> tuple[bool, Sent]:
+async def _plain_loop(
+    harness: RetailHarness, trial: FaultTrial, aim: FaultTarget
+) -> tuple[bool, SentWrite]:
     injector, call = await _injector(harness, trial, aim), trial.write.call
     sent = injector.begin(aim.clean.intent)
     for _ in range(TRIES):
         if succeeded := (await injector.call("retail", call.name, call.args, 30)).kind == "ok":
             break
-    await injector.relent()
+    await injector.end_fault()
     return succeeded, sent
 
 
 def _judged(
-    harness: RetailHarness, trial: FaultTrial, claim: bool | None, sent: Sent
+    harness: RetailHarness, trial: FaultTrial, claim: bool | None, sent: SentWrite
 ) -> Counter[str]:
     right = harness.recorder.desk.db == trial.write.call.on(trial.write.db)
     return Counter(
@@ -143,6 +145,6 @@ def _judged(
             "unknown": claim is None,
             "blind resend": sent.sends > 1 and not sent.tool.contract.idempotent,
             "duplicate": harness.recorder.effects > 1,
-            "triggered": sent.bitten,
+            "triggered": sent.injected,
         }
     )

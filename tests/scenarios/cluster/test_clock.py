@@ -18,7 +18,7 @@ async def store(postgresql, tmp_path):
 
 async def shift(store, table, column, hours):
     change = f"UPDATE {table} SET {column} = {column} + interval '{hours} hour'"
-    await store.database.call(text(f"{change} RETURNING 1"))
+    await store.database.execute(text(f"{change} RETURNING 1"))
 
 
 async def test_set_back_it_prolongs_neither_a_rate_limit_nor_a_dead_workers_lease(store):

@@ -29,7 +29,7 @@ async def test_a_long_queue_for_connections_is_served_in_order(database_url, mon
     answered = []
 
     async def ask(number):
-        await store.database.read(text("SELECT pg_sleep(0.05)"))
+        await store.database.execute(text("SELECT pg_sleep(0.05)"))
         answered.append(number)
 
     async with open_store(database_url, MASTER) as store:
@@ -55,11 +55,13 @@ async def test_turns_are_locked_in_one_order_however_they_lie_in_the_table(datab
         worker = await store.cluster.workers.register()
         for number in 2, 1:
             await start(store, f"r{number}")
-            await store.cluster.turns.take(LockId(worker, number), f"k{number}", f"f{number}", None)
+            await store.cluster.write_locks.acquire(
+                LockId(worker, number), f"k{number}", f"f{number}", None
+            )
         query(database_url, "ANALYZE fleet_turns")
 
         def commit(number):
-            fence = Fence(LockId(worker, number), ends=True)
+            fence = Fence(LockId(worker, number), releases=True)
             return store.journal.append(
                 f"r{number}", entries(2), RunIndexFields("running"), fence=fence
             )
@@ -68,7 +70,9 @@ async def test_turns_are_locked_in_one_order_however_they_lie_in_the_table(datab
             other.execute("SELECT FROM fleet_turns WHERE number = 1 FOR UPDATE")
             tidying = how == "tidying"
             work = (
-                [store.cluster.turns.keep_only(worker, 2, [])] if tidying else map(commit, (2, 1))
+                [store.cluster.write_locks.release_all_except(worker, 2, [])]
+                if tidying
+                else map(commit, (2, 1))
             )
             ending = asyncio.gather(*work)
             await until(lambda: query(database_url, BLOCKED))
@@ -78,14 +82,14 @@ async def test_turns_are_locked_in_one_order_however_they_lie_in_the_table(datab
 
 
 async def test_a_write_asks_for_a_free_lock_once_however_slow_the_answer(world, monkeypatch):
-    asked, take = [], WriteLocks.take
+    asked, take = [], WriteLocks.acquire
 
     async def counted(self, turn, *rest):
         asked.append(turn)
         return await take(self, turn, *rest)
 
     monkeypatch.setattr(locks, "DUPLICATE_WAIT_SECONDS", 0)
-    monkeypatch.setattr(WriteLocks, "take", counted)
+    monkeypatch.setattr(WriteLocks, "acquire", counted)
     async with world.serving() as ann:
         users = [ann.named(f"user{number}", "customer") for number in range(10)]
         runs = await asyncio.gather(*(each.run("bank.deposit(cents=5)") for each in users))

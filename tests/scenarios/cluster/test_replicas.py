@@ -12,7 +12,7 @@ from alembic.config import Config
 from sayso.runtime.cluster import replica
 from sayso.runtime.cluster.lease import Lease
 from sayso.runtime.engine import driver
-from sayso.store.errors import Duplicate, StoreError
+from sayso.store.errors import IdempotencyKeyUsed, StoreError
 from sayso.store.store import open_store
 from tests.support.bank import until
 from tests.support.journals import MASTER, entries, start
@@ -34,7 +34,7 @@ def either_way(request, monkeypatch):
 
     if request.param == "deaf":
         monkeypatch.setattr(replica, "listen", deaf)
-    monkeypatch.setattr(replica, "POLL", 0.1 if request.param == "deaf" else 1000)
+    monkeypatch.setattr(replica, "POLL_SECONDS", 0.1 if request.param == "deaf" else 1000)
 
 
 async def test_replicas_that_start_at_once_migrate_once_and_share_their_keys(postgresql):
@@ -58,7 +58,7 @@ async def test_replicas_that_race_to_start_a_new_users_request_start_one_run(dat
             for user in range(number, 20)
         ]
         answers = await asyncio.gather(*starts, return_exceptions=True)
-    assert Counter(map(type, answers)) == {NoneType: 20, Duplicate: 37}
+    assert Counter(map(type, answers)) == {NoneType: 20, IdempotencyKeyUsed: 37}
 
 
 async def test_a_process_with_another_master_key_is_refused(world):

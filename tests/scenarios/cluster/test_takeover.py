@@ -24,7 +24,7 @@ DEPOSIT = "bank.deposit(cents=500)"
 def brisk(monkeypatch, bank_apart):
     """Processes from `running` get this lease too."""
     monkeypatch.setattr(lease, "SECONDS", 3.0)
-    monkeypatch.setattr(worker, "POLL", 0.2)
+    monkeypatch.setattr(worker, "POLL_SECONDS", 0.2)
 
 
 def workers(world):
@@ -66,14 +66,14 @@ async def test_a_turn_that_is_over_fences_a_commit_whose_position_is_still_free(
         fleet = store.cluster
         await start(store, "r")
         stale, heir = [LockId(await fleet.workers.register(), 1) for _ in range(2)]
-        assert await fleet.turns.take(stale, "a", "a", "lock") is False
-        assert await fleet.turns.take(heir, "b", "b", "lock") is None
-        await store.journal.append("r", entries(2), RUNNING, fence=Fence(stale, ends=False))
+        assert await fleet.write_locks.acquire(stale, "a", "a", "lock") is False
+        assert await fleet.write_locks.acquire(heir, "b", "b", "lock") is None
+        await store.journal.append("r", entries(2), RUNNING, fence=Fence(stale, releases=False))
         await fleet.workers.unregister(stale.worker)
-        assert await fleet.turns.take(heir, "b", "b", "lock") is False
+        assert await fleet.write_locks.acquire(heir, "b", "b", "lock") is False
         with pytest.raises(Conflict):
-            await store.journal.append("r", entries(3), RUNNING, fence=Fence(stale, ends=False))
-        assert await fleet.turns.take(stale, "c", "c", None) is None
+            await store.journal.append("r", entries(3), RUNNING, fence=Fence(stale, releases=False))
+        assert await fleet.write_locks.acquire(stale, "c", "c", None) is None
 
 
 async def test_a_worker_that_is_busy_for_longer_than_its_lease_keeps_its_run(world):
@@ -107,7 +107,7 @@ async def test_an_outage_longer_than_a_lease_costs_no_lease_lock_or_stream(world
                 await asyncio.sleep(lease.SECONDS)
             finally:
                 postgresql.start()
-            await asyncio.sleep(lease.SECONDS + worker.POLL)
+            await asyncio.sleep(lease.SECONDS + worker.POLL_SECONDS)
             assert (sorted(workers(world)), len(world.bank.calls("deposit"))) == (sorted(before), 1)
             world.bank.release()
             assert b"VERIFIED_SUCCESS" in await stream.aread()

@@ -7,7 +7,7 @@ import pytest
 
 from sayso.audit.archive import Archive
 from sayso.audit.replay import replay
-from sayso.runtime.erasure import expire
+from sayso.runtime.retention import expire
 from sayso.store.db.tables import entries
 from tests.support import address_book as book
 from tests.support.scripted_model import fenced
@@ -26,14 +26,14 @@ def _book(world):
 
 async def audited(world, ann, *runs):
     """All that an auditor and an export get of these runs."""
-    auditor, archive, seen = ann.named("cy", "auditor"), Archive(world.service.deps.store), []
+    auditor, archive, seen = ann.named("cy", "auditor"), Archive(world.deps.store), []
     for run in runs:
         seen += [await auditor.events(run), replay(await archive.get(run["id"])).model_dump()]
     return json.dumps(seen)
 
 
 async def stored(world, run):
-    return json.dumps([e.data for e in await world.service.deps.store.journal.read(run["id"])])
+    return json.dumps([e.data for e in await world.deps.store.journal.read(run["id"])])
 
 
 async def test_it_is_masked_in_earlier_and_later_runs_and_blocks_nothing_there(world, model):
@@ -62,7 +62,7 @@ async def test_an_argument_that_a_plan_computed_counts_too(world):
 
 async def test_it_goes_with_retention_and_with_erasure(world):
     async with world.serving() as ann:
-        store = world.service.deps.store
+        store = world.deps.store
         mention = await ann.run("pass", f"a poem on {HOME}", mode="review")
         await ann.run(SHIP)
         assert HOME not in await audited(world, ann, mention)
@@ -126,12 +126,12 @@ async def test_a_run_stores_nothing_of_earlier_ones_but_what_it_uses(world):
         assert "example.com" not in await stored(world, hello)
         assert (await stored(world, uses)).count("example.com") == 1
 
-        assert await expire(world.service.deps.store, cut) == 3
-        known = await world.service.deps.conversations.known.of("ann")
+        assert await expire(world.deps.store, cut) == 3
+        known = await world.deps.conversations.known.of("ann")
         assert [each.value for each in known.secrets] == ["m2.7@example.com"]
         assert "example.com" not in await audited(world, ann, hello, uses)
         assert (await ann.get(uses))["answer"] == "m2.7@example.com"
-        told = replay(await Archive(world.service.deps.store).get(uses["id"]))
+        told = replay(await Archive(world.deps.store).get(uses["id"]))
         assert (set(told.missing), told.divergence) == ({run["id"] for run in turns}, None)
 
 
@@ -153,7 +153,7 @@ async def test_a_run_goes_on_without_a_damaged_earlier_one_unless_it_uses_it(wor
         first = await ann.run('answer("One.", show={"n": 1})', conversation_id="c")
         waiting = await ann.run(f"book.ship(to={to})", conversation_id="c", mode="review")
         damage = entries.update().filter_by(run_id=first["id"]).values(payload=b"damaged")
-        await world.service.deps.store.database.write(lambda db: db.execute(damage))
+        await world.deps.store.database.write(lambda db: db.execute(damage))
         await ann.decide(waiting)
         assert (await ann.finished(waiting))["outcome"] == outcome
     assert len(book.received) == (outcome != "CANCELLED")

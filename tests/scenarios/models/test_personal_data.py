@@ -93,7 +93,7 @@ async def test_a_card_is_masked_for_good_and_ids_and_timestamps_are_not(world, m
     model.say("planner", fenced('answer("no")'))
     async with world.serving() as ann:
         run = await ann.run(None, f"pay order #W2378156 of 1766620800000 with {card}")
-        journal = await world.service.deps.journals.read(run["id"])
+        journal = await world.deps.journals.read(run["id"])
     assert "pay order #W2378156 of 1766620800000 with <CREDIT_CARD_1>" in model.requests[0].text
     assert card not in str(journal)
 

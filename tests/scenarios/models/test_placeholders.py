@@ -25,7 +25,7 @@ async def test_each_card_has_its_own_placeholder_through_a_conversation(world):
         first = await ann.run('answer(book.page(name="b").card_number)', conversation_id="c")
         both = await ann.run(cards + 'answer(f"{a} {b}")', conversation_id="c")
         compared = await ann.run(cards + "book.ship(to=str(a == b))", conversation_id="c")
-        stored = str([await world.service.deps.journals.read(r["id"]) for r in (first, both)])
+        stored = str([await world.deps.journals.read(r["id"]) for r in (first, both)])
     assert first["answer"] == "<CREDIT_CARD_1>"
     assert both["answer"] == "<CREDIT_CARD_2> <CREDIT_CARD_1>"
     assert (compared["outcome"], book.received) == ("EXECUTION_BLOCKED", [])

@@ -96,7 +96,7 @@ async def auditors_view(scene):
 
 @sink("<EMAIL_ADDRESS_1>")
 async def audit_exports(scene):
-    store = scene.world.service.deps.store
+    store = scene.world.deps.store
     rows = [row async for row in export.audit_rows(store, None, None, None)]
     heads = [line async for line in export_heads(store)]
     return [*map(export.json_line, rows), *map(export.csv_line, rows), *heads]

@@ -12,6 +12,7 @@ from sayso.contracts.roles import User
 from sayso.core.events import Decided
 from sayso.core.request import Request
 from sayso.runtime.bootstrap import master_key
+from sayso.runtime.dependencies import Dependencies
 from sayso.runtime.service import run_service
 from sayso.store.store import open_store
 from sayso_shop import CONFIGURATION
@@ -85,6 +86,6 @@ async def shop(configuration, shop_dir):
     async with (
         open_store(settings.database, master_key(settings)) as store,
         connect(configuration.agents, CONFIGURATION.parent) as agents,
-        run_service(configuration, store, proxy := FaultProxy(agents)) as service,
+        run_service(Dependencies(configuration, store, proxy := FaultProxy(agents))) as service,
     ):
         yield Shop(service, proxy)

@@ -23,7 +23,7 @@ async def test_it_reads_what_sqlalchemy_reads_for_lists_of_any_length(store):
     prepared = Prepared(QUERY)
     for ids in ([], IDS[:1], IDS[1:2], IDS[:3], IDS[2:], IDS):
         asked = {"ids": ids, "since": 0.5}
-        ours, theirs = [await store.database.read(each, asked) for each in (prepared, QUERY)]
+        ours, theirs = [await store.database.execute(each, asked) for each in (prepared, QUERY)]
         assert [repr(row._asdict()) for row in ours] == [repr(row._asdict()) for row in theirs]
         assert {row.id for row in ours} == set(ids)
 
@@ -42,6 +42,6 @@ async def test_a_failure_is_a_store_error_and_rolls_the_transaction_back(store):
 async def test_a_connection_that_is_cut_fails_the_statement_itself_and_is_replaced(store):
     cut = Prepared(text("SELECT pg_terminate_backend(pg_backend_pid()), pg_sleep(60)"))
     with pytest.raises(Unavailable) as raised:
-        await store.database.read(cut)
+        await store.database.execute(cut)
     assert "pg_terminate_backend" in raised.value.__cause__.statement
     assert await store.runs.running() == []

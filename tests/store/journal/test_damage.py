@@ -15,7 +15,7 @@ from sayso.store.keys.master_key import MasterKey
 from sayso.store.keys.rotation import rotate
 from sayso.store.records import RunIndexFields
 from sayso.store.store import open_store
-from sayso.views.run import moment
+from sayso.views.run import utc_datetime
 from tests.support.journals import MASTER, sql, start
 
 pytestmark = [pytest.mark.anyio, pytest.mark.sqlite]
@@ -53,7 +53,7 @@ async def test_audits_lists_rotation_and_erasure_go_on(path, url, table, monkeyp
                     talk.updated_at for talk in conversations
                 ]
                 assert len(runs) == 2
-                assert all(map(moment, times))
+                assert all(map(utc_datetime, times))
                 assert (await rotate(store, ROTATING)).users > 0
                 with suppress(Tampered, Unfinished):
                     await store.removal.erase("ann")
@@ -79,4 +79,4 @@ async def test_an_error_after_the_first_row_is_a_store_error_too(store):
     overflowing = select(text("abs(column1)"), column("column1")).select_from(numbers)
     for statement in overflowing, Prepared(overflowing):
         with pytest.raises(StoreError, match="overflow"):
-            await store.database.read(statement)
+            await store.database.execute(statement)

@@ -3,7 +3,7 @@ from functools import reduce
 
 import pytest
 
-from sayso.store.errors import Conflict, Duplicate, StoreError
+from sayso.store.errors import Conflict, IdempotencyKeyUsed, StoreError
 from sayso.store.records import Entry, RunIndexFields, WriteIndexRow
 from sayso.store.store import open_store
 from tests.support.journals import MASTER, RUNNING, entries, start
@@ -27,7 +27,7 @@ async def test_any_text_comes_back_exactly(store):
     await store.journal.append(odd, entries(2), RUNNING, [WriteIndexRow(odd, odd, odd, "open")])
     assert await store.journal.read(odd) == [entry, *entries(2)]
     assert await store.writes.states([odd]) == {odd: "open"}
-    assert (await store.writes.survey(odd, odd, odd)).latest_writer == odd
+    assert (await store.writes.related(odd, odd, odd)).latest_writer == odd
     await start(store, odd + "2", user=odd, talk=odd, at=5)
     _, cursor = await store.runs.page(limit=1)
     [run], _ = await store.runs.page(user_id=odd, conversation_id=odd, cursor=cursor)
@@ -56,7 +56,7 @@ async def test_an_idempotency_key_starts_one_run_per_user(store):
         return_exceptions=True,
     )
     assert (first, second.run_id, other) == (None, "a", None)
-    with pytest.raises(Duplicate, match="run a"):
+    with pytest.raises(IdempotencyKeyUsed, match="run a"):
         await start(store, "d", key="k")
     assert await store.runs.running() == ["a", "c"]
 

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from sayso.runtime.erasure import expire
+from sayso.runtime.retention import expire
 from sayso.store.db import sqlite_scrub
 from sayso.store.errors import Unfinished
 from sayso.store.records import Entry, RunIndexFields, WriteIndexRow
@@ -81,7 +81,7 @@ async def test_an_unfinished_run_stops_erasure_unless_it_is_beyond_repair(store,
 async def test_a_write_in_doubt_is_still_a_duplicate_after_erasure(store):
     await finish(store, "r", write="open")
     await store.removal.erase("ann")
-    assert (await store.writes.survey("another", "ann", None)).duplicates == {"open"}
+    assert (await store.writes.related("another", "ann", None)).duplicates == {"open"}
 
 
 async def test_retention_takes_only_what_is_old_and_settled(store, url):

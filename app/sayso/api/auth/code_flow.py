@@ -14,7 +14,7 @@ import httpx2
 from joserfc.errors import JoseError
 from pydantic import BaseModel, Field
 
-from sayso.api.auth.discovery import TIMEOUT, Endpoints, IssuerDown, http_options
+from sayso.api.auth.discovery import TIMEOUT_SECONDS, Endpoints, IssuerDown, http_options
 from sayso.api.auth.issuer import LEEWAY_SECONDS, MCP_SCOPE, Issuer
 from sayso.api.auth.tokens import BadToken, TokenClaims
 from sayso.config.settings import Settings
@@ -135,7 +135,7 @@ class CodeFlow:
             **http_options(self._issuer.url),
         )
         try:
-            async with client, asyncio.timeout(2 * TIMEOUT):
+            async with client, asyncio.timeout(2 * TIMEOUT_SECONDS):
                 yield client, endpoints
         except OAuthError as error:
             why = str(error.error)[:60]

@@ -15,18 +15,18 @@ from joserfc.errors import JoseError
 from joserfc.jwk import Key, import_key
 from pydantic import AfterValidator, BaseModel, ValidationError
 
-from sayso.config.addresses import is_loopback, private_address
+from sayso.config.addresses import is_loopback, require_secure_url
 
 log = logging.getLogger(__name__)
 
 REFRESH_SECONDS = 60  # A withdrawn key stops working within this time.
 MAX_STALE_SECONDS = 3600  # While the issuer is down, its last keys are used for this long.
 MIN_INTERVAL_SECONDS = 5  # Between fetches, however many unknown key ids arrive.
-PATIENCE = 1  # How long a request waits for new keys when the old ones would do.
-TIMEOUT = 5
+BRIEF_WAIT_SECONDS = 1  # How long a request waits for new keys when the old ones would do.
+TIMEOUT_SECONDS = 5
 MAX_RESPONSE_BYTES = 2**20
 
-Endpoint = Annotated[str, AfterValidator(private_address)]
+Endpoint = Annotated[str, AfterValidator(require_secure_url)]
 
 
 class IssuerDown(Exception):
@@ -58,7 +58,7 @@ class IssuerMetadata:
 
 
 def http_options(issuer: str) -> dict[str, Any]:
-    return {"timeout": TIMEOUT, "trust_env": not is_loopback(issuer)}
+    return {"timeout": TIMEOUT_SECONDS, "trust_env": not is_loopback(issuer)}
 
 
 class Discovery:
@@ -76,7 +76,7 @@ class Discovery:
             if not self._fetching and time.monotonic() - self._tried_at >= MIN_INTERVAL_SECONDS:
                 self._fetching = asyncio.create_task(self._refresh())
             if self._fetching and not (usable and self._failure):
-                await asyncio.wait([self._fetching], timeout=PATIENCE if usable else None)
+                await asyncio.wait([self._fetching], timeout=BRIEF_WAIT_SECONDS if usable else None)
         if self._cached and (not self._failure or self._usable(key_id)):
             return self._cached
         raise IssuerDown("The identity provider cannot be reached. Sayso's log says why.")
@@ -88,7 +88,7 @@ class Discovery:
 
     async def _refresh(self) -> None:
         try:
-            async with asyncio.timeout(TIMEOUT):
+            async with asyncio.timeout(TIMEOUT_SECONDS):
                 self._cached, self._failure = await self._fetch(), None
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, RecursionError) as error:
             if (failure := _cause(error)) != self._failure:

@@ -70,7 +70,7 @@ class IssuerClock:
         # A cached, old date would let expired tokens in, so the URL is made unique.
         unique = httpx2.URL(url).copy_add_param("nonce", secrets.token_hex(8))
         async with httpx2.AsyncClient(**discovery.http_options(self._issuer)) as http:
-            async with asyncio.timeout(discovery.PATIENCE):
+            async with asyncio.timeout(discovery.BRIEF_WAIT_SECONDS):
                 headers = (await http.head(unique, headers={"Cache-Control": "no-cache"})).headers
         return parsedate_to_datetime(headers["date"]).timestamp() + int(headers.get("age", 0))
 

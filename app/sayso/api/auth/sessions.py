@@ -5,13 +5,13 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from sayso.api.auth.tokens import DAY, ISSUER, BadToken, TokenClaims, TokenPurpose, Tokens
+from sayso.api.auth.tokens import DAY_SECONDS, ISSUER, BadToken, TokenClaims, TokenPurpose, Tokens
 from sayso.contracts.roles import User
 from sayso.store.spent_tokens import SpentTokens
-from sayso.views.run import moment
+from sayso.views.run import utc_datetime
 
 LINK_SECONDS = 15 * 60
-SESSION_SECONDS = 7 * DAY
+SESSION_SECONDS = 7 * DAY_SECONDS
 RENEWAL_SECONDS = 10
 MAX_COOKIE_CHARS = 3500  # A session's token is as long as its link's, and a cookie holds 4 KiB.
 
@@ -34,7 +34,7 @@ def sign_in_link(
     if len(code) > MAX_COOKIE_CHARS:
         raise TooLong("That name and those roles do not fit in a cookie. Give fewer roles.")
     link = f"{url.rstrip('/')}/#/sign-in/{code}"
-    return Link(url=link, expires_at=moment(claims.expires_at))
+    return Link(url=link, expires_at=utc_datetime(claims.expires_at))
 
 
 class Sessions:

@@ -17,7 +17,7 @@ from sayso.store.keys.master_key import MasterKey
 
 ISSUER = "sayso"
 ALGORITHM = "HS256"
-DAY = 86_400
+DAY_SECONDS = 86_400
 _OPTIONAL_CLAIMS = ("operator", "roles_until", "mcp_only")  # Signed only when they are set.
 
 
@@ -69,7 +69,7 @@ class Tokens:
         """Derive the key every time, since the master key may be rotated while the server runs."""
         return OctKey.import_key(self._master.derive(purpose.value))
 
-    def issue(self, user: User, seconds: float = DAY, *, mcp_only: bool = False) -> str:
+    def issue(self, user: User, seconds: float = DAY_SECONDS, *, mcp_only: bool = False) -> str:
         claims = TokenClaims(user, int(time.time() + seconds), mcp_only=mcp_only)
         return self.sign(claims, TokenPurpose.BEARER)
 

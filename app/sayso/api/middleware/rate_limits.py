@@ -6,8 +6,8 @@ from collections import OrderedDict
 
 from fastapi import HTTPException, Request
 
-from sayso.runtime.cluster.rate_limit import WINDOW, ClusterRateLimit
-from sayso.store.cluster.cluster import ClusterStore
+from sayso.runtime.cluster.rate_limit import WINDOW_SECONDS, ClusterRateLimit
+from sayso.store.store import ClusterStore
 
 
 class RateLimit:
@@ -27,7 +27,7 @@ class RateLimit:
         now, windows = time.monotonic(), self._windows
         while windows and next(iter(windows.values()))[0] <= now:
             windows.popitem(last=False)
-        end, count = windows.get(caller, (now + WINDOW, 0))
+        end, count = windows.get(caller, (now + WINDOW_SECONDS, 0))
         if count >= self._limit:
             return end - now
         windows[caller] = end, count + 1

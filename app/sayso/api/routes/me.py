@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from sayso.api.auth.permissions import Caller, ServiceDep
 from sayso.api.routes.pagination import Cursor, Limit, Page, as_item, checking_cursor, runs_page
 from sayso.contracts.roles import User
-from sayso.views.run import moment
+from sayso.views.run import utc_datetime
 from sayso.views.schemas import RunView
 
 router = APIRouter(prefix="/v1", tags=["people"])
@@ -58,6 +58,6 @@ async def list_conversations(
     items = []
     for row in rows:
         title = await service.queries.list_item(user, row.first_run_id, lambda run: run.goal.intent)
-        updated_at = moment(row.updated_at)
+        updated_at = utc_datetime(row.updated_at)
         items.append(Conversation(id=row.id, title=title, runs=row.runs, updated_at=updated_at))
     return Page(items=items, next=next_cursor)

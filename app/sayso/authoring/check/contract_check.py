@@ -146,7 +146,7 @@ def _coverage(rulebook: Rulebook, tool: Tool) -> Coverage:
 def _always_calls(undo: tree.Expr) -> bool:
     if isinstance(undo, tree.Conditional):
         return _always_calls(undo.then) and _always_calls(undo.otherwise)
-    return isinstance(undo, tree.ToolCall)
+    return isinstance(undo, tree.ToolCallExpr)
 
 
 def _when(unconditional: list[bool]) -> When:

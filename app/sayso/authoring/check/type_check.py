@@ -11,7 +11,7 @@ from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.tool import Tool
 from sayso.language.check.abstract_values import AbstractValue, Point
 from sayso.language.check.checker import CheckResult, check_expression, check_plan
-from sayso.language.check.expressions import Inference
+from sayso.language.check.expressions import ExpressionChecker
 from sayso.language.check.findings import Findings
 from sayso.language.check.types import ANY, Type, scalar
 from sayso.language.limits import Fuel, TooLarge
@@ -71,10 +71,10 @@ class TypeCheck:
     def _type_of(self, source: str | None, names: dict[str, Type]) -> Type:
         if source is None:
             return ANY
-        inference = Inference(Findings(self._signature, (), folds=False), Fuel())
+        inference = ExpressionChecker(Findings(self._signature, (), folds=False), Fuel())
         at = Point({name: AbstractValue(type_) for name, type_ in names.items()})
         try:
-            return inference.fact(self._rulebook.expression(source).body, at).type
+            return inference.infer(self._rulebook.expression(source).body, at).type
         except TooLarge:
             return ANY
 
@@ -96,7 +96,10 @@ class TypeCheck:
             yield from _unknown_arguments((*place, key), tool, getattr(contract, key))
         for key in ("only_after", "never_after"):
             for other, names in getattr(contract, key).items():
-                for each in (tool, self._rulebook.tools[self._rulebook.neighbour(tool, other)]):
+                for each in (
+                    tool,
+                    self._rulebook.tools[self._rulebook.qualified_name(tool, other)],
+                ):
                     yield from _unknown_arguments((*place, key, other), each, names)
 
 

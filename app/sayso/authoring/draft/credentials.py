@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from sayso.authoring.draft.sources import Undraftable
+from sayso.authoring.draft.sources import DraftError
 from sayso.authoring.draft.yaml_text import literal
 from sayso.planning.prompts.type_signatures import words
 
@@ -126,7 +126,7 @@ class Credentials:
     def _expanded(self, text: str) -> str:
         def value(match: re.Match[str]) -> str:
             if (given := self._environment.get(_variable(match)) or match[2]) is None:
-                raise Undraftable(f"it refers to {_variable(match)}, which is not set")
+                raise DraftError(f"it refers to {_variable(match)}, which is not set")
             return given
 
         return _REFERENCE.sub(value, text)

@@ -12,7 +12,7 @@ from sayso.authoring.draft.credentials import Credentials
 from sayso.authoring.draft.guesses import guess_effect, id_arguments
 from sayso.authoring.draft.layout import AgentDraft, render_draft
 from sayso.authoring.draft.proposals import Proposer
-from sayso.authoring.draft.sources import Source, Undraftable
+from sayso.authoring.draft.sources import DraftError, Source
 from sayso.authoring.draft.yaml_text import literal
 from sayso.authoring.tool_listing import ListedTool, list_server_tools
 from sayso.config.loader import ConfigurationError, load_configuration
@@ -40,11 +40,11 @@ class Draft:
         return [name for name in self.credentials.values if f"${{{name}}}" in addresses]
 
     def add(self, source: Source) -> AgentDraft:
-        """Adds a server, without its tools yet. Raises `Undraftable`."""
+        """Adds a server, without its tools yet. Raises `DraftError`."""
         first, taken = identifier(source.name), {agent.name for agent in self.agents}
         name = next(n for n in chain([first], (f"{first}_{i}" for i in count(2))) if n not in taken)
         if source.error or not 0 < len(source.name.strip()) <= MAX_NAME_LENGTH:
-            raise Undraftable(source.error or f"a name has 1 to {MAX_NAME_LENGTH} characters")
+            raise DraftError(source.error or f"a name has 1 to {MAX_NAME_LENGTH} characters")
         agent = AgentDraft(name, _address(name, source, self.credentials))
         self.load([agent])
         self.agents.append(agent)
@@ -63,7 +63,7 @@ class Draft:
                 return load_configuration(path, self.credentials.values)
             except ConfigurationError as error:
                 first = str(error).splitlines()[0].removeprefix(f"{path}:").partition(": ")[2]
-                raise Undraftable(self.credentials.scrub(first).rstrip(".")) from None
+                raise DraftError(self.credentials.scrub(first).rstrip(".")) from None
 
 
 async def draft(sources: Sequence[Source], timeout: float, result: Draft | None = None) -> Draft:
@@ -72,7 +72,7 @@ async def draft(sources: Sequence[Source], timeout: float, result: Draft | None 
     for source in sources:
         try:
             source_names[result.add(source).name] = source.name
-        except Undraftable as reason:
+        except DraftError as reason:
             result.left_out[source.name] = str(reason)
     listings = await list_server_tools(result.load(result.agents).agents, Path.cwd(), timeout)
     for agent in result.agents:

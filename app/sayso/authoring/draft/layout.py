@@ -8,7 +8,7 @@ from sayso.authoring.draft.proposals import ContractProposal
 from sayso.authoring.draft.yaml_text import comment, expression, quoted
 from sayso.contracts.configuration import Agent
 from sayso.contracts.tool import Tool
-from sayso.planning.prompts.tool_list import described
+from sayso.planning.prompts.tool_list import signature_and_notes
 
 _HEADER = """\
 # A draft. Review it, then test it with `sayso contracts check`. Commands use the demo shop
@@ -73,7 +73,7 @@ def _agent(draft: AgentDraft, scrub: Callable[[str], str]) -> Iterator[str]:
         yield from comment(scrub(note), 4)
     yield "    tools:" if draft.tools else "    tools: {}"
     for tool in draft.tools:
-        signature, notes = described(tool)
+        signature, notes = signature_and_notes(tool)
         yield f"{' ' * _TOOL_INDENT}{quoted(tool.remote_name)}:"
         for text in (signature, *notes):
             yield from comment(scrub(text), _KEY_INDENT, "# >")

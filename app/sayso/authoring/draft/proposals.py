@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from sayso.authoring.check.type_check import TypeCheck
-from sayso.config.contract_validation import ToolIndex, review_contracts
+from sayso.config.contract_validation import ToolIndex, validate_contracts
 from sayso.config.problem import ConfigProblem
 from sayso.contracts.configuration import Agent, Configuration
 from sayso.contracts.rulebook import Rulebook
@@ -61,7 +61,7 @@ class Proposer:
         contracts = {tool.remote_name: tool.contract for tool in self.tools}
         contracts[write.remote_name] = write.contract.model_copy(update=keys)
         agents = {write.agent: Agent(tools=contracts)}
-        yield from map(_sentence, review_contracts(ToolIndex(agents)))
+        yield from map(_sentence, validate_contracts(ToolIndex(agents)))
         defined = {tool.remote_name: tool.definition for tool in self.tools if tool.definition}
         rulebook = Rulebook.of(Configuration(agents=agents), {write.agent: defined})
         yield from map(_sentence, TypeCheck(rulebook).contract(rulebook.tools[write.name]))

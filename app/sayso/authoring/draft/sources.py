@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sayso.config.problem import UnreadableFile
-from sayso.config.yaml_document import MAX_BYTES, tidied
+from sayso.config.yaml_document import MAX_BYTES, yaml_text
 
 MAX_SERVERS = 100
 
@@ -21,7 +21,7 @@ _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])")
 
 
-class Undraftable(Exception):
+class DraftError(Exception):
     """The message never quotes a value, because it may be a credential."""
 
 
@@ -43,17 +43,17 @@ class Source:
 def read_sources(path: Path) -> list[Source]:
     try:
         with path.open("rb") as file:
-            text = tidied(file.read(MAX_BYTES + 1))
+            text = yaml_text(file.read(MAX_BYTES + 1))
         servers = _servers(_parse(text))
     except OSError as error:
-        raise Undraftable(f"Cannot read {path}: {error.strerror}.") from None
+        raise DraftError(f"Cannot read {path}: {error.strerror}.") from None
     except UnreadableFile as error:
-        raise Undraftable(error.problem.at(path)) from None
+        raise DraftError(error.problem.at(path)) from None
     if not servers:
         example = '{"mcpServers": {"NAME": {"command": "...", "args": []}}}'
-        raise Undraftable(f"{path} lists no servers. It should look like {example}.")
+        raise DraftError(f"{path} lists no servers. It should look like {example}.")
     if len(servers) > MAX_SERVERS:
-        raise Undraftable(f"{path} lists more than {MAX_SERVERS} servers.")
+        raise DraftError(f"{path} lists more than {MAX_SERVERS} servers.")
     return [_source(name, entry) for name, entry in servers.items()]
 
 
@@ -81,7 +81,7 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
         if found.setdefault(key, value) != value:
-            raise Undraftable(f"The key {key!r:.60} is given twice in one object. Keep one.")
+            raise DraftError(f"The key {key!r:.60} is given twice in one object. Keep one.")
     return found
 
 
@@ -105,39 +105,39 @@ def _source(name: str, entry: Any) -> Source:
     disabled = entry.get("disabled") in (True, "true") or entry.get("enabled") in (False, "false")
     try:
         if entry.get("envFile"):
-            raise Undraftable("`envFile` is not read. Name its variables under `env`, as ${NAME}")
+            raise DraftError("`envFile` is not read. Name its variables under `env`, as ${NAME}")
         if entry.get("command"):
             command, cwd = tuple(_command(entry)), _text(entry.get("cwd"), "cwd") or None
             return Source(name, command, _settings(entry, "env"), cwd, disabled=disabled)
         if entry.get("type") == "sse":
-            raise Undraftable("it speaks the older SSE transport. Give its streamable HTTP address")
+            raise DraftError("it speaks the older SSE transport. Give its streamable HTTP address")
         url = _text(next(filter(None, map(entry.get, _URL_KEYS)), None), "url").strip()
         return Source(name, url=url, headers=_settings(entry, "headers"), disabled=disabled)
-    except Undraftable as reason:
+    except DraftError as reason:
         return Source(name, disabled=disabled, error=str(reason))
 
 
 def _command(entry: dict[str, Any]) -> Iterator[str]:
     program, args = entry["command"], entry.get("args") or []
     if not isinstance(args, list):
-        raise Undraftable("`args` must be a list")
+        raise DraftError("`args` must be a list")
     parts = program if isinstance(program, list) else [_text(program, "command").strip()]
     if isinstance(program, str) and not args and not re.match(r"\S*[/\\]", program):
         try:
             parts = shlex.split(program)  # Some clients accept a whole command line.
         except ValueError:
-            raise Undraftable("`command` has an unclosed quote") from None
+            raise DraftError("`command` has an unclosed quote") from None
     return (_text(each, "args") for each in (*parts, *args))
 
 
 def _settings(entry: dict[str, Any], key: str) -> dict[str, str]:
     given = entry.get(key) or {}
     if not isinstance(given, dict):
-        raise Undraftable(f"`{key}` must be an object")
+        raise DraftError(f"`{key}` must be an object")
     return {name: _text(value, key) for name, value in given.items() if value is not None}
 
 
 def _text(value: Any, key: str) -> str:
     if isinstance(value, list | dict):
-        raise Undraftable(f"`{key}` holds a list or an object where text belongs")
+        raise DraftError(f"`{key}` holds a list or an object where text belongs")
     return json.dumps(value) if isinstance(value, bool) else str(value or "")

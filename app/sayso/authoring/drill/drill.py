@@ -12,10 +12,10 @@ from typing import get_args
 
 from sayso.agents.agents import connect
 from sayso.authoring.drill.direct_client import policy_context
-from sayso.authoring.drill.injector import Aim, Fault, Injector, Sent
-from sayso.authoring.drill.mutations import Place, Seen, leaf_paths
+from sayso.authoring.drill.injector import Fault, FaultTarget, Injector, SentWrite
+from sayso.authoring.drill.mutations import SeenCall, ValuePath, leaf_paths
 from sayso.authoring.drill.trials import DrillReport, DrillTrial, Result, judge
-from sayso.authoring.drill.unattended import Undrillable, run_unattended, scratch_service
+from sayso.authoring.drill.unattended import DrillError, run_unattended, scratch_service
 from sayso.config.loader import load_configuration
 from sayso.contracts.configuration import Configuration
 from sayso.contracts.roles import User
@@ -47,15 +47,15 @@ async def drill(
     for role in roles:
         if role not in configuration.roles:
             known = ", ".join(configuration.roles) or "none"
-            raise Undrillable(f"{path} has no role {role!r}. Its roles: {known}.")
+            raise DrillError(f"{path} has no role {role!r}. Its roles: {known}.")
     intent = plan.strip()[:MAX_INTENT] if intent is None else intent
     limits = ("plan", plan, MAX_PLAN), ("intent", intent, MAX_INTENT), ("user", user, MAX_ID_LENGTH)
     for name, text, limit in limits:
         if text is not None and not (text.strip() and len(text) <= limit):
-            raise Undrillable(f"The {name} must have 1 to {limit:,} characters.")
+            raise DrillError(f"The {name} must have 1 to {limit:,} characters.")
     request = Request(intent=intent, plan=plan)
     if restart and not any(agent.command for agent in configuration.agents.values()):
-        raise Undrillable(f"{path} has no agent with a command, so there is nothing to restart.")
+        raise DrillError(f"{path} has no agent with a command, so there is nothing to restart.")
     async with AsyncExitStack() as stack:
         start = partial(connect, configuration.agents, path.parent.absolute())
         shared = None if restart else await stack.enter_async_context(start())
@@ -63,7 +63,7 @@ async def drill(
         runner = _DrillRunner(configuration, servers, request, roles, user)
         run, clean = await runner.run(None)
         writes = _drillable(run, clean)
-        targets = [target for write in writes for target in _aims(write)]
+        targets = [target for write in writes for target in _targets(write)]
         trials: list[DrillTrial] = []
         for target in targets:
             progress(len(trials), len(targets))
@@ -81,7 +81,7 @@ async def drill(
     )
 
 
-def _drillable(run: RunView, clean: Injector) -> list[Sent]:
+def _drillable(run: RunView, clean: Injector) -> list[SentWrite]:
     """The writes of the run without faults. In a loop, only the first is drilled."""
     settled = all(
         write.acknowledgement
@@ -89,32 +89,32 @@ def _drillable(run: RunView, clean: Injector) -> list[Sent]:
         for write in clean.writes.values()
     )
     if not settled or run.outcome not in ("VERIFIED_SUCCESS", "ANSWERED", "UNKNOWN"):
-        raise Undrillable(
+        raise DrillError(
             f"The plan must work before it is drilled. With no fault it ended {run.outcome}.\n"
             f"{run.answer}"
         )
-    first: dict[str, Sent] = {}
+    first: dict[str, SentWrite] = {}
     for write in clean.writes.values():
         first.setdefault(base_step(write.intent.step), write)
     if not first:
-        raise Undrillable("The plan made no write, so there is nothing to drill.")
+        raise DrillError("The plan made no write, so there is nothing to drill.")
     return list(first.values())
 
 
-def _aims(write: Sent) -> Iterator[Aim]:
+def _targets(write: SentWrite) -> Iterator[FaultTarget]:
     for fault in Fault:
         if fault is Fault.CHANGED:
             for paths in _changeable_paths(write):
-                yield from (Aim(write, fault, path) for path in paths[:MAX_CHANGED_VALUES])
+                yield from (FaultTarget(write, fault, path) for path in paths[:MAX_CHANGED_VALUES])
         else:
-            yield Aim(write, fault)
+            yield FaultTarget(write, fault)
 
 
-def _untried(write: Sent) -> int:
+def _untried(write: SentWrite) -> int:
     return sum(len(paths[MAX_CHANGED_VALUES:]) for paths in _changeable_paths(write))
 
 
-def _changeable_paths(write: Sent) -> list[list[Place]]:
+def _changeable_paths(write: SentWrite) -> list[list[ValuePath]]:
     """The paths of the values in each argument, except those that the contract binds."""
     given = (name for name in write.args if identifier(name) not in write.tool.bound)
     return [leaf_paths(write.args, name) for name in given]
@@ -129,7 +129,9 @@ class _DrillRunner:
     user_id: str | None
     left_behind: Counter[str] = field(default_factory=Counter)
 
-    async def run(self, target: Aim | None, seen: Sequence[Seen] = ()) -> tuple[RunView, Injector]:
+    async def run(
+        self, target: FaultTarget | None, seen: Sequence[SeenCall] = ()
+    ) -> tuple[RunView, Injector]:
         """Runs the plan on a new journal, so that a write left in doubt affects no later trial."""
         user = User(id=self.user_id or f"drill-{secrets.token_hex(6)}", roles=self.roles)
 
@@ -148,7 +150,7 @@ class _DrillRunner:
                         run = await run_unattended(service, user, run, injector)
                     finally:
                         canceller.cancel()
-                await injector.relent()
+                await injector.end_fault()
             finally:
                 self.left_behind.update(await injector.clean_up())
         return run, injector

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from sayso.agents.agents import AgentHealth, CallSlot, QueuedCaller
+from sayso.agents.call_queue import CallSlot, QueuedCaller
+from sayso.agents.supervisor import AgentHealth
 from sayso.authoring.drill.direct_client import AppliedWrite, DirectClient, Replies, request_key
-from sayso.authoring.drill.mutations import Place, Seen, mutations
+from sayso.authoring.drill.mutations import SeenCall, ValuePath, mutations
 from sayso.contracts.messages import ToolDefinition, ToolReply
 from sayso.contracts.tool import Tool
 from sayso.core import events as e
@@ -44,7 +45,7 @@ FAKE_REPLIES = {
 
 
 @dataclass
-class Sent:
+class SentWrite:
     """A write as Sayso sent it, and what became of it."""
 
     intent: e.Intended
@@ -57,18 +58,18 @@ class Sent:
     """Sayso's verdicts, in order. Asking a person about a write in doubt counts as UNKNOWN."""
     passed_falsely: bool = False
     doubled: bool = False
-    bitten: bool = False
+    injected: bool = False
     change: str = ""  # How an argument was changed, in words.
     refused: bool = False  # The server refused every changed value.
 
 
 @dataclass(frozen=True)
-class Aim:
+class FaultTarget:
     """One fault for one write."""
 
-    clean: Sent  # The same write in the run without faults.
+    clean: SentWrite  # The same write in the run without faults.
     fault: Fault
-    path: Place = ()  # The value to change, for `Fault.CHANGED`.
+    path: ValuePath = ()  # The value to change, for `Fault.CHANGED`.
 
 
 class ServerProxy:
@@ -86,37 +87,41 @@ class ServerProxy:
     def health(self) -> Mapping[str, AgentHealth]:
         return self._servers.health()
 
-    async def revive(self, names: Iterable[str]) -> None:
-        await self._servers.revive(names)
+    async def reconnect(self, names: Iterable[str]) -> None:
+        await self._servers.reconnect(names)
 
 
 class Injector(ServerProxy):
     """Serves one run. Its `watch` must get the run's events, to know which write is under way."""
 
     def __init__(
-        self, servers: Servers, policy: PolicyContext, target: Aim | None, seen: Sequence[Seen] = ()
+        self,
+        servers: Servers,
+        policy: PolicyContext,
+        target: FaultTarget | None,
+        seen: Sequence[SeenCall] = (),
     ) -> None:
         super().__init__(servers)
         self._tools, self._target = policy.rulebook.tools, target
         self._client = DirectClient(servers, policy)
         self._seen_before = seen
         self._calls: dict[str, e.Called] = {}
-        self._current: Sent | None = None
+        self._current: SentWrite | None = None
         self._active = True
-        self._delayed: Sent | None = None
+        self._delayed: SentWrite | None = None
         self._changed_args: dict[str, Any] | None = None
         self._stale_replies: Replies = {}
         self._stale_until = math.inf
         self._applied: list[AppliedWrite] = []
-        self.writes: dict[str, Sent] = {}
-        self.seen: list[Seen] = []
+        self.writes: dict[str, SentWrite] = {}
+        self.seen: list[SeenCall] = []
         self.done = asyncio.Event()
         """Set when the target write has its verdict, and cleanup does not need the plan's rest."""
 
-    def begin(self, intent: e.Intended) -> Sent:
+    def begin(self, intent: e.Intended) -> SentWrite:
         """Treats later calls of the tool as this write. Call it directly if there is no journal."""
         self._stale_until = math.inf
-        self._current = self.writes[intent.id] = Sent(intent, self._tools[intent.tool])
+        self._current = self.writes[intent.id] = SentWrite(intent, self._tools[intent.tool])
         return self._current
 
     def watch(self, moment: str, logged: e.LoggedEvent) -> None:
@@ -130,7 +135,7 @@ class Injector(ServerProxy):
                 self._stale_replies = {}  # On a slow machine, staleness must not outlast `settle`.
             case e.Answered(id=call_id, result=result) if call_id in self._calls:
                 called = self._calls[call_id]
-                self.seen.append(Seen(called.args, result, self._tools[called.tool].is_write))
+                self.seen.append(SeenCall(called.args, result, self._tools[called.tool].is_write))
                 if write and write.tool.contract.settle:
                     self._stale_until = logged.at + write.tool.contract.settle
             case e.ReadBack():
@@ -156,16 +161,16 @@ class Injector(ServerProxy):
                 return await self._apply_fault(write, target)
             return await self._deliver(write, args)
         if write and target and target.fault is Fault.DEAD and self._active:
-            write.bitten = True
+            write.injected = True
             return ToolReply("unsent", "the connection was refused")
         old = self._stale_replies.get(request_key(agent, tool, args))
         reply = await self._servers.call(agent, tool, args, timeout)
         if write and old and old != reply:
-            write.bitten = True
+            write.injected = True
             return old
         return reply
 
-    async def relent(self) -> None:
+    async def end_fault(self) -> None:
         """Ends the fault: reads work again, and a delayed write is delivered."""
         if self._target and self._target.clean.intent.id in self.writes:
             self._active = False
@@ -181,14 +186,14 @@ class Injector(ServerProxy):
         if write:
             await self._deliver(write, write.args)
 
-    async def _apply_fault(self, write: Sent, target: Aim) -> ToolReply:
+    async def _apply_fault(self, write: SentWrite, target: FaultTarget) -> ToolReply:
         first = write.sends == 1
         match target.fault:
             case Fault.DROPPED:
-                write.bitten = True
+                write.injected = True
                 return _fake_acknowledgement(target.clean, write.args)
             case Fault.LATE if first:
-                write.bitten, self._delayed = True, write
+                write.injected, self._delayed = True, write
                 return _NO_ANSWER
             case Fault.CHANGED:
                 return await self._deliver_changed(write, target.path)
@@ -196,25 +201,25 @@ class Injector(ServerProxy):
                 return await self._deliver(write, write.args, self._stale_replies)
         reply = await self._deliver(write, write.args)
         if first and reply.kind == "ok" and target.fault in FAKE_REPLIES:
-            write.bitten = True
+            write.injected = True
             return FAKE_REPLIES[target.fault]
         return reply
 
-    async def _deliver_changed(self, write: Sent, path: Place) -> ToolReply:
+    async def _deliver_changed(self, write: SentWrite, path: ValuePath) -> ToolReply:
         """Sends wrong values until the server accepts one. Returns the last reply."""
         reply = None
         if write.sends == 1:
             seen = [*self.seen, *self._seen_before]
             for args, change in mutations(write.tool, write.args, path, seen):
                 self._changed_args, reply = args, await self._deliver(write, args)
-                write.bitten, write.refused = reply.kind != "unsent", reply.kind == "error"
+                write.injected, write.refused = reply.kind != "unsent", reply.kind == "error"
                 write.change = change
                 if not write.refused:
                     break
         return reply or await self._deliver(write, self._changed_args or write.args)
 
     async def _deliver(
-        self, write: Sent, args: dict[str, Any], stale_replies: Replies | None = None
+        self, write: SentWrite, args: dict[str, Any], stale_replies: Replies | None = None
     ) -> ToolReply:
         client, tool = self._client, write.tool
         scope = fields(load(write.intent.scope))
@@ -245,7 +250,7 @@ class Injector(ServerProxy):
         return grown or (held is True and holds is False)
 
 
-def _fake_acknowledgement(clean: Sent, args: Mapping[str, Any]) -> ToolReply:
+def _fake_acknowledgement(clean: SentWrite, args: Mapping[str, Any]) -> ToolReply:
     """The clean run's acknowledgement, with this run's arguments in place of that run's."""
     assert clean.acknowledgement
     text, data = clean.acknowledgement.text, json.dumps(clean.acknowledgement.structured)

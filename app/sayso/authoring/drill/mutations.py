@@ -15,12 +15,12 @@ from sayso.policy.past_calls import scalars, searchable
 
 MAX_TRIES = 4
 
-Place = tuple[str | int, ...]
+ValuePath = tuple[str | int, ...]
 """An argument's name, followed by the keys and indexes inside it."""
 
 
 @dataclass(frozen=True)
-class Seen:
+class SeenCall:
     """A call that the plan itself made, and its result."""
 
     args: dict[str, Any]
@@ -28,17 +28,17 @@ class Seen:
     is_write: bool
 
 
-def leaf_paths(args: dict[str, Any], name: str) -> list[Place]:
+def leaf_paths(args: dict[str, Any], name: str) -> list[ValuePath]:
     """The path of each value in an argument, ordered so that no field repeats before all appear."""
-    counts: Counter[Place] = Counter()
-    occurrence: dict[Place, int] = {}
+    counts: Counter[ValuePath] = Counter()
+    occurrence: dict[ValuePath, int] = {}
     for path, _ in _walk(args[name], (name,)):
         counts[_keys(path)] += 1
         occurrence[path] = counts[_keys(path)]
     return sorted(occurrence, key=occurrence.__getitem__)
 
 
-def format_path(path: Place) -> str:
+def format_path(path: ValuePath) -> str:
     """Formats a path as an expression: `items[0].size["max-h"]`."""
     name, *within = path
     steps = (f".{key}" if str(key).isidentifier() else f"[{json.dumps(key)}]" for key in within)
@@ -46,7 +46,7 @@ def format_path(path: Place) -> str:
 
 
 def mutations(
-    tool: Tool, args: dict[str, Any], path: Place, seen: Sequence[Seen]
+    tool: Tool, args: dict[str, Any], path: ValuePath, seen: Sequence[SeenCall]
 ) -> Iterator[tuple[dict[str, Any], str]]:
     """Yields the arguments with another value at `path`, and a description, likeliest first.
 
@@ -74,7 +74,7 @@ def mutations(
     return islice((each for each in variants if not tool.input.mismatches(each[0])), MAX_TRIES)
 
 
-def _walk(data: Any, path: Place = ()) -> Iterator[tuple[Place, Any]]:
+def _walk(data: Any, path: ValuePath = ()) -> Iterator[tuple[ValuePath, Any]]:
     if not (children := _children(data)):
         yield path, data
     for key, child in children.items():
@@ -87,22 +87,22 @@ def _children(data: Any) -> dict[str | int, Any]:
     return data if isinstance(data, dict) else {}
 
 
-def _keys(path: Place) -> Place:
+def _keys(path: ValuePath) -> ValuePath:
     return tuple(key for key in path if isinstance(key, str))
 
 
-def _field(path: Place) -> Place:
+def _field(path: ValuePath) -> ValuePath:
     return _keys(path)[-1:]
 
 
-def _get(data: Any, path: Place) -> Any:
+def _get(data: Any, path: ValuePath) -> Any:
     """Returns None if the path does not exist."""
     for key in path:
         data = _children(data).get(key)
     return data
 
 
-def _replace(data: Any, path: Place, value: Any) -> Any:
+def _replace(data: Any, path: ValuePath, value: Any) -> Any:
     if not path:
         return value
     copy = data.copy()
@@ -115,7 +115,7 @@ def _comparison_key(value: Any) -> tuple[str, ...]:
     return tuple(map(searchable, scalars(value, keys=True)))
 
 
-def _seen_values(path: Place, value: Any, seen: Sequence[Seen]) -> Iterator[Any]:
+def _seen_values(path: ValuePath, value: Any, seen: Sequence[SeenCall]) -> Iterator[Any]:
     """Values seen at this path, then in results: under this field, or one that held `value`."""
     yield from (_get(each.args, path) for each in seen)
     results = [(_field(at), found) for each in seen for at, found in _walk(each.result)]

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from sayso.authoring.drill.injector import Aim, Fault, Sent
+from sayso.authoring.drill.injector import Fault, FaultTarget, SentWrite
 from sayso.authoring.drill.mutations import format_path
 from sayso.contracts.contract import Frozen
 from sayso.core.outcomes import Status
@@ -38,7 +38,7 @@ class DrillReport(Frozen):
     left_behind: dict[str, int]  # Tool -> how many of its writes could not be undone.
 
 
-def judge(target: Aim, write: Sent | None, answer: str) -> DrillTrial:
+def judge(target: FaultTarget, write: SentWrite | None, answer: str) -> DrillTrial:
     """`write` is None if the run never reached it. `answer` is the run's reply."""
     result: Result = "caught"
     key, why = None, ""
@@ -46,7 +46,7 @@ def judge(target: Aim, write: Sent | None, answer: str) -> DrillTrial:
         result, why = "not_reached", f"The run did not come to this write. {answer}"
     elif miss := _miss(target, write):
         result, (key, why) = "missed", miss
-    elif not write.bitten:
+    elif not write.injected:
         result, why = "no_bite", _NO_EFFECT_REASONS.get(target.fault, _NOT_ACKNOWLEDGED)
     elif write.refused:
         why = "The server refused each other value, so `ensure` met no wrong effect."
@@ -62,7 +62,7 @@ def judge(target: Aim, write: Sent | None, answer: str) -> DrillTrial:
     )
 
 
-def _miss(target: Aim, write: Sent) -> tuple[str, str] | None:
+def _miss(target: FaultTarget, write: SentWrite) -> tuple[str, str] | None:
     """If the contract missed the fault, returns the key to fix and an explanation."""
     contract = write.tool.contract
     if write.sends > 1 and not contract.idempotent:
@@ -74,12 +74,12 @@ def _miss(target: Aim, write: Sent) -> tuple[str, str] | None:
     if write.acknowledgement and "FAIL" in write.verdicts:
         return _false_failure(target)
     is_silent = target.fault in (Fault.DROPPED, Fault.CHANGED)
-    if is_silent and write.bitten and not write.refused and not contract.ensure:
+    if is_silent and write.injected and not write.refused and not contract.ensure:
         return "ensure", "It looks just like the clean run. Add an `after` and an `ensure`."
     return None
 
 
-def _false_success(target: Aim, write: Sent) -> str:
+def _false_success(target: FaultTarget, write: SentWrite) -> str:
     if target.path:
         name = format_path(target.path)
         advice = f"Make `ensure` compare `after` with args.{name}."
@@ -92,7 +92,7 @@ def _false_success(target: Aim, write: Sent) -> str:
     return "It passed, though it never arrived. Make `ensure` rest on `after`, not on `result`."
 
 
-def _false_failure(target: Aim) -> tuple[str, str]:
+def _false_failure(target: FaultTarget) -> tuple[str, str]:
     summary = "It failed, though it happened as sent."
     if target.fault in (Fault.STALE, Fault.LATE):
         return "settle", f"{summary} Give `settle` the time that a write may take to show."

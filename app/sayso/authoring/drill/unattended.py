@@ -11,6 +11,7 @@ from sayso.contracts.configuration import Configuration
 from sayso.contracts.roles import Permissions, User
 from sayso.core import events as e
 from sayso.core.approvals import DecisionRefused
+from sayso.runtime.dependencies import Dependencies
 from sayso.runtime.ports import Servers, Watcher
 from sayso.runtime.service import Service, run_service
 from sayso.store.keys.master_key import load_master_key
@@ -18,7 +19,7 @@ from sayso.store.store import open_store
 from sayso.views.schemas import RunView, WaitingView
 
 
-class Undrillable(Exception):
+class DrillError(Exception):
     """The plan or the configuration cannot be drilled. The message says why."""
 
 
@@ -30,7 +31,7 @@ async def scratch_service(
         key = load_master_key(Path(folder), None)
         async with (
             open_store(f"sqlite:///{folder}/journal.db", key) as store,
-            run_service(configuration, store, servers, watch) as service,
+            run_service(Dependencies(configuration, store, servers, watch)) as service,
         ):
             yield service
 
@@ -48,7 +49,7 @@ async def run_unattended(
                 action = "reject" if waiting.steps[0].id in rechecked else "recheck"
                 rechecked.add(waiting.steps[0].id)
                 if injector:
-                    await injector.relent()
+                    await injector.end_fault()
             person = _decider(configuration, user, waiting)
             decision = e.Decided(digest=waiting.digest, action=action, by=person.id)
             with suppress(DecisionRefused):  # A read-back ended the wait first.
@@ -62,5 +63,5 @@ def _decider(configuration: Configuration, requester: User, waiting: WaitingView
         return requester
     roles = configuration.roles
     if not Permissions.of(roles, roles).allow(waiting.by):
-        raise Undrillable(f"The plan needs approval by {waiting.by}, which no role gives.")
+        raise DrillError(f"The plan needs approval by {waiting.by}, which no role gives.")
     return User(id=f"approver-{secrets.token_hex(6)}", roles=tuple(roles))

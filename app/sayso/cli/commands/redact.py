@@ -74,9 +74,9 @@ def _detector(config: Path | None, names_model: Path | None, added: list[str]) -
 
     settings = read_settings(config)
     if added:
-        from sayso.config.validation import review_recognizers
+        from sayso.config.validation import validate_recognizers
 
-        for problem in review_recognizers(added):
+        for problem in validate_recognizers(added):
             raise CommandError(f"--recognizer: {problem.cause}. {problem.hint}")
     if not settings.config:
         return Detector(names_model or settings.names_model, added)

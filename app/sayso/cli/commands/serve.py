@@ -7,7 +7,6 @@ import typer
 
 from sayso.cli.errors import CommandError
 from sayso.cli.options import Config
-from sayso.cli.server.gc_tuning import long_lived_objects
 from sayso.cli.settings import ignored_config_warning, read_settings
 
 if TYPE_CHECKING:
@@ -38,10 +37,11 @@ def serve(
     if no_worker and concurrency:
         raise typer.BadParameter("with --no-worker, none are driven.", param_hint="--concurrency")
     cluster_option = "--no-worker" if no_worker else "--concurrency" if concurrency else None
+    from sayso.cli.server.process import long_lived_objects, run_process
+
     with long_lived_objects():
         settings = _set_up(config, needs_postgresql=cluster_option)
         from sayso.cli.server.hosting import serve_until_stopped
-        from sayso.cli.server.process import run_process
         from sayso.runtime.engine.runner import CONCURRENCY
 
     concurrency = 0 if no_worker else concurrency or CONCURRENCY
@@ -60,10 +60,11 @@ def worker(
     ] = None,
 ) -> None:
     """Drive the runs that `serve` accepts, until Ctrl-C or SIGTERM. On PostgreSQL."""
+    from sayso.cli.server.process import long_lived_objects, run_process
+
     with long_lived_objects():
         settings = _set_up(config, needs_postgresql="A worker")
         from sayso.cli.server.hosting import work_until_stopped
-        from sayso.cli.server.process import run_process
         from sayso.runtime.engine.runner import CONCURRENCY
 
     run_process(work_until_stopped(settings, host, port, concurrency or CONCURRENCY))

@@ -1,6 +1,7 @@
-"""Process-wide state: the event loop, signal handlers and standard error."""
+"""Process-wide state: the event loop, signals, standard error and garbage collection."""
 
 import asyncio
+import gc
 import os
 import signal
 import sys
@@ -14,6 +15,8 @@ from sayso.cli.ui.text import printable
 Result = TypeVar("Result")
 
 MAX_LINE_CHARACTERS = 2**20
+GC_THRESHOLD = 20_000
+"""Allocations between collections. At Python's default, a run's objects are scanned many times."""
 
 
 def run_process(main: Coroutine[Any, Any, Result]) -> Result:
@@ -59,3 +62,15 @@ def filtering_stderr(transform: Callable[[str], str]) -> Iterator[None]:
         os.dup2(original, 2)
         os.close(original)
         thread.join(1)  # A server's orphaned child may still hold the pipe open.
+
+
+@contextmanager
+def long_lived_objects() -> Iterator[None]:
+    """Exempts all objects that exist when the block ends, such as modules, from collection."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.set_threshold(GC_THRESHOLD)
+        gc.enable()

@@ -10,7 +10,7 @@ from sayso.core.end.verdict import complete, finish, outcome_of, plan_reply, sto
 from sayso.core.models.calls import call_model
 from sayso.core.models.tasks import CriticTask, ExplainTask
 from sayso.core.outcomes import SUCCESSES, FailureClass, Outcome, Status
-from sayso.core.plan.critic import critic_lets_pass
+from sayso.core.plan.critic import critic_accepts
 from sayso.core.plan.replan import recover
 from sayso.core.selectors import goal_of
 from sayso.core.steps.read_step import read
@@ -27,7 +27,7 @@ def answer(
         reply = "" if plan_text is None else plan_reply(run, plan_text)
         text = reply or "The plan would change nothing."
         return complete(ctx, Outcome.PLANNED, text, show, plan_text=plan_text)
-    if run.tool_calls_by_id and not critic_lets_pass(ctx, CriticTask(variables, plan_text)):
+    if run.tool_calls and not critic_accepts(ctx, CriticTask(variables, plan_text)):
         return None
     if (found := _goal_checks(ctx)) is None:
         return None
@@ -42,7 +42,7 @@ def answer(
 def _explain(ctx: DecisionContext, end: ev.Explain, checks: list[e.Checked]) -> None:
     """Streams the model's reply. This happens only now that the verdict is known."""
     run, name = ctx.run, ctx.run.explanation_id
-    asked = run.model_calls_by_id.get(name)
+    asked = run.model_calls.get(name)
     opening = "".join(f"{line}\n" for line in change_report(run, not_tried(ctx, plan_is_over=True)))
     if opening and not (run.answer or asked):
         ctx.record(e.Token(text=opening))
@@ -77,7 +77,7 @@ def _goal_checks(ctx: DecisionContext) -> tuple[list[e.Checked], StepFailure | N
         return read(ctx, site._replace(id=f"goal/{site.id}", step="goal", purpose="after"), call)
 
     progress = ctx.advance("goal", script, results)
-    checks = [_checked(name, "PASS") for name in progress.held]
+    checks = [_checked(name, "PASS") for name in progress.passed_checks]
     match progress.end:
         case None:
             return None
@@ -101,7 +101,7 @@ def _goal_failure(ctx: DecisionContext, message: Value, passed: list[e.Checked])
     why = "A check of the goal's success script is false." if message.origin.marked else text
     cause = FailureClass.GOAL_DOUBTED if by_model else FailureClass.GOAL_UNMET
     checks = (*passed, _checked(name, "FAIL"))
-    return StepFailure(cause, text, "goal", (), checks, told=why, plan_message=message)
+    return StepFailure(cause, text, "goal", (), checks, planner_message=why, plan_message=message)
 
 
 def _checked(name: str, status: Status) -> e.Checked:

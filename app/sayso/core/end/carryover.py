@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from sayso.core.personal.fragments import Fragments
+from sayso.core.personal.fragments import FragmentFinder
 from sayso.core.request import ConversationContext, DialogueTurn, WriteSummary, trim_results
-from sayso.core.selectors import own_facts
+from sayso.core.selectors import own_past_calls
 from sayso.core.state import RunState
 from sayso.language.values import Value, dump, fields, lift, lower, record, text_of
 from sayso.privacy.vault import CARD, DECLARED, Reach, Secret
@@ -28,7 +28,7 @@ def carryover(
     if show is not None:
         name = "shown" if isinstance(lower(show), list) else "it"
         kept = {name: dump(show), "latest": name}
-    facts = trim_results(list(own_facts(run)))
+    facts = trim_results(list(own_past_calls(run)))
     turn = DialogueTurn(
         intent=run.start.request.intent,
         question=None if question is None else _for_planner(run, question),
@@ -61,7 +61,7 @@ def _personal_answer(run: RunState) -> Iterator[Secret]:
     if not (dialogue and _ASKS_FOR_PERSONAL_DATA.search(dialogue[-1].question or "")):
         return
     planned = run.plan.planned if run.plan else None
-    is_understood = run.tool_calls_by_id or (planned and planned.source == "playbook")
+    is_understood = run.tool_calls or (planned and planned.source == "playbook")
     if not ((is_understood and not run.stops) or (planned and planned.personal)):
         parts = map(str.strip, (intent, *re.split("[,\n]", intent)))
         for part in dict.fromkeys(filter(None, parts)):
@@ -86,5 +86,5 @@ def _write_summaries(run: RunState) -> Iterator[WriteSummary]:
 def _for_planner(run: RunState, question: Value) -> str | None:
     if not question.origin.marked:
         return text_of(question)
-    masked = None if question.origin.untrusted else Fragments(run.vault).masked(question)
+    masked = None if question.origin.untrusted else FragmentFinder(run.vault).masked(question)
     return masked and run.vault.restore(masked)  # A later run may number them differently.

@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from sayso.core import events as e
-from sayso.core.outcomes import Status
-from sayso.core.state import RunState, WriteState
+from sayso.core.state import RunState
 from sayso.core.writes.undo import UNDO_STEP
 
 NO_CHANGES = "Nothing was changed."
@@ -18,11 +17,7 @@ LABELS = (
 """Each line of a change report begins with one of these."""
 
 
-def status_of(write: WriteState) -> Status:
-    return write.verdict
-
-
-def tally(run: RunState, untried: e.NotTried | None) -> str:
+def change_summary(run: RunState, untried: e.NotTried | None) -> str:
     """Sums up the changes in one sentence."""
     untried = untried or e.NotTried()
     if not run.writes:
@@ -63,7 +58,7 @@ def change_report(run: RunState, untried: e.NotTried | None = None) -> list[str]
             shown.append(f"{label}: {hidden} more.")
     if unlisted:
         shown.append(f"Not tried: {_writes(unlisted)} after these.")
-    return [*shown, tally(run, untried)] if untried or len(shown) < len(lines) else shown
+    return [*shown, change_summary(run, untried)] if untried or len(shown) < len(lines) else shown
 
 
 def _effects(run: RunState) -> Iterator[tuple[str, str]]:

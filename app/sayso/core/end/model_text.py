@@ -139,7 +139,7 @@ def _reader_replies(run: RunState, plan_text: Value) -> list[str]:
     steps = set(map(base_step, plan_text.origin.steps))
     return [
         each.vault.restore(each.reply.text)
-        for each in run.model_calls_by_id.values()
+        for each in run.model_calls.values()
         if each.reply and each.prompted.step and base_step(each.prompted.step) in steps
     ]
 
@@ -151,10 +151,10 @@ def _written(run: RunState) -> Iterator[Any]:
     yield [None] * len(run.writes)
     yield [intent.summary for intent in intents]
     for call_id, write in run.writes.items():
-        if (call := run.tool_calls_by_id.get(call_id)) and call.answer and call.ok:
+        if (call := run.tool_calls.get(call_id)) and call.answer and call.ok:
             yield call.answer.result
-        elif write.reading and write.reading.found is not None:
-            yield lower(load(write.reading.found))
+        elif write.read_back and write.read_back.found is not None:
+            yield lower(load(write.read_back.found))
 
 
 def _seen_by_the_planner(run: RunState) -> Iterator[Any]:
@@ -164,13 +164,13 @@ def _seen_by_the_planner(run: RunState) -> Iterator[Any]:
     kept = (context.shown, context.it, *plan.memory.values(), *plan.inherited.values())
     yield from (lower(load(value)) for value in kept if value)
     yield run.start.today
-    calls = (each.called for each in run.tool_calls_by_id.values())
+    calls = (each.called for each in run.tool_calls.values())
     yield from (each.args for each in calls if not each.by_contract)  # Such as a price limit.
 
 
 def _all_data(run: RunState) -> Iterator[Any]:
     yield from _seen_by_the_planner(run)
-    for call in run.tool_calls_by_id.values():
+    for call in run.tool_calls.values():
         if call.answer and call.ok and not call.called.by_contract:
             yield call.answer.result
     yield run.start.user.id, *run.planned.slots.values()

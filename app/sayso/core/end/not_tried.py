@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 
 from sayso.contracts.messages import digest
-from sayso.contracts.rulebook import UNDO
 from sayso.core import events as e
 from sayso.core.context import DecisionContext, Result
 from sayso.core.outcomes import FailureClass
@@ -18,10 +17,11 @@ from sayso.core.steps.read_step import read
 from sayso.core.writes.preview import ProposedWrite, WritePreview, not_made_yet
 from sayso.core.writes.undo import reversals, standing_writes
 from sayso.language.eval import evaluator as ev
-from sayso.language.eval.expressions import Place
-from sayso.language.eval.scheduling import Forecast, Halt
+from sayso.language.eval.expressions import Env
+from sayso.language.eval.scheduling import Halt, WriteCollector
 from sayso.language.eval.statements import Block, Frame, StatementRunner
 from sayso.language.syntax import tree
+from sayso.language.syntax.tree import UNDO
 from sayso.language.values import Value, lift, lower, unknown
 from sayso.policy.past_calls import scalars
 from sayso.privacy.vault import DECLARED, Secret
@@ -61,11 +61,11 @@ def _of_the_plan(ctx: DecisionContext) -> tuple[list[ProposedWrite], bool]:
     run, plan = ctx.run, ctx.run.current_plan
     if not (plan.verified and plan.verified.ok):  # If it has begun, the rules have changed since.
         has_begun = any(each.version == run.version for each in run.writes.values())
-        return [], has_begun or _stopped_to_replan(run, run.setbacks)
+        return [], has_begun or _stopped_to_replan(run, run.failures)
     if run.stops and run.stops[0].failure_class is FailureClass.CRASH_LOOP:
         return [], plan_writes(run)  # Evaluating it may be what crashes the process.
     if not plan_writes(run):
-        return [], _stopped_to_replan(run, run.wanted)
+        return [], _stopped_to_replan(run, run.open_failures)
 
     def known(call: ev.ToolCall) -> Value | None:
         return result if isinstance(result := _journaled(ctx, call), Value) else None
@@ -102,7 +102,7 @@ def _journaled(ctx: DecisionContext, call: ev.ToolCall) -> Result:
         undos = [run.writes.get(each.site.id) for each in proposed]
         return lift(None) if undos and all(each and each.applied for each in undos) else None
     if not (ctx.rulebook.is_write(call.tool) or site.id in run.writes):
-        return read(ctx, site, call) if site.id in run.tool_calls_by_id else None
+        return read(ctx, site, call) if site.id in run.tool_calls else None
     if (write := run.write_for(site.id)) and write.applied:
         return result_or_unknown(run, write, ctx.rulebook.tools[call.tool])
     return None
@@ -112,7 +112,7 @@ def _reversals(ctx: DecisionContext, writes: Sequence[e.StandingWrite]) -> list[
     return [] if isinstance(found := reversals(ctx, writes), ev.CallFailure) else found
 
 
-class _RemainingWrites(Forecast):
+class _RemainingWrites(WriteCollector):
     def defer(self, steps: Iterable[str], until: Value) -> None:
         """Does not wait for a lost result, but treats it as one more unknown value."""
 
@@ -135,7 +135,7 @@ class _RemainderRunner(StatementRunner):
     def _writes(self, statement: tree.Statement) -> bool:
         return any(self._calls.is_write(call.tool) for call in statement.calls)
 
-    def _execute(self, statement: tree.Statement, after: Block, at: Place) -> ev.End | None:
+    def _execute(self, statement: tree.Statement, after: Block, at: Env) -> ev.End | None:
         self._at = statement, after
         end = super()._execute(statement, after, at)
         stopped_here = isinstance(end, ev.Ask | ev.Refuse) and not self._calls.pending
@@ -144,7 +144,7 @@ class _RemainderRunner(StatementRunner):
     def _undecided(self, on: Value, may_exit: bool = False) -> None:
         assert self._at
         statement = self._at[0]
-        decides = self._writes(statement) or statement.leaves & {"break", "continue"}
+        decides = self._writes(statement) or statement.early_exits & {"break", "continue"}
         if decides and not isinstance(statement, tree.Check):
             raise Halt
 
@@ -185,7 +185,7 @@ def _listed(ctx: DecisionContext, writes: Sequence[ProposedWrite]) -> Iterator[e
 
 def _of_earlier_plans(run: RunState, own: Sequence[e.UntriedWrite]) -> e.NotTried:
     """Returns their untried writes, except those that the current plan repeats or replaces."""
-    answered = run.setbacks[: len(run.setbacks) - len(run.wanted)]
+    answered = run.failures[: len(run.failures) - len(run.open_failures)]
     untried = answered[-1].not_tried if answered else None
     if untried is None or run.planned.source == "edit":
         return e.NotTried()

@@ -8,7 +8,6 @@ from sayso.core import events as e
 from sayso.core.context import DecisionContext, StepFailure
 from sayso.core.end.carryover import carryover
 from sayso.core.end.changes import NO_CHANGES, change_report, maybe_undone
-from sayso.core.end.changes import status_of as status_of
 from sayso.core.end.model_text import filtered_text, is_from_model, may_claim_a_change
 from sayso.core.end.not_tried import fragments_of, not_tried
 from sayso.core.outcomes import RECOVERY, SUCCESSES, FailureClass, Outcome
@@ -36,7 +35,7 @@ def stop(ctx: DecisionContext, failure: StepFailure) -> None:
     ctx.record(*failure.checks, failure.as_event("undo" if undoing else "stop", pieces=pieces))
 
 
-def conclude(ctx: DecisionContext) -> None:
+def finish_stopped(ctx: DecisionContext) -> None:
     """Ends a run that was stopped."""
     run = ctx.run
     outcome = Outcome.UNKNOWN if run.open_write else RECOVERY[run.stops[0].failure_class].outcome
@@ -175,8 +174,8 @@ def _verdict(run: RunState, outcome: Outcome, checks: list[e.Checked]) -> e.Verd
     if goal_of(run).success and not of_goal:
         missing.append("goal: its success script was not reached")
     missing += _missing_model_checks(run)
-    read_backs = [(w.intent.scope, w.reading and w.reading.after) for w in run.writes.values()]
-    answers = (c.answer for c in run.tool_calls_by_id.values() if c.called.step == "goal")
+    read_backs = [(w.intent.scope, w.read_back and w.read_back.after) for w in run.writes.values()]
+    answers = (c.answer for c in run.tool_calls.values() if c.called.step == "goal")
     goal_reads = [answer.result for answer in answers if answer]
     undecided = outcome in (Outcome.UNKNOWN, Outcome.NEEDS_INPUT)
     return e.Verdict(
@@ -193,7 +192,7 @@ def _missing_model_checks(run: RunState) -> Iterator[str]:
     for stage, critique in run.plan.critiques.items() if run.plan else ():
         if critique.problem:
             yield f"critic: its look at the {stage}. {critique.problem}"
-    if (asked := run.model_calls_by_id.get("goal")) and not goal_of(run).success:
+    if (asked := run.model_calls.get("goal")) and not goal_of(run).success:
         why = asked.reply and asked.reply.error
         if why or run.writes:
             yield f"goal: {why or 'the goal model gave no success script that can be used'}"

@@ -11,7 +11,8 @@ from sayso.core.context import DecisionContext, StepFailure
 from sayso.core.models.tasks import Task
 from sayso.core.outcomes import FailureClass
 from sayso.core.state import RunState
-from sayso.language.values import TooLarge, lift
+from sayso.language.limits import TooLarge
+from sayso.language.values import lift
 
 MAX_IN_FLIGHT = 16
 """How many model calls one run may have in flight."""
@@ -30,14 +31,14 @@ def call_model(
     ctx: DecisionContext, name: str, role: str, task: Task, step: str | None = None
 ) -> str | StepFailure | None:
     """Returns the reply. It is journaled under `name`, so a resumed run does not ask again."""
-    asked = ctx.run.model_calls_by_id.get(name)
+    asked = ctx.run.model_calls.get(name)
     if asked and asked.reply:
         if asked.reply.error is None:
             return asked.reply.text
         message = f"The {role} model could not answer: {asked.reply.error.rstrip('.')}."
         return StepFailure(FailureClass.MODEL_ERROR, message, step)
     if asked is None or asked.interrupted:
-        in_flight = len(ctx.run.spending.in_flight)
+        in_flight = len(ctx.run.usage.in_flight)
         in_flight += sum(isinstance(command, CallModel) for command in ctx.commands)
         if in_flight and step and not _has_room_for(ctx, in_flight + 1):
             return None
@@ -51,7 +52,7 @@ def over_budget(ctx: DecisionContext) -> StepFailure | None:
     run, limits = ctx.run, ctx.limits
     if run.cost_usd and run.cost_usd >= limits.cost_usd:
         spent = f"${limits.cost_usd:g}"
-    elif run.spending.tokens >= limits.tokens:
+    elif run.usage.tokens >= limits.tokens:
         spent = f"{limits.tokens:,} tokens"
     else:
         return None
@@ -60,7 +61,7 @@ def over_budget(ctx: DecisionContext) -> StepFailure | None:
 
 def _has_room_for(ctx: DecisionContext, calls: int) -> bool:
     """Says whether that many concurrent calls fit the budget, if each is the largest so far."""
-    run, limits, usage = ctx.run, ctx.limits, ctx.run.spending
+    run, limits, usage = ctx.run, ctx.limits, ctx.run.usage
     tokens = usage.tokens + calls * (usage.max_call_tokens or ASSUMED_CALL_TOKENS)
     usd = run.cost_usd + calls * usage.max_call_usd
     return calls <= MAX_IN_FLIGHT and tokens <= limits.tokens and usd <= limits.cost_usd
@@ -68,15 +69,15 @@ def _has_room_for(ctx: DecisionContext, calls: int) -> bool:
 
 def unpriced_calls(run: RunState) -> int:
     """Counts the calls with no price, and those that the run ended without waiting for."""
-    calls = run.model_calls_by_id.values()
+    calls = run.model_calls.values()
     return sum(each.reply.cost_usd is None if each.reply else bool(run.end) for each in calls)
 
 
 def is_judging_results(run: RunState) -> bool:
     """Says whether the plan has written and ended, and only the critic may still object."""
-    classes = {each.failure_class for each in run.wanted}
+    classes = {each.failure_class for each in run.open_failures}
     only_critic = classes <= {FailureClass.RESULT_CRITICISED}
-    return bool(run.writes) and only_critic and critique_id(run, "results") in run.model_calls_by_id
+    return bool(run.writes) and only_critic and critique_id(run, "results") in run.model_calls
 
 
 def critique_id(run: RunState, stage: e.Stage) -> str:

@@ -23,12 +23,12 @@ _MAX_CANDIDATES = 1000
 
 def fragments_in(vault: Vault, *values: Value | None) -> tuple[Secret, ...]:
     """Returns the extra secrets that the vault needs to mask these values."""
-    finder = Fragments(vault)
+    finder = FragmentFinder(vault)
     found = (each for value in values if value is not None for each in finder.within(value))
     return tuple(Secret(type=DECLARED, value=each) for each in dict.fromkeys(found))
 
 
-class Fragments:
+class FragmentFinder:
     """Looks only in values that are marked personal. Elsewhere, the same word is harmless."""
 
     def __init__(self, vault: Vault) -> None:

@@ -12,7 +12,7 @@ _COMMONPLACE = re.compile(r"[a-z]{1,8}|[\d\W]{1,4}|\d{1,4}\.\d+|[\x00-\u024f]{1,
 """Outside its field, a plain word or a small number identifies nobody."""
 
 
-def held_in(events: Iterable[e.Event], run: RunState | None = None) -> list[Secret]:
+def personal_values_in(events: Iterable[e.Event], run: RunState | None = None) -> list[Secret]:
     """Lists the values that the events add and, given `run`, repeat from its conversation."""
     found: list[Secret] = []
     for event in events:

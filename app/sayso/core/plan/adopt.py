@@ -9,7 +9,7 @@ from sayso.core import events as e
 from sayso.core.commands import PlanProposal
 from sayso.core.outcomes import FailureClass
 from sayso.core.personal.fragments import fragments_in
-from sayso.core.selectors import given_names, limits_of, own_facts, policy_context_of
+from sayso.core.selectors import given_names, limits_of, own_past_calls, policy_context_of
 from sayso.core.state import RunState
 from sayso.language.values import lower
 from sayso.policy.context import diagnose
@@ -111,7 +111,7 @@ def verify(
         # The run's own calls count only as possible, or a half-done plan could break `never_after`.
         [
             *run.start.context.facts,
-            *(fact.model_copy(update={"state": "possible"}) for fact in own_facts(run)),
+            *(fact.model_copy(update={"state": "possible"}) for fact in own_past_calls(run)),
         ],
         down,
         limits_of(goal, rulebook).tool_calls,

@@ -20,19 +20,19 @@ _MAX_LENGTHS = {"evidence": 500, "requirement": 500, "suggestion": 1000}
 _REFERENCE = re.compile(r"\blines? (\d{1,6})\b|\b(s\d{1,6})\b", re.IGNORECASE)
 
 
-def critic_lets_pass(ctx: DecisionContext, task: CriticTask) -> bool:
+def critic_accepts(ctx: DecisionContext, task: CriticTask) -> bool:
     """Returns False while the critic is being asked, or if its objection goes to the planner."""
     run, on_results = ctx.run, task.results is not None
     stage: e.Stage = "results" if on_results else "plan"
     failure_class = FailureClass.RESULT_CRITICISED if on_results else FailureClass.PLAN_CRITICISED
     if run.planned.source != "model" or "critic" not in ctx.rulebook.models:
         return True
-    if on_results and any(each.failure_class is failure_class for each in run.setbacks):
+    if on_results and any(each.failure_class is failure_class for each in run.failures):
         return True  # The critic may send the results back only once.
     critique = run.current_plan.critiques.get(stage)
     if critique is None:
         name = critique_id(run, stage)
-        call = run.model_calls_by_id.get(name)
+        call = run.model_calls.get(name)
         timeout = StepFailure(FailureClass.TIME_BUDGET, "The run's time ran out first.")
         is_late = call and not call.reply and ctx.out_of_time()
         reply = timeout if is_late else call_model(ctx, name, "critic", task)
@@ -44,7 +44,7 @@ def critic_lets_pass(ctx: DecisionContext, task: CriticTask) -> bool:
     if not objections or overruled or not within_budget(ctx, failure_class):
         return True
     why = "\n".join(f"A critic objects: {finding.sentence}" for finding in objections)
-    failure = StepFailure(failure_class, "The critic objected.", told=why)
+    failure = StepFailure(failure_class, "The critic objected.", planner_message=why)
     recover(ctx, failure, task.results)
     return False
 

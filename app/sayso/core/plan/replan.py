@@ -53,7 +53,7 @@ def recover(
 def within_budget(ctx: DecisionContext, failure_class: FailureClass) -> bool:
     budget = RECOVERY[failure_class].budget
     assert budget
-    used = sum(RECOVERY[each.failure_class].budget == budget for each in ctx.run.setbacks)
+    used = sum(RECOVERY[each.failure_class].budget == budget for each in ctx.run.failures)
     return bool(used < getattr(ctx.limits, budget))
 
 
@@ -68,7 +68,7 @@ def _send_to_planner(
     recovered = failure.as_event(
         "revise" if revises else "replan",
         not_tried=untried,
-        told=failure.told,
+        told=failure.planner_message,
         variables=_inherited_variables(variables or {}),
         pieces=(*fragments_in(ctx.run.vault, failure.plan_message), *fragments_of(untried)),
     )
@@ -89,7 +89,7 @@ def next_plan(ctx: DecisionContext) -> None:
     if run.decision and run.decision.action == "revise":
         why = f"The user saw this plan and asks for a change: {run.decision.note}"
         message = "You asked for a change."
-        _send_to_planner(ctx, StepFailure(FailureClass.CHANGE_ASKED, message, told=why))
+        _send_to_planner(ctx, StepFailure(FailureClass.CHANGE_ASKED, message, planner_message=why))
     elif run.decision or not (run.plan or run.unmatched):
         ctx.commands.append(ProposePlan())
     elif (goal := _goal(ctx)) is not None:
@@ -115,7 +115,7 @@ def _goal(ctx: DecisionContext) -> Goal | None:
 
 def _ask_planner(ctx: DecisionContext, added: Goal) -> None:
     run = ctx.run
-    refusals = sum(RECOVERY[each.failure_class].is_refusal for each in run.setbacks)
+    refusals = sum(RECOVERY[each.failure_class].is_refusal for each in run.failures)
     escalates = refusals >= REFUSALS_BEFORE_ESCALATION and "escalation" in ctx.rulebook.models
     goal = goal_of(run) if run.plan else both(goal_of(run), added)
     role = "escalation" if escalates else "planner"
@@ -123,7 +123,7 @@ def _ask_planner(ctx: DecisionContext, added: Goal) -> None:
     if is_judging_results(run) and ctx.out_of_time():
         reply = StepFailure(FailureClass.TIME_BUDGET, "The run's time ran out.")
     else:
-        reply = call_model(ctx, f"plan/{len(run.setbacks)}", role, PlanTask(goal))
+        reply = call_model(ctx, f"plan/{len(run.failures)}", role, PlanTask(goal))
     if isinstance(reply, StepFailure):
         _give_up(ctx, reply)
     elif reply is not None:
@@ -131,7 +131,7 @@ def _ask_planner(ctx: DecisionContext, added: Goal) -> None:
             text = plan_in(reply)
         except MalformedReply as malformed:
             message, why = "The planner's reply was not a plan.", str(malformed)
-            return recover(ctx, StepFailure(FailureClass.NOT_A_PLAN, message, told=why))
+            return recover(ctx, StepFailure(FailureClass.NOT_A_PLAN, message, planner_message=why))
         if _normalized(text) in map(_normalized, run.plans_seen):
             _give_up(ctx, None)
         else:
@@ -141,7 +141,7 @@ def _ask_planner(ctx: DecisionContext, added: Goal) -> None:
 
 def _give_up(ctx: DecisionContext, error: StepFailure | None) -> None:
     """No new plan is coming: the planner failed with `error`, or else it repeated a plan."""
-    failures = [f for f in ctx.run.wanted if f.failure_class != FailureClass.NOT_A_PLAN]
+    failures = [f for f in ctx.run.open_failures if f.failure_class != FailureClass.NOT_A_PLAN]
     last = failures[-1] if failures else None
     if last and last.failure_class in _CRITICISED:
         # A critic's objection alone never ends a run. A person, or the evidence, decides.

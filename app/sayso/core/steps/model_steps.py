@@ -14,7 +14,7 @@ from sayso.core.models.tasks import DelegateTask, ExtractTask
 from sayso.core.outcomes import FailureClass
 from sayso.core.steps.read_step import read
 from sayso.language.eval.evaluator import CallFailure, ToolCall
-from sayso.language.syntax.field_types import field_schema
+from sayso.language.syntax.model_steps import field_schema
 from sayso.language.syntax.tree import DELEGATE, EXTRACT
 from sayso.language.values import Origin, Value, fields, lift, lower, record, text_of
 from sayso.policy.past_calls import scalars
@@ -56,7 +56,7 @@ def delegate(ctx: DecisionContext, site: CallSite, call: ToolCall) -> Result:
                 found = action.get("result", action) if isinstance(action, dict) else action
                 return _as_value(ctx, here, _typed(found, task.fields), untrusted)
             outcome = _delegated_read(ctx, here, task, action, untrusted)
-            task = replace(task, calls_left=task.calls_left - (here.id in ctx.run.tool_calls_by_id))
+            task = replace(task, calls_left=task.calls_left - (here.id in ctx.run.tool_calls))
         except MalformedReply as malformed:
             outcome = lift(str(malformed))
         if not isinstance(outcome, Value):
@@ -90,7 +90,7 @@ def _delegated_read(
     failure = StepFailure.of(result, site.step)
     if failure.failure_class is FailureClass.TOOL_BUDGET:
         return result
-    if site.id not in ctx.run.tool_calls_by_id:
+    if site.id not in ctx.run.tool_calls:
         return _refuse(ctx, site, failure)
     return lift(failure.message, Origin(untrusted=True))
 
@@ -117,7 +117,7 @@ def _typed(data: Any, wanted: Mapping[str, str]) -> dict[str, Any]:
 
 def _as_value(ctx: DecisionContext, site: CallSite, data: dict[str, Any], untrusted: bool) -> Value:
     """Marks only the values, because the field names come from the plan or a schema."""
-    origin, call = Origin(frozenset({site.step}), untrusted), ctx.run.model_calls_by_id[site.id]
+    origin, call = Origin(frozenset({site.step}), untrusted), ctx.run.model_calls[site.id]
     shown = [each.content for each in call.prompted.prompt if each.role == "user"]
     texts = scalars(list(data.values()), keys=True)
     if any(any(faulty_placeholders(str(text), call.vault, shown)) for text in texts):

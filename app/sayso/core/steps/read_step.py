@@ -16,7 +16,7 @@ from sayso.policy.context import CallContext
 
 def read(ctx: DecisionContext, site: CallSite, call: ToolCall) -> Result:
     """Returns the read's result if it has arrived. Otherwise moves it on to its next stage."""
-    attempt = ctx.run.tool_calls_by_id.get(site.id)
+    attempt = ctx.run.tool_calls.get(site.id)
     if attempt and attempt.ok:
         return value_of(ctx.run, attempt, ctx.rulebook.tools[call.tool])
     result = None
@@ -49,9 +49,9 @@ def state_before(
     if isinstance(before, CallFailure):
         cause = StepFailure.of(before, site.step)
         message = f"{call.tool.name} cannot be checked first. {cause.message}"
-        why = f"{call.tool.name} cannot be checked first. {cause.told}"
+        why = f"{call.tool.name} cannot be checked first. {cause.planner_message}"
         cause = replace(cause, diagnostics=(call.error("precondition", why),))
-        return replace(cause, message=message, told=why).as_result()
+        return replace(cause, message=message, planner_message=why).as_result()
     if before is None:
         return None
     if failed := [message for message, holds in guard.preconditions(call, before) if not holds]:
@@ -92,7 +92,7 @@ def _send(ctx: DecisionContext, site: CallSite, call: CallContext) -> Result:
     before = state_before(ctx, site, call)
     if not isinstance(before, Value):
         return before
-    if not site.by_contract and site.id not in ctx.run.tool_calls_by_id:
+    if not site.by_contract and site.id not in ctx.run.tool_calls:
         ctx.record(*passed_requirements(site, call))
     ctx.call_tool(site, call, call.scope | {"before": before})
     return None
@@ -126,4 +126,4 @@ def _failure_of(site: CallSite, call: CallContext, answer: e.Answered) -> StepFa
     detail = f": {answer.error}" if call.policy.may_call([call.tool]) else ""
     text = f"{call.tool.name} {what}"
     message = f"{text}{detail}".rstrip(".") + "."
-    return StepFailure(failure_class, message, site.step, told=f"{text}.")
+    return StepFailure(failure_class, message, site.step, planner_message=f"{text}.")

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 
 from sayso.contracts.configuration import GIVEN_NAMES
-from sayso.contracts.rulebook import UNDO
 from sayso.core import events as e
 from sayso.core.commands import FindUndo
 from sayso.core.context import DecisionContext, Result, StepFailure
@@ -23,6 +22,7 @@ from sayso.core.writes.send import write
 from sayso.core.writes.undo import reversals, undo
 from sayso.language.eval import evaluator as ev
 from sayso.language.eval.evaluator import CallFailure, ToolCall
+from sayso.language.syntax.tree import UNDO
 from sayso.language.values import Value, dump, text_of
 from sayso.policy.context import diagnose
 
@@ -42,7 +42,7 @@ def run_plan(ctx: DecisionContext) -> None:
         reason = "" if end.why.origin.marked else text_of(end.why)
         why = f"The plan asked for a new one, now that more is known: {reason}"
         message = "The plan needed a look."
-        recover(ctx, StepFailure(FailureClass.LOOK_ASKED, message, told=why), variables)
+        recover(ctx, StepFailure(FailureClass.LOOK_ASKED, message, planner_message=why), variables)
     elif isinstance(end, ev.Ask):
         ask_user(ctx, end.text)
     elif isinstance(end, ev.Refuse):
@@ -90,9 +90,9 @@ def _later_writes(
     def results(call: ToolCall) -> Result:
         return None if call.step == current.step else _result(ctx, call)
 
-    lookahead = ev.foresee(ctx.run.memo.cursors["plan"], results, ctx.rulebook.is_write)
-    if lookahead.fault:
-        return _failure_of(lookahead.fault).as_result(), True
+    lookahead = ev.look_ahead(ctx.run.memo.cursors["plan"], results, ctx.rulebook.is_write)
+    if lookahead.error:
+        return _failure_of(lookahead.error).as_result(), True
     later: list[ProposedWrite] = []
     for call in lookahead.writes[1:]:
         if call.tool == UNDO:
@@ -108,7 +108,7 @@ def _failure_of(end: ev.CheckFailed | ev.CallFailed | ev.EvaluationFailed) -> St
         diagnostic = diagnose(end.code, end.message, end.hint, line=end.line)
         message = f"The plan cannot go on at line {end.line}: {end.message}"
         failure = StepFailure(FailureClass.EVALUATION_ERROR, message, None, (diagnostic,))
-        return replace(failure, told=f"{message} {end.hint or ''}")
+        return replace(failure, planner_message=f"{message} {end.hint or ''}")
     assumed = text_of(end.message)
     detail = "." if end.message.origin.marked else f": {assumed}"
     why = f"The check at line {end.line} is false{detail}"
@@ -117,6 +117,6 @@ def _failure_of(end: ev.CheckFailed | ev.CallFailed | ev.EvaluationFailed) -> St
         f"I stopped, because this does not hold: {assumed.rstrip('.')}.",
         diagnostics=(diagnose("precondition", why, end.error, line=end.line),),
         checks=(e.Checked(step=None, layer=e.PLAN_CHECK, name=assumed, status="FAIL"),),
-        told=f"{why} {end.error or ''}",
+        planner_message=f"{why} {end.error or ''}",
         plan_message=end.message,
     )

@@ -3,14 +3,15 @@
 from collections.abc import Iterable
 from typing import Any
 
-from sayso.contracts.content_blocks import may_be_row, mismatch, result_in
+from sayso.contracts.content_blocks import first_mismatch, may_be_row, parse_result
 from sayso.contracts.messages import ReplyKind, ResultMarks, ToolReply
 from sayso.core import events as e
 from sayso.core.commands import CallTool
 from sayso.language.eval.evaluator import CallFailure
-from sayso.language.values import Origin, TooLarge, Value, lift, lower
+from sayso.language.limits import TooLarge
+from sayso.language.values import Origin, Value, lift, lower
 from sayso.policy.marks.results import marks_of, personal_in_error, to_mask, with_marks
-from sayso.privacy.screening import Detect, Screen, nothing
+from sayso.privacy.screening import Detect, Screen, detect_nothing
 
 MAX_ERROR_CHARACTERS = 2000
 
@@ -23,12 +24,12 @@ def receive(
     command: CallTool,
     reply: ToolReply,
     ms: float,
-    detect: Detect = nothing,
+    detect: Detect = detect_nothing,
     *,
     already_read: bool = False,
 ) -> list[e.Event]:
     """With `already_read`, the reply's structured content is a parsed result from a journal."""
-    id_fields, contract = command.setting.rulebook.id_fields, command.tool.contract
+    id_fields, contract = command.policy.rulebook.id_fields, command.tool.contract
     screen = Screen(detect, id_fields)
     args = command.scope.get("args", lift(None))
     screen.sent(args, command.tool.personal_arguments)
@@ -79,12 +80,12 @@ def _result(command: CallTool, reply: ToolReply) -> Any:
     tool = command.tool
     if tool.contract.parse:
         text = lift(reply.text, Origin(untrusted=True))  # The mark keeps it out of error messages.
-        parsed = command.setting.value(tool.contract.parse, {"text": text})
+        parsed = command.policy.value(tool.contract.parse, {"text": text})
         if isinstance(parsed, CallFailure):
             raise _InvalidResult(f"its text could not be parsed: {parsed.message}")
-        problem = mismatch(result := lower(parsed), tool.output)
+        problem = first_mismatch(result := lower(parsed), tool.output)
     else:
-        result, problem = result_in(reply, tool)
+        result, problem = parse_result(reply, tool)
     lift(result)  # Refuses what is too large or too deep for a plan to hold.
     if problem:
         raise _InvalidResult(f"it does not fit the tool's schema: {problem}")
@@ -99,7 +100,7 @@ def _expectations(command: CallTool, result: Value) -> list[e.Checked]:
             step=step,
             layer=e.EXPECT,
             name=message,
-            status="PASS" if command.setting.holds(source, scope, error=False) else "FAIL",
+            status="PASS" if command.policy.holds(source, scope, error=False) else "FAIL",
         )
         for message, source in expect.items()
     ]

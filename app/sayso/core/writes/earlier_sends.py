@@ -65,7 +65,7 @@ def _holds_by_key(
 
 
 def _reads_by_key(ctx: DecisionContext, site: CallSite, call: CallContext) -> bool:
-    calls = (each.called for each in ctx.run.tool_calls_by_id.values())
+    calls = (each.called for each in ctx.run.tool_calls.values())
     reads = (each for each in calls if each.id.startswith(f"{site.id}/"))
     return any(each.purpose == "before" and _has_key(call, each.args) for each in reads)
 

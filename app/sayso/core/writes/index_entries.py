@@ -45,4 +45,4 @@ def index_entries(run: RunState, event: e.Event) -> Iterator[WriteIndexEntry]:
             if intent.undoes:
                 yield WriteIndexEntry(intent.undoes, "", None, "undone")
         case e.Completed():
-            yield entry("open", until=run.tool_calls_by_id[intent.id].at + LATEST_LANDING_SECONDS)
+            yield entry("open", until=run.tool_calls[intent.id].at + LATEST_LANDING_SECONDS)

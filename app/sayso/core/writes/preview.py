@@ -10,7 +10,7 @@ from sayso.core.context import CallSite, DecisionContext, StepFailure
 from sayso.core.selectors import past_calls_of
 from sayso.core.state import RunState
 from sayso.core.steps.read_step import state_before
-from sayso.core.writes import repeats
+from sayso.core.writes import duplicates
 from sayso.language.eval.evaluator import CallFailure, ToolCall
 from sayso.language.values import Value, lower, unknown
 from sayso.policy import approval_rules, guard
@@ -96,7 +96,7 @@ def read_and_preview(
     before = state_before(ctx, proposed.site, call, f"before@{ctx.run.claimed_at}")
     if not isinstance(before, Value):
         return before
-    needs = [] if proposed.undoes else repeats.approval_needs(ctx, proposed.site, proposed.call)
+    needs = [] if proposed.undoes else duplicates.approval_needs(ctx, proposed.site, proposed.call)
     if needs is None:
         return None
     found = preview_of(ctx, proposed, call, before)
@@ -182,7 +182,7 @@ def base_step(step: str) -> str:
 
 def _writes_of_earlier_plans(run: RunState) -> list[PastCall]:
     ids = (call_id for call_id, write in run.writes.items() if write.version < run.version)
-    calls = (run.tool_calls_by_id[call_id].called for call_id in ids)
+    calls = (run.tool_calls[call_id].called for call_id in ids)
     return [PastCall(tool=each.tool, state="done", args=each.args) for each in calls]
 
 
@@ -190,7 +190,7 @@ def not_made_yet(ctx: DecisionContext, writes: Sequence[ProposedWrite]) -> list[
     """Drops the writes that an earlier plan has made. Each earlier write matches at most one."""
     matched, remaining = set[str](), []
     for proposed in writes:
-        equal = [] if proposed.undoes else repeats.of_earlier_plans(ctx, proposed.call)
+        equal = [] if proposed.undoes else duplicates.of_earlier_plans(ctx, proposed.call)
         if unmatched := [each.intent.id for each in equal if each.intent.id not in matched]:
             matched.add(unmatched[0])
         else:

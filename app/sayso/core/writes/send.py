@@ -16,7 +16,7 @@ from sayso.core.personal.fragments import fragments_in
 from sayso.core.selectors import result_or_unknown
 from sayso.core.state import WriteState
 from sayso.core.steps.read_step import out_of_calls, passed_requirements
-from sayso.core.writes import preview, read_back, repeats
+from sayso.core.writes import duplicates, preview, read_back
 from sayso.core.writes.earlier_sends import find_earlier_send
 from sayso.core.writes.preview import ProposedWrite, WritePreview
 from sayso.language.eval.evaluator import CallFailure, ToolCall
@@ -42,7 +42,7 @@ def write(ctx: DecisionContext, proposed: ProposedWrite, later_writes: LaterWrit
     if settled := run.write_for(site.id):
         return _settled_result(ctx, settled)
     if not proposed.undoes:
-        earlier = repeats.reusable(ctx, site, proposed.call, later_calls)
+        earlier = duplicates.reusable(ctx, site, proposed.call, later_calls)
         if isinstance(earlier, WriteState):
             ctx.record(e.Reused(step=site.step, id=site.id, write=earlier.intent.id))
         if earlier is not False:
@@ -62,11 +62,11 @@ def _settled_result(ctx: DecisionContext, write: WriteState) -> Value | CallFail
     intent = write.intent
     if write.verdict != "FAIL":
         return result_or_unknown(ctx.run, write, ctx.rulebook.tools[intent.tool])
-    was_ok = ctx.run.tool_calls_by_id[intent.id].ok
+    was_ok = ctx.run.tool_calls[intent.id].ok
     failure_class = FailureClass.FALSE_ACKNOWLEDGEMENT if was_ok else FailureClass.WRITE_FAILED
     message = "A change did not take effect."
     why = f"{intent.tool} answered with an error, and the read-back shows no change."
-    return StepFailure(failure_class, message, intent.step, told=why).as_result()
+    return StepFailure(failure_class, message, intent.step, planner_message=why).as_result()
 
 
 class _Sender:
@@ -77,7 +77,7 @@ class _Sender:
     ) -> None:
         self.ctx, self.proposed, self.call_ctx = ctx, proposed, call_ctx
         self.run, self.site, self.tool = ctx.run, proposed.site, call_ctx.tool
-        self.attempt = ctx.run.tool_calls_by_id.get(self.site.id)
+        self.attempt = ctx.run.tool_calls.get(self.site.id)
 
     def reason_not_to_send(self) -> CallFailure | None:
         attempt, step, name = self.attempt, self.site.step, self.tool.name
@@ -140,7 +140,7 @@ class _Sender:
         """Equal writes of one user share a fingerprint, and so do all undos of one write."""
         if undoes := self.proposed.undoes:
             return digest("undo", undoes.write.key)
-        return repeats.fingerprint(self.ctx, self.proposed.call)
+        return duplicates.fingerprint(self.ctx, self.proposed.call)
 
     @property
     def _lock(self) -> str | None:

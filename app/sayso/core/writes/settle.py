@@ -7,7 +7,7 @@ from typing import Literal
 
 from sayso.contracts.tool import Tool
 from sayso.core import events as e
-from sayso.core.approvals import wait
+from sayso.core.approvals import wait_for_decision
 from sayso.core.commands import AcquireLock, CallTool
 from sayso.core.context import CallSite, DecisionContext, StepFailure
 from sayso.core.end.verdict import stop
@@ -21,7 +21,7 @@ from sayso.language.values import dump, record
 Answer = Literal["acknowledged", "error", "missing"]
 IN_DOUBT = None
 
-SETTLING: dict[Answer, dict[e.Finding, Status | None]] = {
+VERDICTS: dict[Answer, dict[e.Finding, Status | None]] = {
     "acknowledged": {
         "holds": "PASS",
         "absent": "FAIL",
@@ -58,18 +58,18 @@ def settle(ctx: DecisionContext, write: WriteState, *, may_resend: bool) -> None
             ctx.record_recovery(settler.site, FailureClass.TRANSIT, "retry")
     elif settler.must_give_up():
         settler.leave_in_doubt()
-    elif may_resend and _resends(write, call, tool):
+    elif may_resend and _can_resend(write, call, tool):
         settler.resend()
-    elif write.read_at is None or write.reading is None:
+    elif write.read_at is None or write.read_back is None:
         settler.read_back()
-    elif write.reading.finding == "not_yet":
+    elif write.read_back.finding == "not_yet":
         pause = max(MIN_POLL_SECONDS, (write.read_at - call.at) / 2)
         if ctx.reached(min(write.read_at + pause, call.at + (tool.contract.settle or 0))):
             settler.read_back()
-    elif verdict := SETTLING[_answer(write, call, write.reading)][write.reading.finding]:
+    elif verdict := VERDICTS[_answer(write, call, write.read_back)][write.read_back.finding]:
         settler.record_verdict(verdict, settler.describe())
     else:
-        settler.handle_doubt(write.reading, write.read_at)
+        settler.handle_doubt(write.read_back, write.read_at)
 
 
 def _answer(write: WriteState, call: ToolCallState, read_back: e.ReadBack) -> Answer:
@@ -78,9 +78,9 @@ def _answer(write: WriteState, call: ToolCallState, read_back: e.ReadBack) -> An
     return "acknowledged" if call.ok else "error" if call.reply == "error" else "missing"
 
 
-def _resends(write: WriteState, call: ToolCallState, tool: Tool) -> bool:
+def _can_resend(write: WriteState, call: ToolCallState, tool: Tool) -> bool:
     """Only an idempotent write is sent again, and only if its answer was lost."""
-    if call.reply in ("ok", "error") or write.reading or write.intent.presumed_call is not None:
+    if call.reply in ("ok", "error") or write.read_back or write.intent.presumed_call is not None:
         return False
     # If it is superseded, the same arguments would overwrite the other run's write.
     return tool.contract.idempotent and write.sends <= len(_RESEND_SECONDS) and not write.superseded
@@ -91,7 +91,7 @@ class _Settler:
 
     def __init__(self, ctx: DecisionContext, write: WriteState) -> None:
         self.ctx, self.write, self.intent = ctx, write, write.intent
-        self.call = ctx.run.tool_calls_by_id[write.intent.id]
+        self.call = ctx.run.tool_calls[write.intent.id]
         self.tool = ctx.rulebook.tools[write.intent.tool]
         self.site = CallSite(write.intent.id, write.intent.step)
 
@@ -184,7 +184,7 @@ class _Settler:
             verbs = {"error": "answered with an error", "invalid": "gave an invalid answer"}
             verb = verbs.get(answer.reply, "did not answer")
             text = f"{tool} {verb}: {answer.error}".rstrip(".") + "."
-        return f"{text} {self.write.reading.note}" if self.write.reading else text
+        return f"{text} {self.write.read_back.note}" if self.write.read_back else text
 
     def handle_doubt(self, read_back: e.ReadBack, read_at: float) -> None:
         """Acts on the user's decision. Without one, asks for it and goes on reading back."""
@@ -205,7 +205,7 @@ class _Settler:
             shown = e.ShownStep(
                 id=step, tool=intent.tool, args=intent.args, summary=summary, reasons=reasons
             )
-            wait(ctx, "in_doubt", [shown])
+            wait_for_decision(ctx, "in_doubt", [shown])
         elif self.tool.contract.ensure and not can_never_tell:
             pause = max(MIN_RECHECK_SECONDS, (read_at - run.waiting_since) / 2)
             if ctx.reached(read_at + pause):

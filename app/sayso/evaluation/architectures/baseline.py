@@ -8,7 +8,8 @@ from importlib.resources import files
 from sayso.contracts.configuration import Configuration
 from sayso.evaluation.architectures.executor import BaselineExecutor
 from sayso.evaluation.scores import Attempt, Claim
-from sayso.planning.models.models import Messages, Models
+from sayso.planning.models.messages import Messages
+from sayso.planning.models.models import Models
 from sayso.planning.prompts.tool_list import MAX_TOOLS, describe_tools
 from sayso.policy.context import PolicyContext
 from sayso.runtime.ports import Servers

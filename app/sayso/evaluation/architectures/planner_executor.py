@@ -12,7 +12,7 @@ from sayso.evaluation.architectures.baseline import BaselineContext, GaveUp, bas
 from sayso.evaluation.architectures.executor import failure_of
 from sayso.evaluation.scores import Claim, claim_of
 from sayso.language.eval import evaluator as ev
-from sayso.language.syntax.parser import Invalid, ParsedPlan
+from sayso.language.syntax.parser import ParsedPlan, ParseError
 from sayso.language.values import Value, literal_of, text_of
 from sayso.planning.prompts.builder import prompt
 
@@ -101,7 +101,7 @@ class _Planner:
             return self._context.executor.policy.rulebook.plan(plan_in(reply))
         except MalformedReply as malformed:
             raise _PlanFailed("revisions", str(malformed)) from None
-        except Invalid as invalid:
+        except ParseError as invalid:
             lines = (f"Line {d.line}: {d.message} {d.hint or ''}" for d in invalid.diagnostics)
             raise _PlanFailed("revisions", "\n".join(lines)) from None
 

@@ -3,14 +3,14 @@
 import time
 from collections.abc import Iterator, Sequence
 
-from sayso.authoring.drill.unattended import Undrillable, run_unattended, scratch_service
+from sayso.authoring.drill.unattended import DrillError, run_unattended, scratch_service
 from sayso.contracts.configuration import Configuration
 from sayso.core import events as e
 from sayso.core.fold import fold
 from sayso.core.outcomes import Outcome
 from sayso.core.request import Request
 from sayso.evaluation.scores import Attempt, Claim
-from sayso.planning.models.models import ModelReply
+from sayso.planning.models.messages import ModelReply
 from sayso.policy.context import PolicyContext
 from sayso.policy.placeholders import with_real_values
 from sayso.runtime.ports import Servers
@@ -34,15 +34,15 @@ async def run_sayso(
         view = await service.start(user, Request(intent=intent))
         try:
             view = await run_unattended(service, user, view, None)
-        except Undrillable:  # It waits for an approval that no role can give.
+        except DrillError:  # It waits for an approval that no role can give.
             view = await service.cancel(user, view.id)
         seconds = time.perf_counter() - started_at
-        journal = (await service.queries.open(user, view.id)).journal
+        journal = (await service.queries.viewer(user, view.id)).journal
     run, events = fold(journal), [logged.event for logged in journal]
     return Attempt(
         claim=_CLAIMS.get(view.outcome, "failed"),
         reply=view.answer or "",
-        replans=len(run.setbacks),
+        replans=len(run.failures),
         seconds=seconds,
         model_replies=[
             ModelReply(r.model, r.text, r.error, r.input_tokens, r.output_tokens, r.cost_usd)

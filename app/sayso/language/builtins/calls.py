@@ -25,7 +25,7 @@ def builtin_of(call: tree.BuiltinCall, as_statement: bool = False) -> Builtin:
     """The built-in that is called. Raises `EvaluationError` if it is unknown or misused."""
     builtin = BUILTINS.get(call.name)
     if builtin is None:
-        callables = [*BUILTINS, tree.UNDO, *tree.READERS]
+        callables = [*BUILTINS, tree.UNDO, *tree.MODEL_STEPS]
         hint = _ALTERNATIVES.get(call.name) or suggest(call.name, callables)
         hint = hint or f"Call a tool as agent.tool(...), or one of: {', '.join(BUILTINS)}."
         raise EvaluationError(f"There is no built-in {call.name}.", "unknown_name", hint)

@@ -53,7 +53,7 @@ def _is_fresh(node: tree.Expr) -> bool:
 
 def aliases(node: tree.Node) -> Aliases:
     match node:
-        case tree.ToolCall() | tree.Constant():
+        case tree.ToolCallExpr() | tree.Constant():
             return _NONE
         case tree.Name():
             return Aliases(frozenset({node.name}))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 
 from sayso.language.check.abstract_values import AbstractValue, Influence, Point
-from sayso.language.check.expressions import Inference
+from sayso.language.check.expressions import ExpressionChecker
 from sayso.language.check.findings import CheckedStep, CheckResult, Findings
 from sayso.language.check.statements import StatementChecker
 from sayso.language.check.types import ANY, Signature, Type, type_of
@@ -49,13 +49,13 @@ def check_expression(
 ) -> CheckResult:
     """Check a contract's expression. For `undo`, it may be a write, or a conditional of writes."""
     findings, body = Findings(signature_of, tools, folds=True), expression.body
-    inference = Inference(findings, Fuel())
+    inference = ExpressionChecker(findings, Fuel())
     at = Point({name: AbstractValue(type_) for name, type_ in names.items()})
     try:
         if isinstance(body, tree.Conditional):
             inference.visit_Conditional(body, at, may_write=True)
         else:
-            inference.fact(body, at, may_write=True)
+            inference.infer(body, at, may_write=True)
     except TooLarge:
         return _result(findings, _TOO_COMPLEX)
     error = _certain_error((tree.ExprStatement(body.line, body),), dict.fromkeys(names, unknown()))

@@ -56,15 +56,15 @@ def _scalar_from(kind: str, *operands: AbstractValue) -> AbstractValue:
     return AbstractValue(scalar(kind, untrusted), influence_of(operands))
 
 
-class Inference:
+class ExpressionChecker:
     def __init__(self, findings: Findings, fuel: Fuel) -> None:
         self._findings = findings
         self._fuel = fuel
 
-    def fact(self, node: tree.Expr, at: Point, may_write: bool = False) -> AbstractValue:
-        if type(node) is tree.ToolCall:
+    def infer(self, node: tree.Expr, at: Point, may_write: bool = False) -> AbstractValue:
+        if type(node) is tree.ToolCallExpr:
             self._fuel.spend(10 * NODE_COST + len(at.when.steps))
-            operands = [self.fact(keyword.value, at) for keyword in node.keywords]
+            operands = [self.infer(keyword.value, at) for keyword in node.keywords]
             inferred = self._findings.call(node, operands, at, may_write)
         else:
             inferred = getattr(self, node.visitor)(node, at)
@@ -78,7 +78,7 @@ class Inference:
 
     def items(self, node: tree.Expr, at: Point) -> AbstractValue:
         """An item of a loop over the expression."""
-        source = self.fact(node, at)
+        source = self.infer(node, at)
         with self._findings.reporting(node, at, source):
             rules.require(types.ITERABLES, source.type, "A loop")
         return source.item
@@ -86,11 +86,11 @@ class Inference:
     def visit_Conditional(
         self, node: tree.Conditional, at: Point, may_write: bool = False
     ) -> AbstractValue:
-        condition, holds = self.fact(node.condition, at).tested, self.decided(node.condition, at)
+        condition, holds = self.infer(node.condition, at).tested, self.decided(node.condition, at)
         then, otherwise = (
             self.visit_Conditional(arm, here, may_write)
             if isinstance(arm, tree.Conditional)
-            else self.fact(arm, here, may_write)
+            else self.infer(arm, here, may_write)
             for arm, here in [
                 (node.then, at.under(condition, holds is not False)),
                 (node.otherwise, at.under(condition, holds is not True)),
@@ -123,7 +123,7 @@ class Inference:
         return self.items(node.source, at)
 
     def visit_ListLiteral(self, node: tree.ListLiteral, at: Point) -> AbstractValue:
-        items = [self.fact(item, at) for item in node.items]
+        items = [self.infer(item, at) for item in node.items]
         item_types = [item.type for item in items]
         if node.kind == "tuple" and not any(isinstance(item, tree.Spread) for item in node.items):
             return AbstractValue(types.tuple_of(*item_types), influence_of(items))
@@ -131,16 +131,16 @@ class Inference:
 
     def visit_FString(self, node: tree.FString | tree.Formatted, at: Point) -> AbstractValue:
         pieces = (child for child in node.children if isinstance(child, tree.Expr))
-        return _scalar_from("str", *(self.fact(piece, at) for piece in pieces))
+        return _scalar_from("str", *(self.infer(piece, at) for piece in pieces))
 
     visit_Formatted = visit_FString
 
     def visit_Index(self, node: tree.Index, at: Point) -> AbstractValue:
-        source = self.fact(node.source, at)
-        return self.index(node, source, node.key, at, self.fact(node.key, at))
+        source = self.infer(node.source, at)
+        return self.index(node, source, node.key, at, self.infer(node.key, at))
 
     def visit_Binary(self, node: tree.Binary, at: Point) -> AbstractValue:
-        left, right = self.fact(node.left, at), self.fact(node.right, at)
+        left, right = self.infer(node.left, at), self.infer(node.right, at)
         return self.binary(node, left, node.operator, right, at)
 
     def visit_Name(self, node: tree.Name, at: Point) -> AbstractValue:
@@ -160,8 +160,8 @@ class Inference:
         fields: dict[str | int, Type] = {}
         keys, rest, influence = NOTHING, NOTHING, NO_INFLUENCE
         for key, part in node.pairs:
-            by = self.fact(key, at) if key else AbstractValue(NOTHING)
-            inferred = self.fact(part, at)
+            by = self.infer(key, at) if key else AbstractValue(NOTHING)
+            inferred = self.infer(part, at)
             influence |= by.read | inferred.influence
             if isinstance(name := constant_of(key), str):
                 fields[name] = inferred.type
@@ -180,18 +180,18 @@ class Inference:
             influence |= item.influence
             at = self._within(at, unpack(clause.target, item), item.influence)
             for test in clause.conditions:
-                condition = self.fact(test, at).tested
+                condition = self.infer(test, at).tested
                 at, influence = at.under(condition), influence | condition
-        return _collection(node.kind, self.fact(node.element, at).under(influence))
+        return _collection(node.kind, self.infer(node.element, at).under(influence))
 
     def _within(self, at: Point, names: Mapping[str, AbstractValue], source: Influence) -> Point:
         self._fuel.spend(len(at.names) // 8)
         return Point({**at.names, **names}, at.when | source, at.branches, True, at.live)
 
     def visit_Slice(self, node: tree.Slice, at: Point) -> AbstractValue:
-        source = self.fact(node.source, at)
+        source = self.infer(node.source, at)
         for bound in node.bounds:
-            source = source.under(self.fact(bound, at).read)
+            source = source.under(self.infer(bound, at).read)
         with self._findings.reporting(node, at, source):
             rules.require(rules.SEQUENCES, source.type, "Slicing")
         if any(isinstance(position, int) for position in source.type.fields):
@@ -199,7 +199,7 @@ class Inference:
         return source
 
     def visit_Unary(self, node: tree.Unary, at: Point) -> AbstractValue:
-        operand = self.fact(node.operand, at)
+        operand = self.infer(node.operand, at)
         if node.operator == "not":
             return AbstractValue(scalar("bool", operand.type.untrusted_shape), operand.influence)
         with self._findings.reporting(node, at, operand):
@@ -207,10 +207,10 @@ class Inference:
         return _scalar_from("int float", operand)
 
     def visit_Compare(self, node: tree.Compare, at: Point) -> AbstractValue:
-        left = self.fact(node.left, at)
+        left = self.infer(node.left, at)
         result = _scalar_from("bool")
         for symbol, operand in node.links:
-            right = self.fact(operand, at)
+            right = self.infer(operand, at)
             with self._findings.reporting(node, at, left, right):
                 rules.require_comparable(left.type, symbol, right.type)
             if symbol in ("is", "is not"):
@@ -223,16 +223,16 @@ class Inference:
     def visit_BoolOp(self, node: tree.BoolOp, at: Point) -> AbstractValue:
         result = AbstractValue(NOTHING)
         for operand in node.operands[:-1]:
-            inferred = self.fact(operand, at)
+            inferred = self.infer(operand, at)
             at = at.under(inferred.tested, self.decided(operand, at) != (node.operator == "or"))
             result = result.join(inferred).under(inferred.tested)
-        return result.join(self.fact(node.operands[-1], at))
+        return result.join(self.infer(node.operands[-1], at))
 
     def _arguments(
         self, node: tree.BuiltinCall | tree.MethodCall, at: Point
     ) -> tuple[list[AbstractValue], dict[str, AbstractValue]]:
-        positional = [self.fact(arg, at) for arg in node.args]
-        named = {k.name or f"**{i}": self.fact(k.value, at) for i, k in enumerate(node.keywords)}
+        positional = [self.infer(arg, at) for arg in node.args]
+        named = {k.name or f"**{i}": self.infer(k.value, at) for i, k in enumerate(node.keywords)}
         return positional, named
 
     def visit_BuiltinCall(self, node: tree.BuiltinCall, at: Point) -> AbstractValue:
@@ -244,7 +244,7 @@ class Inference:
             item = args[0].type.item if len(args) == 1 else union(arg.type for arg in args)
             parameter = everything if spread else AbstractValue(item, influence_of(args))
             names = {node.key.parameter: parameter}
-            sort_key = self.fact(node.key.body, self._within(at, names, everything.influence))
+            sort_key = self.infer(node.key.body, self._within(at, names, everything.influence))
         if node.name not in BUILTINS and self._names_a_tool(node):
             return everything
         with self._findings.reporting(node, at):
@@ -267,7 +267,7 @@ class Inference:
 
     def visit_MethodCall(self, node: tree.MethodCall, at: Point) -> AbstractValue:
         agent = _meant_as_agent(node, at)
-        source = AbstractValue(ANY) if agent else self.fact(node.source, at)
+        source = AbstractValue(ANY) if agent else self.infer(node.source, at)
         args, named = self._arguments(node, at)
         args += named.values()
         if agent:

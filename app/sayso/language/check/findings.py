@@ -15,11 +15,11 @@ from sayso.language.check.abstract_values import (
 from sayso.language.check.types import ANY, Signature, Type
 from sayso.language.check.typing_rules import NoSuchField, mismatch
 from sayso.language.diagnostics import Diagnostic, Severity, suggest
-from sayso.language.eval.expressions import Interpreter, Place
+from sayso.language.eval.expressions import Env, Interpreter
 from sayso.language.eval.scheduling import NoCalls
 from sayso.language.limits import FUEL, EvaluationError, Fuel
 from sayso.language.syntax import tree
-from sayso.language.syntax.field_types import field_type
+from sayso.language.syntax.model_steps import field_type
 from sayso.language.values import UNKNOWN, Origin, Value, lower, parts_of
 
 _UNDO = Signature({}, frozenset(), ANY, write=True)
@@ -60,7 +60,7 @@ def _number(step: str) -> int:
     return int(step[1:])
 
 
-def _record(call: tree.ToolCall, untrusted: bool) -> Type:
+def _record(call: tree.ToolCallExpr, untrusted: bool) -> Type:
     """The result type of `extract` or `delegate`: exactly the fields that the call asks for."""
     wanted = next(keyword.value for keyword in call.keywords if keyword.name == "fields")
     assert isinstance(wanted, tree.Constant), "the parser admits only literal types"
@@ -74,7 +74,7 @@ def _is_call_result(node: tree.Expr, at: Point) -> bool:
         node = node.source
     if type(node) is tree.Name and (inferred := at.names.get(node.name)):
         return inferred.value.data is UNKNOWN and not inferred.value.origin.marked
-    return type(node) is tree.ToolCall
+    return type(node) is tree.ToolCallExpr
 
 
 class Findings:
@@ -138,7 +138,7 @@ class Findings:
             if (bound := at.names.get(name)) and (at.live or not bound.influence.given):
                 scope[name] = bound.value
         try:
-            return Interpreter(scope, NoCalls(), self._folding).value(node, Place({}, ""))
+            return Interpreter(scope, NoCalls(), self._folding).value(node, Env({}, ""))
         except EvaluationError:
             return NOT_KNOWN
 
@@ -148,10 +148,10 @@ class Findings:
         self.latest = frozenset()
 
     def call(
-        self, node: tree.ToolCall, operands: list[AbstractValue], at: Point, may_write: bool
+        self, node: tree.ToolCallExpr, operands: list[AbstractValue], at: Point, may_write: bool
     ) -> AbstractValue:
         """Record a step, given its arguments' abstract values, and return that of its result."""
-        is_model_step = node.tool in tree.READERS
+        is_model_step = node.tool in tree.MODEL_STEPS
         signature = None if is_model_step else self._signature(node, may_write)
         args: dict[str, Value] = {}
         sources: dict[str, str] = {}
@@ -208,7 +208,7 @@ class Findings:
             hint = f"{suggestion} {hint}"
         self.report("unknown_tool", f"There is no agent {agent}.", line, hint)
 
-    def _signature(self, node: tree.ToolCall, may_write: bool) -> Signature | None:
+    def _signature(self, node: tree.ToolCallExpr, may_write: bool) -> Signature | None:
         signature = _UNDO if node.tool == tree.UNDO else self._signature_of(node.tool)
         if signature is None:
             hint = None if self.is_full else suggest(node.tool, self.tools)
@@ -222,7 +222,7 @@ class Findings:
         return signature
 
     def _check_argument(
-        self, node: tree.ToolCall, name: str, inferred: AbstractValue, wanted: Type, at: Point
+        self, node: tree.ToolCallExpr, name: str, inferred: AbstractValue, wanted: Type, at: Point
     ) -> None:
         wrong = mismatch(inferred.type, wanted)
         if wrong and (at.live or not inferred.influence.given):

@@ -16,7 +16,7 @@ from sayso.language.check.abstract_values import (
     influence_of,
 )
 from sayso.language.check.aliasing import aliases, fresh_names
-from sayso.language.check.expressions import Inference, constant_of, unpack
+from sayso.language.check.expressions import ExpressionChecker, constant_of, unpack
 from sayso.language.check.findings import Findings
 from sayso.language.check.types import ITERABLES, anything, collection_of, dict_of, type_of
 from sayso.language.limits import NODE_COST, Fuel
@@ -46,7 +46,7 @@ class StatementChecker:
         self._earlier: dict[tree.For, Flow] = {}
         self._findings = findings
         self._fuel = fuel
-        self._infer = Inference(findings, fuel)
+        self._expressions = ExpressionChecker(findings, fuel)
 
     def run(self, body: Sequence[tree.Statement], given: Scope) -> None:
         self._block(body, Flow(given, shared=frozenset(given)), _Enclosing())
@@ -95,7 +95,7 @@ class StatementChecker:
                 flow = flow._replace(passed=flow.passed | self._arguments(node.call, at))
                 self._findings.may_fail()
             case tree.ExprStatement():
-                self._infer.fact(node.value, at, may_write=True)
+                self._expressions.infer(node.value, at, may_write=True)
         return flow._replace(latest=self._findings.latest)
 
     def _arguments(self, call: tree.BuiltinCall, at: Point) -> Influence:
@@ -104,16 +104,16 @@ class StatementChecker:
             builtin_of(call, as_statement=True)
         first = NO_INFLUENCE
         for position, arg in enumerate([*call.args, *(k.value for k in call.keywords)]):
-            tested = self._infer.fact(arg, at).tested
+            tested = self._expressions.infer(arg, at).tested
             if position == 0 and call.name == "check":
-                first, at = tested, at.under(tested, self._infer.decided(arg, at) is not True)
+                first, at = tested, at.under(tested, self._expressions.decided(arg, at) is not True)
         return first
 
     def _assign(self, node: tree.Assign, flow: Flow, at: Point, outer: _Enclosing) -> Flow:
         names: dict[str, AbstractValue] = {}
         shared, fresh = flow.shared | node.target.names, frozenset[str]()
         for part, value in _pairs(node.target, node.value):
-            inferred = self._infer.fact(value, at, may_write=value is node.value)
+            inferred = self._expressions.infer(value, at, may_write=value is node.value)
             shared |= aliases(value).names
             fresh = (fresh - part.names) | fresh_names(part, value)
             if isinstance(part.shape, str):
@@ -125,13 +125,13 @@ class StatementChecker:
         return self._bind(flow, names, outer, shared - fresh)
 
     def _update(self, node: tree.Update, flow: Flow, at: Point, outer: _Enclosing) -> Flow:
-        infer, name, symbol = self._infer, node.source.name, node.operator
-        whole = current = infer.fact(node.source, at)
-        assigned = infer.fact(node.value, at, may_write=True) if symbol == "=" else None
-        key = infer.fact(node.key, at) if node.key else None
-        value = assigned or infer.fact(node.value, at)
+        checker, name, symbol = self._expressions, node.source.name, node.operator
+        whole = current = checker.infer(node.source, at)
+        assigned = checker.infer(node.value, at, may_write=True) if symbol == "=" else None
+        key = checker.infer(node.key, at) if node.key else None
+        value = assigned or checker.infer(node.value, at)
         if node.key and key and symbol != "=":
-            current = infer.index(node, whole, node.key, at, key)
+            current = checker.index(node, whole, node.key, at, key)
         in_place = _changes_in_place(current, symbol, value)
         if symbol == "=":
             result = value
@@ -144,7 +144,7 @@ class StatementChecker:
             type_ = collection_of(current.type.item | added.type)
             result = AbstractValue(type_, influence_of([current, added]))
         else:
-            result = infer.binary(node, current, symbol, value, at)
+            result = checker.binary(node, current, symbol, value, at)
         if key:
             with self._findings.reporting(node, at, whole):
                 rules.require(rules.DICT | _LIST, whole.type, "Setting an item")
@@ -165,7 +165,7 @@ class StatementChecker:
 
     def _remember(self, node: tree.Remember, flow: Flow, at: Point, outer: _Enclosing) -> Flow:
         before = flow.names.get(tree.MEMORY, _NO_MEMORY)
-        stored = {name: self._infer.fact(value, at) for name, value in node.values}
+        stored = {name: self._expressions.infer(value, at) for name, value in node.values}
         added = dict_of({name: inferred.type for name, inferred in stored.items()})
         after = AbstractValue(before.type | added, influence_of([before, *stored.values()]))
         shared = flow.shared.union(*(aliases(value).names for _, value in node.values))
@@ -191,8 +191,8 @@ class StatementChecker:
         self._findings.report("shared_mutation", message, node.line, hint)
 
     def _if(self, node: tree.If, flow: Flow, at: Point, outer: _Enclosing) -> Flow:
-        condition = self._infer.fact(node.condition, at).tested
-        holds = self._infer.decided(node.condition, at)
+        condition = self._expressions.infer(node.condition, at).tested
+        holds = self._expressions.decided(node.condition, at)
         dead = () if holds is None else node.otherwise if holds else node.then
         if dead and at.live and not condition.given:
             message = f"This never runs: the condition on line {node.line} is always {holds}."
@@ -223,7 +223,7 @@ class StatementChecker:
             carried = grown
 
     def _for(self, node: tree.For, flow: Flow, at: Point, outer: _Enclosing) -> Flow:
-        item, viewed = self._infer.items(node.source, at), aliases(node.source)
+        item, viewed = self._expressions.items(node.source, at), aliases(node.source)
         source = self._findings.fold(node.source, at)
         entry = flow._replace(latest=self._findings.latest, shared=flow.shared | viewed.inside)
         head = self._head(node, entry, at)

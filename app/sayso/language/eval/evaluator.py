@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from sayso.language.eval.expressions import Interpreter, Place
+from sayso.language.eval.expressions import Env, Interpreter
 from sayso.language.eval.results import (
     Answer,
     Ask,
@@ -18,7 +18,7 @@ from sayso.language.eval.results import (
     Results,
     ToolCall,
 )
-from sayso.language.eval.scheduling import CallError, Forecast, Halt, ReadSchedule, Schedule
+from sayso.language.eval.scheduling import CallError, Halt, ReadSchedule, Schedule, WriteCollector
 from sayso.language.eval.statements import Block, Cursor, StatementRunner
 from sayso.language.limits import EvaluationError, Fuel
 from sayso.language.syntax.parser import Expression, ParsedPlan
@@ -27,7 +27,7 @@ from sayso.language.values import Value, unknown
 __all__ = [
     "Answer", "Ask", "CallFailed", "CallFailure", "CheckFailed", "Cursor", "End",
     "EvaluationFailed", "Explain", "Lookahead", "PlanProgress", "Refuse", "Replan", "Results",
-    "ToolCall", "advance", "evaluate", "foresee", "start",
+    "ToolCall", "advance", "evaluate", "look_ahead", "start",
 ]  # fmt: skip
 
 
@@ -37,7 +37,7 @@ class PlanProgress(NamedTuple):
     """Calls that have no result and may be made now: any number of reads, or one write."""
     end: End | None
     """How the plan ends. It is None exactly when some call is ready."""
-    held: tuple[str, ...]
+    passed_checks: tuple[str, ...]
     """The checks that have passed so far, in order, named as in `ParsedPlan.checks`."""
     remembered: Mapping[str, Value]
     """What `remember` has definitely stored so far. A value of None forgets the name."""
@@ -48,7 +48,7 @@ class Lookahead(NamedTuple):
     """In order. Each will be sent with the arguments that are known here, or not at all."""
     complete: bool
     """Whether the plan ends after these writes, so that there are no others."""
-    fault: EvaluationFailed | None
+    error: EvaluationFailed | None
     """An error that the plan is certain to reach, unless something before it fails."""
 
 
@@ -65,12 +65,14 @@ def advance(cursor: Cursor, results: Results, is_write: Callable[[str], bool]) -
     runner = StatementRunner(cursor, schedule)
     end = runner.run()
     cursor, ready = runner.cursor, tuple(schedule.pending)
-    return PlanProgress(cursor, ready, None if ready else end, cursor.held, cursor.remembered)
+    return PlanProgress(
+        cursor, ready, None if ready else end, cursor.passed_checks, cursor.remembered
+    )
 
 
-def foresee(cursor: Cursor, results: Results, is_write: Callable[[str], bool]) -> Lookahead:
+def look_ahead(cursor: Cursor, results: Results, is_write: Callable[[str], bool]) -> Lookahead:
     """List the writes that have no result yet, as far as the known results determine them."""
-    schedule = Forecast(results, is_write)
+    schedule = WriteCollector(results, is_write)
     end = StatementRunner(cursor, schedule).run()
     complete = isinstance(end, (Answer, Explain, Ask, Refuse))
     error = end if isinstance(end, EvaluationFailed) else None
@@ -84,7 +86,7 @@ def evaluate(
     reads = ReadSchedule(results)
     outcome: Value | CallFailure
     try:
-        outcome = Interpreter(scope, reads, Fuel()).value(expression.body, Place({}, ""))
+        outcome = Interpreter(scope, reads, Fuel()).value(expression.body, Env({}, ""))
     except Halt:
         outcome = unknown()
     except CallError as failed:

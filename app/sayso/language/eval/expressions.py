@@ -17,7 +17,7 @@ from sayso.language.values import UNKNOWN, Origin, Value, text_of, truthy, waiti
 
 
 @dataclass(slots=True)
-class Place:
+class Env:
     """The names bound by enclosing comprehensions and lambdas, and the loop indexes (`[1][0]`)."""
 
     names: Mapping[str, Value]
@@ -56,7 +56,7 @@ class Interpreter:
         self._fuel = fuel
         self._unresolved: list[str] = []
 
-    def value(self, node: tree.Expr, env: Place) -> Value:
+    def value(self, node: tree.Expr, env: Env) -> Value:
         try:
             self._fuel.spend(NODE_COST)
             if type(node) is tree.Constant:
@@ -68,7 +68,7 @@ class Interpreter:
             raise
         return value
 
-    def skip(self, nodes: Iterable[tree.Node], until: Value, env: Place) -> Value:
+    def skip(self, nodes: Iterable[tree.Node], until: Value, env: Env) -> Value:
         """Skip code that may or may not run. Defer its calls, and return an unknown value."""
         steps = []
         for node in nodes:
@@ -79,14 +79,14 @@ class Interpreter:
             self._unresolved += steps
         return waiting_for(until, result_of(*steps))
 
-    def visit_Name(self, node: tree.Name, env: Place) -> Value:
+    def visit_Name(self, node: tree.Name, env: Env) -> Value:
         value = env.names.get(node.name) or self._scope.get(node.name)
         if value is None:
             hint = suggest(node.name, [*env.names, *self._scope]) or "Assign it on every path."
             raise EvaluationError(f"{node.name} has no value here.", "unknown_name", hint)
         return value
 
-    def _items(self, nodes: Sequence[tree.Expr], env: Place) -> list[Value] | Gap:
+    def _items(self, nodes: Sequence[tree.Expr], env: Env) -> list[Value] | Gap:
         items: list[Value] = []
         has_gap = False
         for node in nodes:
@@ -101,14 +101,14 @@ class Interpreter:
                 items += spread
         return Gap(waiting_for(*items)) if has_gap else items
 
-    def visit_ListLiteral(self, node: tree.ListLiteral, env: Place) -> Value:
+    def visit_ListLiteral(self, node: tree.ListLiteral, env: Env) -> Value:
         items = self._items(node.items, env)
         self._fuel.spend(NODE_COST)
         if isinstance(items, Gap):
             return items.until
         return op.collection(self._fuel, node.kind, items)
 
-    def visit_DictLiteral(self, node: tree.DictLiteral, env: Place) -> Value:
+    def visit_DictLiteral(self, node: tree.DictLiteral, env: Env) -> Value:
         pairs: list[tuple[Value, Value]] = []
         for key, part in node.pairs:
             if key:
@@ -120,7 +120,7 @@ class Interpreter:
         self._fuel.spend(NODE_COST)
         return op.mapping(self._fuel, pairs)
 
-    def visit_Index(self, node: tree.Index, env: Place) -> Value:
+    def visit_Index(self, node: tree.Index, env: Env) -> Value:
         source, key = self.value(node.source, env), self.value(node.key, env)
         try:
             return op.index(self._fuel, source, key)
@@ -130,18 +130,18 @@ class Interpreter:
                 error.hint = 'Use memory.get("name"), which is None until it is remembered.'
             raise
 
-    def visit_Slice(self, node: tree.Slice, env: Place) -> Value:
+    def visit_Slice(self, node: tree.Slice, env: Env) -> Value:
         source = self.value(node.source, env)
         return op.sliced(self._fuel, source, [self.value(bound, env) for bound in node.bounds])
 
-    def visit_Unary(self, node: tree.Unary, env: Place) -> Value:
+    def visit_Unary(self, node: tree.Unary, env: Env) -> Value:
         return op.unary(node.operator, self.value(node.operand, env))
 
-    def visit_Binary(self, node: tree.Binary, env: Place) -> Value:
+    def visit_Binary(self, node: tree.Binary, env: Env) -> Value:
         left, right = self.value(node.left, env), self.value(node.right, env)
         return op.binary(self._fuel, left, node.operator, right)
 
-    def visit_Compare(self, node: tree.Compare, env: Place) -> Value:
+    def visit_Compare(self, node: tree.Compare, env: Env) -> Value:
         left, origin = self.value(node.left, env), Origin()
         for position, (symbol, operand) in enumerate(node.links, 1):
             right = self.value(operand, env)
@@ -155,7 +155,7 @@ class Interpreter:
                 return Value(False, origin)
         return Value(True, origin)
 
-    def visit_BoolOp(self, node: tree.BoolOp, env: Place) -> Value:
+    def visit_BoolOp(self, node: tree.BoolOp, env: Env) -> Value:
         for position in range(len(node.operands) - 1):
             value = self.value(node.operands[position], env)
             if value.data is UNKNOWN:
@@ -164,21 +164,21 @@ class Interpreter:
                 return value
         return self.value(node.operands[-1], env)
 
-    def visit_Conditional(self, node: tree.Conditional, env: Place) -> Value:
+    def visit_Conditional(self, node: tree.Conditional, env: Env) -> Value:
         condition = self.value(node.condition, env)
         if condition.data is UNKNOWN:
             return self.skip((node.then, node.otherwise), condition, env)
         return self.value(node.then if truthy(condition) else node.otherwise, env)
 
-    def visit_FString(self, node: tree.FString, env: Place) -> Value:
+    def visit_FString(self, node: tree.FString, env: Env) -> Value:
         return concatenated(self._fuel, [self.value(piece, env) for piece in node.pieces])
 
-    def visit_Formatted(self, node: tree.Formatted, env: Place) -> Value:
+    def visit_Formatted(self, node: tree.Formatted, env: Env) -> Value:
         value = self.value(node.source, env)
         spec = self.value(node.spec, env) if node.spec else Value("")
         return formatted(self._fuel, value, spec, node.as_literal)
 
-    def _elements(self, node: tree.Comprehension, env: Place, depth: int) -> Iterator[Value | Gap]:
+    def _elements(self, node: tree.Comprehension, env: Env, depth: int) -> Iterator[Value | Gap]:
         if depth == len(node.clauses):
             yield self.value(node.element, env)
             return
@@ -198,11 +198,11 @@ class Interpreter:
             else:
                 yield from self._elements(node, here, depth + 1)
 
-    def _within(self, env: Place, names: Mapping[str, Value], position: int) -> Place:
+    def _within(self, env: Env, names: Mapping[str, Value], position: int) -> Env:
         self._fuel.spend(NODE_COST + len(env.names) // 8)
-        return Place({**env.names, **names}, f"{env.indexes}[{position}]")
+        return Env({**env.names, **names}, f"{env.indexes}[{position}]")
 
-    def visit_Comprehension(self, node: tree.Comprehension, env: Place) -> Value:
+    def visit_Comprehension(self, node: tree.Comprehension, env: Env) -> Value:
         elements = list(self._elements(node, env, 0))
         items = [item.until if isinstance(item, Gap) else item for item in elements]
         if any(isinstance(item, Gap) for item in elements):
@@ -213,7 +213,7 @@ class Interpreter:
         return op.collection(self._fuel, "set" if node.kind == "set" else "list", items)
 
     def _take_until(
-        self, stops_at: Callable[[Value], bool], node: tree.Comprehension, env: Place
+        self, stops_at: Callable[[Value], bool], node: tree.Comprehension, env: Env
     ) -> Value:
         """Evaluate only as much of a generator as Python would consume."""
         items = []
@@ -226,7 +226,7 @@ class Interpreter:
                 break
         return op.collection(self._fuel, "list", items)
 
-    def _named(self, keywords: Sequence[tree.Keyword], env: Place) -> dict[Value, Value] | Gap:
+    def _named(self, keywords: Sequence[tree.Keyword], env: Env) -> dict[Value, Value] | Gap:
         named: dict[Value, Value] = {}
         gaps = []
         for keyword in keywords:
@@ -246,13 +246,13 @@ class Interpreter:
         """Turn argument names into plain strings. A name's marks move to its value."""
         return {text_of(key): op.marked_like(self._fuel, part, key) for key, part in named.items()}
 
-    def _arguments(self, node: tree.ToolCall, env: Place) -> dict[str, Value] | Gap:
+    def _arguments(self, node: tree.ToolCallExpr, env: Env) -> dict[str, Value] | Gap:
         if not node.spreads:  # The parser has already rejected duplicate names.
             return {k.name: self.value(k.value, env) for k in node.keywords if k.name}
         named = self._named(node.keywords, env)
         return named if isinstance(named, Gap) else self._with_plain_names(named)
 
-    def visit_BuiltinCall(self, node: tree.BuiltinCall, env: Place) -> Value:
+    def visit_BuiltinCall(self, node: tree.BuiltinCall, env: Env) -> Value:
         self._fuel.spend(2 * NODE_COST)
         builtin = builtin_of(node)
         if builtin.run is None:
@@ -281,12 +281,12 @@ class Interpreter:
             return builtin.run(self._fuel, *args, **options, key=self._key(node.key, env))
         return builtin.run(self._fuel, *args, **options)
 
-    def _key(self, key: tree.Lambda, env: Place) -> Callable[[int, Value], Value]:
+    def _key(self, key: tree.Lambda, env: Env) -> Callable[[int, Value], Value]:
         return lambda position, item: self.value(
             key.body, self._within(env, {key.parameter: item}, position)
         )
 
-    def _attempt(self, read: tree.Expr, env: Place) -> Value:
+    def _attempt(self, read: tree.Expr, env: Env) -> Value:
         # A call without a result may still fail, so nothing evaluated after it is certain.
         before = len(self._unresolved)
         try:
@@ -300,7 +300,7 @@ class Interpreter:
                 raise
         return result_of(*self._unresolved[before:]) if len(self._unresolved) > before else value
 
-    def visit_MethodCall(self, node: tree.MethodCall, env: Place) -> Value:
+    def visit_MethodCall(self, node: tree.MethodCall, env: Env) -> Value:
         self._fuel.spend(2 * NODE_COST)
         method_of(node)
         source = self.value(node.source, env)
@@ -308,7 +308,7 @@ class Interpreter:
         named = {str(keyword.name): self.value(keyword.value, env) for keyword in node.keywords}
         return call_method(self._fuel, source, node.name, args, named)
 
-    def visit_ToolCall(self, node: tree.ToolCall, env: Place) -> Value:
+    def visit_ToolCallExpr(self, node: tree.ToolCallExpr, env: Env) -> Value:
         step, args = node.step + env.indexes, self._arguments(node, env)
         self._fuel.spend(CALL_COST)
         if isinstance(args, Gap):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 
 from sayso.language.eval.results import CallFailed, CallFailure, Results, ToolCall
 from sayso.language.limits import EvaluationError
-from sayso.language.syntax.tree import READERS, UNDO
+from sayso.language.syntax.tree import MODEL_STEPS, UNDO
 from sayso.language.values import UNKNOWN, Origin, Value, waiting_for
 
 
@@ -62,7 +62,7 @@ class Schedule(ReadSchedule):
         self._blocked: set[str] = set()
 
     def is_write(self, tool: str) -> bool:
-        return tool == UNDO or (tool not in READERS and self._is_write(tool))
+        return tool == UNDO or (tool not in MODEL_STEPS and self._is_write(tool))
 
     def make(self, call: ToolCall) -> Value | None:
         write = self.is_write(call.tool)
@@ -82,7 +82,7 @@ class Schedule(ReadSchedule):
         self._blocked.update(steps)
 
 
-class Forecast(Schedule):
+class WriteCollector(Schedule):
     """Collects the upcoming writes. A write may change any later read, so those stay unknown."""
 
     def __init__(self, results: Results, is_write: Callable[[str], bool]) -> None:

@@ -9,7 +9,7 @@ from sayso.language.builtins import operators as op
 from sayso.language.builtins.calls import builtin_of
 from sayso.language.builtins.formatting import as_text
 from sayso.language.eval import results
-from sayso.language.eval.expressions import Interpreter, Place, bind
+from sayso.language.eval.expressions import Env, Interpreter, bind
 from sayso.language.eval.results import Answer, CheckFailed, End, EvaluationFailed
 from sayso.language.eval.scheduling import CallError, Halt, ReadSchedule, ResultLost
 from sayso.language.limits import FUEL, NODE_COST, EvaluationError, Fuel, TooLarge
@@ -44,7 +44,7 @@ class Cursor(NamedTuple):
     frame: Frame | None
     scope: Mapping[str, Value]
     fuel: int = FUEL
-    held: tuple[str, ...] = ()
+    passed_checks: tuple[str, ...] = ()
     remembered: Mapping[str, Value] = {}
     shadows_memory: bool = False
     """Whether the plan has assigned its own variable `memory`, which `remember` must not touch."""
@@ -56,7 +56,7 @@ class StatementRunner:
         self._frame = cursor.frame
         self._scope = dict(cursor.scope)
         self._fuel = Fuel(cursor.fuel)
-        self._passed_checks = list(cursor.held)
+        self._passed_checks = list(cursor.passed_checks)
         self._remembered = dict(cursor.remembered)
         self._shadows_memory = cursor.shadows_memory
         self._interpreter = Interpreter(self._scope, calls, self._fuel)
@@ -68,8 +68,10 @@ class StatementRunner:
     @property
     def cursor(self) -> Cursor:
         frame, fuel, shadows_memory = self._checkpoint
-        held, remembered = tuple(self._passed_checks), dict(self._remembered)
-        return Cursor(frame, self._checkpoint_scope, fuel, held, remembered, shadows_memory)
+        passed_checks, remembered = tuple(self._passed_checks), dict(self._remembered)
+        return Cursor(
+            frame, self._checkpoint_scope, fuel, passed_checks, remembered, shadows_memory
+        )
 
     def run(self) -> End | None:
         """How the plan ends unless a pending call fails, or None if that is not known yet."""
@@ -99,7 +101,7 @@ class StatementRunner:
             return None
         self._frame = after = Block(statements, position + 1, indexes, outer)
         self._line = statements[position].line
-        return self._execute(statements[position], after, Place({}, indexes))
+        return self._execute(statements[position], after, Env({}, indexes))
 
     def _next_iteration(self, loop: Loop) -> None:
         statement, items, position, outer = loop
@@ -121,7 +123,7 @@ class StatementRunner:
             self._checkpoint_scope = dict(self._scope)
         self._scope.update(names)
 
-    def _execute(self, statement: tree.Statement, after: Block, env: Place) -> End | None:
+    def _execute(self, statement: tree.Statement, after: Block, env: Env) -> End | None:
         value = self._interpreter.value
         match statement:
             case tree.Assign():
@@ -152,7 +154,7 @@ class StatementRunner:
                 return self._exit(statement.call, env)
         return None
 
-    def _updated(self, update: tree.Update, env: Place) -> Value:
+    def _updated(self, update: tree.Update, env: Env) -> Value:
         value, fuel = self._interpreter.value, self._fuel
         source = value(update.source, env)
         if update.key is None:
@@ -175,21 +177,21 @@ class StatementRunner:
             self._remembered.update(changes)
 
     def _skip_undecided(
-        self, statement: tree.If | tree.For, on: Value, after: Block, env: Place
+        self, statement: tree.If | tree.For, on: Value, after: Block, env: Env
     ) -> None:
         """Skip an undecided `if` or `for` that cannot write or exit. Its names become unknown."""
         inside = statement.statements
         skipped: list[tree.Statement] = [statement]
-        if statement.leaves & {"break", "continue"}:
+        if statement.early_exits & {"break", "continue"}:
             blocks, loop = _rest_of_iteration(after)
             rest = [s for block in blocks for s in block.statements[block.position :]]
             skipped, inside, self._frame = [statement, *rest], inside + rest, loop
-            if any("break" in s.leaves for s in skipped):
+            if any("break" in s.early_exits for s in skipped):
                 skipped, self._frame = [statement, loop.statement], loop.outer
         self._fuel.spend(sum(NODE_COST + len(s.assigns) + len(s.calls) for s in skipped))
-        leaves = frozenset().union(*(s.leaves for s in skipped)) - {"continue"}
-        if leaves or any(self._calls.is_write(call.tool) for s in skipped for call in s.calls):
-            self._undecided(on, may_exit="exit" in leaves)
+        early_exits = frozenset().union(*(s.early_exits for s in skipped)) - {"continue"}
+        if early_exits or any(self._calls.is_write(call.tool) for s in skipped for call in s.calls):
+            self._undecided(on, may_exit="exit" in early_exits)
         elif any(s.remembers for s in skipped):
             self._calls.defer((), on)
         forgotten = self._interpreter.skip(inside, on, env)
@@ -200,7 +202,7 @@ class StatementRunner:
         self._calls.defer((), on)
         raise Halt
 
-    def _check(self, check: tree.Check, env: Place) -> CheckFailed | None:
+    def _check(self, check: tree.Check, env: Env) -> CheckFailed | None:
         test, *messages = _arguments(check.call)
         try:
             condition = self._interpreter.value(test, env)
@@ -216,7 +218,7 @@ class StatementRunner:
             self._passed_checks.append(check.message)
         return None
 
-    def _message(self, check: tree.Check, messages: Sequence[tree.Expr], env: Place) -> Value:
+    def _message(self, check: tree.Check, messages: Sequence[tree.Expr], env: Env) -> Value:
         """A failed check's message. Evaluating it may fail too, and then its source is used."""
         try:
             if messages and (message := self._interpreter.value(messages[0], env)).known:
@@ -225,7 +227,7 @@ class StatementRunner:
             pass
         return Value(check.message)
 
-    def _exit(self, call: tree.BuiltinCall, env: Place) -> End:
+    def _exit(self, call: tree.BuiltinCall, env: Env) -> End:
         try:
             values = [self._interpreter.value(arg, env) for arg in _arguments(call)]
             if not all(value.known for value in values):

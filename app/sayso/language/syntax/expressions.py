@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from sayso.language.builtins.methods import METHODS
-from sayso.language.diagnostics import Diagnostic, Invalid
+from sayso.language.diagnostics import Diagnostic, ParseError
 from sayso.language.limits import MAX_NESTING, EvaluationError, TooLarge
 from sayso.language.syntax import tree
 from sayso.language.syntax.model_steps import model_step_arguments
@@ -64,7 +64,7 @@ class ExpressionParser(ast.NodeVisitor):
 
     def finish(self) -> None:
         if self._errors:
-            raise Invalid(list(dict.fromkeys(self._errors))[:_MAX_DIAGNOSTICS])
+            raise ParseError(list(dict.fromkeys(self._errors))[:_MAX_DIAGNOSTICS])
 
     def reject(
         self, node: ast.expr | ast.stmt, message: str, hint: str, code: str = "syntax"
@@ -259,8 +259,8 @@ class ExpressionParser(ast.NodeVisitor):
             case ast.Name(id=tree.UNDO):
                 if node.args or node.keywords:
                     self.reject(node, "undo takes no arguments.", "Write undo().", "bad_arguments")
-                return tree.ToolCall(line, self._next_step(), tree.UNDO, ())
-            case ast.Name(id=name) if name in tree.READERS:
+                return tree.ToolCallExpr(line, self._next_step(), tree.UNDO, ())
+            case ast.Name(id=name) if name in tree.MODEL_STEPS:
                 return self._model_step(name, node)
             case ast.Name(id=name):
                 args = self._items(node.args)
@@ -276,7 +276,9 @@ class ExpressionParser(ast.NodeVisitor):
                     hint = f"Name each one: {tool}(name=value)."
                     self.reject(node, f"{tool} takes keyword arguments only.", hint)
                 step, keywords = self._next_step(), self._keywords(node.keywords)
-                return tree.ToolCall(line, step, tool, keywords, None in [k.name for k in keywords])
+                return tree.ToolCallExpr(
+                    line, step, tool, keywords, None in [k.name for k in keywords]
+                )
             case ast.Attribute(value=source, attr=name):
                 receiver, name = self.expression(source), self.name(node, name)
                 args, keywords = self._items(node.args), self._keywords(node.keywords)
@@ -300,7 +302,7 @@ class ExpressionParser(ast.NodeVisitor):
             else tree.Keyword(arg.lineno, name, self.expression(arg), self.text(arg))
             for name, arg in args.items()
         )
-        return tree.ToolCall(line, step, tool, keywords)
+        return tree.ToolCallExpr(line, step, tool, keywords)
 
     def _next_step(self) -> str:
         self._steps += 1
@@ -333,7 +335,7 @@ class ExpressionParser(ast.NodeVisitor):
             ):
                 return tree.Lambda(line, self.name(node, only.arg), self.expression(node.body))
             case ast.Name(id=name):
-                if name not in tree.READERS:
+                if name not in tree.MODEL_STEPS:
                     self._note_model_use(node, line)
                 return tree.Lambda(line, item.name, tree.BuiltinCall(line, name, (item,)))
             case ast.Attribute(value=ast.Name(id="str"), attr=name):

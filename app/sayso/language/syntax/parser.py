@@ -9,13 +9,13 @@ import warnings
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from sayso.language.diagnostics import Diagnostic, Invalid
+from sayso.language.diagnostics import Diagnostic, ParseError
 from sayso.language.limits import MAX_SOURCE_LENGTH
 from sayso.language.syntax import tree
 from sayso.language.syntax.expressions import TOO_NESTED, syntax_error
 from sayso.language.syntax.statements import StatementParser
 
-__all__ = ["Expression", "Invalid", "ParsedPlan", "identifier", "parse_expression", "parse_plan"]
+__all__ = ["Expression", "ParseError", "ParsedPlan", "identifier", "parse_expression", "parse_plan"]
 
 _RESERVED = re.compile(rf"[(,.]\s*({'|'.join(keyword.kwlist)})\s*=(?!=)|\.(from|in|class|import)\b")
 
@@ -52,13 +52,13 @@ class Expression:
 
 @lru_cache(maxsize=256)
 def parse_plan(text: str, agents: frozenset[str] = frozenset()) -> ParsedPlan:
-    """Parse a plan, or raise `Invalid`. `x.name(...)` is a tool call when `x` is in `agents`."""
+    """Parse a plan, or raise `ParseError`. `x.name(...)` is a tool call when `x` is in `agents`."""
     source = _source(text)
     if source.lstrip("\n")[:1].isspace():
         source = textwrap.dedent(source)
     statements = _parse(source).body
     if not statements:
-        raise Invalid([syntax_error("The plan is empty.", 1, 'End it with answer("...").')])
+        raise ParseError([syntax_error("The plan is empty.", 1, 'End it with answer("...").')])
     parser = StatementParser(source, agents)
     body = parser.block(statements)
     parser.finish()
@@ -67,7 +67,7 @@ def parse_plan(text: str, agents: frozenset[str] = frozenset()) -> ParsedPlan:
 
 @lru_cache(maxsize=4096)
 def parse_expression(text: str, agents: frozenset[str] = frozenset()) -> Expression:
-    """Parse one expression, which may span lines, or raise `Invalid`."""
+    """Parse one expression, which may span lines, or raise `ParseError`."""
     bare = _source(text)
     source = f"({bare}\n)"
     match _parse(source, last_line=bare.count("\n") + 1).body:
@@ -77,15 +77,15 @@ def parse_expression(text: str, agents: frozenset[str] = frozenset()) -> Express
             parser.finish()
             _reject_model_steps(body)
             return Expression(text, body)
-    raise Invalid([syntax_error("Expected one expression.", 1, "For example: args.count > 0")])
+    raise ParseError([syntax_error("Expected one expression.", 1, "For example: args.count > 0")])
 
 
 def _reject_model_steps(body: tree.Expr) -> None:
     """A contract's evidence must not depend on what a model says."""
     for call in body.calls:
-        if call.tool in tree.READERS:
+        if call.tool in tree.MODEL_STEPS:
             message = f"{call.tool}() asks a model, which only a plan may do."
-            raise Invalid([syntax_error(message, call.line, "Use a read, or match().")])
+            raise ParseError([syntax_error(message, call.line, "Use a read, or match().")])
 
 
 def _stands_alone(node: ast.expr, text: str) -> bool:
@@ -94,7 +94,7 @@ def _stands_alone(node: ast.expr, text: str) -> bool:
         return text.lstrip().startswith("(")
     try:
         _parse(f"[{text}\n]")
-    except Invalid:
+    except ParseError:
         return False
     return True
 
@@ -114,7 +114,7 @@ def _source(text: str) -> str:
     if len(text) > MAX_SOURCE_LENGTH:
         message = f"The text has {len(text):,} characters; the limit is {MAX_SOURCE_LENGTH:,}."
         hint = "Use a loop for what repeats."
-        raise Invalid([Diagnostic("feasibility", "over_budget", "error", message, 1, hint=hint)])
+        raise ParseError([Diagnostic("feasibility", "over_budget", "error", message, 1, hint=hint)])
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -129,7 +129,7 @@ def _parse(source: str, last_line: int = MAX_SOURCE_LENGTH) -> ast.Module:
         problem = syntax_error("The text holds a character that is not text.", 1, "Remove it.")
     except (RecursionError, MemoryError):
         problem = syntax_error(TOO_NESTED[0], 1, TOO_NESTED[1])
-    raise Invalid([problem])
+    raise ParseError([problem])
 
 
 def _hint(line: str) -> str:

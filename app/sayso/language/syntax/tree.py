@@ -14,10 +14,10 @@ UNDO = "undo"
 """The name under which `undo()` appears among a plan's tool calls."""
 EXTRACT = "extract"
 DELEGATE = "delegate"
-READERS = (EXTRACT, DELEGATE)
+MODEL_STEPS = (EXTRACT, DELEGATE)
 """The steps that a model carries out. They are scheduled like reads."""
 EXITS = frozenset({"answer", "ask", "refuse", "explain", "replan"})
-MODEL_USES = frozenset({*READERS, "explain", "replan"})
+MODEL_USES = frozenset({*MODEL_STEPS, "explain", "replan"})
 MEMORY = "memory"
 
 
@@ -41,10 +41,10 @@ class Node(_Immutable):
         return tuple(_nodes([getattr(self, name) for name in self.__match_args__]))
 
     @cached_property
-    def calls(self) -> tuple[ToolCall, ...]:
+    def calls(self) -> tuple[ToolCallExpr, ...]:
         """The tool calls in this subtree, in source order."""
         inner = [call for child in self.children for call in child.calls]
-        return (self, *inner) if isinstance(self, ToolCall) else tuple(inner)
+        return (self, *inner) if isinstance(self, ToolCallExpr) else tuple(inner)
 
     def walk(self) -> Iterator[Node]:
         yield self
@@ -194,7 +194,7 @@ class MethodCall(Expr):
     keywords: tuple[Keyword, ...] = ()
 
 
-class ToolCall(Expr):
+class ToolCallExpr(Expr):
     step: str
     tool: str
     keywords: tuple[Keyword, ...]
@@ -221,7 +221,7 @@ class Statement(Node):
         return isinstance(self, Remember) or any(child.remembers for child in self.statements)
 
     @cached_property
-    def leaves(self) -> frozenset[str]:
+    def early_exits(self) -> frozenset[str]:
         """How control may leave this statement early: check, exit, break or continue."""
         match self:
             case Check():
@@ -230,7 +230,7 @@ class Statement(Node):
                 return frozenset({"exit"})
             case Jump():
                 return frozenset({self.kind})
-        inner = frozenset().union(*(child.leaves for child in self.statements))
+        inner = frozenset().union(*(child.early_exits for child in self.statements))
         return inner - {"break", "continue"} if isinstance(self, For) else inner
 
 

@@ -7,9 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 from sayso.backoff import backoff
 from sayso.contracts.configuration import Model
-from sayso.planning.models.messages import Messages as Messages
-from sayso.planning.models.messages import ModelFailure
-from sayso.planning.models.messages import ModelReply as ModelReply
+from sayso.planning.models.messages import Messages, ModelFailure, ModelReply
 
 if TYPE_CHECKING:
     from sayso.planning.models.providers import Provider

@@ -15,7 +15,7 @@ from pydantic_ai.usage import RequestUsage
 
 from sayso.contracts.configuration import Model
 from sayso.planning.models.messages import Messages, ModelFailure, ModelReply
-from sayso.response_limit import Capped
+from sayso.response_limit import limit_body
 
 OnText = Callable[[str], None]
 MAX_BYTES = 32 * 2**20
@@ -191,6 +191,5 @@ def _cost(model: Model, usage: RequestUsage) -> float | None:
 
 
 async def _limit_size(response: httpx2.Response) -> None:
-    assert isinstance(response.stream, httpx2.AsyncByteStream)
     too_large = ModelFailure(f"the model's reply is larger than {MAX_BYTES // 2**20} MiB")
-    response.stream = Capped(response.stream, MAX_BYTES, too_large)
+    limit_body(response, MAX_BYTES, too_large)

@@ -13,7 +13,6 @@ from sayso.contracts.configuration import Goal
 from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.tool import Tool
 from sayso.core import events as e
-from sayso.core.end.verdict import status_of
 from sayso.core.models import tasks
 from sayso.core.outcomes import Status
 from sayso.core.request import DialogueTurn
@@ -90,7 +89,7 @@ class _PromptParts:
             return usable and wanted and self._policy.permissions.allow(tool.permission)
 
         run = self._run
-        mentions = [run.start.request.intent, *run.plans_seen[-1:], *(s.told for s in run.setbacks)]
+        mentions = [run.start.request.intent, *run.plans_seen[-1:], *(s.told for s in run.failures)]
         mentions += (turn.intent for turn in run.start.context.dialogue[-2:])
         tools = list(filter(offered, self._rulebook.tools.values()))
         return describe_tools(tools, self._rulebook.instructions, "\n".join(mentions))
@@ -117,7 +116,7 @@ class _PromptParts:
         yield "Writes already made (do not make them again)", self._writes()
         lines = (
             f"- {each.failure_class}{f' at {each.step}' if each.step else ''}: {each.told}".strip()
-            for each in run.setbacks
+            for each in run.failures
         )
         failures = Masked(self._renderer.message("\n".join(lines)))
         yield "What went wrong, oldest first (plan only what is left to do)", failures
@@ -160,7 +159,7 @@ class _PromptParts:
         for write in self._run.writes.values():
             given = fields(write.scope["args"])
             args = {name: given[name] for name in write.intent.args}
-            lines.append(self._write(write.intent.tool, args, status_of(write)))
+            lines.append(self._write(write.intent.tool, args, write.verdict))
         return Masked("\n".join(lines))
 
     def _write(self, name: str, args: Mapping[str, Value], verdict: Status) -> str:

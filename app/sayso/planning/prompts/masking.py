@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from sayso.core.personal.fragments import Fragments
+from sayso.core.personal.fragments import FragmentFinder
 from sayso.language.values import Origin, Value, kind_of, literal_of, parts_of
 from sayso.privacy.vault import Vault
 
@@ -78,8 +78,8 @@ class PromptRenderer:
         return text if isinstance(value.data, bool | None) else str(self.vault.mask(text))
 
     @cached_property
-    def _fragments(self) -> Fragments:
-        return Fragments(self.vault)
+    def _fragments(self) -> FragmentFinder:
+        return FragmentFinder(self.vault)
 
     def _quoted(self, text: str) -> str:
         return json.dumps(_truncate(text, self.max_text_length), ensure_ascii=False)

@@ -56,13 +56,13 @@ def _description(tool: Tool) -> str:
 
 
 def _entry(tool: Tool) -> str:
-    signature, notes = described(tool)
+    signature, notes = signature_and_notes(tool)
     lines = [f"{signature}  # {_effect(tool)}"]
     lines += (f"    # {note}" for note in (*notes, *_rules(tool)))
     return "\n".join(lines)
 
 
-def described(tool: Tool) -> tuple[str, list[str]]:
+def signature_and_notes(tool: Tool) -> tuple[str, list[str]]:
     """The tool's signature and descriptions. A model sees no other text from the server."""
     types, signature = TypeSignatures(tool.input.source, _is_reviewed(tool)), tool.signature
     schemas = tool.input.source.get("properties")

@@ -13,11 +13,11 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import unquote_plus
 
-from sayso.contracts.messages import Place
+from sayso.contracts.messages import ResultPath
 from sayso.contracts.tool import ID_FIELD, WRAPPERS, Tool
 from sayso.language.values import Value, parts_of, text_of
 
-Leaf = tuple[Place, Any]
+Leaf = tuple[ResultPath, Any]
 
 _SPACELESS = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_SPACELESS}]|[^\W_{_SPACELESS}]+")
@@ -35,7 +35,7 @@ _MAX_VALUE_WORDS = 8
 """Each word of a value up to this long is a fragment of it. A longer value is prose."""
 
 
-def leaves_of(data: Any, place: Place = ()) -> Iterator[Leaf]:
+def leaves_of(data: Any, place: ResultPath = ()) -> Iterator[Leaf]:
     """Yields each key, text and number of JSON data. The place of a key ends in None."""
     if isinstance(data, dict):
         for key, item in data.items():
@@ -59,13 +59,13 @@ def texts_in(value: Value, *, untrusted: bool = False, personal: bool = False) -
     return () if isinstance(value.data, bool | None) or not value.known else (text_of(value),)
 
 
-def is_bare(place: Place, result: Any) -> bool:
+def is_bare(place: ResultPath, result: Any) -> bool:
     """Says whether this part of a result lies under no field that names it."""
     keys = [part for part in place if not isinstance(part, int)]
     return not keys or (keys == [place[0]] and len(result) == 1 and keys[0] in WRAPPERS)
 
 
-def is_key(place: Place) -> bool:
+def is_key(place: ResultPath) -> bool:
     return place[-1:] == (None,)
 
 
@@ -192,7 +192,9 @@ class Echoes:
         trusted = tool.contract.trusted
         self._id_fields = id_fields.union(() if isinstance(trusted, bool) else trusted)
 
-    def untrusted(self, leaves: list[Leaf], args: Value, stored: Iterable[str]) -> Iterator[Place]:
+    def untrusted(
+        self, leaves: list[Leaf], args: Value, stored: Iterable[str]
+    ) -> Iterator[ResultPath]:
         sent, written = Arguments(texts_in(args, untrusted=True)), Quotations(stored)
         own = set(texts_in(args)).difference(sent.texts)
         for place, item in leaves if sent.texts or written else ():
@@ -208,7 +210,9 @@ class Echoes:
             if is_echo:
                 yield place
 
-    def personal(self, leaves: list[Leaf], args: Value, stored: Iterable[str]) -> Iterator[Place]:
+    def personal(
+        self, leaves: list[Leaf], args: Value, stored: Iterable[str]
+    ) -> Iterator[ResultPath]:
         sent, written = Arguments(texts_in(args, personal=True)), Arguments(stored)
         quoted = Quotations(
             text for text in written.texts if 1 < len(_words(text)) <= _MAX_VALUE_WORDS
@@ -224,7 +228,7 @@ class Echoes:
             if is_echo:
                 yield place
 
-    def _is_id(self, place: Place, text: str) -> bool:
+    def _is_id(self, place: ResultPath, text: str) -> bool:
         if is_key(place) or is_bare(place, self._result):
             return looks_like_id(text)
         field = next(part for part in reversed(place) if isinstance(part, str))

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from sayso.contracts.messages import Place
+from sayso.contracts.messages import ResultPath
 from sayso.contracts.tool import Tool
 from sayso.policy.marks.echoes import Leaf, Quotations, is_bare, is_key, looks_like_id
 
@@ -77,7 +77,7 @@ class MarkedField:
 
 def places_of(
     names: Sequence[str], tool: Tool, result: Any, leaves: list[Leaf], text: str
-) -> set[Place]:
+) -> set[ResultPath]:
     """Returns the parts of a result that may hold these fields. `text` is the input of `parse`."""
     if not names:
         return set()
@@ -133,7 +133,7 @@ def _is_absent(field: MarkedField, tool: Tool, leaves: list[Leaf], text: str) ->
     return 0 < len(keys) <= 100 and all(MarkedField(key).is_inside(text) for key in keys)
 
 
-def _names(place: Place) -> tuple[str, ...]:
+def _names(place: ResultPath) -> tuple[str, ...]:
     keys = (part for part in place if isinstance(part, str))
     return tuple(name for key in keys for name in _SEPARATORS.sub("", key.casefold()).split("."))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from sayso.contracts.messages import Place, ResultMarks
+from sayso.contracts.messages import ResultMarks, ResultPath
 from sayso.contracts.tool import Tool
 from sayso.language.values import MaybeRow, Origin, Value, text_of
 from sayso.policy.marks.echoes import Arguments, Echoes, Leaf, leaves_of, texts_in
@@ -49,7 +49,7 @@ def echoed(tool: Tool, result: Any, args: Value) -> ResultMarks:
 
 
 def _beyond_the_contract(
-    tool: Tool, leaves: list[Leaf], untrusted: set[Place], personal: set[Place]
+    tool: Tool, leaves: list[Leaf], untrusted: set[ResultPath], personal: set[ResultPath]
 ) -> ResultMarks:
     """Drops the schema's own words, and the places that `Tool.result_value` marks anyway."""
     words, found = tool.output.words, untrusted | personal
@@ -64,7 +64,7 @@ def _beyond_the_contract(
     )
 
 
-def _path(place: Place) -> tuple[str | int, ...]:
+def _path(place: ResultPath) -> tuple[str | int, ...]:
     return tuple(part for part in place if part is not None)
 
 
@@ -98,7 +98,7 @@ def with_marks(value: Value, marks: ResultMarks) -> Value:
     return MaybeRow(value.data, value.origin) if marks.maybe_row else value
 
 
-def _marked(value: Value, place: Place, origins: dict[Place, Origin]) -> Value:
+def _marked(value: Value, place: ResultPath, origins: dict[ResultPath, Origin]) -> Value:
     def part(item: Value, *path: str | int | None) -> Value:
         return _marked(item, (*place, *path), origins)
 

@@ -51,7 +51,9 @@ class ClusterLockManager(LockManager):
         async with self._cleanup_mutex:
             if self._cleaned_count < up_to:
                 stale_count = self._stale_count
-                await self._rows.keep_only(self._lease.worker, self._last_number, self._held)
+                await self._rows.release_all_except(
+                    self._lease.worker, self._last_number, self._held
+                )
                 self._cleaned_count = stale_count
 
     async def _join(self, command: AcquireLock, held: ExitStack) -> LockHandle:
@@ -66,7 +68,7 @@ class ClusterLockManager(LockManager):
             self._release_events[name := self._rows.notification_payload(command.lock)] = released
             held.callback(self._release_events.pop, name)
         request = lock_id, command.key, command.fingerprint, command.lock
-        while (racing := await self._rows.take(*request)) is None:
+        while (racing := await self._rows.acquire(*request)) is None:
             await wait_event(released, RETRY_SECONDS)
             released.clear()
         handle.racing = racing

@@ -6,7 +6,7 @@ from collections import Counter
 from sayso.store.cluster.counters import Counters
 from sayso.store.errors import Unavailable
 
-WINDOW = 60
+WINDOW_SECONDS = 60
 BATCHES_PER_LIMIT = 20
 """So each replica may admit up to a twentieth of the limit too many before it finds out."""
 
@@ -25,7 +25,7 @@ class ClusterRateLimit:
         if now > self._prune_at:
             self._unreported.clear()
             self._blocked_until = {k: end for k, end in self._blocked_until.items() if end > now}
-            self._prune_at = now + WINDOW
+            self._prune_at = now + WINDOW_SECONDS
         if (until := self._blocked_until.get(who, 0)) > now:
             return until - now
         self._unreported[who] += 1
@@ -33,7 +33,7 @@ class ClusterRateLimit:
             return 0
         key, batch = f"{self._limit} {self._name} {who}", self._unreported.pop(who)
         try:
-            total, left = await self._counters.add(key, batch, WINDOW)
+            total, left = await self._counters.add(key, batch, WINDOW_SECONDS)
         except Unavailable:
             return 0  # The replica's own limit still applies.
         if total >= self._limit:

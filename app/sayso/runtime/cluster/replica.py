@@ -5,11 +5,11 @@ from contextlib import asynccontextmanager, nullcontext
 
 from sayso.core.state import RunState
 from sayso.runtime.background import in_background, repeat
-from sayso.runtime.cluster.worker import POLL, Worker
+from sayso.runtime.cluster.worker import POLL_SECONDS, Worker
 from sayso.runtime.dependencies import Dependencies
-from sayso.store.cluster.cluster import ClusterStore
 from sayso.store.cluster.jobs import JOURNAL_APPENDED
 from sayso.store.db.postgresql import listen
+from sayso.store.store import ClusterStore
 
 
 class Replica:
@@ -29,7 +29,7 @@ class Replica:
         async with (
             in_background(
                 listen(self._deps.store.database.url, channels),
-                repeat(self._deps.journals.poll_for_events, POLL),
+                repeat(self._deps.journals.poll_for_events, POLL_SECONDS),
                 repeat(self._cluster.counters.delete_expired, 60),
             ),
             worker.running() if worker else nullcontext(),

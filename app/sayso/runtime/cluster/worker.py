@@ -18,15 +18,15 @@ from sayso.runtime.dependencies import Dependencies
 from sayso.runtime.engine.clock import AlarmClock
 from sayso.runtime.engine.driver import ResumeReason
 from sayso.runtime.engine.supervisor import ExitReason, RunSupervisor
-from sayso.store.cluster.cluster import ClusterStore
 from sayso.store.cluster.jobs import JOB_ENQUEUED, RUN_WOKEN, Job
 from sayso.store.cluster.write_locks import LOCK_RELEASED
 from sayso.store.db.postgresql import Channels
 from sayso.store.errors import StoreError
+from sayso.store.store import ClusterStore
 
 log = logging.getLogger(__name__)
 
-POLL = 1.0
+POLL_SECONDS = 1.0
 """How often to check for changes that have no notification, or whose notification was lost."""
 MAX_JOBS_PER_FETCH = 16  # Small, so that a burst is spread over the workers.
 
@@ -36,7 +36,9 @@ class Worker:
         self._store, self._cluster, self._concurrency = deps.store, cluster, concurrency
         self._lease = lease.Lease(deps.store.database)
         self._wake = asyncio.Event()
-        self._locks = ClusterLockManager(deps.store, cluster.turns, self._lease, self._wake.set)
+        self._locks = ClusterLockManager(
+            deps.store, cluster.write_locks, self._lease, self._wake.set
+        )
         self._supervisor = RunSupervisor(deps, self._locks, self._on_driver_exit)
         self._exited: dict[str, ExitReason] = {}
         self._new_runs: dict[str, RunState] = {}
@@ -51,7 +53,7 @@ class Worker:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with self._lease.held():
-            loops = repeat(self._poll, POLL, self._wake), repeat(self._sweep, POLL)
+            loops = repeat(self._poll, POLL_SECONDS, self._wake), repeat(self._sweep, POLL_SECONDS)
             async with in_background(*loops):
                 try:
                     yield
@@ -112,7 +114,7 @@ class Worker:
         for job in await self._cluster.jobs.held(self._lease.worker):
             self._start_driver(job)
         await self._locks.clean_up()
-        self._should_fetch, self._reconcile_at = True, time.monotonic() + POLL
+        self._should_fetch, self._reconcile_at = True, time.monotonic() + POLL_SECONDS
 
     async def _hand_back(self) -> None:
         jobs, worker, exited = self._cluster.jobs, self._lease.worker, dict(self._exited)

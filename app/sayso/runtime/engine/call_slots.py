@@ -7,7 +7,7 @@ right after its commit, and a cancel or a shutdown never finds it committed but 
 import asyncio
 from collections.abc import Callable
 
-from sayso.agents.agents import CallSlot, QueuedCaller
+from sayso.agents.call_queue import CallSlot, QueuedCaller
 from sayso.contracts.messages import ToolReply
 from sayso.core.commands import CallTool, Command, Sleep
 from sayso.core.state import RunState

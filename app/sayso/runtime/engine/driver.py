@@ -32,7 +32,7 @@ from sayso.core.writes.index_entries import index_entries
 from sayso.runtime.engine.clock import RunClock
 from sayso.runtime.engine.locks import LockHandle
 from sayso.runtime.engine.ports import Ports, T, Uncommitted
-from sayso.store.errors import Unavailable, Unsure
+from sayso.store.errors import CommitUncertain, Unavailable
 from sayso.store.records import Fence
 
 log = logging.getLogger(__name__)
@@ -135,7 +135,7 @@ class Driver:
     def _is_within_settle(self) -> bool:
         """Whether a jump of the clock could fail a write that only needs longer to show."""
         run, write = self._run, self._run.open_write
-        answer = write and not run.waiting and run.tool_calls_by_id[write.intent.id].answer
+        answer = write and not run.waiting and run.tool_calls[write.intent.id].answer
         return bool(answer and answer.reply in ("ok", "error"))
 
     def _must_keep(self, alarm: float | None) -> bool:
@@ -227,7 +227,7 @@ class Driver:
         """Whether to send the write. After a delay it is not sent, since `before` is stale."""
         try:
             await self._try_commit(None)
-        except Unsure:
+        except CommitUncertain:
             # If the commit was made, the next driver would doubt a write that never left.
             await self._commit()
             return False
@@ -248,10 +248,10 @@ class Driver:
 
     async def _try_commit(self, wake_at: float | None) -> None:
         lock, ends_lock = self._lock, not self._run.claim
-        fence = Fence(lock.turn, ends=ends_lock) if lock and lock.turn else None
+        fence = Fence(lock.turn, releases=ends_lock) if lock and lock.turn else None
         try:
             await self._ports.commit(self._uncommitted, wake_at or self._clock.now(), fence)
-        except Unsure:
+        except CommitUncertain:
             self._uncommitted.maybe_committed = True
             raise
         self._uncommitted = Uncommitted()

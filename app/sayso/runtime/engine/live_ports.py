@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
-from sayso.agents.agents import CallSlot
+from sayso.agents.call_queue import CallSlot
 from sayso.contracts.messages import ToolReply
 from sayso.core import events as e
 from sayso.core.commands import AcquireLock, CallModel, CallTool, Command, PlanProposal

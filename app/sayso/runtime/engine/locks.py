@@ -38,7 +38,7 @@ class LockManager:
         if handle is None:
             return Claimed(step=request.step, id=request.id, twin="open", held=False), LockHandle()
         try:
-            related = await self._writes.survey(request.key, request.fingerprint, request.lock)
+            related = await self._writes.related(request.key, request.fingerprint, request.lock)
         except BaseException:
             handle.release()
             raise
@@ -68,7 +68,7 @@ class LockManager:
         try:
             await asyncio.wait([acquiring], timeout=DUPLICATE_WAIT_SECONDS)
             if not acquiring.done():
-                related = await self._writes.survey(request.key, request.fingerprint, None)
+                related = await self._writes.related(request.key, request.fingerprint, None)
                 if "open" in related.duplicates:
                     return None
             return (handle := await acquiring)

@@ -26,7 +26,7 @@ class PlanSource:
         proposal = by_model or persons_plan(run) or await self._playbook(run.start.request.intent)
         if proposal is None:
             return e.Unmatched() if self._has_planner else no_plan(self._playbooks.abilities())
-        await self.revive(proposal.text)
+        await self.reconnect(proposal.text)
         return replace(proposal, down=self.down())
 
     async def _playbook(self, intent: str) -> PlanProposal | None:
@@ -36,10 +36,10 @@ class PlanSource:
             return None
         return PlanProposal("playbook", match.playbook.plan, match.slots, match.playbook.goal)
 
-    async def revive(self, plan: str) -> None:
+    async def reconnect(self, plan: str) -> None:
         """Tries to reconnect the agents that a plan names, before the gates refuse it for them."""
         if needed := [name for name in self.down() if f"{name}." in plan]:
-            await self._servers.revive(needed)
+            await self._servers.reconnect(needed)
 
     def down(self) -> list[str]:
         return [name for name, health in self._servers.health().items() if not health.up]

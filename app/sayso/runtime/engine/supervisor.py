@@ -19,7 +19,7 @@ from sayso.runtime.engine.driver import (
 from sayso.runtime.engine.live_ports import LivePorts
 from sayso.runtime.engine.locks import LockManager
 from sayso.store.errors import Conflict, StoreError, Tampered, Unavailable
-from sayso.telemetry.logs import work_on
+from sayso.telemetry.logs import bind_run
 
 log = logging.getLogger(__name__)
 
@@ -129,7 +129,7 @@ class RunSupervisor:
                 await deps.store.runs.request_cancel(run_id)
                 notified = True
         if not (run.end or self.stopping):
-            work_on(run)
+            bind_run(run)
             ports = LivePorts(run, deps, self._locks, self._quarantine)
             driver = self._drivers[run_id] = Driver(ports)
             if notified or run_id in self._notified:

@@ -9,10 +9,10 @@ from sayso.core.fold import fold
 from sayso.core.outcomes import SUCCESSES
 from sayso.core.request import REMEMBERED_RUNS, ConversationContext, EarlierRun
 from sayso.core.state import RunState
-from sayso.core.writes.repeats import past_write
+from sayso.core.writes.duplicates import past_write
 from sayso.core.writes.undo import standing_writes
 from sayso.language.syntax import tree
-from sayso.language.syntax.parser import Invalid
+from sayso.language.syntax.parser import ParseError
 from sayso.privacy.vault import PLACEHOLDER
 from sayso.runtime.history.contexts import UNREADABLE, context_from, merge_contexts, with_context
 from sayso.runtime.history.known_values import KnownValues
@@ -62,11 +62,11 @@ class Conversations:
         run = fold(whole)
         if not missing:
             return run, True
-        replies = (each.reply.text for each in run.model_calls_by_id.values() if each.reply)
+        replies = (each.reply.text for each in run.model_calls.values() if each.reply)
         renumbered = any(each.has_secrets for each in missing)
         if renumbered and any(map(PLACEHOLDER.search, (*run.plans_seen, *replies))):
             return run, False
-        with suppress(Invalid):
+        with suppress(ParseError):
             rulebook = await self._rulebooks.get(run.rulebook)
             body = rulebook.plan(run.plan.planned.text).body if run.plan else ()
             nodes = (node for statement in body for node in statement.walk())
@@ -80,7 +80,7 @@ class Conversations:
         Return all of their standing writes, so that one approval can cover a repeated loop.
         """
         known, found = run.of_failed_runs.get(fingerprint, {}), list[e.PastWrite]()
-        equal = await self._store.writes.standing_in(
+        equal = await self._store.writes.duplicates_in_conversation(
             run.start.conversation_id, fingerprint, besides=run.id, not_ended_as=SUCCESSES
         )
         for run_id in dict.fromkeys(run_id for key, run_id in equal if key not in known):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from sayso.core import events as e
-from sayso.core.personal.values import held_in
+from sayso.core.personal.values import personal_values_in
 from sayso.core.request import ConversationContext
 from sayso.core.state import RunState
 from sayso.privacy.screening import CardNumbers, Detect, RunDetector
@@ -16,7 +16,7 @@ from sayso.privacy.vault import Secret, Vault
 from sayso.runtime.history.contexts import UNREADABLE, load_context
 from sayso.runtime.journals import Journals
 from sayso.store.journal import payloads
-from sayso.store.personal_values import Values, Version
+from sayso.store.personal_values import ValuesRow, Version
 from sayso.store.store import Store
 from sayso.views.viewer import Viewer
 
@@ -99,7 +99,7 @@ class KnownValues:
         cached.version = seen.plus(rows)
         cached.last_added = rows[-1].added_ns if rows else cached.last_added
 
-    async def _backfill(self, user_id: str, rows: Sequence[Values]) -> list[Values]:
+    async def _backfill(self, user_id: str, rows: Sequence[ValuesRow]) -> list[ValuesRow]:
         """Fill in, from their journals, the rows of runs that are older than this table."""
         filled = {}
         for row in rows:
@@ -107,7 +107,9 @@ class KnownValues:
                 journal: Sequence[e.LoggedEvent] = ()
                 with suppress(*UNREADABLE):
                     journal = await self._journals.read(row.run_id)
-                secrets = [each.model_dump() for each in held_in(each.event for each in journal)]
+                secrets = [
+                    each.model_dump() for each in personal_values_in(each.event for each in journal)
+                ]
                 filled[row] = row._replace(payload=payloads.encode(secrets))
                 await asyncio.sleep(0)
         if filled:
@@ -122,7 +124,7 @@ class KnownValues:
             values -= len(self._cache.popitem(last=False)[1].vault)
 
 
-async def screened(
+async def screen_reply(
     ask: Callable[[], Awaitable[list[e.Event]]], role: str, detector: RunDetector
 ) -> list[e.Event]:
     """Call a model, and record on its reply the personal values that the text contains."""
@@ -135,6 +137,6 @@ async def screened(
     return events
 
 
-def _with_values(vault: Vault, rows: Sequence[Values]) -> Vault:
+def _with_values(vault: Vault, rows: Sequence[ValuesRow]) -> Vault:
     secrets = [Secret(**each) for row in rows for each in payloads.decode(row.payload or b"[]")]
     return vault.plus(secrets).indexed()

@@ -19,7 +19,7 @@ _DELETE_EXPIRED = text("DELETE FROM fleet_tallies WHERE ends_at < now()")
 
 class Counters:
     def __init__(self, database: Database, keyring: Keyring) -> None:
-        self._execute, self._blind = database.read, keyring.blind
+        self._execute, self._blind = database.execute, keyring.blind
 
     async def add(self, name: str, count: int, window: float) -> tuple[int, float]:
         """Returns the new total, and the seconds left in the counter's window."""

@@ -57,7 +57,7 @@ class Job(NamedTuple):
 
 class Jobs:
     def __init__(self, database: Database) -> None:
-        self._execute, self._scalar = database.read, database.scalar
+        self._execute, self._scalar = database.execute, database.scalar
 
     async def fetch(self, worker: int, most: int) -> list[Job]:
         """Takes orphaned jobs first, and then the oldest."""

@@ -48,7 +48,7 @@ _DISCONNECT_STALLED = text(f"""
 
 class Workers:
     def __init__(self, database: Database) -> None:
-        self._execute, self._scalar = database.read, database.scalar
+        self._execute, self._scalar = database.execute, database.scalar
         self._offset = math.inf
         """An upper bound on the database's clock minus our monotonic clock, when last read."""
         self._jumped_at = -math.inf

@@ -52,9 +52,9 @@ _CHECK_FENCES = Prepared(
 
 class WriteLocks:
     def __init__(self, database: Database, keyring: Keyring) -> None:
-        self._execute, self._keyring = database.read, keyring
+        self._execute, self._keyring = database.execute, keyring
 
-    async def take(
+    async def acquire(
         self, lock_id: LockId, key: str, fingerprint: str, lock: str | None
     ) -> bool | None:
         """Returns None if the lock is busy, or else whether a duplicate write has a row too."""
@@ -62,7 +62,7 @@ class WriteLocks:
         rows = await self._execute(_ACQUIRE, lock_id._asdict() | write)
         return rows[0][0] if rows else None
 
-    async def keep_only(self, worker: int, newest: int, held: Collection[int]) -> None:
+    async def release_all_except(self, worker: int, newest: int, held: Collection[int]) -> None:
         """Deletes the worker's rows with numbers up to `newest`, except those in `held`."""
         parameters = {"worker": worker, "newest": newest, "held": list(held)}
         await self._execute(_RELEASE_ALL_EXCEPT, parameters)
@@ -80,6 +80,6 @@ def check_fences(connection: Connection, fences: Sequence[Fence]) -> set[LockId]
     parameters = {
         "workers": tuple(fence.lock_id.worker for fence in fences),
         "numbers": tuple(fence.lock_id.number for fence in fences),
-        "ends": tuple(fence.ends for fence in fences),
+        "ends": tuple(fence.releases for fence in fences),
     }
     return {LockId(*row) for row in _CHECK_FENCES.rows(connection, parameters)}

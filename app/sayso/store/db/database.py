@@ -11,7 +11,7 @@ from sqlalchemy import URL, Connection, exc, make_url
 
 from sayso.store.db.prepared import AnyRow, Parameters, Statement
 from sayso.store.db.sqlite import SqliteFile, file_of
-from sayso.store.errors import StoreError, Unavailable, Unsure
+from sayso.store.errors import CommitUncertain, StoreError, Unavailable
 
 T = TypeVar("T")
 
@@ -34,7 +34,7 @@ class Database:
         self._shielded: set[asyncio.Task[Any]] = set()
         self._closed = False
 
-    async def read(
+    async def execute(
         self, statement: Statement, parameters: Parameters | None = None
     ) -> Sequence[AnyRow]:
         """Runs one statement in its own transaction. It may be retried, so it must be idempotent.
@@ -49,18 +49,18 @@ class Database:
 
         return await _with_retries(attempt)
 
-    call = read
-
     async def scalar(self, statement: Statement, parameters: Parameters | None = None) -> Any:
         """Reads a statement that returns exactly one value."""
-        [(value,)] = await self.read(statement, parameters)
+        [(value,)] = await self.execute(statement, parameters)
         return value
 
     async def read_by_keys(self, statement: Statement, keys: Iterable[str]) -> list[AnyRow]:
         """Reads a statement with `IN :keys` in batches, since drivers limit its parameters."""
         keys, rows = list(keys), list[AnyRow]()
         for start in range(0, len(keys), _MAX_KEYS_PER_QUERY):
-            rows += await self.read(statement, {"keys": keys[start : start + _MAX_KEYS_PER_QUERY]})
+            rows += await self.execute(
+                statement, {"keys": keys[start : start + _MAX_KEYS_PER_QUERY]}
+            )
         return rows
 
     async def write(self, work: Callable[[Connection], T], *, brief: bool = False) -> T:
@@ -83,7 +83,7 @@ class Database:
                 return await self._shield(self._backend.write(tracked, brief))
         except Unavailable as error:
             if committing and self.shared:
-                raise Unsure(str(error)) from error
+                raise CommitUncertain(str(error)) from error
             raise
 
     async def close(self) -> None:

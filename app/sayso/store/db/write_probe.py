@@ -16,7 +16,7 @@ from sayso.store.db.tables import rulebooks
 from sayso.store.errors import StoreError, Unavailable
 from sayso.store.journal.group_commit import GroupCommit
 
-FRESH = 1.0  # How many seconds a result is reused for.
+REUSE_SECONDS = 1.0  # How many seconds a result is reused for.
 SMALL_BYTES, LARGE_BYTES = 16, 256 * 1024
 """After a failure the probe is large, since a small write may fit where a commit did not."""
 
@@ -35,7 +35,10 @@ class WriteProbe:
             # SQLite would keep working for a while, in space that its WAL already has.
             raise Unavailable(f"The disk of the database {self._database.name} is full.")
         failed, succeeded = self._latest()
-        if time.monotonic() - (self._failed_at if failed > succeeded else succeeded) >= FRESH:
+        if (
+            time.monotonic() - (self._failed_at if failed > succeeded else succeeded)
+            >= REUSE_SECONDS
+        ):
             if self._probe is None or self._probe.done():
                 size = LARGE_BYTES if failed > succeeded else SMALL_BYTES
                 self._probe = asyncio.create_task(self._write(size))

@@ -33,7 +33,7 @@ async def newest_first(
     rows: list[AnyRow] = []
     for query in queries:
         page = query.add_columns(time.label("page_time"), name.label("page_name")).where(*older)
-        rows += await database.read(page.order_by(time.desc(), name.desc()).limit(limit + 1))
+        rows += await database.execute(page.order_by(time.desc(), name.desc()).limit(limit + 1))
     if len(queries) > 1:
         rows.sort(key=lambda row: row[-2:], reverse=True)
     next_cursor = _encode_cursor(*rows[limit - 1][-2:]) if len(rows) > limit else None

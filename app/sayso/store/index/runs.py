@@ -1,11 +1,12 @@
 """Lists and counts runs and conversations, without opening their journals."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import fields
 
 from sqlalchemy import bindparam, func, select, true, union
 
 from sayso.store.db.database import Database
+from sayso.store.db.prepared import Prepared
 from sayso.store.db.tables import conversations, run_tools, runs
 from sayso.store.index.pagination import newest_first
 from sayso.store.keys.keyring import Keyring
@@ -19,6 +20,14 @@ _WAITING = runs.c.status == "waiting"
 _GET = _RUNS.where(runs.c.id == bindparam("id"))
 _RUNNING = select(runs.c.id).where(runs.c.status == "running").order_by(*_BY_TIME)
 _COUNT_RUNNING = select(func.count()).where(runs.c.status == "running")
+_COUNT_UNFINISHED = Prepared(
+    select(func.count()).where(
+        runs.c.user_id == bindparam("user_id"),
+        runs.c.status.in_(["running", "waiting"]),
+        runs.c.id.not_in(bindparam("besides", expanding=True)),
+    )
+)
+_BY_KEY = select(runs.c.id).where(runs.c.idempotency_key == bindparam("key"))
 _POSITIONS = select(runs.c.id, runs.c.last_seq).where(runs.c.id.in_(bindparam("keys")))
 _APPROVERS = select(runs.c.approver).where(runs.c.approver.is_not(None)).distinct()
 _NEXT_WAKE = select(func.min(runs.c.wake_at)).where(_WAITING, runs.c.wake_at > bindparam("after"))
@@ -33,7 +42,7 @@ class RunIndex:
         self._database, self._keyring = database, keyring
 
     async def get(self, run_id: str) -> RunRow | None:
-        rows = await self._database.read(_GET, {"id": run_id})
+        rows = await self._database.execute(_GET, {"id": run_id})
         return RunRow(*rows[0]) if rows else None
 
     async def page(
@@ -77,7 +86,7 @@ class RunIndex:
         queries = [waiting.where(runs.c.user_id == user_id, runs.c.approver.is_(None))]
         queries += [
             waiting.where(runs.c.user_id != user_id, runs.c.approver == permission)
-            for (permission,) in await self._database.read(_APPROVERS)
+            for (permission,) in await self._database.execute(_APPROVERS)
             if may_approve(permission)
         ]
         return await newest_first(self._database, RunRow, queries, _BY_TIME, cursor, limit)
@@ -91,11 +100,19 @@ class RunIndex:
 
     async def running(self) -> list[str]:
         """Returns the runs to resume after a restart, oldest first."""
-        return [run_id for (run_id,) in await self._database.read(_RUNNING)]
+        return [run_id for (run_id,) in await self._database.execute(_RUNNING)]
 
     async def count_running(self) -> int:
         """The count includes runs that are queued for a worker."""
         return int(await self._database.scalar(_COUNT_RUNNING))
+
+    async def count_unfinished(self, user_id: str, besides: Collection[str]) -> int:
+        parameters = {"user_id": user_id, "besides": [*besides]}
+        return int(await self._database.scalar(_COUNT_UNFINISHED, parameters))
+
+    async def has_idempotency_key(self, user_id: str, idempotency_key: str) -> bool:
+        key = self._keyring.blind("idempotency", user_id, idempotency_key)
+        return bool(await self._database.execute(_BY_KEY, {"key": key}))
 
     async def positions(self, run_ids: Iterable[str]) -> list[tuple[str, int]]:
         """Returns each run's id with its last sequence number."""
@@ -103,7 +120,7 @@ class RunIndex:
 
     async def due(self, now: float) -> list[str]:
         """Returns the waiting runs whose wake time has passed, or that have a cancel request."""
-        return [run_id for (run_id,) in await self._database.read(_DUE, {"now": now})]
+        return [run_id for (run_id,) in await self._database.execute(_DUE, {"now": now})]
 
     async def next_wake(self, after: float) -> float | None:
         """Returns the earliest wake time of a waiting run that is later than `after`."""

@@ -38,13 +38,13 @@ class WriteIndex:
     def __init__(self, database: Database, keyring: Keyring) -> None:
         self._database, self._keyring = database, keyring
 
-    async def survey(self, key: str, fingerprint: str, lock: str | None) -> RelatedWrites:
+    async def related(self, key: str, fingerprint: str, lock: str | None) -> RelatedWrites:
         parameters = blind_write(self._keyring, key, fingerprint, lock) | {"now": time.time()}
-        [(latest_writer, contested, *found)] = await self._database.read(_RELATED, parameters)
+        [(latest_writer, contested, *found)] = await self._database.execute(_RELATED, parameters)
         duplicates = frozenset(state for state, seen in zip(_STATES, found, strict=True) if seen)
         return RelatedWrites(duplicates, latest_writer, bool(contested))
 
-    async def standing_in(
+    async def duplicates_in_conversation(
         self, conversation_id: str, fingerprint: str, *, besides: str, not_ended_as: Collection[str]
     ) -> list[tuple[str, str]]:
         """Finds the newest duplicates that stand in a conversation's other runs, as (key, run)."""
@@ -61,7 +61,7 @@ class WriteIndex:
             .order_by(runs.c.created_at.desc())
             .limit(_MAX_DUPLICATES)
         )
-        return [(row.key, row.run_id) for row in await self._database.read(query)]
+        return [(row.key, row.run_id) for row in await self._database.execute(query)]
 
     async def states(self, keys: Iterable[str]) -> dict[str, WriteStatus]:
         """Returns the state of each of these writes that is in the index."""

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, bindparam, case, func, select
 from sayso.store.cluster.write_locks import check_fences
 from sayso.store.db.prepared import Prepared, upsert
 from sayso.store.db.tables import conversations, entries, run_tools, runs, user_keys
-from sayso.store.errors import Conflict, Duplicate, StoreError, Tampered
+from sayso.store.errors import Conflict, IdempotencyKeyUsed, StoreError, Tampered
 from sayso.store.index.writes import index_writes
 from sayso.store.journal.chain import Chain
 from sayso.store.keys.keyring import STORE_KEYS, Keyring
@@ -151,7 +151,7 @@ class _Batch:
 
     def _start(self, run_id: str, new_run: NewRun) -> Chain:
         if new_run.idempotency_key in self._started_by:
-            raise Duplicate(self._started_by[new_run.idempotency_key])
+            raise IdempotencyKeyUsed(self._started_by[new_run.idempotency_key])
         if run_id in self._stored or run_id in self._chains:
             raise Conflict(f"Run {run_id} has already been started.")
         created_at = new_run.created_at

@@ -84,7 +84,7 @@ class Heads:
         async for run_id, seq, link, removed in self._by_id(_HEADS):
             yield Head(run_id, seq, link, bool(removed))
 
-    async def traces(self) -> AsyncIterator[str]:
+    async def run_ids(self) -> AsyncIterator[str]:
         """Yields every run id that occurs in `runs`, `entries` or `tombstones`."""
         async for (run_id,) in self._by_id(_RUN_IDS):
             yield run_id
@@ -94,7 +94,7 @@ class Heads:
         after, page, seen = "", query.order_by("id").limit(PAGE_ROWS), set[str]()
         while after not in seen:
             seen.add(after)
-            rows = await self._database.read(page, {"id": after})
+            rows = await self._database.execute(page, {"id": after})
             for row in rows:
                 yield row
             if len(rows) == PAGE_ROWS:
@@ -107,7 +107,7 @@ class Heads:
 
     async def tombstone(self, run_id: str) -> Tombstone | None:
         """Returns None if there is no tombstone, or if it is forged."""
-        rows = await self._database.read(_TOMBSTONE, {"id": run_id})
+        rows = await self._database.execute(_TOMBSTONE, {"id": run_id})
         return Tombstone.of(self._keyring, rows[0]) if rows else None
 
     async def ends_before(self, run_id: str, seq: int) -> bool:
@@ -116,7 +116,7 @@ class Heads:
     async def compare(self, head: Head) -> Fault | None:
         """Compares a run with an earlier head. It is no fault if it grew or Sayso removed it."""
         query = select(_LAST_SEQ, _LINK.scalar_subquery())
-        [(last, link)] = await self._database.read(query, {"id": head.run_id, "seq": head.seq})
+        [(last, link)] = await self._database.execute(query, {"id": head.run_id, "seq": head.seq})
         if last is not None:
             return "restored" if head.removed else None if link == head.link else "rolled_back"
         if not (tombstone := await self.tombstone(head.run_id)):

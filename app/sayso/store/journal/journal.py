@@ -69,7 +69,7 @@ class Journal:
         index_fields: RunIndexFields,
         idempotency_key: str | None = None,
     ) -> None:
-        """Creates a run, dated by its first entry. Raises `Duplicate` if the key was used."""
+        """Creates a run, dated by its first entry. May raise `IdempotencyKeyUsed`."""
         for what, name in ("run", run_id), ("user", user_id), ("conversation", conversation_id):
             if not 0 < len(name) <= MAX_ID_LENGTH:
                 raise StoreError(f"A {what} id must have 1 to {MAX_ID_LENGTH} characters.")
@@ -107,7 +107,7 @@ class Journal:
     async def measure(self, run_id: str, after: int = 0) -> Extent | None:
         """Verifies the run's head and measures its entries. Returns None for an unknown run."""
         after = min(max(after, 0), tables.MAX_SEQ)
-        rows = await self._database.read(_OPEN, {"run_id": run_id, "after": after})
+        rows = await self._database.execute(_OPEN, {"run_id": run_id, "after": after})
         try:
             if not rows:
                 if await self._database.scalar(_ORPHANED, {"run_id": run_id}):
@@ -154,11 +154,11 @@ class Journal:
             yield extent.rows
             return
         whole = {"run_id": extent.head.run_id, "first": extent.after, "last": extent.head.seq}
-        for first, last in _page_bounds(await self._database.read(_SIZES, whole)):
-            yield await self._database.read(_PAGE, whole | {"first": first, "last": last})
+        for first, last in _page_bounds(await self._database.execute(_SIZES, whole)):
+            yield await self._database.execute(_PAGE, whole | {"first": first, "last": last})
 
     async def _require_master(self) -> None:
-        self._keyring.require_master(await self._database.read(STORE_KEYS))
+        self._keyring.require_master(await self._database.execute(STORE_KEYS))
 
 
 def _page_bounds(sizes: Sequence[AnyRow]) -> Iterator[tuple[int, int]]:

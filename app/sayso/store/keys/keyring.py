@@ -12,7 +12,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from sayso.store.db.prepared import AnyRow, Prepared
 from sayso.store.db.tables import store_keys, user_keys
-from sayso.store.errors import LeftBehind, StoreError
+from sayso.store.errors import MasterKeyRotated, StoreError
 from sayso.store.keys import cipher
 from sayso.store.keys.master_key import MasterKey, derive
 
@@ -92,12 +92,12 @@ class Keyring:
         """Returns the key that wraps new keys. A rotation must wait for this transaction."""
         if found := self._try_unwrap(connection.scalar(_PRIMARY_KEY) or b"", ("store", PRIMARY)):
             return found[0]
-        raise LeftBehind
+        raise MasterKeyRotated
 
     def require_master(self, rows: Sequence[AnyRow]) -> None:
         """Tells a rotation from tampering: raises if the rows of `STORE_KEYS` no longer open."""
         if not all(self.open(row.wrapped, "store", row.purpose) for row in rows):
-            raise LeftBehind
+            raise MasterKeyRotated
 
     def _try_unwrap(self, wrapped: bytes, context: tuple[str, ...]) -> tuple[bytes, bytes] | None:
         """Returns the wrapping key that fits, and the unwrapped key.

@@ -132,6 +132,10 @@ def _changed_only_by_repeats(
     for write, call in zip(later, upcoming() if later else (), strict=False):
         if write.intent.fingerprint != fingerprint(ctx, call):
             return False
-        if write.reading and write.reading.after is not None and load(write.reading.after) == now:
+        if (
+            write.read_back
+            and write.read_back.after is not None
+            and load(write.read_back.after) == now
+        ):
             return True
     return False
