@@ -1,4 +1,4 @@
-"""The reference MCP servers, installed on first use at the versions that the docs name."""
+"""MCP servers and clients, installed on first use at the versions that the docs name."""
 
 import re
 import shutil
@@ -16,29 +16,36 @@ AS_OF = "2026-12-24"
 
 def filesystem():
     """The folder that holds mcp-server-filesystem."""
-    return _from_npm(EXAMPLES / "filesystem/README.md", "filesystem") / ".bin"
+    return _server(EXAMPLES / "filesystem/README.md", "filesystem") / ".bin"
 
 
 def memory():
     """The node_modules that holds the tutorial's server."""
-    return _from_npm(ROOT / "docs/tutorial.md", "memory")
+    return _server(ROOT / "docs/tutorial.md", "memory")
 
 
 def git():
     """The folder that holds mcp-server-git."""
-    package, uv = (
-        _named(EXAMPLES / "git/README.md", r"mcp-server-git==[\d.]+"),
-        shutil.which("uv") or ROOT / ".tools/bin/uv",
-    )
+    package = _named(EXAMPLES / "git/README.md", r"mcp-server-git==[\d.]+")
+    return from_pypi(package, "--compile-bytecode")
+
+
+def from_pypi(package, *more):
+    """The bin folder of an environment of the package's own. `more` is for `uv pip install`."""
+    uv = shutil.which("uv") or ROOT / ".tools/bin/uv"
     create = [uv, "venv", "--quiet", "--clear", "--python", sys.executable, "venv"]
-    install = [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", "venv", package]
+    install = [uv, "pip", "install", "--quiet", "--python", "venv", package, *more]
     return _installed(package, create, [*install, "--exclude-newer", AS_OF]) / "venv/bin"
 
 
-def _from_npm(page, server):
-    package = _named(page, rf"@modelcontextprotocol/server-{server}@[\d.]+")
+def from_npm(package, *more):
+    """The node_modules of a folder of the package's own. `more` is for `npm install`."""
     install = "npm", "install", "--silent", "--no-audit", "--ignore-scripts", "--prefix", "."
-    return _installed(package, [*install, "--before", AS_OF, package]) / "node_modules"
+    return _installed(package, [*install, "--before", AS_OF, package, *more]) / "node_modules"
+
+
+def _server(page, name):
+    return from_npm(_named(page, rf"@modelcontextprotocol/server-{name}@[\d.]+"))
 
 
 def _named(page, pattern):
@@ -46,7 +53,7 @@ def _named(page, pattern):
 
 
 def _installed(package, *commands):
-    folder = ROOT / ".cache" / re.sub(r"[@=]+", "-", package.rpartition("/")[2])
+    folder = ROOT / ".cache" / re.sub(r"(\[.*\])?[@=]+", "-", package.rpartition("/")[2])
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
         if not (folder / "done").exists():

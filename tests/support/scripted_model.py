@@ -11,6 +11,7 @@ Each model name has its own queue; `models` names each model after its role. A r
 
 - a text, or a list of texts, which are the chunks if the request streams;
 - `Say(...)`, for reasoning, token counts, or a connection that breaks (`cut=True`);
+- `Say(call=(name, arguments))`, a tool call, for a chat completion that does not stream;
 - `Refusal(status)`, an HTTP error, or `Raw(body)`, a 200 with any body;
 - `Hold(reply)`, which sets `reached` and waits for `release`. Among chunks, `Hold()` pauses there;
 - a function, async or not, from the `Request` to a reply.
@@ -43,6 +44,7 @@ class Say:
     output_tokens: int = 20
     finish: str = "stop"
     cut: bool = False
+    call: tuple[str, dict] | None = None
 
     async def pieces(self):
         for chunk in [self.chunks] if isinstance(self.chunks, str) else self.chunks:
@@ -235,12 +237,17 @@ def _completion(request, say, text):
     message = {"role": "assistant", "content": text or None}
     if say.reasoning:
         message["reasoning_content"] = say.reasoning
+    if say.call:
+        function = {"name": say.call[0], "arguments": json.dumps(say.call[1])}
+        call_id = f"call_{len(request.body['messages'])}"
+        message["tool_calls"] = [{"id": call_id, "type": "function", "function": function}]
+    finish = "tool_calls" if say.call else say.finish
     return {
         "id": "chatcmpl-1",
         "object": "chat.completion",
         "created": 1,
         "model": request.model,
-        "choices": [{"index": 0, "message": message, "finish_reason": say.finish}],
+        "choices": [{"index": 0, "message": message, "finish_reason": finish}],
         "usage": {
             "prompt_tokens": say.input_tokens,
             "completion_tokens": say.output_tokens,
