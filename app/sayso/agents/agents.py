@@ -10,13 +10,21 @@ from typing import Any
 import anyio
 
 from sayso.agents.call_queue import CallQueue, CallSlot, QueuedCaller
+from sayso.agents.protection.protection import KeyProtection
 from sayso.agents.supervisor import AgentHealth, AgentSupervisor, Timing, wait_event
 from sayso.contracts.configuration import Agent
 from sayso.contracts.messages import ToolDefinition, ToolReply
 
 
 class Agents:
-    def __init__(self, agents: Mapping[str, Agent], base_dir: Path, timing: Timing) -> None:
+    def __init__(
+        self,
+        agents: Mapping[str, Agent],
+        base_dir: Path,
+        timing: Timing,
+        protection: KeyProtection | None,
+    ) -> None:
+        self._protection = protection
         self._definitions: Mapping[str, Mapping[str, ToolDefinition]] = {}
         self._supervisors = {
             name: AgentSupervisor(agent, base_dir, timing, partial(self._update_definitions, name))
@@ -33,7 +41,11 @@ class Agents:
         """Sends at most one request, and never raises. `timeout` starts once connected."""
         if agent not in self._supervisors:
             return ToolReply("unsent", f"there is no agent named {agent!r}")
-        return await self._supervisors[agent].call(tool, args, timeout)
+        protection = self._protection
+        if protection and (why := await protection.refusal(agent, tool, args)):
+            return ToolReply("unsent", why)
+        reply = await self._supervisors[agent].call(tool, args, timeout)
+        return await protection.without_secrets(reply) if protection else reply
 
     def definitions(self) -> Mapping[str, Mapping[str, ToolDefinition]]:
         """Returns each agent's last known tools. It is the same object until a tool changes."""
@@ -58,11 +70,14 @@ def _pins(tools: Mapping[str, ToolDefinition]) -> set[str]:
 
 @asynccontextmanager
 async def connect(
-    agents: Mapping[str, Agent], base_dir: Path, timing: Timing | None = None
+    agents: Mapping[str, Agent],
+    base_dir: Path,
+    timing: Timing | None = None,
+    protection: KeyProtection | None = None,
 ) -> AsyncIterator[Agents]:
     """Connects to all agents concurrently. An agent that is down is reported and retried."""
     timing = timing or Timing()
-    connected = Agents(agents, base_dir, timing)
+    connected = Agents(agents, base_dir, timing, protection)
     supervisors = connected._supervisors.values()
     try:
         await asyncio.gather(*(wait_event(each.first_check, timing.start) for each in supervisors))

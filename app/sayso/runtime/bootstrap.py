@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, contextmanager
 from filelock import FileLock, Timeout
 
 from sayso.agents.agents import connect
+from sayso.agents.protection.protection import KeyProtection
 from sayso.config.loader import ConfigurationError, load_configuration
 from sayso.config.settings import Settings
 from sayso.config.validation import validate_model
@@ -84,10 +85,12 @@ async def open_dependencies(
             settings.data_dir,
         )
     with exclusive_database_lock(settings):
+        key, base_dir = master_key(settings), settings.configuration_path.resolve().parent
+        protection = KeyProtection(settings.data_dir, key.secrets, configuration.agents, base_dir)
         async with (
-            open_store(settings.database, master_key(settings)) as store,
+            open_store(settings.database, key) as store,
             open_telemetry(configuration, os.environ, store.keyring.blind) as telemetry,
-            connect(configuration.agents, settings.configuration_path.resolve().parent) as agents,
+            connect(configuration.agents, base_dir, protection=protection) as agents,
             in_background(enforce_retention(store, configuration.retention)),
         ):
             yield Dependencies(configuration, store, agents, watch, telemetry)

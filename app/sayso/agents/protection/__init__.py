@@ -1,0 +1,1 @@
+"""Keeps the master key from servers that run beside it, such as a file or shell server."""
