@@ -4,8 +4,8 @@ import asyncio
 import math
 import pkgutil
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
@@ -23,6 +23,7 @@ from pydantic import ValidationError
 from sayso.agents.http import http
 from sayso.agents.oauth import AccessTokens
 from sayso.agents.replies import TransitError, from_exception, from_result
+from sayso.agents.sse import NoEventStream, sse
 from sayso.agents.stdio import stdio
 from sayso.contracts.configuration import Agent
 from sayso.contracts.messages import ToolDefinition, ToolReply
@@ -166,7 +167,7 @@ class Connection:
     async def _run_session(self) -> None:
         try:
             with self._scope:
-                async with self._new_client() as client, anyio.create_task_group() as tasks:
+                async with self._open_client() as client, anyio.create_task_group() as tasks:
                     self._client = client
                     self._opened.set()
                     tasks.start_soon(self._listen, client)
@@ -182,17 +183,40 @@ class Connection:
             self._opened.set()
             self.abort()
 
-    def _new_client(self) -> Client:
+    @asynccontextmanager
+    async def _open_client(self) -> AsyncIterator[Client]:
+        """A URL that refuses streamable HTTP is tried as the older SSE, as MCP advises."""
+        agent = self._agent
+        async with AsyncExitStack() as stack:
+            try:
+                client = await stack.enter_async_context(self._new_client(agent.transport == "sse"))
+            except Exception as error:
+                was_refused = from_exception(_first_error(error)).kind == "error"
+                if not (agent.url and agent.transport is None and was_refused):
+                    raise
+                try:
+                    client = await stack.enter_async_context(self._new_client(over_sse=True))
+                except* NoEventStream:
+                    raise error from None
+            yield client
+
+    def _new_client(self, over_sse: bool) -> Client:
         agent = self._agent
         server: Any
         if agent.command is not None:
             server = stdio(agent, self._base_dir / Path(agent.cwd or "").expanduser(), self.retire)
         elif agent.url is not None:
-            server = http(agent, self._tokens)
+            server = (
+                sse(agent, self._tokens, self.retire) if over_sse else http(agent, self._tokens)
+            )
         else:
             server = _import_server(agent.python or "", self._base_dir)
         return Client(
-            server, cache=None, validate_tool_results=False, message_handler=self._receive
+            server,
+            mode="legacy" if over_sse else "auto",
+            cache=None,
+            validate_tool_results=False,
+            message_handler=self._receive,
         )
 
     async def _receive(self, message: IncomingMessage) -> None:
@@ -223,11 +247,16 @@ def definition_of(tool: types.Tool) -> ToolDefinition:
 
 def describe_error(error: BaseException) -> str:
     """Says, for the operator, why a server cannot be reached or listed."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = _first_error(error)
     if isinstance(error, MCPError | TransitError | ValidationError):
         return from_exception(error).text
     return f"{type(error).__name__}: {error}"
+
+
+def _first_error(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
 
 
 def _import_server(name: str, base_dir: Path) -> MCPServer | Server[Any]:

@@ -23,14 +23,7 @@ _TIMEOUT_STATUSES = (408, 499)
 @asynccontextmanager
 async def http(agent: Agent, tokens: AccessTokens | None) -> AsyncIterator[tuple[Any, Any]]:
     """The SDK follows no redirect to another origin, so credentials reach only this agent."""
-    client = _TrackingClient(
-        agent,
-        tokens,
-        headers=agent.headers,
-        timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-        limits=httpx2.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_SECONDS),
-    )
-    client.headers["accept-encoding"] = "identity"  # The size limit counts bytes as they arrive.
+    client = _StreamableClient(agent, tokens)
     transport = streamable_http_client(
         agent.url or "",
         http_client=client,
@@ -41,9 +34,16 @@ async def http(agent: Agent, tokens: AccessTokens | None) -> AsyncIterator[tuple
         yield streams
 
 
-class _TrackingClient(httpx2.AsyncClient):
-    def __init__(self, agent: Agent, tokens: AccessTokens | None, **options: Any) -> None:
-        super().__init__(**options)
+class AgentClient(httpx2.AsyncClient):
+    """Adds the agent's credentials, and tells a request that never left from one that may have."""
+
+    def __init__(self, agent: Agent, tokens: AccessTokens | None) -> None:
+        super().__init__(
+            headers=agent.headers,
+            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+            limits=httpx2.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_SECONDS),
+        )
+        self.headers["accept-encoding"] = "identity"  # The size limit counts bytes as they arrive.
         self._tokens = tokens
         self._reads = {name for name, tool in agent.tools.items() if tool.effect == "read"}
 
@@ -51,7 +51,7 @@ class _TrackingClient(httpx2.AsyncClient):
         if request.method == "DELETE":  # Ending the session must not delay shutdown.
             request.extensions["timeout"] = httpx2.Timeout(_KEEP_ALIVE_SECONDS).as_dict()
         try:
-            response = await self._send_with_token(request, options)
+            return await self._send_with_token(request, options)
         except NoToken as error:
             kind: ReplyKind = "unsent" if request.method == "POST" else "lost"
             raise TransitError(kind, f"no access token: {error}") from None
@@ -60,14 +60,6 @@ class _TrackingClient(httpx2.AsyncClient):
                 raise
             reason = str(error) or type(error).__name__
             raise TransitError("unsent", f"cannot connect: {reason}") from error
-        limit_body(response, MAX_MESSAGE_BYTES, TransitError("invalid", TOO_LARGE))
-        try:
-            if request.method == "POST":
-                await _require_answer(request, response)
-        except BaseException:
-            await response.aclose()
-            raise
-        return response
 
     async def _send_with_token(
         self, request: httpx2.Request, options: dict[str, Any], *, retry: bool = True
@@ -90,6 +82,19 @@ class _TrackingClient(httpx2.AsyncClient):
         return sent.get("method") == "tools/call" and sent["params"]["name"] not in self._reads
 
 
+class _StreamableClient(AgentClient):
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        response = await super().send(request, **options)
+        limit_body(response, MAX_MESSAGE_BYTES, TransitError("invalid", TOO_LARGE))
+        try:
+            if request.method == "POST":
+                await _require_answer(request, response)
+        except BaseException:
+            await response.aclose()
+            raise
+        return response
+
+
 async def _require_answer(request: httpx2.Request, response: httpx2.Response) -> None:
     """Raises for what the SDK would report as the server's own error, such as a proxy's 504."""
     status = response.status_code
@@ -109,8 +114,12 @@ async def _require_answer(request: httpx2.Request, response: httpx2.Response) ->
     is_json = media_type.startswith("application/json")
     if is_json and _is_error_for(await response.aread(), sent["id"]):
         return
-    refused = status < 500 and status not in _TIMEOUT_STATUSES
-    raise TransitError("error" if refused else "lost", f"the server answered HTTP {status}")
+    raise status_error(status)
+
+
+def status_error(status: int) -> TransitError:
+    refused = 400 <= status < 500 and status not in _TIMEOUT_STATUSES
+    return TransitError("error" if refused else "lost", f"the server answered HTTP {status}")
 
 
 def _is_error_for(body: bytes, request_id: object) -> bool:

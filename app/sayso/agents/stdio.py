@@ -70,7 +70,7 @@ async def stdio(
         async def read() -> None:
             with deliver:
                 async for line in _lines(answers):
-                    if message := _parse(line):
+                    if message := parse_message(line):
                         # Keep reading after the session closes, so that the server can exit.
                         with suppress(anyio.BrokenResourceError):
                             await deliver.send(message)
@@ -178,7 +178,7 @@ async def _lines(pipe: FileIO) -> AsyncIterator[bytearray]:
         del line[MAX_MESSAGE_BYTES:-_EDGE_BYTES]
 
 
-def _parse(line: bytearray) -> SessionMessage | None:
+def parse_message(line: bytes | bytearray) -> SessionMessage | None:
     """Returns the message, an error in place of an unreadable answer, or None for stray output."""
     problem = TOO_LARGE
     if len(line) <= MAX_MESSAGE_BYTES:

@@ -28,7 +28,13 @@ from sayso.privacy.detection.spans import BUILT_IN
 
 _TRANSPORTS = ("command", "url", "python")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_GOES_WITH = {"env": "command", "cwd": "command", "headers": "url", "oauth": "url"}
+_GOES_WITH = {
+    "env": "command",
+    "cwd": "command",
+    "headers": "url",
+    "oauth": "url",
+    "transport": "url",
+}
 
 
 def validate_configuration(configuration: Configuration) -> Iterator[ConfigProblem]:

@@ -65,6 +65,8 @@ class Agent(Frozen):
     cwd: str | None = None
     """The working directory of `command`, relative to the configuration's folder."""
     url: str | None = Field(default=None, repr=False)
+    transport: Literal["http", "sse"] | None = None
+    """What `url` speaks. By default it is streamable HTTP or, if that is refused, the older SSE."""
     headers: dict[str, str] = Field(default={}, repr=False)
     oauth: OAuth | None = None
     python: str | None = None
