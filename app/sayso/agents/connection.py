@@ -21,7 +21,7 @@ from mcp.shared.exceptions import MCPError
 from pydantic import ValidationError
 
 from sayso.agents.http import http
-from sayso.agents.oauth import AccessTokens
+from sayso.agents.oauth import TokenSource
 from sayso.agents.replies import TransitError, from_exception, from_result
 from sayso.agents.sse import NoEventStream, sse
 from sayso.agents.stdio import stdio
@@ -54,7 +54,7 @@ class Connection:
         agent: Agent,
         base_dir: Path,
         request_check: Callable[[], None],
-        tokens: AccessTokens | None,
+        tokens: TokenSource | None,
     ) -> None:
         self.failure: str | None = None
         self._agent, self._base_dir, self._tokens = agent, base_dir, tokens

@@ -8,7 +8,7 @@ from typing import Any
 import httpx2
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 
-from sayso.agents.oauth import AccessTokens, NoToken
+from sayso.agents.oauth import NoToken, TokenSource
 from sayso.agents.replies import MAX_MESSAGE_BYTES, TOO_LARGE, TransitError
 from sayso.contracts.configuration import Agent
 from sayso.contracts.messages import ReplyKind
@@ -21,7 +21,7 @@ _TIMEOUT_STATUSES = (408, 499)
 
 
 @asynccontextmanager
-async def http(agent: Agent, tokens: AccessTokens | None) -> AsyncIterator[tuple[Any, Any]]:
+async def http(agent: Agent, tokens: TokenSource | None) -> AsyncIterator[tuple[Any, Any]]:
     """The SDK follows no redirect to another origin, so credentials reach only this agent."""
     client = _StreamableClient(agent, tokens)
     transport = streamable_http_client(
@@ -37,7 +37,7 @@ async def http(agent: Agent, tokens: AccessTokens | None) -> AsyncIterator[tuple
 class AgentClient(httpx2.AsyncClient):
     """Adds the agent's credentials, and tells a request that never left from one that may have."""
 
-    def __init__(self, agent: Agent, tokens: AccessTokens | None) -> None:
+    def __init__(self, agent: Agent, tokens: TokenSource | None) -> None:
         super().__init__(
             headers=agent.headers,
             timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),

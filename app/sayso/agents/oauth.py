@@ -4,7 +4,7 @@ import asyncio
 import re
 import time
 from collections import deque
-from typing import Any
+from typing import Any, Protocol
 
 import httpx2
 
@@ -20,6 +20,14 @@ _RENEW_AFTER_SHARE = 0.8
 
 class NoToken(Exception):
     """The message quotes neither a secret nor free text from the issuer."""
+
+
+class TokenSource(Protocol):
+    """Where a transport gets its bearer token, and reports a 401."""
+
+    async def current(self) -> str: ...
+
+    def refused(self, token: str) -> None: ...
 
 
 class AccessTokens:
@@ -85,18 +93,18 @@ async def _limit_size(response: httpx2.Response) -> None:
 def _validate(response: httpx2.Response) -> httpx2.Response:
     """Authlib would quote the issuer's errors, accept any token and fail on an odd `expires_in`."""
     if (status := response.status_code) != 200:
-        error = _field(response, "error")
+        error = field_of(response, "error")
         code = re.fullmatch(r"(invalid|unauthorized|unsupported)_[a-z_]{1,20}", error)
         raise NoToken(f"the issuer answered HTTP {status}" + (f", {code[0]}" if code else ""))
-    token, kind = _field(response, "access_token"), _field(response, "token_type") or "bearer"
+    token, kind = field_of(response, "access_token"), field_of(response, "token_type") or "bearer"
     if not re.fullmatch(r"[!-~]+", token) or kind.lower() != "bearer":
         raise NoToken("the issuer's answer holds no bearer token")
-    stated = re.match(r"[1-9][0-9]{0,9}", _field(response, "expires_in"))
+    stated = re.match(r"[1-9][0-9]{0,9}", field_of(response, "expires_in"))
     lifetime = int(stated[0]) if stated else DEFAULT_LIFETIME_SECONDS
     return httpx2.Response(200, json={"access_token": token, "expires_in": lifetime})
 
 
-def _field(response: httpx2.Response, name: str) -> str:
+def field_of(response: httpx2.Response, name: str) -> str:
     try:
         value = response.json()[name]
     except (ValueError, RecursionError, LookupError, TypeError):

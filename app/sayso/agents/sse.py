@@ -16,7 +16,7 @@ from mcp.shared._httpx_utils import sse_within_origin, stream_within_origin
 from mcp.shared.message import SessionMessage
 
 from sayso.agents.http import AgentClient, status_error
-from sayso.agents.oauth import AccessTokens
+from sayso.agents.oauth import TokenSource
 from sayso.agents.replies import MAX_MESSAGE_BYTES, TransitError
 from sayso.agents.stdio import parse_message
 from sayso.contracts.configuration import Agent
@@ -31,7 +31,7 @@ class NoEventStream(TransitError):
 
 @asynccontextmanager
 async def sse(
-    agent: Agent, tokens: AccessTokens | None, on_end: Callable[[str], None]
+    agent: Agent, tokens: TokenSource | None, on_end: Callable[[str], None]
 ) -> AsyncIterator[tuple[Any, Any]]:
     """The session lasts as long as its stream. `on_end` is told why that ended."""
     async with (
