@@ -19,7 +19,7 @@ _SHORTEST = 32  # The key's own bytes.
 _JWT = re.compile(r"eyJ[\w-]{10,200}+\.(eyJ[\w-]++)\.[\w-]{43}", re.ASCII)
 _OUR_CLAIMS = {"iss", "sub", "jti", "roles", "claims"}
 # Both may be wrapped into lines, as `base64` and `xxd -p` print them.
-_BASE64 = re.compile(r"(?<![\w+/-])[\w+/-]{43,}+(?:\r?\n[\w+/-]++)*+={0,2}", re.ASCII)
+_BASE64 = re.compile(r"(?<![\w+/-])[\w+/-]{44,}+(?:\r?\n[\w+/-]++)*+={0,2}", re.ASCII)
 _HEX = re.compile(r"(?<![0-9a-fA-F])[0-9a-fA-F]{32,}+(?:\r?\n[0-9a-fA-F]++)*+")
 
 
@@ -55,13 +55,12 @@ class SecretFilter:
     def _text(self, text: str, layers: int) -> str:
         if len(text) < _SHORTEST:
             return text
+        if layers:  # First, since a mask in the middle of a run would stop it from decoding.
+            text = _BASE64.sub(lambda run: self._base64(run[0], layers - 1), text)
+            text = _HEX.sub(lambda run: self._hex(run[0], layers - 1), text)
         for spelling in self._spellings:
             text = text.replace(spelling, MASK)
-        text = _JWT.sub(lambda token: MASK if _is_ours(token[1]) else token[0], text)
-        if layers:
-            text = _HEX.sub(lambda run: self._hex(run[0], layers - 1), text)
-            text = _BASE64.sub(lambda run: self._base64(run[0], layers - 1), text)
-        return text
+        return _JWT.sub(lambda token: MASK if _is_ours(token[1]) else token[0], text)
 
     def _base64(self, run: str, layers: int) -> str:
         """The result is Base64 again, since a client decodes an image or a file."""
@@ -73,6 +72,8 @@ class SecretFilter:
 
     def _hex(self, run: str, layers: int) -> str:
         digits = "".join(run.split())
+        if digits.lower() in self._spellings:  # The key alone gets a mask that can be read.
+            return MASK
         for skipped in range(2):
             pairs = digits[skipped : len(digits) - (len(digits) - skipped) % 2]
             if (clean := self._bytes(bytes.fromhex(pairs), layers)) is not None:
