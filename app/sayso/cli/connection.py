@@ -13,7 +13,7 @@ from typing import NoReturn
 
 import typer
 
-from sayso.cli.data_folder import DataFolder
+from sayso.cli.data_folder import FOLDER_WAIT_SECONDS, DataFolder
 from sayso.cli.errors import CommandError, ExitCode
 from sayso.cli.server.logs import set_up_logging
 from sayso.cli.server.process import run_process
@@ -22,8 +22,6 @@ from sayso.client import AsyncClient, SaysoError
 from sayso.client.models import Caller
 from sayso.client.transport import is_address, is_token
 from sayso.contracts.roles import Permissions
-
-FOLDER_WAIT_SECONDS = 15  # How long to wait while another command is using the data folder.
 
 
 @dataclass(frozen=True)
@@ -85,7 +83,7 @@ class ApiConnection:
 
     @asynccontextmanager
     async def _client(self) -> AsyncIterator[AsyncClient]:
-        user = _login_name() if self.user is None else self.user
+        user = login_name() if self.user is None else self.user
         token = self.token or self._folder.bearer_token(user, self.roles)
         async with AsyncExitStack() as stack:
             url = self.url or await self._local_server(stack)
@@ -111,11 +109,7 @@ class ApiConnection:
                 await asyncio.sleep(0.1)
             else:
                 return url_of(listener)
-        if (requested := folder.settings.config) and requested.resolve() != server.configuration:
-            raise CommandError(
-                f"The server for {folder.settings.data_dir} runs {server.configuration}, not "
-                f"{requested}. Stop it, or set SAYSO_DATA_DIR elsewhere."
-            )
+        folder.require_same_configuration(server)
         return server.url
 
 
@@ -123,7 +117,7 @@ def _option(name: str, *values: object) -> Iterator[str]:
     return (word for value in values if value for word in (name, str(value)))
 
 
-def _login_name() -> str:
+def login_name() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # A container's user may have no name.

@@ -22,6 +22,7 @@ from sayso.store.keys.master_key import load_master_key
 ADMIN = "admin"
 DEFAULT_ROLE = "shopper"
 MAX_NAME_LENGTH = 200
+FOLDER_WAIT_SECONDS = 15  # How long to wait while another command is using the data folder.
 
 
 class ServerInfo(BaseModel):
@@ -31,6 +32,7 @@ class ServerInfo(BaseModel):
     configuration: Path
     roles: dict[str, tuple[str, ...]]
     issuer: str | None = None
+    pid: int | None = None
 
 
 class DataFolder:
@@ -72,6 +74,13 @@ class DataFolder:
                 return None
         except Timeout:
             return ServerInfo.model_validate_json(text)
+
+    def require_same_configuration(self, server: ServerInfo) -> None:
+        if (requested := self.settings.config) and requested.resolve() != server.configuration:
+            raise CommandError(
+                f"The server for {self.settings.data_dir} runs {server.configuration}, not "
+                f"{requested}. Stop it, or set SAYSO_DATA_DIR elsewhere."
+            )
 
     def tokens(self) -> Tokens:
         key = self.settings.master_key

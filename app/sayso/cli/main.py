@@ -3,11 +3,9 @@
 import io
 import sys
 from importlib.metadata import entry_points, version
-from pathlib import Path
 from typing import Annotated
 
 import typer
-from dotenv import load_dotenv
 
 from sayso.cli.commands.audit import audit
 from sayso.cli.commands.contracts import contracts
@@ -15,6 +13,7 @@ from sayso.cli.commands.decide import decide
 from sayso.cli.commands.drill import drill
 from sayso.cli.commands.evaluate import evaluate
 from sayso.cli.commands.keys import keys
+from sayso.cli.commands.mcp import mcp
 from sayso.cli.commands.migrate import migrate
 from sayso.cli.commands.redact import redact
 from sayso.cli.commands.replay import replay
@@ -22,10 +21,26 @@ from sayso.cli.commands.run import run
 from sayso.cli.commands.serve import serve, worker
 from sayso.cli.commands.sign_in import link, token
 from sayso.cli.commands.verify import verify
-from sayso.cli.errors import CommandError, ExitCode, is_expected
+from sayso.cli.commands.wrap import wrap
+from sayso.cli.environment import load_environment
+from sayso.cli.errors import ExitCode, is_expected
 from sayso.cli.ui.text import printable
 
-_COMMANDS = run, decide, verify, serve, worker, link, token, migrate, drill, replay, redact
+_COMMANDS = (
+    run,
+    decide,
+    verify,
+    wrap,
+    mcp,
+    serve,
+    worker,
+    link,
+    token,
+    migrate,
+    drill,
+    replay,
+    redact,
+)
 
 
 def _show_version(requested: bool) -> None:
@@ -68,17 +83,10 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Print the reply even in a narrow encoding.
     try:
-        _load_environment(Path(".env"))
+        load_environment()
         create_app()()
     except Exception as error:
         if not is_expected(error):
             raise
         typer.echo(f"error: {printable(str(error))}", err=True)
         sys.exit(ExitCode.FAILED)
-
-
-def _load_environment(path: Path) -> None:
-    try:
-        load_dotenv(path, encoding="utf-8-sig")
-    except ValueError:
-        raise CommandError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None

@@ -47,6 +47,10 @@ class RunQueries:
     ) -> tuple[list[ConversationRow], str | None]:
         return await self._deps.store.runs.conversations(user.id, cursor, limit)
 
+    async def any_unfinished(self) -> bool:
+        runs = self._deps.store.runs
+        return bool(await runs.count_running() or (await runs.page(status="waiting", limit=1))[0])
+
     async def viewer(self, user: User, run_id: str) -> Viewer:
         async with self.loader.permit(user) as permit:
             loaded = await self.loader.load(permit, user, run_id)

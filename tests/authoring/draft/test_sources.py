@@ -43,11 +43,12 @@ def test_unusual_entries_are_read_or_given_an_error(read):
         "wrong": {"command": "a", "args": "b"},
         "empty": {},
     }
-    line, path, remote, *rest = read(json.dumps({"mcpServers": entries}))
+    line, path, remote, old, *rest = read(json.dumps({"mcpServers": entries}))
     assert line == Source("line", ("uvx", "a b"), disabled=True)
     assert path == Source("path", ("C:\\Program Files\\a.exe",), cwd="/srv")
     assert remote == Source("remote", url="http://localhost/mcp", headers={"A": "b"})
-    for source, cause in zip(rest, ("SSE", "must be a list", "neither"), strict=True):
+    assert old == Source("old", url="http://localhost/sse", transport="sse")
+    for source, cause in zip(rest, ("must be a list", "neither"), strict=True):
         assert cause in source.error
 
 
@@ -68,3 +69,15 @@ def test_a_bad_file_is_refused_without_being_quoted(read, text, cause):
     with pytest.raises(DraftError, match=cause) as refused:
         read(text)
     assert "hunter2" not in str(refused.value)
+
+
+def test_an_editors_variables_and_env_file_start_at_its_project(tmp_path):
+    (tmp_path / ".vscode").mkdir()
+    (tmp_path / ".env").write_text("A=from the file\nB=too\n")
+    entry = {"command": "a", "args": ["${workspaceFolder}"], "envFile": ".env", "env": {"B": "b"}}
+    nested = {"command": {"path": "z", "args": ["1"]}}
+    (path := tmp_path / ".vscode/mcp.json").write_text(json.dumps({"a": entry, "z": nested}))
+    assert read_sources(path) == [
+        Source("a", ("a", str(tmp_path)), {"A": "from the file", "B": "b"}),
+        Source("z", ("z", "1")),
+    ]

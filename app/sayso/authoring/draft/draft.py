@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from sayso.authoring.draft.credentials import Credentials
 from sayso.authoring.draft.guesses import guess_effect, id_arguments
-from sayso.authoring.draft.layout import AgentDraft, render_draft
+from sayso.authoring.draft.layout import HEADER, AgentDraft, render_draft
 from sayso.authoring.draft.proposals import Proposer
 from sayso.authoring.draft.sources import DraftError, Source
 from sayso.authoring.draft.yaml_text import literal
@@ -33,6 +33,8 @@ class Draft:
     credentials: Credentials = field(default_factory=lambda: Credentials(os.environ))
     agents: list[AgentDraft] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)  # Server -> why it was not drafted.
+    inherited: Mapping[str, str] = field(default_factory=dict)  # Variables for every program.
+    trust_hints: bool = False
 
     @property
     def variables(self) -> list[str]:
@@ -45,14 +47,14 @@ class Draft:
         name = next(n for n in chain([first], (f"{first}_{i}" for i in count(2))) if n not in taken)
         if source.error or not 0 < len(source.name.strip()) <= MAX_NAME_LENGTH:
             raise DraftError(source.error or f"a name has 1 to {MAX_NAME_LENGTH} characters")
-        agent = AgentDraft(name, _address(name, source, self.credentials))
+        agent = AgentDraft(name, _address(name, source, self.credentials, self.inherited))
         self.load([agent])
         self.agents.append(agent)
         return agent
 
-    def text(self) -> str:
+    def text(self, header: str = HEADER) -> str:
         self.load(self.agents)  # Never print a draft that does not load.
-        return render_draft(self.agents, self.variables, self.credentials.scrub)
+        return render_draft(self.agents, self.variables, self.credentials.scrub, header)
 
     def load(self, agents: Sequence[AgentDraft]) -> Configuration:
         """Renders these agents and loads the text, as Sayso will load the printed draft."""
@@ -78,7 +80,7 @@ async def draft(sources: Sequence[Source], timeout: float, result: Draft | None 
     for agent in result.agents:
         listing = listings[agent.name]
         if 0 < len(listing.tools) <= MAX_TOOLS_PER_SERVER:
-            add_tools(agent, list(listing.tools.values()))
+            add_tools(agent, list(listing.tools.values()), result.trust_hints)
         else:
             many = f"more than {MAX_TOOLS_PER_SERVER:,}" if listing.tools else "no"
             why_not = listing.error or f"it offers {many} tools"
@@ -87,9 +89,9 @@ async def draft(sources: Sequence[Source], timeout: float, result: Draft | None 
     return result
 
 
-def add_tools(agent: AgentDraft, tools: Sequence[ListedTool]) -> None:
+def add_tools(agent: AgentDraft, tools: Sequence[ListedTool], trust_hints: bool = False) -> None:
     for listed in tools:
-        definition, guess = listed.definition, guess_effect(listed)
+        definition, guess = listed.definition, guess_effect(listed, trust_hint=trust_hints)
         shown = f"The tool {definition.name[:MAX_NAME_LENGTH]!r} is left out"
         tool = _tool(agent, listed, Contract(effect=guess.effect))
         if definition.name in ("", "<<") or len(ascii(definition.name)) > 6 * MAX_NAME_LENGTH:
@@ -136,15 +138,19 @@ def _tool(agent: AgentDraft, listed: ListedTool, contract: Contract) -> Tool:
     )
 
 
-def _address(name: str, source: Source, credentials: Credentials) -> Agent:
+def _address(
+    name: str, source: Source, credentials: Credentials, inherited: Mapping[str, str]
+) -> Agent:
     def settings(given: Mapping[str, str]) -> dict[str, str]:
         return {key: credentials.setting(name, key, value) for key, value in given.items()}
 
+    defaults = {key: literal(value) for key, value in inherited.items() if source.command}
     return Agent(
         command=tuple(credentials.command(name, source.command)) or None,
-        env=settings(source.env),
+        env=defaults | settings(source.env),
         cwd=source.cwd and credentials.keep_references(source.cwd),
         url=source.url and credentials.url(name, source.url),
+        transport=source.transport,
         headers=settings(source.headers),
         python=source.python and literal(source.python),
         tools={},

@@ -51,6 +51,12 @@ _OPEN_ENDED_ARGUMENTS = _word_set("action cmd code command method operation scri
 _DESTINATION = re.compile(r"(out|output|save|dest|destination) (to|as|path|file|filename|dir)")
 _SQL = re.compile(r"\b(sql|cypher|graphql)\b", re.IGNORECASE)
 
+_COMMAND_ARGUMENTS = _word_set("argv cmd command commands script shell")
+_SHELLS = _word_set("applescript bash cmd exec powershell repl shell spawn subprocess terminal")
+_RUNNING = _word_set("eval evaluate execute interact run start")
+_PROGRAMS = _word_set("code command commands javascript js process program python script")
+_LINKS = _word_set("link links uri uris url urls")
+
 _IDS = _word_set("id ids uuid uuids guid sku skus")
 _CALLER_CHOSEN = _word_set("new request idempotency correlation trace")
 _CREATING = _word_set("create new register start")
@@ -72,7 +78,12 @@ class Guess(NamedTuple):
     reason: str  # It quotes only words from our own lists, so it is safe to print.
 
 
-def guess_effect(listed: ListedTool) -> Guess:
+def guess_effect(listed: ListedTool, *, trust_hint: bool = False) -> Guess:
+    """With `trust_hint`, a server's read-only hint decides unless the tool's wording denies it."""
+    signs = _signs_of_a_write(listed)
+    # A read may be called "open", as in `open_nodes`.
+    if trust_hint and listed.read_only and all(sign.endswith('"open"') for sign in signs):
+        return Guess("read", "the server calls it read-only")
     if why := next(_signs_of_a_write(listed), None):
         disputed = ", though the server calls it read-only" if listed.read_only else ""
         return Guess("write", why + disputed)
@@ -138,6 +149,26 @@ def id_arguments(tool: Tool) -> Iterator[str]:
 
 def personal_arguments(tool: Tool) -> list[str]:
     return [name for name, _ in _parameters(tool) if _PERSONAL.intersection(words(name)[-1:])]
+
+
+def lookup_arguments(tool: Tool) -> list[str]:
+    """A read's arguments that may hold text. A URL is left out, since it can lead to anyone."""
+    return [
+        name
+        for name, schema in _parameters(tool)
+        if schema.get("type") not in ("boolean", "integer", "number")
+        and "enum" not in schema
+        and _LINKS.isdisjoint(words(name))
+    ]
+
+
+def runs_commands(tool: Tool) -> bool:
+    name = set(words(tool.remote_name))
+    arguments = {word for parameter in tool.parameters for word in words(parameter)[-1:]}
+    runs_a_program = name & _RUNNING and (name | arguments) & _PROGRAMS
+    return tool.is_write and bool(
+        name & _SHELLS or arguments & _COMMAND_ARGUMENTS or runs_a_program
+    )
 
 
 def read_back(write: Tool, tools: Iterable[Tool]) -> str | None:

@@ -10,9 +10,15 @@ from sayso.contracts.configuration import Agent
 from sayso.contracts.tool import Tool
 from sayso.planning.prompts.tool_list import signature_and_notes
 
-_HEADER = """\
+HEADER = """\
 # A draft. Review it, then test it with `sayso contracts check`. Commands use the demo shop
 # unless this file is named by --config, or by SAYSO_CONFIG in the environment or in .env.
+"""
+WRAPPED_HEADER = """\
+# Drafted by `sayso wrap`. Changes apply once you have quit your desktop clients and started one
+# again. A read's `accepts_personal` lets it look up a person without asking you.
+"""
+_ADVICE = """\
 #
 # - Check each `effect: read`: a read is sent unasked, and retried.
 # - Read the server's own words, after `# >`. A `pin` vouches for them, and a planner will see them.
@@ -40,11 +46,15 @@ class AgentDraft:
 
 
 def render_draft(
-    drafts: Sequence[AgentDraft], variables: Sequence[str], scrub: Callable[[str], str]
+    drafts: Sequence[AgentDraft],
+    variables: Sequence[str],
+    scrub: Callable[[str], str],
+    header: str = HEADER,
 ) -> str:
-    lines = [_HEADER.rstrip()]
+    lines = [header + _ADVICE.rstrip()]
     if variables:
-        needs = f"It needs these in the environment or in .env: {', '.join(variables)}."
+        where = "in the environment or in .env" if header == HEADER else "in settings.env"
+        needs = f"It needs these {where}: {', '.join(variables)}."
         lines += ["#", *comment(needs, 0)]
     lines += ["", "roles:", '  admin: ["*"]']
     permissions = ", ".join(quoted(f"{draft.name}:read") for draft in drafts)
@@ -61,7 +71,7 @@ def _agent(draft: AgentDraft, scrub: Callable[[str], str]) -> Iterator[str]:
     yield f"  {quoted(draft.name)}:"
     if agent.command:
         yield f"    command: {_list(agent.command)}"
-    for key in ("cwd", "url", "python"):
+    for key in ("cwd", "url", "transport", "python"):
         if value := getattr(agent, key):
             yield f"    {key}: {quoted(value)}"
     for key in ("env", "headers"):
@@ -87,7 +97,9 @@ def _contract(draft: AgentDraft, tool: Tool, scrub: Callable[[str], str]) -> Ite
     yield f'pin: "{contract.pin}"'
     if contract.grounded:
         yield f"grounded: {_list(list(contract.grounded))}"
-    if personal := guesses.personal_arguments(tool):
+    if contract.accepts_personal:
+        yield f"accepts_personal: {_list(contract.accepts_personal)}"
+    elif personal := guesses.personal_arguments(tool):
         yield f"# accepts_personal: {_list(personal)}"
     if not tool.is_write:
         return

@@ -1,12 +1,16 @@
 """Describes the servers to draft, and reads them from a desktop client's `mcpServers` file."""
 
+import io
 import json
+import os
 import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+from dotenv import dotenv_values
 
 from sayso.config.problem import UnreadableFile
 from sayso.config.yaml_document import MAX_BYTES, yaml_text
@@ -15,6 +19,9 @@ MAX_SERVERS = 100
 
 _SERVER_LIST_KEYS = ("mcpServers", "servers", "context_servers", "mcp")
 _URL_KEYS = ("url", "serverUrl", "httpUrl")
+_TRANSPORT_KEYS = ("type", "transport", "transportType")
+_EDITOR_FOLDERS = (".cursor", ".gemini", ".roo", ".vscode", ".zed")
+_EDITOR_VARIABLE = re.compile(r"\$\{(workspaceFolder|workspaceRoot|userHome|pathSeparator|/)\}")
 _FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
@@ -37,6 +44,7 @@ class Source:
     headers: dict[str, str] = field(default_factory=dict)
     python: str | None = None
     disabled: bool = False
+    transport: Literal["sse"] | None = None
     error: str | None = None  # Why it cannot be drafted.
 
 
@@ -44,7 +52,7 @@ def read_sources(path: Path) -> list[Source]:
     try:
         with path.open("rb") as file:
             text = yaml_text(file.read(MAX_BYTES + 1))
-        servers = _servers(_parse(text))
+        servers = _servers(_parse(_with_editor_variables(text, workspace_of(path))))
     except OSError as error:
         raise DraftError(f"Cannot read {path}: {error.strerror}.") from None
     except UnreadableFile as error:
@@ -54,7 +62,23 @@ def read_sources(path: Path) -> list[Source]:
         raise DraftError(f"{path} lists no servers. It should look like {example}.")
     if len(servers) > MAX_SERVERS:
         raise DraftError(f"{path} lists more than {MAX_SERVERS} servers.")
-    return [_source(name, entry) for name, entry in servers.items()]
+    return [_source(name, entry, workspace_of(path)) for name, entry in servers.items()]
+
+
+def workspace_of(path: Path) -> Path:
+    """Where the file's relative paths start: its project if it has one, or else this folder."""
+    folder = path.absolute().parent
+    if folder.name in _EDITOR_FOLDERS and folder.parent != Path.home():
+        return folder.parent
+    return folder if path.name == ".mcp.json" else Path.cwd()
+
+
+def _with_editor_variables(text: str, workspace: Path) -> str:
+    def value(found: re.Match[str]) -> str:
+        paths = {"workspaceFolder": workspace, "workspaceRoot": workspace, "userHome": Path.home()}
+        return json.dumps(str(paths.get(found[1], os.sep)))[1:-1]
+
+    return _EDITOR_VARIABLE.sub(value, text)
 
 
 def _parse(text: str) -> Any:
@@ -96,25 +120,49 @@ def _servers(data: Any) -> dict[str, Any]:
 
 def _is_server(entry: Any) -> bool:
     keys = ("command", *_URL_KEYS)
-    return isinstance(entry, dict) and any(isinstance(entry.get(key), str | list) for key in keys)
+    if not isinstance(entry, dict):
+        return False
+    return any(isinstance(_flattened(entry).get(key), str | list) for key in keys)
 
 
-def _source(name: str, entry: Any) -> Source:
+def _flattened(entry: dict[str, Any]) -> dict[str, Any]:
+    """Zed nests a program's `path`, `args` and `env` under `command`."""
+    inner = entry.get("command")
+    return entry | inner | {"command": inner.get("path")} if isinstance(inner, dict) else entry
+
+
+def _source(name: str, entry: Any, workspace: Path) -> Source:
     if not _is_server(entry):
         return Source(name, error="it has neither a `command` nor a `url`")
+    entry = _flattened(entry)
     disabled = entry.get("disabled") in (True, "true") or entry.get("enabled") in (False, "false")
     try:
-        if entry.get("envFile"):
-            raise DraftError("`envFile` is not read. Name its variables under `env`, as ${NAME}")
         if entry.get("command"):
             command, cwd = tuple(_command(entry)), _text(entry.get("cwd"), "cwd") or None
-            return Source(name, command, _settings(entry, "env"), cwd, disabled=disabled)
-        if entry.get("type") == "sse":
-            raise DraftError("it speaks the older SSE transport. Give its streamable HTTP address")
+            env = _env_file(entry, workspace) | _settings(entry, "environment")
+            return Source(name, command, env | _settings(entry, "env"), cwd, disabled=disabled)
         url = _text(next(filter(None, map(entry.get, _URL_KEYS)), None), "url").strip()
-        return Source(name, url=url, headers=_settings(entry, "headers"), disabled=disabled)
+        is_sse = any(str(entry.get(key)).strip().lower() == "sse" for key in _TRANSPORT_KEYS)
+        headers = _settings(entry, "headers")
+        return Source(
+            name, url=url, headers=headers, disabled=disabled, transport="sse" if is_sse else None
+        )
     except DraftError as reason:
         return Source(name, disabled=disabled, error=str(reason))
+
+
+def _env_file(entry: dict[str, Any], workspace: Path) -> dict[str, str]:
+    if not (name := _text(entry.get("envFile"), "envFile")):
+        return {}
+    try:
+        with (workspace / Path(name).expanduser()).open("rb") as file:
+            text = yaml_text(file.read(MAX_BYTES + 1))
+    except OSError as error:
+        raise DraftError(f"its `envFile` cannot be read: {error.strerror}") from None
+    except (UnreadableFile, ValueError, RuntimeError):
+        raise DraftError("its `envFile` is not a text file of at most 2 MB") from None
+    found = dotenv_values(stream=io.StringIO(text), interpolate=False)
+    return {name: value for name, value in found.items() if value is not None}
 
 
 def _command(entry: dict[str, Any]) -> Iterator[str]:

@@ -40,7 +40,7 @@ async def draft(
         typer.Option(metavar="NAME[=VALUE]", help="A variable for COMMAND. May be repeated."),
     ] = None,
     url: Annotated[
-        str | None, typer.Option("--url", metavar="URL", help="A streamable HTTP server.")
+        str | None, typer.Option("--url", metavar="URL", help="A streamable HTTP or SSE server.")
     ] = None,
     headers: Annotated[
         list[str] | None,
@@ -76,7 +76,7 @@ async def draft(
     model = None if no_model else models_of(read_settings()).get("planner")
     result = Draft()
     if file:
-        sources = _selected_sources(file, names or ())
+        sources = selected_sources(file, names or ())
     else:
         variables, fields = _parse_pairs(env, "=", "--env"), _parse_pairs(headers, ":", "--header")
         name, program = (names or [""])[0], tuple(command or ())
@@ -158,7 +158,7 @@ def _lines(path: Path, report: "ContractReport") -> Iterator[str]:
     )
 
 
-def _selected_sources(file: Path, names: Sequence[str]) -> list["Source"]:
+def selected_sources(file: Path, names: Sequence[str]) -> list["Source"]:
     from sayso.authoring.draft.sources import read_sources
     from sayso.config.problem import choose_from
 

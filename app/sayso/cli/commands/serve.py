@@ -32,6 +32,7 @@ def serve(
         bool, typer.Option("--no-worker", help="Leave the runs to `sayso worker`. On PostgreSQL.")
     ] = False,
     concurrency: Concurrency = None,
+    on_demand: Annotated[bool, typer.Option("--on-demand", hidden=True)] = False,  # By `sayso mcp`.
 ) -> None:
     """Serve the web app and the HTTP API, until Ctrl-C or SIGTERM."""
     if no_worker and concurrency:
@@ -41,11 +42,14 @@ def serve(
 
     with long_lived_objects():
         settings = _set_up(config, needs_postgresql=cluster_option)
-        from sayso.cli.server.hosting import serve_until_stopped
+        from sayso.cli.server.hosting import serve_on_demand, serve_until_stopped
         from sayso.runtime.engine.runner import CONCURRENCY
 
     concurrency = 0 if no_worker else concurrency or CONCURRENCY
-    run_process(serve_until_stopped(settings, host, port, concurrency))
+    if on_demand:
+        run_process(serve_on_demand(settings))
+    else:
+        run_process(serve_until_stopped(settings, host, port, concurrency))
 
 
 def worker(

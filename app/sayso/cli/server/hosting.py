@@ -3,8 +3,10 @@
 import asyncio
 import errno
 import logging
+import os
 import signal
 import socket
+import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 
@@ -15,12 +17,18 @@ from fastapi import FastAPI
 from sayso.api.app import create_app, create_worker_app
 from sayso.api.auth.discovery import IssuerDown
 from sayso.api.middleware.head_limit import HeadLimit
-from sayso.cli.data_folder import DataFolder, ServerInfo
+from sayso.cli.data_folder import FOLDER_WAIT_SECONDS, DataFolder, ServerInfo
 from sayso.cli.errors import CommandError
+from sayso.cli.server.on_demand import last_port, until_unneeded
 from sayso.cli.server.process import on_signals
 from sayso.cli.ui.welcome import startup_warnings, welcome
 from sayso.config.settings import Settings
-from sayso.runtime.bootstrap import open_service
+from sayso.runtime.bootstrap import (
+    DatabaseInUse,
+    exclusive_database_lock,
+    open_service,
+    refuse_beside_workers,
+)
 from sayso.runtime.engine.runner import CONCURRENCY
 from sayso.runtime.service import Service
 
@@ -33,17 +41,56 @@ async def serve_until_stopped(settings: Settings, host: str, port: int, concurre
     folder, stop = DataFolder(settings), asyncio.Event()
     with listen(host, port) as listener, on_signals(stop.set, signal.SIGINT, signal.SIGTERM):
         async with hosting(folder, listener, concurrency) as service:
-            info = ServerInfo(
-                url=url_of(listener),
-                configuration=settings.configuration_path.resolve(),
-                roles=service.configuration.roles,
-                issuer=settings.oidc_issuer,
-            )
+            info = _info(settings, listener, service)
             await _warm_up(service)
             with folder.announcing(info):
                 typer.echo(welcome(info.url, folder, service.configuration))
                 await stop.wait()
             log.info("Stopping. Writes in flight settle first.")
+
+
+async def serve_on_demand(settings: Settings) -> None:
+    """Serves until a signal comes, or until no `sayso mcp` needs it."""
+    folder, stop = DataFolder(settings), asyncio.Event()
+    deadline = time.monotonic() + FOLDER_WAIT_SECONDS
+    async with AsyncExitStack() as stack:
+        stack.enter_context(on_signals(stop.set, signal.SIGINT, signal.SIGTERM))
+        await refuse_beside_workers(settings)
+        while not _is_free(settings):  # A command may be using it, or the last server stopping.
+            if folder.server():
+                return
+            if time.monotonic() > deadline:
+                break
+            await asyncio.sleep(0.1)
+        try:
+            listener = stack.enter_context(listen("127.0.0.1", last_port(folder)))
+        except CommandError:
+            listener = stack.enter_context(listen("127.0.0.1", 0))
+        service = await stack.enter_async_context(hosting(folder, listener))
+        await _warm_up(service)
+        with folder.announcing(_info(settings, listener, service)):
+            log.info("Serving on %s", url_of(listener))
+            watcher = asyncio.create_task(until_unneeded(folder, service.queries.any_unfinished))
+            watcher.add_done_callback(lambda _: stop.set())
+            await stop.wait()
+            watcher.cancel()
+        log.info("Stopping. Writes in flight settle first.")
+
+
+def _is_free(settings: Settings) -> bool:
+    with suppress(DatabaseInUse), exclusive_database_lock(settings):
+        return True
+    return False
+
+
+def _info(settings: Settings, listener: socket.socket, service: Service) -> ServerInfo:
+    return ServerInfo(
+        url=url_of(listener),
+        configuration=settings.configuration_path.resolve(),
+        roles=service.configuration.roles,
+        issuer=settings.oidc_issuer,
+        pid=os.getpid(),
+    )
 
 
 async def work_until_stopped(

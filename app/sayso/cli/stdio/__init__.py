@@ -1,0 +1,1 @@
+"""`sayso mcp`: relays a client's messages between stdio and the gateway."""
