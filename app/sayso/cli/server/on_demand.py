@@ -100,12 +100,14 @@ async def until_unneeded(folder: DataFolder, is_busy: Callable[[], Awaitable[boo
     configuration = folder.settings.configuration_path
     loaded, needed_at = _modified(configuration), time.monotonic()
     while _clients(folder).is_dir():
+        idle = time.monotonic() - needed_at
         if _has_clients(folder):
             needed_at = time.monotonic()
-        elif _modified(configuration) != loaded:
-            return
-        idle = time.monotonic() - needed_at
-        if idle > UNFINISHED_SECONDS or (idle > IDLE_SECONDS and not await is_busy()):
+        elif (
+            _modified(configuration) != loaded
+            or idle > UNFINISHED_SECONDS
+            or (idle > IDLE_SECONDS and not await is_busy())
+        ):
             return
         await asyncio.sleep(_POLL_SECONDS)
 
