@@ -36,9 +36,9 @@ def redact_reply(reply: ToolReply, agent: Agent, tokens: Iterable[str] = ()) -> 
     if not secrets:
         return reply
     blocks = reply.blocks and tuple(_hide_within(block, secrets) for block in reply.blocks)
-    return ToolReply(
-        "ok", _hide(reply.text, secrets), _hide_within(reply.structured, secrets), blocks
-    )
+    content = reply.content and tuple(_hide_within(block, secrets) for block in reply.content)
+    structured = _hide_within(reply.structured, secrets)
+    return ToolReply("ok", _hide(reply.text, secrets), structured, blocks, content)
 
 
 def _spellings(secrets: Iterable[str]) -> list[str]:

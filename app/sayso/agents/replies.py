@@ -58,10 +58,14 @@ def from_result(result: types.Result) -> ToolReply:
     text = "\n".join(block for block in blocks if isinstance(block, str))
     if result.is_error:
         return ToolReply("error", text or "the tool gave an error with no text")
+    content = tuple(
+        each.model_dump(mode="json", by_alias=True, exclude_none=True, exclude={"meta"})
+        for each in result.content
+    )
     if blocks == (text,):
-        return ToolReply("ok", text, result.structured_content)
+        return ToolReply("ok", text, result.structured_content, content=content)
     described = (json.dumps(each, ensure_ascii=False) for each in blocks if isinstance(each, dict))
-    return ToolReply("ok", text or "\n".join(described), result.structured_content, blocks)
+    return ToolReply("ok", text or "\n".join(described), result.structured_content, blocks, content)
 
 
 def _block(content: types.ContentBlock) -> Block:

@@ -75,9 +75,7 @@ class Recording:
         if old_tool and old_tool.output.source == new_tool.output.source:
             return _as_recorded(command, old_tool, answer)
         if parsed_by:
-            return receive(
-                replace(command, tool=_without_parse(new_tool)), _reply(answer), answer.ms
-            )
+            return receive(replace(command, tool=new_tool.without_parse), _reply(answer), answer.ms)
         return receive(command, _reply(answer), answer.ms)
 
 
@@ -130,8 +128,3 @@ def _with_findings(event: e.Event, recorded: e.Answered) -> e.Event:
 
 def _key(last_write: str | None, called: e.Called) -> Hashable:
     return last_write, called.tool, digest(called.args)
-
-
-def _without_parse(tool: Tool) -> Tool:
-    contract = tool.contract.model_copy(update={"parse": None})
-    return Tool(**dict(tool.model_dump(), contract=contract, definition=None))

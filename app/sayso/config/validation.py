@@ -58,6 +58,9 @@ def validate_configuration(configuration: Configuration) -> Iterator[ConfigProbl
             yield ConfigProblem(("models", role), "there is no such role", hint)
         yield from validate_model(("models", role), model)
     yield from validate_recognizers(configuration.recognizers)
+    for role in configuration.gateway.decided_by.keys() - configuration.roles.keys():
+        hint = choose_from(role, configuration.roles)
+        yield ConfigProblem(("gateway", "decided_by", role), "there is no such role", hint)
 
 
 def validate_recognizers(names: Iterable[str]) -> Iterator[ConfigProblem]:

@@ -124,6 +124,21 @@ class Retention(Frozen):
     """How long a finished run is kept."""
 
 
+class GatewaySettings(Frozen):
+    """How outside agents' calls are governed."""
+
+    session_seconds: float = Field(default=3600, gt=0, le=604_800)
+    """An agent's session ends when it has made no call for this long."""
+    repeat_seconds: float = Field(default=600, ge=0, le=604_800)
+    """For this long after a write's result or rejection, an equal write counts as a retry."""
+    strictness: Literal["balanced", "strict"] = "balanced"
+    """With `strict`, every write needs approval once the agent has seen a third party's text."""
+    personal: Literal["masked", "clear"] = "masked"
+    """With `clear`, the agent gets personal data as it is, not placeholders."""
+    decided_by: dict[str, str] = {}
+    """For agents with no person behind them: by role, the permission that decides for them."""
+
+
 class Configuration(Frozen):
     model_config = ConfigDict(hide_input_in_errors=True)
 
@@ -140,6 +155,7 @@ class Configuration(Frozen):
     recognizers: tuple[str, ...] = ()
     """Presidio's recognizers to run beside the built-in rules, such as `UK_NINO`."""
     limits: Limits = Limits()
+    gateway: GatewaySettings = GatewaySettings()
     retention: Retention | None = None
     """If this is None, runs are kept until their user erases them."""
 

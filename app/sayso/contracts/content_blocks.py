@@ -24,8 +24,8 @@ def parse_result(reply: ToolReply, tool: Tool) -> tuple[Any, str | None]:
     schema = tool.output if tool.contract.returns else tool.output.with_null_for_nan
     for data in _interpretations(reply, tool):
         if (problem := first_mismatch(data, schema)) is None:
-            return _finite(data, None), None
-        first = first or (_finite(data, None), problem)
+            return finite(data, None), None
+        first = first or (finite(data, None), problem)
     assert first
     return first
 
@@ -33,7 +33,7 @@ def parse_result(reply: ToolReply, tool: Tool) -> tuple[Any, str | None]:
 def first_mismatch(data: Any, schema: Schema) -> str | None:
     """The first violation, if any. NaN and infinity count as numbers, though a plan gets None."""
     if schema.source:
-        for _, message in schema.mismatches(_finite(data, 1)):
+        for _, message in schema.mismatches(finite(data, 1)):
             return message
     return None
 
@@ -90,7 +90,7 @@ def _parsed(block: Block) -> Any:
         return block
 
 
-def _finite(data: Any, instead: int | None) -> Any:
+def finite(data: Any, instead: int | None) -> Any:
     try:
         json.dumps(data, allow_nan=False)
     except ValueError:

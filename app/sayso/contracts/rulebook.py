@@ -64,6 +64,16 @@ class Rulebook(Frozen):
         """The field names that hold ids: those that any contract lists under `grounded`."""
         return frozenset(name for tool in self.tools.values() for name in tool.contract.grounded)
 
+    @cached_property
+    def excluding_tools(self) -> frozenset[str]:
+        """The tools on either side of a `never_after` rule."""
+        pairs = (
+            (tool, other) for tool in self.tools.values() for other in tool.contract.never_after
+        )
+        return frozenset(
+            n for tool, other in pairs for n in (tool.name, self.qualified_name(tool, other))
+        )
+
     def definitions(self) -> dict[str, dict[str, ToolDefinition]]:
         found: dict[str, dict[str, ToolDefinition]] = {}
         for tool in self.tools.values():

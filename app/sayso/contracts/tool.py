@@ -48,6 +48,11 @@ class Tool(Frozen):
         pin = self.contract.pin
         return pin is not None and self.definition is not None and self.definition.pin != pin
 
+    @property
+    def is_reviewed(self) -> bool:
+        """Whether the operator vouches for the server's definition, by trust or by a pin."""
+        return self.trusted_agent or (self.contract.pin is not None and not self.changed)
+
     # Arguments
 
     @cached_property
@@ -144,6 +149,12 @@ class Tool(Frozen):
         """The schema of the result that a plan gets, which is after `parse`."""
         declared = self.definition.output_schema if self.definition else None
         return Schema(self.contract.returns or (None if self.contract.parse else declared))
+
+    @cached_property
+    def without_parse(self) -> "Tool":
+        """This tool, if its result were the server's own."""
+        contract = self.contract.model_copy(update={"parse": None})
+        return Tool(**dict(self.model_dump(), contract=contract, definition=None))
 
     def is_untrusted(self, path: Path) -> bool:
         contract = self.contract

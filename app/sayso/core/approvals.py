@@ -41,6 +41,7 @@ def wait_for_decision(
 ) -> None:
     """Pauses the run for a decision, which must quote the digest of exactly what was shown."""
     run = ctx.run
+    by = by or run.stand_in
     shown = [step.model_dump(mode="json") for step in steps]
     waiting = e.Waiting(
         wait=kind,
@@ -57,7 +58,12 @@ def wait_for_decision(
 
 def missing_approvals(run: RunState, preview: WritePreview) -> list[Need]:
     seal = preview.seal if preview.needs else ""
-    return [need for need in preview.needs if (seal, *need) not in run.grants]
+    return [need for need in preview.needs if not is_granted(run, seal, need)]
+
+
+def is_granted(run: RunState, seal: str, need: Need) -> bool:
+    by, reason = need
+    return (seal, by or run.stand_in, reason) in run.grants
 
 
 def ask_approval(ctx: DecisionContext, previews: Sequence[WritePreview]) -> None:
@@ -97,7 +103,8 @@ def check_decision(
         who = f"someone other than the requester who has {waiting.by}" if waiting.by else None
         raise DecisionRefused("wrong_person", f"This decision belongs to {who or 'the requester'}.")
     actions = ACTIONS[waiting.wait]
-    if waiting.by or run.stops:  # Only the requester may change a plan, and only while it runs.
+    # Only the requester may change a plan, and only while it runs. An agent's call has no plan.
+    if waiting.by or run.stops or run.start.call:
         actions = tuple(action for action in actions if action not in ("edit", "revise"))
     if decision.action not in actions:
         raise DecisionRefused("wrong_action", f"This wait takes one of: {', '.join(actions)}.")

@@ -49,6 +49,8 @@ class AcquireLock:
     """The write has been sent, and needs the lock again for its read-back."""
     despite_duplicate: bool = False
     """Wait for the lock even if an equal write holds it."""
+    call: PastCall | None = None
+    """The write, if an agent's session must be asked about it."""
 
 
 @dataclass(frozen=True, slots=True)

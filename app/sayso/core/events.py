@@ -7,11 +7,12 @@ from pydantic import ConfigDict, Field
 
 from sayso.contracts.configuration import Goal
 from sayso.contracts.contract import Frozen
-from sayso.contracts.messages import ReplyKind, ResultMarks
+from sayso.contracts.messages import ReplyKind, ResultMarks, ServerContent
 from sayso.contracts.roles import User
 from sayso.core.outcomes import FailureClass, Outcome, Status
 from sayso.core.request import ConversationContext, Dumped, Request
 from sayso.language.diagnostics import Diagnostic
+from sayso.policy.past_calls import PastCall
 from sayso.privacy.vault import Secret
 
 LANGUAGE_VERSION = 1
@@ -135,23 +136,6 @@ class Screened(Event):
     personal: tuple[Secret, ...] = ()
 
 
-class Started(Screened):
-    kind = "run"
-    run_id: str
-    conversation_id: str
-    trace_id: str
-    traceparent: str | None = None
-    """The caller's `traceparent` header, if the run continues the caller's trace."""
-    user: User
-    request: Request
-    context: ConversationContext = ConversationContext()
-    memory: dict[str, Dumped] = {}
-    undo_of: str | None = None
-    today: str
-    rulebook: str
-    language: int = LANGUAGE_VERSION
-
-
 class Resumed(Event):
     """The run goes on under this rulebook. If `interrupted`, its driver crashed or was fenced."""
 
@@ -259,6 +243,74 @@ class PastWrite(Frozen):
     verified: bool
 
 
+class AgentCaller(Frozen):
+    """The outside agent that started a run, at /mcp or through the gateway."""
+
+    id: str
+    """A hash of the user's id and the agent's."""
+    strict: bool
+    """Every write needs approval once the session has been handed a third party's text."""
+    decided_by: str | None
+    """The permission that decides in the requester's place."""
+
+
+class EarlierWrite(Frozen):
+    """An equal write that the agent has made recently."""
+
+    run_id: str
+    write: PastWrite
+    touched: bool
+    """A later write had the same lock or one of the same ids."""
+    evidence: tuple[PastCall, ...]
+
+
+class GatewayCall(Frozen):
+    """The one call that a run through the gateway makes."""
+
+    tool: str
+    args: dict[str, Any]
+    personal: tuple[str, ...]
+    """The arguments that carry personal data which their contract does not accept."""
+    fingerprint: str
+    """Equal writes have the same one. It is empty for a read."""
+    last_sent_by: str | None
+    """The run that last sent an equal write, if that may still matter."""
+    in_doubt: bool
+    """That write was left in doubt."""
+    repeats: EarlierWrite | None
+    """If this write still stands, the call is a retry and nothing is sent."""
+
+
+class Started(Screened):
+    kind = "run"
+    run_id: str
+    conversation_id: str
+    trace_id: str
+    traceparent: str | None = None
+    """The caller's `traceparent` header, if the run continues the caller's trace."""
+    user: User
+    request: Request
+    context: ConversationContext = ConversationContext()
+    memory: dict[str, Dumped] = {}
+    undo_of: str | None = None
+    today: str
+    rulebook: str
+    language: int = LANGUAGE_VERSION
+    agent: AgentCaller | None = None
+    call: GatewayCall | None = None
+
+
+class SessionFindings(Frozen):
+    """What an agent's session says about a write, at the moment that it has its lock."""
+
+    past_calls: tuple[PastCall, ...]
+    """The calls that its `only_after` and `never_after` are about."""
+    quoting: tuple[str, ...]
+    """The arguments that repeat a third party's text."""
+    after_untrusted: bool
+    """It needs approval merely because the agent has been handed such text."""
+
+
 class Claimed(Event):
     """Answers a write's request for its lock, and reports what other runs have written."""
 
@@ -277,6 +329,7 @@ class Claimed(Event):
     """The run is older than this process, so its journal may have come from a backup."""
     of_failed_runs: tuple[PastWrite, ...] = ()
     """The writes of this conversation's runs that made an equal write and did not succeed."""
+    session: SessionFindings | None = None
 
 
 class Called(Event):
@@ -299,6 +352,8 @@ class Answered(Screened):
     error: str | None = None
     ms: float
     marks: ResultMarks = ResultMarks()
+    content: ServerContent | None = None
+    """Kept only for a call through the gateway, whose agent gets the answer in this form."""
 
 
 class Checked(Event):

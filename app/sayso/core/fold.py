@@ -212,6 +212,8 @@ def _decided(run: RunState, event: e.Decided) -> None:
     assert waiting and run.plan
     if waiting.by is None:
         _renew_authority(run, event)
+    elif waiting.by == run.stand_in:
+        run.authority = state.Authority(run.authority.user, run.at)
     if run.open_write:
         run.open_write.user_action, run.open_write.read_at = event.action, None
         _new_round(run)

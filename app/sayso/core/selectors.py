@@ -11,13 +11,16 @@ from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.tool import Tool
 from sayso.core.request import Dumped
 from sayso.core.state import PlanState, RunState, ToolCallState, WriteState
-from sayso.language.values import Value, dump, lift, load, lower, record, unknown
+from sayso.language.values import Origin, Value, dump, lift, load, lower, record, unknown
 from sayso.policy.context import PolicyContext
 from sayso.policy.marks.echoes import texts_in
 from sayso.policy.marks.results import echoed, with_marks
 from sayso.policy.past_calls import PastCall, searchable
 from sayso.policy.placeholders import revealed
 from sayso.privacy.vault import Vault
+
+ARGUMENTS = "arguments"
+"""In a run through the gateway, the variable that holds the agent's arguments."""
 
 
 def policy_context_of(run: RunState, rulebook: Rulebook) -> PolicyContext:
@@ -26,8 +29,14 @@ def policy_context_of(run: RunState, rulebook: Rulebook) -> PolicyContext:
     if key not in run.memo.policies:
         earlier = (turn.intent for turn in run.start.context.dialogue)
         words = (*earlier, run.start.request.intent, *run.notes)
+        via_gateway = run.start.call is not None  # Then the intent is ours, not the user's words.
         run.memo.policies[key] = PolicyContext(
-            rulebook, authority.user, run.start.today, words, _memory(run.start.memory)
+            rulebook,
+            authority.user,
+            run.start.today,
+            () if via_gateway else words,
+            _memory(run.start.memory),
+            via_gateway,
         )
     return run.memo.policies[key]
 
@@ -50,9 +59,19 @@ def given_names(
         "shown": lift([]) if context.shown is None else load(context.shown),
         "it": lift(None) if context.it is None else load(context.it),
         "latest": lift(context.latest),
+        **({ARGUMENTS: _arguments(run.start.call.args, vault)} if run.start.call else {}),
         **{name: revealed(value, vault) for name, value in slots.items()},
         **{name: load(v) for name, v in (plan.inherited if plan else run.variables).items()},
     }
+
+
+def _arguments(args: Mapping[str, Any], vault: Vault) -> Value:
+    """Only a value that is personal as a whole is marked. A file with an address in it is not."""
+
+    def mark(_: object, scalar: object, __: bool) -> Origin:
+        return Origin(personal=bool((secret := vault.get(str(scalar))) and secret.blocks))
+
+    return lift(args, Origin(), mark)
 
 
 def goal_of(run: RunState) -> Goal:
@@ -111,10 +130,10 @@ def may_undo(write: WriteState, rulebook: Rulebook, permissions: Permissions) ->
 
 def own_past_calls(run: RunState) -> Iterator[PastCall]:
     """Yields the plan's reads that succeeded, and the writes and undos that may have."""
-    return filter(None, (_past_call(run, call) for call in run.tool_calls.values()))
+    return filter(None, (past_call_of(run, call) for call in run.tool_calls.values()))
 
 
-def _past_call(run: RunState, call: ToolCallState) -> PastCall | None:
+def past_call_of(run: RunState, call: ToolCallState) -> PastCall | None:
     if call.called.by_contract and not call.is_write:
         return None
     write = run.writes.get(call.called.id)
@@ -142,7 +161,7 @@ def _past_call(run: RunState, call: ToolCallState) -> PastCall | None:
 def marked_writes(run: RunState) -> list[PastCall]:
     """Lists the conversation's writes that carried untrusted or personal values."""
     own = (
-        _past_call(run, run.tool_calls[call_id])
+        past_call_of(run, run.tool_calls[call_id])
         for call_id, write in run.writes.items()
         if write.scope["args"].origin.marked and call_id in run.tool_calls
     )
@@ -151,4 +170,5 @@ def marked_writes(run: RunState) -> list[PastCall]:
 
 
 def past_calls_of(run: RunState) -> list[PastCall]:
-    return [*run.start.context.facts, *own_past_calls(run)]
+    session = run.claim.session.past_calls if run.claim and run.claim.session else ()
+    return [*run.start.context.facts, *session, *own_past_calls(run)]

@@ -238,6 +238,11 @@ class RunState:
         return "finished" if self.end else "waiting" if self.waiting else "running"
 
     @property
+    def stand_in(self) -> str | None:
+        """The permission that decides in the requester's place, if an agent has no person."""
+        return self.start.agent.decided_by if self.start.agent else None
+
+    @property
     def version(self) -> int:
         return self.plan.planned.version if self.plan else 0
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from sayso.language.values import Value, lower, text_of
 from sayso.policy.context import CallContext
-from sayso.policy.guard import same_argument
+from sayso.policy.guard import same_argument, ungrounded
 from sayso.policy.past_calls import PastCall
 
 Need = tuple[str | None, str]
@@ -31,6 +31,22 @@ MAYBE_SENT: Need = (
     "from a backup, this run may have sent it before. A yes sends it.",
 )
 STEERED: Need = (None, "Text that a third party wrote may have steered the plan to this write.")
+AFTER_UNTRUSTED: Need = (
+    None,
+    "The agent has read a third party's text, which may have steered it.",
+)
+RESENDS_A_DOUBT: Need = (
+    None,
+    "The agent sent this same write before, and it was left in doubt. A yes sends it again.",
+)
+
+
+def quotes_untrusted_text(argument: str) -> Need:
+    return None, f"Its {argument} carries untrusted text, which a third party wrote."
+
+
+def sends_personal_data(argument: str) -> Need:
+    return None, f"Its {argument} carries personal data, which its contract does not accept."
 
 
 def needs(
@@ -45,7 +61,9 @@ def needs(
         yield rule.by, f"{call.tool.name} needs {who}{condition}."
     for name, value in call.args.items():
         if value.origin.untrusted:
-            yield None, f"Its {name} carries untrusted text, which a third party wrote."
+            yield quotes_untrusted_text(name)
+    for name, _ in ungrounded(call) if call.policy.via_gateway else ():
+        yield None, f"Its {name} is not in any result that the agent got, so it may be invented."
     if any(_same_target(call, past) for past in written_by_earlier_plans):
         yield None, f"An earlier plan of this run already wrote with {call.tool.name}."
 

@@ -41,6 +41,8 @@ class PolicyContext:
     words: tuple[str, ...]
     """What the user has said in this conversation."""
     memory: Value = field(default_factory=lambda: record({}))
+    via_gateway: bool = False
+    """An agent makes the call itself. Some rules then ask a person, in place of refusing."""
 
     @cached_property
     def permissions(self) -> Permissions:

@@ -125,6 +125,8 @@ def personal_data(call: CallContext) -> Iterator[Diagnostic]:
         if value.destroyed:
             message = f"{argument} had a card number, which was masked for good."
             yield call.error("personal_data", message, "Sayso never stores or sends card numbers.")
+        elif call.policy.via_gateway:
+            continue  # The gateway checks an agent's placeholders, and a person decides the rest.
         elif _has_built_placeholder(value):
             message = f"{argument} is a placeholder, not its value."
             yield call.error("personal_data", message, WRITE_IT_WHOLE)
@@ -201,9 +203,21 @@ def unmet(call: CallContext, message: str) -> Diagnostic:
 
 def grounding(call: CallContext) -> Iterator[Diagnostic]:
     """Rejects invented values: a `grounded` argument must come from the user or from a result."""
-    if call.by_contract:
-        return
-    for name, source in call.tool.grounded.items():
+    for name, item in ungrounded(call):
+        from_anywhere = call.tool.grounded[name] == "any"
+        if not (from_anywhere and call.policy.via_gateway):
+            shown = "" if call.args[name].origin.marked else f" {item!r:.80}"
+            where = "your words or " if from_anywhere else ""
+            yield call.error(
+                "ungrounded",
+                f"The {name}{shown} for {call.tool.name} is not in {where}any tool's result.",
+                "Look it up with a read, and pass the value from that result.",
+            )
+
+
+def ungrounded(call: CallContext) -> Iterator[tuple[str, object]]:
+    """Yields each `grounded` argument that has no source, with the first such part of it."""
+    for name, source in () if call.by_contract else call.tool.grounded.items():
         value = call.args.get(name)
         if value is None or not value.known:
             continue
@@ -212,13 +226,7 @@ def grounding(call: CallContext) -> Iterator[Diagnostic]:
             if source == "any" and occurs(item, call.policy.user_text):
                 continue
             if not any(past.may_ground(item) for past in reversed(past_calls)):
-                shown = "" if value.origin.marked else f" {item!r:.80}"
-                where = "your words or " if source == "any" else ""
-                yield call.error(
-                    "ungrounded",
-                    f"The {name}{shown} for {call.tool.name} is not in {where}any tool's result.",
-                    "Look it up with a read, and pass the value from that result.",
-                )
+                yield name, item
                 break
 
 

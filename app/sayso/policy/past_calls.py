@@ -78,6 +78,11 @@ def searchable(data: object) -> str:
     return "\n".join(dict.fromkeys(map(_spelling, scalars(data, keys=True))))
 
 
+def tokens_in(text: str) -> set[str]:
+    """The words and numbers of `searchable` text. A value that `occurs` there has only these."""
+    return set(re.findall(f"{_WORD}+", text))
+
+
 def occurs(value: object, text: str) -> bool:
     """Says whether the value is a whole token of `searchable` text, ignoring case and a # sign."""
     token = _NUMBER_SIGN.sub("", _spelling(value).strip())

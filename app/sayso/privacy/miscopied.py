@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import Protocol
 
-from sayso.privacy.vault import DECLARED, PLACEHOLDER, Vault
+from sayso.privacy.vault import DECLARED, PLACEHOLDER
 
 _OPEN = r"[<\[{(\u00ab\u2039\u27e8\u3008\uff1c]|&lt;|&#60;|%3c|\\u003c|\\x3c"
 _CLOSE = r"[>\]})\u00bb\u203a\u27e9\u3009\uff1e]|&gt;|&#62;|%3e|\\u003e|\\x3e"
@@ -13,7 +14,14 @@ _WITHHELD = re.compile(rf"<{DECLARED}>|<(?:personal|untrusted) (?:str|int|float|
 """What a model is shown for a value that has no placeholder."""
 
 
-def miscopied(text: str, vault: Vault) -> Iterator[str]:
+class KnownPlaceholders(Protocol):
+    @property
+    def types(self) -> frozenset[str]: ...
+
+    def holds(self, placeholder: str) -> bool: ...
+
+
+def miscopied(text: str, vault: KnownPlaceholders) -> Iterator[str]:
     """Each wrong copy as written. Prose such as "my email address 2 days ago" does not count."""
     yield from _WITHHELD.findall(text)
     rest = PLACEHOLDER.sub(lambda found: "|" if found[1] in vault.types else found[0], text)

@@ -3,7 +3,7 @@
 import re
 import threading
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -18,6 +18,8 @@ CARD = "CREDIT_CARD"
 DECLARED = "PERSONAL"
 """The type of a value that only a contract knows to be personal."""
 PERSON = "PERSON"
+LITERAL = "LITERAL"
+"""The type of text that looks like a placeholder, where that must be kept from being restored."""
 TYPES = BUILT_IN | {DECLARED}
 PLACEHOLDER = re.compile(r"<([A-Z][A-Z0-9_]{0,63})_\d{1,7}>")
 _MASKED = re.compile(rf"{PLACEHOLDER.pattern}|<{DECLARED}>")
@@ -153,12 +155,19 @@ class Vault:
         self._log.index(self._size)
         return self
 
-    def mask(self, data: Any, reach: Reach = Reach.MODELS, others: "Vault | None" = None) -> Any:
+    def mask(
+        self,
+        data: Any,
+        reach: Reach = Reach.MODELS,
+        others: "Vault | None" = None,
+        name: "Namer | None" = None,
+    ) -> Any:
         """Replace every value of at least that reach in JSON data with its placeholder.
 
         The values in `others` have no placeholder in this vault, and become `<PERSONAL>`.
+        With `name`, that function gives the placeholders, also for text that looks like one.
         """
-        return _Masker(self, reach, others).mask(data) if self or others else data
+        return _Masker(self, reach, others, name).mask(data) if self or others or name else data
 
     def placeholder(self, value: str, reach: Reach = Reach.MODELS) -> str | None:
         secret = self.get(value)
@@ -247,9 +256,15 @@ def _longest(text: str, matches: Iterable[ValueMatch]) -> Iterator[ValueMatch]:
             done = match.end
 
 
+Namer = Callable[[str, Secret], str]
+"""Gives the placeholder for one spelling of a value."""
+
+
 class _Masker:
-    def __init__(self, vault: Vault, reach: Reach, others: Vault | None) -> None:
-        self._vault, self._reach, self._others = vault, reach, others
+    def __init__(
+        self, vault: Vault, reach: Reach, others: Vault | None, name: Namer | None
+    ) -> None:
+        self._vault, self._reach, self._others, self._name = vault, reach, others, name
         self._keys: dict[str, str] = {}
 
     def mask(self, data: Any) -> Any:
@@ -258,13 +273,15 @@ class _Masker:
         if isinstance(data, list | tuple):
             return [self.mask(item) for item in data]
         if isinstance(data, str):
-            return self._whole(data) or _replaced(data, self._matches(data))
+            whole = self._whole(data)
+            return self._replaced(data, self._matches(data)) if whole is None else whole
         is_long_number = not isinstance(data, bool | None) and len(str(data)) > 4
         return (is_long_number and self._whole(str(data))) or data
 
     def _whole(self, text: str) -> str | None:
         if placeholder := self._vault.placeholder(text, self._reach):
-            return placeholder
+            secret = self._vault.get(text)
+            return self._name(text, secret) if self._name and secret else placeholder
         is_known = self._others and self._others.placeholder(text, self._reach)
         return f"<{DECLARED}>" if is_known else None
 
@@ -272,6 +289,9 @@ class _Masker:
         yield from self._vault.matches(text, self._reach)
         for match in self._others.matches(text, self._reach) if self._others else ():
             yield match._replace(placeholder=f"<{DECLARED}>")
+        for found in _MASKED.finditer(text) if self._name else ():
+            if found[1] is None or found[1] in self._vault.types or found[1] == LITERAL:
+                yield ValueMatch(*found.span(), Secret(type=LITERAL, value=found[0]), found[0])
 
     def _key(self, key: Any) -> Any:
         """Mask a key. A field name that merely contains a declared value is kept."""
@@ -279,16 +299,18 @@ class _Masker:
             found = self._matches(key)
             if key.isidentifier():
                 found = (each for each in found if each.secret.type != DECLARED)
-            self._keys[key] = _replaced(key, found)
+            self._keys[key] = self._replaced(key, found)
         return self._keys.get(key, key)
 
-
-def _replaced(text: str, matches: Iterable[ValueMatch]) -> str:
-    pieces, done = [], 0
-    for match in _longest(text, matches):
-        pieces += [text[done : match.start], match.placeholder]
-        done = match.end
-    return "".join([*pieces, text[done:]])
+    def _replaced(self, text: str, matches: Iterable[ValueMatch]) -> str:
+        pieces, done = list[str](), 0
+        for start, end, secret, placeholder in _longest(text, matches):
+            pieces += (
+                text[done:start],
+                self._name(text[start:end], secret) if self._name else placeholder,
+            )
+            done = end
+        return "".join([*pieces, text[done:]])
 
 
 class Restorer:

@@ -5,6 +5,8 @@ from sayso.planning.models.models import Models
 from sayso.privacy.detection.detector import Detector
 from sayso.runtime.engine.clock import SYSTEM_CLOCK
 from sayso.runtime.engine.plan_source import PlanSource
+from sayso.runtime.gateway.placeholders import Placeholders
+from sayso.runtime.gateway.sessions import Sessions
 from sayso.runtime.history.conversations import Conversations
 from sayso.runtime.journals import Journals
 from sayso.runtime.ports import Servers, Watcher
@@ -34,3 +36,6 @@ class Dependencies:
         self.rulebook_cache = RulebookCache(configuration, servers, store)
         self.conversations = Conversations(store, self.journals, self.rulebook_cache)
         self.plans = PlanSource(configuration, servers)
+        self.placeholders = Placeholders(store.placeholders)
+        idle_seconds = configuration.gateway.session_seconds
+        self.sessions = Sessions(store.runs, self.journals, self.rulebook_cache, idle_seconds)

@@ -5,6 +5,10 @@ import traceback
 from sayso.store.errors import StoreError
 
 
+class BadArguments(Exception):
+    """An agent's call names no tool, or has arguments that cannot become a run."""
+
+
 class NoSuchRun(Exception):
     def __init__(self) -> None:
         super().__init__("There is no such run.")

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 from sayso.core import events as e
@@ -10,6 +11,7 @@ from sayso.core.personal.values import personal_values_in
 from sayso.core.state import RunState
 from sayso.core.writes.index_entries import WriteIndexEntry
 from sayso.runtime.background import wait_event
+from sayso.runtime.new_runs import tags_of
 from sayso.store.errors import Removed
 from sayso.store.journal import payloads
 from sayso.store.journal.journal import Extent
@@ -89,6 +91,7 @@ class Journals:
         start = run.start.model_copy(update={"context": run.start.context.as_stored()})
         events = [e.LoggedEvent(1, run.began, start)]
         entries, fields = _to_store(run, events, None)
+        fields = replace(fields, tools=frozenset(tags_of(start)))
         await self._journal.start(
             run.id, start.user.id, start.conversation_id, entries, fields, idempotency_key
         )

@@ -7,7 +7,9 @@ from functools import partial
 from typing import Any, TypeVar
 
 from sayso.contracts.roles import AUDIT, Permissions, User
+from sayso.core.end.changes import NO_CHANGES
 from sayso.core.fold import fold
+from sayso.core.writes.preview import base_step
 from sayso.runtime.dependencies import Dependencies
 from sayso.runtime.errors import NoSuchRun, cause_of
 from sayso.runtime.streams.loader import JournalLoader
@@ -65,6 +67,16 @@ class RunQueries:
             if at is None:
                 return await self.loader.current_view(permit, run, viewer)
             return await permit.compute(partial(run_view, run, viewer))
+
+    async def unspoken_result(self, user: User, view: RunView) -> Any:
+        """Return the last result of the user's plan, if it only read and gave no answer."""
+        if view.user != user.id or view.effects or view.answer != f"Done. {NO_CHANGES}":
+            return None
+        run = fold((await self.viewer(user, view.id)).journal)
+        own = [c for c in run.tool_calls.values() if c.ok and c.called.purpose == "step"]
+        order = {step.id: position for position, step in enumerate(run.planned.steps)}
+        own.sort(key=lambda call: order.get(base_step(call.called.step), 0))
+        return own[-1].answer.result if own and own[-1].answer else None
 
     async def list_item(self, user: User, run_id: str, convert: Callable[[RunView], T]) -> T | None:
         """Log a run that cannot be shown and return None, so that the rest of a list survives."""

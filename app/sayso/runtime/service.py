@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import ExitStack, asynccontextmanager
-from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
@@ -30,11 +29,12 @@ from sayso.runtime.admission import Admission
 from sayso.runtime.dependencies import Dependencies
 from sayso.runtime.engine.runner import CONCURRENCY, Runner, runner_for
 from sayso.runtime.errors import KeyReused, NothingToUndo, NotYours
+from sayso.runtime.gateway.gateway import Gateway
+from sayso.runtime.new_runs import new_run
 from sayso.runtime.queries import RunQueries
 from sayso.runtime.rulebook_cache import Definitions
 from sayso.runtime.streams.watch import RunWatch
 from sayso.store.errors import Conflict, IdempotencyKeyUsed, Unavailable
-from sayso.telemetry.context import begin_trace
 from sayso.views.run import run_view
 from sayso.views.schemas import RunView, Verification
 
@@ -60,6 +60,7 @@ class Service:
         self.spent_tokens, self.cluster = deps.store.spent_tokens, deps.store.cluster
         self._known, self._detect = deps.conversations.known, deps.detector.detect
         self._admission = Admission(deps.store, deps.configuration.limits)
+        self.gateway = Gateway(deps, self._submit)
 
     async def rulebook(self) -> Rulebook:
         """Return the rulebook that a run would start under now."""
@@ -111,10 +112,14 @@ class Service:
 
     @asynccontextmanager
     async def start_and_watch(
-        self, user: User, request: Request, idempotency_key: str | None = None
+        self,
+        user: User,
+        request: Request,
+        idempotency_key: str | None = None,
+        agent: e.AgentCaller | None = None,
     ) -> AsyncIterator[RunWatch]:
         """Start a run that is watched from its first event, so that nothing need be read back."""
-        run, replaced = await self._new_run(user, request)
+        run, replaced = await self._new_run(user, request, agent=agent)
         with ExitStack() as stack:
             watch = stack.enter_context(self.queries.watch(user, run.id))
             if earlier_id := await asyncio.shield(self._submit(run, replaced, idempotency_key)):
@@ -146,7 +151,11 @@ class Service:
         return None
 
     async def _new_run(
-        self, user: User, request: Request, undo_of: str | None = None
+        self,
+        user: User,
+        request: Request,
+        undo_of: str | None = None,
+        agent: e.AgentCaller | None = None,
     ) -> tuple[RunState, list[str]]:
         """Build a run in memory. Also return the ids of the waiting runs that it replaces."""
         context, replaced = ConversationContext(), list[str]()
@@ -169,22 +178,19 @@ class Service:
         personal = screen.found
         if detector.known and context.sources and self._deps.configuration.models:
             personal += await asyncio.to_thread(_known_values_in, context, detector.known)
-        trace_id, traceparent = begin_trace()
-        started = e.Started(
+        run = new_run(
             personal=personal,
             memory=memory,
-            run_id=f"run_{secrets.token_hex(12)}",
             conversation_id=conversation_id,
-            trace_id=trace_id,
-            traceparent=traceparent,
             user=user,
             request=request,
             context=context,
             undo_of=undo_of,
-            today=datetime.now(UTC).date().isoformat(),
+            agent=agent,
             rulebook=(await self.rulebook()).digest,
         )
-        return fold([e.LoggedEvent(1, time.time(), started)]), replaced
+        # A person's next request replaces their last. An agent's requests run side by side.
+        return run, [] if agent else replaced
 
     async def decide(self, user: User, run_id: str, decision: e.Decided) -> RunView:
         await asyncio.shield(self._decide(user, run_id, decision))

@@ -43,6 +43,7 @@ class RunRow:
     approver: str | None
     cancel_requested: bool
     last_seq: int
+    handed_over_at: float | None  # When the gateway first gave an agent the result of its write.
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,6 +22,7 @@ from sayso.store.keys.keyring import STORE_KEYS, Keyring
 from sayso.store.keys.master_key import MasterKey
 from sayso.store.memory import Memory
 from sayso.store.personal_values import PersonalValues
+from sayso.store.placeholders import PlaceholderRows
 from sayso.store.rulebooks import Rulebooks
 from sayso.store.spent_tokens import SpentTokens
 
@@ -44,6 +45,7 @@ class Store:
         self.rulebooks = Rulebooks(database, keyring)
         self.memory = Memory(database, keyring)
         self.personal_values = PersonalValues(database, keyring)
+        self.placeholders = PlaceholderRows(database, keyring)
         self.spent_tokens = SpentTokens(database)
         self.removal = Removal(database, keyring)
         self.heads = Heads(database, keyring)

@@ -70,6 +70,7 @@ def run_view(run: RunState, viewer: Viewer) -> schemas.RunView:
         verdict=verdict or None,
         usage=_usage(run),
         trace_id=start.trace_id,
+        agent=start.call is not None,
     )
 
 

@@ -126,6 +126,7 @@ class RunView(BaseModel):
     verdict: e.Verdict | None
     usage: Usage
     trace_id: str
+    agent: bool  # Whether it is an agent's call through the gateway.
 
 
 class EventView(BaseModel):

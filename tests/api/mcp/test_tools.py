@@ -64,7 +64,8 @@ def with_an_agents_token(person):
 async def test_an_agent_plans_a_person_approves_and_a_retry_pays_once(world, mode):
     async with world.serving() as ann, agent_of(with_an_agents_token(ann), mode) as agent:
         listed = (await agent.mcp.list_tools()).tools
-        assert [tool.name for tool in listed] == ["list_tools", "verify_plan", "run", "get_run"]
+        names = ["list_tools", "verify_plan", "run", "get_run", "cancel_run"]
+        assert [tool.name for tool in listed] == names
         guide = await agent.call("list_tools")
         assert "# The plan language" in guide
         assert "bank.pay(payee_id: str, cents: int) ->" in guide

@@ -32,6 +32,7 @@ LEEWAY_SECONDS = 30  # How far clocks may differ.
 MAX_TOKEN_LENGTH = 16_000
 MAX_EXPIRY = 2**40
 MCP_SCOPE = "sayso:mcp"
+_CLIENT_CLAIMS = ("client_id", "azp", "cid", "appid")  # Issuers differ in which they use.
 
 _MALFORMED = (JoseError, ValueError, TypeError, KeyError, AttributeError, RecursionError)
 
@@ -93,7 +94,9 @@ class Issuer:
         claims = (await self.verify(access_token, self._audience)).claims
         ahead = round(self.clock.now() - time.time())  # `TokenClaims` uses our own clock.
         user, expires_at = self._user(claims), int(min(claims["exp"], MAX_EXPIRY)) - ahead
-        return TokenClaims(user, expires_at, issuer=self.url, mcp_only=MCP_SCOPE in _scopes(claims))
+        client = str(next(filter(None, map(claims.get, _CLIENT_CLAIMS)), ""))
+        mcp_only = MCP_SCOPE in _scopes(claims)
+        return TokenClaims(user, expires_at, issuer=self.url, mcp_only=mcp_only, client=client)
 
     async def verify(self, text: str, audience: str) -> jwt.Token:
         token = await self._verify_signature(text)

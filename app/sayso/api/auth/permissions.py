@@ -26,7 +26,7 @@ from sayso.store.journal.journal import MAX_ID_LENGTH
 
 ANYONE, SIGNED_IN = "anyone", "signed in"
 INVITE = "users:invite"
-MCP_PATH = "/mcp"
+MCP_PATH, GATEWAY_PATH = "/mcp", "/mcp/tools"
 SAFE_METHODS = ("GET", "HEAD")
 
 _bearer = HTTPBearer(auto_error=False)
@@ -63,8 +63,10 @@ async def _authenticate(
         source = "Your identity provider issues it" if auth.issuer else "`sayso token` makes one"
         raise BadToken(f"Send `Authorization: Bearer TOKEN`. {source}.")
     await auth.requests.count(claims.user.id)
-    if claims.mcp_only and request.scope["path"] != MCP_PATH:
-        raise HTTPException(403, f"This token is an agent's: it opens only {MCP_PATH}.")
+    if claims.mcp_only and request.scope["path"] not in (MCP_PATH, GATEWAY_PATH):
+        raise HTTPException(
+            403, f"This token is an agent's: it opens only {MCP_PATH} and {GATEWAY_PATH}."
+        )
     # Signing out must work while the identity provider is down.
     if not bearer and (request.method, request.scope["path"]) != ("DELETE", "/v1/session"):
         claims = await renew_if_due(request, claims)

@@ -59,6 +59,12 @@ class TokenClaims:
     roles_until: int | None = None  # When a session must renew its roles from that issuer.
     mcp_only: bool = False
     """An outside agent's token works only at /mcp, where nothing can be decided."""
+    client: str | None = None  # The OAuth client that an issuer gave the token to.
+
+    @property
+    def agent_id(self) -> str:
+        """Stays the same when an issuer renews the token."""
+        return self.id if self.client is None else self.client
 
 
 class Tokens:

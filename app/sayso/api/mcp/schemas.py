@@ -12,15 +12,13 @@ from sayso.language.diagnostics import Diagnostic
 from sayso.views.schemas import RunView
 
 CONVERSATION_PREFIX = "mcp_"
-"""Keeps an agent out of a person's conversations. There, its run would cancel the person's waiting
-runs, and its words would count as theirs."""
+"""Keeps an agent out of a person's conversations. There, its words would count as theirs."""
 
 Conversation = Annotated[
     str | None,
     Field(
         pattern=rf"^{CONVERSATION_PREFIX}[A-Za-z0-9_.:-]{{1,100}}$",
-        description="An earlier run's, to build on its results. Running in it cancels a run of "
-        "that conversation which still waits for the user's approval.",
+        description="An earlier run's, to build on its results.",
     ),
 ]
 Seconds = Annotated[float, Field(ge=0, le=50, description="How long to wait for the run.")]
@@ -52,6 +50,10 @@ class StartRun(Request):
 class GetRun(Frozen):
     run_id: str = Field(max_length=128)
     wait_seconds: Seconds = 0
+
+
+class CancelRun(Frozen):
+    run_id: str = Field(max_length=128)
 
 
 class Write(BaseModel):
@@ -92,6 +94,7 @@ class Report(BaseModel):
     outcome: Outcome | None
     answer: str | None
     shown: list[Any]
+    result: Any = Field(description="The last result of a plan that only reads and has no answer.")
     diagnostics: list[Diagnostic]
     waiting: Wait | None
     effects: list[Effect]
@@ -102,7 +105,7 @@ class Report(BaseModel):
     next: str = Field(description="What you should do now.")
 
 
-def report(run: RunView, base_url: str) -> Report:
+def report(run: RunView, result: Any, base_url: str) -> Report:
     page, advice = f"runs/{run.id}", "Tell the user the outcome and the answer."
     if waiting := run.waiting:
         page = "inbox" if waiting.by else f"chat/{run.conversation_id}"
@@ -119,4 +122,4 @@ def report(run: RunView, base_url: str) -> Report:
         advice += " The effects with the verdict PASS did happen: do not repeat them."
     if run.not_tried and run.effects:
         advice += " Tell the user what was not tried."
-    return Report(**run.model_dump(), link=f"{base_url}/#/{page}", next=advice)
+    return Report(**run.model_dump(), result=result, link=f"{base_url}/#/{page}", next=advice)

@@ -1,4 +1,4 @@
-"""Serves /mcp. It keeps no state between requests, so any replica can answer."""
+"""Serves /mcp and /mcp/tools. They keep no state between requests, so any replica can answer."""
 
 from importlib.metadata import version
 
@@ -7,9 +7,12 @@ from mcp.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import Message, Receive, Scope, Send
 
-from sayso.api.auth.permissions import MCP_PATH, AuthDep, Caller, ServiceDep
+from sayso.api.auth.issuer import MCP_SCOPE
+from sayso.api.auth.permissions import GATEWAY_PATH, MCP_PATH, AuthDep, Caller, ServiceDep, SignedIn
 from sayso.api.auth.tokens import BadToken
-from sayso.api.mcp.tools import INSTRUCTIONS, McpSession
+from sayso.api.mcp import gateway, tools
+from sayso.api.mcp.gateway import GatewayRequest
+from sayso.api.mcp.tools import PlanRequest
 from sayso.api.streaming.stream_slots import StreamSlotDep
 
 VERSION = version("sayso")
@@ -29,29 +32,51 @@ router = APIRouter(dependencies=[Depends(_agents_only)], include_in_schema=False
 
 @router.api_route(MCP_PATH, methods=["GET", "POST"])
 async def serve_mcp(
-    request: Request, user: Caller, service: ServiceDep, slot: StreamSlotDep
+    request: Request, _: Caller, principal: SignedIn, service: ServiceDep, slot: StreamSlotDep
 ) -> Response:
-    session = McpSession(request, user, service, slot)
+    handler = PlanRequest(request, principal.claims, service, slot)
+    return await _answer(request, handler, tools.INSTRUCTIONS)
+
+
+@router.api_route(GATEWAY_PATH, methods=["GET", "POST"])
+async def serve_gateway(
+    request: Request, _: Caller, principal: SignedIn, service: ServiceDep, slot: StreamSlotDep
+) -> Response:
+    if not principal.claims.mcp_only:
+        raise HTTPException(
+            403,
+            "The gateway takes only an agent's token, since yours could approve its writes. "
+            "Make one in the web app, or with `sayso token --mcp-only`. An identity provider's "
+            f"token needs the scope {MCP_SCOPE}.",
+        )
+    handler = GatewayRequest(request, principal.claims, service, slot)
+    return await _answer(request, handler, gateway.INSTRUCTIONS)
+
+
+async def _answer(
+    request: Request, handler: PlanRequest | GatewayRequest, instructions: str
+) -> Response:
     server = Server(
         "sayso",
         version=VERSION,
-        instructions=INSTRUCTIONS,
-        on_list_tools=session.on_list_tools,
-        on_call_tool=session.on_call_tool,
+        instructions=instructions,
+        on_list_tools=handler.on_list_tools,
+        on_call_tool=handler.on_call_tool,
     )
     server.middleware.clear()  # The SDK's spans would quote what the caller sent.
     body = await request.body()  # Reading it here lets our own checks refuse it.
-    return _RequestHandler(server, body)
+    wants_progress = isinstance(handler, GatewayRequest) and b'"progressToken"' in body
+    return _RequestHandler(server, body, as_stream=wants_progress)
 
 
 class _RequestHandler(Response):
     """A response that lets the MCP SDK answer the request."""
 
-    def __init__(self, server: Server, body: bytes) -> None:
+    def __init__(self, server: Server, body: bytes, *, as_stream: bool) -> None:
         super().__init__()
         self._unread: list[Message] = [{"type": "http.request", "body": body}]
         self._manager = StreamableHTTPSessionManager(
-            server, json_response=True, stateless=True, json_cancel_on_disconnect=True
+            server, json_response=not as_stream, stateless=True, json_cancel_on_disconnect=True
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -1,4 +1,4 @@
-"""The four tools of /mcp. None of them can decide on a waiting run: only a person may."""
+"""The tools of /mcp. None of them can decide on a waiting run: only a person may."""
 
 import hashlib
 import logging
@@ -15,6 +15,7 @@ from mcp.shared.exceptions import MCPError
 from pydantic import BaseModel, ValidationError
 
 from sayso.api.auth.state import auth_state_of
+from sayso.api.auth.tokens import TokenClaims
 from sayso.api.mcp import schemas
 from sayso.api.problems import handle_error
 from sayso.api.routes.plans import PlanToVerify
@@ -23,6 +24,7 @@ from sayso.contracts.roles import User
 from sayso.core.request import Request
 from sayso.planning.prompts.builder import prompt
 from sayso.planning.prompts.tool_list import describe_tools
+from sayso.runtime.errors import NotYours
 from sayso.runtime.service import Service
 from sayso.telemetry.context import continue_trace
 from sayso.views.schemas import RunView, Verification
@@ -39,13 +41,17 @@ _NAMES_ONLY_NOTE = (
 
 
 @dataclass(frozen=True)
-class McpSession:
+class PlanRequest:
     """Serves one request. Agents read each tool's docstring as its description."""
 
     request: HttpRequest
-    user: User
+    claims: TokenClaims
     service: Service
     slot: StreamSlot
+
+    @property
+    def user(self) -> User:
+        return self.claims.user
 
     async def list_tools(self, args: schemas.ListTools) -> str:
         """The tools that your plans may call, as typed signatures, and the language that plans
@@ -74,8 +80,9 @@ class McpSession:
             digest = hashlib.sha256(args.idempotency_key.encode()).hexdigest()
             fields["conversation_id"] = schemas.CONVERSATION_PREFIX + digest[:24]
         request, key = Request(**fields), args.idempotency_key
-        async with self.service.start_and_watch(self.user, request, key) as watch:
-            return self._report(await watch.wait(seconds))
+        agent = self.service.gateway.agent(self.user, self.claims.agent_id)
+        async with self.service.start_and_watch(self.user, request, key, agent) as watch:
+            return await self._report(await watch.wait(seconds))
 
     async def get_run(self, args: schemas.GetRun) -> schemas.Report:
         """Where a run stands. With `wait_seconds`, it holds on while the run is running or a
@@ -84,10 +91,21 @@ class McpSession:
         deadline = time.monotonic() + seconds
         wait = partial(self.service.queries.wait, self.user, args.run_id)
         await wait(seconds, lambda status: status != "waiting")
-        return self._report(await wait(deadline - time.monotonic()))
+        return await self._report(await wait(deadline - time.monotonic()))
 
-    def _report(self, run: RunView) -> schemas.Report:
-        return schemas.report(run, auth_state_of(self.request).base_url(self.request))
+    async def cancel_run(self, args: schemas.CancelRun) -> schemas.Report:
+        """Withdraws a run that you started, such as one that waits for a person. A write that
+        has been sent is not undone."""
+        run = await self.service.queries.get(self.user, args.run_id)
+        if not run.conversation_id.startswith(schemas.CONVERSATION_PREFIX):
+            raise NotYours("You may cancel only a run that was started here.")
+        return await self._report(await self.service.cancel(self.user, args.run_id))
+
+    async def _report(self, run: RunView) -> schemas.Report:
+        if run.agent:  # Its report would show what the gateway has masked.
+            raise NotYours("That is a call through the gateway. Use sayso__wait there.")
+        result = await self.service.queries.unspoken_result(self.user, run)
+        return schemas.report(run, result, auth_state_of(self.request).base_url(self.request))
 
     async def on_list_tools(self, *_: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[tool.definition for tool in TOOLS.values()])
@@ -121,13 +139,13 @@ def _result(text: str, **fields: Any) -> types.CallToolResult:
 class _McpTool:
     """Takes a tool's name, description and schemas from the method that serves it."""
 
-    def __init__(self, serve: Callable[[McpSession, Any], Awaitable[BaseModel | str]]) -> None:
+    def __init__(self, serve: Callable[[PlanRequest, Any], Awaitable[BaseModel | str]]) -> None:
         self.serve = serve
         self._input, self._output = get_type_hints(serve).values()
 
     @cached_property
     def definition(self) -> types.Tool:
-        read_only = self.serve is not McpSession.run
+        read_only = self.serve not in (PlanRequest.run, PlanRequest.cancel_run)
         return types.Tool(
             name=self.serve.__name__,
             description=" ".join(str(self.serve.__doc__).split()),
@@ -144,6 +162,6 @@ class _McpTool:
 
 
 TOOLS = {
-    name: _McpTool(getattr(McpSession, name))
-    for name in ("list_tools", "verify_plan", "run", "get_run")
+    name: _McpTool(getattr(PlanRequest, name))
+    for name in ("list_tools", "verify_plan", "run", "get_run", "cancel_run")
 }

@@ -15,6 +15,7 @@ from sayso.core.end.verdict import ask_user, plan_reply, stop
 from sayso.core.outcomes import FailureClass
 from sayso.core.plan.replan import recover
 from sayso.core.request import MAX_MEMORY_CHARACTERS
+from sayso.core.steps.gateway_call import may_proceed
 from sayso.core.steps.model_steps import MODEL_STEPS
 from sayso.core.steps.read_step import read
 from sayso.core.writes.preview import ProposedWrite
@@ -72,6 +73,8 @@ def _result(ctx: DecisionContext, call: ToolCall) -> Result:
         if ctx.is_dry_run:
             return finish_dry_run(ctx, reversals(ctx, ctx.run.undo.writes), is_all=True)
         return undo(ctx, ctx.run.undo.writes)
+    if not may_proceed(ctx, site, call):
+        return None
     if not (ctx.rulebook.is_write(call.tool) or site.id in ctx.run.writes):
         return read(ctx, site, call)
     proposed = ProposedWrite(site, call)

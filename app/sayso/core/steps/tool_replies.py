@@ -1,10 +1,19 @@
 """Turns a server's reply into events: parses it, validates it, marks it and checks `expect`."""
 
+import json
 from collections.abc import Iterable
 from typing import Any
 
-from sayso.contracts.content_blocks import first_mismatch, may_be_row, parse_result
-from sayso.contracts.messages import ReplyKind, ResultMarks, ToolReply
+from sayso.contracts.content_blocks import finite, first_mismatch, may_be_row, parse_result
+from sayso.contracts.messages import (
+    ReplyKind,
+    ServerContent,
+    ToolReply,
+    block_with_text,
+    json_in,
+    text_block,
+    text_of_block,
+)
 from sayso.core import events as e
 from sayso.core.commands import CallTool
 from sayso.language.eval.evaluator import CallFailure
@@ -35,7 +44,7 @@ def receive(
     screen.sent(args, command.tool.personal_arguments)
 
     def answered(
-        kind: ReplyKind, result: Any = None, error: str | None = None, **more: ResultMarks
+        kind: ReplyKind, result: Any = None, error: str | None = None, **more: Any
     ) -> e.Answered:
         error = error and screen(error)[:MAX_ERROR_CHARACTERS]
         if error and kind == "error":
@@ -62,8 +71,12 @@ def receive(
         marks = marks_of(command.tool, result, reply.text, args, command.written, id_fields)
         marks = marks.model_copy(update={"maybe_row": may_be_row(reply, command.tool, result)})
         declare(to_mask(command.tool, result, marks, args, detect))
+        for_agent = command.policy.via_gateway and not command.called.by_contract
+        content = _content(command, reply, result, screen) if for_agent else None
         if result == arrived and not (contract.personal or contract.expect):
-            return [answered("ok", result, marks=marks)]  # It needs no further checks.
+            return [
+                answered("ok", result, marks=marks, content=content)
+            ]  # It needs no further checks.
         value = command.tool.result_value(result, command.called.step)
     except (_InvalidResult, TooLarge) as problem:
         return [answered("invalid", error=str(problem))]
@@ -73,7 +86,7 @@ def receive(
         # The result stays in the journal as evidence, but the plan never gets it.
         return [answered("invalid", result, f"expected that {' and '.join(unmet)}"), *checks]
     shown = [] if command.called.by_contract and not command.tool.is_write else checks
-    return [answered("ok", result, marks=marks), *shown]
+    return [answered("ok", result, marks=marks, content=content), *shown]
 
 
 def _result(command: CallTool, reply: ToolReply) -> Any:
@@ -90,6 +103,42 @@ def _result(command: CallTool, reply: ToolReply) -> Any:
     if problem:
         raise _InvalidResult(f"it does not fit the tool's schema: {problem}")
     return result
+
+
+def _content(command: CallTool, reply: ToolReply, result: Any, screen: Screen) -> ServerContent:
+    """Screens the answer in the server's own form, which may hold more than the result does."""
+    tool = command.tool
+
+    def screened(data: Any) -> Any:
+        lift(data)  # Refuses what is too large or too deep.
+        if (data := screen(data)) != result and tool.contract.personal:
+            raw, id_fields = tool.without_parse, command.policy.rulebook.id_fields
+            marks = marks_of(raw, data, reply.text, lift(None), (), id_fields)
+            for text in to_mask(raw, data, marks, lift(None), detect_nothing):
+                screen.declare(lift(text, Origin(personal=True)))
+            screen.declare(raw.result_value(data, command.called.step))
+        return data
+
+    def shown(block: dict[str, Any]) -> dict[str, Any]:
+        if (text := text_of_block(block)) is None:
+            withheld = text_block(f"({block['type']} withheld: it may hold personal data)")
+            return withheld if tool.contract.personal else block
+        if (data := json_in(text)) is None:
+            return block_with_text(block, screened(text))
+        kept = screened(
+            data := finite(data, None)
+        )  # Parsed, so that field names tell ids from cards.
+        return (
+            block if kept == data else block_with_text(block, json.dumps(kept, ensure_ascii=False))
+        )
+
+    blocks = tuple(
+        map(shown, (text_block(reply.text),) if reply.content is None else reply.content)
+    )
+    structured = screened(finite(reply.structured, None))
+    if structured is not None and structured == result:
+        return ServerContent(blocks=blocks, result_is_structured=True)
+    return ServerContent(blocks=blocks, structured=structured)
 
 
 def _expectations(command: CallTool, result: Value) -> list[e.Checked]:

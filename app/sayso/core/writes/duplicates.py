@@ -18,9 +18,12 @@ from sayso.policy.past_calls import scalars
 
 
 def fingerprint(ctx: DecisionContext, call: ToolCall) -> str:
+    return fingerprint_of(ctx.run.start.user.id, ctx.rulebook.tools[call.tool], call.args)
+
+
+def fingerprint_of(user_id: str, tool: Tool, args: Mapping[str, Value]) -> str:
     """Equal writes of one user have the same fingerprint."""
-    args = ctx.rulebook.tools[call.tool].defaults | dict(call.args)
-    return digest(ctx.run.start.user.id, call.tool, _whole_numbers(lower(record(args))))
+    return digest(user_id, tool.name, _whole_numbers(lower(record(tool.defaults | dict(args)))))
 
 
 def _whole_numbers(data: Any) -> Any:
@@ -52,12 +55,12 @@ def reusable(
     equal = of_earlier_plans(ctx, call)
     # The oldest fits if the plan repeats a series of writes. Otherwise the newest is likeliest to.
     for write in [*equal[:1], *equal[1:][-1:]]:
-        check = _check_again(ctx, site, past_write(ctx.run, write, ctx.rulebook.tools))
+        check = check_again(ctx, site, past_write(ctx.run, write, ctx.rulebook.tools))
         if check is None:
             return None
         writes = [each for each in ctx.run.writes.values() if each.applied]
         later = writes[[each.intent.id for each in writes].index(write.intent.id) + 1 :]
-        if check.holds and not any(_reverses(each, write) for each in later):
+        if check.holds and not any(reverses(each, write) for each in later):
             return write
         if check.after is None:
             if not any(_touches(ctx, each, write) for each in later):
@@ -73,7 +76,7 @@ def approval_needs(ctx: DecisionContext, site: CallSite, call: ToolCall) -> list
     found = [REPEATS_AN_EARLIER_PLAN] if of_earlier_plans(ctx, call) else []
     earlier = run.of_failed_runs.get(fingerprint(ctx, call), {}) if run.of_failed_runs else {}
     for write in reversed(earlier.values()):
-        check = _check_again(ctx, site, write)
+        check = check_again(ctx, site, write)
         if check is None:
             return None
         if check.holds is not False:
@@ -81,7 +84,7 @@ def approval_needs(ctx: DecisionContext, site: CallSite, call: ToolCall) -> list
     return found
 
 
-def _check_again(ctx: DecisionContext, site: CallSite, write: e.PastWrite) -> ReadBackResult | None:
+def check_again(ctx: DecisionContext, site: CallSite, write: e.PastWrite) -> ReadBackResult | None:
     """Reads a settled write back again, to see whether its effect remains."""
     tool = ctx.rulebook.tools.get(write.intent.tool)
     if not (tool and tool.contract.ensure and write.verified):
@@ -100,7 +103,7 @@ def past_write(run: RunState, write: WriteState, tools: Mapping[str, Tool]) -> e
     return e.PastWrite(intent=write.intent, result=result, verified=write.verdict == "PASS")
 
 
-def _reverses(later: WriteState, write: WriteState) -> bool:
+def reverses(later: WriteState, write: WriteState) -> bool:
     """Says whether `later` is the call that the contract's `undo` would have made."""
     undo, intent = write.settled and write.settled.undo, later.intent
     return bool(undo and (intent.tool, intent.args) == (undo.tool, lower(load(undo.args))))

@@ -111,7 +111,23 @@ def preview_of(
     risks = (step.risks for step in ctx.run.planned.steps if step.id == base_step(call.step))
     if ctx.run.start.request.strictness == "strict" and "steered" in next(risks, ()):
         needs.append(approval_rules.STEERED)
-    return WritePreview(proposed, call, before, tuple(needs))
+    needs += () if proposed.undoes else _needs_of_an_agent(ctx.run, proposed.site)
+    return WritePreview(proposed, call, before, tuple(dict.fromkeys(needs)))
+
+
+def _needs_of_an_agent(run: RunState, site: CallSite) -> Iterator[approval_rules.Need]:
+    """The approvals that a write needs because an outside agent asked for it."""
+    if run.claim and (session := run.claim.session):
+        if run.claim.id == site.id:
+            yield from map(approval_rules.quotes_untrusted_text, session.quoting)
+        if session.after_untrusted:
+            yield approval_rules.AFTER_UNTRUSTED
+    if call := run.start.call:
+        approved = {reason for _, _, reason in run.grants}
+        personal = map(approval_rules.sends_personal_data, call.personal)
+        yield from (need for need in personal if need[1] not in approved)
+        if call.in_doubt:
+            yield approval_rules.RESENDS_A_DOUBT
 
 
 def preview_later(

@@ -132,8 +132,10 @@ class _Sender:
             retry_at = attempt.at + _RETRY_SECONDS[attempt.failures - 1]
             if not self.ctx.reached(retry_at):
                 return
+        for_session = self.run.start.agent and not self.proposed.undoes
+        call = self.call_ctx.as_past_call(sure=True) if for_session else None
         command = AcquireLock(site.step, site.id, self.call_ctx.key, self._fingerprint, self._lock)
-        self.ctx.commands.append(replace(command, despite_duplicate=despite_duplicate))
+        self.ctx.commands.append(replace(command, despite_duplicate=despite_duplicate, call=call))
 
     @property
     def _fingerprint(self) -> str:
@@ -144,7 +146,10 @@ class _Sender:
 
     @property
     def _lock(self) -> str | None:
-        lock = self.call_ctx.lock
+        lock, start = self.call_ctx.lock, self.run.start
+        if lock is None and start.call and self.tool.name in self.ctx.rulebook.excluding_tools:
+            # A session's calls run side by side. Two of these must not each find the other unsent.
+            return digest("session", start.conversation_id)
         return digest(lower(lock)) if isinstance(lock, Value) else None
 
     def _check_undo(

@@ -45,13 +45,8 @@ def describe_tools(
     return "\n\n".join(sections)
 
 
-def _is_reviewed(tool: Tool) -> bool:
-    """Whether the operator vouches for the server's definition, by trust or by a pin."""
-    return tool.trusted_agent or (tool.contract.pin is not None and not tool.changed)
-
-
 def _description(tool: Tool) -> str:
-    own = tool.definition.description if tool.definition and _is_reviewed(tool) else None
+    own = tool.definition.description if tool.definition and tool.is_reviewed else None
     return one_line(tool.contract.description or own or "", MAX_DESCRIPTION)
 
 
@@ -64,7 +59,7 @@ def _entry(tool: Tool) -> str:
 
 def signature_and_notes(tool: Tool) -> tuple[str, list[str]]:
     """The tool's signature and descriptions. A model sees no other text from the server."""
-    types, signature = TypeSignatures(tool.input.source, _is_reviewed(tool)), tool.signature
+    types, signature = TypeSignatures(tool.input.source, tool.is_reviewed), tool.signature
     schemas = tool.input.source.get("properties")
     names = [name for name in signature.parameters if types.may_show(name)][:MAX_PARAMETERS]
     parameters, notes = [], [_description(tool)]
@@ -77,7 +72,7 @@ def signature_and_notes(tool: Tool) -> tuple[str, list[str]]:
     if len(names) < len(signature.parameters) or tool.takes_other_arguments:
         parameters.append("...")
     output = tool.output.source
-    result = TypeSignatures(output, _is_reviewed(tool) or bool(tool.contract.returns)).of(output)
+    result = TypeSignatures(output, tool.is_reviewed or bool(tool.contract.returns)).of(output)
     return f"{tool.name}({', '.join(parameters)}) -> {result}", [note for note in notes if note]
 
 

@@ -111,13 +111,15 @@ class LivePorts(Ports):
         run = self.run
         claimed, lock = await self._locks.acquire(command)
         findings: dict[str, object] = {"restarted": run.began < self._deps.started_at}
-        if claimed.twin and run.start.request.conversation_id and not command.sent:
-            try:
+        try:
+            if claimed.twin and run.start.request.conversation_id and not command.sent:
                 find = self._deps.conversations.of_failed_runs
                 findings["of_failed_runs"] = await find(run, command.fingerprint)
-            except BaseException:
-                lock.release()
-                raise
+            if command.call:
+                findings["session"] = await self._deps.sessions.findings(run, command.call)
+        except BaseException:
+            lock.release()
+            raise
         return claimed.model_copy(update=findings), lock
 
     # Tools

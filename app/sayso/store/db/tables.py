@@ -108,6 +108,7 @@ runs = Table(
     Column("last_seq", Count, nullable=False),
     Column("last_link", Bytes, nullable=False),
     Column("head", Bytes, nullable=False),
+    Column("handed_over_at", Time),
     Index("runs_by_idempotency_key", "idempotency_key", unique=True),
     Index("runs_by_time", "created_at", "id"),
     Index("runs_by_user", "user_id", "created_at", "id"),
@@ -143,6 +144,7 @@ tombstones = Table(
     Column("seal", Bytes, nullable=False),
 )
 
+# The tools that each run called, and the tags by which the gateway finds an agent's runs.
 run_tools = Table(
     "run_tools",
     metadata,
@@ -195,6 +197,17 @@ personal_values = Table(
     Column("payload", Bytes),
     PrimaryKeyConstraint("user_id", "added_ns", "run_id"),
     Index("personal_values_by_run", "run_id"),
+)
+
+# One row for each result that gave an agent new placeholders.
+placeholders = Table(
+    "placeholders",
+    metadata,
+    Column("user_id", EscapedText, primary_key=True),
+    Column("seq", Count, primary_key=True),
+    Column("run_id", EscapedText, nullable=False),
+    Column("payload", Bytes, nullable=False),
+    Index("placeholders_by_run", "run_id"),
 )
 
 locks = Table(

@@ -133,6 +133,11 @@ class RunIndex:
         update = unchanged.values(wake_at=wake_at)
         await self._database.write(lambda connection: connection.execute(update))
 
+    async def note_handed_over(self, run_id: str, at: float) -> None:
+        first_time = runs.update().where(runs.c.id == run_id, runs.c.handed_over_at.is_(None))
+        update = first_time.values(handed_over_at=at)
+        await self._database.write(lambda connection: connection.execute(update))
+
     async def request_cancel(self, run_id: str) -> None:
         """Sets a flag. A journal entry would take the driver's next sequence number and stop it."""
         flag = runs.update().where(runs.c.id == run_id).values(cancel_requested=True)

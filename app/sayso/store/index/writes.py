@@ -14,7 +14,7 @@ from sayso.store.keys.keyring import Keyring
 from sayso.store.records import RelatedWrites, WriteIndexRow, WriteStatus
 
 _STATES: tuple[WriteStatus, ...] = get_args(WriteStatus)
-_MAX_DUPLICATES = 10
+_MAX_DUPLICATES, _MAX_LATER_RUNS = 10, 200
 
 _another = exists().where(writes.c.key != bindparam("key"))
 _duplicate = _another.where(writes.c.fingerprint == bindparam("fingerprint"))
@@ -62,6 +62,17 @@ class WriteIndex:
             .limit(_MAX_DUPLICATES)
         )
         return [(row.key, row.run_id) for row in await self._database.execute(query)]
+
+    async def later_runs(self, run_id: str, user_id: str, lock: str | None) -> list[str]:
+        """Finds the newest runs that started later and wrote as this user, or under this lock."""
+        started = select(runs.c.created_at).where(runs.c.id == run_id).correlate(None)
+        related = runs.c.user_id == user_id
+        if lock:
+            related |= writes.c.lock == self._keyring.blind("lock", lock)
+        wrote = exists().where(writes.c.run_id == runs.c.id, writes.c.state != "void", related)
+        later = select(runs.c.id).where(runs.c.created_at > started.scalar_subquery(), wrote)
+        query = later.order_by(runs.c.created_at.desc()).limit(_MAX_LATER_RUNS)
+        return [row.id for row in await self._database.execute(query)]
 
     async def states(self, keys: Iterable[str]) -> dict[str, WriteStatus]:
         """Returns the state of each of these writes that is in the index."""

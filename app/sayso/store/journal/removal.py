@@ -105,7 +105,7 @@ class Removal:
             )
         )
         connection.execute(writes.delete().where(settled))
-        for table in (entries, tables.run_tools, tables.personal_values):
+        for table in (entries, tables.run_tools, tables.personal_values, tables.placeholders):
             connection.execute(table.delete().where(table.c.run_id.in_(ids)))
         connection.execute(runs.delete().where(runs.c.id.in_(ids)))
         for conversation in sorted({(row.user_id, row.conversation_id) for row in rows}):

@@ -1,0 +1,129 @@
+"""An agent's retry is not a second write."""
+
+import asyncio
+
+import pytest
+
+from tests.support.gateway import decide, gateway, run_of, text_of
+
+pytestmark = pytest.mark.anyio
+
+RENT = {"payee_id": "payee_rent", "cents": 1200}
+
+
+def deposits(world):
+    return [call["args"]["cents"] for call in world.bank.calls("deposit")]
+
+
+async def test_a_write_that_stands_is_made_again_only_on_request_and_once(world):
+    async with world.serving() as ann, gateway(ann) as agent:
+        first = run_of(await agent.ok("bank__deposit", cents=5))["id"]
+        await agent.ok("bank__set_limit", cents=7)
+        again = await agent.error("ALREADY DONE", "bank__deposit", cents=5.0)
+        assert run_of(again)["id"] == first
+        assert f'sayso_repeat_of="{first}"' in text_of(again)
+        assert deposits(world) == [5]
+        await agent.ok("bank__deposit", cents=5, sayso_repeat_of=first)
+        await agent.error("ALREADY DONE", "bank__deposit", cents=5, sayso_repeat_of=first)
+        async with gateway(ann) as another_agent:
+            await another_agent.ok("bank__deposit", cents=5)
+    assert deposits(world) == [5, 5, 5]
+
+
+async def test_a_write_that_failed_no_longer_stands_or_is_old_is_new(world):
+    async with world.serving() as ann, gateway(ann) as agent:
+        world.bank.arm("set_limit", "lie")
+        await agent.error("FAILED", "bank__set_limit", cents=7)
+        await agent.ok("bank__set_limit", cents=7)
+        world.bank.update("ann", limit_cents=9)
+        last = await agent.ok("bank__set_limit", cents=7)
+        await ann.settled(await ann.json("POST", f"/v1/runs/{run_of(last)['id']}/undo"))
+        await agent.ok("bank__set_limit", cents=7)
+        await agent.ok("bank__deposit", cents=5)
+    world.configuration["gateway"] = {"repeat_seconds": 0}
+    async with world.serving() as ann, gateway(ann, token=agent.token) as agent:
+        await agent.ok("bank__deposit", cents=5)
+    assert (world.bank.account("ann")["limit_cents"], deposits(world)) == (7, [5, 5])
+
+
+@pytest.mark.parametrize("ensure", [None, "args.item_id in after.result"])
+async def test_add_remove_add_gives_one_item(world, drive, ensure):
+    if ensure:
+        drive.tools["add"] |= {"after": "drive.listing()", "ensure": ensure}
+    async with world.serving() as ann, gateway(ann) as agent:
+        for tool in ("add", "remove", "add"):
+            await agent.ok(f"drive__{tool}", item_id="a1")
+        await agent.ok("drive__add", item_id="b2")
+        await agent.error("ALREADY DONE", "drive__add", item_id="a1")
+    assert drive.items == ["a1", "b2"]
+
+
+async def test_a_retry_joins_a_wait_and_gets_a_result_that_it_never_saw(world):
+    world.configuration["gateway"] = {"session_seconds": 1e-6}  # Every call has its own session.
+    async with world.serving() as ann, gateway(ann) as agent:
+        first, second = [await agent.error("NOT DONE", "bank__pay", **RENT) for _ in range(2)]
+        assert run_of(first) == run_of(second)
+        await decide(ann, first)
+        paid = await agent.ok("bank__pay", **RENT)
+        await agent.error("ALREADY DONE", "bank__pay", **RENT)
+    assert [payment["id"] for payment in world.bank.payments()] == [paid.structured_content["id"]]
+
+
+async def test_nobody_is_asked_again_after_a_rejection(world):
+    async with world.serving() as ann, gateway(ann) as agent:
+        await decide(ann, await agent.error("NOT DONE", "bank__pay", **RENT), "reject")
+        assert "rejected" in text_of(await agent.error("NOT DONE", "bank__pay", **RENT))
+        assert (await ann.json("GET", "/v1/approvals"))["items"] == []
+
+
+@pytest.mark.parametrize("word", ["reject", "happened"])
+async def test_only_a_person_has_a_write_in_doubt_sent_again(world, word):
+    world.contract("deposit", settle=None)
+    world.bank.arm("deposit", "lie")
+    async with world.serving() as ann, gateway(ann) as agent:
+        first, _ = [await agent.error("UNKNOWN", "bank__deposit", cents=5) for _ in range(2)]
+        await decide(ann, first, word)
+        assert text_of(await agent.outcome(first)).startswith("UNKNOWN")
+        again = await agent.error(
+            "UNKNOWN", "bank__deposit", cents=5, sayso_repeat_of=run_of(first)["id"]
+        )
+        assert deposits(world) == [5]
+        await decide(ann, again)
+        assert not (await agent.outcome(again)).is_error
+    assert deposits(world) == [5, 5]
+
+
+async def race(world, agents):
+    world.bank.arm("deposit", "hold_before")
+    calls = asyncio.gather(*(agent.call("bank__deposit", cents=5) for agent in agents * 4))
+    await world.bank.held("deposit")
+    world.bank.release()
+    results = await calls
+    assert len({run_of(result)["id"] for result in results}) == len(deposits(world)) == 1
+    assert not all(result.is_error for result in results)
+
+
+async def test_equal_writes_at_the_same_moment_have_one_effect(world):
+    async with world.serving() as ann, gateway(ann) as agent:
+        await race(world, [agent])
+
+
+@pytest.mark.postgresql
+async def test_two_replicas_share_retries_sessions_and_placeholders(world, drive):
+    drive.files.update(a="Ask ida@example.org", b="Or bo@example.org")
+    async with (
+        world.serving() as first,
+        world.serving() as second,
+        gateway(first) as one,
+        gateway(second, token=one.token) as two,
+    ):
+        await race(world, [one, two])
+        a, b = await asyncio.gather(
+            one.ok("drive__read", path="a"), two.ok("drive__read", path="b")
+        )
+        assert text_of(a).split()[-1] != text_of(b).split()[-1]
+        await two.ok("drive__search", query=text_of(a).split()[-1])
+        await one.ok("bank__account")
+        run = await first.get(run_of(await two.error("NOT DONE", "bank__pay", **RENT)))
+    assert drive.searches == ["ida@example.org"]
+    assert run["waiting"]["steps"][0]["reasons"] == ["bank.pay needs your approval."]
