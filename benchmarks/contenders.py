@@ -20,7 +20,7 @@ from sayso.runtime.bootstrap import open_service
 from sayso.runtime.service import Service
 from sayso.views.schemas import RunView
 
-Task = Callable[[int], Awaitable[None]]
+BenchmarkTask = Callable[[int], Awaitable[None]]
 """Does the task once for this number, and raises unless the write was verified."""
 
 CONFIGURATION = Path(__file__).with_name("sayso.yaml")
@@ -31,7 +31,7 @@ def user(number: int) -> User:
 
 
 def request(number: int) -> Request:
-    """No two plans have the same text, as with a model's, so none is parsed only once."""
+    """Each plan has its own text, as a model's would, so that the parser's cache does not help."""
     plan = f"""\
 source = ledger.account(number={number})
 target = ledger.account(number={number + 1})
@@ -41,8 +41,8 @@ answer("Moved.")
     return Request(intent=f"Match account {number} in my savings", plan=plan)
 
 
-async def finish(service: Service, who: User, asked: Request, outcome: str | None) -> RunView:
-    run = await service.queries.wait(who, (await service.start(who, asked)).id, 600)
+async def finish(service: Service, requester: User, asked: Request, outcome: str | None) -> RunView:
+    run = await service.queries.wait(requester, (await service.start(requester, asked)).id, 600)
     assert run.outcome == outcome, run.answer
     return run
 
@@ -54,7 +54,7 @@ def settings(folder: Path, **others: Any) -> Settings:
 
 
 @asynccontextmanager
-async def sayso(folder: Path, url: str | None) -> AsyncIterator[Task]:
+async def sayso(folder: Path, url: str | None) -> AsyncIterator[BenchmarkTask]:
     async with open_service(settings(folder, database_url=url)) as service:
 
         async def task(number: int) -> None:
@@ -72,7 +72,7 @@ def bare_client() -> Client:
 
 
 @asynccontextmanager
-async def floor(folder: Path, url: str | None) -> AsyncIterator[Task]:
+async def bare_calls(folder: Path, url: str | None) -> AsyncIterator[BenchmarkTask]:
     async with bare_client() as client:
 
         async def task(number: int) -> None:
@@ -84,7 +84,7 @@ async def floor(folder: Path, url: str | None) -> AsyncIterator[Task]:
         yield task
 
 
-async def in_flight(task: Task, numbers: Iterable[int], at_once: int = 64) -> None:
+async def run_concurrently(task: BenchmarkTask, numbers: Iterable[int], at_once: int = 64) -> None:
     remaining = iter(numbers)
 
     async def one_after_another() -> None:

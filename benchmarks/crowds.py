@@ -1,4 +1,4 @@
-"""Many clients at once, on a real `sayso serve`: readers that stall, and shoppers on PostgreSQL."""
+"""Many clients at once, on a real `sayso serve`: some that stall, and shoppers on PostgreSQL."""
 
 import asyncio
 import os
@@ -14,7 +14,7 @@ from typing import Any
 
 import httpx2
 
-from benchmarks.figures import Result, resident_mb, scratch
+from benchmarks.figures import Measurement, resident_mb, temporary_folder
 from benchmarks.serving import serve
 from sayso.api.auth.tokens import Tokens
 from sayso.config.settings import Settings
@@ -32,20 +32,20 @@ answer("Added.")
 """
 
 
-async def stalled() -> AsyncIterator[Result]:
-    """Readers, runs among them, and megabytes in each run."""
-    for readers, runs, megabytes in (100, 1, 10), (100, 10, 10), (1000, 1, 10), (100, 1, 100):
-        grown, longest = await _stall(readers, runs, megabytes)
-        allowed = 100 + 3 * megabytes + readers // 5
-        yield Result(
-            f"{readers:,} stalled readers of {runs} x {megabytes} MB",
+async def stalled() -> AsyncIterator[Measurement]:
+    """Each case is a number of clients, the runs that they share, and the megabytes in each run."""
+    for clients, runs, megabytes in (100, 1, 10), (100, 10, 10), (1000, 1, 10), (100, 1, 100):
+        grown, longest = await _stall(clients, runs, megabytes)
+        allowed = 100 + 3 * megabytes + clients // 5
+        yield Measurement(
+            f"{clients:,} stalled readers of {runs} x {megabytes} MB",
             f"{grown:.0f} MB more; `/healthz` within {longest:.2f} s",
             f"at most {allowed} MB and 0.5 s",
             grown <= allowed and longest <= 0.5,
         )
 
 
-async def _stall(readers: int, runs: int, megabytes: int) -> tuple[float, float]:
+async def _stall(clients: int, runs: int, megabytes: int) -> tuple[float, float]:
     """Half ask for a stream and half for a list. None reads past the first byte."""
     plan = f"for n in range({2 * megabytes}):\n    library.chapter(number=n)\nanswer('Read.')"
     async with _serving("--config", str(LIBRARY)) as (pid, client, tokens):
@@ -58,29 +58,31 @@ async def _stall(readers: int, runs: int, megabytes: int) -> tuple[float, float]
             ids.append(run["id"])
         loop, before = asyncio.get_running_loop(), resident_mb(pid)
 
-        async def ask(line: socket.socket, number: int) -> None:
-            line.setblocking(False)
-            line.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
-            await loop.sock_connect(line, (client.base_url.host, client.base_url.port))
+        async def ask(connection: socket.socket, number: int) -> None:
+            connection.setblocking(False)
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+            await loop.sock_connect(connection, (client.base_url.host, client.base_url.port))
             head = (
                 f"GET /v1/runs/{ids[number // 2 % runs]}/events HTTP/1.1\r\nHost: localhost\r\n"
                 f"Authorization: {bearer}\r\nAccept: {(SSE, JSON)[number % 2]}\r\n\r\n"
             )
-            await loop.sock_sendall(line, head.encode())
-            assert await loop.sock_recv(line, 12) == b"HTTP/1.1 200"
+            await loop.sock_sendall(connection, head.encode())
+            assert await loop.sock_recv(connection, 12) == b"HTTP/1.1 200"
 
-        async def stall(lines: list[socket.socket]) -> None:
-            await asyncio.gather(*(ask(line, number) for number, line in enumerate(lines)))
+        async def stall(connections: list[socket.socket]) -> None:
+            await asyncio.gather(
+                *(ask(connection, number) for number, connection in enumerate(connections))
+            )
             await _until_idle(pid)
 
         with ExitStack() as opened:
-            lines = [opened.enter_context(socket.socket()) for _ in range(readers)]
-            longest = await _longest_wait(client, stall(lines))
+            connections = [opened.enter_context(socket.socket()) for _ in range(clients)]
+            longest = await _longest_wait(client, stall(connections))
             return resident_mb(pid) - before, longest
 
 
 async def _until_idle(pid: int) -> None:
-    """Until the process has used next to no CPU time for a second. From Linux's /proc."""
+    """Waits until the process has used almost no CPU time for a second. It needs Linux."""
 
     def ticks() -> int:
         return sum(map(int, Path(f"/proc/{pid}/stat").read_text().split()[13:15]))
@@ -103,7 +105,7 @@ async def _longest_wait(client: httpx2.AsyncClient, work: Awaitable[None]) -> fl
     return longest
 
 
-async def shoppers() -> AsyncIterator[Result]:
+async def shoppers() -> AsyncIterator[Measurement]:
     for count in 200, 2000:
         with cluster(durable=True) as server, server.database() as url:
             began = time.perf_counter()
@@ -111,10 +113,10 @@ async def shoppers() -> AsyncIterator[Result]:
             seconds = time.perf_counter() - began
             # A connection reports its deadlocks when it closes, at the latest.
             [(deadlocks,)] = query(url, "SELECT sum(deadlocks) FROM pg_stat_database")
-        told = ", ".join(f"{number:,} {end}" for end, number in ends.most_common())
-        yield Result(
+        counts = ", ".join(f"{number:,} {end}" for end, number in ends.most_common())
+        yield Measurement(
             f"{count:,} shoppers at once on PostgreSQL",
-            f"{told}; {deadlocks} deadlocks; {seconds:.0f} s",
+            f"{counts}; {deadlocks} deadlocks; {seconds:.0f} s",
             "all verified, no deadlock",
             ends["VERIFIED_SUCCESS"] == count and not deadlocks,
         )
@@ -142,10 +144,10 @@ async def _shop(url: str, count: int) -> Counter[str]:
 async def _serving(
     *args: str, database: str = ""
 ) -> AsyncIterator[tuple[int, httpx2.AsyncClient, Tokens]]:
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 10_000), most))
+    _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard_limit, 10_000), hard_limit))
     os.environ.update(SAYSO_MASTER_KEY=secrets.token_hex(32), SAYSO_DATABASE_URL=database)
-    with scratch() as folder:
+    with temporary_folder() as folder:
         async with serve(folder, *args) as (pid, client):
             yield pid, client, Tokens(master_key(Settings(data_dir=folder)))
 

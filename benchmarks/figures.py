@@ -26,7 +26,7 @@ class Samples:
 
 
 @dataclass(frozen=True)
-class Result:
+class Measurement:
     measure: str
     found: str
     target: str
@@ -41,7 +41,7 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
-async def ms(
+async def time_ms(
     work: Callable[[], Awaitable[object]], clock: Callable[[], float] | None = None
 ) -> float:
     clock = clock or time.perf_counter
@@ -51,13 +51,13 @@ async def ms(
 
 
 def resident_mb(pid: int | str = "self") -> float:
-    """From Linux's /proc."""
+    """The process's resident memory. It needs Linux."""
     gc.collect()
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith("VmRSS")) * 1024 / 1e6
 
 
 @contextmanager
-def scratch() -> Iterator[Path]:
+def temporary_folder() -> Iterator[Path]:
     with TemporaryDirectory(prefix="sayso-bench-") as folder:
         yield Path(folder)

@@ -8,12 +8,12 @@ from typing import Any
 import httpx2
 import yaml
 
-from benchmarks.figures import Result, Samples, ms, scratch
-from benchmarks.serving import _output, serve
+from benchmarks.figures import Measurement, Samples, temporary_folder, time_ms
+from benchmarks.serving import output_of, serve
 
 SIZES = 600, 6000
 ROUNDS = 3
-LONGEST_STALL_MS = 500
+MAX_STALL_MS = 500
 PLAN = """rows = contacts.page(first={first}, rows={rows}).rows
 answer(f"{{len(rows)}} contacts, from {{rows[0].email}}", show=rows)"""
 CONFIGURATION = {
@@ -29,12 +29,12 @@ CONFIGURATION = {
 }
 
 
-async def masking() -> AsyncIterator[Result]:
-    with scratch() as folder:
+async def masking() -> AsyncIterator[Measurement]:
+    with temporary_folder() as folder:
         (folder / "sayso.yaml").write_text(yaml.safe_dump(CONFIGURATION))
         configured, headers = ("--config", str(folder / "sayso.yaml")), {}
         for role in ("customer", "auditor"):
-            token = await _output(folder, "token", role, "--role", role, *configured)
+            token = await output_of(folder, "token", role, "--role", role, *configured)
             headers[role] = {"Authorization": f"Bearer {token}"}
         async with serve(folder, *configured) as (_, client):
             await _session(client, headers, first=0, rows=10)  # The detector loads on first use.
@@ -48,11 +48,11 @@ async def masking() -> AsyncIterator[Result]:
                     took = Samples([each[what][0] for each in rounds], "ms")
                     stall = max(each[what][1] for each in rounds)
                     linear = took.median <= 15 * medians.setdefault(what, took.median)
-                    yield Result(
+                    yield Measurement(
                         f"{what}, {rows:,} rows of personal data",
                         f"{took}; `/healthz` took at most {stall:.0f} ms",
-                        f"linear, and no stall over {LONGEST_STALL_MS} ms",
-                        linear and stall <= LONGEST_STALL_MS,
+                        f"linear, and no stall over {MAX_STALL_MS} ms",
+                        linear and stall <= MAX_STALL_MS,
                     )
 
 
@@ -86,8 +86,8 @@ async def _watched(
     client: httpx2.AsyncClient, work: Callable[[], Awaitable[None]]
 ) -> tuple[float, float]:
     """How long it took, and the longest that `/healthz` took meanwhile."""
-    task, longest = asyncio.create_task(ms(work)), 0.0
+    task, longest = asyncio.create_task(time_ms(work)), 0.0
     while not task.done():
-        longest = max(longest, await ms(partial(client.get, "/healthz")))
+        longest = max(longest, await time_ms(partial(client.get, "/healthz")))
         await asyncio.wait([task], timeout=0.01)
     return task.result(), longest

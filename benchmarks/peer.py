@@ -13,7 +13,7 @@ from mcp import Client
 from psycopg.rows import dict_row
 from psycopg_pool import AsyncConnectionPool
 
-from benchmarks.contenders import Task, bare_client, call
+from benchmarks.contenders import BenchmarkTask, bare_client, call
 
 
 class State(TypedDict, total=False):
@@ -63,7 +63,7 @@ async def checkpoints(folder: Path, url: str | None) -> AsyncIterator[Any]:
 
 
 @asynccontextmanager
-async def langgraph(folder: Path, url: str | None) -> AsyncIterator[Task]:
+async def langgraph(folder: Path, url: str | None) -> AsyncIterator[BenchmarkTask]:
     async with bare_client() as client, checkpoints(folder, url) as saver:
         compiled = graph(client).compile(checkpointer=saver)
 

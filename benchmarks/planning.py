@@ -14,7 +14,7 @@ from mcp import Client
 from tokenizers import Tokenizer
 
 from benchmarks.contenders import bare_client, call, finish, settings, user
-from benchmarks.figures import Result, Samples, ms, scratch
+from benchmarks.figures import Measurement, Samples, temporary_folder, time_ms
 from sayso.cli.server.hosting import listen, url_of
 from sayso.core.request import Request
 from sayso.runtime.bootstrap import open_service
@@ -82,10 +82,10 @@ async def _loop(model: httpx2.AsyncClient, client: Client) -> None:
             messages.append({"role": "tool", "tool_call_id": asked["id"], "content": result})
 
 
-async def planning() -> AsyncIterator[Result]:
+async def planning() -> AsyncIterator[Measurement]:
     prompts: list[str] = []
     tokenizer, found = Tokenizer.from_pretrained(TOKENIZER).compile(), []
-    with scratch() as folder:
+    with temporary_folder() as folder:
         async with (
             _model(prompts) as url,
             open_service(settings(folder, model="openai:scripted", model_url=url)) as service,
@@ -96,7 +96,7 @@ async def planning() -> AsyncIterator[Result]:
             assert (await planned()).usage.tool_calls == 5
             for contender in (planned, partial(_loop, model, client)):
                 prompts.clear()
-                times = Samples([await ms(contender) / 1000 for _ in range(3)], "s")
+                times = Samples([await time_ms(contender) / 1000 for _ in range(3)], "s")
                 found.append((times, sum(len(tokenizer.encode(p).ids) for p in prompts) // 3))
     (ours, our_tokens), (theirs, their_tokens) = found
     ratio = theirs.median / ours.median
@@ -104,4 +104,4 @@ async def planning() -> AsyncIterator[Result]:
         f"{ratio:.1f} times faster. Sayso {ours}, {our_tokens:,} prompt tokens; "
         f"a tool loop {theirs}, {their_tokens:,}"
     )
-    yield Result("Five calls, a model that takes 1 s", text, "at least 3 times", ratio >= 3)
+    yield Measurement("Five calls, a model that takes 1 s", text, "at least 3 times", ratio >= 3)

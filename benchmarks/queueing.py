@@ -8,7 +8,7 @@ from pathlib import Path
 from mcp.server.mcpserver import MCPServer
 
 from benchmarks.contenders import finish, settings, user
-from benchmarks.figures import Result, Samples, ms, scratch
+from benchmarks.figures import Measurement, Samples, temporary_folder, time_ms
 from sayso.core.request import Request
 from sayso.runtime.bootstrap import open_service
 from sayso.runtime.service import Service
@@ -30,25 +30,29 @@ async def serial(number: int) -> int:
         return int(await concurrent(number))
 
 
-async def _loop(service: Service, who: int, tool: str, reads: int) -> None:
+async def _loop(service: Service, requester: int, tool: str, reads: int) -> None:
     plan = f'found = [archive.{tool}(number=n) for n in {[*range(reads)]}]\nanswer("Read.")'
-    await finish(service, user(who), Request(intent="Read", plan=plan), "ANSWERED")
+    await finish(service, user(requester), Request(intent="Read", plan=plan), "ANSWERED")
 
 
-async def queueing() -> AsyncIterator[Result]:
+async def queueing() -> AsyncIterator[Measurement]:
     configuration = Path(__file__).with_name("queueing.yaml")
     for reads in (150, 1500):
-        with scratch() as folder:
+        with temporary_folder() as folder:
             async with open_service(settings(folder, config=configuration)) as service:
-                long = asyncio.create_task(ms(partial(_loop, service, 0, "serial", reads)))
+                long = asyncio.create_task(time_ms(partial(_loop, service, 0, "serial", reads)))
                 others: list[float] = []
                 while not (await asyncio.wait([long], timeout=1))[0]:
-                    others.append(await ms(partial(_loop, service, 1, "serial", 1)) / CALL_MS)
-                at_once = await ms(partial(_loop, service, 0, "concurrent", reads))
+                    others.append(await time_ms(partial(_loop, service, 1, "serial", 1)) / CALL_MS)
+                at_once = await time_ms(partial(_loop, service, 0, "concurrent", reads))
         loop, other = f"{reads:,} reads of {CALL_MS} ms", Samples(others, "calls' time")
         ratio = long.result() / (CALL_MS * (reads + len(others)))
         found = f"{ratio:.2f} times the server's own time"
-        yield Result(f"{loop}, served one at a time", found, "at most 1.2 times", ratio <= 1.2)
-        yield Result("Another user's read meanwhile", str(other), "at most 4", other.median <= 4)
+        yield Measurement(f"{loop}, served one at a time", found, "at most 1.2 times", ratio <= 1.2)
+        yield Measurement(
+            "Another user's read meanwhile", str(other), "at most 4", other.median <= 4
+        )
         each = at_once / reads
-        yield Result(f"{loop}, served at once", f"{each:.1f} ms each", "at most 5 ms", each <= 5)
+        yield Measurement(
+            f"{loop}, served at once", f"{each:.1f} ms each", "at most 5 ms", each <= 5
+        )

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import httpx2
 
-from benchmarks.contenders import CONFIGURATION, in_flight, request
-from benchmarks.figures import Result, Samples, ms, resident_mb, scratch
+from benchmarks.contenders import CONFIGURATION, request, run_concurrently
+from benchmarks.figures import Measurement, Samples, resident_mb, temporary_folder, time_ms
 
 SAYSO = Path(sys.executable).with_name("sayso")
 STREAMS = 2000
@@ -25,7 +25,7 @@ async def _sayso(folder: Path, *args: str) -> asyncio.subprocess.Process:
     return await asyncio.create_subprocess_exec(SAYSO, *args, env=env, cwd=folder, **output)
 
 
-async def _output(folder: Path, *args: str) -> str:
+async def output_of(folder: Path, *args: str) -> str:
     process = await _sayso(folder, *args)
     text, _ = await process.communicate()
     assert process.returncode == 0
@@ -46,34 +46,38 @@ async def serve(folder: Path, *args: str) -> AsyncIterator[tuple[int, httpx2.Asy
         await server.communicate()
 
 
-async def starting() -> AsyncIterator[Result]:
+async def starting() -> AsyncIterator[Measurement]:
     clock, ready = asyncio.get_running_loop().time, []
-    with scratch() as folder:
-        helped = Samples([await ms(lambda: _output(folder, "--help")) for _ in range(9)], "ms")
+    with temporary_folder() as folder:
+        help_times = Samples(
+            [await time_ms(lambda: output_of(folder, "--help")) for _ in range(9)], "ms"
+        )
         for _ in range(5):
             began = clock()
             async with serve(folder):
                 ready.append(clock() - began)
-    served = Samples(ready, "s")
-    yield Result("`sayso --help`", str(helped), "at most 300 ms", helped.median <= 300)
-    yield Result("`sayso serve` until ready", str(served), "at most 3 s", served.median <= 3)
+    serve_times = Samples(ready, "s")
+    yield Measurement("`sayso --help`", str(help_times), "at most 300 ms", help_times.median <= 300)
+    yield Measurement(
+        "`sayso serve` until ready", str(serve_times), "at most 3 s", serve_times.median <= 3
+    )
 
 
-async def streams() -> AsyncIterator[Result]:
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 4 * STREAMS), most))
-    with scratch() as folder:
+async def streams() -> AsyncIterator[Measurement]:
+    _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard_limit, 4 * STREAMS), hard_limit))
+    with temporary_folder() as folder:
         configured = "--config", str(CONFIGURATION)
-        token = await _output(folder, "token", "customer", "--role", "customer", *configured)
+        token = await output_of(folder, "token", "customer", "--role", "customer", *configured)
         async with serve(folder, *configured) as (pid, client):
             client.headers["Authorization"] = f"Bearer {token}"
-            kb, whole = await _follow_many(pid, client)
+            kb, whole = await _stream_many(pid, client)
     found = f"{kb:.0f} kB each; {whole:,} of {STREAMS:,} had every event once"
     met = kb < 100 and whole == STREAMS
-    yield Result("2,000 open streams", found, "under 100 kB, none lost", met)
+    yield Measurement("2,000 open streams", found, "under 100 kB, none lost", met)
 
 
-async def _follow_many(pid: int, client: httpx2.AsyncClient) -> tuple[float, int]:
+async def _stream_many(pid: int, client: httpx2.AsyncClient) -> tuple[float, int]:
     """Each stream follows a run of its own, which waits for review until all are open."""
     runs, opened, whole = {}, {}, []
 
@@ -91,17 +95,17 @@ async def _follow_many(pid: int, client: httpx2.AsyncClient) -> tuple[float, int
 
     async def approve(number: int) -> None:
         run, (reader, writer, text) = runs[number], opened[number]
-        yes = {"digest": run["waiting"]["digest"], "action": "approve"}
-        await client.post(f"/v1/runs/{run['id']}/decision", json=yes)
+        approval = {"digest": run["waiting"]["digest"], "action": "approve"}
+        await client.post(f"/v1/runs/{run['id']}/decision", json=approval)
         ids = re.findall(rb"^id: (\d+)", text + await reader.read(), re.MULTILINE)
         writer.close()
         run = (await client.get(f"/v1/runs/{run['id']}")).json()
         every = [*map(int, ids)] == [*range(1, run["seq"] + 1)]
         whole.append(every and run["outcome"] == "VERIFIED_SUCCESS")
 
-    await in_flight(start, range(STREAMS), 8)
+    await run_concurrently(start, range(STREAMS), 8)
     before = resident_mb(pid)
-    await in_flight(connect, range(STREAMS), 8)
+    await run_concurrently(connect, range(STREAMS), 8)
     kb = (resident_mb(pid) - before) * 1000 / STREAMS
-    await in_flight(approve, range(STREAMS), 8)
+    await run_concurrently(approve, range(STREAMS), 8)
     return kb, sum(whole)

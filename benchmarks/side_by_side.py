@@ -1,54 +1,56 @@
-"""Runs a second and latency. The contenders take turns, so that a noisy minute hurts them alike."""
+"""Throughput and latency. The contenders alternate, so that noise affects them alike."""
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
 from functools import partial
 
 from benchmarks import ledger
-from benchmarks.contenders import floor, in_flight, sayso
-from benchmarks.figures import Result, Samples, ms, scratch
+from benchmarks.contenders import bare_calls, run_concurrently, sayso
+from benchmarks.figures import Measurement, Samples, temporary_folder, time_ms
 from benchmarks.peer import langgraph
 from tests.support.postgresql import cluster
 
-CONTENDERS = {"Sayso": sayso, "LangGraph": langgraph, "bare client": floor}
+CONTENDERS = {"Sayso": sayso, "LangGraph": langgraph, "bare client": bare_calls}
 ROUNDS, ALONE, TOGETHER = 5, 60, 640
 
 
-async def sqlite() -> AsyncIterator[Result]:
-    for result in await _race("SQLite", None):
+async def sqlite() -> AsyncIterator[Measurement]:
+    for result in await _measure_contenders("SQLite", None):
         yield result
 
 
-async def postgresql() -> AsyncIterator[Result]:
+async def postgresql() -> AsyncIterator[Measurement]:
     with cluster(durable=True) as server, server.database() as url:
-        for result in await _race("PostgreSQL", url):
+        for result in await _measure_contenders("PostgreSQL", url):
             yield result
 
 
-async def _race(database: str, url: str | None) -> list[Result]:
+async def _measure_contenders(database: str, url: str | None) -> list[Measurement]:
     rates: dict[str, list[float]] = {name: [] for name in CONTENDERS}
     times: dict[str, list[float]] = {name: [] for name in CONTENDERS}
     async with AsyncExitStack() as stack:
-        folder = stack.enter_context(scratch())
+        folder = stack.enter_context(temporary_folder())
         tasks = {
             name: await stack.enter_async_context(contender(folder, url))
             for name, contender in CONTENDERS.items()
         }
         for task in tasks.values():
-            await in_flight(task, range(128))
+            await run_concurrently(task, range(128))
         for first in range(1000, 1000 * (ROUNDS + 1), 1000):
             for name, task in tasks.items():
                 ledger.calls.clear()
-                times[name] += [await ms(partial(task, first - 1 - n)) for n in range(ALONE)]
-                took = await ms(partial(in_flight, task, range(first, first + TOGETHER)))
+                times[name] += [await time_ms(partial(task, first - 1 - n)) for n in range(ALONE)]
+                took = await time_ms(
+                    partial(run_concurrently, task, range(first, first + TOGETHER))
+                )
                 rates[name].append(TOGETHER / took * 1000)
                 runs = ALONE + TOGETHER
                 assert ledger.calls == {"account": 2 * runs, "deposit": runs, "entry": runs}
     rate, faster = _compare(rates, "a second")
     latency, slower = _compare(times, "ms")
     return [
-        Result(f"Runs, 64 in flight, {database}", rate, "at least 2 times", faster >= 2),
-        Result(f"One run alone, {database}", latency, "below 1 times", slower < 1),
+        Measurement(f"Runs, 64 in flight, {database}", rate, "at least 2 times", faster >= 2),
+        Measurement(f"One run alone, {database}", latency, "below 1 times", slower < 1),
     ]
 
 

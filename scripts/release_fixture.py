@@ -88,7 +88,7 @@ async def as_seen(user, client, run):
 
 
 def copy_sqlite(settings, folder):
-    """In small pages."""
+    """Copies the database with a small page size, to keep the file small."""
     with closing(sqlite3.connect(settings.data_dir / "sayso.db")) as live:
         live.execute("PRAGMA page_size = 1024")
         live.execute("VACUUM INTO ?", [str(folder / "sayso.db")])

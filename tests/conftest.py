@@ -63,8 +63,8 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(autouse=True)
-def loggers_put_back():
-    """A command sets logging up for good, and later tests read the log."""
+def _restore_loggers():
+    """A command configures logging for the whole process, and later tests read the log."""
     loggers = [logging.getLogger(name) for name in ("", "sayso", *QUOTING_LOGGERS)]
     before = [(each, each.handlers[:], each.level, each.propagate) for each in loggers]
     yield

@@ -1,3 +1,5 @@
+"""examples/filesystem, against the reference filesystem server."""
+
 import pytest
 
 from sayso.authoring.check.contract_check import check_contracts

@@ -1,3 +1,5 @@
+"""examples/git, against the reference Git server."""
+
 import subprocess
 
 import pytest

@@ -1,3 +1,5 @@
+"""The retail example's MCP server, without Sayso."""
+
 import json
 from pathlib import Path
 

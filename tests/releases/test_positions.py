@@ -1,4 +1,4 @@
-"""`?at=` and the stream at every position of every kind of run, for every kind of reader."""
+"""`?at=` and the stream at every position of every kind of run, for every kind of viewer."""
 
 import pytest
 
@@ -8,7 +8,7 @@ pytestmark = pytest.mark.anyio
 
 
 async def look_everywhere(client, run):
-    """Gives the kinds of its events."""
+    """Shows the run at every position, and returns the kinds of its events."""
     events = await client.events(run)
     assert [each["id"] for each in events] == list(range(1, len(events) + 1))
     for seq in range(1, len(events) + 1):

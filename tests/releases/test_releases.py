@@ -65,7 +65,7 @@ def schema(url):
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
 def saved(request, world, monkeypatch, empty_database):
-    """Puts the world back as the release left it, clock and all, and gives what was seen then."""
+    """Restores the world and the clock as the release left them, and returns its saved views."""
     url = empty_database("released")
     folder = request.param / url.partition(":")[0]
     saved = json.loads(gzip.decompress((folder / "saved.json.gz").read_bytes()))
@@ -129,8 +129,8 @@ async def test_every_chain_verifies_and_every_run_replays(world, saved):
         assert audit.findings == {}
         assert (audit.counts["intact"], audit.counts["erased"]) == (len(saved["runs"]), 1)
         for name, run in saved["runs"].items():
-            told = replay(await Archive(store).get(run["view"]["id"]))
-            assert (told.divergence, told.outcome) == (None, run["view"]["outcome"]), name
+            replayed = replay(await Archive(store).get(run["view"]["id"]))
+            assert (replayed.divergence, replayed.outcome) == (None, run["view"]["outcome"]), name
 
 
 async def test_runs_read_as_they_did_and_go_on_to_their_ends(world, saved):

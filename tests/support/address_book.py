@@ -1,4 +1,4 @@
-"""An in-process MCP server that says what it is told to, and keeps what it is sent."""
+"""An in-process MCP server that returns the `pages` that a test sets, and records its arguments."""
 
 from mcp.server.mcpserver import MCPServer
 

@@ -1,4 +1,4 @@
-"""What every screen must pass: axe-core, and fitting its window. It also takes the screenshots."""
+"""Checks that a screen passes axe-core and fits its window, and can take screenshots of it."""
 
 import os
 
@@ -6,12 +6,13 @@ from tests.support.process import ROOT
 
 SCREENSHOTS = ROOT / ".cache" / "screenshots"
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 375, "height": 740}
-LOOKS = [(PHONE, "light"), (PHONE, "dark"), (DESKTOP, "dark"), (DESKTOP, "light")]
+SIZES_AND_SCHEMES = [(PHONE, "light"), (PHONE, "dark"), (DESKTOP, "dark"), (DESKTOP, "light")]
 
-SERIOUS = """async () => (await axe.run({ resultTypes: ["violations"], preload: false })).violations
+FIND_VIOLATIONS = """async () => (await axe.run({ resultTypes: ["violations"], preload: false }))
+    .violations
     .filter(({ impact }) => impact === "serious" || impact === "critical")
     .flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html}`))"""
-TOO_WIDE = """() => [...document.querySelectorAll("html, main, main > *, .thread")]
+FIND_OVERFLOWS = """() => [...document.querySelectorAll("html, main, main > *, .thread")]
     .filter((each) => each.scrollWidth > each.clientWidth + 1 && each.matches(":not(h1)"))
     .map((each) => `too wide: ${each.tagName} ${each.className}`)"""
 
@@ -25,14 +26,18 @@ def resize(page, size):
 
 
 def audit(page, name):
-    """Leaves the page on a desktop, in light."""
+    """Checks each size and colour scheme, and leaves the page at desktop size, in light."""
     if not page.evaluate("'axe' in window"):
         found = sorted(ROOT.glob(".cache/axe-core-*/axe.min.js"))
         assert found, "axe-core is missing. `make test-browser` fetches it."
         page.evaluate(found[-1].read_text() + ";0")  # The page's policy would refuse a script tag.
-    for size, scheme in LOOKS:
+    for size, scheme in SIZES_AND_SCHEMES:
         resize(page, size)
         page.emulate_media(color_scheme=scheme)
         if os.environ.get("SAYSO_SCREENSHOTS"):
             page.screenshot(path=SCREENSHOTS / f"{name}-{size['width']}-{scheme}.png")
-        assert page.evaluate(SERIOUS) + page.evaluate(TOO_WIDE) == [], (name, size, scheme)
+        assert page.evaluate(FIND_VIOLATIONS) + page.evaluate(FIND_OVERFLOWS) == [], (
+            name,
+            size,
+            scheme,
+        )

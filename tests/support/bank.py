@@ -54,7 +54,7 @@ FAULTS = {
     *("lie", "touch", "error", "error_after_effect", "malformed"),
     *("hold_before", "hold_after", "die", "die_after_effect"),
 }
-PATIENCE = 60
+TIMEOUT_SECONDS = 60
 SCHEMA = """
 PRAGMA journal_mode = WAL;
 CREATE TABLE IF NOT EXISTS accounts (
@@ -68,12 +68,12 @@ CREATE TABLE IF NOT EXISTS faults (id INTEGER PRIMARY KEY, tool, fault);
 
 
 class Bank:
-    """A test's handle on the bank. Nothing done through it counts as a call."""
+    """A test's handle on the bank. What a test does through it is not recorded as a call."""
 
     def __init__(self, path):
         self.path = Path(path)
         if not self.path.exists():
-            with closing(sqlite3.connect(self.path, timeout=PATIENCE)) as db:
+            with closing(sqlite3.connect(self.path, timeout=TIMEOUT_SECONDS)) as db:
                 db.executescript(SCHEMA)
 
     def stdio(self):
@@ -86,7 +86,7 @@ class Bank:
     @contextmanager
     def http(self, *, sessions=False):
         """Serve on a free port. With `sessions`, speak only the older protocol that has them."""
-        served = Served(self, sessions)
+        served = BankProcess(self, sessions)
         served.start()
         try:
             yield served
@@ -94,7 +94,7 @@ class Bank:
             served.kill()
 
     def arm(self, tool, fault, times=1, *, skip=0):
-        """Queue a fault for `times` calls of the tool, after `skip` sound ones."""
+        """Queue a fault for `times` calls of the tool, after `skip` calls without one."""
         assert fault in FAULTS, f"{fault!r} is not one of {sorted(FAULTS)}"
         with self.transaction() as db:
             queue = [(tool, None)] * skip + [(tool, fault)] * times
@@ -108,14 +108,14 @@ class Bank:
         self.sql("UPDATE calls SET state = 'released' WHERE state IN ('arrived', 'held')")
 
     async def empty(self):
-        """For the next test, in which a call that is still held would otherwise take effect."""
+        """Clears the bank. Held calls are ended first, or they would affect the next test."""
 
-        def quiet():
+        def all_finished():
             self.release()
             return not self.sql("SELECT 1 FROM calls WHERE state <> 'finished'")
 
         self.disarm()
-        await until(quiet)
+        await until(all_finished)
         for table in ("accounts", "payments", "calls"):
             self.sql(f"DELETE FROM {table}")
 
@@ -124,7 +124,7 @@ class Bank:
         await until(lambda: len(self.calls(tool)) >= count)
 
     async def held(self, tool, count=1):
-        """Wait until `count` calls stand at their hold: for `hold_after`, past the effect."""
+        """Wait until `count` calls are being held. With `hold_after`, they have taken effect."""
         await until(lambda: self._count(tool, "held") >= count)
 
     async def finished(self, tool, count=1):
@@ -150,7 +150,7 @@ class Bank:
         return Account(**row, payees=payees, payments=[dict(p) for p in payments]).model_dump()
 
     def update(self, owner, **fields):
-        """Set `balance_cents`, `limit_cents` or `memo` behind the caller's back."""
+        """Set `balance_cents`, `limit_cents` or `memo` without a tool call."""
         with self.transaction(owner) as db:
             for name, value in fields.items():
                 db.execute(f"UPDATE accounts SET {name} = ? WHERE owner = ?", [value, owner])
@@ -161,7 +161,7 @@ class Bank:
 
     @contextmanager
     def transaction(self, owner=None):
-        """One transaction, in which `owner` has an account."""
+        """Opens a transaction, and creates the owner's account if there is none."""
         with closing(self._open()) as db, db:
             db.execute("BEGIN IMMEDIATE")
             if owner is not None:
@@ -169,7 +169,7 @@ class Bank:
             yield db
 
     def _open(self):
-        db = sqlite3.connect(self.path, timeout=PATIENCE, isolation_level=None)
+        db = sqlite3.connect(self.path, timeout=TIMEOUT_SECONDS, isolation_level=None)
         db.row_factory = sqlite3.Row
         db.execute("PRAGMA synchronous = OFF")
         return db
@@ -178,7 +178,7 @@ class Bank:
         return len(self.sql("SELECT id FROM calls WHERE tool = ? AND state = ?", tool, state))
 
 
-class Served:
+class BankProcess:
     """The bank over HTTP, in a process of its own."""
 
     def __init__(self, bank, sessions):
@@ -198,9 +198,9 @@ class Served:
         self._process.wait()
 
 
-async def until(condition, patience=PATIENCE):
-    """Wait for something that another process does."""
-    with anyio.fail_after(patience):
+async def until(condition, timeout=TIMEOUT_SECONDS):
+    """Poll until the condition holds. Use it for what another process does."""
+    with anyio.fail_after(timeout):
         while not condition():  # noqa: ASYNC110
             await anyio.sleep(0.01)
 
@@ -247,7 +247,7 @@ def _change(db, owner, cents=0):
     )
 
 
-async def _misbehave(ctx, call_next):
+async def _record_and_inject_fault(ctx, call_next):
     """Record each tool call, and give it the next fault in its tool's queue."""
     if ctx.method != "tools/call":
         return await call_next(ctx)
@@ -268,7 +268,7 @@ async def _misbehave(ctx, call_next):
             if fault == "hold_before":
                 await _hold(bank, call)
             if fault in ("lie", "touch", "error", "die"):
-                answer = _pretend(bank, tool, args["owner"], touch=fault == "touch")
+                answer = _fake_answer(bank, tool, args["owner"], touch=fault == "touch")
             else:
                 answer = await call_next(ctx)
             if fault == "hold_after":
@@ -285,10 +285,10 @@ async def _misbehave(ctx, call_next):
 async def _hold(bank, call):
     bank.sql("UPDATE calls SET state = 'held' WHERE id = ? AND state = 'arrived'", call)
     released = "SELECT 1 FROM calls WHERE id = ? AND state = 'released'"
-    await until(lambda: bank.sql(released, call), patience=300)  # Longer than a test may take.
+    await until(lambda: bank.sql(released, call), timeout=300)  # Longer than a test may take.
 
 
-def _pretend(bank, tool, owner, *, touch):
+def _fake_answer(bank, tool, owner, *, touch):
     if touch:
         with bank.transaction(owner) as db:
             _change(db, owner)
@@ -300,7 +300,7 @@ def _answer(text, **fields):
     return {"content": [{"type": "text", "text": text}], "resultType": "complete", **fields}
 
 
-server = MCPServer("bank", log_level="WARNING", middleware=[_misbehave])
+server = MCPServer("bank", log_level="WARNING", middleware=[_record_and_inject_fault])
 
 
 @server.tool()
@@ -362,7 +362,7 @@ def set_limit(owner: str, cents: int) -> Done:
 def _serve(port):
     app = server.streamable_http_app()
 
-    async def older(scope, receive, send):
+    async def refuse_discovery(scope, receive, send):
         if (b"mcp-method", b"server/discover") in scope.get("headers", ()):
             await send({"type": "http.response.start", "status": 400})
             await send({"type": "http.response.body"})
@@ -372,7 +372,9 @@ def _serve(port):
     listener = socket.create_server(("127.0.0.1", port))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     print(listener.getsockname()[1], flush=True)
-    config = uvicorn.Config(older if os.environ.get("BANK_SESSIONS") else app, log_level="error")
+    config = uvicorn.Config(
+        refuse_discovery if os.environ.get("BANK_SESSIONS") else app, log_level="error"
+    )
     with closing(_bank()._open()) as db:  # Or each call's connection would checkpoint the log.
         db.execute("SELECT count(*) FROM calls").fetchall()
         uvicorn.Server(config).run([listener])

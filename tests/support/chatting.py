@@ -1,4 +1,4 @@
-"""The chat page, as a person uses it."""
+"""Actions and assertions on the chat page."""
 
 from playwright.sync_api import expect
 
@@ -13,7 +13,7 @@ def type_in(page, text):
 
 
 def say(page, intent):
-    """Sends a request, and gives its turn."""
+    """Sends a request, and returns the locator of its turn."""
     type_in(page, intent)
     expect(box(page)).to_have_value("")
     return page.get_by_role("article").nth(page.get_by_role("article").count() - 1)
@@ -32,7 +32,7 @@ def statuses(turn):
 
 
 def held(page, address, act):
-    """The first request to that address once the person acts. It waits for the test to answer."""
+    """Calls `act`, and returns its first request to that address, for the test to answer."""
     routes = []
     page.route(address, lambda route: route.continue_() if routes else routes.append(route))
     act()
@@ -42,7 +42,7 @@ def held(page, address, act):
 
 
 def playbooks(visit, plans):
-    """Makes each intent stand for its plan."""
+    """Adds a playbook for each intent and its plan."""
     visit.world.configuration["playbooks"] = {
         f"playbook_{index}": {"patterns": [intent], "plan": plan}
         for index, (intent, plan) in enumerate(plans.items())

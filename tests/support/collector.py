@@ -77,7 +77,7 @@ class Collector:
         self.posts = []
 
     def take(self, post):
-        """The status to answer with."""
+        """Records the request, and returns the status to answer with."""
         self.posts.append(post)
         return 200 if post.path in (OTLP, LANGFUSE, SCORES) else 404
 
@@ -88,7 +88,7 @@ class Collector:
         return [json.loads(post.body) for post in self.posts if post.path == SCORES]
 
     def everything(self):
-        """As text, in which anything that was sent can be searched for."""
+        """Every request body as one text, to search for what must not have been sent."""
         return b"\n".join(post.body for post in self.posts).decode(errors="replace")
 
 

@@ -1,3 +1,5 @@
+"""Finds the manual's pages and their examples."""
+
 import re
 from pathlib import Path
 

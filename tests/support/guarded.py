@@ -1,4 +1,4 @@
-"""An MCP server over HTTP that wants a token, and the issuer of those tokens, on one port.
+"""An MCP server over HTTP that requires a token, and the issuer of those tokens, on one port.
 
     with guarded() as server:
         agent = {"url": server.url, "oauth": server.oauth, "tools": {...}}
@@ -51,10 +51,10 @@ class _Handler(BaseHTTPRequestHandler):
         if token not in server.valid:
             return 401, {"error": "invalid_token"}
         if method == "tools/call":
-            said = server.says | {"headers": dict(self.headers)}
-            result = {"content": [{"type": "text", "text": json.dumps(said)}]}
+            content = server.says | {"headers": dict(self.headers)}
+            result = {"content": [{"type": "text", "text": json.dumps(content)}]}
             failed = request["params"]["name"] == "fail"
-            result |= {"isError": True} if failed else {"structuredContent": said}
+            result |= {"isError": True} if failed else {"structuredContent": content}
         elif not (result := RESULTS.get(method)):
             return 400 if "id" in request else 202, {}
         return 200, {"jsonrpc": "2.0", "id": request["id"], "result": result}
@@ -63,13 +63,13 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-class _Server(ThreadingHTTPServer):
+class _BurstTolerantServer(ThreadingHTTPServer):
     request_queue_size = 64
 
 
 @contextmanager
 def guarded():
-    with _Server(("127.0.0.1", 0), _Handler) as server:
+    with _BurstTolerantServer(("127.0.0.1", 0), _Handler) as server:
         origin = f"http://127.0.0.1:{server.server_port}"
         server.url = f"{origin}/mcp"
         server.oauth = {"token_url": f"{origin}/token", "client_id": "sayso"}

@@ -1,4 +1,4 @@
-"""An identity provider that a test can steer.
+"""An identity provider whose answers a test controls.
 
 async with issuing(world) as issuer, world.serving() as ann:    # ann's own token is now off
     bo = issuer.client(ann, "bo", "manager")
@@ -50,7 +50,7 @@ class MockIssuer:
         self.keys = [new_key("first")]
         self.metadata_path, self.metadata = "/realm/.well-known/openid-configuration", {}
         self.roles, self.scope, self.id_claims = ["customer"], None, {}
-        """Of whoever signs in."""
+        """What the next user to sign in gets."""
         self.refresh_tokens, self._codes = set(), {}
 
     def token(self, key=None, header=None, **changes):

@@ -1,4 +1,4 @@
-"""With TEST_JITTER=SEED, the server dawdles at random, so its answers overtake one another."""
+"""With TEST_JITTER=SEED, the server pauses at random, so that its answers arrive out of order."""
 
 import asyncio
 import os
@@ -8,24 +8,26 @@ from unittest.mock import patch
 
 from sayso.api.app import create_app
 
-LONGEST = 2.0
-"""Seconds. Most pauses are far shorter."""
+MAX_PAUSE_SECONDS = 2.0
+"""Most pauses are far shorter."""
 
 
 def jittery():
     if not (seed := os.environ.get("TEST_JITTER")):
         return nullcontext()
-    chance = random.Random(seed + os.environ.get("PYTEST_CURRENT_TEST", ""))
+    rng = random.Random(seed + os.environ.get("PYTEST_CURRENT_TEST", ""))
 
-    def create_jittery_app(*parts):
-        app = create_app(*parts)
-        app.add_middleware(_dawdling, lambda: asyncio.sleep(LONGEST * chance.random() ** 5))
+    def create_jittery_app(*arguments):
+        app = create_app(*arguments)
+        app.add_middleware(
+            _with_pauses, lambda: asyncio.sleep(MAX_PAUSE_SECONDS * rng.random() ** 5)
+        )
         return app
 
     return patch("sayso.cli.server.hosting.create_app", create_jittery_app)
 
 
-def _dawdling(app, pause):
+def _with_pauses(app, pause):
     async def serve(scope, receive, send):
         async def send_late(message):
             await pause()

@@ -20,7 +20,7 @@ async def start(store, run_id, standing=RUNNING, *, user="ann", talk="c", at=1.0
 
 
 def sql(where, statement):
-    """Go around the store, as someone with access to its file, or at its URL, could."""
+    """Runs SQL directly on a database, given its path or its URL, without the store."""
     if str(where).startswith("postgresql:"):
         from tests.support.postgresql import query
 

@@ -27,7 +27,7 @@ NOTES = (
 
 
 def listing(monkeypatch, tools):
-    """Serves `listed:server`, a tool to a page. Gives the list to which calls are added."""
+    """Serves `listed:server`, with one tool on each page. Returns the list that records calls."""
     calls = []
 
     async def list_tools(_, params):

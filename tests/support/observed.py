@@ -1,4 +1,4 @@
-"""Short forms of what a client can see of a run."""
+"""Picks out the parts of a run's JSON that tests often compare."""
 
 
 def standing(run):

@@ -1,11 +1,11 @@
-"""So that a machine that stalls fails no test: a time limit passes only when the test says so."""
+"""Controls Sayso's time limits, so that a stalled machine fails no test."""
 
 import asyncio
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
 LONG = 600
-"""Seconds. No test lasts that long."""
+"""Longer than a test lasts."""
 ISSUER_LIMITS = (
     "sayso.api.auth.discovery.TIMEOUT_SECONDS",
     "sayso.api.auth.discovery.BRIEF_WAIT_SECONDS",
@@ -15,7 +15,7 @@ ISSUER_LIMITS = (
 
 @contextmanager
 def lengthened(*limits):
-    """Sayso's own short time limits, by their dotted names."""
+    """Sets each constant, given by its dotted name, to `LONG`."""
     with ExitStack() as stack:
         for name in limits:
             stack.enter_context(patch(name, LONG))
@@ -23,7 +23,7 @@ def lengthened(*limits):
 
 
 async def after_skipping(seconds, task):
-    """What a task comes to, once the event loop's clock has jumped ahead."""
+    """Moves the event loop's clock ahead, and then awaits the task."""
     loop = asyncio.get_running_loop()
     now = loop.time
     loop.time = lambda: now() + seconds

@@ -1,4 +1,4 @@
-"""A small world of tools, and the plainest driver, for testing the plan language alone."""
+"""A few tool signatures and shortcuts, for testing the plan language without the runtime."""
 
 from sayso.language.check.checker import check_plan
 from sayso.language.check.types import Signature, from_schema
@@ -48,7 +48,7 @@ def begin(text, **given):
 
 
 def results_from(known):
-    """Results by step, as JSON, values or failures."""
+    """Returns the evaluator's look-up, given each step's result as JSON, a value or a failure."""
 
     def results(call):
         if call.step not in known or isinstance(known[call.step], (Value, CallFailure)):

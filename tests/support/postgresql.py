@@ -24,41 +24,45 @@ import psycopg
 from sayso.store.db.database import Database
 from sayso.store.db.migrate import migrate
 
-PATIENCE = 60
+START_TIMEOUT_SECONDS = 60
 
 
 @contextmanager
 def cluster(*, durable=False):
-    """Unless it is `durable`, it never waits for the disk."""
+    """Starts a server in a temporary folder. It syncs to disk only if it is `durable`."""
     with tempfile.TemporaryDirectory(prefix="sayso-postgresql-") as folder:
-        made = Cluster(Path(folder), durable)
-        made.start()
+        server = Cluster(Path(folder), durable)
+        server.start()
         try:
-            made.sql("CREATE DATABASE migrated")
+            server.sql("CREATE DATABASE migrated")
             with ThreadPoolExecutor() as thread:  # The caller's thread may be running a loop.
-                thread.submit(asyncio.run, _migrate(made.url("migrated"))).result()
-            yield made
+                thread.submit(asyncio.run, _migrate(server.url("migrated"))).result()
+            yield server
         finally:
-            made.stop()
+            server.stop()
 
 
 class Cluster:
     def __init__(self, folder, durable):
-        """What an earlier one left in the folder is kept."""
+        """Creates the data folder, unless an earlier server left one there."""
         self._folder, self._programs = folder, _programs(folder)
         if new := not (folder / "data" / "PG_VERSION").exists():
             (folder / "password").write_text(secrets.token_hex(16))
         self._password, self._durable = (folder / "password").read_text(), durable
-        self._how, self._server = {"cwd": folder}, None
+        self._process_options, self._server = {"cwd": folder}, None
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
             nobody = pwd.getpwnam("nobody")
-            self._how |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+            self._process_options |= {
+                "user": nobody.pw_uid,
+                "group": nobody.pw_gid,
+                "extra_groups": [],
+            }
             for path in (folder, folder / "password"):
                 os.chown(path, nobody.pw_uid, nobody.pw_gid)
         options = "-D data -U sayso -A md5 --pwfile password -E UTF8 --no-locale"
         command = [self._programs / "initdb", *options.split(), *([] if durable else ["--no-sync"])]
         if new:
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **self._how)
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **self._process_options)
         with socket.create_server(("127.0.0.1", 0)) as free:
             self._port = free.getsockname()[1]
 
@@ -76,8 +80,8 @@ class Cluster:
         options = [f"--{name}={value}" for name, value in settings.items()]
         with (log := self._folder / "log").open("a") as errors:
             command = [self._programs / "postgres", "-D", "data", *options]
-            self._server = subprocess.Popen(command, stderr=errors, **self._how)
-        deadline = time.monotonic() + PATIENCE
+            self._server = subprocess.Popen(command, stderr=errors, **self._process_options)
+        deadline = time.monotonic() + START_TIMEOUT_SECONDS
         while self._server.poll() is None and time.monotonic() < deadline:
             try:
                 return self.sql("SELECT 1")
@@ -86,10 +90,10 @@ class Cluster:
         self.stop()
         raise RuntimeError(f"PostgreSQL did not start:\n{log.read_text()[-2000:]}")
 
-    def stop(self, how=signal.SIGQUIT):
-        """By default with no checkpoint and no farewell. The next start recovers from the log."""
+    def stop(self, stop_signal=signal.SIGQUIT):
+        """By default it stops as in a crash, and the next start recovers from the log."""
         if self._server:
-            self._server.send_signal(how)
+            self._server.send_signal(stop_signal)
             self._server.wait()
 
     @contextmanager
@@ -118,7 +122,7 @@ async def _migrate(url):
 
 
 def _programs(folder):
-    """From the PATH, else where Debian keeps them, else installed in `folder` from conda-forge."""
+    """Finds PostgreSQL's programs on the PATH or in Debian's folder, or else installs them."""
     if found := shutil.which("initdb"):
         return Path(found).resolve().parent
     if debians := list(Path("/usr/lib/postgresql").glob("*/bin/initdb")):
@@ -127,6 +131,6 @@ def _programs(folder):
         return folder / "conda" / "bin"
     if not shutil.which("micromamba"):
         raise RuntimeError("This needs PostgreSQL's initdb, or micromamba to install it.")
-    install = ["micromamba", "create", "-qy", "-p", folder / "conda", "-c", "conda-forge"]
-    subprocess.run([*install, "postgresql"], check=True)
+    install = ["micromamba", "create", "-qy", "-p", folder / "conda", "--override-channels"]
+    subprocess.run([*install, "--channel", "conda-forge", "postgresql"], check=True)
     return folder / "conda" / "bin"

@@ -34,7 +34,7 @@ from tests.support.world import Client
 
 ROOT = Path(__file__).parents[2]
 IMPORTED_LATE = ["httptools", "sayso.runtime.cluster.replica", "uvloop", "pytest"]
-"""The last, because each child imports the main script again."""
+"""What a child would import later. It imports the main script again, which needs pytest."""
 
 
 class Point(NamedTuple):
@@ -46,7 +46,7 @@ class Point(NamedTuple):
 
 
 class At:
-    """A watcher that does something at a point."""
+    """A watcher that calls `act` when the process reaches the point."""
 
     def __init__(self, point, act):
         self._point, self._act, self._seen = point, act, 0
@@ -79,7 +79,7 @@ def thaw(process):
 
 @asynccontextmanager
 async def running(world, die_at=None, *, watch=None, concurrency=CONCURRENCY):
-    """The process, and a client whose requests wait in the socket until it serves."""
+    """Yields the process, and a client whose requests wait in the socket until it serves."""
     watch = At(die_at, kill) if die_at else watch
     world.save()
     tokens = Tokens(master_key(world.settings))

@@ -1,17 +1,16 @@
 """The reference MCP servers, installed on first use at the versions that the docs name."""
 
 import re
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 from filelock import FileLock
 
-ROOT = Path(__file__).parents[2]
+from tests.support.programs import ROOT, UV
+
 EXAMPLES = ROOT / "examples"
 AS_OF = "2026-12-24"
-"""For the servers' own libraries, which shape their schemas and so the examples' pins."""
+"""The servers' dependencies are resolved as of this date, because they shape the pinned schemas."""
 
 
 def filesystem():
@@ -26,12 +25,9 @@ def memory():
 
 def git():
     """The folder that holds mcp-server-git."""
-    package, uv = (
-        _named(EXAMPLES / "git/README.md", r"mcp-server-git==[\d.]+"),
-        shutil.which("uv") or ROOT / ".tools/bin/uv",
-    )
-    create = [uv, "venv", "--quiet", "--clear", "--python", sys.executable, "venv"]
-    install = [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", "venv", package]
+    package = _named(EXAMPLES / "git/README.md", r"mcp-server-git==[\d.]+")
+    create = [UV, "venv", "--quiet", "--clear", "--python", sys.executable, "venv"]
+    install = [UV, "pip", "install", "--quiet", "--compile-bytecode", "--python", "venv", package]
     return _installed(package, create, [*install, "--exclude-newer", AS_OF]) / "venv/bin"
 
 

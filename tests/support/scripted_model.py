@@ -102,7 +102,7 @@ class Request:
 
     @property
     def text(self):
-        """All that the model was shown."""
+        """The text of all the messages."""
         return "\n\n".join(text for _, text in self.messages)
 
 

@@ -1,4 +1,4 @@
-"""Sayso on a port that outlives its process, for tests that are not async."""
+"""Sayso in a process that can be restarted on the same port, for tests that are not async."""
 
 import asyncio
 import functools

@@ -1,4 +1,4 @@
-"""A fixture for a folder's conftest.py: no limit passes there just because the machine stalled."""
+"""A fixture that lengthens Sayso's time limits. Import it in a folder's conftest.py."""
 
 from functools import partial
 

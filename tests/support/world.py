@@ -128,7 +128,7 @@ class World:
                     yield Client(http, tokens, User(id="ann", roles=(role,)))
 
 
-class _Server(uvicorn.Server):
+class _ServerWithoutSignals(uvicorn.Server):
     @contextmanager
     def capture_signals(self):
         yield
@@ -141,7 +141,7 @@ async def listening(app):
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         # A request that is sent just as an idle connection is closed would be lost.
         config = uvicorn.Config(app, log_config=None, lifespan="off", timeout_keep_alive=600)
-        server = _Server(config)
+        server = _ServerWithoutSignals(config)
         server.config.load()
         server.lifespan = server.config.lifespan_class(server.config)
         await server.startup([listener])
@@ -216,7 +216,7 @@ class Client:
         return found
 
     async def finished(self, run):
-        """The run once it has ended, through any wait that ends with nobody asked."""
+        """The run once it has ended, after any waits that end without a person."""
         return (await self.stream(run))[-1]["data"]
 
 

@@ -1,4 +1,4 @@
-"""The database's clock is set. Rows that were written before then look older or newer."""
+"""The database's clock jumps, so that the rows written before look older or newer."""
 
 import pytest
 from sqlalchemy import text
@@ -21,7 +21,7 @@ async def shift(store, table, column, hours):
     await store.database.execute(text(f"{change} RETURNING 1"))
 
 
-async def test_set_back_it_prolongs_neither_a_rate_limit_nor_a_dead_workers_lease(store):
+async def test_a_jump_back_prolongs_neither_a_rate_limit_nor_a_dead_workers_lease(store):
     await store.cluster.counters.add("ann", 100, 60)
     await shift(store, "fleet_tallies", "ends_at", +1)
     assert await store.cluster.counters.add("ann", 1, 60) == (1, 60)
@@ -31,7 +31,7 @@ async def test_set_back_it_prolongs_neither_a_rate_limit_nor_a_dead_workers_leas
     assert await store.cluster.workers.reap_dead_workers(0) == ([worker], 0)
 
 
-async def test_set_forward_it_gives_no_live_worker_up_for_dead(store):
+async def test_a_jump_forward_makes_no_live_worker_look_dead(store):
     workers, lease = store.cluster.workers, 0.001
     await workers.reap_dead_workers(lease)
     await workers.register()

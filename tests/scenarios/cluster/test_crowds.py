@@ -24,7 +24,7 @@ BLOCKED = """
 
 
 async def test_a_long_queue_for_connections_is_served_in_order(database_url, monkeypatch):
-    """The last waits twice as long as anyone would for a database that answers nobody."""
+    """The last caller waits twice the timeout that applies when the database answers no one."""
     monkeypatch.setattr(pools, "_WAIT_SECONDS", 1)
     answered = []
 
@@ -50,7 +50,9 @@ async def test_callers_give_up_on_a_database_that_answers_nobody(database_url, m
 
 
 @pytest.mark.parametrize("how", ["tidying", "committing"])
-async def test_turns_are_locked_in_one_order_however_they_lie_in_the_table(database_url, how):
+async def test_lock_rows_are_locked_in_one_order_whatever_their_order_in_the_table(
+    database_url, how
+):
     async with open_store(database_url, MASTER) as store:
         worker = await store.cluster.workers.register()
         for number in 2, 1:
@@ -84,9 +86,9 @@ async def test_turns_are_locked_in_one_order_however_they_lie_in_the_table(datab
 async def test_a_write_asks_for_a_free_lock_once_however_slow_the_answer(world, monkeypatch):
     asked, take = [], WriteLocks.acquire
 
-    async def counted(self, turn, *rest):
-        asked.append(turn)
-        return await take(self, turn, *rest)
+    async def counted(self, lock_id, *rest):
+        asked.append(lock_id)
+        return await take(self, lock_id, *rest)
 
     monkeypatch.setattr(locks, "DUPLICATE_WAIT_SECONDS", 0)
     monkeypatch.setattr(WriteLocks, "acquire", counted)

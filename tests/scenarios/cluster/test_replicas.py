@@ -1,4 +1,4 @@
-"""Several replicas on one PostgreSQL, all well."""
+"""Several replicas on one PostgreSQL, with no faults."""
 
 import asyncio
 from collections import Counter
@@ -26,8 +26,8 @@ DEPOSIT = "bank.deposit(cents=500)"
 
 
 @pytest.fixture(params=["notified", "deaf"])
-def either_way(request, monkeypatch):
-    """With notifications and no polling to speak of, and the other way round."""
+def notified_or_polling(request, monkeypatch):
+    """Runs a test with notifications and almost no polling, and then with polling alone."""
 
     async def deaf(*_):
         pass
@@ -79,7 +79,7 @@ async def test_the_queue_can_be_migrated_away_and_back_with_its_runs(database_ur
         assert await store.cluster.jobs.queued() == 1
 
 
-async def test_one_replica_accepts_another_decides_and_a_third_drives(world, either_way):
+async def test_one_replica_accepts_another_decides_and_a_third_drives(world, notified_or_polling):
     async with world.serving(concurrency=0) as one, world.serving(concurrency=0) as other:
         run = await one.start(PAY)
         assert (await world.service.queued(), world.bank.calls()) == (1, [])
@@ -92,7 +92,9 @@ async def test_one_replica_accepts_another_decides_and_a_third_drives(world, eit
     assert query(world.settings.database, "SELECT * FROM procrastinate_jobs") == []
 
 
-async def test_a_cancel_reaches_the_worker_whether_the_run_waits_or_works(world, either_way):
+async def test_a_cancel_reaches_the_worker_whether_the_run_waits_or_works(
+    world, notified_or_polling
+):
     async with world.serving(concurrency=0) as ann, world.serving():
         waiting = await ann.run(PAY)
         world.bank.arm("account", "hold_before")

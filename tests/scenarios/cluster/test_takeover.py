@@ -21,7 +21,7 @@ DEPOSIT = "bank.deposit(cents=500)"
 
 
 @pytest.fixture(autouse=True)
-def brisk(monkeypatch, bank_apart):
+def short_lease(monkeypatch, bank_apart):
     """Processes from `running` get this lease too."""
     monkeypatch.setattr(lease, "SECONDS", 3.0)
     monkeypatch.setattr(worker, "POLL_SECONDS", 0.2)
@@ -61,19 +61,19 @@ async def test_a_worker_that_thaws_after_a_takeover_sends_nothing_and_works_on(w
     assert [call["args"]["cents"] for call in world.bank.calls("deposit")] == [500, 1]
 
 
-async def test_a_turn_that_is_over_fences_a_commit_whose_position_is_still_free(database_url):
+async def test_a_lost_write_lock_fences_a_commit_whose_position_is_still_free(database_url):
     async with open_store(database_url, MASTER) as store:
-        fleet = store.cluster
+        cluster_store = store.cluster
         await start(store, "r")
-        stale, heir = [LockId(await fleet.workers.register(), 1) for _ in range(2)]
-        assert await fleet.write_locks.acquire(stale, "a", "a", "lock") is False
-        assert await fleet.write_locks.acquire(heir, "b", "b", "lock") is None
+        stale, successor = [LockId(await cluster_store.workers.register(), 1) for _ in range(2)]
+        assert await cluster_store.write_locks.acquire(stale, "a", "a", "lock") is False
+        assert await cluster_store.write_locks.acquire(successor, "b", "b", "lock") is None
         await store.journal.append("r", entries(2), RUNNING, fence=Fence(stale, releases=False))
-        await fleet.workers.unregister(stale.worker)
-        assert await fleet.write_locks.acquire(heir, "b", "b", "lock") is False
+        await cluster_store.workers.unregister(stale.worker)
+        assert await cluster_store.write_locks.acquire(successor, "b", "b", "lock") is False
         with pytest.raises(Conflict):
             await store.journal.append("r", entries(3), RUNNING, fence=Fence(stale, releases=False))
-        assert await fleet.write_locks.acquire(stale, "c", "c", None) is None
+        assert await cluster_store.write_locks.acquire(stale, "c", "c", None) is None
 
 
 async def test_a_worker_that_is_busy_for_longer_than_its_lease_keeps_its_run(world):

@@ -63,7 +63,7 @@ async def test_an_idempotent_write_is_sent_again_with_nobody_asked(world):
 
 
 @pytest.mark.slow
-async def test_a_lock_ends_with_its_holders_death(world):
+async def test_a_lock_ends_with_its_holders_crash(world):
     run = await killed_at_the_hold(world, "bank.deposit(cents=500)", "deposit", "hold_before")
     async with running(world) as (_, ann):
         other = await ann.run("bank.deposit(cents=200)\nbank.deposit(cents=300)")
@@ -98,7 +98,7 @@ async def test_one_did_not_happen_allows_one_more_call_even_across_a_kill(world)
 
 
 async def killed_with_its_plan_committed(world, start):
-    """That is progress. A plan whose read is quick could be left for a later process to commit."""
+    """Commits the plan before the kill, since a later commit would reset the crash count."""
     world.bank.arm("account", "hold_before")
     async with running(world) as (_, ann):
         run = await start(ann)
@@ -108,7 +108,7 @@ async def killed_with_its_plan_committed(world, start):
     return run
 
 
-async def assert_two_more_deaths_end(world, run):
+async def assert_two_more_crashes_end_the_run(world, run):
     poison = Point("recorded", "tool_result")
     for _ in range(2):
         async with running(world, die_at=poison) as (process, _):
@@ -121,14 +121,16 @@ async def assert_two_more_deaths_end(world, run):
 @pytest.mark.slow
 async def test_a_run_that_kills_three_processes_is_ended(world):
     run = await killed_with_its_plan_committed(world, lambda ann: ann.start(PAY))
-    await assert_two_more_deaths_end(world, run)
+    await assert_two_more_crashes_end_the_run(world, run)
 
 
 @pytest.mark.slow
-async def test_progress_starts_the_count_of_deaths_again(world):
+async def test_progress_resets_the_crash_count(world):
     async def the_run(ann):
         (run,) = (await ann.json("GET", "/v1/runs"))["items"]
         return run
 
     await killed_at(world, Point("recorded", "plan"), lambda ann: ann.start(PAY))
-    await assert_two_more_deaths_end(world, await killed_with_its_plan_committed(world, the_run))
+    await assert_two_more_crashes_end_the_run(
+        world, await killed_with_its_plan_committed(world, the_run)
+    )

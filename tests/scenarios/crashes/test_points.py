@@ -72,7 +72,7 @@ async def test_a_kill_leaves_one_payment(world, moment, name):
         if standing(run) == "approval":
             assert world.bank.calls("pay") == []
             run = await ann.decide(run)
-        # Journaled and not sent: to the next process, it may be on its way.
+        # The call is journaled but not sent, and the next process cannot know that.
         unsent = moment == "committed" and past(name, "decision") and not past(name, "call")
         if unsent and (name in ("intent", "call") or standing(run) == "in_doubt"):
             assert (standing(run), verdicts(run)) == ("in_doubt", ["UNKNOWN"])

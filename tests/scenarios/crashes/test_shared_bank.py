@@ -1,4 +1,4 @@
-"""These tests and the fleet's share one bank, so nothing of one may reach the next."""
+"""The crash and cluster tests share one bank, so it must carry nothing from test to test."""
 
 import asyncio
 

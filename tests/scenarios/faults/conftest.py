@@ -11,7 +11,7 @@ from tests.support.unhurried import unhurried  # noqa: F401
 
 @pytest.fixture
 def time_out(world, monkeypatch):
-    """Gives `time_out(tool, times=1)`: its next calls time out, each once the bank holds it.
+    """`time_out(tool, times=1)` makes the tool's next calls time out once the bank holds them.
 
     A short `timeout` could pass before the call had arrived, or on a call that is not held.
     """

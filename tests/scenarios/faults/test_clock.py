@@ -22,7 +22,7 @@ def set_clock(world, monkeypatch):
 
 
 @pytest.mark.parametrize("cancelled", [False, True])
-async def test_set_back_a_write_still_settles(world, set_clock, cancelled):
+async def test_after_a_jump_back_a_write_still_settles(world, set_clock, cancelled):
     world.bank.arm("pay", "lie")
     world.bank.arm("account", "hold_after", skip=1)
     async with world.serving() as ann:
@@ -36,7 +36,7 @@ async def test_set_back_a_write_still_settles(world, set_clock, cancelled):
     assert (run["status"], verdicts(run)) == ("finished", ["FAIL"])
 
 
-async def test_set_back_a_write_in_doubt_is_still_read_back(world, set_clock, time_out):
+async def test_after_a_jump_back_a_write_in_doubt_is_still_read_back(world, set_clock, time_out):
     world.bank.arm("pay", "hold_before")
     time_out("pay")
     async with world.serving() as ann:
@@ -48,7 +48,7 @@ async def test_set_back_a_write_in_doubt_is_still_read_back(world, set_clock, ti
         assert (await ann.finished(run))["outcome"] == "VERIFIED_SUCCESS"
 
 
-async def test_set_forward_a_run_does_not_run_out_of_time(world, set_clock):
+async def test_after_a_jump_forward_a_run_does_not_run_out_of_time(world, set_clock):
     world.bank.arm("pay", "hold_after")
     async with world.serving() as ann:
         run = await ann.start(PAY)
@@ -58,7 +58,7 @@ async def test_set_forward_a_run_does_not_run_out_of_time(world, set_clock):
         assert (await ann.settled(run))["outcome"] == "VERIFIED_SUCCESS"
 
 
-async def test_set_forward_a_write_keeps_its_time_to_settle(world, set_clock):
+async def test_after_a_jump_forward_a_write_keeps_its_time_to_settle(world, set_clock):
     world.contract("set_limit", settle=600)
     world.bank.arm("set_limit", "lie")
     async with world.serving() as ann:

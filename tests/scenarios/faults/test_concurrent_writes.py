@@ -35,7 +35,7 @@ async def test_a_lie_does_not_pass_on_another_runs_effect(world):
     assert outcomes == ["VERIFIED_FAILURE", "VERIFIED_SUCCESS"]
 
 
-async def test_a_write_whose_lock_was_overtaken_cannot_pass_by_comparison(world):
+async def test_a_write_that_was_superseded_cannot_pass_by_comparison(world):
     world.contract("deposit", settle=None)
     world.bank.arm("deposit", "error")
     async with world.serving() as ann:
@@ -47,7 +47,7 @@ async def test_a_write_whose_lock_was_overtaken_cannot_pass_by_comparison(world)
     assert (standing(doubted), verdicts(doubted)) == ("in_doubt", ["UNKNOWN"])
 
 
-async def test_a_write_that_lands_late_does_not_fail_the_one_that_overtook_it(world, time_out):
+async def test_a_write_that_lands_late_does_not_fail_the_one_that_superseded_it(world, time_out):
     world.bank.arm("deposit", "hold_before")
     time_out("deposit")
     async with world.serving() as ann:
@@ -65,20 +65,20 @@ async def test_a_write_that_lands_late_does_not_fail_the_one_that_overtook_it(wo
 @pytest.mark.parametrize(
     ("fault", "plan"), [("hold_before", PAY), ("error", DEPOSIT)], ids=["in_flight", "in_doubt"]
 )
-async def test_a_write_equal_to_an_unsettled_one_needs_a_yes(world, fault, plan):
+async def test_a_write_equal_to_an_unsettled_one_needs_approval(world, fault, plan):
     tool = "pay" if plan == PAY else "deposit"
     world.contract(tool, approval=[], settle=None)
     world.bank.arm(tool, fault)
     async with world.serving() as ann:
         await ann.start(plan)
         await world.bank.arrived(tool)
-        twin = await ann.run(plan)
+        duplicate = await ann.run(plan)
         someone_else = await ann.named("bo", "customer").run(plan)
         world.bank.release()
-        assert (standing(twin), standing(someone_else)) == ("approval", "VERIFIED_SUCCESS")
-        assert "Another run" in twin["waiting"]["steps"][0]["reasons"][0]
+        assert (standing(duplicate), standing(someone_else)) == ("approval", "VERIFIED_SUCCESS")
+        assert "Another run" in duplicate["waiting"]["steps"][0]["reasons"][0]
         assert [call["args"]["owner"] for call in world.bank.calls(tool)] == ["ann", "bo"]
-        assert (await ann.decide(twin))["outcome"] == "VERIFIED_SUCCESS"
+        assert (await ann.decide(duplicate))["outcome"] == "VERIFIED_SUCCESS"
 
 
 async def test_a_double_click_with_no_key_sends_one_write_and_asks_about_the_other(world):

@@ -1,4 +1,4 @@
-"""Approvals that are repeated, late, misdirected or overtaken by events."""
+"""Approvals that are repeated, late, misdirected or out of date."""
 
 import asyncio
 from contextlib import closing
@@ -79,7 +79,7 @@ async def test_a_rejected_step_stays_unsent_through_a_retry_and_a_restart(world)
     assert world.bank.calls("pay") == []
 
 
-async def test_a_price_that_changes_before_the_yes_is_asked_about_again(world):
+async def test_a_price_that_changes_before_approval_is_asked_about_again(world):
     world.use_the_shop()
     plan = 'cart.add_item(product_id="OUT-101", quantity=1)\ncart.checkout(address="1 Mill Lane")'
     async with world.serving("shopper") as ann:

@@ -1,4 +1,4 @@
-"""Writes in doubt: what a person can decide, and what settles them with nobody asked."""
+"""Writes in doubt: what a person can decide, and what settles them without a person."""
 
 import pytest
 
@@ -11,12 +11,12 @@ PAY_THEN_DEPOSIT = 'bank.pay(payee_id="payee_rent", cents=1200)\nbank.deposit(ce
 
 
 @pytest.fixture(autouse=True)
-def no_promise(world):
+def no_settle_time(world):
     world.contract("pay", approval=[], settle=None)
 
 
 async def in_doubt(world, client):
-    """A run whose payment was answered with an error and is not to be seen."""
+    """Returns a run whose payment was answered with an error, and does not show when read back."""
     world.bank.arm("pay", "error")
     run = await client.run(PAY_THEN_DEPOSIT)
     assert standing(run) == "in_doubt"
@@ -71,7 +71,7 @@ async def test_did_not_happen_sends_it_again_under_the_same_key(world):
     assert len(world.bank.payments()) == 1
 
 
-async def test_did_not_happen_meets_a_fresh_guard(world):
+async def test_did_not_happen_runs_the_guard_again(world):
     async with world.serving() as ann:
         run = await in_doubt(world, ann)
         world.bank.update("ann", balance_cents=1199)

@@ -78,7 +78,7 @@ async def test_a_damaged_run_that_was_under_way_does_not_hold_up_a_start(world, 
 
 @pytest.fixture
 def jams(world, monkeypatch):
-    """Ways to keep the journal from growing, each for the length of a `with`."""
+    """Context managers that each stop the journal from growing, in a different way."""
     pages = plenty = 2**30
     monkeypatch.setattr(sqlite, "LOCK_WAIT_SECONDS", 0.05)  # Only a jam ever holds the lock.
 

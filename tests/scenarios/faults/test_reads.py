@@ -53,6 +53,7 @@ async def test_the_breaker_spares_a_failing_agent_and_closes_once_it_is_well(wor
     async def breaker():
         return (await ann.json("GET", "/v1/agents"))["items"][0]["breaker"]
 
+    world.agent["max_in_flight"] = 1  # Calls that are lost together count as one failure.
     world.bank.arm("account", "hold_before", times=100)
     time_out("account", times=100)
     async with world.serving() as ann:

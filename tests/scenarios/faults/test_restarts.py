@@ -39,7 +39,7 @@ async def test_shutdown_lets_the_write_in_flight_settle_and_the_next_start_does_
 
 
 async def approved_after(world, change):
-    """The run that follows a yes to a request made before the change."""
+    """Starts a run, restarts with the change, approves the run, and returns it."""
     async with world.serving() as ann:
         asked = await ann.run(PAY)
     change()
@@ -70,7 +70,7 @@ async def test_a_tool_taken_away_stops_a_waiting_run(world):
     ],
     ids=["stricter", "no_longer_reversible"],
 )
-async def test_a_yes_does_not_carry_over_to_a_changed_contract(world, changes, expected):
+async def test_an_approval_does_not_carry_over_to_a_changed_contract(world, changes, expected):
     run = await approved_after(world, lambda: world.contract("pay", **changes))
     assert standing(run) in expected
     assert world.bank.calls("pay") == []
@@ -99,7 +99,7 @@ async def test_a_run_that_kills_three_drivers_is_ended_and_others_go_on(world):
     world.bank.arm("account", "hold_before")
     async with world.serving(watch=watch) as ann:
         bo, run = ann.named("bo", "customer"), await ann.start(PAY)
-        await ann.stream(run, until="plan")  # Committed by a later driver, it would be progress.
+        await ann.stream(run, until="plan")  # A later commit would reset the crash count.
         await world.bank.held("account")
         world.bank.release()
         run, other = await asyncio.gather(ann.settled(run), bo.run("bank.deposit(cents=1)"))
@@ -107,8 +107,8 @@ async def test_a_run_that_kills_three_drivers_is_ended_and_others_go_on(world):
     assert (len(crash_count), other["outcome"]) == (3, "VERIFIED_SUCCESS")
 
 
-async def test_runs_that_one_more_death_would_end_go_one_at_a_time(world):
-    """So a run that kills its process takes no other with it."""
+async def test_runs_that_one_more_crash_would_end_go_one_at_a_time(world):
+    """A run that crashes its process must not end the other runs too."""
     crash_count, after_two = Counter(), []
 
     def watch(moment, logged):

@@ -76,7 +76,7 @@ async def test_without_a_key_the_requester_is_asked(world, action, outcome, paym
     assert len(world.bank.calls("pay")) == payments
 
 
-async def test_a_write_that_cannot_be_looked_for_needs_a_new_yes(world):
+async def test_a_write_that_cannot_be_looked_for_needs_a_new_approval(world):
     world.contract("pay", before=None, require=None)
     asked = await restored(world)
     world.bank.arm("account", "error")

@@ -40,7 +40,7 @@ def unasked(world):
 
 
 @pytest.mark.parametrize("column", COLUMNS)
-async def test_the_table(world, time_out, column):
+async def test_each_cell_of_the_settling_table(world, time_out, column):
     paid, found = COLUMNS[column], {}
     world.contract("pay", **CONTRACTS.get(column, {}))
     pay = world.tools["pay"]

@@ -9,7 +9,7 @@ from tests.support.scripted_model import scripted_model
 
 @pytest.fixture
 async def model(world):
-    """A scripted server. Saying something for a role gives that role a model."""
+    """A scripted model server. Scripting a reply for a role also configures a model for it."""
     async with scripted_model() as server:
         say, models = server.say, world.configuration.setdefault("models", {})
 
@@ -24,14 +24,14 @@ async def model(world):
 
 
 async def replay_every_run(world):
-    """Whatever a test had the models say, its runs replay alike now that the models are gone."""
+    """Checks that each of the test's runs replays the same without the models."""
     if not (world.settings.data_dir / "sayso.db").exists():
         return
     configuration = load_configuration(world.settings.config)
     async with open_archive(world.settings) as archive:
         async for run_id in archive.run_ids():
             past = await archive.get(run_id)
-            told = replay(past)
-            assert told.divergence is None
-            assert not [line.event for line in told.lines if line.text == line.event]
+            replayed = replay(past)
+            assert replayed.divergence is None
+            assert not [line.event for line in replayed.lines if line.text == line.event]
             assert (await what_if(past, configuration)).differences == ()

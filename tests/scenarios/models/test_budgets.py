@@ -58,7 +58,7 @@ async def test_a_write_that_the_critic_has_not_checked_waits_for_review(world, m
     assert "critic: its look at the results" in run["verdict"]["missing_checks"][1]
 
 
-async def test_so_does_one_whose_critic_the_budget_bars(world, model):
+async def test_a_write_waits_for_review_if_the_budget_leaves_no_call_for_the_critic(world, model):
     model.say("planner", fenced('bank.account()\nreplan("look")'), Say(SAVE, input_tokens=500_000))
     model.say("critic", CONTENT)
     async with world.serving() as ann:

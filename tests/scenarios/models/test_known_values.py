@@ -1,4 +1,4 @@
-"""A value that one run shows to be personal is masked in its user's others while it is kept."""
+"""A value that one run shows to be personal is masked in the same user's other runs."""
 
 import json
 import time
@@ -36,7 +36,9 @@ async def stored(world, run):
     return json.dumps([e.data for e in await world.deps.store.journal.read(run["id"])])
 
 
-async def test_it_is_masked_in_earlier_and_later_runs_and_blocks_nothing_there(world, model):
+async def test_a_known_value_is_masked_in_earlier_and_later_runs_and_blocks_nothing_there(
+    world, model
+):
     book.pages["orders"] = {"link": f"https://example.com/?to={HOME.replace(' ', '+')}"}
     plan = 'book.search(query="<PERSONAL_1>")\norders = book.page(name="orders")\nreplan("look")'
     model.say("planner", fenced(plan), fenced("pass"))
@@ -60,7 +62,7 @@ async def test_an_argument_that_a_plan_computed_counts_too(world):
         assert "wrens" not in await audited(world, ann, await ann.run("pass", f"near {HOME}"))
 
 
-async def test_it_goes_with_retention_and_with_erasure(world):
+async def test_a_known_value_is_removed_by_retention_and_by_erasure(world):
     async with world.serving() as ann:
         store = world.deps.store
         mention = await ann.run("pass", f"a poem on {HOME}", mode="review")
@@ -131,8 +133,8 @@ async def test_a_run_stores_nothing_of_earlier_ones_but_what_it_uses(world):
         assert [each.value for each in known.secrets] == ["m2.7@example.com"]
         assert "example.com" not in await audited(world, ann, hello, uses)
         assert (await ann.get(uses))["answer"] == "m2.7@example.com"
-        told = replay(await Archive(world.deps.store).get(uses["id"]))
-        assert (set(told.missing), told.divergence) == ({run["id"] for run in turns}, None)
+        replayed = replay(await Archive(world.deps.store).get(uses["id"]))
+        assert (set(replayed.missing), replayed.divergence) == ({run["id"] for run in turns}, None)
 
 
 async def test_a_waiting_run_has_its_context_after_a_restart(world):

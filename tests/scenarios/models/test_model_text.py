@@ -1,4 +1,4 @@
-"""A model's words in a reply, and code's account beside them."""
+"""What a model may say in a reply, beside Sayso's own account of the run."""
 
 import json
 
@@ -66,8 +66,8 @@ def test_a_sentence_is_judged_whole_however_it_arrives(size):
     text = "Paid $5.00. Then I paid 5,000. And 70!\n7. A tent\nTook effect: a refund\nBye"
     vetter = SentenceFilter(lambda sentence: all(map(KnownData(DATA).has, mentions(sentence))))
     pieces = [vetter.feed(text[at : at + size]) for at in range(0, len(text), size)]
-    said = "".join([*pieces, vetter.rest()])
-    assert said.replace(WITHHELD, "X").split() == [
+    streamed = "".join([*pieces, vetter.rest()])
+    assert streamed.replace(WITHHELD, "X").split() == [
         "Paid",
         "$5.00.",
         "X",

@@ -1,3 +1,5 @@
+"""Personal data reaches models as placeholders, and tools only where a contract accepts it."""
+
 import pytest
 
 from sayso.contracts.roles import User
@@ -55,7 +57,7 @@ async def test_an_argument_cannot_pass_for_one_that_is_still_unknown(world, mode
         "post.send(envelope={}, subject=post.profile().note[:20])",
     ],
 )
-async def test_anywhere_else_or_invented_it_is_refused(world, model, received, plan):
+async def test_a_placeholder_is_refused_elsewhere_or_if_invented(world, model, received, plan):
     model.say("planner", fenced(plan))
     async with world.serving() as ann:
         run = await ann.run(None, f"write to {EMAIL}")

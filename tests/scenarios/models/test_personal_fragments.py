@@ -28,7 +28,7 @@ def named(world):
         'answer("Hello.", show=[name[:5]])',
     ],
 )
-async def test_a_piece_of_it_reaches_only_the_requester(world, model, end):
+async def test_a_piece_of_a_personal_value_reaches_only_the_requester(world, model, end):
     model.say("planner", fenced("pass"))
     async with world.serving() as ann:
         run = await ann.run(NAME + end, conversation_id="one")
@@ -77,7 +77,7 @@ async def test_an_auditor_sees_no_piece_in_a_message_or_a_summary(world, end, fi
     assert "Zelda" not in json.dumps(audited)
 
 
-async def test_nor_in_the_summary_that_an_undo_quotes(world):
+async def test_an_auditor_sees_no_piece_in_the_summary_that_an_undo_quotes(world):
     world.contract("pay", summary='f"Pay for {before.memo.split()[0]}"', approval=[])
     async with world.serving() as ann:
         paid = await ann.run(PAY)

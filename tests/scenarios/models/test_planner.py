@@ -36,7 +36,7 @@ async def test_the_planner_sees_only_the_tools_that_the_user_may_call(world, mod
 
 
 @pytest.mark.parametrize(
-    ("reply", "told"),
+    ("reply", "hint"),
     [
         ("I would deposit seven cents.", "no plan"),
         (fenced(DEPOSIT) + "\nor\n" + fenced("bank.deposit(cents=8)"), "several code blocks"),
@@ -45,13 +45,13 @@ async def test_the_planner_sees_only_the_tools_that_the_user_may_call(world, mod
         (f"<think>\n{fenced(DEPOSIT)}\n</think>", "no plan"),
     ],
 )
-async def test_a_reply_that_is_no_plan_gets_a_bounded_repair(world, model, reply, told):
+async def test_a_reply_that_is_no_plan_gets_a_bounded_repair(world, model, reply, hint):
     world.configuration["limits"] = {"revisions": 1}
     model.say("planner", reply, reply)
     async with world.serving() as ann:
         run = await ann.run(None)
     assert run["outcome"] == "REVISION_BUDGET_EXHAUSTED"
-    assert told in model.requests[1].messages[-1][1]
+    assert hint in model.requests[1].messages[-1][1]
     assert world.bank.calls() == []
 
 

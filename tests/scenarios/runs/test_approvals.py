@@ -1,3 +1,5 @@
+"""Approvals, reviews and edits: who is asked, when, and what their answer covers."""
+
 import pytest
 
 from tests.support.world import PAY
@@ -36,7 +38,7 @@ async def test_one_request_covers_the_foreseeable_writes(world):
     assert len(world.bank.payments()) == 2
 
 
-async def test_a_write_whose_before_may_change_is_asked_about_in_its_turn(world):
+async def test_a_write_whose_before_may_change_is_asked_about_when_it_is_due(world):
     async with world.serving() as ann:
         run = await ann.run(BOTH)
         assert [step["id"] for step in run["waiting"]["steps"]] == ["s1[0]"]
@@ -46,7 +48,7 @@ async def test_a_write_whose_before_may_change_is_asked_about_in_its_turn(world)
     assert len(world.bank.payments()) == 1
 
 
-async def test_the_guard_runs_again_after_the_yes(world):
+async def test_the_guard_runs_again_after_approval(world):
     async with world.serving() as ann:
         run = await ann.run(PAY)
         world.bank.update("ann", balance_cents=1)
@@ -90,7 +92,7 @@ async def test_review_comes_before_any_call_and_again_for_an_edit(world):
     assert [call["args"]["cents"] for call in world.bank.calls("deposit")] == [2]
 
 
-async def test_an_edit_keeps_finished_work_and_asks_before_a_second_helping(world):
+async def test_an_edit_keeps_finished_work_and_asks_before_it_repeats_a_write(world):
     deposit = "bank.deposit(cents=7)\n"
     async with world.serving() as ann:
         run = await ann.run(deposit + PAY)

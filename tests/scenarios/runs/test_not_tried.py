@@ -18,7 +18,7 @@ def untried(run):
     return left and ([each["args"].get("cents") for each in left["writes"]], left["more"])
 
 
-async def test_a_long_loop_is_counted_whole_and_told_briefly(world):
+async def test_a_long_loop_is_counted_whole_and_reported_briefly(world):
     plan = 'for n in range(1, 151):\n    check(n < 15, "early")\n    bank.deposit(cents=n)'
     async with world.serving() as ann:
         run = await ann.run(plan.replace("n < 15", "bank.account().balance_cents < 100100"))

@@ -22,11 +22,11 @@ def test_every_position_is_shown_to_the_requester_an_approver_and_an_auditor():
         for journal in filter(None, schedule._journals.values()):
             run = fold(journal[:1])
             users = run.start.user, *others
-            readers = [Viewer(user, rulebooks[0], journal, rulebooks) for user in users]
+            viewers = [Viewer(user, rulebooks[0], journal, rulebooks) for user in users]
             for logged in journal:
                 if logged.seq > 1:
                     apply(run, logged)
-                for reader in readers:
-                    run_view(run, reader).model_dump_json()
-                    kinds.add(event_view(run, logged, reader).event)
+                for viewer in viewers:
+                    run_view(run, viewer).model_dump_json()
+                    kinds.add(event_view(run, logged, viewer).event)
     assert kinds >= {"undo", "reused", "withdrawn", "resumed", "cancel", "decision", "recovery"}

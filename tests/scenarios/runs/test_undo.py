@@ -1,3 +1,5 @@
+"""Undoing writes, on request and after a failure."""
+
 import asyncio
 
 import pytest

@@ -30,11 +30,11 @@ async def test_an_ok_that_changes_nothing_is_a_verified_failure(world):
     world.bank.arm("pay", "lie")
     async with world.serving() as ann:
         run = await ann.decide(await ann.run(PAY))
-        said = "".join(each["text"] for each in await ann.events(run, "token"))
+        streamed = "".join(each["text"] for each in await ann.events(run, "token"))
     assert (run["outcome"], run["failure_class"]) == ("VERIFIED_FAILURE", "false_acknowledgement")
-    assert said == run["answer"]
-    assert "Paid the rent" not in said
-    assert "Did not take effect: Pay 12.00" in said
+    assert streamed == run["answer"]
+    assert "Paid the rent" not in streamed
+    assert "Did not take effect: Pay 12.00" in streamed
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ async def test_other_ends_of_a_plan(world, plan, outcome, reply):
         ("bank.account().payments[0].refunded", "UNKNOWN", False),
     ],
 )
-async def test_the_goals_success_script_has_the_last_word(world, condition, outcome, checked):
+async def test_the_goals_success_script_decides_the_outcome(world, condition, outcome, checked):
     goal = {"success": f'check({condition}, "it is so")'}
     async with world.serving() as ann:
         run = await ann.run('bank.deposit(cents=5)\nanswer("All done.")', goal=goal)

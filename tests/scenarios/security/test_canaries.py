@@ -1,4 +1,4 @@
-"""Personal data and credentials go in by every door, and must come out of none.
+"""Personal data and credentials are sent through every input, and must show in no output.
 
 To watch another outlet, write a `@sink`: it gets the `Scene` once the
 runs have ended, and returns all that the outlet holds. Start its recorder in `play`.
