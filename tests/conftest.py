@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from sayso.cli.server.logs import QUOTING_LOGGERS
+from tests.support.shortcuts import share_automata, share_tls_contexts, skip_migrations
 
 # By default, a quarter of the suite's time goes on collecting garbage among the imported modules.
 gc.set_threshold(50_000, 10, 10)
@@ -74,6 +75,14 @@ def _restore_loggers():
         each.setLevel(level)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _shared_set_up():
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        share_tls_contexts(monkeypatch)
+        share_automata(monkeypatch)
+        yield
+
+
 @pytest.fixture(scope="session")
 def full(pytestconfig):
     return pytestconfig.getoption("full")
@@ -111,7 +120,10 @@ def database_url(request):
 def world(tmp_path, monkeypatch, database_url):
     from tests.support.world import World  # Heavy, and most tests do not need it.
 
-    return World(tmp_path, monkeypatch, database_url)
+    skip_migrations(monkeypatch)
+    world = World(tmp_path, monkeypatch, database_url)
+    with world.bank.kept_open():
+        yield world
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,12 @@
 """Sends public requests to the demo shop, through the whole runtime, to see what they call.
 
 The shopper has a filled cart and an open order, so that a misread request has something to change.
+Without `--full`, every request is matched against the playbooks, but only a seeded sample is run,
+together with each request whose plan names a write.
 """
 
 import asyncio
+import random
 import time
 from collections import Counter
 
@@ -14,6 +17,7 @@ from sayso.config.settings import Settings
 from sayso.contracts.roles import User
 from sayso.core.events import Called, Decided, LoggedEvent
 from sayso.core.request import Request
+from sayso.planning.playbooks.matching import Playbooks
 from sayso.runtime.bootstrap import open_service
 from sayso.runtime.service import Service
 from sayso.views.schemas import RunView
@@ -32,6 +36,7 @@ SETUP = (
     "add two medium roast coffee and apply the best offer",
 )
 CONCURRENT_REQUESTS = 16
+SAMPLE_SIZE = 1000
 SEARCH = "search.search_products"
 
 
@@ -65,15 +70,31 @@ def write_tools() -> set[str]:
     }
 
 
+def sample_of(intents: list[str], seed: int) -> list[str]:
+    """With no model, a request can write only if it matches a playbook whose plan names a write."""
+    playbooks = Playbooks(load_configuration(CONFIGURATION).playbooks)
+    writes = write_tools() | {"undo("}
+
+    def may_write(intent: str) -> bool:
+        match = playbooks.match(intent)
+        return match is not None and any(name in match.playbook.plan for name in writes)
+
+    assert all(map(may_write, SETUP))
+    shuffled = random.Random(seed).sample(intents, len(intents))
+    return shuffled[:SAMPLE_SIZE] + list(filter(may_write, shuffled[SAMPLE_SIZE:]))
+
+
 @pytest.mark.parametrize(
     ("name", "min_share_searched"),
     [("hwu64/out_of_domain.jsonl", 0), ("webshop/instructions.jsonl", 0.8)],
     ids=["hwu64", "webshop"],
 )
 async def test_no_request_writes_and_shopping_requests_reach_a_search(
-    data, tmp_path, monkeypatch, name, min_share_searched
+    data, tmp_path, monkeypatch, full, seed, name, min_share_searched
 ):
     intents = [row["text"] for row in read_jsonl(data / name)]
+    if not full:
+        intents = sample_of(intents, seed)
     queue, called, outcomes, searched = iter(intents), set(), Counter(), []
 
     def watch(moment: str, logged: LoggedEvent) -> None:

@@ -56,6 +56,7 @@ FAULTS = {
 }
 TIMEOUT_SECONDS = 60
 SCHEMA = """
+PRAGMA synchronous = OFF;
 PRAGMA journal_mode = WAL;
 CREATE TABLE IF NOT EXISTS accounts (
     owner TEXT PRIMARY KEY, balance_cents DEFAULT 100000, limit_cents DEFAULT 50000,
@@ -75,6 +76,13 @@ class Bank:
         if not self.path.exists():
             with closing(sqlite3.connect(self.path, timeout=TIMEOUT_SECONDS)) as db:
                 db.executescript(SCHEMA)
+
+    @contextmanager
+    def kept_open(self):
+        """Without this, every query is the last connection, and checkpoints and deletes the log."""
+        with closing(self._open()) as db:
+            db.execute("SELECT count(*) FROM calls").fetchall()
+            yield
 
     def stdio(self):
         return {"command": [sys.executable, __file__], "env": {"BANK_DB": str(self.path)}}
@@ -375,8 +383,7 @@ def _serve(port):
     config = uvicorn.Config(
         refuse_discovery if os.environ.get("BANK_SESSIONS") else app, log_level="error"
     )
-    with closing(_bank()._open()) as db:  # Or each call's connection would checkpoint the log.
-        db.execute("SELECT count(*) FROM calls").fetchall()
+    with _bank().kept_open():
         uvicorn.Server(config).run([listener])
 
 

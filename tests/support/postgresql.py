@@ -25,6 +25,8 @@ from sayso.store.db.database import Database
 from sayso.store.db.migrate import migrate
 
 START_TIMEOUT_SECONDS = 60
+NOT_DURABLE = {"full_page_writes": False, "wal_init_zero": False, "shared_buffers": "32MB"}
+"""These make it cheaper to create and drop a database for each test."""
 
 
 @contextmanager
@@ -77,6 +79,8 @@ class Cluster:
             "unix_socket_directories": "",
             "fsync": self._durable,
         }
+        if not self._durable:
+            settings |= NOT_DURABLE
         options = [f"--{name}={value}" for name, value in settings.items()]
         with (log := self._folder / "log").open("a") as errors:
             command = [self._programs / "postgres", "-D", "data", *options]

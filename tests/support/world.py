@@ -105,7 +105,8 @@ class World:
     def save(self):
         bank = {"trusted": True, **self.agent, "tools": self.tools}
         agents = {"bank": bank} | self.configuration.get("agents", {})
-        text = yaml.safe_dump(json.loads(json.dumps(self.configuration | {"agents": agents})))
+        plain = json.loads(json.dumps(self.configuration | {"agents": agents}))
+        text = yaml.dump(plain, Dumper=yaml.CSafeDumper)
         (self.folder / "sayso.yaml").write_text(text)
 
     def use_the_shop(self):
