@@ -6,6 +6,9 @@ GGUF = $(if $(filter %.gguf,$(MODEL)),$(MODEL),.model_cache/$(MODEL).gguf)
 AXE_VERSION := 4.14.1
 AXE := .cache/axe-core-$(AXE_VERSION)/axe.min.js
 
+# The tests start hundreds of processes, and each would compile the project again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run stack test test-model test-browser screenshot chromium bench lint format install
 
 run: install  ## Serve the shop on 127.0.0.1:8000; pass flags as ARGS="--port 9000"
@@ -15,7 +18,7 @@ stack: install  ## PostgreSQL, agents, API, worker, Prometheus and Jaeger, witho
 	$(BIN)/python -m scripts.stack $(ARGS)
 
 test: install  ## The quick suite
-	$(BIN)/pytest -q -n auto $(ARGS)
+	$(BIN)/pytest -q -n auto --dist worksteal $(ARGS)
 
 test-model: install $(GGUF)  ## Plan with a real model under llama.cpp; MODEL=owner/name or a .gguf file
 	$(BIN)/pytest -q -s -m model tests/real_model --model=$(GGUF) $(ARGS)

@@ -1,14 +1,15 @@
-# The slower suites, longest first. They run side by side, since many mostly wait.
+# Every suite, longest first. They run side by side, because many tests mostly wait.
 PYTEST := .venv/bin/pytest -q
-SUITES := slow data browser postgresql system model lint
+SUITES := slow postgresql browser system model quick data lint
 
-slow = $(PYTEST) -m slow
-data = $(PYTEST) -m data tests/public_data $(if $(wildcard $(DATA)),--data="$(DATA)")
+slow = $(PYTEST) -m "slow and not postgresql" -n 2 --dist worksteal
+postgresql = TEST_POSTGRESQL=1 $(PYTEST) -m "not sqlite" \
+	tests/{store,releases,scenarios/{runs,faults,cluster}} tests/cli/commands/test_worker.py
 browser = MAKEFLAGS= make test-browser
-postgresql = TEST_POSTGRESQL=1 $(PYTEST) -m "" tests/{store,releases,scenarios/{runs,faults,cluster}} \
-	tests/cli/commands/test_worker.py
 system = $(PYTEST) -m system tests/system
 model = MAKEFLAGS= make test-model
+quick = $(PYTEST)
+data = $(PYTEST) -m data tests/public_data $(if $(wildcard $(DATA)),--data="$(DATA)")
 lint = MAKEFLAGS= make lint
 
 all: $(SUITES)

@@ -50,6 +50,12 @@ def pytest_configure(config):
         config.addinivalue_line("markers", f"{name}: {meaning}")
 
 
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Adds a worker to one for each core, because many tests wait for a timer or a process."""
+    return (yield) + 1
+
+
 def pytest_collection_finish():
     gc.freeze()
 
