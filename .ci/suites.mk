@@ -1,8 +1,10 @@
 # Every suite, longest first. They run side by side, because many tests mostly wait.
 PYTEST := .venv/bin/pytest -q
-SUITES := slow postgresql browser system model quick data lint
+SUITES := model slow postgresql browser long system quick data lint
+LONG := tests/examples/test_shop_drill.py tests/scenarios/crashes/test_random_kills.py
 
-slow = $(PYTEST) -m "slow and not postgresql" -n 2 --dist worksteal
+slow = $(PYTEST) -m "slow and not postgresql" -n 2 --dist worksteal $(LONG:%=--ignore=%)
+long = $(PYTEST) -m slow $(LONG)
 postgresql = TEST_POSTGRESQL=1 $(PYTEST) -m "not sqlite" \
 	tests/{store,releases,scenarios/{runs,faults,cluster}} tests/cli/commands/test_worker.py
 browser = MAKEFLAGS= make test-browser
