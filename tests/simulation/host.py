@@ -29,7 +29,7 @@ class Servers:
         self._queue = CallQueue(size, lambda: False, self._check_health)
 
     def _check_health(self):
-        asyncio.get_running_loop().call_soon(self._queue.checked)
+        asyncio.get_running_loop().call_soon(self._queue.on_checked)
 
     def reserve(self, agent, tool, caller):
         return self._queue.reserve(tool, caller)

@@ -112,7 +112,7 @@ class Storage:
 
     # WriteIndex
 
-    async def survey(self, key, fingerprint, lock):
+    async def related(self, key, fingerprint, lock):
         others = [entry for entry in self.index.values() if entry.key != key]
         under_lock = (each for each in others if lock and each.lock == lock)
         now = self._clock.now
