@@ -76,7 +76,8 @@ class Schedule(ReadSchedule):
     def defer(self, steps: Collection[str], until: Value) -> None:
         if not self.pending:
             raise ResultLost
-        # Stop at the second link of a chain. Re-walking it after each result would be quadratic.
+        # Stop at a call that waits for another waiting call. This keeps a long chain of calls
+        # linear: walking all of it after each result would be quadratic.
         if not self._blocked.isdisjoint(until.origin.steps):
             raise Halt
         self._blocked.update(steps)

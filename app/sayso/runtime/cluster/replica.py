@@ -29,6 +29,7 @@ class Replica:
         async with (
             in_background(
                 listen(self._deps.store.database.url, channels),
+                # Polling once a second means that a lost NOTIFY costs at most a second.
                 repeat(self._deps.journals.poll_for_events, POLL_SECONDS),
                 repeat(self._cluster.counters.delete_expired, 60),
             ),

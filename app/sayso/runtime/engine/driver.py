@@ -42,7 +42,7 @@ COMMIT_WITHIN_SECONDS = 0.05
 LONG_QUEUED = 5
 """Seconds. A longer wait for a driver is journaled, so that the run's time limit leaves it out."""
 NEAR_ALARM_SECONDS = 60
-"""After the wall clock was set back, a waiting run keeps its driver if its alarm is this near."""
+"""After the wall clock is set back, a waiting run keeps its driver if it is due this soon."""
 FIRST_RETRY_SECONDS, MAX_OUTAGE_RETRY_SECONDS = 0.2, 5
 
 ResumeReason = Literal["died", "blameless", "unknown"]
@@ -125,7 +125,7 @@ class Driver:
         alarm = min((each.until for each in commands if isinstance(each, Sleep)), default=None)
         if run.waiting and not (self._calls or self._acquiring or self._must_keep(alarm)):
             if alarm is not None and not self._uncommitted.events:
-                await ports.set_alarm(alarm)  # The stored one is past, and would ring endlessly.
+                await ports.set_alarm(alarm)  # The stored time is past, so it would stay due.
             await self._commit(wake_at=alarm)
             return False
         await self._idle(alarm)

@@ -1,4 +1,7 @@
-"""Where a run's next plan comes from: a model, else a person, else a playbook."""
+"""Chooses a run's next plan: one that the planner has written, else a person's, else a playbook's.
+
+The planner is first asked only when there is no person's plan and no playbook matches.
+"""
 
 import asyncio
 from dataclasses import replace

@@ -25,10 +25,10 @@ class Runner(Protocol):
         """Resumes unfinished runs on entry, and lets writes in flight settle on exit."""
 
     def start(self, run: RunState) -> None:
-        """Has a run driven whose first event has just been committed."""
+        """Starts driving a run. Its first event has just been committed."""
 
     def wake(self, run_id: str) -> None:
-        """Has a run driven again, after a decision or a cancel."""
+        """Resumes driving a run, after a decision or a cancel."""
 
     async def queued(self) -> int:
         """How many runs wait for a worker, in all replicas. It costs one indexed count at most."""

@@ -47,6 +47,8 @@ class _ConnectionQueue:
         while not entering.done():
             answers = self._answers
             await asyncio.wait([entering], timeout=_WAIT_SECONDS)
+            # A query fails (a 503) only if the database has answered no query for the whole wait.
+            # A burst only slows it.
             if self._answers == answers and entering.cancel():
                 raise TimeoutError(f"it has answered nothing for {_WAIT_SECONDS:g} seconds")
 
