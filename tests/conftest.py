@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from sayso.cli.server.logs import QUOTING_LOGGERS
+from tests.support.shortcuts import share_automata, share_tls_contexts, skip_migrations
 
 # By default, a quarter of the suite's time goes on collecting garbage among the imported modules.
 gc.set_threshold(50_000, 10, 10)
@@ -49,6 +50,12 @@ def pytest_configure(config):
         config.addinivalue_line("markers", f"{name}: {meaning}")
 
 
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Adds a worker to one for each core, because many tests wait for a timer or a process."""
+    return (yield) + 1
+
+
 def pytest_collection_finish():
     gc.freeze()
 
@@ -63,8 +70,8 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(autouse=True)
-def loggers_put_back():
-    """A command sets logging up for good, and later tests read the log."""
+def _restore_loggers():
+    """A command configures logging for the whole process, and later tests read the log."""
     loggers = [logging.getLogger(name) for name in ("", "sayso", *QUOTING_LOGGERS)]
     before = [(each, each.handlers[:], each.level, each.propagate) for each in loggers]
     yield
@@ -72,6 +79,14 @@ def loggers_put_back():
     for each, handlers, level, propagate in before:
         each.handlers, each.propagate = handlers, propagate
         each.setLevel(level)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _shared_set_up():
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        share_tls_contexts(monkeypatch)
+        share_automata(monkeypatch)
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -111,7 +126,10 @@ def database_url(request):
 def world(tmp_path, monkeypatch, database_url):
     from tests.support.world import World  # Heavy, and most tests do not need it.
 
-    return World(tmp_path, monkeypatch, database_url)
+    skip_migrations(monkeypatch)
+    world = World(tmp_path, monkeypatch, database_url)
+    with world.bank.kept_open():
+        yield world
 
 
 @pytest.fixture(scope="session")

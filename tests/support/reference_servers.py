@@ -1,17 +1,16 @@
 """MCP servers and clients, installed on first use at the versions that the docs name."""
 
 import re
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 from filelock import FileLock
 
-ROOT = Path(__file__).parents[2]
+from tests.support.programs import ROOT, UV
+
 EXAMPLES = ROOT / "examples"
 AS_OF = "2026-12-24"
-"""For the servers' own libraries, which shape their schemas and so the examples' pins."""
+"""The servers' dependencies are resolved as of this date, because they shape the pinned schemas."""
 
 
 def filesystem():
@@ -32,9 +31,8 @@ def git():
 
 def from_pypi(package, *more):
     """The bin folder of an environment of the package's own. `more` is for `uv pip install`."""
-    uv = shutil.which("uv") or ROOT / ".tools/bin/uv"
-    create = [uv, "venv", "--quiet", "--clear", "--python", sys.executable, "venv"]
-    install = [uv, "pip", "install", "--quiet", "--python", "venv", package, *more]
+    create = [UV, "venv", "--quiet", "--clear", "--python", sys.executable, "venv"]
+    install = [UV, "pip", "install", "--quiet", "--python", "venv", package, *more]
     return _installed(package, create, [*install, "--exclude-newer", AS_OF]) / "venv/bin"
 
 
