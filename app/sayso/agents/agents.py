@@ -43,7 +43,7 @@ class Agents:
             return ToolReply("unsent", f"there is no agent named {agent!r}")
         protection = self._protection
         if protection and (why := await protection.refusal(agent, tool, args)):
-            return ToolReply("unsent", why)
+            return ToolReply("refused", why)
         reply = await self._supervisors[agent].call(tool, args, timeout)
         return await protection.without_secrets(reply) if protection else reply
 

@@ -26,14 +26,17 @@ class ToolDefinition(Frozen):
         return digest(self.name, self.description, self.input_schema, self.output_schema)
 
 
-ReplyKind = Literal["ok", "error", "invalid", "lost", "unsent"]
+ReplyKind = Literal["ok", "error", "invalid", "lost", "unsent", "refused"]
 Block = str | dict[str, Any]
 """A text, or the description of a link, an image, a sound or a file."""
 
 
 @dataclass(frozen=True, slots=True)
 class ToolReply:
-    """`error` is the tool's own refusal. A `lost` call may have arrived, an `unsent` did not."""
+    """`error` is the tool's own refusal. A `lost` call may have arrived, an `unsent` did not.
+
+    A `refused` call was not sent either, because Sayso would not send it.
+    """
 
     kind: ReplyKind
     text: str = ""

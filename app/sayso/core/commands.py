@@ -51,6 +51,8 @@ class AcquireLock:
     """Wait for the lock even if an equal write holds it."""
     call: PastCall | None = None
     """The write, if an agent's session must be asked about it."""
+    to_send: tuple[Tool, dict[str, Any]] | None = None
+    """The tool and the server's arguments, if the write has not been sent."""
 
 
 @dataclass(frozen=True, slots=True)

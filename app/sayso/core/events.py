@@ -327,6 +327,8 @@ class Claimed(Event):
     """Another write under its lock is in doubt, and may land at any moment."""
     restarted: bool = False
     """The run is older than this process, so its journal may have come from a backup."""
+    refusal: str | None = None
+    """Why its arguments must not be sent, found before anyone is asked to approve them."""
     of_failed_runs: tuple[PastWrite, ...] = ()
     """The writes of this conversation's runs that made an equal write and did not succeed."""
     session: SessionFindings | None = None

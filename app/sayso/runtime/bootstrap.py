@@ -93,7 +93,7 @@ async def open_dependencies(
             connect(configuration.agents, base_dir, protection=protection) as agents,
             in_background(enforce_retention(store, configuration.retention)),
         ):
-            yield Dependencies(configuration, store, agents, watch, telemetry)
+            yield Dependencies(configuration, store, agents, watch, telemetry, protection)
 
 
 class DatabaseInUse(Exception):

@@ -1,5 +1,6 @@
 """What all of a process's runs share."""
 
+from sayso.agents.protection.protection import KeyProtection
 from sayso.contracts.configuration import Configuration
 from sayso.planning.models.models import Models
 from sayso.privacy.detection.detector import Detector
@@ -24,8 +25,10 @@ class Dependencies:
         servers: Servers,
         watch: Watcher | None = None,
         telemetry: Telemetry | None = None,
+        protection: KeyProtection | None = None,
     ) -> None:
         self.configuration, self.store, self.servers = configuration, store, servers
+        self.protection = protection
         self.clock = SYSTEM_CLOCK
         self.started_at = self.clock.wall()
         self.watch: Watcher = watch or (lambda moment, logged: None)

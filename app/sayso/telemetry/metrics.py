@@ -114,7 +114,7 @@ class Metrics:
         match interval.opened.event, interval.closed.event:
             case e.Called(tool=tool), e.Answered(reply=reply, ms=ms):
                 self.calls.labels(self._tool(tool), reply).inc()
-                if reply != "unsent":
+                if reply not in ("unsent", "refused"):
                     self.call_seconds.labels(self._tool(tool)).observe(ms / 1000)
             case e.Planned(source=source), _:
                 self.plans.labels(source).inc()

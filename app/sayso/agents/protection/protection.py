@@ -1,6 +1,7 @@
 """Checks each call for the data folder on its way out, and each reply for secrets on its way in."""
 
 import asyncio
+import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from sayso.agents.replies import unsendable
 from sayso.contracts.configuration import Agent
 from sayso.contracts.messages import ToolReply
 
+_PLAIN_NAME = re.compile(r"[A-Za-z_]{1,20}")
 _LONG_ARGUMENTS, _LONG_REPLY = 2_000, 50_000
 """In characters. Longer ones are checked in a thread, so that other runs go on meanwhile."""
 
@@ -37,10 +39,9 @@ class KeyProtection:
         argument = await asyncio.to_thread(find, tool, args) if is_long else find(tool, args)
         if argument is None:
             return None
-        return (
-            f"its argument {argument:.60} names Sayso's own data folder, which no tool may read, "
-            "change or move. Use another path"
-        )
+        # The name may be a third party's text, and a planner may be shown this.
+        which = f"its argument {argument}" if _PLAIN_NAME.fullmatch(argument) else "an argument"
+        return f"{which} names Sayso's own data folder, which no tool may read, change or move"
 
     async def without_secrets(self, reply: ToolReply) -> ToolReply:
         clean = SecretFilter(self._keys).reply

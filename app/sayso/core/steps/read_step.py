@@ -70,6 +70,12 @@ def out_of_calls(ctx: DecisionContext, step: str) -> CallFailure:
     return StepFailure(FailureClass.TOOL_BUDGET, message, step).as_result()
 
 
+def not_sent(call: CallContext, why: str | None) -> StepFailure:
+    """A refusal that the guard could not make, since it depends on the file system."""
+    message = f"{call.tool.name} was not sent: {why}."
+    return StepFailure.refusal([call.error("bad_arguments", message, "Use another path.")])
+
+
 def _require_check(site: CallSite, message: str, status: Status) -> e.Checked:
     return e.Checked(step=site.step, layer=e.REQUIRE, name=message, status=status)
 
@@ -119,6 +125,8 @@ def _retry(
 
 
 def _failure_of(site: CallSite, call: CallContext, answer: e.Answered) -> StepFailure:
+    if answer.reply == "refused":
+        return not_sent(call, answer.error)
     failure_class, what = {
         "error": (FailureClass.TOOL_ERROR, "answered with an error"),
         "invalid": (FailureClass.INVALID_ANSWER, "gave an answer that cannot be used"),

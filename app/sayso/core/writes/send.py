@@ -15,7 +15,7 @@ from sayso.core.outcomes import RECOVERY, FailureClass
 from sayso.core.personal.fragments import fragments_in
 from sayso.core.selectors import result_or_unknown
 from sayso.core.state import WriteState
-from sayso.core.steps.read_step import out_of_calls, passed_requirements
+from sayso.core.steps.read_step import not_sent, out_of_calls, passed_requirements
 from sayso.core.writes import duplicates, preview, read_back
 from sayso.core.writes.earlier_sends import find_earlier_send
 from sayso.core.writes.preview import ProposedWrite, WritePreview
@@ -89,6 +89,10 @@ class _Sender:
         if attempt and attempt.reply == "unsent" and attempt.failures > len(_RETRY_SECONDS):
             message = f"{name} could not be reached, so nothing was sent to it."
             return StepFailure.safe(FailureClass.TRANSIT, message, step).as_result()
+        if attempt and attempt.answer and attempt.reply == "refused":
+            return not_sent(self.call_ctx, attempt.answer.error).as_result()
+        if (claim := self.run.claim) and claim.id == self.site.id and claim.refusal:
+            return not_sent(self.call_ctx, claim.refusal).as_result()
         return None
 
     def advance(self, later_writes: LaterWrites) -> CallFailure | None:
@@ -135,7 +139,8 @@ class _Sender:
         for_session = self.run.start.agent and not self.proposed.undoes
         call = self.call_ctx.as_past_call(sure=True) if for_session else None
         command = AcquireLock(site.step, site.id, self.call_ctx.key, self._fingerprint, self._lock)
-        self.ctx.commands.append(replace(command, despite_duplicate=despite_duplicate, call=call))
+        command = replace(command, call=call, to_send=(self.tool, self.call_ctx.server_args))
+        self.ctx.commands.append(replace(command, despite_duplicate=despite_duplicate))
 
     @property
     def _fingerprint(self) -> str:

@@ -56,6 +56,8 @@ def settle(ctx: DecisionContext, write: WriteState, *, may_resend: bool) -> None
         ctx.record(e.Withdrawn(step=write.intent.step, note="It never left."))
         if call.failures <= len(RECOVERY[FailureClass.TRANSIT].retry_after):
             ctx.record_recovery(settler.site, FailureClass.TRANSIT, "retry")
+    elif call.reply == "refused" and not write.earlier_send_may_land:
+        ctx.record(e.Withdrawn(step=write.intent.step, note="Sayso refused to send it."))
     elif settler.must_give_up():
         settler.leave_in_doubt()
     elif may_resend and _can_resend(write, call, tool):

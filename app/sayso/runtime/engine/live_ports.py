@@ -115,6 +115,9 @@ class LivePorts(Ports):
             if claimed.twin and run.start.request.conversation_id and not command.sent:
                 find = self._deps.conversations.of_failed_runs
                 findings["of_failed_runs"] = await find(run, command.fingerprint)
+            if command.to_send and (protection := self._deps.protection):
+                tool, args = command.to_send
+                findings["refusal"] = await protection.refusal(tool.agent, tool.remote_name, args)
             if command.call:
                 findings["session"] = await self._deps.sessions.findings(run, command.call)
         except BaseException:
