@@ -20,6 +20,7 @@ MEASURES = {
         "masking": ("masking",),
         "crowds": ("stalled", "shoppers"),
         "queueing": ("queueing",),
+        "gateway": ("gateway",),
     }.items()
     for name in names
 }

@@ -48,7 +48,7 @@ async def stalled() -> AsyncIterator[Measurement]:
 async def _stall(clients: int, runs: int, megabytes: int) -> tuple[float, float]:
     """Half ask for a stream and half for a list. None reads past the first byte."""
     plan = f"for n in range({2 * megabytes}):\n    library.chapter(number=n)\nanswer('Read.')"
-    async with _serving("--config", str(LIBRARY)) as (pid, client, tokens):
+    async with serving("--config", str(LIBRARY)) as (pid, client, tokens):
         client.headers["Authorization"] = bearer = _bearer(tokens, "ann", "reader")
         ids = []
         for _ in range(runs):
@@ -124,7 +124,7 @@ async def shoppers() -> AsyncIterator[Measurement]:
 
 async def _shop(url: str, count: int) -> Counter[str]:
     """Each is a user of their own, who puts a backpack in their cart and waits for the verdict."""
-    async with _serving(database=url) as (_, client, tokens):
+    async with serving(database=url) as (_, client, tokens):
 
         async def shop(number: int) -> str:
             headers = {"Authorization": _bearer(tokens, f"shopper{number}", "shopper")}
@@ -141,7 +141,7 @@ async def _shop(url: str, count: int) -> Counter[str]:
 
 
 @asynccontextmanager
-async def _serving(
+async def serving(
     *args: str, database: str = ""
 ) -> AsyncIterator[tuple[int, httpx2.AsyncClient, Tokens]]:
     _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
