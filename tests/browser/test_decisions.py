@@ -85,6 +85,8 @@ def test_a_write_in_doubt_explains_its_choices(bank):
     audit(page, "unknown")
 
     turn = say(page, RENT)
+    expect(turn).to_contain_text("An earlier run of this conversation made this same write")
+    press(turn, "Approve")
     press(turn, "It did not happen")
     ends(turn, "Verified")
     assert paid(bank) == [1200]

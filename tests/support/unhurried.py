@@ -10,7 +10,7 @@ from tests.support.patience import LONG, lengthened
 
 LIMITS = (
     "sayso.agents.http._CONNECT_SECONDS",
-    "sayso.runtime.engine.supervisor.SHUTDOWN_GRACE",
+    "sayso.runtime.engine.supervisor.SHUTDOWN_GRACE_SECONDS",
     "sayso.runtime.cluster.lease.SECONDS",
     "sayso.store.db.pools._WAIT_SECONDS",
     "sayso.store.db.postgresql._CONNECT_SECONDS",

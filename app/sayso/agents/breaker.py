@@ -9,7 +9,10 @@ BreakerState = Literal["closed", "open", "half_open"]
 
 @dataclass
 class Breaker:
-    """Opens after `threshold` failures in a row, then lets one trial through per `cooldown`."""
+    """Opens after `threshold` failures in a row, then lets one trial through per `cooldown`.
+
+    Its supervisor counts calls that time out together once, unless the next health check fails too.
+    """
 
     clock: Callable[[], float]
     cooldown: float

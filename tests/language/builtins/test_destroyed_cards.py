@@ -48,6 +48,8 @@ def test_what_depends_on_the_number_stops(text):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
+        ("'<CREDIT_CARD_' in note", True),
+        ("'CREDIT_CARD' not in note", False),
         ("f'Paid with {card:>16}'", "Paid with  <CREDIT_CARD_1>"),
         ("', '.join([card, other])", "<CREDIT_CARD_1>, <CREDIT_CARD_2>"),
         ("(bool(card), card == '', card is None, note == 'paid')", [True, False, False, False]),

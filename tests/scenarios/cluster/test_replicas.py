@@ -174,7 +174,7 @@ async def test_a_roll_out_that_stops_a_run_again_and_again_does_not_end_it(world
 
 
 async def test_time_in_the_queue_does_not_count_against_a_run(world, monkeypatch):
-    monkeypatch.setattr(driver, "LONG_QUEUED", 0.1)
+    monkeypatch.setattr(driver, "LONG_QUEUED_SECONDS", 0.1)
     world.configuration["limits"] = {"seconds": 1}
     async with world.serving(concurrency=0) as ann:
         run = await ann.start('answer("Hello.")')

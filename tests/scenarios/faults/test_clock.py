@@ -16,7 +16,7 @@ HOUR = 3600
 @pytest.fixture
 def set_clock(world, monkeypatch):
     world.contract("pay", approval=[])
-    monkeypatch.setattr(runner, "LONGEST_NAP", 0.1)
+    monkeypatch.setattr(runner, "MAX_POLL_SECONDS", 0.1)
     now = time.time
     return lambda by: monkeypatch.setattr(time, "time", lambda: now() + by)
 

@@ -180,7 +180,9 @@ def compare(fuel: Fuel, left: Value, symbol: str, right: Value) -> Value:
         return Value(found == (symbol == "in"), left.origin | shape_of(right))
     if not (left.known and right.known):
         return waiting_for(left, right)
-    if left.destroyed or right.destroyed:
+    # A contract may look for the placeholder itself, to refuse a text that it could not put back.
+    seeks_placeholder = symbol in ("in", "not in") and str(left.data).strip("<_") == "CREDIT_CARD"
+    if (left.destroyed or right.destroyed) and not seeks_placeholder:
         return try_with_cards(fuel, lambda a, b: compare(fuel, a, symbol, b), left, right)
     origin = left.origin | right.origin
     if symbol in ("in", "not in"):

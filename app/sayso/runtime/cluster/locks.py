@@ -61,21 +61,21 @@ class ClusterLockManager(LockManager):
             await self.clean_up(self._stale_count)
         self._last_number += 1
         lock_id, released = LockId(self._lease.worker, self._last_number), asyncio.Event()
-        handle = LockHandle(turn=lock_id)
+        handle = LockHandle(row_id=lock_id)
         self._held.add(lock_id.number)
         held.callback(self._on_release, handle, lock_id.number)
         if command.lock:
             self._release_events[name := self._rows.notification_payload(command.lock)] = released
             held.callback(self._release_events.pop, name)
         request = lock_id, command.key, command.fingerprint, command.lock
-        while (racing := await self._rows.acquire(*request)) is None:
+        while (has_duplicate := await self._rows.acquire(*request)) is None:
             await wait_event(released, RETRY_SECONDS)
             released.clear()
-        handle.racing = racing
+        handle.has_duplicate = has_duplicate
         return handle
 
     def _on_release(self, handle: LockHandle, number: int) -> None:
         self._held.remove(number)
-        if handle.turn:
+        if handle.row_id:
             self._stale_count += 1
             self._request_cleanup()

@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 
 COMMIT_WITHIN_SECONDS = 0.05
 """How long events may stay in memory, so that quick reads share one commit."""
-LONG_QUEUED = 5
+LONG_QUEUED_SECONDS = 5
 """Seconds. A longer wait for a driver is journaled, so that the run's time limit leaves it out."""
 NEAR_ALARM_SECONDS = 60
 """After the wall clock is set back, a waiting run keeps its driver if it is due this soon."""
@@ -91,7 +91,7 @@ class Driver:
         crashed = interrupted and reason != "blameless"
         await ports.open(after_crash=crashed)
         rulebook = await ports.current_rulebook()
-        queued = not run.waiting and self._clock.now() - run.at > LONG_QUEUED
+        queued = not run.waiting and self._clock.now() - run.at > LONG_QUEUED_SECONDS
         if interrupted or queued or rulebook != run.rulebook:
             resumed = e.Resumed(
                 rulebook=rulebook,
@@ -248,7 +248,7 @@ class Driver:
 
     async def _try_commit(self, wake_at: float | None) -> None:
         lock, ends_lock = self._lock, not self._run.claim
-        fence = Fence(lock.turn, releases=ends_lock) if lock and lock.turn else None
+        fence = Fence(lock.row_id, releases=ends_lock) if lock and lock.row_id else None
         try:
             await self._ports.commit(self._uncommitted, wake_at or self._clock.now(), fence)
         except CommitUncertain:
@@ -256,7 +256,7 @@ class Driver:
             raise
         self._uncommitted = Uncommitted()
         if lock and ends_lock:
-            lock.turn = None  # The commit has deleted its row.
+            lock.row_id = None  # The commit has deleted its row.
 
     def _stop_acquiring(self) -> None:
         task, self._acquiring = self._acquiring, None

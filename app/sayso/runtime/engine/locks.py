@@ -21,9 +21,9 @@ class LockHandle:
     """A held write lock. A write whose contract has no `lock` gets a handle too."""
 
     release: Callable[[], None] = lambda: None
-    racing: bool = False
+    has_duplicate: bool = False
     """An equal write holds a handle too, and may not be in the store yet."""
-    turn: LockId | None = None
+    row_id: LockId | None = None
     """In a cluster, the lock's row. It is None again once a commit has deleted the row."""
 
 
@@ -43,7 +43,7 @@ class LockManager:
             handle.release()
             raise
         twin: Literal["open", "stands"] | None = None
-        if handle.racing or "open" in related.duplicates:
+        if handle.has_duplicate or "open" in related.duplicates:
             twin = "open"
         elif "stands" in related.duplicates:
             twin = "stands"
@@ -97,7 +97,7 @@ class LockManager:
             if not holders:
                 del self._holders[request.fingerprint]
 
-        return LockHandle(racing=len(holders) > 1)
+        return LockHandle(has_duplicate=len(holders) > 1)
 
 
 def _release(acquiring: asyncio.Task[LockHandle]) -> None:

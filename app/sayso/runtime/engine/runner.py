@@ -14,7 +14,7 @@ from sayso.runtime.engine.locks import LockManager
 from sayso.runtime.engine.supervisor import ExitReason, RunSupervisor
 from sayso.store.errors import StoreError
 
-LONGEST_NAP = 30
+MAX_POLL_SECONDS = 30
 """Seconds between checks for due runs, at most."""
 CONCURRENCY = 200
 """Runs that a worker drives at once, unless it is told otherwise."""
@@ -92,6 +92,8 @@ class SingleProcessRunner:
                     self._resume(run_id)
                 soonest = await self._runs.next_wake(now)
                 seconds = (
-                    LONGEST_NAP if soonest is None else min(soonest - clock.wall(), LONGEST_NAP)
+                    MAX_POLL_SECONDS
+                    if soonest is None
+                    else min(soonest - clock.wall(), MAX_POLL_SECONDS)
                 )
             await clock.wait(self._run_left, seconds)

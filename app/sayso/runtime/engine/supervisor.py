@@ -23,7 +23,7 @@ from sayso.telemetry.logs import bind_run
 
 log = logging.getLogger(__name__)
 
-SHUTDOWN_GRACE = 20
+SHUTDOWN_GRACE_SECONDS = 20
 """Seconds that writes in flight get to settle. The next driver reads back any that is cut off."""
 MAX_CRASH_RETRY_SECONDS = 30
 
@@ -65,7 +65,7 @@ class RunSupervisor:
         for driver in self._drivers.values():
             driver.stop()
         if self._tasks:
-            await asyncio.wait(self._tasks.values(), timeout=SHUTDOWN_GRACE)
+            await asyncio.wait(self._tasks.values(), timeout=SHUTDOWN_GRACE_SECONDS)
         await self.abandon()
 
     async def abandon(self) -> None:
