@@ -24,6 +24,8 @@ def llama_server(pytestconfig, tmp_path_factory):
     ]
     # With one slot, each prompt finds its long, stable start already computed.
     command += ["--parallel", "1", "--ctx-size", "8192"]
+    # conda-forge's build converts 16-bit floats in software, which makes attention very slow.
+    command += ["--cache-type-k", "f32", "--cache-type-v", "f32", "--flash-attn", "off"]
     log = tmp_path_factory.mktemp("llama") / "llama-server.log"
     with started(command, log) as server:
         await_ready(server, f"http://{address}/health", log)
