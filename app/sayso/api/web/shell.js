@@ -41,8 +41,11 @@ export function shell(session) {
 }
 
 function accountMenu({ user, can_invite }) {
+  const link = (label, href) => h("a", { class: "button quiet", href, onclick: () => menu.hidePopover() }, label);
   const menu = h("div", { id: "account-menu", class: "menu card", popover: true },
     h("p", null, h("strong", null, user.id), h("span", { class: "muted" }, user.roles.join(", ") || "No role")),
+    link("Connect an agent", "#/connect-agent"),
+    link("Connected accounts", "#/connections"),
     can_invite && button("Switch user", switchUser, { kind: "quiet" }),
     button("Sign out", signOut, { kind: "quiet" }));
 

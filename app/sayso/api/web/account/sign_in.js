@@ -3,7 +3,9 @@
 import { get, loadSession, post } from "../lib/api.js";
 import { button, code, loading, notice } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
+import { rememberPage, takePage, wantedPage } from "./return_page.js";
 
+const PERSONAL_PAGE = /^\/(chat\/agent_|connections)/;
 const FAILURES = new Map([
   ["stale", "That sign-in took too long, or began in another tab or browser."],
   ["denied", "Your identity provider did not sign you in."],
@@ -14,15 +16,17 @@ const FAILURES = new Map([
 export async function mount(root, params, signal) {
   const methods = await get("/v1/sign-in", { signal });
   const failure = FAILURES.get(params.query.get("failed"));
-  if (params.code) await signIn(root, params.code, methods, signal);
-  else fill(root, card(failure && notice("bad", failure), instructions(methods)));
+  if (params.code) return signIn(root, params.code, methods, signal);
+  const page = wantedPage();
+  if (page && !methods.provider) rememberPage(page, () => location.reload(), signal);
+  fill(root, card(failure && notice("bad", failure), instructions(methods)));
 }
 
 async function signIn(root, linkCode, methods, signal) {
   fill(root, card(loading("Signing in")));
   try {
     await post("/v1/session", { code: linkCode }, { signal });
-    location.replace("#/chat"); // This also removes the code from the browser's history.
+    location.replace(`#${takePage()}`); // This also removes the code from the browser's history.
   } catch (error) {
     const session = await loadSession().catch(() => null);
     if (signal.aborted) return;
@@ -40,17 +44,21 @@ const card = (...children) =>
 const muted = (text) => h("p", { class: "muted" }, text);
 
 function instructions({ provider, in_browser, sign_out_url }) {
+  const page = wantedPage();
   if (!provider) {
     return [
       muted("Sayso has no passwords. You sign in with a link that works once. Ask an admin for one, or run this where the server runs:"),
-      code("sayso link"),
+      // A session and an account belong to one person, and plain `sayso link` signs in the admin.
+      PERSONAL_PAGE.test(page)
+        ? [code("sayso link NAME --role ROLE"), muted("Give the user and roles that your agent acts with. After “sayso wrap”, the user is your login name, and you can leave out the role.")]
+        : code("sayso link"),
+      page && muted("Open the link in this browser, and it brings you back to this page."),
     ];
   }
   if (!in_browser) {
     return [muted(`This server takes tokens from ${provider}. To sign in here too, its operator sets:`), code("SAYSO_OIDC_CLIENT_ID")];
   }
-  const here = location.hash.slice(1);
-  const query = /^\/(?!sign-in)[!-~]{0,999}$/.test(here) ? `?${new URLSearchParams({ page: here })}` : "";
+  const query = page ? `?${new URLSearchParams({ page })}` : "";
   return [
     muted(`You sign in with your account at ${provider}.`),
     h("a", { class: "button primary", href: `/v1/oidc/sign-in${query}` }, "Sign in"),

@@ -1,7 +1,8 @@
 // The dialog in which an admin makes a sign-in link for any user and roles.
 
 import { post, session } from "../lib/api.js";
-import { button, notice } from "../lib/components.js";
+import { button, notice, roleChoices } from "../lib/components.js";
+import { copyText } from "../lib/copy.js";
 import { fill, h } from "../lib/dom.js";
 
 export function open() {
@@ -9,10 +10,7 @@ export function open() {
   const form = h("form", { class: "stack", onsubmit: submit, oninput: () => fill(result) },
     h("label", { class: "entry" }, "User",
       h("input", { name: "user", required: true, maxlength: 200, autocomplete: "off", autocapitalize: "none", spellcheck: "false" })),
-    h("fieldset", null,
-      h("legend", null, "Roles"),
-      h("div", { class: "row" },
-        session.known_roles.map((role) => h("label", null, h("input", { type: "checkbox", name: "roles", value: role }), role)))),
+    roleChoices(session.known_roles),
     h("div", { class: "row" },
       button("Make a link", null, { kind: "primary", type: "submit" }),
       button("Close", () => dialog.close(), { kind: "quiet" })));
@@ -52,13 +50,8 @@ function linkView({ url, expires_at }) {
   const status = h("p", { class: "muted small" }, `It works once, until ${until}.`);
 
   async function copy() {
-    try {
-      await navigator.clipboard.writeText(url);
-      fill(status, `Copied. It works once, until ${until}.`);
-    } catch {
-      field.focus(); // A page served over plain HTTP has no clipboard.
-      fill(status, "The link is selected. Copy it with your keyboard.");
-    }
+    const isCopied = await copyText(url, () => field.focus());
+    fill(status, isCopied ? `Copied. It works once, until ${until}.` : "The link is selected. Copy it with your keyboard.");
   }
 
   return [

@@ -14,7 +14,7 @@ const ANSWERS = {
   reject: /^(n|no|nope|reject|cancel|stop|don['’]?t)(,? (thanks|thank you))?[.!]*$/i,
 };
 
-const isYesOrNo = (card) => card?.mayDecide && card.kind !== "in_doubt";
+const isYesOrNo = (card) => card?.mayDecide && ["review", "approval"].includes(card.kind);
 
 function hintFor(card) {
   if (!card) return null;
@@ -72,6 +72,8 @@ async function answerWait(turn, action) {
     if (!(await card.decide(action))) throw new Error("Your answer was not taken. The card says why.");
   } else if (card?.kind === "in_doubt") {
     throw new Error("A yes or no could be misread here. Pick one of the choices on the card.");
+  } else if (action === "approve" && card?.kind === "connect") {
+    throw new Error("There is nothing to approve. Connect the account, and it goes on.");
   } else if (action === "reject") {
     await turn.stop();
   } else {

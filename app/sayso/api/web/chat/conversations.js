@@ -3,7 +3,8 @@
 import { get } from "../lib/api.js";
 import { button, icon, time } from "../lib/components.js";
 import { h, region } from "../lib/dom.js";
-import { chatUrl } from "../lib/urls.js";
+import { SESSION_TITLE } from "../lib/labels.js";
+import { chatUrl, isAgentSession } from "../lib/urls.js";
 
 const PAGE_SIZE = 30;
 
@@ -11,6 +12,7 @@ export function sidebar(current, signal) {
   const list = h("div", { class: "conversation-list" }, h("p", { class: "muted small" }, "Loading…"));
   const element = h("nav", { id: "conversations", class: "conversations", "aria-label": "Conversations" },
     h("a", { class: "button", href: "#/chat" }, icon("plus"), "New chat"),
+    h("a", { class: "button quiet", href: "#/connect-agent" }, icon("plug"), "Connect an agent"),
     h("p", { class: "eyebrow" }, "Conversations"),
     list);
   let loaded = [];
@@ -18,7 +20,7 @@ export function sidebar(current, signal) {
   const link = ({ id, title, updated_at }) =>
     h("li", null,
       h("a", { href: chatUrl(id), "aria-current": id === current ? "page" : null, "data-key": id },
-        h("span", null, title ?? "Untitled"), time(updated_at)));
+        h("span", null, isAgentSession(id) ? SESSION_TITLE : (title ?? "Untitled")), time(updated_at)));
 
   const draw = region(list, (items, next, failed) => [
     h("ul", { class: "bare" }, items.map(link)),

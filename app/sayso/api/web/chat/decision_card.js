@@ -1,4 +1,4 @@
-// The card on which a person answers a review, an approval or a write in doubt.
+// The card on which a person answers a review, an approval, a write in doubt or a missing account.
 
 import { post, publish, runPath, session } from "../lib/api.js";
 import { button, icon, notice, time } from "../lib/components.js";
@@ -12,6 +12,7 @@ const TITLES = {
   review: "Review this plan before it runs",
   approval: "Approve this change?",
   in_doubt: "Did this happen?",
+  connect: "Connect your account",
 };
 const REVIEW_INTRO = "It has passed the gates. A change that needs approval is still put to you when its turn comes.";
 const DOUBT_INTRO = "It was sent, but reading back has not shown whether it took effect. It is not sent again unless you say so.";
@@ -27,7 +28,7 @@ const DOUBT_CHOICES = [
  * `onDecided` gets the action once the server has accepted it.
  */
 export function decisionCard(run, onDecided) {
-  const { kind, digest, by, steps, findings = [], reason, expires_at } = run.waiting;
+  const { kind, digest, by, steps, findings = [], reason, agent, expires_at } = run.waiting;
   const isOwn = run.user === session.user.id;
   const mayDecide = isOwn === (by === null);
   const controls = h("fieldset", { class: "controls" });
@@ -68,8 +69,17 @@ export function decisionCard(run, onDecided) {
     return h("div", { class: "row" },
       button("Approve", () => decide("approve"), { kind: "primary" }),
       button("Reject", () => decide("reject")),
-      session.has_planner && button("Ask for a change", () => open("revise"), { kind: "quiet", name: "revise" }),
-      button("Edit the plan", () => open("edit"), { kind: "quiet", name: "edit" }));
+      // An agent is told the result of the call that it made, so that call cannot be changed.
+      !run.agent && [
+        session.has_planner && button("Ask for a change", () => open("revise"), { kind: "quiet", name: "revise" }),
+        button("Edit the plan", () => open("edit"), { kind: "quiet", name: "edit" }),
+      ]);
+  }
+
+  function connectChoices() {
+    return h("div", { class: "row" },
+      h("a", { class: "button primary", href: "#/connections" }, `Connect ${agent}`),
+      button("Reject", () => decide("reject")));
   }
 
   function approverChoices() {
@@ -106,7 +116,7 @@ export function decisionCard(run, onDecided) {
   }
 
   const FORMS = {
-    choices: kind === "in_doubt" ? doubtChoices : by ? approverChoices : requesterChoices,
+    choices: { in_doubt: doubtChoices, connect: connectChoices }[kind] ?? (by ? approverChoices : requesterChoices),
     revise: reviseForm,
     edit: () => planEditor(run, (plan) => decide("edit", { plan }), back),
   };
@@ -123,11 +133,13 @@ export function decisionCard(run, onDecided) {
     h("div", { class: "stack" },
       kind === "in_doubt" && h("p", { class: "muted" }, DOUBT_INTRO),
       kind === "review" && h("p", { class: "muted" }, REVIEW_INTRO),
-      reason && notice("unsure", reason),
+      kind === "connect"
+        ? h("p", null, "This needs your own account at ", h("strong", null, agent), ". It goes on by itself once you have connected it.")
+        : reason && notice("unsure", reason),
       findings.map(findingNotice),
       steps.length > 0
         ? h("ol", { class: "bare stack" }, steps.map((step) => pendingStep(step, run, isOwn)))
-        : h("p", null, "This plan changes nothing."),
+        : kind !== "connect" && h("p", null, "This plan changes nothing."),
       controls,
       problem));
   return { element, kind, mayDecide, title, decide, isBeingChanged: () => opened !== "choices" };

@@ -6,6 +6,7 @@ import { fill, h } from "../lib/dom.js";
 import { DECISIONS } from "../lib/labels.js";
 import { chatUrl, runUrl } from "../lib/urls.js";
 import { decisionCard } from "./decision_card.js";
+import { stepSummary } from "./pending_step.js";
 
 const POLL_MS = 5000;
 
@@ -44,7 +45,8 @@ export async function mount(root, _, signal) {
 
 function entry(run, onDecided) {
   const isOwn = run.user === session.user.id;
-  const close = (term) => fill(body, h("p", { class: "card row", role: "status" }, badge(term), run.waiting.steps[0]?.summary));
+  const requester = run.agent ? `${isOwn ? "your" : `${run.user}’s`} agent` : isOwn ? "you" : run.user;
+  const close = (term) => fill(body, h("p", { class: "card row", role: "status" }, badge(term), run.waiting.steps.slice(0, 1).map(stepSummary)));
   const card = decisionCard(run, (action) => {
     close({ label: `You ${DECISIONS[action]}`, tone: action === "approve" ? "good" : "plain" });
     element.focus();
@@ -55,9 +57,9 @@ function entry(run, onDecided) {
     h("header", null,
       h("h2", null, run.goal.intent),
       h("p", { class: "muted small" },
-        "Asked by ", h("strong", null, isOwn ? "you" : run.user), " ", time(run.created_at), " · ",
+        "Asked by ", h("strong", null, requester), " ", time(run.created_at), " · ",
         isOwn
-          ? h("a", { href: chatUrl(run.conversation_id) }, "Open the chat")
+          ? h("a", { href: chatUrl(run.conversation_id) }, run.agent ? "Open the session" : "Open the chat")
           : h("a", { href: runUrl(run.id) }, "Inspect the run"))),
     body);
   return { element, markGone: () => card.element.isConnected && close({ label: "No longer waiting" }) };

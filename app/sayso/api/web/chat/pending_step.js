@@ -4,18 +4,14 @@ import { badge, icon } from "../lib/components.js";
 import { h } from "../lib/dom.js";
 import { sentenceCase, toolLabel } from "../lib/labels.js";
 import { baseStep, isUnknown } from "../lib/run_data.js";
+import { argumentEntry } from "./exact_value.js";
 
 const REASON_HEADINGS = { review: "Take note", approval: "Why it asks", in_doubt: "What is known" };
 
-/** Never rounds or truncates, because an approval covers exactly the value that is shown. */
-function exactValue(value, inReview) {
-  // Outside a review every value is known, so one that only looks unknown is shown as it is.
-  if (inReview && isUnknown(value)) {
-    const source = typeof value.$unknown === "string" && value.$unknown;
-    return [h("em", { class: "muted" }, "Not known yet"), source && h("span", { class: "origin" }, "From ", h("code", null, source))];
-  }
-  return h("span", { class: "exact" }, typeof value === "string" && value ? value : JSON.stringify(value));
-}
+const unknownValue = ({ $unknown: source }) => [
+  h("em", { class: "muted" }, "Not known yet"),
+  typeof source === "string" && source && h("span", { class: "origin" }, "From ", h("code", null, source)),
+];
 
 function describeOrigin({ steps, said }, run, isOwn) {
   const planned = run.plan.steps.filter((step) => steps.some((id) => baseStep(id) === step.id));
@@ -26,22 +22,24 @@ function describeOrigin({ steps, said }, run, isOwn) {
 }
 
 function argument([name, value], origin, run, isOwn) {
-  return [
-    h("dt", null, sentenceCase(name)),
-    h("dd", null,
-      exactValue(value, run.waiting.kind === "review"),
-      origin &&
-        h("span", { class: "origin row" },
-          describeOrigin(origin, run, isOwn),
-          origin.untrusted && badge({ label: "Written by a third party", tone: "unsure" }),
-          origin.personal && badge({ label: "Personal" }))),
-  ];
+  // An agent gives every value itself, so only the marks are worth showing.
+  const note = origin && (!run.agent || origin.untrusted || origin.personal) &&
+    h("span", { class: "origin row" },
+      !run.agent && describeOrigin(origin, run, isOwn),
+      origin.untrusted && badge({ label: "Written by a third party", tone: "unsure" }),
+      origin.personal && badge({ label: "Personal" }));
+  // Outside a review every value is known, so one that only looks unknown is shown as it is.
+  if (run.waiting.kind !== "review" || !isUnknown(value)) return argumentEntry(sentenceCase(name), value, note);
+  return [h("dt", null, sentenceCase(name)), h("dd", null, unknownValue(value), note)];
 }
 
 const reversibility = (undoable) =>
   h("p", { class: ["reversible", undoable ? "plain" : "unsure"] },
     icon(undoable ? "undo" : "alert"),
     undoable ? "Can be undone" : "Cannot be undone");
+
+/** Where a contract has no `summary`, the server gives the call as code, which repeats every argument. */
+export const stepSummary = ({ tool, summary }) => (summary.startsWith(`${tool}(`) ? tool : summary);
 
 export function pendingStep(step, run, isOwn) {
   const inDoubt = run.waiting.kind === "in_doubt";
@@ -51,8 +49,8 @@ export function pendingStep(step, run, isOwn) {
   return h("li", { class: "asked stack" },
     inReview
       ? h("p", { class: "summary row" }, toolLabel(step.tool), badge(isRead ? { label: "Only reads" } : { label: "Makes a change" }))
-      : h("p", { class: "summary" }, step.summary),
-    args.length > 0 && h("dl", { class: "fields" }, args.map((each) => argument(each, step.origins?.[each[0]], run, isOwn))),
+      : h("p", { class: "summary" }, stepSummary(step)),
+    args.length > 0 && h("dl", { class: "fields exact-values" }, args.map((each) => argument(each, step.origins?.[each[0]], run, isOwn))),
     step.reasons.length > 0 &&
       h("div", { class: "reasons" },
         h("h4", { class: "eyebrow" }, REASON_HEADINGS[run.waiting.kind]),

@@ -80,6 +80,7 @@ const HANDLERS = {
     const status = { approval: "waiting", in_doubt: "unknown" }[waiting.kind];
     if (status) for (const step of waiting.steps) setStatus(run, step.id, status);
   },
+  connected: resume,
   decision(run, decision) {
     resume(run);
     currentAttempt(run).decisions.push(decision);

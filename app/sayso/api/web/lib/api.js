@@ -69,6 +69,7 @@ export async function get(path, options) {
 }
 
 export const post = (path, body, options) => json("POST", path, { ...options, body });
+export const put = (path, body) => json("PUT", path, { body });
 export const del = (path, options) => json("DELETE", path, options);
 
 export async function loadSession() {

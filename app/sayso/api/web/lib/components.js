@@ -1,6 +1,6 @@
 // Small components that all pages use.
 
-import { h, svg } from "./dom.js";
+import { fill, h, svg } from "./dom.js";
 import { formatValue, relativeTime, runStatus, sentenceCase } from "./labels.js";
 
 const RING = "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18z";
@@ -21,6 +21,8 @@ const ICONS = {
   undo: "M8 5 4 9l4 4M4 9h10a5.5 5.5 0 0 1 0 11h-3",
   menu: "M4 7h16M4 12h16M4 17h16",
   shield: "M12 3 5 6v6c0 4 3 7 7 9 4-2 7-5 7-9V6z",
+  plug: "M9 3v5m6-5v5M6 8h12v3a6 6 0 0 1-12 0zm6 9v4",
+  copy: "M9 9h11v11H9zM5 15H4V4h11v1",
   user: "M12 4a4 4 0 1 0 0 8 4 4 0 0 0 0-8zM5 20c1-6 13-6 14 0",
 };
 
@@ -35,6 +37,25 @@ export const runBadge = (run) => badge(runStatus(run));
 
 export const button = (label, onclick, { kind, symbol, ...props } = {}) =>
   h("button", { type: "button", class: ["button", kind], onclick, ...props }, symbol && icon(symbol), label);
+
+/** A button that asks again, with the `consequence`, before it does something that cannot be undone. */
+export function confirmButton(label, consequence, onConfirm) {
+  const show = (...children) => {
+    fill(element, children);
+    element.lastChild.focus();
+  };
+  const confirm = (event) => event.detail > 1 || onConfirm(); // A double click is not a second thought.
+  const ask = () => show(h("span", { class: "small" }, consequence), button(`Yes, ${label.toLowerCase()}`, confirm, { kind: "danger" }), button("Keep it", () => show(first), { kind: "quiet" }));
+  const first = button(label, ask);
+  const element = h("div", { class: "row" }, first);
+  return element;
+}
+
+/** A checkbox for each role, for a form's field `roles`. */
+export const roleChoices = (roles, { checked = false } = {}) =>
+  h("fieldset", { class: "roles" },
+    h("legend", null, "Roles"),
+    h("div", { class: "row" }, roles.map((role) => h("label", null, h("input", { type: "checkbox", name: "roles", value: role, checked }), role))));
 
 export const time = (moment) =>
   h("time", { datetime: moment, title: new Date(moment).toLocaleString() }, relativeTime(moment));

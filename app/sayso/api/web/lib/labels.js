@@ -31,7 +31,10 @@ export const WAITS = {
   review: term("Needs review", "busy"),
   approval: term("Needs approval", "busy"),
   in_doubt: term("In doubt", "unsure"),
+  connect: term("Needs an account", "busy"),
 };
+
+export const SESSION_TITLE = "Agent’s session";
 
 const VERDICTS = {
   PASS: term("Confirmed", "good"),

@@ -114,6 +114,7 @@ const DESCRIPTIONS = {
   undo: ({ of }) => [of ? "Found the run to undo" : "Found nothing to undo"],
   waiting: ({ kind }) => [WAITS[kind].label, "unsure"],
   decision: ({ by, action }) => [`${by} ${DECISIONS[action]}`, "busy"],
+  connected: ({ agent }) => [`The requester connected ${agent}`, "busy"],
   cancel: () => ["The requester asked to stop", "unsure"],
   recovery: ({ failure_class, action }) => [`${failureLabel(failure_class)}: ${REMEDIES[action]}`, "unsure"],
   remembered: ({ names }) => [`Remembered ${names.join(", ")}`],
