@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
@@ -22,6 +23,7 @@ from sayso.runtime.errors import BadArguments, NoSuchRun, Overloaded, TooMany
 from sayso.runtime.gateway.gateway import Hold
 from sayso.runtime.gateway.results import CallResult
 from sayso.runtime.service import Service
+from sayso.store.errors import Unavailable
 from sayso.telemetry.context import continue_trace
 
 log = logging.getLogger(__name__)
@@ -35,6 +37,8 @@ INSTRUCTIONS = (
     "they are, also inside longer text: the tool gets the real value."
 )
 
+SchemaLookup = Callable[[str], dict[str, Any] | None]
+
 
 @dataclass(frozen=True)
 class GatewayRequest:
@@ -47,6 +51,19 @@ class GatewayRequest:
         offered = self._offered(await self.service.rulebook())
         governed = [definition_of(name, tool) for name, tool in offered.items()]
         return types.ListToolsResult(tools=[*governed, *OWN_TOOLS])
+
+    async def schema_lookup(self) -> SchemaLookup | None:
+        """The SDK checks a call's headers against its schema. Without this it lists every tool."""
+        try:
+            rulebook = await self.service.rulebook()
+        except Unavailable:
+            return None  # The call itself reports this, as a tool error.
+
+        def input_schema(name: str) -> dict[str, Any] | None:
+            tool = self._offered(rulebook).get(name)
+            return definition_of(name, tool).input_schema if tool else None
+
+        return input_schema
 
     def _offered(self, rulebook: Rulebook) -> dict[str, Tool]:
         allow = rulebook.permissions(self.claims.user).allow

@@ -50,11 +50,14 @@ async def serve_gateway(
             f"token needs the scope {MCP_SCOPE}.",
         )
     handler = GatewayRequest(request, principal.claims, service, slot)
-    return await _answer(request, handler, gateway.INSTRUCTIONS)
+    return await _answer(request, handler, gateway.INSTRUCTIONS, await handler.schema_lookup())
 
 
 async def _answer(
-    request: Request, handler: PlanRequest | GatewayRequest, instructions: str
+    request: Request,
+    handler: PlanRequest | GatewayRequest,
+    instructions: str,
+    schema_lookup: gateway.SchemaLookup | None = None,
 ) -> Response:
     server = Server(
         "sayso",
@@ -62,6 +65,7 @@ async def _answer(
         instructions=instructions,
         on_list_tools=handler.on_list_tools,
         on_call_tool=handler.on_call_tool,
+        get_tool_input_schema=schema_lookup,
     )
     server.middleware.clear()  # The SDK's spans would quote what the caller sent.
     body = await request.body()  # Reading it here lets our own checks refuse it.
