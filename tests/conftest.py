@@ -39,6 +39,7 @@ def pytest_addoption(parser):
     add = parser.getgroup("sayso").addoption
     add("--full", action="store_true", help="run tests at the sizes that the docs report")
     add("--seed", type=int, default=0, help="for the random kills and the retail samples")
+    add("--trials", type=int, default=2, metavar="N", help="for each retail fault, without --full")
     add("--data", type=Path, metavar="PATH", help="the folder of the public data sets")
     add("--names-model", type=Path, metavar="PATH", help="a spaCy model for the data tests")
     add("--model", type=Path, metavar="FILE", help="a GGUF file for the model tests")

@@ -36,9 +36,13 @@ class RetailCall:
             return desk.db
         return None
 
+    def unbound(self, customer: str) -> Json:
+        """The arguments without the customer's own id, which Sayso binds."""
+        return {k: v for k, v in self.args.items() if (k, v) != ("user_id", customer)}
+
     def line(self, customer: str, db: Database) -> str:
-        """The call as plan text, without the customer's own id, which Sayso binds."""
-        given = (f"{k}={v!r}" for k, v in self.args.items() if (k, v) != ("user_id", customer))
+        """The call as plan text."""
+        given = (f"{k}={v!r}" for k, v in self.unbound(customer).items())
         text = f"retail.{self.name}({', '.join(given)})"
         return text if self.is_write or self.on(db) else f"attempt({text})"
 
@@ -99,13 +103,13 @@ def with_look_ups(task: RetailTask, db: Database) -> list[RetailCall]:
     """The reference, with the reads that yield each write's ids wherever it leaves them out."""
     calls: list[RetailCall] = []
     for call in task.calls:
-        for read in _look_ups(call, task.customer, db) if call.is_write else ():
+        for read in look_ups(call, task.customer, db) if call.is_write else ():
             calls += [] if read in calls else [read]
         calls.append(call)
     return calls
 
 
-def _look_ups(write: RetailCall, customer: str, db: Database) -> Iterator[RetailCall]:
+def look_ups(write: RetailCall, customer: str, db: Database) -> Iterator[RetailCall]:
     yield RetailCall("get_user_details", {"user_id": customer})
     if "item_ids" in write.args:
         yield RetailCall("get_order_details", {"order_id": write.args["order_id"]})

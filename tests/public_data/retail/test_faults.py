@@ -2,26 +2,28 @@
 
 No model is involved. The plain loop makes the same call through the same injector, trusts an
 "ok", and after an error or a lost answer tries again. Both are judged by the server's database.
+
+Sayso gets the write as a plan, or at the gateway from an agent that retries as the plain loop does.
 """
 
 import random
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import pytest
+from mcp.types import CallToolResult
 
 from sayso.authoring.drill.injector import Fault, FaultTarget, Injector, SentWrite
 from sayso.authoring.drill.mutations import SeenCall, ValuePath
 from sayso.policy.context import PolicyContext
 from tests.public_data.retail.harness import RetailHarness, customer_user, map_concurrently
-from tests.public_data.retail.tasks import ReferenceWrite, RetailCall, plan_of, spelt_out
+from tests.public_data.retail.tasks import ReferenceWrite, RetailCall, look_ups, plan_of, spelt_out
+from tests.support.retrying_agent import TRIES, insist, unfinished
 
 pytestmark = [pytest.mark.data, pytest.mark.anyio, pytest.mark.timeout(1800)]
 
-TRIALS_PER_FAULT = 2
-"""The size of the sample that is taken without `--full`."""
-TRIES = 3
 COLUMNS = ("false success", "false failure", "unknown", "blind resend", "duplicate")
 
 
@@ -34,20 +36,24 @@ class FaultTrial:
     """What the server gets instead. The server accepts it, so the fault takes effect."""
 
 
-async def test_no_fault_causes_a_false_verdict_or_a_duplicate(harnesses, writes, seed, full):
+@pytest.mark.parametrize("way", ["plan", "gateway"])
+async def test_no_fault_causes_a_false_verdict_or_a_duplicate(
+    harnesses, writes, seed, full, way, pytestconfig
+):
+    sayso = _as_plan if way == "plan" else _as_tool_call
     every = [trial for write in writes for trial in _trials(write)]
     groups = {fault: [trial for trial in every if trial.fault is fault] for fault in Fault}
     if not full:
-        rng = random.Random(seed)
-        groups = {fault: rng.sample(group, TRIALS_PER_FAULT) for fault, group in groups.items()}
+        rng, size = random.Random(seed), pytestconfig.getoption("trials")
+        groups = {fault: rng.sample(group, size) for fault, group in groups.items()}
     trials = [trial for group in groups.values() for trial in group]
     clean: dict[int, SentWrite] = {}
 
     async def both(harness: RetailHarness, trial: FaultTrial) -> tuple[Counter[str], Counter[str]]:
         if id(trial.write) not in clean:
-            clean[id(trial.write)] = (await _sayso(harness, trial, None))[1]
+            clean[id(trial.write)] = (await sayso(harness, trial, None))[1]
         aim = FaultTarget(clean[id(trial.write)], trial.fault, trial.place)
-        through_sayso = _judged(harness, trial, *await _sayso(harness, trial, aim))
+        through_sayso = _judged(harness, trial, *await sayso(harness, trial, aim))
         return through_sayso, _judged(harness, trial, *await _plain_loop(harness, trial, aim))
 
     results = list(zip(trials, await map_concurrently(harnesses, both, trials), strict=True))
@@ -107,7 +113,7 @@ async def _injector(harness: RetailHarness, trial: FaultTrial, aim: FaultTarget 
     return injector
 
 
-async def _sayso(
+async def _as_plan(
     harness: RetailHarness, trial: FaultTrial, aim: FaultTarget | None
 ) -> tuple[bool | None, SentWrite]:
     """Returns whether Sayso says that the write happened, or None if it cannot tell."""
@@ -120,6 +126,34 @@ async def _sayso(
         await harness.restart()  # Or its write in doubt would affect this customer's next trials.
         return None, sent
     return run.outcome == "VERIFIED_SUCCESS", sent
+
+
+async def _as_tool_call(
+    harness: RetailHarness, trial: FaultTrial, aim: FaultTarget | None
+) -> tuple[bool | None, SentWrite]:
+    """As `_as_plan`. Where the server's answer is lost, the agent loses the gateway's as well."""
+    call, customer = trial.write.call, trial.write.task.customer
+    injector = await _injector(harness, trial, aim)
+    times_out = aim is not None and aim.fault in (Fault.LOST, Fault.LATE)
+    attempts: list[SentWrite] = []  # The injector keeps only the last run's.
+    agent = harness.agent(customer)
+
+    async def send(tool: str, args: dict[str, Any]) -> CallToolResult:
+        nonlocal times_out
+        result = await agent.client.call_tool(tool, args)
+        attempts.extend(injector.writes.values())
+        if times_out and not unfinished(result):
+            times_out = False
+            raise TimeoutError
+        return result
+
+    for read in look_ups(call, customer, trial.write.db):
+        await agent.send(read)
+    claim = await insist(send, *agent.request(call), agent.approve)
+    await injector.end_fault()
+    if claim is None:
+        await harness.restart()
+    return claim, max(attempts, key=lambda sent: sent.sends)
 
 
 async def _plain_loop(

@@ -1,6 +1,8 @@
 """Runs the benchmark's reference calls and its recorded conversations."""
 
 import json
+import random
+from collections import Counter
 from contextlib import suppress
 from functools import partial
 
@@ -10,13 +12,22 @@ from examples.retail.retail_server.desk import Desk
 from examples.retail.retail_server.records import Database, Line, Order
 from sayso.core.request import MAX_INTENT
 from sayso.views.schemas import RunView
-from tests.public_data.retail.harness import RetailHarness, map_concurrently, open_harness
+from tests.public_data.retail.harness import (
+    RetailHarness,
+    doubts_a_value,
+    map_concurrently,
+    open_harness,
+)
 from tests.public_data.retail.tasks import RetailCall, RetailTask, plan_of, with_look_ups, writes_of
+from tests.support.gateway import text_of
+from tests.support.retrying_agent import unfinished
 
 pytestmark = [pytest.mark.data, pytest.mark.anyio, pytest.mark.timeout(1800)]
 
 BREAK_THE_POLICY = {"105"}
 MISPRICED = {"20", "21", "37"}
+SAMPLE_SIZE = 20
+"""How many tasks go through the gateway without `--full`."""
 
 
 class MispricingDesk(Desk):
@@ -65,6 +76,36 @@ async def _reference(
     direct = allowed[-1].call.on(allowed[-1].db) if allowed else db
     sent_as_given = harness.recorder.arrived == [write.call for write in allowed]
     return run, run.outcome == expected and sent_as_given and harness.recorder.desk.db == direct
+
+
+async def test_plain_tool_calls_leave_what_direct_calls_do(harnesses, db, tasks, seed, full):
+    tasks = tasks if full else random.Random(seed).sample(tasks, SAMPLE_SIZE)
+    results = await map_concurrently(harnesses, partial(_as_tool_calls, db), tasks)
+    totals = sum(results, Counter[str]())
+    print(f"  {len(tasks)} tasks:", ", ".join(f"{count} {what}" for what, count in totals.items()))
+    assert totals["writes VERIFIED_SUCCESS"]
+
+
+async def _as_tool_calls(db: Database, harness: RetailHarness, task: RetailTask) -> Counter[str]:
+    """A call must be an error exactly if it is one on a direct connection."""
+    harness.reset(db)
+    counts = Counter[str]()
+    agent = harness.agent(task.customer)
+    for call in with_look_ups(task, db):
+        is_write = call.is_write or call.name == "transfer_to_human_agents"
+        result = await agent.send(call)
+        if unfinished(result):
+            assert is_write, f"task {task.id}: a read waits: {text_of(result)}"
+            asked = (await agent.run(result)).waiting
+            counts["writes that ask about an ungrounded value"] += doubts_a_value(asked)
+            result = await agent.approved(result)
+        direct = call.on(db)
+        assert result.is_error == (direct is None), f"task {task.id}: {call}: {text_of(result)}"
+        db = direct or db
+        outcome = (await agent.run(result)).outcome
+        counts[f"{'writes' if is_write else 'reads'} {outcome}"] += 1
+    assert harness.recorder.desk.db == db, f"task {task.id}"
+    return counts
 
 
 async def test_the_recorded_answers_agree_but_for_a_bug_that_ensure_catches(db, tasks):
