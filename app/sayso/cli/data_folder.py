@@ -1,7 +1,7 @@
 """What commands need from the data folder: its running server, and the key that signs tokens."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -9,7 +9,6 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
-from sayso.api.auth.sessions import sign_in_link
 from sayso.api.auth.tokens import DAY_SECONDS, Tokens
 from sayso.cli.errors import CommandError
 from sayso.cli.settings import ignored_config_warning, read_settings
@@ -40,6 +39,8 @@ class DataFolder:
         self.settings = settings
         self._info_file = settings.data_dir / "server.json"
         self._lock = FileLock(settings.data_dir / "server.lock")
+        # Without it, one command's test of that lock would look like a server to another.
+        self._turn = FileLock(settings.data_dir / "announcing.lock")
 
     @classmethod
     def for_command(cls, config: Path | None) -> Self:
@@ -56,7 +57,7 @@ class DataFolder:
         """Publishes server.json for the length of the block, unless another replica already has."""
         self.settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         with ExitStack() as announced:
-            with FileLock(self._info_file.with_name("announcing.lock")):
+            with self._turn:
                 if self.server() is None:
                     self._info_file.write_text(info.model_dump_json(), encoding="utf-8")
                     announced.enter_context(self._lock)
@@ -65,15 +66,16 @@ class DataFolder:
 
     def server(self) -> ServerInfo | None:
         """Trusts server.json only while its lock is held: a dead server's port may be reused."""
-        try:
-            text = self._info_file.read_bytes()
-        except FileNotFoundError:
+        if not self._info_file.exists():
             return None
-        try:
-            with self._lock.acquire(blocking=False):
-                return None
-        except Timeout:
-            return ServerInfo.model_validate_json(text)
+        with self._turn:
+            try:
+                with self._lock.acquire(blocking=False):
+                    return None
+            except Timeout:
+                with suppress(FileNotFoundError):  # It has just stopped.
+                    return ServerInfo.model_validate_json(self._info_file.read_bytes())
+        return None
 
     def require_same_configuration(self, server: ServerInfo) -> None:
         if (requested := self.settings.config) and requested.resolve() != server.configuration:
@@ -107,6 +109,8 @@ class DataFolder:
 
     def admin_link(self, url: str, roles: Mapping[str, Sequence[str]]) -> str:
         """A sign-in link for the admin, who gets a role that permits everything, or else all."""
+        from sayso.api.auth.sessions import sign_in_link  # It is slow to import.
+
         unrestricted = [name for name, permissions in roles.items() if "*" in permissions]
         admin = User(id=ADMIN, roles=tuple(unrestricted[:1] or roles))
         return sign_in_link(self.tokens(), url, admin, operator=True).url

@@ -1,8 +1,13 @@
 """Finds an argument that names the data folder, however its path is spelt."""
 
+# pathlib raises for names that no file can have, and is too slow for every word of a script.
+# ruff: noqa: PTH111, PTH117, PTH118, PTH206
+
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -37,7 +42,7 @@ class DataFolderPaths:
 
     def __init__(self, data_dir: Path, agent: Agent, base_dir: Path) -> None:
         self._data_dir = data_dir.absolute()
-        self._home = agent.env.get("HOME") or os.path.expanduser("~")  # noqa: PTH111
+        self._home = agent.env.get("HOME") or os.path.expanduser("~")
         cwd = base_dir / self._plain(agent.cwd or "") if agent.command else Path.cwd()
         given = (cwd / self._plain(each.rpartition("=")[2]) for each in (agent.command or ())[1:])
         # A file server resolves a relative path against each folder that it was given.
@@ -58,18 +63,26 @@ class DataFolderPaths:
         moves_trees = not _TREE_VERBS.isdisjoint(_words(tool))
         above = _identities([*data_dir.parents, *self._data_dir.parents]) if moves_trees else set()
         bases = self._bases + self._named_folders(path for _, _, path in spelt)
+
+        @cache
+        def is_inside(place: str) -> bool:
+            real = Path(os.path.realpath(place))
+            return bool(inside & _identities([real, *real.parents]))
+
         for argument, name, path in dict.fromkeys(spelt):
-            for place in _resolved(path, bases):
-                if inside & _identities([place, *place.parents]):
-                    return argument
-                if above & _identities([place]) and _WORKING_FOLDERS.isdisjoint(_words(name)):
+            for place, is_whole in _existing_parts(path, bases):
+                is_above = is_whole and above & _identities([Path(place)])
+                if is_inside(place) or (is_above and _WORKING_FOLDERS.isdisjoint(_words(name))):
                     return argument
         return None
 
     def _named_folders(self, paths: Iterable[str]) -> list[str]:
         """A path may be relative to another in the same call, as with `repo_path` or `cd`."""
-        places = (place for path in dict.fromkeys(paths) for place in _resolved(path, self._bases))
-        return [*filter(os.path.isdir, dict.fromkeys(map(str, places)))][:MAX_NAMED_FOLDERS]
+        parts = (
+            part for path in dict.fromkeys(paths) for part in _existing_parts(path, self._bases)
+        )
+        places = dict.fromkeys(place for place, is_whole in parts if is_whole)
+        return [*filter(os.path.isdir, places)][:MAX_NAMED_FOLDERS]
 
     def _paths(self, name: str, text: str) -> Iterator[str]:
         """What may be a path in this text. Prose may mention the folder, so it is not split."""
@@ -84,7 +97,7 @@ class DataFolderPaths:
                 continue
             path = self._plain(piece).partition("\0")[0]
             looks_relative = is_place or path.startswith(".") or "/" in path or os.sep in path
-            if os.path.isabs(path) or (path and looks_relative and not is_prose):  # noqa: PTH117
+            if os.path.isabs(path) or (path and looks_relative and not is_prose):
                 yield path
 
     def _plain(self, path: str) -> str:
@@ -95,7 +108,7 @@ class DataFolderPaths:
         path = _HOME.sub("~", path).partition("\0")[0]
         if path == "~" or path.startswith("~/"):
             return self._home + path[1:]
-        return os.path.expanduser(path)  # noqa: PTH111  (Path's raises for an unknown user.)
+        return os.path.expanduser(path)
 
 
 def _texts(name: str, value: Any) -> Iterator[tuple[str, str]]:
@@ -111,14 +124,26 @@ def _texts(name: str, value: Any) -> Iterator[tuple[str, str]]:
             yield from _texts(name, item)
 
 
-def _resolved(path: str, bases: Iterable[str]) -> Iterator[Path]:
-    """Servers differ on whether `..` is applied before or after a symbolic link, so try both."""
-    for joined in dict.fromkeys(os.path.join(base, path) for base in bases):  # noqa: PTH118
-        for spelling in {joined, os.path.normpath(joined)}:
-            try:
-                yield Path(os.path.realpath(spelling))
-            except (OSError, ValueError):  # No file system takes this name.
-                continue
+def _existing_parts(path: str, bases: Iterable[str]) -> Iterator[tuple[str, bool]]:
+    """From each base: as much of the path as exists, and whether that is all of it.
+
+    Servers differ on whether `..` is applied before or after a symbolic link, so both are tried.
+    """
+    for base in [os.sep] if os.path.isabs(path) else bases:
+        yield _existing_part(base, path)
+        if ".." in path:
+            joined = os.path.join(base, path)
+            yield _existing_part(os.sep, os.path.normpath(joined))
+            with suppress(OSError, ValueError):  # No file system takes this name.
+                yield _existing_part(os.sep, os.path.realpath(joined))
+
+
+def _existing_part(place: str, path: str) -> tuple[str, bool]:
+    for name in filter(None, path.split(os.sep)):
+        if not os.path.lexists(deeper := os.path.join(place, name)):
+            return place, False
+        place = deeper
+    return place, True
 
 
 def _identities(places: Iterable[Path]) -> set[tuple[int, int]]:

@@ -18,6 +18,7 @@ from urllib.parse import urlsplit
 from filelock import FileLock, Timeout
 
 from sayso.cli.data_folder import DataFolder, ServerInfo
+from sayso.cli.environment import SETTINGS_FILE
 from sayso.cli.errors import CommandError
 
 START_SECONDS = 120
@@ -97,14 +98,13 @@ def _start(folder: DataFolder) -> ServerInfo:
 
 async def until_unneeded(folder: DataFolder, is_busy: Callable[[], Awaitable[bool]]) -> None:
     """With no client, an edited configuration ends it at once, so the next client loads that."""
-    configuration = folder.settings.configuration_path
-    loaded, needed_at = _modified(configuration), time.monotonic()
+    loaded, needed_at = _modified(folder), time.monotonic()
     while _clients(folder).is_dir():
         idle = time.monotonic() - needed_at
         if _has_clients(folder):
             needed_at = time.monotonic()
         elif (
-            _modified(configuration) != loaded
+            _modified(folder) != loaded
             or idle > UNFINISHED_SECONDS
             or (idle > IDLE_SECONDS and not await is_busy())
         ):
@@ -123,8 +123,9 @@ def _has_clients(folder: DataFolder) -> bool:
     return False
 
 
-def _modified(path: Path) -> int | None:
-    return path.stat().st_mtime_ns if path.exists() else None
+def _modified(folder: DataFolder) -> list[int]:
+    paths = folder.settings.configuration_path, folder.settings.data_dir / SETTINGS_FILE
+    return [path.stat().st_mtime_ns for path in paths if path.exists()]
 
 
 def _clients(folder: DataFolder) -> Path:
