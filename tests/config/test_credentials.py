@@ -33,3 +33,17 @@ def test_a_mistake_is_named_without_the_secret(problems, more, secret, told):
     [problem] = problems(AGENT + more, SECRET=secret)
     assert told in problem
     assert "hunter2" not in problem
+
+
+@pytest.mark.parametrize(
+    ("settings", "told"),
+    [
+        ("command: a, credentials: per_user", "credentials: this only goes with `url`"),
+        ("url: 'https://a:b@c', credentials: per_user", "or a login in its URL"),
+        ("url: 'https://c', credentials: per_user, oauth: {client_secret: s}", "`client_id` is"),
+        ("url: 'https://c', credentials: per_user, oauth: {issuer: c}", "not an HTTP address"),
+    ],
+)
+def test_a_mistake_in_an_agent_with_each_persons_credentials_is_named(problems, settings, told):
+    [problem] = problems(f"agents:\n  crm: {{{settings}, tools: {{}}}}")
+    assert told in problem

@@ -1,7 +1,7 @@
 """Connects to every configured agent, and routes calls to them."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
@@ -9,11 +9,14 @@ from typing import Any
 
 import anyio
 
+from sayso.agents.accounts.sessions import PerUserAgent
 from sayso.agents.call_queue import CallQueue, CallSlot, QueuedCaller
 from sayso.agents.protection.protection import KeyProtection
 from sayso.agents.supervisor import AgentHealth, AgentSupervisor, Timing, wait_event
 from sayso.contracts.configuration import Agent
 from sayso.contracts.messages import ToolDefinition, ToolReply
+
+_UNCHECKED = AgentHealth(up=True, transport="http", error=None, breaker="closed")
 
 
 class Agents:
@@ -29,22 +32,41 @@ class Agents:
         self._supervisors = {
             name: AgentSupervisor(agent, base_dir, timing, partial(self._update_definitions, name))
             for name, agent in agents.items()
+            if not agent.is_per_user
         }
+        self.per_user = {
+            name: PerUserAgent(
+                agent, base_dir, partial(self._update_definitions, name), partial(self._send, name)
+            )
+            for name, agent in agents.items()
+            if agent.is_per_user
+        }
+        self._names = list(agents)
 
     def reserve(self, agent: str, tool: str, caller: QueuedCaller) -> CallSlot:
         """Joins the agent's queue. The caller makes its call once the slot is granted."""
+        if agent in self.per_user:
+            return self.per_user[agent].queue.reserve(tool, caller)
         if agent not in self._supervisors:  # Its call will be refused.
             return CallQueue(1, lambda: True, lambda: None).reserve(tool, caller)
         return self._supervisors[agent].queue.reserve(tool, caller)
 
     async def call(self, agent: str, tool: str, args: dict[str, Any], timeout: float) -> ToolReply:
         """Sends at most one request, and never raises. `timeout` starts once connected."""
+        if agent in self.per_user:
+            return ToolReply("unsent", f"{agent} can be called only with a person's own account")
         if agent not in self._supervisors:
             return ToolReply("unsent", f"there is no agent named {agent!r}")
+        send = partial(self._supervisors[agent].call, tool, args, timeout)
+        return await self._send(agent, tool, args, send)
+
+    async def _send(
+        self, agent: str, tool: str, args: dict[str, Any], send: Callable[[], Awaitable[ToolReply]]
+    ) -> ToolReply:
         protection = self._protection
         if protection and (why := await protection.refusal(agent, tool, args)):
             return ToolReply("refused", why)
-        reply = await self._supervisors[agent].call(tool, args, timeout)
+        reply = await send()
         return await protection.without_secrets(reply) if protection else reply
 
     def definitions(self) -> Mapping[str, Mapping[str, ToolDefinition]]:
@@ -52,7 +74,11 @@ class Agents:
         return self._definitions
 
     def health(self) -> Mapping[str, AgentHealth]:
-        return {name: supervisor.health for name, supervisor in self._supervisors.items()}
+        """An agent that takes only people's accounts cannot be checked, and counts as up."""
+        return {
+            name: self._supervisors[name].health if name in self._supervisors else _UNCHECKED
+            for name in self._names
+        }
 
     async def reconnect(self, names: Iterable[str]) -> None:
         """Briefly tries to reach those of these agents that are down or have an open breaker."""
@@ -84,4 +110,5 @@ async def connect(
         yield connected
     finally:
         with anyio.CancelScope(shield=True):
-            await asyncio.gather(*(each.close() for each in supervisors))
+            closing = [each.close() for each in connected.per_user.values()]
+            await asyncio.gather(*closing, *(each.close() for each in supervisors))

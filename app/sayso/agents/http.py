@@ -1,8 +1,11 @@
 """The HTTP transport: the SDK's own, over a client that tracks whether a request was sent."""
 
 import json
+import os
+import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache
 from typing import Any
 
 import httpx2
@@ -34,12 +37,23 @@ async def http(agent: Agent, tokens: TokenSource | None) -> AsyncIterator[tuple[
         yield streams
 
 
+def tls_context() -> ssl.SSLContext:
+    """Shared, since each person's session has a client, and loading certificates blocks."""
+    return _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+
+
+@cache
+def _tls_context(*_: str | None) -> ssl.SSLContext:
+    return httpx2.create_ssl_context()
+
+
 class AgentClient(httpx2.AsyncClient):
     """Adds the agent's credentials, and tells a request that never left from one that may have."""
 
     def __init__(self, agent: Agent, tokens: TokenSource | None) -> None:
         super().__init__(
             headers=agent.headers,
+            verify=tls_context(),
             timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
             limits=httpx2.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_SECONDS),
         )

@@ -69,7 +69,7 @@ class AccessTokens:
         form |= oauth.model_dump(include={"scope", "audience", "resource"}, exclude_none=True)
         client = AsyncOAuth2Client(
             oauth.client_id,
-            oauth.client_secret.get_secret_value(),
+            oauth.secret,
             oauth.auth_method,
             headers={"Accept-Encoding": "identity"},
             event_hooks={"response": [_limit_size]},

@@ -68,7 +68,7 @@ def _possible_secrets(agent: Agent, tokens: Iterable[str]) -> Iterator[tuple[str
     """Yields (name, value) for everything given to the server that may be a credential."""
     yield from (("token", token) for token in tokens)
     if agent.oauth:
-        yield "secret", agent.oauth.client_secret.get_secret_value()
+        yield "secret", agent.oauth.secret
     for name, value in agent.headers.items():
         yield from ((name, value.strip()), (name, value.strip().rpartition(" ")[2]))
     for name, value in agent.env.items():

@@ -17,7 +17,7 @@ from sayso.api.mcp import server as mcp
 from sayso.api.middleware.input_checks import CheckBody, check_url
 from sayso.api.middleware.response_headers import ResponseHeaders
 from sayso.api.problems import OPENAPI_RESPONSE, add_error_handlers
-from sayso.api.routes import agents, me, monitoring, oidc, plans, runs, sign_in
+from sayso.api.routes import agents, connections, me, monitoring, oidc, plans, runs, sign_in
 from sayso.api.streaming.responses import SpoolLargeBodies
 from sayso.api.streaming.spool import Spool
 from sayso.config.settings import Settings
@@ -39,7 +39,7 @@ router = APIRouter(
     dependencies=[Depends(check_url)],
     responses={"4XX": OPENAPI_RESPONSE, "5XX": OPENAPI_RESPONSE},
 )
-for resource in (runs, plans, me, agents, monitoring, sign_in, oidc, mcp):
+for resource in (runs, plans, me, connections, agents, monitoring, sign_in, oidc, mcp):
     router.include_router(resource.router)
 
 
@@ -70,7 +70,7 @@ def create_app(service: Service, tokens: Tokens, settings: Settings | None = Non
         app.add_middleware(
             CORSMiddleware,  # Without credentials: another origin's page sends a bearer token.
             allow_origins=settings.cors_origins,
-            allow_methods=["GET", "POST", "DELETE"],
+            allow_methods=["GET", "POST", "PUT", "DELETE"],
             allow_headers=["*"],
             expose_headers=["Location", "Retry-After", "WWW-Authenticate"],
         )

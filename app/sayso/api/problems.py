@@ -19,7 +19,17 @@ from sayso.api.auth.state import auth_state_of
 from sayso.api.auth.tokens import BadToken
 from sayso.api.routes.oidc import METADATA
 from sayso.core.approvals import DecisionRefused
-from sayso.runtime.errors import KeyReused, NoSuchRun, NothingToUndo, NotYours, Overloaded, TooMany
+from sayso.runtime.errors import (
+    KeyReused,
+    NoSuchAgent,
+    NoSuchRun,
+    NothingToUndo,
+    NotYours,
+    Overloaded,
+    ServerFailed,
+    TooMany,
+    UnusableToken,
+)
 from sayso.store.errors import MasterKeyRotated, Tampered, Unavailable, Unfinished
 
 log = logging.getLogger(__name__)
@@ -30,12 +40,15 @@ STATUS: dict[type[Exception], int] = {
     BadToken: 401,
     NotYours: 403,
     NoSuchRun: 404,
+    NoSuchAgent: 404,
     NothingToUndo: 409,
     Tampered: 409,
     Unfinished: 409,
     KeyReused: 422,
     TooLong: 422,
+    UnusableToken: 422,
     TooMany: 429,
+    ServerFailed: 502,
     Overloaded: 503,
     Unavailable: 503,
     IssuerDown: 503,

@@ -41,13 +41,14 @@ _TOLD: dict[type[e.Event], tuple[str | None, set[str]]] = {
     e.Withdrawn: (None, {"note"}),
     e.Recovered: ("action", {"failure_class", "message"}),
     e.Resumed: (None, {"rulebook"}),
+    e.Connected: (None, {"agent"}),
     e.CancelAsked: (None, set()),
     e.Started: (None, {"rulebook", "undo_of"}),
     e.Completed: ("outcome", set()),
 }
 """The events in the trail: the field that is each one's result, and those that are its detail."""
 
-_OURS = {"digest", "by", "rulebook", "undo_of", "version", "layer", "attempt"}
+_OURS = {"agent", "digest", "by", "rulebook", "undo_of", "version", "layer", "attempt"}
 """Details that hold nobody's words, and that a short personal value would garble."""
 
 

@@ -24,7 +24,11 @@ def quoting(masked: Masking) -> Callable[[Any], str]:
 def narrate(run: RunState, event: e.Event, quote: Callable[[Any], str]) -> str:
     """`run` is the state just before the event."""
     return (
-        _news(run, event, quote) or _of_models(event, quote) or _choice(event, quote) or event.kind
+        _of_accounts(event)
+        or _news(run, event, quote)
+        or _of_models(event, quote)
+        or _choice(event, quote)
+        or event.kind
     )
 
 
@@ -60,6 +64,17 @@ def _news(run: RunState, event: e.Event, quote: Callable[[Any], str]) -> str | N
             return f"{by} decided: {action}" + (f" ({quote(note)})" if note else "")
         case e.CancelAsked():
             return "a cancel was asked for"
+    return None
+
+
+def _of_accounts(event: e.Event) -> str | None:
+    match event:
+        case e.ConnectionNeeded(agent=agent):
+            return f"nobody has connected an account at {agent}, so its tools are unknown"
+        case e.Waiting(wait="connect", agent=agent):
+            return f"wait for the requester to connect an account at {agent}"
+        case e.Connected(agent=agent):
+            return f"the requester connected an account at {agent}"
     return None
 
 

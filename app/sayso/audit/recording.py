@@ -40,7 +40,7 @@ class Recording:
                         self._recorded[
                             calls[called.id][1]
                         ] = []  # A crash may have cost its answer.
-                case e.Answered() as answer:
+                case e.Answered() as answer if not answer.needs_connection:
                     called, key = calls[answer.id]
                     self._recorded[key].append(_RecordedCall(called, answer))
 
@@ -65,7 +65,8 @@ class Recording:
 
     def _receive(self, command: CallTool, answer: e.Answered) -> list[e.Event] | None:
         if answer.reply != "ok" and answer.result is None:
-            return receive(command, ToolReply(answer.reply, answer.error or ""), answer.ms)
+            failure = ToolReply(answer.reply, answer.error or "", unauthorized=answer.unauthorized)
+            return receive(command, failure, answer.ms)
         old_tool, new_tool, result = self._tools.get(command.tool.name), command.tool, answer.result
         parsed_by = old_tool.contract.parse if old_tool else None
         if parsed_by is None and new_tool.contract.parse and isinstance(result, str):

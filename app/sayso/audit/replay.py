@@ -29,6 +29,7 @@ from sayso.core.state import RunState
 _ASKED_BY: dict[type[e.Event], type[Command]] = {
     e.Planned: ProposePlan,
     e.Unmatched: ProposePlan,
+    e.ConnectionNeeded: ProposePlan,
     e.Claimed: AcquireLock,
     e.UndoFound: FindUndo,
 }
@@ -38,6 +39,7 @@ _INPUTS: tuple[type[e.Event], ...] = (
     e.Answered,
     e.Replied,
     e.Decided,
+    e.Connected,
     e.CancelAsked,
 )
 _COMPARED_FIELDS = {

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import starmap
 from pathlib import Path
 from typing import Self
 
@@ -12,6 +13,7 @@ import mcp_types as types
 from sayso.agents.connection import Connection, definition_of, describe_error
 from sayso.agents.oauth import AccessTokens
 from sayso.agents.redaction import redact
+from sayso.authoring.operator_account import token_variable, with_operators_accounts
 from sayso.contracts.configuration import Agent
 from sayso.contracts.messages import ToolDefinition
 
@@ -48,15 +50,20 @@ async def list_server_tools(
 ) -> dict[str, ToolListing]:
     semaphore = asyncio.Semaphore(_MAX_CONCURRENT_SERVERS)
 
-    async def list_one(agent: Agent) -> ToolListing:
+    async def list_one(name: str, agent: Agent) -> ToolListing:
         async with semaphore:
-            return await _list_tools(agent, folder, seconds)
+            listing = await _list_tools(agent, folder, seconds)
+        if listing.error and agent.is_per_user:
+            advice = f"Set {token_variable(name)} to a token of your own for it"
+            return ToolListing({}, f"{listing.error}. {advice}")
+        return listing
 
-    return dict(zip(agents, await asyncio.gather(*map(list_one, agents.values())), strict=True))
+    listings = starmap(list_one, with_operators_accounts(agents).items())
+    return dict(zip(agents, await asyncio.gather(*listings), strict=True))
 
 
 async def _list_tools(agent: Agent, folder: Path, seconds: float) -> ToolListing:
-    tokens = AccessTokens(agent.oauth) if agent.oauth else None
+    tokens = AccessTokens(agent.oauth) if agent.oauth and not agent.is_per_user else None
     connection = Connection(agent, folder, lambda: None, tokens)
     try:
         async with asyncio.timeout(seconds):

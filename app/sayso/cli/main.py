@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from sayso.cli.commands.audit import audit
+from sayso.cli.commands.connect import connect
 from sayso.cli.commands.contracts import contracts
 from sayso.cli.commands.decide import decide
 from sayso.cli.commands.drill import drill
@@ -29,6 +30,7 @@ from sayso.cli.ui.text import printable
 _COMMANDS = (
     run,
     decide,
+    connect,
     verify,
     wrap,
     mcp,

@@ -7,7 +7,17 @@ from typing import Any, Literal, Self, TypedDict, Unpack
 from urllib.parse import quote
 
 from sayso.client.errors import Problem
-from sayso.client.models import Caller, Conversation, Event, Item, Message, Page, Run, Verification
+from sayso.client.models import (
+    Caller,
+    Connection,
+    Conversation,
+    Event,
+    Item,
+    Message,
+    Page,
+    Run,
+    Verification,
+)
 from sayso.client.transport import Token, Transport
 
 Action = Literal["approve", "reject", "edit", "revise", "recheck", "happened", "did_not_happen"]
@@ -166,6 +176,18 @@ class AsyncClient:
     def conversations(self) -> AsyncGenerator[Conversation]:
         return self._list(Page[Conversation], "/v1/conversations")
 
+    def connections(self) -> AsyncGenerator[Connection]:
+        """The agents that take each person's own account, and whether the caller's is there."""
+        return self._list(Page[Connection], "/v1/connections")
+
+    async def connect(self, agent: str, token: str) -> Connection:
+        """Connects the caller's account at an agent. Their runs that wait for it go on."""
+        path = f"/v1/connections/{_segment(agent)}"
+        return await self._transport.put(Connection, path, {"token": token})
+
+    async def disconnect(self, agent: str) -> None:
+        await self._transport.delete(f"/v1/connections/{_segment(agent)}")
+
     async def _list(self, model: type[Page[Item]], path: str, **query: Any) -> AsyncGenerator[Item]:
         while True:
             page = await self._transport.get(model, path, **query)
@@ -182,5 +204,8 @@ class AsyncClient:
 
 
 def _path(run: Run | str) -> str:
-    name = quote(run if isinstance(run, str) else run.id, safe="", errors="replace")
-    return f"/v1/runs/{name.replace('.', '%2E')}"
+    return f"/v1/runs/{_segment(run if isinstance(run, str) else run.id)}"
+
+
+def _segment(name: str) -> str:
+    return quote(name, safe="", errors="replace").replace(".", "%2E")

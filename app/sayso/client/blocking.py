@@ -76,6 +76,9 @@ class Client:
     me = _blocking(AsyncClient.me)
     runs = _iterating(AsyncClient.runs)
     approvals = _iterating(AsyncClient.approvals)
+    connections = _iterating(AsyncClient.connections)
+    connect = _blocking(AsyncClient.connect)
+    disconnect = _blocking(AsyncClient.disconnect)
     conversations = _iterating(AsyncClient.conversations)
 
     def _call(self, work: Callable[[], Awaitable[Result]]) -> Result:

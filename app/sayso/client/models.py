@@ -30,6 +30,15 @@ class Conversation(ApiModel):
     updated_at: datetime
 
 
+class Connection(ApiModel):
+    agent: str
+    host: str
+    status: str
+    """`connected`, `disconnected` or `expired`."""
+    method: str | None
+    connected_at: datetime | None
+
+
 class Message(ApiModel):
     role: str
     content: str
@@ -94,6 +103,8 @@ class Waiting(ApiModel):
     steps: list[AskedStep]
     findings: list[dict[str, Any]]
     reason: str = ""
+    agent: str | None = None
+    """If `kind` is `connect`, where the requester must connect. The run then goes on by itself."""
 
 
 class Effect(Call):

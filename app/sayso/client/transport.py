@@ -104,6 +104,14 @@ class Transport:
             error.idempotency_key = key
             raise
 
+    async def put(self, model: type[Model], path: str, body: Mapping[str, Any]) -> Model:
+        headers = {"Content-Type": "application/json"}
+        request = self._http.build_request("PUT", path, content=json.dumps(body), headers=headers)
+        return await self._send(model, request, self.retries())
+
+    async def delete(self, path: str) -> None:
+        await self._send(ApiModel, self._http.build_request("DELETE", path), self.retries())
+
     async def _send(self, model: type[Model], request: httpx2.Request, retries: Retries) -> Model:
         while True:
             request.headers.update(self._authorization())
@@ -115,7 +123,8 @@ class Transport:
             self._reached = True
             if response.is_success:
                 with suppress(ValidationError):
-                    return model.model_validate_json(response.content)
+                    is_empty = response.status_code == 204
+                    return model.model_validate_json(b"{}" if is_empty else response.content)
             await retries.pause(self._response_error(response), response)
 
     async def stream(self, path: str, after: int) -> AsyncGenerator[Event]:

@@ -75,6 +75,7 @@ _DESCRIPTIONS = {
         "command": "A program that speaks MCP over stdio.",
         "cwd": "The folder that the command starts in. Default: this file's.",
         "url": "A server that speaks streamable HTTP.",
+        "credentials": "With per_user, each person connects their own account at this server.",
         "python": "module:attribute of a server that runs in Sayso's process.",
         "trusted": "Unless true, all text that it returns counts as a third party's.",
         "instructions": "Advice to whoever writes plans for it.",

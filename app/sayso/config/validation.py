@@ -17,6 +17,7 @@ from sayso.contracts.configuration import (
     Goal,
     Limits,
     Model,
+    OAuth,
     Playbook,
 )
 from sayso.language.diagnostics import suggest
@@ -115,15 +116,33 @@ def _check_credentials(place: Place, agent: Agent) -> Iterator[ConfigProblem]:
         if not (_HEADER_NAME.fullmatch(name) and re.fullmatch(r"[ -~]*", value)):
             hint = "Look for a line break or a letter outside ASCII."
             yield ConfigProblem((*place, "headers", name), "this cannot be sent as a header", hint)
-    if not (oauth := agent.oauth):
-        return
-    yield from _check_url((*place, "oauth", "token_url"), oauth.token_url)
-    if not oauth.client_secret.get_secret_value():
-        yield ConfigProblem((*place, "oauth", "client_secret"), "this is empty", "Give the secret.")
+    if agent.is_per_user and not agent.url:
+        yield ConfigProblem((*place, "credentials"), "this only goes with `url`", "Remove it.")
+    if agent.oauth:
+        yield from _check_oauth((*place, "oauth"), agent.oauth, per_user=agent.is_per_user)
     has_login = agent.url and _is_http(agent.url) and urlsplit(agent.url).username
-    if has_login or "authorization" in map(str.lower, agent.headers):
+    has_own = has_login or "authorization" in map(str.lower, agent.headers)
+    if has_own and (agent.oauth or agent.is_per_user):
         cause = "the agent also has an Authorization header, or a login in its URL"
-        yield ConfigProblem((*place, "oauth"), cause, "Keep one of them.")
+        key = "credentials" if agent.is_per_user else "oauth"
+        yield ConfigProblem((*place, key), cause, "Keep one of them.")
+
+
+def _check_oauth(place: Place, oauth: OAuth, *, per_user: bool) -> Iterator[ConfigProblem]:
+    for key in ("issuer", "authorization_url", "token_url"):
+        if url := getattr(oauth, key):
+            yield from _check_url((*place, key), url)
+            if key != "token_url" and not per_user:
+                cause = "this only goes with `credentials: per_user`"
+                yield ConfigProblem((*place, key), cause, "Remove it.")
+    if oauth.client_secret is not None and not oauth.secret:
+        yield ConfigProblem((*place, "client_secret"), "this is empty", "Give the secret.")
+    needed = ["token_url", "client_id", "client_secret"]
+    if per_user:  # What is left out is discovered.
+        needed = ["client_id"] if oauth.client_secret or oauth.authorization_url else []
+    for key in needed:
+        if getattr(oauth, key) in (None, ""):
+            yield ConfigProblem(place, f"`{key}` is missing", "Add it.")
 
 
 def _check_url(place: Place, url: str, form: str = "https://host/path") -> Iterator[ConfigProblem]:

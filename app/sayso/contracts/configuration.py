@@ -44,17 +44,23 @@ class Goal(Frozen):
 
 
 class OAuth(Frozen):
-    """The client credentials with which Sayso gets its own access token for an agent."""
+    """Sayso as an OAuth client: for its own access token, or for each person's with `per_user`."""
 
     model_config = ConfigDict(hide_input_in_errors=True)
 
-    token_url: str
-    client_id: str = Field(min_length=1)
-    client_secret: SecretStr
+    token_url: str | None = None
+    client_id: str | None = Field(default=None, min_length=1)
+    client_secret: SecretStr | None = None
+    issuer: str | None = None
+    authorization_url: str | None = None
     scope: str | None = None
     audience: str | None = None
     resource: str | None = None
     auth_method: Literal["client_secret_basic", "client_secret_post"] = "client_secret_basic"
+
+    @property
+    def secret(self) -> str:
+        return self.client_secret.get_secret_value() if self.client_secret else ""
 
 
 class Agent(Frozen):
@@ -69,6 +75,7 @@ class Agent(Frozen):
     """What `url` speaks. By default it is streamable HTTP or, if that is refused, the older SSE."""
     headers: dict[str, str] = Field(default={}, repr=False)
     oauth: OAuth | None = None
+    credentials: Literal["shared", "per_user"] = "shared"
     python: str | None = None
     trusted: bool = False
     instructions: str | None = None
@@ -76,6 +83,10 @@ class Agent(Frozen):
     """The most concurrent calls from one process. Sayso sends fewer if the agent slows down."""
     tools: dict[str, Contract]
     """Keyed by the server's own name for each tool."""
+
+    @property
+    def is_per_user(self) -> bool:
+        return self.credentials == "per_user"
 
 
 class Playbook(Frozen):

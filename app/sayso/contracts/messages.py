@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from sayso.contracts.contract import Frozen
@@ -44,6 +44,8 @@ class ToolReply:
     structured: Any = None
     blocks: tuple[Block, ...] | None = None
     """The answer's content, unless that is one block of text."""
+    unauthorized: bool = field(default=False, kw_only=True)
+    """The user's own account was missing or refused. If the call is `unsent`, they must connect."""
     content: tuple[dict[str, Any], ...] | None = None
     """The same blocks as MCP spells them, with their binary data."""
 

@@ -21,6 +21,7 @@ ACTIONS: dict[str, tuple[e.Action, ...]] = {
     "review": ("approve", "reject", "edit", "revise"),
     "approval": ("approve", "reject", "edit", "revise"),
     "in_doubt": ("recheck", "happened", "did_not_happen", "reject"),
+    "connect": ("reject",),
 }
 
 
@@ -38,10 +39,11 @@ def wait_for_decision(
     findings: Sequence[e.CriticFinding] = (),
     pieces: e.Pieces = (),
     reason: str = "",
+    agent: str | None = None,
 ) -> None:
     """Pauses the run for a decision, which must quote the digest of exactly what was shown."""
     run = ctx.run
-    by = by or run.stand_in
+    by = None if agent else by or run.stand_in  # Nobody can connect in the requester's place.
     shown = [step.model_dump(mode="json") for step in steps]
     waiting = e.Waiting(
         wait=kind,
@@ -52,6 +54,7 @@ def wait_for_decision(
         findings=tuple(findings),
         pieces=pieces,
         reason=reason,
+        agent=agent,
     )
     ctx.record(waiting)
 

@@ -6,6 +6,7 @@ from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
 from sayso.core.approvals import ask_if_lapsed, has_lapsed, wait_for_decision
 from sayso.core.commands import CallTool, Command, PlanProposal, Sleep
+from sayso.core.connections import wait_for_connection
 from sayso.core.context import DecisionContext, StepFailure
 from sayso.core.end.not_tried import plan_writes
 from sayso.core.end.verdict import finish_stopped, stop
@@ -65,6 +66,8 @@ def _decide(
         stop(ctx, failure)
     elif run.waiting:
         pass
+    elif run.unconnected:
+        wait_for_connection(ctx)
     elif run.stops:
         _undo_own_writes(ctx)
     elif proposal:

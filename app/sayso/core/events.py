@@ -31,7 +31,7 @@ Defect = Literal[
     "broken_constraint",
     "unsupported_answer",
 ]
-Wait = Literal["review", "approval", "in_doubt"]
+Wait = Literal["review", "approval", "in_doubt", "connect"]
 Finding = Literal["holds", "not_yet", "absent", "unclear", "no_ensure"]
 Pieces = tuple[Secret, ...]
 """Fragments of personal values in an event's own text, which views must mask too."""
@@ -354,6 +354,13 @@ class Answered(Screened):
     error: str | None = None
     ms: float
     marks: ResultMarks = ResultMarks()
+    unauthorized: bool = False
+    """The requester's own account was missing, or the server refused its token."""
+
+    @property
+    def needs_connection(self) -> bool:
+        return self.unauthorized and self.reply == "unsent"
+
     content: ServerContent | None = None
     """Kept only for a call through the gateway, whose agent gets the answer in this form."""
 
@@ -425,8 +432,22 @@ class Waiting(Event):
     steps: tuple[ShownStep, ...]
     findings: tuple[CriticFinding, ...] = ()
     reason: str = ""
-    """Why a review is needed, if no finding says so."""
+    """Why a review or a connection is needed, if no finding says so."""
     pieces: Pieces = ()
+    agent: str | None = None
+    """The agent at which the requester must connect their account."""
+
+
+class ConnectionNeeded(Event):
+    """The plan names an agent whose tools are unknown until someone connects an account."""
+
+    kind = "connection_needed"
+    agent: str
+
+
+class Connected(Event):
+    kind, role = "connected", "user"
+    agent: str
 
 
 class Decided(Screened):

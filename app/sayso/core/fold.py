@@ -161,7 +161,10 @@ def _called(run: RunState, event: e.Called) -> None:
 def _answered(run: RunState, event: e.Answered) -> None:
     call = run.tool_calls[event.id]
     call.answer, call.at = event, run.at
-    call.failures += event.reply in ("lost", "unsent")
+    if event.needs_connection:
+        _need_connection(run, call.called.tool.partition(".")[0])
+    else:
+        call.failures += event.reply in ("lost", "unsent")
     run.crash_count = 0
     if run.open_write and run.open_write.intent.id == event.id:
         run.open_write.read_at = None
@@ -207,10 +210,24 @@ def _waiting(run: RunState, event: e.Waiting) -> None:
         run.open_write.user_action = None
 
 
+def _need_connection(run: RunState, agent: str) -> None:
+    if agent not in run.unconnected:
+        run.unconnected.append(agent)
+
+
+def _connected(run: RunState, event: e.Connected) -> None:
+    run.waiting = None
+    run.unconnected.remove(event.agent)
+    if write := run.open_write:
+        write.reconnected, write.read_at = True, None
+        _new_round(run)
+
+
 def _decided(run: RunState, event: e.Decided) -> None:
     waiting, run.waiting = run.waiting, None
-    assert waiting and run.plan
-    if waiting.by is None:
+    assert waiting
+    run.unconnected = []
+    if waiting.by is None and run.plan:
         _renew_authority(run, event)
     elif waiting.by == run.stand_in:
         run.authority = state.Authority(run.authority.user, run.at)
@@ -223,7 +240,7 @@ def _decided(run: RunState, event: e.Decided) -> None:
         if event.action == "revise" and event.note:
             run.notes.append(event.note)
     elif waiting.wait == "review":
-        run.plan.reviewed = True
+        run.current_plan.reviewed = True
     else:
         run.grants |= {(s.seal, waiting.by, reason) for s in waiting.steps for reason in s.reasons}
 
@@ -254,6 +271,7 @@ def _recovered(run: RunState, event: e.Recovered) -> None:
         run.stops.append(event)
         run.diagnostics += tuple(each for each in event.diagnostics if each not in run.diagnostics)
         run.claim = run.waiting = run.decision = None
+        run.unconnected = []
 
 
 def _undo_found(run: RunState, event: e.UndoFound) -> None:
@@ -292,6 +310,8 @@ _TRANSITIONS: dict[type[e.Event], Callable[[RunState, Any], None]] = {
     e.Reused: _reused,
     e.UndoFound: _undo_found,
     e.Waiting: _waiting,
+    e.ConnectionNeeded: lambda run, event: _need_connection(run, event.agent),
+    e.Connected: _connected,
     e.Decided: _decided,
     e.CancelAsked: _cancel_asked,
     e.Recovered: _recovered,

@@ -54,6 +54,10 @@ class ToolCallState:
         return self.answer.reply if self.answer else None
 
     @property
+    def unauthorized(self) -> bool:
+        return bool(self.answer and self.answer.unauthorized)
+
+    @property
     def ok(self) -> bool:
         return self.reply == "ok"
 
@@ -75,6 +79,8 @@ class WriteState:
     """The worker that was about to send it went silent, and may yet send it."""
     superseded: bool = False
     contested: bool = False
+    reconnected: bool = False
+    """The requester has connected an account since it was sent, which may be another one."""
     round: int = 0
     """Numbers the read-back under way, so that its reads get ids of their own."""
     round_began: float | None = None
@@ -212,6 +218,8 @@ class RunState:
     checks: list[e.Checked] = field(default_factory=list)
     waiting: e.Waiting | None = None
     waiting_since: float = 0
+    unconnected: list[str] = field(default_factory=list)
+    """The agents at which the requester must connect an account before the run can go on."""
     decision: e.Decided | None = None
     """A rejection, an edit or a request for a change that has not been acted on yet."""
     grants: set[tuple[str, str | None, str]] = field(default_factory=set)

@@ -13,6 +13,7 @@ from sayso.config.loader import ConfigurationError, load_configuration
 from sayso.config.settings import Settings
 from sayso.config.validation import validate_model
 from sayso.contracts.configuration import Configuration, Model
+from sayso.runtime.accounts.accounts import open_accounts
 from sayso.runtime.background import in_background
 from sayso.runtime.dependencies import Dependencies
 from sayso.runtime.engine.runner import CONCURRENCY
@@ -91,9 +92,10 @@ async def open_dependencies(
             open_store(settings.database, key) as store,
             open_telemetry(configuration, os.environ, store.keyring.blind) as telemetry,
             connect(configuration.agents, base_dir, protection=protection) as agents,
+            open_accounts(agents.per_user, store) as accounts,
             in_background(enforce_retention(store, configuration.retention)),
         ):
-            yield Dependencies(configuration, store, agents, watch, telemetry, protection)
+            yield Dependencies(configuration, store, agents, watch, telemetry, protection, accounts)
 
 
 class DatabaseInUse(Exception):

@@ -14,6 +14,18 @@ class NoSuchRun(Exception):
         super().__init__("There is no such run.")
 
 
+class NoSuchAgent(Exception):
+    pass
+
+
+class UnusableToken(Exception):
+    """A token that a person pasted is malformed, or its server refuses it."""
+
+
+class ServerFailed(Exception):
+    """An agent or its issuer did not do its part in connecting an account."""
+
+
 class NotYours(Exception):
     pass
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from sayso.contracts.configuration import Configuration
 from sayso.contracts.messages import ToolDefinition
 from sayso.contracts.rulebook import Rulebook
+from sayso.runtime.accounts.accounts import Accounts
 from sayso.runtime.ports import Servers
 from sayso.store.store import Store
 
@@ -12,13 +13,22 @@ Definitions = Mapping[str, Mapping[str, ToolDefinition]]
 
 
 class RulebookCache:
-    def __init__(self, configuration: Configuration, servers: Servers, store: Store) -> None:
+    def __init__(
+        self,
+        configuration: Configuration,
+        servers: Servers,
+        store: Store,
+        accounts: Mapping[str, Accounts],
+    ) -> None:
+        self._accounts = accounts
         self._configuration, self._servers, self._stored = configuration, servers, store.rulebooks
         self._latest: tuple[Definitions, Rulebook] | None = None
         self.rulebooks: dict[str, Rulebook] = {}
 
     async def current(self, continuing: Rulebook | None = None) -> Rulebook:
         """Agents that have not connected since start-up keep the tools they had in `continuing`."""
+        for accounts in self._accounts.values():
+            await accounts.tools.reload_if_due()  # Another replica may have listed them.
         live = self._servers.definitions()
         if continuing and (known := continuing.definitions()).keys() - live.keys():
             return await self._save(Rulebook.of(self._configuration, {**known, **live}))

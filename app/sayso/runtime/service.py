@@ -25,6 +25,7 @@ from sayso.language.values import load, lower
 from sayso.planning.prompts.builder import build_prompt
 from sayso.privacy.screening import Screen
 from sayso.privacy.vault import Reach, Secret, Vault
+from sayso.runtime.accounts.connections import Connections
 from sayso.runtime.admission import Admission
 from sayso.runtime.dependencies import Dependencies
 from sayso.runtime.engine.runner import CONCURRENCY, Runner, runner_for
@@ -59,6 +60,7 @@ class Service:
         self.database_name = deps.store.database.name
         self.spent_tokens, self.cluster = deps.store.spent_tokens, deps.store.cluster
         self._known, self._detect = deps.conversations.known, deps.detector.detect
+        self.connections = Connections(deps, runner.wake)
         self._admission = Admission(deps.store, deps.configuration.limits)
         self.gateway = Gateway(deps, self._submit)
 
@@ -89,7 +91,11 @@ class Service:
     async def erase(self, user: User) -> None:
         """Delete the user's data. Raises `Unfinished` while one of their runs may still act."""
         # The shield keeps a client that disconnects from leaving the erasure half done.
-        await asyncio.shield(self._deps.store.removal.erase(user.id))
+        await asyncio.shield(self._erase(user))
+
+    async def _erase(self, user: User) -> None:
+        async with self.connections.erasing(user):
+            await self._deps.store.removal.erase(user.id)
 
     async def queued(self) -> int:
         """Count the runs that wait for a worker, across all replicas."""

@@ -5,10 +5,12 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from sqlalchemy import Connection
 
+from sayso.store.agent_records import AgentRecords
 from sayso.store.cluster.counters import Counters
 from sayso.store.cluster.jobs import Jobs
 from sayso.store.cluster.workers import Workers
 from sayso.store.cluster.write_locks import WriteLocks
+from sayso.store.credentials import Credentials
 from sayso.store.db.database import Database
 from sayso.store.db.migrate import migrate
 from sayso.store.db.write_probe import WriteProbe
@@ -44,6 +46,8 @@ class Store:
         self.writes = WriteIndex(database, keyring)
         self.rulebooks = Rulebooks(database, keyring)
         self.memory = Memory(database, keyring)
+        self.credentials = Credentials(database, keyring)
+        self.agent_records = AgentRecords(database, keyring)
         self.personal_values = PersonalValues(database, keyring)
         self.placeholders = PlaceholderRows(database, keyring)
         self.spent_tokens = SpentTokens(database)

@@ -69,7 +69,7 @@ class _Timeline:
                 ended = _close(self._open, logged, "wait")
                 self._open["wait"] = self._interval(logged)
                 return ended
-            case e.Decided():
+            case e.Decided() | e.Connected():
                 return _close(self._open, logged, "wait")
             case e.Settled() | e.Withdrawn():
                 return _close(self._open, logged, "wait", "write")
@@ -102,6 +102,8 @@ def ending(wait: Interval) -> str:
     match event := wait.closed.event:
         case e.Decided():
             return event.action
+        case e.Connected():
+            return event.kind
         case e.Recovered():
             return event.failure_class.value
     return "settled" if isinstance(event, e.Settled) else "superseded"

@@ -25,6 +25,8 @@ _PLAIN_FIELDS = {
     e.Withdrawn: ("step", "note"),
     e.Reused: ("step",),
     e.UndoFound: ("of",),
+    e.ConnectionNeeded: ("agent",),
+    e.Connected: ("agent",),
     e.Decided: ("digest", "action", "by"),
     e.Recovered: ("step", "failure_class", "action"),
 }

@@ -204,6 +204,7 @@ def waiting_view(waiting: e.Waiting, viewer: Viewer) -> schemas.WaitingView:
         steps=[_shown_step_view(step, masked) for step in waiting.steps],
         findings=viewer.masked([each.model_dump() for each in waiting.findings]),
         reason=waiting.reason,
+        agent=waiting.agent,
     )
 
 

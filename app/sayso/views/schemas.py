@@ -43,7 +43,16 @@ class WaitingView(BaseModel):
     expires_at: datetime
     steps: list[AskedStep]
     findings: list[dict[str, Any]]
-    reason: str  # Why a review is needed, if no finding says so.
+    reason: str  # Why a review or a connection is needed, if no finding says so.
+    agent: str | None = None  # Where the requester must connect their account.
+
+
+class ConnectionView(BaseModel):
+    agent: str
+    host: str
+    status: Literal["connected", "disconnected", "expired"]
+    method: Literal["oauth", "token"] | None = None
+    connected_at: datetime | None = None
 
 
 class Evidence(BaseModel):

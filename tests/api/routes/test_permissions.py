@@ -20,7 +20,7 @@ pytestmark = pytest.mark.anyio
 OPEN_TO_ANYONE = {
     *("/", "/static", "/openapi.json", "/healthz", "/readyz"),
     *("/.well-known/oauth-protected-resource", "/v1/sign-in", "/v1/oidc/sign-in"),
-    *("/v1/oidc/callback", "/v1/session"),
+    *("/v1/oidc/callback", "/v1/connections/callback", "/v1/session"),
 }
 """Listed here so that opening a route to anyone takes a second, visible change."""
 BODIES = {
@@ -28,6 +28,7 @@ BODIES = {
     "/v1/runs/{run_id}/decision": {"action": "approve"},
     "/v1/plans/verify": {"plan": "pass"},
     "/v1/plans/prompt": {"intent": "hello"},
+    "/v1/connections/{agent}": {"token": "a"},
     "/v1/session": {"code": ""},
     "/v1/sign-in-links": {"user": "bo", "roles": []},
 }
@@ -63,7 +64,7 @@ async def send(client, method, path, run, **headers):
     if path.endswith("/decision"):
         body = body | {"digest": run["waiting"]["digest"]}
     headers = client.headers | {"Accept": "application/json"} | headers
-    path = path.format(run_id=run["id"])
+    path = path.format(run_id=run["id"], agent="bank")
     return await client.http.request(
         method, path, json=body, headers=headers, follow_redirects=True
     )
@@ -73,6 +74,8 @@ def expected_refusal(method, path, permission, permissions):
     """The status for a user other than the requester, or None if they must not be refused."""
     if permission not in (ANYONE, SIGNED_IN) and not permissions.allow(permission):
         return 403
+    if "{agent}" in path:
+        return 404  # The bank takes no accounts, and a connection is always the caller's own.
     if "{run_id}" not in path:
         return None
     approver = permissions.allow("payments:approve")
@@ -104,7 +107,10 @@ async def test_an_agents_token_opens_only_mcp_whatever_its_roles(world):
         for method, path, permission in route_table(app_of(world)):
             if permission != ANYONE:
                 response = await send(ann, method, path, run, **bearer(token))
-                assert (response.status_code == 403) == (path != "/mcp"), (method, path)
+                assert (response.status_code == 403) == (not path.startswith("/mcp")), (
+                    method,
+                    path,
+                )
         assert await ann.get(run) == run
 
 

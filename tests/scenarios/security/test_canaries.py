@@ -20,6 +20,7 @@ from sayso.contracts.roles import User
 from tests.support.bank import until
 from tests.support.collector import LANGFUSE, OTLP, Collector, collecting
 from tests.support.guarded import SECRET, guarded
+from tests.support.oauth_server import protected_server
 from tests.support.scripted_model import Refusal, fenced, scripted_model
 from tests.support.world import Client, World
 
@@ -43,6 +44,7 @@ CREDENTIALS = {
     "agent's token": "issued-to-sayso-1",
     "client secret": SECRET,
     "model's key": "plumage-of-the-model",
+    "person's pasted token": "plumage-of-the-account",
 }
 SENT = {"Idempotency-Key": "plumage-of-the-click", "X-Forwarded-User": "header.canary@example.com"}
 OTHERS = {"note": "noted.canary@example.com", "claim": "claimed.canary@example.com"}
@@ -152,6 +154,25 @@ async def act(world, ann, model):
     return runs
 
 
+async def act_with_accounts(ann, notes):
+    """Her tokens come by a sign-in, a refresh and a paste. A tool echoes each."""
+    plan, pasted = "answer(notes.echo().result)", CREDENTIALS["person's pasted token"]
+    await notes.connect(ann, "ann")
+    runs = [await ann.run(plan, "echo")]
+    notes.issuer.expire("ann")
+    runs.append(await ann.run(plan, "echo"))
+    notes.issuer.revoke("ann")
+    waiting = await ann.run(plan, "echo")
+    for body in ({"token": pasted}, {"token": [pasted]}):
+        refused = await ann.request("PUT", "/v1/connections/notes", json=body)
+        assert (refused.status_code, pasted in refused.text) == (422, False)
+    notes.issuer.personal_token("ann", pasted)
+    await ann.json("PUT", "/v1/connections/notes", json={"token": pasted})
+    runs.append(await ann.finished(waiting))
+    assert [run["answer"] for run in runs] == ["You sent ***."] * 3
+    return runs
+
+
 def configure(world, agent, model):
     agent.says = RETURNED
     echo = {"effect": "read", "accepts_personal": ["to"], "personal": ["nickname"]}
@@ -182,18 +203,21 @@ async def play(world, log, patch):
             "LANGFUSE_SECRET_KEY": "secret",
         }.items():
             patch.setenv(name, value)
-        async with scripted_model() as model:
+        async with scripted_model() as model, protected_server() as notes:
             configure(world, agent, model)
+            notes.configure(world)
             async with world.serving() as client:
                 claims = {"email": OTHERS["claim"]}
                 user = User(id="ann", roles=("customer",), claims=claims)
                 ann = Client(client.http, client.tokens, user)
-                runs = await act(world, ann, model)
+                runs = await act(world, ann, model) + await act_with_accounts(ann, notes)
                 auditor = ann.named("cy", "auditor")
                 scene = Scene(world, ann, auditor, runs, model, agent, log, collector)
                 own = [await ann.events(run) for run in runs]
+                own.append(await ann.json("GET", "/v1/connections"))
                 held = {name: repr(await read(scene)) for name, (read, _) in SINKS.items()}
     token = ann.headers["Authorization"].split()[1]
+    held["issued"] = notes.issuer.issued
     return held | {"own view": json.dumps(own), "agent": repr(agent.heard), "token": token}
 
 
@@ -228,6 +252,12 @@ def found_in(text, canaries):
 def test_no_canary_comes_out(held, name):
     assert SINKS[name][1] in held[name]
     assert found_in(held[name], CANARIES | {"user's token": held["token"]}) == set()
+
+
+def test_no_token_that_was_issued_for_a_persons_account_comes_out(held):
+    tokens = {token: token for token in held["issued"]}
+    assert len(tokens) == 6
+    assert not [name for name in (*SINKS, "own view", "agent") if found_in(held[name], tokens)]
 
 
 def test_the_canaries_did_go_in(held):

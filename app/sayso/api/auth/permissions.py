@@ -74,6 +74,11 @@ async def _authenticate(
     return Principal(claims, by_cookie=not bearer)
 
 
+async def authenticate(request: Request) -> Principal:
+    """For code that cannot declare `SignedIn` in a signature."""
+    return await _authenticate(request, await _bearer(request))
+
+
 def _check_user(user: User) -> None:
     """The user's details are stored in their runs, so check them whoever signed the token."""
     if not 0 < len(user.id) <= MAX_ID_LENGTH:
@@ -136,6 +141,6 @@ class Guarded:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self.permission != ANYONE:
             request = Request(scope)
-            principal = await _authenticate(request, await _bearer(request))
+            principal = await authenticate(request)
             scope["user"] = await Needs(self.permission)(principal, await _service(request))
         await self.app(scope, receive, send)

@@ -28,6 +28,7 @@ class AuthState:
         self.requests = RateLimit(configuration.limits.requests_per_minute, "requests", cluster)
         self.open_streams, self.max_streams = Counter[str](), configuration.limits.open_streams
         self.sign_ins = RateLimit(SIGN_INS_PER_MINUTE, "attempts to sign in", cluster)
+        self.connections = RateLimit(SIGN_INS_PER_MINUTE, "attempts to connect", cluster)
         self.callbacks = RateLimit(CALLBACKS_PER_MINUTE, "attempts to sign in", cluster)
 
     async def verify_bearer(self, token: str) -> TokenClaims:

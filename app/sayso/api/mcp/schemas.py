@@ -107,7 +107,13 @@ class Report(BaseModel):
 
 def report(run: RunView, result: Any, base_url: str) -> Report:
     page, advice = f"runs/{run.id}", "Tell the user the outcome and the answer."
-    if waiting := run.waiting:
+    if (waiting := run.waiting) and waiting.agent:
+        page = "connections"
+        advice = (
+            f"The user must connect their {waiting.agent} account. Give them the link, then call "
+            "get_run. Do not run it again."
+        )
+    elif waiting:
         page = "inbox" if waiting.by else f"chat/{run.conversation_id}"
         who = f"someone else who has {waiting.by}" if waiting.by else "the user"
         advice = (

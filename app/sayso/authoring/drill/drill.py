@@ -16,6 +16,7 @@ from sayso.authoring.drill.injector import Fault, FaultTarget, Injector, SentWri
 from sayso.authoring.drill.mutations import SeenCall, ValuePath, leaf_paths
 from sayso.authoring.drill.trials import DrillReport, DrillTrial, Result, judge
 from sayso.authoring.drill.unattended import DrillError, run_unattended, scratch_service
+from sayso.authoring.operator_account import with_operators_accounts
 from sayso.config.loader import load_configuration
 from sayso.contracts.configuration import Configuration
 from sayso.contracts.roles import User
@@ -57,7 +58,8 @@ async def drill(
     if restart and not any(agent.command for agent in configuration.agents.values()):
         raise DrillError(f"{path} has no agent with a command, so there is nothing to restart.")
     async with AsyncExitStack() as stack:
-        start = partial(connect, configuration.agents, path.parent.absolute())
+        agents = with_operators_accounts(configuration.agents)
+        start = partial(connect, agents, path.parent.absolute())
         shared = None if restart else await stack.enter_async_context(start())
         servers = start if shared is None else lambda: nullcontext(shared)
         runner = _DrillRunner(configuration, servers, request, roles, user)

@@ -107,7 +107,7 @@ class RunFollower:
         """Asks the user and sends the decision. Returns False if the run is left waiting."""
         console, action = self._progress.console, None
         self._progress.ask(run, waiting)
-        if not self._is_for_me(run, waiting):
+        if not self._is_for_me(run, waiting) or waiting.kind == "connect":
             return False
         if self._yes and waiting.kind != "in_doubt":
             self._progress.draw(_chosen(action := "approve", "--yes"))
@@ -145,6 +145,13 @@ class RunFollower:
                 description: api.command(*decide, action, "--digest", waiting.digest)
                 for action, description in questions.choices(waiting).items()
             }
+            if waiting.agent:
+                commands = {
+                    "Open Connections in the web app, or paste a token with:": api.command(
+                        "connect", waiting.agent
+                    ),
+                    "Then see how it went with:": api.command(*decide),
+                } | commands
         elif waiting.by:
             who = f"someone other than {run.user} who has {waiting.by}"
             commands = {

@@ -17,6 +17,7 @@ TITLES = {
     "review": "Review the plan",
     "approval": "Approval needed",
     "in_doubt": "This write may or may not have happened",
+    "connect": "Your account is needed",
 }
 YES_OR_NO = {"approve": "Go ahead, exactly as shown.", "reject": "End the run here."}
 IN_DOUBT = {
@@ -29,6 +30,8 @@ SHORT_ANSWERS = {"y": "approve", "yes": "approve", "n": "reject", "no": "reject"
 
 
 def choices(waiting: Waiting) -> dict[str, str]:
+    if waiting.kind == "connect":
+        return {"reject": YES_OR_NO["reject"]}
     return IN_DOUBT if waiting.kind == "in_doubt" else YES_OR_NO
 
 

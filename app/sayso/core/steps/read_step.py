@@ -107,8 +107,8 @@ def _send(ctx: DecisionContext, site: CallSite, call: CallContext) -> Result:
 def _retry(
     ctx: DecisionContext, site: CallSite, call: CallContext, attempt: ToolCallState
 ) -> Result:
-    if attempt.answer is None:
-        return _send(ctx, site, call)  # Sayso crashed, which does not count against the agent.
+    if attempt.answer is None or attempt.unauthorized:
+        return _send(ctx, site, call)  # Neither a crash nor a missing account is the agent's fault.
     failure = _failure_of(site, call, attempt.answer)
     recovery, fallback = RECOVERY[failure.failure_class], call.tool.contract.fallback
     if 0 < attempt.failures <= len(recovery.retry_after):

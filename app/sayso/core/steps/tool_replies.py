@@ -56,6 +56,7 @@ def receive(
             result=result,
             error=error,
             ms=ms,
+            unauthorized=reply.unauthorized,
             personal=screen.found,
             **more,
         )

@@ -132,7 +132,7 @@ class _Sender:
 
     def _acquire_lock(self, *, despite_duplicate: bool = False) -> None:
         attempt, site = self.attempt, self.site
-        if attempt and attempt.reply == "unsent":
+        if attempt and attempt.reply == "unsent" and not attempt.unauthorized:
             retry_at = attempt.at + _RETRY_SECONDS[attempt.failures - 1]
             if not self.ctx.reached(retry_at):
                 return

@@ -9,6 +9,7 @@ from sayso.contracts.tool import Tool
 from sayso.core import events as e
 from sayso.core.approvals import wait_for_decision
 from sayso.core.commands import AcquireLock, CallTool
+from sayso.core.connections import wait_for_connection
 from sayso.core.context import CallSite, DecisionContext, StepFailure
 from sayso.core.end.verdict import stop
 from sayso.core.outcomes import MAX_CRASHES, RECOVERY, FailureClass, Status
@@ -37,6 +38,8 @@ VERDICTS: dict[Answer, dict[e.Finding, Status | None]] = {
 MIN_POLL_SECONDS = 0.05  # Within the contract's `settle` time.
 MIN_RECHECK_SECONDS = 0.5  # In doubt.
 _RESEND_SECONDS = RECOVERY[FailureClass.ANSWER_LOST].retry_after
+MAX_TURNED_AWAY = 3
+"""A write that gets a 401 after more attempts than this has failed."""
 
 _INTERFERENCE = "Another write may have changed the same thing, so it cannot be told."
 _STAYS_IN_DOUBT = "You say that it did not happen. It stays in doubt until it can be read back."
@@ -54,12 +57,15 @@ def settle(ctx: DecisionContext, write: WriteState, *, may_resend: bool) -> None
         pass
     elif call.reply == "unsent" and not write.earlier_send_may_land:
         ctx.record(e.Withdrawn(step=write.intent.step, note="It never left."))
-        if call.failures <= len(RECOVERY[FailureClass.TRANSIT].retry_after):
+        will_retry = call.failures <= len(RECOVERY[FailureClass.TRANSIT].retry_after)
+        if will_retry and not call.unauthorized:
             ctx.record_recovery(settler.site, FailureClass.TRANSIT, "retry")
     elif call.reply == "refused" and not write.earlier_send_may_land:
         ctx.record(e.Withdrawn(step=write.intent.step, note="Sayso refused to send it."))
     elif settler.must_give_up():
         settler.leave_in_doubt()
+    elif ctx.run.unconnected:
+        wait_for_connection(ctx)
     elif may_resend and _can_resend(write, call, tool):
         settler.resend()
     elif write.read_at is None or write.read_back is None:
@@ -68,6 +74,9 @@ def settle(ctx: DecisionContext, write: WriteState, *, may_resend: bool) -> None
         pause = max(MIN_POLL_SECONDS, (write.read_at - call.at) / 2)
         if ctx.reached(min(write.read_at + pause, call.at + (tool.contract.settle or 0))):
             settler.read_back()
+    elif _was_turned_away(write, call, write.read_back):
+        note = "The server refused the token, and the read-back shows no change."
+        ctx.record(e.Withdrawn(step=write.intent.step, note=note))
     elif verdict := VERDICTS[_answer(write, call, write.read_back)][write.read_back.finding]:
         settler.record_verdict(verdict, settler.describe())
     else:
@@ -78,6 +87,12 @@ def _answer(write: WriteState, call: ToolCallState, read_back: e.ReadBack) -> An
     if write.earlier_send_may_land and read_back.finding == "absent":
         return "missing"  # Whatever answer the latest attempt got, an earlier one may yet land.
     return "acknowledged" if call.ok else "error" if call.reply == "error" else "missing"
+
+
+def _was_turned_away(write: WriteState, call: ToolCallState, read_back: e.ReadBack) -> bool:
+    """A 401 can come from a proxy after the effect, so only a read-back lets the write go again."""
+    refused = _answer(write, call, read_back) == "error" and call.unauthorized
+    return refused and read_back.finding == "absent" and call.called.attempt <= MAX_TURNED_AWAY
 
 
 def _can_resend(write: WriteState, call: ToolCallState, tool: Tool) -> bool:
@@ -166,6 +181,8 @@ class _Settler:
             return "unclear", note
         if interference:
             return "unclear", _INTERFERENCE
+        if write.reconnected and not call.unauthorized:
+            return "unclear", "The read-back shows no change, but may be of another account."
         return "absent", "The read-back does not show the change."
 
     def describe(self) -> str:

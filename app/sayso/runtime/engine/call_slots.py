@@ -5,12 +5,13 @@ right after its commit, and a cancel or a shutdown never finds it committed but 
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from sayso.agents.call_queue import CallSlot, QueuedCaller
 from sayso.contracts.messages import ToolReply
 from sayso.core.commands import CallTool, Command, Sleep
 from sayso.core.state import RunState
+from sayso.runtime.accounts.accounts import Accounts
 from sayso.runtime.ports import Servers
 
 SECONDS_PER_QUEUED_READ = 0.004
@@ -18,9 +19,16 @@ SECONDS_PER_QUEUED_READ = 0.004
 
 
 class CallSlots:
-    def __init__(self, servers: Servers, run: RunState, wake: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        servers: Servers,
+        accounts: Mapping[str, Accounts],
+        run: RunState,
+        wake: Callable[[], None],
+    ) -> None:
         """`wake` asks the driver for a decision."""
         self._servers, self._run, self._wake = servers, run, wake
+        self._accounts = accounts
         self._slots: set[CallSlot] = set()
         self._queued = 0
         self._for_write: dict[str, CallSlot] = {}
@@ -67,7 +75,10 @@ class CallSlots:
 
     async def call(self, slot: CallSlot, command: CallTool) -> ToolReply:
         tool, args = command.tool, command.called.args
-        call = self._servers.call(tool.agent, tool.remote_name, args, tool.contract.timeout)
+        if accounts := self._accounts.get(tool.agent):
+            call = accounts.call(slot.caller.user, tool.remote_name, args, tool.contract.timeout)
+        else:
+            call = self._servers.call(tool.agent, tool.remote_name, args, tool.contract.timeout)
         reply = await slot.measure(call)
         if command.called.purpose == "before" and self._run.claim:
             self._kept.append(slot)

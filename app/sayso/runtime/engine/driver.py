@@ -127,6 +127,11 @@ class Driver:
             if alarm is not None and not self._uncommitted.events:
                 await ports.set_alarm(alarm)  # The stored time is past, so it would stay due.
             await self._commit(wake_at=alarm)
+            # Whoever connects after that commit finds the wait, and ends it themselves.
+            if (agent := run.waiting.agent) and await ports.is_connected(agent):
+                self._record(e.Connected(agent=agent))
+                await self._commit()
+                return True
             return False
         await self._idle(alarm)
         return True

@@ -34,7 +34,7 @@ class LivePorts(Ports):
         self._deps, self._locks = deps, locks
         self._quarantine, self._quarantined = quarantine, False
         self._detector = RunDetector(deps.detector.detect)
-        self._slots = CallSlots(deps.servers, run, self.wake.set)
+        self._slots = CallSlots(deps.servers, deps.accounts, run, self.wake.set)
         self._had_long_reply = False
         self.in_cluster = deps.store.cluster is not None
 
@@ -146,6 +146,10 @@ class LivePorts(Ports):
             self._had_long_reply = True
             return await asyncio.to_thread(receive, command, reply, ms, self._detector)
         return receive(command, reply, ms, self._detector)
+
+    async def is_connected(self, agent: str) -> bool:
+        accounts = self._deps.accounts.get(agent)  # The agent may no longer need an account.
+        return accounts is None or await accounts.tokens.is_connected(self.run.start.user.id)
 
     def call_finished(self) -> None:
         self._slots.wake_after_call()

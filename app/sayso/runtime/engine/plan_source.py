@@ -4,14 +4,18 @@ The planner is first asked only when there is no person's plan and no playbook m
 """
 
 import asyncio
+from collections.abc import Mapping
 from dataclasses import replace
 
 from sayso.contracts.configuration import Configuration
+from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
 from sayso.core.commands import PlanProposal
 from sayso.core.plan.adopt import no_plan, persons_plan
 from sayso.core.state import RunState
+from sayso.language.syntax.parser import ParseError
 from sayso.planning.playbooks.matching import Playbooks
+from sayso.runtime.accounts.accounts import Accounts
 from sayso.runtime.ports import Servers
 
 LONG_INTENT_CHARACTERS = 300
@@ -19,7 +23,10 @@ LONG_INTENT_CHARACTERS = 300
 
 
 class PlanSource:
-    def __init__(self, configuration: Configuration, servers: Servers) -> None:
+    def __init__(
+        self, configuration: Configuration, servers: Servers, accounts: Mapping[str, Accounts]
+    ) -> None:
+        self._configuration, self._accounts = configuration, accounts
         self._playbooks = Playbooks(configuration.playbooks)
         self._has_planner = "planner" in configuration.model_roles
         self._servers = servers
@@ -29,6 +36,8 @@ class PlanSource:
         proposal = by_model or persons_plan(run) or await self._playbook(run.start.request.intent)
         if proposal is None:
             return e.Unmatched() if self._has_planner else no_plan(self._playbooks.abilities())
+        if agent := await self._unlisted_agent(run, proposal.text):
+            return e.ConnectionNeeded(agent=agent)
         await self.reconnect(proposal.text)
         return replace(proposal, down=self.down())
 
@@ -38,6 +47,24 @@ class PlanSource:
         if match is None or (match.playbook.catch_all and self._has_planner):
             return None
         return PlanProposal("playbook", match.playbook.plan, match.slots, match.playbook.goal)
+
+    async def _unlisted_agent(self, run: RunState, plan: str) -> str | None:
+        """An agent that the plan calls, and whose tools are unknown until someone connects."""
+        unlisted = {name for name, each in self._accounts.items() if not each.tools.is_known}
+        if not any(name in plan for name in unlisted):
+            return None
+        rulebook, user = Rulebook.of(self._configuration, {}), run.authority.user
+        try:
+            called = [call.tool for each in rulebook.plan(plan).body for call in each.calls]
+        except ParseError:
+            return None
+        for tool in filter(None, map(rulebook.tools.get, called)):
+            if tool.agent in unlisted and rulebook.permissions(user).allow(tool.permission):
+                accounts = self._accounts[tool.agent]
+                await accounts.tools.reload_if_due()
+                if not (accounts.tools.is_known or await accounts.tokens.is_connected(user.id)):
+                    return tool.agent
+        return None
 
     async def reconnect(self, plan: str) -> None:
         """Tries to reconnect the agents that a plan names, before the gates refuse it for them."""

@@ -91,6 +91,10 @@ class Ports(ABC):
         """Raises `Conflict` if someone else has appended to the journal."""
         return False
 
+    async def is_connected(self, agent: str) -> bool:
+        """Whether the requester has an account at this agent."""
+        return True
+
     async def remember(self, event: e.Remembered) -> None:
         return
 

@@ -53,6 +53,8 @@ def page_of(run: RunState) -> str:
     """The page of the web app where a person sees the run, or decides on it."""
     if run.waiting is None:
         return f"runs/{run.id}"
+    if run.waiting.agent:
+        return "connections"
     return "inbox" if run.waiting.by else f"chat/{run.start.conversation_id}"
 
 
@@ -89,6 +91,13 @@ def _unfinished(run: RunState, link: str) -> CallResult:
     if (waiting := run.waiting) is None:
         advice = f"Call {wait} for its result. Do not report it as done yet."
         return CallResult(run, "NOT DONE", "The call is still running.", advice)
+    if waiting.agent:
+        cause = f"The call waits for the user to connect their {waiting.agent} account."
+        advice = f"Give the user this link: {link} Then call {wait}."
+        if run.open_write:
+            cause += " It has been sent, and cannot be read back until then."
+            return CallResult(run, "UNKNOWN", cause, f"{_NO_RETRY} {advice}")
+        return CallResult(run, "NOT DONE", cause, advice)
     who = f"someone else who has {waiting.by}" if waiting.by else "the user"
     reasons = " ".join(reason for step in waiting.steps for reason in step.reasons)
     advice = f"Give the user this link, since you cannot decide it: {link} Then call {wait}."
@@ -126,7 +135,7 @@ def _with_server_result(result: CallResult) -> CallResult:
 def _stopped(run: RunState, outcome: Outcome) -> CallResult:
     stop = run.stops[0]
     errors = [each for each in stop.diagnostics if each.severity == "error"]
-    if not run.current_plan.verified or run.current_plan.verified.ok:
+    if not (run.plan and run.plan.verified) or run.plan.verified.ok:
         cause = stop.message
     else:
         errors = [each for each in run.diagnostics if each.severity == "error"]

@@ -47,8 +47,8 @@ class Conversations:
                 contexts.append(context)
                 flags = {"finished": finished, "has_secrets": bool(context.secrets)}
                 sources.append(EarlierRun(run_id=row.id, seq=last.seq, **flags))
-                waiting = None if finished else fold(journal).waiting
-                if waiting and waiting.by is None and waiting.wait != "in_doubt":
+                run = None if finished else fold(journal)
+                if run and run.waiting and run.waiting.by is None and not run.open_write:
                     replaced.append(row.id)
             await asyncio.sleep(0)
         return await merge_contexts(contexts, sources), replaced

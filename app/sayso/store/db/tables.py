@@ -230,3 +230,22 @@ rulebooks = Table(
     Column("digest", EscapedText, primary_key=True),
     Column("payload", Bytes, nullable=False),
 )
+
+# A user's tokens for an agent, or their unfinished sign-in at its issuer.
+credentials = Table(
+    "credentials",
+    metadata,
+    Column("key_id", Text, primary_key=True),
+    Column("name", Bytes, primary_key=True),
+    Column("version", Text, nullable=False),
+    Column("locked_until", Double, nullable=False),
+    Column("payload", Bytes, nullable=False),
+)
+
+agent_records = Table(
+    "agent_records",
+    metadata,
+    Column("name", Bytes, primary_key=True),
+    Column("version", Text, nullable=False),
+    Column("payload", Bytes, nullable=False),
+)

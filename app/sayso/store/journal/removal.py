@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from sqlalchemy import Connection, exists, func, select
+from sqlalchemy import ColumnElement, Connection, exists, func, select
 
 from sayso.store.db import tables
 from sayso.store.db.database import Database
@@ -83,6 +83,7 @@ class Removal:
         if has_key and ids and not rows:  # The run's id is damaged, so the key would silently stay.
             raise Tampered(ids[0], 1)
         self._remove(connection, rows, "erased")
+        connection.execute(tables.credentials.delete().where(_credentials_of(user_id)))
         _forget_user(connection, user_id)
         return len(rows)
 
@@ -137,12 +138,17 @@ def _lock_key(connection: Connection, user_id: str) -> bool:
 
 
 def _forget_user(connection: Connection, user_id: str) -> None:
-    """Destroys the key and the memory of a user who has no run left."""
+    """Destroys the memory of a user who has no run left, and the key unless an account needs it."""
     has_key = _lock_key(connection, user_id)
     if has_key and not connection.scalar(select(exists().where(runs.c.user_id == user_id))):
         of_user = select(user_keys.c.id).filter_by(user_id=user_id)
         connection.execute(memories.delete().where(memories.c.key_id.in_(of_user)))
-        connection.execute(user_keys.delete().filter_by(user_id=user_id))
+        if not connection.scalar(select(exists().where(_credentials_of(user_id)))):
+            connection.execute(user_keys.delete().filter_by(user_id=user_id))
+
+
+def _credentials_of(user_id: str) -> ColumnElement[bool]:
+    return tables.credentials.c.key_id.in_(select(user_keys.c.id).filter_by(user_id=user_id))
 
 
 def _recount(connection: Connection, user_id: str, conversation_id: str) -> None:

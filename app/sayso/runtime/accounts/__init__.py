@@ -1,0 +1,1 @@
+"""People's own accounts at agents: connecting them, keeping them fresh and calling with them."""
