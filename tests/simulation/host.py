@@ -151,6 +151,7 @@ class Host:
             conversations=conversations,
             servers=servers,
             accounts={},
+            protection=None,
             plans=PlanSource(self.edition.configuration, servers, {}),
             detector=SimpleNamespace(detect=detect_nothing),
             telemetry=SimpleNamespace(calling=self._calling, committed=lambda run, events: None),

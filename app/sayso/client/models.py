@@ -158,6 +158,8 @@ class Run(ApiModel):
     """The id of its latest event."""
     status: str
     mode: str
+    agent: bool = False
+    """Whether it is an agent's call through the gateway."""
     outcome: str | None
     failure_class: str | None
     answer: str | None
