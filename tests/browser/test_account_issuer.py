@@ -1,6 +1,5 @@
 """Connecting an account at an issuer on another site, where the session's cookie stays behind."""
 
-import re
 import subprocess
 
 import httpx2
@@ -39,13 +38,12 @@ def test_a_browser_connects_at_oidc_provider_and_the_token_is_refreshed(bank, po
         path = "/.well-known/oauth-protected-resource/mcp"
         notes.serve(path, metadata | {"scopes_supported": ["notes"]})
 
-        ann, page = bank.api(), bank.open()
+        ann, page = bank.api(), bank.open("/connections")
         run = ann.run(WHO)
-        page.goto(ann.json("POST", "/v1/connections/notes/authorize")["url"])
+        page.get_by_role("button", name="Connect", exact=True).click()
         page.get_by_label("User").fill("ann@issuer")
         page.get_by_role("button", name="Allow").click()
-        expect(page).to_have_url(re.compile(r"/#/"))
-        assert ann.json("GET", "/v1/connections")["items"][0]["status"] == "connected"
+        expect(page.get_by_text("Connected", exact=True)).to_be_visible()
         assert ann.finished(run)["answer"] == "ann@issuer"
 
         for _ in range(2):  # The second refresh needs the refresh token that the first one gave.

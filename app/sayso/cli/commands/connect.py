@@ -32,7 +32,7 @@ def connect(
 ) -> None:
     """Connect your own account at an agent, with a token read from standard input.
 
-    To sign in at the service instead, open Connections in the web app.
+    To sign in at the service instead, open Connected accounts in the web app.
     """
     if disconnect and not agent:
         raise typer.BadParameter("name the AGENT.", param_hint="--disconnect")

@@ -147,7 +147,7 @@ class RunFollower:
             }
             if waiting.agent:
                 commands = {
-                    "Open Connections in the web app, or paste a token with:": api.command(
+                    "Connect it in the web app, or paste a token with:": api.command(
                         "connect", waiting.agent
                     ),
                     "Then see how it went with:": api.command(*decide),
