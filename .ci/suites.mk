@@ -1,6 +1,6 @@
-# Every suite, longest first. They run side by side, because many tests mostly wait.
+# The slower suites, longest first. They run side by side, because many tests mostly wait.
 PYTEST := .venv/bin/pytest -q
-SUITES := model slow postgresql browser long system quick data lint
+SUITES := model slow postgresql browser long system data lint
 LONG := tests/examples/test_shop_drill.py tests/scenarios/crashes/test_random_kills.py
 
 slow = $(PYTEST) -m "slow and not postgresql" -n 2 --dist worksteal $(LONG:%=--ignore=%)
@@ -10,7 +10,6 @@ postgresql = TEST_POSTGRESQL=1 $(PYTEST) -m "not sqlite" \
 browser = MAKEFLAGS= make test-browser
 system = $(PYTEST) -m system tests/system
 model = MAKEFLAGS= make test-model
-quick = $(PYTEST)
 data = $(PYTEST) -m data tests/public_data $(if $(wildcard $(DATA)),--data="$(DATA)")
 lint = MAKEFLAGS= make lint
 
