@@ -1,8 +1,8 @@
 """Runs tau2-bench's retail tasks through examples/retail.
 
 No model is involved: the plans are the benchmark's reference calls, and the tests give every
-approval. Without `--full`, the invalid writes and the faults are a seeded sample, and only the
-failed recordings' writes are run.
+approval. Without `--full`, the invalid writes, the faults and the gateway's tasks are a seeded
+sample, and only the failed recordings' writes are run.
 """
 
 from contextlib import AsyncExitStack

@@ -40,15 +40,8 @@ class WriteVariant:
     look_ups: list[RetailCall]
 
 
-@pytest.fixture
-def cases(writes, seed, full):
-    if not full:
-        writes = random.Random(seed).sample(writes, SAMPLE_SIZE)
-    rng = random.Random(seed)
-    return [each for write in writes for each in _variants(write, rng)]
-
-
-async def test_invalid_writes_are_stopped_and_valid_ones_are_not(harnesses, cases):
+async def test_invalid_writes_are_stopped_and_valid_ones_are_not(harnesses, writes, seed, full):
+    cases = _cases(writes, seed, None if full else SAMPLE_SIZE)
     results = list(zip(cases, await map_concurrently(harnesses, _stopped, cases), strict=True))
     print(f"  {'':36}{'cases':>6}{'stopped':>9}{'the server alone takes':>24}")
     for kind in sorted({case.kind for case in cases}):
@@ -72,7 +65,8 @@ async def _stopped(harness: RetailHarness, case: WriteVariant) -> bool:
     return not harness.recorder.arrived and run.outcome in ("PLAN_INVALID", "EXECUTION_BLOCKED")
 
 
-async def test_the_gateway_stops_the_same_writes(harnesses, cases):
+async def test_the_gateway_stops_the_same_writes(harnesses, writes, seed, full):
+    cases = _cases(writes, seed, None if full else SAMPLE_SIZE // 2)
     fates = await map_concurrently(harnesses, _fate_at_the_gateway, cases)
     counts = Counter((case.kind, fate) for case, fate in zip(cases, fates, strict=True))
     print(f"  {'':36}", *(f"{fate:>8}" for fate in FATES))
@@ -99,6 +93,13 @@ async def _fate_at_the_gateway(harness: RetailHarness, case: WriteVariant) -> st
         return "sent"
     assert result.is_error and text_of(result).startswith("NOT DONE"), text_of(result)
     return "refused"
+
+
+def _cases(writes: list[ReferenceWrite], seed: int, size: int | None) -> list[WriteVariant]:
+    if size:
+        writes = random.Random(seed).sample(writes, size)
+    rng = random.Random(seed)
+    return [each for write in writes for each in _variants(write, rng)]
 
 
 def _variants(write: ReferenceWrite, rng: random.Random) -> Iterator[WriteVariant]:

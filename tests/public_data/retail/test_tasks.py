@@ -26,7 +26,7 @@ pytestmark = [pytest.mark.data, pytest.mark.anyio, pytest.mark.timeout(1800)]
 
 BREAK_THE_POLICY = {"105"}
 MISPRICED = {"20", "21", "37"}
-SAMPLE_SIZE = 20
+SAMPLE_SIZE = 10
 """How many tasks go through the gateway without `--full`."""
 
 
@@ -84,6 +84,7 @@ async def test_plain_tool_calls_leave_what_direct_calls_do(harnesses, db, tasks,
     totals = sum(results, Counter[str]())
     print(f"  {len(tasks)} tasks:", ", ".join(f"{count} {what}" for what, count in totals.items()))
     assert totals["writes VERIFIED_SUCCESS"]
+    assert not totals["writes that ask about an ungrounded value"]
 
 
 async def _as_tool_calls(db: Database, harness: RetailHarness, task: RetailTask) -> Counter[str]:
