@@ -21,6 +21,7 @@ PAGES_WITH_PLANS = (README, "reference/plans.md", "guides/shop.md")
 PAGES_WITH_CONFIGURATIONS = (
     README,
     "guides/contracts.md",
+    "guides/gateway.md",
     "guides/mcp.md",
     "reference/configuration.md",
     "personal-data.md",

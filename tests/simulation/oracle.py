@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from sayso.contracts.roles import User
 from sayso.core import events as e
+from sayso.policy.approval_rules import DUPLICATE_UNSETTLED
 from tests.simulation.editions import IDEMPOTENT, REQUESTER, UNDOS, WRITES
 from tests.simulation.plans import Script, Wish
 
@@ -44,6 +45,8 @@ class Story:
     edited_at: float | None = None
     repeats: list = field(default_factory=list)
     """The tool and arguments of each write that they agreed to have made again."""
+    duplicates: list = field(default_factory=list)
+    """Likewise, each that they agreed to while another run was making an equal one."""
     failed_with: list = field(default_factory=list)
     """If it has ended, and not as a success: the keys of the writes that it reported made."""
 
@@ -56,6 +59,8 @@ class Oracle:
     def __init__(self, clock, world, seen):
         self._clock, self._world, self._seen = clock, world, seen
         self.stories = {}
+        self.intended = {}
+        """Every journaled write, by its key."""
 
     def attempts(self, key):
         return [each for each in self._world.sendings if each.write == key]
@@ -63,7 +68,7 @@ class Oracle:
     def backup(self):
         stories = {run_id: copy(story) for run_id, story in self.stories.items()}
         for story in stories.values():
-            for name in ("approved", "denied", "vouched", "repeats"):
+            for name in ("approved", "denied", "vouched", "repeats", "duplicates"):
                 setattr(story, name, copy(getattr(story, name)))
         return stories, len(self._world.sendings)
 
@@ -100,6 +105,8 @@ class Oracle:
                 story.approved_at = self._clock.now
                 again = (s for s in waiting.steps if any("A yes makes it" in r for r in s.reasons))
                 story.repeats += [(step.tool, step.args) for step in again]
+                beside = (s for s in waiting.steps if DUPLICATE_UNSETTLED[1] in s.reasons)
+                story.duplicates += [(step.tool, step.args) for step in beside]
             case _, "edit":
                 story.script, story.reviewed, story.edited_at = script, False, self._clock.now
             case "in_doubt", "did_not_happen":
@@ -157,8 +164,11 @@ class Oracle:
                 _require(each.run != run_id, "duplicate", "an earlier plan made", *call)
                 other = self.stories[each.run]
                 lasts = tool not in ("add", "put") and each.write not in undone
+                agreed = (f"w.{tool}", _unbound(args)) in (*story.duplicates, *other.duplicates)
                 retried = other.user == story.user and each.write in other.failed_with
-                _require(not (retried and lasts), "duplicate", each.run, "failed after", *call)
+                _require(
+                    agreed or not (retried and lasts), "duplicate", each.run, "failed after", *call
+                )
 
     def _check_id(self, call):
         """An id that is passed on is not that of a send which a later one has replaced."""
@@ -190,10 +200,10 @@ class Oracle:
     def _check_undo(self, story, call):
         wanted = story.wish.undoes or story.wish.request.on_failure == "undo"
         _require(wanted, "unapproved", "nobody asked for", *call)
-        original = [each for each in self._world.sendings if each.args["ref"] == call[2]["of"]]
-        _require(self._happened(original), "undo of nothing", *call)
+        _require(self._happened(call[2]["of"]), "undo of nothing", *call)
 
-    def _happened(self, attempts):
+    def _happened(self, key):
+        attempts = self.attempts(key)
         if any(each.lands <= self._clock.now for each in attempts):
             return True
         if any(each.reply == "ok" and self._world.stood_in_for(each) for each in attempts):
@@ -201,10 +211,9 @@ class Oracle:
             self._seen["assumed away", "a lying ok while an equal write lands late"] += 1
             return True
         filed = {each.args["tag"] for each in self._world.effects}
-        if any(
-            each.tool == "file" and each.reply == "ok" and each.args["tag"] in filed
-            for each in attempts
-        ):
+        if (write := self.intended[key]).tool == "w.file" and write.args["tag"] in filed:
+            # That contract has no key and no lock, so any entry with its tag satisfies it.
+            self._seen["assumed away", "another write made a weak ensure true"] += 1
             return True
         # A setting that was acknowledged and is as wanted counts, whoever made it so.
         return any(
@@ -224,7 +233,7 @@ class Oracle:
         for write, verdict in verdicts.items():
             attempts = self.attempts(write)
             if verdict == "PASS":
-                _require(self._happened(attempts), "false success", "PASS for", write)
+                _require(self._happened(write), "false success", "PASS for", write)
                 _require(
                     effects[write].tool != "w.notify", "false success", "nothing can prove", write
                 )

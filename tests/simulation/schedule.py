@@ -167,6 +167,7 @@ class Schedule:
         self._last_commit_at = self._clock.now
         if isinstance(event, e.Intended):
             self._oracle.stories[run_id].key = event.key
+            self._oracle.intended[event.key] = event
         elif isinstance(event, e.Waiting):
             self._oracle.asked(run_id, event)
             self._people.notice(run_id, event)

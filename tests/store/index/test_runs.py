@@ -50,7 +50,7 @@ async def ids(page):
 
 async def test_a_row_has_the_index_fields_of_the_latest_commit(store):
     await store.journal.append("d", entries(2), RunIndexFields("finished", "REJECTED"))
-    row = RunRow("d", "bob", "c", 3, "finished", "REJECTED", None, None, None, False, 2)
+    row = RunRow("d", "bob", "c", 3, "finished", "REJECTED", None, None, None, False, 2, None)
     assert await store.runs.get("d") == row
     assert await ids(partial(store.runs.page, tool="bank.pay")) == "da"
     assert await store.runs.get("unknown") is None
