@@ -17,7 +17,17 @@ from sayso.api.mcp import server as mcp
 from sayso.api.middleware.input_checks import CheckBody, check_url
 from sayso.api.middleware.response_headers import ResponseHeaders
 from sayso.api.problems import OPENAPI_RESPONSE, add_error_handlers
-from sayso.api.routes import agents, connections, me, monitoring, oidc, plans, runs, sign_in
+from sayso.api.routes import (
+    agent_tokens,
+    agents,
+    connections,
+    me,
+    monitoring,
+    oidc,
+    plans,
+    runs,
+    sign_in,
+)
 from sayso.api.streaming.responses import SpoolLargeBodies
 from sayso.api.streaming.spool import Spool
 from sayso.config.settings import Settings
@@ -39,7 +49,18 @@ router = APIRouter(
     dependencies=[Depends(check_url)],
     responses={"4XX": OPENAPI_RESPONSE, "5XX": OPENAPI_RESPONSE},
 )
-for resource in (runs, plans, me, connections, agents, monitoring, sign_in, oidc, mcp):
+for resource in (
+    runs,
+    plans,
+    me,
+    connections,
+    agents,
+    agent_tokens,
+    monitoring,
+    sign_in,
+    oidc,
+    mcp,
+):
     router.include_router(resource.router)
 
 

@@ -13,6 +13,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
+from sayso.api.auth.agent_tokens import TooManyTokens
 from sayso.api.auth.discovery import IssuerDown
 from sayso.api.auth.sessions import TooLong
 from sayso.api.auth.state import auth_state_of
@@ -44,6 +45,7 @@ STATUS: dict[type[Exception], int] = {
     NothingToUndo: 409,
     Tampered: 409,
     Unfinished: 409,
+    TooManyTokens: 409,
     KeyReused: 422,
     TooLong: 422,
     UnusableToken: 422,

@@ -58,6 +58,7 @@ class Service:
         self._deps, self.queries, self._runner = deps, RunQueries(deps), runner
         self.configuration, self.metrics = deps.configuration, deps.telemetry.metrics
         self.database_name = deps.store.database.name
+        self.agent_tokens = deps.store.agent_tokens
         self.spent_tokens, self.cluster = deps.store.spent_tokens, deps.store.cluster
         self._known, self._detect = deps.conversations.known, deps.detector.detect
         self.connections = Connections(deps, runner.wake)

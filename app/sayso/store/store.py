@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from sqlalchemy import Connection
 
 from sayso.store.agent_records import AgentRecords
+from sayso.store.agent_tokens import AgentTokenRows
 from sayso.store.cluster.counters import Counters
 from sayso.store.cluster.jobs import Jobs
 from sayso.store.cluster.workers import Workers
@@ -51,6 +52,7 @@ class Store:
         self.personal_values = PersonalValues(database, keyring)
         self.placeholders = PlaceholderRows(database, keyring)
         self.spent_tokens = SpentTokens(database)
+        self.agent_tokens = AgentTokenRows(database)
         self.removal = Removal(database, keyring)
         self.heads = Heads(database, keyring)
         self.probe = WriteProbe(database, commits)

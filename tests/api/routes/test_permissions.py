@@ -29,6 +29,7 @@ BODIES = {
     "/v1/plans/verify": {"plan": "pass"},
     "/v1/plans/prompt": {"intent": "hello"},
     "/v1/connections/{agent}": {"token": "a"},
+    "/v1/agent-tokens": {"name": "Laptop"},
     "/v1/session": {"code": ""},
     "/v1/sign-in-links": {"user": "bo", "roles": []},
 }
@@ -64,7 +65,7 @@ async def send(client, method, path, run, **headers):
     if path.endswith("/decision"):
         body = body | {"digest": run["waiting"]["digest"]}
     headers = client.headers | {"Accept": "application/json"} | headers
-    path = path.format(run_id=run["id"], agent="bank")
+    path = path.format(run_id=run["id"], agent="bank", token_id="unknown")
     return await client.http.request(
         method, path, json=body, headers=headers, follow_redirects=True
     )
@@ -76,6 +77,10 @@ def expected_refusal(method, path, permission, permissions):
         return 403
     if "{agent}" in path:
         return 404  # The bank takes no accounts, and a connection is always the caller's own.
+    if "{token_id}" in path:
+        return 404
+    if path == "/mcp/tools":
+        return 403  # It takes only an agent's token.
     if "{run_id}" not in path:
         return None
     approver = permissions.allow("payments:approve")

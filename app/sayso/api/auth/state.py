@@ -4,6 +4,7 @@ from collections import Counter
 
 from fastapi import Request
 
+from sayso.api.auth.agent_tokens import AgentTokens
 from sayso.api.auth.code_flow import CodeFlow
 from sayso.api.auth.issuer import Issuer
 from sayso.api.auth.sessions import Sessions
@@ -25,6 +26,7 @@ class AuthState:
             CodeFlow(settings, self.issuer) if self.issuer and settings.oidc_client_id else None
         )
         self.sessions = Sessions(tokens, service.spent_tokens, settings.oidc_issuer)
+        self.agent_tokens = AgentTokens(tokens, service.agent_tokens)
         self.requests = RateLimit(configuration.limits.requests_per_minute, "requests", cluster)
         self.open_streams, self.max_streams = Counter[str](), configuration.limits.open_streams
         self.sign_ins = RateLimit(SIGN_INS_PER_MINUTE, "attempts to sign in", cluster)
@@ -35,7 +37,10 @@ class AuthState:
         """When an issuer is configured, Sayso's own tokens are not accepted."""
         if self.issuer:
             return await self.issuer.verify_access_token(token)
-        return self.tokens.read(token, TokenPurpose.BEARER)
+        claims = self.tokens.read(token, TokenPurpose.BEARER)
+        if claims.name:
+            await self.agent_tokens.check(claims)
+        return claims
 
     def base_url(self, request: Request) -> str:
         """Return this server's URL. A browser's `Origin` is right even if a proxy hides the URL."""

@@ -17,8 +17,9 @@ from sayso.store.keys.master_key import MasterKey
 
 ISSUER = "sayso"
 ALGORITHM = "HS256"
+DEFAULT_AGENT_NAME = "sayso token"
 DAY_SECONDS = 86_400
-_OPTIONAL_CLAIMS = ("operator", "roles_until", "mcp_only")  # Signed only when they are set.
+_OPTIONAL_CLAIMS = ("operator", "roles_until", "mcp_only", "name")  # Signed only when they are set.
 
 
 class BadToken(Exception):
@@ -33,6 +34,7 @@ class TokenPurpose(Enum):
     SESSION = "sessions"
     ATTEMPT = "attempts to sign in"
     REFRESH = "refresh tokens"
+    DETAILS = "names and roles of agent tokens"
 
 
 EXPIRED = {
@@ -60,6 +62,8 @@ class TokenClaims:
     mcp_only: bool = False
     """An outside agent's token works only at /mcp, where nothing can be decided."""
     client: str | None = None  # The OAuth client that an issuer gave the token to.
+    name: str | None = None
+    """An agent's token that has a name is listed under it, and can be revoked."""
 
     @property
     def agent_id(self) -> str:
@@ -75,8 +79,13 @@ class Tokens:
         """Derive the key every time, since the master key may be rotated while the server runs."""
         return OctKey.import_key(self._master.derive(purpose.value))
 
+    def key_id(self, purpose: TokenPurpose) -> str:
+        """Names the current key, and reveals nothing about it."""
+        return self._master.derive(f"the id of the key for {purpose.value}").hex()
+
     def issue(self, user: User, seconds: float = DAY_SECONDS, *, mcp_only: bool = False) -> str:
-        claims = TokenClaims(user, int(time.time() + seconds), mcp_only=mcp_only)
+        name = DEFAULT_AGENT_NAME if mcp_only else None
+        claims = TokenClaims(user, int(time.time() + seconds), mcp_only=mcp_only, name=name)
         return self.sign(claims, TokenPurpose.BEARER)
 
     def seal(self, secret: str, purpose: TokenPurpose, *context: str) -> str:

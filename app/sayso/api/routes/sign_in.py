@@ -56,6 +56,7 @@ class SessionView(BaseModel):
     known_roles: list[str]  # The configured roles, which a sign-in link may give.
     has_planner: bool
     trace_url: str | None
+    audience: str | None  # What an issuer's tokens must name. Null without an issuer.
 
 
 async def _limit_attempts(request: Request, auth: AuthDep) -> None:
@@ -89,6 +90,7 @@ async def get_session(
         known_roles=list(configuration.roles),
         has_planner="planner" in configuration.models,
         trace_url=auth.settings.trace_url,
+        audience=auth.settings.oidc_audience if auth.issuer else None,
     )
 
 

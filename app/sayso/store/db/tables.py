@@ -224,6 +224,18 @@ spent_tokens = Table(
     Column("expires_at", Double, nullable=False),
 )
 
+agent_tokens = Table(
+    "agent_tokens",
+    metadata,
+    Column("id", EscapedText, primary_key=True),
+    Column("user_id", EscapedText, nullable=False),
+    Column("created_at", Time, nullable=False),
+    Column("expires_at", Time, nullable=False),
+    Column("signer", Text, nullable=False),
+    Column("details", Text, nullable=False),
+    Index("agent_tokens_by_user", "user_id", "created_at", "id"),
+)
+
 rulebooks = Table(
     "rulebooks",
     metadata,

@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from sqlalchemy import ColumnElement, Connection, exists, func, select
 
+from sayso.store import agent_tokens
 from sayso.store.db import tables
 from sayso.store.db.database import Database
 from sayso.store.db.prepared import AnyRow, upsert
@@ -83,6 +84,7 @@ class Removal:
         if has_key and ids and not rows:  # The run's id is damaged, so the key would silently stay.
             raise Tampered(ids[0], 1)
         self._remove(connection, rows, "erased")
+        agent_tokens.revoke(connection, user_id)
         connection.execute(tables.credentials.delete().where(_credentials_of(user_id)))
         _forget_user(connection, user_id)
         return len(rows)

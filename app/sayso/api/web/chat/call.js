@@ -22,6 +22,13 @@ function preview([name, value]) {
 
 const isPlainRead = (run) => run.outcome === "ANSWERED" && run.effects.length === 0 && run.plan?.steps[0]?.effect === "read";
 
+function verdictBadge(run) {
+  if (isPlainRead(run)) return badge({ label: "Read" });
+  // The agent is told "unverified" of a write that was acknowledged but has no read-back.
+  if (run.outcome === "UNKNOWN" && !run.failure_class) return badge({ label: "Unverified", tone: "unsure" });
+  return runBadge(run);
+}
+
 export class Call {
   /** The decision card that is on the screen, if any. */
   card = null;
@@ -54,7 +61,7 @@ export class Call {
     const hadFocus = this.element.contains(document.activeElement);
     fill(this.#summary,
       h("code", { class: "tool" }, toolOf(run)),
-      isPlainRead(run) ? badge({ label: "Read" }) : runBadge(run),
+      verdictBadge(run),
       h("span", { class: "arguments" }, Object.entries(argumentsOf(run)).map(preview).join(" · ") || "No arguments"),
       h("time", { datetime: run.created_at, title: new Date(run.created_at).toLocaleString() }, new Date(run.created_at).toLocaleTimeString()));
     this.#drawCard(run.waiting?.digest);

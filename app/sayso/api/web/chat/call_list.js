@@ -24,7 +24,7 @@ export class CallList {
   #start = -Infinity;
   #lastArrival = -Infinity;
   #lastShown = null;
-  #isPolling = true;
+  #isPolling = true; // Until the first load has succeeded.
   #list = h("div", { class: "calls" });
   #earlier = h("div", { class: "earlier" });
   #conversation;
