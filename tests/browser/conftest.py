@@ -54,6 +54,11 @@ class BrowserHarness:
             self.start()
         return self._site.url
 
+    @property
+    def tokens(self):
+        """Signs tokens for the server, once it has started."""
+        return self._site.tokens
+
     def api(self, user="ann", *roles):
         return self._site.client(user, *(roles or [self._role]))
 
