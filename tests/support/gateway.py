@@ -5,12 +5,14 @@ async with world.serving() as ann, gateway(ann) as agent:
     assert text_of(result).endswith("read back.")
 """
 
+import time
 from contextlib import asynccontextmanager
 
 import httpx2
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
+from sayso.api.auth.tokens import DAY_SECONDS, TokenClaims, TokenPurpose
 from sayso.contracts.roles import User
 
 ANN = User(id="ann", roles=("customer",))
@@ -45,7 +47,9 @@ class GatewayAgent:
 @asynccontextmanager
 async def gateway(person, user=ANN, *, token=None, mode="auto", path="/mcp/tools"):
     """`person` is a client from `world.serving()`. Pass `token` to be the same agent again."""
-    token = token or person.tokens.issue(user, mcp_only=True)
+    # Like the token of `sayso mcp`, it has no name, so it still works after an erasure.
+    claims = TokenClaims(user, int(time.time() + DAY_SECONDS), mcp_only=True)
+    token = token or person.tokens.sign(claims, TokenPurpose.BEARER)
     url, headers = str(person.http.base_url.join(path)), {"Authorization": f"Bearer {token}"}
     async with (
         httpx2.AsyncClient(headers=headers, timeout=60, verify=False) as http,

@@ -50,7 +50,7 @@ function instructions({ provider, in_browser, sign_out_url }) {
       muted("Sayso has no passwords. You sign in with a link that works once. Ask an admin for one, or run this where the server runs:"),
       // A session and an account belong to one person, and plain `sayso link` signs in the admin.
       PERSONAL_PAGE.test(page)
-        ? [code("sayso link NAME --role ROLE"), muted("Give the user and roles that your agent acts with. After “sayso wrap”, the user is your login name, and you can leave out the role.")]
+        ? [code("sayso link NAME --role ROLE"), muted("Give the user and roles that your agent acts with. If you ran “sayso wrap”, use the command that it printed.")]
         : code("sayso link"),
       page && muted("Open the link in this browser, and it brings you back to this page."),
     ];
