@@ -4,11 +4,17 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+import typer
 from dotenv import dotenv_values, load_dotenv
 
 from sayso.cli.errors import CommandError
 
 SETTINGS_FILE = "settings.env"
+
+
+def desktop_folder() -> Path:
+    """The data folder that `sayso wrap` uses by default."""
+    return Path(typer.get_app_dir("sayso"))
 
 
 def load_environment() -> None:

@@ -124,7 +124,10 @@ def personal_data(call: CallContext) -> Iterator[Diagnostic]:
         argument = f"{tool.name}'s argument {_safe_name(call, name)}"
         if value.destroyed:
             message = f"{argument} had a card number, which was masked for good."
-            yield call.error("personal_data", message, "Sayso never stores or sends card numbers.")
+            hint = "Sayso never stores or sends card numbers."
+            if call.policy.via_gateway:
+                hint += " To change text that holds one, edit only the parts before or after it."
+            yield call.error("personal_data", message, hint)
         elif call.policy.via_gateway:
             continue  # The gateway checks an agent's placeholders, and a person decides the rest.
         elif _has_built_placeholder(value):

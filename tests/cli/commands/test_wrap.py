@@ -89,3 +89,14 @@ def test_a_broken_server_stays_in_the_clients_file_and_sayso_is_not_wrapped(wrap
     assert done.code == 1 and "broken cannot be wrapped: it broke" in done.err
     assert "replace old with" in done.err
     assert load_configuration(tmp_path / "data/sayso.yaml").agents["old"].transport == "sse"
+
+
+def test_link_says_how_to_reach_the_wrapped_server(wrap, shell, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    del os.environ["SAYSO_DATA_DIR"]
+    (entry,) = wrap({"notes": {"command": "sh"}}).json["mcpServers"].values()
+    folder = entry["env"]["SAYSO_DATA_DIR"]
+    assert f"run: SAYSO_DATA_DIR={folder} " in shell("link", "ann").err
+    os.environ["SAYSO_DATA_DIR"] = folder
+    assert "Start your desktop client" in shell("link", "ann").err

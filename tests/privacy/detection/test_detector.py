@@ -61,6 +61,8 @@ FOUND = {
         "IMEI-like «356938035643809»",
     ],
     "EMAIL_ADDRESS": [
+        "[FILE] «ida@example.org».json",
+        "«ida@example.com.md»",
         "write to «jo.o'neil+shop@mail.example.co.uk».",
         "'«jo@corp.internal»'",
         "https://shop.example/?email=«jo@example.com»&page=2",
@@ -141,11 +143,16 @@ FOUND = {
         "passport_id=«ab 1234567»",
     ],
     "CREDENTIAL": [
+        "password: «winter(2024)»",
+        "password: «correct.horse.battery»",
+        "password: «user.Name99»",
+        'password = "«self.destruct»"',
         "postgresql://app:«hunter2»@db.example.com/shop",
         "my password is «hunter22!»",
         '{"password": "«hunter2!»"}',
     ],
     "PERSON": [
+        "[FILE] «Sarah Johnson».md",
         "Please tell «Ada Lovelace» that ORD-1001 has shipped.",
         "send 20 to «sarah» and 5 to «priya patel»",
         "my name is «xanthippe qwarg» and I want a tent",
@@ -214,6 +221,14 @@ FOUND = {
 }
 
 SPARED = [
+    "listen on 127.0.0.1 or 0.0.0.0, with the mask 255.255.255.0",
+    "password = password.strip()",
+    'password = os.environ["DB_PASSWORD"]',
+    'api_key = os.getenv("KEY")',
+    "password = readPassword(prompt)",
+    "connect(password=self.password, port=1)",
+    "const apiKey = process.env.API_KEY;",
+    "See Setup.md and Install Guide.pdf",
     "cancel ORD-1001 and #W2378156",
     "order 112-1234567-1234567",
     "order id 4111111111111111",

@@ -3,12 +3,15 @@
 import json
 import re
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from sayso.cli.environment import SETTINGS_FILE, desktop_folder
 from sayso.cli.errors import CommandError
 from sayso.cli.options import Config, Roles
+from sayso.cli.ui.text import command
 
 SECONDS_PER_UNIT = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 MAX_CLAIMS_LENGTH = 4000  # A token must fit in a header.
@@ -42,10 +45,7 @@ def link(
     folder.require_local_auth("Open the web app, and sign in from there.")
     if not (url := url or folder.settings.public_url):
         if not (server := folder.server()):
-            path = folder.settings.data_dir
-            raise CommandError(
-                f"No server is running on {path}. Start `sayso serve`, or give --url."
-            )
+            raise _no_server(folder.settings.data_dir, user)
         url = server.url
     if user is None:
         typer.echo(folder.admin_link(url, folder.roles))
@@ -54,6 +54,17 @@ def link(
         typer.echo(sign_in_link(folder.tokens(), url, folder.user(user, role or [])).url)
     except TooLong as error:
         raise CommandError(str(error)) from None
+
+
+def _no_server(data_dir: Path, user: str | None) -> CommandError:
+    """After `sayso wrap`, the server is a desktop client's, and its folder is not the default."""
+    wrapped, advice = desktop_folder(), "Start `sayso serve`, or give --url."
+    if (data_dir / SETTINGS_FILE).exists():
+        advice = "Start your desktop client, which starts it, and then try again."
+    elif (wrapped / SETTINGS_FILE).exists():
+        again = command("link", user or "NAME", data_dir=wrapped)
+        advice += f" For the servers that `sayso wrap` set up, run: {again}"
+    return CommandError(f"No server is running on {data_dir}. {advice}")
 
 
 def token(

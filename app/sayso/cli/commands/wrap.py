@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sayso.cli.commands.contracts import selected_sources
-from sayso.cli.environment import SETTINGS_FILE, save_settings
+from sayso.cli.environment import SETTINGS_FILE, desktop_folder, save_settings
 from sayso.cli.errors import CommandError, ExitCode
 from sayso.cli.options import Timeout, async_command
 from sayso.cli.ui.text import counted, one_line, printable, warn
@@ -61,7 +61,7 @@ async def wrap(
     from sayso.cli.connection import login_name
     from sayso.cli.server.process import filtering_stderr
 
-    folder = (data_dir or Path(typer.get_app_dir("sayso"))).expanduser().resolve()
+    folder = (data_dir or desktop_folder()).expanduser().resolve()
     sources = [each for each in selected_sources(file, names or ()) if not desktop.is_sayso(each)]
     if not sources:
         raise CommandError(f"{file} lists only Sayso itself, so there is nothing to wrap.")

@@ -45,9 +45,9 @@ def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     yield ""
 
 
-def command(*arguments: str) -> str:
+def command(*arguments: str, data_dir: Path | None = None) -> str:
     """A `sayso` command that works when pasted into a shell in this folder."""
-    folder = os.environ.get("SAYSO_DATA_DIR")  # That shell may not have the variable.
+    folder = str(data_dir or os.environ.get("SAYSO_DATA_DIR", ""))  # That shell may not have it.
     prefix = f"SAYSO_DATA_DIR={shlex.quote(folder)} " if folder else ""
     return prefix + shlex.join([_executable(), *arguments])
 

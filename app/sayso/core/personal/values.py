@@ -15,8 +15,9 @@ _COMMONPLACE = re.compile(r"[a-z]{1,8}|[\d\W]{1,4}|\d{1,4}\.\d+|[\x00-\u024f]{1,
 def personal_values_in(events: Iterable[e.Event], run: RunState | None = None) -> list[Secret]:
     """Lists the values that the events add and, given `run`, repeat from its conversation."""
     found: list[Secret] = []
+    via_gateway = bool(run and run.start.call)
     for event in events:
-        found += _added_by(event)
+        found += _added_by(event, via_gateway)
         if run and run.start.context.secrets and not isinstance(event, e.Started | e.Prompted):
             data = event.model_dump(exclude={"personal", "leaves"})
             found += run.vault.found_in(map(str, scalars(data)))
@@ -27,9 +28,12 @@ def personal_values_in(events: Iterable[e.Event], run: RunState | None = None) -
     ]
 
 
-def _added_by(event: e.Event) -> Iterator[Secret]:
+def _added_by(event: e.Event, via_gateway: bool) -> Iterator[Secret]:
     if isinstance(event, e.Completed):  # Its own `personal` are only fragments of the reply.
         yield from (each for each in event.leaves.secrets if each.reach == Reach.VIEWERS)
+    elif isinstance(event, e.Planned | e.Answered) and via_gateway:
+        # Each call is a run, so the model of the next run is the agent that wrote the argument.
+        yield from event.personal
     elif isinstance(event, e.Planned | e.Answered):
         # An argument that this run's models wrote must still be hidden from other runs' models.
         yield from (each if each.reach else each.reaching(Reach.MODELS) for each in event.personal)

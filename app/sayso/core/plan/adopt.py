@@ -55,7 +55,7 @@ def _personal_arguments(
 ) -> tuple[Secret, ...]:
     """The values in `accepts_personal` arguments, and fragments of known personal values."""
     # A model that wrote a value has seen it, so masking it in later prompts would only confuse.
-    reach = Reach.VIEWERS if proposal.source == "model" else Reach.TOOLS
+    reach = Reach.VIEWERS if proposal.source == "model" or run.start.call else Reach.TOOLS
     accepted = tuple(
         Secret(type=DECLARED, value=item, reach=reach.value)
         for item in scalars(list(_accepted_as_personal(report, rulebook, proposal)))

@@ -42,6 +42,14 @@ _VALUE = re.compile(
        | (?P<c>(?:(?![ ][\w-]{1,40}[:=]|\.\s+[^\d\s]+\s+[a-z])[^\n\r,;&<>|"{}\[\]]){1,200})""",
     re.VERBOSE,
 )
+# In source code, a password's variable is set from a call, a look-up or an attribute.
+_CODE = re.compile(
+    r"""[a-z_]+ (?:\.[A-Za-z_]+)* (?:[A-Z][a-z]+)* \( (?:["']|[a-z_.]*(?:[),]|\Z)(?![\w!@#$%]))
+      | [a-z_]+ (?:\.[a-z_]+)+ \[
+      | (?:self|this|args|options|settings|config|request|req|form|user|process)
+        (?:\.[A-Za-z_]+)+ (?![\w!@#$%])""",
+    re.VERBOSE,
+)
 # Matches a field that is named by a sibling, as in {"name": "phone", "value": "..."}.
 _NAMED = re.compile(r"""(?:name|key|type|label|system)\W{2,5}([\w ]{1,40})\W+value\W+\Z""", re.I)
 _OPENS = re.compile(r"\[?\s{0,40}\{")
@@ -98,7 +106,9 @@ def _values(text: str, at: int, kind: str) -> Iterator[Span]:
     """Check the value at this offset, or each item if a list starts here."""
     opening = _LIST.match(text, at)
     while value := _VALUE.match(text, opening.end() if opening else at):
-        yield from find_in_field(text, *value.span(value.lastgroup or 0), kind)
+        start, end = value.span(value.lastgroup or 0)
+        if not (kind == "CREDENTIAL" and value["c"] and _CODE.match(text, start, end + 2)):
+            yield from find_in_field(text, start, end, kind)
         if not opening or not (opening := _NEXT_ITEM.match(text, value.end())):
             break
 

@@ -80,7 +80,8 @@ class PendingCall:
         if bad:
             raise BadArguments(
                 f"{bad[0]} stands for no value. Use a placeholder exactly as a result gave it, "
-                "with its angle brackets, or read the value again."
+                "with its angle brackets, or read the value again. If you meant plain text, such "
+                "as a variable's name, choose a name that looks like no placeholder."
             )
 
     async def as_run(self, fingerprint: str, retry: Retry) -> RunState:

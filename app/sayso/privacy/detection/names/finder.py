@@ -34,6 +34,7 @@ _NOT_A_WORD = GRAMMAR | ORDINARY
 _LETTERS = re.compile(r"(?<![\w@/])(?<!\w\.)[^\W\d_]++(?![\w@/])")
 _CAPITALISED = re.compile(r"\b[^\W\d_a-z][^\W\d_A-Z]{2,30}\b")
 _TOKEN = re.compile(r"[<@#/]?\w++(?:['./@-]\w++)*+")
+_EXTENSION = re.compile(r"(?<=[^\W\d_])\.(?:md|txt|csv|json|html?|pdf|docx?|xlsx?|vcf|jpe?g|png)\Z")
 _WORD = re.compile(r"[^\W\d_]{1,30}(?:['-][^\W\d_]{1,30}){0,2}|(?:[A-Z]\.){1,2}[A-Z]")
 _FIELD_VALUE = re.compile(r"[^\W\d_](?:[^\W\d_]|[\u0900-\u0e7f ,.'・·-]){1,79}")
 _NO_VALUE = word_set("unknown none null na anonymous guest test true false string")
@@ -80,9 +81,11 @@ def _look_up(spelling: str) -> tuple[str, int, bool, bool]:
 def _words(text: str) -> list[_NameToken]:
     words, done = [], 0
     for token in _TOKEN.finditer(text):
-        words.append(
-            _NameToken(token[0].removesuffix("'s"), token.start(), text[done : token.start()])
-        )
+        spelling, gap = token[0].removesuffix("'s"), text[done : token.start()]
+        if "." in spelling and gap == " " and words and words[-1].bits & GIVEN:
+            # A file that is named after a person, as in "Ida Berg.pdf".
+            spelling = _EXTENSION.sub("", spelling) if words[-1].capital else spelling
+        words.append(_NameToken(spelling, token.start(), gap))
         done = words[-1].end
     return words
 

@@ -12,6 +12,8 @@ _EMAIL = re.compile(
     (?!(?:png|jpe?g|gif|svg|webp)\b) (?:xn--\w{{1,59}}|[^\W\d_]{{2,24}}) (?![^\W_])""",
     re.VERBOSE,
 )
+# A file that is named after an address. None of these is a top-level domain, as `md` and `zip` are.
+_EXTENSION = re.compile(r"@.+\..+(\.(?:txt|csv|json|ya?ml|xml|html?|pdf|docx?|xlsx?|eml|vcf|log))")
 _CONTEXT_LENGTH = 256
 _URL_USER = re.compile(r"(?<!mailto)://[^\s/?#&,;\"'<>]*\Z")
 _ANOTHER_AT = re.compile(r"[^\s/?#,;\"'<>]{0,256}@")
@@ -27,7 +29,8 @@ def find_emails(text: str) -> Iterator[Span]:
         yield Span(*found.span("password"), "CREDENTIAL")
     for found in _EMAIL.finditer(text):
         if not _is_login(text, *found.span()):
-            yield Span(*found.span(), "EMAIL_ADDRESS")
+            file = _EXTENSION.fullmatch(text, text.index("@", found.start()), found.end())
+            yield Span(found.start(), file.start(1) if file else found.end(), "EMAIL_ADDRESS")
 
 
 def _is_login(text: str, start: int, end: int) -> bool:

@@ -71,16 +71,17 @@ def find_ips(text: str) -> Iterator[Span]:
     for found in candidates:
         start = found.start()
         is_version = cues.labelled_as_id(text, start) or cues.precedes(_VERSION_WORD, text, start)
-        if not is_version and _is_ip(found[0]):
+        if not is_version and _is_somebodys_ip(found[0]):
             yield Span(*found.span(), "IP_ADDRESS")
 
 
-def _is_ip(candidate: str) -> bool:
+def _is_somebodys_ip(candidate: str) -> bool:
+    """127.0.0.1, 0.0.0.0 and netmasks are the same on every machine, so they identify nobody."""
     try:
-        ipaddress.ip_address(candidate)
+        address = ipaddress.ip_address(candidate)
     except ValueError:
         return False
-    return True
+    return not (address.is_loopback or address.is_unspecified or candidate.startswith("255."))
 
 
 def _passes_mod_97(iban: str) -> bool:
