@@ -1,5 +1,6 @@
 """Turns every error into an RFC 9457 problem document."""
 
+import json
 import logging
 import time
 from collections.abc import Mapping
@@ -15,6 +16,7 @@ from starlette.exceptions import HTTPException
 
 from sayso.api.auth.agent_tokens import TooManyTokens
 from sayso.api.auth.discovery import IssuerDown
+from sayso.api.auth.permissions import GATEWAY_PATH
 from sayso.api.auth.sessions import TooLong
 from sayso.api.auth.state import auth_state_of
 from sayso.api.auth.tokens import BadToken
@@ -57,6 +59,8 @@ STATUS: dict[type[Exception], int] = {
 }
 DECISION_STATUS = {"wrong_person": 403, "stale": 409, "wrong_action": 422}
 HEADERS = {429: {"Retry-After": "5"}, 503: {"Retry-After": "5"}}
+_REFUSED_INPUT = (413, 422, 429)
+_INVALID_REQUEST = -32600  # JSON-RPC's code.
 
 
 class Problem(BaseModel):
@@ -80,7 +84,19 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 
 def add_error_handlers(app: FastAPI) -> None:
     for kind in (*STATUS, DecisionRefused, HTTPException, RequestValidationError, Exception):
-        app.add_exception_handler(kind, handle_error)
+        app.add_exception_handler(kind, _respond)
+
+
+async def _respond(request: Request, error: Exception) -> JSONResponse:
+    """At the gateway a problem is also a JSON-RPC error, or an MCP client would hide its cause."""
+    response = await handle_error(request, error)
+    if request.scope["path"] != GATEWAY_PATH or response.status_code not in _REFUSED_INPUT:
+        return response
+    body = json.loads(bytes(response.body))
+    message = f"NOT DONE: {body['detail']} Nothing was called."
+    body |= {"jsonrpc": "2.0", "id": None, "error": {"code": _INVALID_REQUEST, "message": message}}
+    headers = {name: value for name, value in response.headers.items() if name == "retry-after"}
+    return JSONResponse(body, response.status_code, headers)
 
 
 async def handle_error(request: Request, error: Exception) -> JSONResponse:

@@ -1,9 +1,12 @@
 """An agent's retry is not a second write."""
 
 import asyncio
+import time
+from types import SimpleNamespace
 
 import pytest
 
+from sayso.runtime import new_runs
 from tests.support.gateway import decide, gateway, run_of, text_of
 
 pytestmark = pytest.mark.anyio
@@ -91,6 +94,70 @@ async def test_only_a_person_has_a_write_in_doubt_sent_again(world, word):
         await decide(ann, again)
         assert not (await agent.outcome(again)).is_error
     assert deposits(world) == [5, 5]
+
+
+async def test_a_repeat_is_not_granted_before_the_result_was_handed_over(world):
+    async with world.serving() as ann, gateway(ann) as agent:
+        waiting = await agent.error("NOT DONE", "bank__pay", **RENT)
+        await decide(ann, waiting)
+        paid = await agent.ok("bank__pay", **RENT, sayso_repeat_of=run_of(waiting)["id"])
+        assert "Nothing was sent now" in text_of(paid)
+        await agent.error("ALREADY DONE", "bank__pay", **RENT, sayso_repeat_of="run_0")
+    assert len(world.bank.payments()) == 1
+
+
+async def test_a_cancel_frees_a_waiting_write_and_says_when_it_is_too_late(world):
+    async with world.serving() as ann, gateway(ann) as agent:
+        first = await agent.error("NOT DONE", "bank__pay", **RENT)
+        await agent.ok("sayso__cancel", run_id=run_of(first)["id"])
+        second = await agent.error("NOT DONE", "bank__pay", **RENT)
+        await decide(ann, second)
+        late = await agent.error("ALREADY DONE", "sayso__cancel", run_id=run_of(second)["id"])
+        assert "too late" in text_of(late)
+        await agent.error("ALREADY DONE", "bank__pay", **RENT)
+    assert len(world.bank.payments()) == 1
+
+
+@pytest.mark.parametrize(
+    ("create", "same", "other"),
+    [
+        ({"title": "Milk"}, {"which": "Milk"}, {"which": "Tea"}),
+        ({"rows": [{"name": "Milk"}]}, {"names": ["Milk"]}, {"names": ["Tea"]}),
+        ({"title": "Milk"}, {"id": 7}, {"id": 8}),
+    ],
+)
+async def test_a_delete_may_name_the_thing_in_its_own_way(world, scripted, create, same, other):
+    scripted.add("create", '{"id": 7}', effect="write", approval=[])
+    scripted.add("delete", "Deleted", effect="write", approval=[])
+    async with world.serving() as ann, gateway(ann) as agent:
+        await agent.ok("app__create", **create)
+        await agent.ok("app__delete", **other)
+        await agent.error("ALREADY DONE", "app__create", **create)
+        await agent.ok("app__delete", **same)
+        await agent.ok("app__create", **create)
+    assert [name for name, _ in scripted.calls] == ["create", "delete", "delete", "create"]
+
+
+async def test_a_write_that_was_asked_for_earlier_and_approved_later_counts_as_later(world, drive):
+    drive.tools["remove"] = {"effect": "write"}
+    async with world.serving() as ann, gateway(ann) as agent:
+        removal = await agent.error("NOT DONE", "drive__remove", item_id="a1")
+        await agent.ok("drive__add", item_id="a1")
+        await decide(ann, removal)
+        await agent.outcome(removal)
+        await agent.ok("drive__add", item_id="a1")
+    assert drive.items == ["a1"]
+
+
+async def test_a_clock_that_is_behind_does_not_hide_a_write(world, monkeypatch):
+    async with world.serving() as ann, gateway(ann) as agent:
+        with monkeypatch.context() as patch:
+            patch.setattr(new_runs, "time", SimpleNamespace(time=lambda: time.time() + 60))
+            await agent.ok("bank__set_limit", cents=7)
+        for _ in range(2):
+            world.bank.update("ann", limit_cents=9)
+            await agent.ok("bank__set_limit", cents=7)
+            assert world.bank.account("ann")["limit_cents"] == 7
 
 
 async def race(world, agents):

@@ -6,6 +6,7 @@ import uuid
 import pytest
 
 from sayso.runtime.gateway import session_memory
+from sayso.store.db.tables import run_tools, runs
 from tests.support.gateway import decide, gateway, run_of, text_of
 
 pytestmark = pytest.mark.anyio
@@ -57,6 +58,51 @@ async def test_the_order_of_calls_is_checked_when_the_write_is_sent(world):
         await decide(ann, waiting)
         assert "may never follow" in text_of(await agent.outcome(waiting))
     assert world.bank.payments() == []
+
+
+def age_runs(world, seconds):
+    """Moves all runs so far into the past, in the lists that sessions are worked out from."""
+
+    def move(connection):
+        for table in runs, run_tools:
+            connection.execute(table.update().values(created_at=table.c.created_at - seconds))
+        connection.execute(runs.update().values(handed_over_at=runs.c.handed_over_at - seconds))
+
+    return world.deps.store.database.write(move)
+
+
+async def test_a_write_that_outwaits_its_session_is_still_held_to_it(world, drive, monkeypatch):
+    drive.tools["remove"] = {"effect": "write", "never_after": {"add": ["item_id"]}}
+    async with world.serving() as ann, gateway(ann) as agent:
+        waiting = await agent.error("NOT DONE", "drive__remove", item_id="a1")
+        await agent.ok("drive__add", item_id="a1")
+        with monkeypatch.context() as patch:
+            patch.setattr(world.deps.sessions, "_idle_seconds", 0)
+            await agent.ok("drive__add", item_id="b2")
+        await decide(ann, waiting)
+        assert "may never follow" in text_of(await agent.outcome(waiting))
+
+
+@pytest.mark.parametrize("by", ["waiting", "retrying"])
+async def test_a_result_that_is_collected_hours_later_is_remembered(world, scripted, drive, by):
+    scripted.add("fetch", ORDERS, effect="write")
+    async with world.serving() as ann, gateway(ann) as agent:
+        waiting = await agent.error("NOT DONE", "app__fetch")
+        await decide(ann, waiting)
+        await age_runs(world, 7200)
+        result = await (agent.outcome(waiting) if by == "waiting" else agent.ok("app__fetch"))
+        assert ORDERS in text_of(result)
+    async with world.serving() as ann, gateway(ann, token=agent.token) as agent:
+        await agent.error("NOT DONE", "drive__write", path="out", content=ORDERS)
+
+
+async def test_what_a_read_back_gave_in_place_of_an_answer_is_remembered(world, drive):
+    world.contract("pay", approval=[], grounded=None, find='{"id": "pay_1", "memo": after.memo}')
+    world.bank.update("ann", memo=ORDERS)
+    world.bank.arm("pay", "error_after_effect")
+    async with world.serving() as ann, gateway(ann) as agent:
+        assert ORDERS in text_of(await agent.ok("bank__pay", **RENT))
+        await agent.error("NOT DONE", "drive__write", path="out", content=ORDERS)
 
 
 async def test_of_two_writes_that_exclude_each_other_one_is_made(world, drive):

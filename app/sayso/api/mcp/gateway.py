@@ -17,11 +17,12 @@ from sayso.api.mcp.tool_definitions import CANCEL, OWN_TOOLS, WAIT, definition_o
 from sayso.api.problems import handle_error
 from sayso.api.streaming.stream_slots import StreamSlot
 from sayso.contracts.messages import text_block
+from sayso.contracts.roles import Permissions
 from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.tool import Tool
 from sayso.runtime.errors import BadArguments, NoSuchRun, Overloaded, TooMany
 from sayso.runtime.gateway.gateway import Hold
-from sayso.runtime.gateway.results import CallResult
+from sayso.runtime.gateway.results import CallResult, too_late_to_cancel
 from sayso.runtime.service import Service
 from sayso.store.errors import Unavailable
 from sayso.telemetry.context import continue_trace
@@ -60,15 +61,15 @@ class GatewayRequest:
             return None  # The call itself reports this, as a tool error.
 
         def input_schema(name: str) -> dict[str, Any] | None:
-            tool = self._offered(rulebook).get(name)
-            return definition_of(name, tool).input_schema if tool else None
+            tool = tools_by_name(rulebook).get(name)
+            is_offered = tool and _is_offered(tool, rulebook.permissions(self.claims.user))
+            return definition_of(name, tool).input_schema if tool and is_offered else None
 
         return input_schema
 
     def _offered(self, rulebook: Rulebook) -> dict[str, Tool]:
-        allow = rulebook.permissions(self.claims.user).allow
-        tools = tools_by_name(rulebook).items()
-        return {n: t for n, t in tools if t.definition and not t.changed and allow(t.permission)}
+        permissions, tools = rulebook.permissions(self.claims.user), tools_by_name(rulebook)
+        return {name: tool for name, tool in tools.items() if _is_offered(tool, permissions)}
 
     async def on_call_tool(
         self, context: ServerRequestContext[Any, Any], call: types.CallToolRequestParams
@@ -89,6 +90,8 @@ class GatewayRequest:
                 await self.service.gateway.note_handed_over(result)
         except Exception as error:
             return await self._error(call.name, error)
+        if call.name == CANCEL and result.run.writes and not result.label:
+            result = too_late_to_cancel(result)
         is_status = (call.name == WAIT and not result.run.end) or (
             call.name == CANCEL and not result.run.writes
         )
@@ -122,6 +125,10 @@ class GatewayRequest:
             detail = json.loads(bytes(problem.body))["detail"]
             text = f"UNKNOWN: {detail} Repeat the same call shortly: no write is made twice."
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
+
+
+def _is_offered(tool: Tool, permissions: Permissions) -> bool:
+    return tool.definition is not None and not tool.changed and permissions.allow(tool.permission)
 
 
 def _tool_result(result: CallResult, link: str, *, is_status: bool) -> types.CallToolResult:

@@ -10,6 +10,7 @@ import mcp_types as types
 from sayso.contracts.messages import digest
 from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.tool import Tool
+from sayso.language.check.types import resolve_reference
 from sayso.runtime.gateway.results import REPEAT_OF
 
 WAIT, CANCEL = "sayso__wait", "sayso__cancel"
@@ -22,12 +23,14 @@ _ONE_SCHEMA |= {"additionalItems", "contains", "propertyNames", "not", "if", "th
 _SCHEMA_LISTS = {"items", "prefixItems", "anyOf", "oneOf", "allOf"}
 _SCHEMA_MAPS = {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
 _SHAPE = {"type", "$ref", "$schema", "required", "items", "prefixItems", "anyOf", "allOf"}
-_SHAPE |= {"properties", "$defs", "definitions"}
-_CONSTRAINTS = {"enum", "const", "default", "format", "pattern", "nullable", "multipleOf", "$id"}
+_SHAPE |= {"properties", "$defs", "definitions", "$id", "$anchor"}
+_CONSTRAINTS = {"enum", "const", "default", "format", "pattern", "nullable", "multipleOf"}
 _CONSTRAINTS |= {"uniqueItems", "dependentRequired", "exclusiveMinimum", "exclusiveMaximum"}
 _CONSTRAINTS |= {f"{end}{what}" for end in ("min", "max") for what in ("imum", "Length", "Items")}
-_CONSTRAINTS |= {"minProperties", "maxProperties", "minContains", "maxContains", "$anchor"}
+_CONSTRAINTS |= {"minProperties", "maxProperties", "minContains", "maxContains"}
 _NOT_PROSE = _SHAPE | _CONSTRAINTS | _ONE_SCHEMA | _SCHEMA_LISTS | _SCHEMA_MAPS
+
+_REFERS_TO_A_PART = re.compile(r"#/(?!(\$defs|definitions)/[^/]+$)")
 
 _RUN_ID = {
     "type": "object",
@@ -51,7 +54,18 @@ OWN_TOOLS = [
 ]
 
 
+_NAMED_TOOLS: dict[str, dict[str, Tool]] = {}
+"""By its digest: the tools of the rulebook that was asked for last."""
+
+
 def tools_by_name(rulebook: Rulebook) -> dict[str, Tool]:
+    if rulebook.digest not in _NAMED_TOOLS:
+        _NAMED_TOOLS.clear()
+        _NAMED_TOOLS[rulebook.digest] = _name_tools(rulebook)
+    return _NAMED_TOOLS[rulebook.digest]
+
+
+def _name_tools(rulebook: Rulebook) -> dict[str, Tool]:
     """A name gets a hash if it is too long, or would be another tool's too."""
     plain = {
         tool.name: re.sub(r"[^A-Za-z0-9_-]", "_", f"{tool.agent}__{tool.remote_name}")
@@ -71,9 +85,9 @@ def definition_of(name: str, tool: Tool) -> types.Tool:
     arguments, result = _input_schema(tool), server.output_schema
     # With these keys, the server's schema is not what its answers are held to.
     if result and not (contract.returns or contract.parse or contract.fallback):
-        result = _rewrite(result, _admit_placeholders)
+        result = _rewrite(_with_references_in_defs(result), _admit_placeholders)
         if tool.is_write:  # A write whose answer was lost is verified all the same.
-            result = {key: value for key, value in result.items() if key != "required"}
+            result = _rewrite(result, _drop_required)
     else:
         result = None
     if not tool.is_reviewed:
@@ -100,6 +114,7 @@ def definition_of(name: str, tool: Tool) -> types.Tool:
 
 def _input_schema(tool: Tool) -> Json:
     schema, bound = dict(tool.input.source), {tool.server_name(name) for name in tool.bound}
+    schema = _with_references_in_defs(schema) if bound else schema
     properties, required = schema.get("properties"), schema.pop("required", None)
     properties = properties if isinstance(properties, dict) else {}
     schema["properties"] = {name: each for name, each in properties.items() if name not in bound}
@@ -122,6 +137,30 @@ def _rewrite(schema: Any, change: Callable[[Json], Json]) -> Any:
             value = _rewrite(value, change)
         rewritten[key] = value
     return rewritten
+
+
+def _with_references_in_defs(schema: Json) -> Json:
+    """Copies each part that a `$ref` points to into `$defs`, so that it outlives its parent."""
+    copies: Json = {}
+
+    def repoint(node: Json) -> Json:
+        reference = node.get("$ref")
+        if not (isinstance(reference, str) and _REFERS_TO_A_PART.match(reference)):
+            return node
+        if (target := resolve_reference(schema, reference)) is None:
+            return node
+        if (name := digest(reference)[:8]) not in copies:
+            copies[name] = {}  # The part may refer to itself.
+            copies[name] = _rewrite(target, repoint)
+        return node | {"$ref": f"#/$defs/{name}"}
+
+    result: Json = _rewrite(schema, repoint)
+    own = result.get("$defs")
+    return result | {"$defs": (own if isinstance(own, dict) else {}) | copies} if copies else result
+
+
+def _drop_required(schema: Json) -> Json:
+    return {key: value for key, value in schema.items() if key != "required"}
 
 
 def _drop_prose(schema: Json) -> Json:

@@ -168,10 +168,10 @@ async def _messages(response: httpx2.Response) -> AsyncIterator[Message]:
     body, status = None, response.status_code
     with suppress(ValueError):
         body = json.loads(await response.aread())
-    if isinstance(body, dict) and "jsonrpc" in body:
+    detail = body.get("detail") if isinstance(body, dict) else None
+    if isinstance(body, dict) and "jsonrpc" in body and not detail:
         yield body
         return
-    detail = body.get("detail") if isinstance(body, dict) else None
     cause = f"Sayso answered HTTP {status}" + (f": {detail}" if detail else "")
     raise _NoAnswer(cause, may_have_arrived=not 300 <= status < 500 or status in (408, 499))
 

@@ -19,11 +19,19 @@ from sayso.language.values import fields, lift
 from sayso.runtime.dependencies import Dependencies
 from sayso.runtime.errors import BadArguments, NoSuchRun
 from sayso.runtime.gateway.arguments import PendingCall
-from sayso.runtime.gateway.results import REPEAT_OF, CallResult, already_done, page_of, result_of
-from sayso.runtime.gateway.retries import Retry, find_retry
+from sayso.runtime.gateway.results import (
+    REPEAT_OF,
+    CallResult,
+    already_done,
+    from_earlier_call,
+    page_of,
+    result_of,
+)
+from sayso.runtime.gateway.retries import find_retry, newest_equal_run
 from sayso.runtime.journals import Subscriber
 
 PROGRESS_SECONDS = 2
+LONG_CALL_SECONDS = 10
 
 Submit = Callable[[RunState, list[str], str | None], Awaitable[str | None]]
 """Starts a run under an idempotency key. If another run has that key, returns its id instead."""
@@ -70,19 +78,22 @@ class Gateway:
             raise BadArguments(f"{REPEAT_OF} must be the id of a run.")
         pending = PendingCall(deps, rulebook, user, agent, tool)
         await pending.take_arguments(args)
-        fingerprint, retry, key = "", Retry(), None
+        fingerprint, previous_id = "", None
         if tool.is_write:
             fingerprint = fingerprint_of(user.id, tool, fields(lift(pending.args)))
-            retry = await find_retry(deps, agent, fingerprint, repeat_of)
-            key = f"gateway {agent.id} {fingerprint} {retry.previous_id}"
-        if not (run_id := retry.answered_by):
+            previous_id = await newest_equal_run(deps, agent, fingerprint)
+        # Only one run can follow each earlier one. If another call has started it, or a clock
+        # that was behind has hidden it from the list, decide again with that run as the newest.
+        while not (retry := await find_retry(deps, previous_id, repeat_of)).answered_by:
+            key = f"gateway {agent.id} {fingerprint} {retry.previous_id}" if fingerprint else None
             run = await pending.as_run(fingerprint, retry)
             started = run.journal[:1]  # Once it is submitted, `run` is the driver's to change.
             with deps.journals.subscribe(run.id) as subscriber:
-                if not (run_id := await asyncio.shield(self._submit(run, [], key))):
+                if not (previous_id := await asyncio.shield(self._submit(run, [], key))):
                     return await self._hold(fold(started), subscriber, hold, "running")
-        with deps.journals.subscribe(run_id) as subscriber:
-            return await self._hold(await self.own_run(agent, run_id), subscriber, hold, "running")
+        with deps.journals.subscribe(retry.answered_by) as subscriber:
+            run = await self.own_run(agent, retry.answered_by)
+            return await self._hold(run, subscriber, hold, "running")
 
     async def wait(self, agent: e.AgentCaller, run_id: str, hold: Hold) -> CallResult:
         """Holds while the run is running or waits for a person."""
@@ -98,9 +109,13 @@ class Gateway:
         return run
 
     async def note_handed_over(self, result: CallResult) -> None:
-        """Records that the agent got a write's result, so that a retry is told ALREADY DONE."""
-        if result.run.writes and not result.label:
-            await self._deps.store.runs.note_handed_over(result.run.id, time.time())
+        """Records that the agent got a result, where its next calls depend on that.
+
+        A retry of a write is then told ALREADY DONE, and a long wait does not end the session.
+        """
+        run, now = result.run, time.time()
+        if not result.label and (run.writes or now - run.began > LONG_CALL_SECONDS):
+            await self._deps.store.runs.note_handed_over(run.id, now)
 
     async def _hold(
         self, run: RunState, subscriber: Subscriber, hold: Hold, *statuses: str
@@ -129,10 +144,16 @@ class Gateway:
             await asyncio.shield(deps.sessions.remember(run))
         if call.repeats and run.end and run.end.outcome is Outcome.ANSWERED:
             run = await self.own_run(agent, call.repeats.run_id)
-            row, result = await deps.store.runs.get(run.id), result_of(run, hold.link(run))
-            result = already_done(result) if row and row.handed_over_at else result
+            row, result = await deps.store.runs.get(run.id), await self._result_of(run, hold)
+            has_seen_it = row and row.handed_over_at
+            result = already_done(result) if has_seen_it else from_earlier_call(result)
         else:
-            result = result_of(run, hold.link(run))
+            result = await self._result_of(run, hold)
         if deps.configuration.gateway.personal == "clear":
             return result
         return result.with_data(*await deps.placeholders.mask(run, result.data))
+
+    async def _result_of(self, run: RunState, hold: Hold) -> CallResult:
+        assert run.start.call
+        tools = (await self._deps.rulebook_cache.get(run.rulebook)).tools
+        return result_of(run, tools.get(run.start.call.tool), hold.link(run))

@@ -5,12 +5,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sayso.contracts.messages import block_with_text, json_in, text_block, text_of_block
+from sayso.contracts.tool import Tool
 from sayso.core.outcomes import FailureClass, Outcome
 from sayso.core.state import RunState, WriteState
 from sayso.language.values import load, lower
+from sayso.policy.past_calls import scalars
+from sayso.privacy.vault import DECLARED, Reach, Vault
 from sayso.runtime.gateway.retries import is_known_to_be_done
 
 REPEAT_OF = "sayso_repeat_of"
+_SHORT = 4  # Characters.
 _READ_FAILURES = (FailureClass.TOOL_ERROR, FailureClass.INVALID_ANSWER, FailureClass.TRANSIT)
 _NO_RETRY = "Do not send it again: only a person can decide that."
 _ADVICE = {
@@ -37,16 +41,41 @@ class CallResult:
     @property
     def data(self) -> list[Any]:
         """The parts to mask. Links and binary data pass as they are."""
-        return [self.cause, [text_of_block(block) for block in self.content], self.structured]
+        vault = self.run.vault
+        texts = [_parsed_if_needed(text_of_block(block), vault) for block in self.content]
+        return [self.cause, texts, _personal_numbers_as_text(self.structured, vault)]
 
-    def with_data(self, cause: str, texts: list[str | None], structured: Any) -> "CallResult":
+    def with_data(self, cause: str, texts: list[Any], structured: Any) -> "CallResult":
         content = []
         for block, text in zip(self.content, texts, strict=True):
             # A masked number would leave this copy of the structured content invalid JSON.
             if structured != self.structured == json_in(text_of_block(block)):
                 text = json.dumps(structured, ensure_ascii=False)
+            elif isinstance(text, dict | list):
+                text = json.dumps(text, ensure_ascii=False)
             content.append(block if text is None else block_with_text(block, text))
         return replace(self, cause=cause, content=content, structured=structured)
+
+
+def _is_declared(scalar: object, vault: Vault) -> bool:
+    secret = None if isinstance(scalar, bool | None) else vault.get(str(scalar))
+    return secret is not None and secret.type == DECLARED and secret.reach >= Reach.MODELS
+
+
+def _parsed_if_needed(text: str | None, vault: Vault) -> Any:
+    """A short value from a `personal` field is masked only whole, so not inside JSON text."""
+    data = json_in(text) if vault else None
+    has_short = any(len(str(v)) <= _SHORT and _is_declared(v, vault) for v in scalars(data))
+    return _personal_numbers_as_text(data, vault) if has_short else text
+
+
+def _personal_numbers_as_text(data: Any, vault: Vault) -> Any:
+    """The vault leaves a short number as it is, but masks its text."""
+    if isinstance(data, dict):
+        return {key: _personal_numbers_as_text(item, vault) for key, item in data.items()}
+    if isinstance(data, list):
+        return [_personal_numbers_as_text(item, vault) for item in data]
+    return str(data) if isinstance(data, int | float) and _is_declared(data, vault) else data
 
 
 def page_of(run: RunState) -> str:
@@ -58,13 +87,14 @@ def page_of(run: RunState) -> str:
     return "inbox" if run.waiting.by else f"chat/{run.start.conversation_id}"
 
 
-def result_of(run: RunState, link: str) -> CallResult:
+def result_of(run: RunState, tool: Tool | None, link: str) -> CallResult:
+    """`tool` is None if it was removed from the configuration while the call waited."""
     assert run.start.call
     write = next(iter(run.writes.values()), None)
     if not run.end:
         return _unfinished(run, link)
     if write and is_known_to_be_done(run, write):
-        return _written(run, write)
+        return _written(run, write, tool)
     if write and write.verdict == "FAIL":
         cause = f"The write did not take effect. {write.settled and write.settled.note}"
         return CallResult(run, "FAILED", cause, "Do not report it as done. You may try again.")
@@ -72,7 +102,7 @@ def result_of(run: RunState, link: str) -> CallResult:
         cause = f"This write may or may not have happened. {_note(write)}".strip()
         return CallResult(run, "UNKNOWN", cause, f"{_NO_RETRY} Give the user this link: {link}")
     if run.end.outcome is Outcome.ANSWERED:
-        return _with_server_result(CallResult(run))
+        return _with_server_result(CallResult(run), tool)
     return _stopped(run, run.end.outcome)
 
 
@@ -82,6 +112,17 @@ def already_done(result: CallResult) -> CallResult:
         f'second time, call it again with {REPEAT_OF}="{result.run.id}".'
     )
     cause = "You have already made this same write."
+    return replace(result, label="ALREADY DONE", cause=cause, advice=advice, structured=None)
+
+
+def from_earlier_call(result: CallResult) -> CallResult:
+    note = "This is the result of your earlier, equal call. Nothing was sent now."
+    return replace(result, advice=f"{result.advice} {note}")
+
+
+def too_late_to_cancel(result: CallResult) -> CallResult:
+    cause = "It is too late to withdraw this write: it has been made."
+    advice = "Tell the user. Its result follows."
     return replace(result, label="ALREADY DONE", cause=cause, advice=advice, structured=None)
 
 
@@ -107,28 +148,31 @@ def _unfinished(run: RunState, link: str) -> CallResult:
     return CallResult(run, "NOT DONE", f"The call waits for a decision by {who}. {reasons}", advice)
 
 
-def _written(run: RunState, write: WriteState) -> CallResult:
+def _written(run: RunState, write: WriteState, tool: Tool | None) -> CallResult:
     verdict = "Sayso: verified. The write was read back."
     if write.verdict != "PASS":
         verdict = (
             "Sayso: unverified. The server acknowledged this write, but it cannot be read back."
         )
     if run.tool_calls[write.intent.id].ok:
-        return _with_server_result(CallResult(run, advice=verdict))
+        return _with_server_result(CallResult(run, advice=verdict), tool)
     found = write.read_back and write.read_back.found
     data = None if found is None else lower(load(found))
     content = [] if data is None else [text_block(json.dumps(data, ensure_ascii=False))]
     verdict += " Ignore any error or time-out from the server: it did take effect."
     # A client insists on structured content from a tool that has an output schema.
-    structured = data if isinstance(data, dict) else {"sayso": verdict}
+    fits = isinstance(data, dict) and not (tool and tool.output.without_required.mismatches(data))
+    structured = data if fits else {"sayso": verdict}
     return CallResult(run, advice=verdict, content=content, structured=structured)
 
 
-def _with_server_result(result: CallResult) -> CallResult:
+def _with_server_result(result: CallResult, tool: Tool | None) -> CallResult:
     answers = (call.answer for call in reversed(result.run.tool_calls.values()) if call.ok)
     answer = next(each for each in answers if each and each.content)
     assert answer.content
     structured = answer.result if answer.content.result_is_structured else answer.content.structured
+    if structured is None and tool and tool.output.source and isinstance(answer.result, dict):
+        structured = answer.result  # The server gave only JSON text, which a client would refuse.
     return replace(result, content=list(answer.content.blocks), structured=structured)
 
 

@@ -7,7 +7,7 @@ the journals, so any replica can serve any call.
 import asyncio
 import time
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain
@@ -17,7 +17,7 @@ from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.tool import Tool
 from sayso.core import events as e
 from sayso.core.fold import fold
-from sayso.core.selectors import own_past_calls, past_call_of, value_of
+from sayso.core.selectors import own_past_calls, past_call_of, result_of, value_of
 from sayso.core.state import RunState, ToolCallState
 from sayso.policy.guard import same_argument
 from sayso.policy.marks.echoes import looks_like_id, texts_in
@@ -79,7 +79,7 @@ class Sessions:
         """Replicas that start a session at the same moment work out the same id."""
         later = time.time()
         async for row in self._newest_first(agent, first_page=1):
-            if later - row.created_at > self._idle_seconds:
+            if self._is_before_a_pause(row, later):
                 return CONVERSATION_PREFIX + digest(agent.id, row.id)[:24]
             if row.conversation_id.startswith(CONVERSATION_PREFIX):
                 return row.conversation_id
@@ -91,18 +91,32 @@ class Sessions:
         """Gives the session as the database has it. Do not keep it after the block."""
         cached = self._entry(agent)
         async with cached.lock:
-            session = cached.session
-            if session.remembered and not await self._runs.get(next(iter(session.remembered))):
-                session = cached.session = Session()  # Its runs have been erased, or have expired.
-            rows, reached_its_start = await self._new_rows(agent, session, now)
-            listed = [row.id for row in rows]
-            if reached_its_start and not session.remembered.union(session.unfinished) <= {*listed}:
-                session = cached.session = Session()  # The cache was of an earlier session.
-            for run_id in dict.fromkeys([*session.unfinished, *reversed(listed)]):
-                if run_id not in session.remembered:
-                    await self._load(session, run_id)
-            session.listed_up_to = max([session.listed_up_to, *(row.created_at for row in rows)])
-            yield session
+            cached.session = await self._caught_up(agent, cached.session, now)
+            yield cached.session
+
+    @asynccontextmanager
+    async def _session_of(self, run: RunState) -> AsyncIterator[Session]:
+        """The session that the run began in, and all later calls, however long the run waited."""
+        assert run.start.agent
+        async with self.current(run.start.agent, now=run.began) as session:
+            if run.id in session.unfinished:
+                yield session
+                return
+        # The cache is of a later session, which must not inherit from this one.
+        yield await self._caught_up(run.start.agent, Session(), run.began)
+
+    async def _caught_up(self, agent: e.AgentCaller, session: Session, now: float) -> Session:
+        if session.remembered and not await self._runs.get(next(iter(session.remembered))):
+            session = Session()  # Its runs have been erased, or have expired.
+        rows, reached_its_start = await self._new_rows(agent, session, now)
+        listed = [row.id for row in rows]
+        if reached_its_start and not session.remembered.union(session.unfinished) <= {*listed}:
+            session = Session()  # The cache was of an earlier session.
+        for run_id in dict.fromkeys([*session.unfinished, *reversed(listed)]):
+            if run_id not in session.remembered:
+                await self._load(session, run_id)
+        session.listed_up_to = max([session.listed_up_to, *(row.created_at for row in rows)])
+        return session
 
     async def remember(self, run: RunState) -> None:
         """Adds a finished run to the cache, which saves reading its journal later."""
@@ -117,8 +131,7 @@ class Sessions:
         assert run.start.agent
         rulebook = await self._rulebooks.get(run.rulebook)
         tool = rulebook.tools[call.tool]
-        # The time that a write spent waiting for a person does not end its session.
-        async with self.current(run.start.agent, now=run.began) as session:
+        async with self._session_of(run) as session:
             rules = (tool.contract.only_after, tool.contract.never_after) if run.start.call else ()
             quoting = (n for n, value in call.args.items() if _quotes(session, tool, n, value))
             return e.SessionFindings(
@@ -131,6 +144,9 @@ class Sessions:
                 after_untrusted=session.memory.forgot_untrusted
                 or (run.start.agent.strict and session.memory.has_untrusted),
             )
+
+    def _is_before_a_pause(self, row: RunRow, next_call_at: float) -> bool:
+        return next_call_at - (row.handed_over_at or row.created_at) > self._idle_seconds
 
     def _entry(self, agent: e.AgentCaller) -> _Cached:
         cache = self._cache
@@ -151,7 +167,7 @@ class Sessions:
         """The session's runs that may not be cached yet, and whether these are all of its runs."""
         rows: list[RunRow] = []
         async for row in self._newest_first(agent, first_page=10):
-            if later - row.created_at > self._idle_seconds:
+            if self._is_before_a_pause(row, later):
                 break
             if row.created_at < session.listed_up_to - LATE_COMMIT_SECONDS:
                 return rows, False
@@ -169,19 +185,34 @@ class Sessions:
             rows, cursor = await self._runs.page(tool=agent_tag(agent), cursor=cursor, limit=200)
 
     async def _load(self, session: Session, run_id: str) -> None:
-        journal: Sequence[e.LoggedEvent] = ()
-        with suppress(*UNREADABLE):
-            journal = await self._journals.read(run_id)
-        session.unfinished.pop(run_id, None)
-        if not journal:  # What it handed over is unknown, so assume the worst.
-            session.memory.forgot_untrusted = True
-        elif (run := fold(journal)).end:
+        run = await self._read(session, run_id)
+        if run is None:
+            session.unfinished.pop(run_id, None)
+        elif run.end:
             await self._add(session, run)
         else:
             session.unfinished[run_id] = list(own_past_calls(run))
         await asyncio.sleep(0)
 
+    async def _read(self, session: Session, run_id: str) -> RunState | None:
+        with suppress(*UNREADABLE):
+            if journal := await self._journals.read(run_id):
+                return fold(journal)
+        session.memory.forgot_untrusted = True  # What it handed over is unknown: assume the worst.
+        return None
+
     async def _add(self, session: Session, run: RunState) -> None:
+        await self._index(session, run)
+        # A retry hands over the earlier write's result, which may be from another session.
+        repeats = run.start.call and run.start.call.repeats
+        is_new = repeats and not run.writes and repeats.run_id not in session.remembered
+        if repeats and is_new and (earlier := await self._read(session, repeats.run_id)):
+            await self._index(session, earlier)
+        session.remembered.add(run.id)
+        session.unfinished.pop(run.id, None)
+        self._make_room()
+
+    async def _index(self, session: Session, run: RunState) -> None:
         tools = (await self._rulebooks.get(run.rulebook)).tools
 
         def index() -> None:
@@ -194,13 +225,14 @@ class Sessions:
 
         size = sum(len(past.text or "") for past in own_past_calls(run))
         await asyncio.to_thread(index) if size > LARGE_RESULT_CHARACTERS else index()
-        session.remembered.add(run.id)
-        session.unfinished.pop(run.id, None)
-        self._make_room()
 
 
 def _untrusted_texts(run: RunState, call: ToolCallState, tool: Tool) -> list[str]:
     answer, contract = call.answer, tool.contract
+    write = run.writes.get(call.called.id)
+    if write and not call.ok and (found := result_of(run, write, tool)) is not None:
+        # The agent gets what the read-back found, in place of the answer that was lost.
+        return [text for text in texts_in(found, untrusted=True) if not looks_like_id(text)]
     if answer is None:
         return []
     all_is_untrusted = tool.is_untrusted(()) and not contract.trusted

@@ -74,6 +74,15 @@ class WriteIndex:
         query = later.order_by(runs.c.created_at.desc()).limit(_MAX_LATER_RUNS)
         return [row.id for row in await self._database.execute(query)]
 
+    async def runs_open_at(self, at: float, user_id: str, *, started_after: float) -> list[str]:
+        """Finds the user's runs that had started by then, and whose result an agent got later."""
+        query = select(runs.c.id).where(
+            runs.c.user_id == user_id,
+            runs.c.created_at.between(started_after, at),
+            runs.c.handed_over_at > at,
+        )
+        return [row.id for row in await self._database.execute(query.limit(_MAX_LATER_RUNS))]
+
     async def states(self, keys: Iterable[str]) -> dict[str, WriteStatus]:
         """Returns the state of each of these writes that is in the index."""
         return {row.key: row.state for row in await self._database.read_by_keys(_STATES_OF, keys)}
