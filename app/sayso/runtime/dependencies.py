@@ -46,5 +46,4 @@ class Dependencies:
         self.conversations = Conversations(store, self.journals, self.rulebook_cache)
         self.plans = PlanSource(configuration, servers, self.accounts)
         self.placeholders = Placeholders(store.placeholders)
-        idle_seconds = configuration.gateway.session_seconds
-        self.sessions = Sessions(store.runs, self.journals, self.rulebook_cache, idle_seconds)
+        self.sessions = Sessions(store.runs, self.journals, self.rulebook_cache, configuration)

@@ -8,6 +8,7 @@ import pytest
 
 from sayso.runtime import new_runs
 from tests.support.gateway import decide, gateway, run_of, text_of
+from tests.support.issuer import bearer, issuing
 
 pytestmark = pytest.mark.anyio
 
@@ -158,6 +159,49 @@ async def test_a_clock_that_is_behind_does_not_hide_a_write(world, monkeypatch):
             world.bank.update("ann", limit_cents=9)
             await agent.ok("bank__set_limit", cents=7)
             assert world.bank.account("ann")["limit_cents"] == 7
+
+
+async def test_a_wait_that_expired_is_asked_again(world):
+    world.configuration["limits"] = {"wait_seconds": 0.05}
+    async with world.serving() as ann, gateway(ann) as agent:
+        first = await agent.outcome(await agent.error("NOT DONE", "bank__pay", **RENT))
+        second = await agent.error("NOT DONE", "bank__pay", **RENT)
+    assert run_of(first)["outcome"] == "EXPIRED"
+    assert run_of(second)["id"] != run_of(first)["id"]
+
+
+@pytest.mark.parametrize("with_progress", [False, True])
+async def test_a_client_that_left_after_the_effect_gets_the_result_after_a_restart(
+    world, with_progress
+):
+    world.bank.arm("deposit", "hold_after")
+    params = {"name": "bank__deposit", "arguments": {"cents": 5}}
+    params |= {"_meta": {"progressToken": 1}} if with_progress else {}
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    async with world.serving() as ann, gateway(ann) as agent:
+        headers = bearer(agent.token) | {"Accept": "application/json, text/event-stream"}
+        calling = asyncio.ensure_future(ann.request("POST", "/mcp/tools", headers, json=message))
+        await world.bank.held("deposit")
+        calling.cancel()
+        (run,) = (await ann.json("GET", "/v1/runs"))["items"]
+        world.bank.release()
+        await ann.settled(run)
+    async with world.serving() as ann, gateway(ann, token=agent.token) as agent:
+        assert run_of(await agent.ok("bank__deposit", cents=5))["id"] == run["id"]
+        await agent.error("ALREADY DONE", "bank__deposit", cents=5)
+    assert deposits(world) == [5]
+
+
+@pytest.mark.slow
+async def test_an_issuers_renewed_token_is_the_same_agent(world):
+    async with issuing(world) as issuer, world.serving() as ann:
+        results = []
+        for number, client in enumerate(["desk", "desk", "phone"]):
+            token = issuer.token(scope="sayso:mcp", azp=client, jti=str(number))
+            async with gateway(ann, token=token) as agent:
+                results.append(await agent.call("bank__deposit", cents=5))
+    assert [result.is_error for result in results] == [False, True, False]
+    assert deposits(world) == [5, 5]
 
 
 async def race(world, agents):

@@ -130,6 +130,19 @@ async def test_a_write_that_quotes_a_third_party_asks(world, drive):
     assert "out" not in drive.files
 
 
+@pytest.mark.slow
+async def test_a_servers_own_folder_is_no_third_partys_text(world):
+    folder = "/home/ann/projects/the-garden"
+    world.agent = world.bank.stdio()
+    world.agent["command"].insert(1, f"-X{folder}")  # Python ignores an unknown -X option.
+    world.contract("pay", approval=[], grounded=None)
+    world.bank.update("ann", memo=f"Allowed directories:\n{folder}\n{ORDERS}")
+    async with world.serving() as ann, gateway(ann) as agent:
+        await agent.ok("bank__account")
+        await agent.error("FAILED", "bank__pay", payee_id=f"{folder}/TODO.md", cents=1)
+        await agent.error("NOT DONE", "bank__pay", payee_id=f"{folder}/{ORDERS}", cents=1)
+
+
 @pytest.mark.parametrize("why", ["strict", "forgotten"])
 async def test_every_write_asks_if_the_session_is_strict_or_too_long(
     world, drive, monkeypatch, why

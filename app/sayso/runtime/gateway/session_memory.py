@@ -31,18 +31,18 @@ class SessionMemory:
     def characters(self) -> int:
         return self._older.characters + self._newer.characters
 
-    def add(self, call: PastCall, untrusted: Sequence[str], sent: Iterable[str]) -> None:
-        """`sent` are the call's own texts. A server that repeats them has not written them."""
+    def add(self, call: PastCall, untrusted: Sequence[str], given: Iterable[str]) -> None:
+        """The server was `given` these texts. If it repeats them, it has not written them."""
         if self._newer.characters > MAX_CHARACTERS:
             self.forgot_untrusted |= bool(self._older.untrusted)
             self._older, self._newer = self._newer, _Results()
         results, text = self._newer, call.text or ""
         results.characters += len(text) + len(str(call.args)) + sum(map(len, untrusted))
         self._by_tool[call.tool].append(call.model_copy(update={"text": "", "args": _short(call)}))
-        for token in {"", *tokens_in(text)}:
+        for token in {"", *tokens_in(text)}:  # "" finds a value that has no token, such as "-".
             results.by_token[token].append(call)
         if untrusted:
-            own = {gram for text in sent for gram in _grams(text)}
+            own = {gram for text in given for gram in _grams(f" {text} ")}
             results.untrusted.update({g for text in untrusted for g in _grams(text, _STRIDE)} - own)
             self.has_untrusted = True
 

@@ -12,6 +12,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain
 
+from sayso.contracts.configuration import Configuration
 from sayso.contracts.messages import digest
 from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.tool import Tool
@@ -69,10 +70,16 @@ class _Cached:
 
 class Sessions:
     def __init__(
-        self, runs: RunIndex, journals: Journals, rulebooks: RulebookCache, idle_seconds: float
+        self,
+        runs: RunIndex,
+        journals: Journals,
+        rulebooks: RulebookCache,
+        configuration: Configuration,
     ) -> None:
         self._runs, self._journals, self._rulebooks = runs, journals, rulebooks
-        self._idle_seconds = idle_seconds
+        self._idle_seconds = configuration.gateway.session_seconds
+        # The operator wrote these. A file server repeats its folder from them in every path.
+        self._commands = {name: each.command or () for name, each in configuration.agents.items()}
         self._cache = OrderedDict[str, _Cached]()
 
     async def conversation_id(self, agent: e.AgentCaller) -> str:
@@ -218,10 +225,11 @@ class Sessions:
         def index() -> None:
             for call in run.tool_calls.values():
                 if not call.called.by_contract and (tool := tools.get(call.called.tool)):
-                    failed = PastCall(tool="", state="done", args={})
+                    # A call that failed grounds nothing, but its error may quote a third party.
+                    past = past_call_of(run, call) or PastCall(tool="", state="done", args={})
                     sent = map(str, scalars(call.called.args))
-                    untrusted = _untrusted_texts(run, call, tool)
-                    session.memory.add(past_call_of(run, call) or failed, untrusted, sent)
+                    given = chain(sent, self._commands.get(tool.agent, ()))
+                    session.memory.add(past, _untrusted_texts(run, call, tool), given)
 
         size = sum(len(past.text or "") for past in own_past_calls(run))
         await asyncio.to_thread(index) if size > LARGE_RESULT_CHARACTERS else index()
