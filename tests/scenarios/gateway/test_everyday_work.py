@@ -34,3 +34,16 @@ async def test_a_refusal_of_text_says_how_to_get_the_work_done(world, drive):
         assert "edit only the parts before or after it" in text_of(card)
         name = await agent.error("NOT DONE", "drive__write", path="a", content="EMAIL_ADDRESS_1=")
         assert "choose a name" in text_of(name)
+
+
+async def test_an_agent_can_correct_a_write_that_its_server_refused(world, drive):
+    drive.items.append("b")
+    async with world.serving() as ann, gateway(ann) as agent:
+        refused = await agent.error("UNKNOWN", "drive__remove", item_id="a")
+        assert "sayso__cancel and make a corrected one" in text_of(refused)
+        await agent.call("sayso__cancel", run_id=run_of(refused)["id"])
+        await agent.outcome(refused)
+        await agent.ok("drive__remove", item_id="b")
+        assert (await ann.json("GET", "/v1/approvals"))["items"] == []
+        await agent.error("UNKNOWN", "drive__remove", item_id="a")
+    assert drive.items == []

@@ -17,6 +17,10 @@ REPEAT_OF = "sayso_repeat_of"
 _SHORT = 4  # Characters.
 _READ_FAILURES = (FailureClass.TOOL_ERROR, FailureClass.INVALID_ANSWER, FailureClass.TRANSIT)
 _NO_RETRY = "Do not send it again: only a person can decide that."
+_CORRECT_IT = (
+    "If the error shows that the arguments were wrong, and a read shows that nothing changed, "
+    "withdraw this call with sayso__cancel and make a corrected one."
+)
 _ADVICE = {
     Outcome.REJECTED: "Do not try again, or look for another way to do it. Tell the user.",
     Outcome.EXPIRED: "If the user still wants it, call it again.",
@@ -144,8 +148,18 @@ def _unfinished(run: RunState, link: str) -> CallResult:
     advice = f"Give the user this link, since you cannot decide it: {link} Then call {wait}."
     if waiting.wait == "in_doubt" or run.start.call.in_doubt:
         cause = f"This write may or may not have happened, and {who} must decide. {reasons}"
+        if _is_unverifiable_error(run):
+            advice = f"{_CORRECT_IT} Otherwise: {advice}"
         return CallResult(run, "UNKNOWN", cause, f"{_NO_RETRY} {advice}")
     return CallResult(run, "NOT DONE", f"The call waits for a decision by {who}. {reasons}", advice)
+
+
+def _is_unverifiable_error(run: RunState) -> bool:
+    """Usually the server has refused the arguments, such as an edit whose text is not there."""
+    write = run.open_write
+    if not (write and write.read_back and write.read_back.finding == "no_ensure"):
+        return False
+    return run.tool_calls[write.intent.id].reply == "error" and not write.earlier_send_may_land
 
 
 def _written(run: RunState, write: WriteState, tool: Tool | None) -> CallResult:
