@@ -79,7 +79,7 @@ def _look_up(spelling: str) -> tuple[str, int, bool, bool]:
 
 
 def _words(text: str) -> list[_NameToken]:
-    words, done = [], 0
+    words, done = list[_NameToken](), 0
     for token in _TOKEN.finditer(text):
         spelling, gap = token[0].removesuffix("'s"), text[done : token.start()]
         if "." in spelling and gap == " " and words and words[-1].bits & GIVEN:
