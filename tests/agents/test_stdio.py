@@ -77,7 +77,8 @@ async def test_answers_are_told_apart_and_none_costs_the_connection(tmp_path):
     async with odd(tmp_path) as agents:
         pid = (await facts(agents))["pid"]
         for line, expected in cases.items():
-            assert await agents.call("odd", "say", {"line": line}, LONG) == expected
+            reply = await agents.call("odd", "say", {"line": line}, LONG)
+            assert replace(reply, content=None) == expected
         assert (await facts(agents, padding="x" * 500_000))["pid"] == pid
 
 

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from sayso.policy.past_calls import occurs, searchable
@@ -100,6 +100,7 @@ def test_a_part_of_a_token_does_not_occur(value, data):
 
 
 @given(st.text(min_size=1).filter(str.strip) | st.integers())
+@example(":\r:")
 def test_whatever_a_result_holds_occurs_in_it(value):
     assert occurs(value, searchable({"orders": [{"id": value}, {"id": "other"}]}))
 

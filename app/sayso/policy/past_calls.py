@@ -87,7 +87,9 @@ def occurs(value: object, text: str) -> bool:
     """Says whether the value is a whole token of `searchable` text, ignoring case and a # sign."""
     token = _NUMBER_SIGN.sub("", _spelling(value).strip())
     if not _CORE.search(token):
-        return token in text.splitlines() or token in _BULLET.sub("", text).split()
+        alone = re.compile(rf"(?<!\S){re.escape(token)}(?!\S)")
+        is_word = token and alone.search(_BULLET.sub("", text) if token in "-*+" else text)
+        return bool(is_word) or token in map(str.strip, text.splitlines())
     return any(
         _starts_token(text, start) and _ends_token(text, start + len(token))
         for start in _positions(token, text)

@@ -95,3 +95,14 @@ async def test_an_operator_can_let_the_agent_see_personal_data(world, drive):
     drive.files["letter"] = LETTER
     async with world.serving() as ann, gateway(ann) as agent:
         assert text_of(await agent.ok("drive__read", path="letter")) == LETTER
+
+
+async def test_an_expired_placeholder_is_refused_and_never_means_another_value(world, drive):
+    drive.files.update(a="ida@example.org", b="bo@example.org")
+    async with world.serving() as ann, gateway(ann) as agent:
+        first = await agent.ok("drive__read", path="a")
+        await agent.ok("bank__account")
+        assert await world.deps.store.removal.expire([run_of(first)["id"]]) == 1
+        assert text_of(await agent.ok("drive__read", path="b")) != text_of(first)
+        await agent.error("NOT DONE", "drive__search", query=text_of(first))
+    assert drive.searches == []

@@ -28,13 +28,9 @@ class Masked(NamedTuple):
 class PlaceholderTable:
     by_placeholder: dict[str, Masked] = field(default_factory=dict)
     by_spelling: dict[tuple[str, bool], str] = field(default_factory=dict)
-    counts: Counter[str] = field(default_factory=Counter)
+    types: frozenset[str] = TYPES
     summary: Summary = field(default_factory=Summary)
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-
-    @property
-    def types(self) -> frozenset[str]:
-        return TYPES.union(self.counts)
 
     def holds(self, placeholder: str) -> bool:
         return placeholder in self.by_placeholder
@@ -63,11 +59,11 @@ class PlaceholderTable:
 
     def add(self, seq: int, run_id: str, row: Any) -> None:
         self.summary = self.summary.plus(seq, run_id)
-        if row:
-            self.counts |= Counter(row["counts"])
-            for placeholder, spelling, fields in row["added"]:
-                self.by_placeholder[placeholder] = Masked(spelling, secret := Secret(**fields))
-                self.by_spelling[spelling, secret.blocks] = placeholder
+        for placeholder, spelling, fields in row or ():
+            self.by_placeholder[placeholder] = Masked(spelling, secret := Secret(**fields))
+            self.by_spelling[spelling, secret.blocks] = placeholder
+            if secret.type not in self.types:
+                self.types |= {secret.type}
 
 
 class Placeholders:
@@ -89,7 +85,7 @@ class Placeholders:
         return table
 
     async def _read_into(self, table: PlaceholderTable, user_id: str) -> None:
-        for row in await self._rows.read(user_id, table.summary.last_seq):
+        for row in await self._rows.read(user_id, table.summary.last_seq + 1):
             table.add(*row)
 
     async def mask(self, run: RunState, data: Any) -> Any:
@@ -118,17 +114,15 @@ class Placeholders:
         while True:
             table = await self.of(user_id)
             async with table.lock:
-                counts, added = table.counts.copy(), []
-                for key, secret in found.items():
-                    if key not in table.by_spelling:
-                        counts[secret.type] += 1
-                        added.append(
-                            (f"<{secret.type}_{counts[secret.type]}>", key[0], vars(secret))
-                        )
-                row, last_seq = {"counts": dict(counts), "added": added}, table.summary.last_seq
-                if not added:
+                new = {key: each for key, each in found.items() if key not in table.by_spelling}
+                if not new:
                     return table
-                if await self._rows.append(user_id, last_seq, run.id, row):
+                counts, row = Counter(await self._rows.counts(user_id)), []
+                for (spelling, _), secret in new.items():
+                    counts[secret.type] += 1
+                    row.append((f"<{secret.type}_{counts[secret.type]}>", spelling, vars(secret)))
+                last_seq = table.summary.last_seq
+                if await self._rows.append(user_id, last_seq, run.id, row, counts):
                     table.add(last_seq + 1, run.id, row)
                     return table
 

@@ -145,6 +145,7 @@ def _forget_user(connection: Connection, user_id: str) -> None:
     if has_key and not connection.scalar(select(exists().where(runs.c.user_id == user_id))):
         of_user = select(user_keys.c.id).filter_by(user_id=user_id)
         connection.execute(memories.delete().where(memories.c.key_id.in_(of_user)))
+        connection.execute(tables.placeholders.delete().filter_by(user_id=user_id))
         if not connection.scalar(select(exists().where(_credentials_of(user_id)))):
             connection.execute(user_keys.delete().filter_by(user_id=user_id))
 
