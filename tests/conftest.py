@@ -6,6 +6,7 @@ from pathlib import Path
 import anyio
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from sayso.cli.server.logs import QUOTING_LOGGERS
 from tests.support.shortcuts import share_automata, share_tls_contexts, skip_migrations
@@ -20,6 +21,9 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[*HealthCheck]
 )
 settings.load_profile("seeded")
+# Hypothesis also draws literals from whichever modules are loaded, which would let a test's
+# examples depend on the tests that ran before it.
+providers._get_local_constants = providers.Constants
 
 ON_POSTGRESQL = bool(os.environ.get("TEST_POSTGRESQL"))
 
