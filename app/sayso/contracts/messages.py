@@ -50,45 +50,6 @@ class ToolReply:
     """The same blocks as MCP spells them, with their binary data."""
 
 
-class ServerContent(Frozen):
-    """An answer as the server gave it, less any card number."""
-
-    blocks: tuple[dict[str, Any], ...]
-    structured: Any = None
-    result_is_structured: bool = False
-    """The structured content equals the call's result, and is not stored twice."""
-
-    def prose(self) -> list[str]:
-        """The texts that are not JSON, and so may say more than the result does."""
-        texts = filter(None, map(text_of_block, self.blocks))
-        return [text for text in texts if json_in(text) is None]
-
-
-def text_block(text: str) -> dict[str, Any]:
-    return {"type": "text", "text": text}
-
-
-def text_of_block(block: dict[str, Any]) -> str | None:
-    """The text of a text block or an embedded text file."""
-    text: str | None = block.get("resource", block).get("text")
-    return text
-
-
-def block_with_text(block: dict[str, Any], text: str) -> dict[str, Any]:
-    if "resource" in block:
-        return block | {"resource": block["resource"] | {"text": text}}
-    return block | {"text": text}
-
-
-def json_in(text: str | None) -> dict[str, Any] | list[Any] | None:
-    """The object or array that a text spells, if it does."""
-    try:
-        data = json.loads(text or "")
-    except (ValueError, RecursionError):
-        return None
-    return data if isinstance(data, dict | list) else None
-
-
 ResultPath = tuple[str | int | None, ...]
 """The path to a part of a result. A trailing None selects the key instead of its value."""
 

@@ -7,8 +7,9 @@ from pydantic import ConfigDict, Field
 
 from sayso.contracts.configuration import Goal
 from sayso.contracts.contract import Frozen
-from sayso.contracts.messages import ReplyKind, ResultMarks, ServerContent
+from sayso.contracts.messages import ReplyKind, ResultMarks
 from sayso.contracts.roles import User
+from sayso.contracts.server_content import ServerContent
 from sayso.core.outcomes import FailureClass, Outcome, Status
 from sayso.core.request import ConversationContext, Dumped, Request
 from sayso.language.diagnostics import Diagnostic

@@ -1,5 +1,7 @@
 """An MCP server with files and a list, as plain as most real ones."""
 
+import base64
+
 import mcp_types as types
 from mcp.server.mcpserver import Image, MCPServer
 from pydantic import BaseModel, Field
@@ -41,6 +43,13 @@ def contact() -> Contact:
 def picture():
     link = types.ResourceLink(type="resource_link", uri="file:///r.pdf", name="report")
     return [Image(data=b"png!", format="png"), link]
+
+
+@server.tool()
+def download(path: str) -> types.CallToolResult:
+    file = {"uri": f"file:///{path}", "blob": base64.b64encode(files[path].encode()).decode()}
+    content = [{"type": "resource", "resource": file}]
+    return types.CallToolResult(content=content, structured_content={"content": content})
 
 
 @server.tool()

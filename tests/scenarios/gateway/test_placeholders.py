@@ -1,5 +1,6 @@
 """An agent sees placeholders, and tools get the real values."""
 
+import base64
 import json
 
 import pytest
@@ -106,3 +107,13 @@ async def test_an_expired_placeholder_is_refused_and_never_means_another_value(w
         assert text_of(await agent.ok("drive__read", path="b")) != text_of(first)
         await agent.error("NOT DONE", "drive__search", query=text_of(first))
     assert drive.searches == []
+
+
+async def test_a_text_file_is_masked_even_if_it_comes_as_base64(world, drive):
+    drive.tools["download"] = {"effect": "read"}
+    drive.files["list"] = "ida@example.org,card 4111 1111 1111 1111"
+    async with world.serving() as ann, gateway(ann) as agent:
+        result = await agent.ok("drive__download", path="list")
+    blob = result.content[0].resource.blob
+    assert base64.b64decode(blob) == b"<EMAIL_ADDRESS_1>,card <CREDIT_CARD_1>"
+    assert result.structured_content["content"][0]["resource"]["blob"] == blob

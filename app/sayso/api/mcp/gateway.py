@@ -16,9 +16,9 @@ from sayso.api.auth.tokens import TokenClaims
 from sayso.api.mcp.tool_definitions import CANCEL, OWN_TOOLS, WAIT, definition_of, tools_by_name
 from sayso.api.problems import handle_error
 from sayso.api.streaming.stream_slots import StreamSlot
-from sayso.contracts.messages import text_block
 from sayso.contracts.roles import Permissions
 from sayso.contracts.rulebook import Rulebook
+from sayso.contracts.server_content import text_block
 from sayso.contracts.tool import Tool
 from sayso.runtime.errors import BadArguments, NoSuchRun, Overloaded, TooMany
 from sayso.runtime.gateway.gateway import Hold

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from sayso.contracts.content_blocks import finite, first_mismatch, may_be_row, parse_result
-from sayso.contracts.messages import (
-    ReplyKind,
+from sayso.contracts.messages import ReplyKind, ToolReply
+from sayso.contracts.server_content import (
     ServerContent,
-    ToolReply,
     block_with_text,
     json_in,
     text_block,
     text_of_block,
+    with_same_files,
 )
 from sayso.core import events as e
 from sayso.core.commands import CallTool
@@ -126,17 +126,14 @@ def _content(command: CallTool, reply: ToolReply, result: Any, screen: Screen) -
             return withheld if tool.contract.personal else block
         if (data := json_in(text)) is None:
             return block_with_text(block, screened(text))
-        kept = screened(
-            data := finite(data, None)
-        )  # Parsed, so that field names tell ids from cards.
-        return (
-            block if kept == data else block_with_text(block, json.dumps(kept, ensure_ascii=False))
-        )
+        data = finite(data, None)
+        if (kept := screened(data)) == data:  # Parsed, so that field names tell ids from cards.
+            return block
+        return block_with_text(block, json.dumps(kept, ensure_ascii=False))
 
-    blocks = tuple(
-        map(shown, (text_block(reply.text),) if reply.content is None else reply.content)
-    )
-    structured = screened(finite(reply.structured, None))
+    arrived = (text_block(reply.text),) if reply.content is None else reply.content
+    blocks = tuple(map(shown, arrived))
+    structured = screened(with_same_files(finite(reply.structured, None), arrived, blocks))
     if structured is not None and structured == result:
         return ServerContent(blocks=blocks, result_is_structured=True)
     return ServerContent(blocks=blocks, structured=structured)

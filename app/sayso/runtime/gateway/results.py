@@ -4,7 +4,13 @@ import json
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sayso.contracts.messages import block_with_text, json_in, text_block, text_of_block
+from sayso.contracts.server_content import (
+    block_with_text,
+    json_in,
+    text_block,
+    text_of_block,
+    with_same_files,
+)
 from sayso.contracts.tool import Tool
 from sayso.core.outcomes import FailureClass, Outcome
 from sayso.core.state import RunState, WriteState
@@ -58,6 +64,7 @@ class CallResult:
             elif isinstance(text, dict | list):
                 text = json.dumps(text, ensure_ascii=False)
             content.append(block if text is None else block_with_text(block, text))
+        structured = with_same_files(structured, self.content, content)
         return replace(self, cause=cause, content=content, structured=structured)
 
 
