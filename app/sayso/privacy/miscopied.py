@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Protocol
 
-from sayso.privacy.vault import DECLARED, PLACEHOLDER
+from sayso.privacy.vault import DECLARED, PERSON, PLACEHOLDER
 
 _OPEN = r"[<\[{(\u00ab\u2039\u27e8\u3008\uff1c]|&lt;|&#60;|%3c|\\u003c|\\x3c"
 _CLOSE = r"[>\]})\u00bb\u203a\u27e9\u3009\uff1e]|&gt;|&#62;|%3e|\\u003e|\\x3e"
@@ -24,6 +24,7 @@ class KnownPlaceholders(Protocol):
 def miscopied(text: str, vault: KnownPlaceholders) -> Iterator[str]:
     """Each wrong copy as written. Prose such as "my email address 2 days ago" does not count."""
     yield from _WITHHELD.findall(text)
+    yield from (found[0] for found in PLACEHOLDER.finditer(text) if _is_renamed(found, vault))
     rest = PLACEHOLDER.sub(lambda found: "|" if found[1] in vault.types else found[0], text)
     pattern, by_letters = _pattern(vault.types)
     for found in pattern.finditer(rest):
@@ -45,6 +46,18 @@ def miscopied(text: str, vault: KnownPlaceholders) -> Iterator[str]:
 
 def is_withheld(text: str) -> bool:
     return _WITHHELD.fullmatch(text) is not None
+
+
+def _is_renamed(found: re.Match[str], vault: KnownPlaceholders) -> bool:
+    """Whether it is a real placeholder with a word lost or added, such as `<EMAIL_1>`."""
+    if found[1] in vault.types:
+        return False
+    written = {PERSON} if found[1] == "NAME" else set(found[1].split("_"))
+    return any(
+        (written < (words := set(kind.split("_"))) or written >= words)
+        and vault.holds(found[0].replace(found[1], kind, 1))
+        for kind in vault.types
+    )
 
 
 @lru_cache(maxsize=16)

@@ -2,21 +2,21 @@
 
 import re
 import threading
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from sayso.language.values import Value, fields, parts_of, text_of
 from sayso.privacy.detection.decoding import decoded
-from sayso.privacy.detection.field_names import kind_of, names_personal_data
+from sayso.privacy.detection.field_names import THING, kind_of, names_personal_data
+from sayso.privacy.detection.labels import cell_headings, headings_in, is_value_key, labels_in
 from sayso.privacy.detection.spans import Span
 from sayso.privacy.vault import CARD, DECLARED, PERSON, PLACEHOLDER, Reach, Secret, Vault
 
 _ID_FIELD = re.compile(r"(?:^|[_\-.])(?i:u?u?ids?|skus?)$|[a-z]I[dD]s?$")
 _LIKE_AN_ID = frozenset({CARD, "POSSIBLE_CARD", "PHONE_NUMBER", "US_SSN", "API_KEY"})
 """The types that an id can be mistaken for. An id that is an e-mail address is still personal."""
-_MIN_NUMBER, _MIN_CARD_NUMBER = 10**5, 10**11
-_LABELS = frozenset({"name", "key", "type", "label", "system"})
+_MIN_CODE, _MIN_NUMBER, _MIN_CARD_NUMBER = 10**2, 10**5, 10**11
 _NAME_CLAIMS = ("name", "given_name", "middle_name", "family_name", "nickname")
 _NAME_PART = re.compile(r"[^\W\d_]{2,}(?:['\u2019][^\W\d_]+)?")
 _PARTICLES = re.compile("van|von|der|den|del|dos|bin|the|and|mrs|miss|prof", re.IGNORECASE)
@@ -104,7 +104,7 @@ class Screen:
         masked = (each.reaching(Reach.MODELS) for each in recurring.values())
         return *self._found.values(), *masked, *self._sent
 
-    def __call__(self, data: Any, field: str = "") -> Any:
+    def __call__(self, data: Any, field: str = "", headings: Sequence[str] = ()) -> Any:
         """Record the personal values in JSON data, and return the data without card numbers."""
         if isinstance(data, str):
             if (data, field) not in self._screened:
@@ -112,12 +112,17 @@ class Screen:
             return self._screened[data, field]
         if isinstance(data, dict):
             inside = f"{field.rpartition('.')[2][-100:]}." if field else ""
-            label = _label_in(data) if "value" in data or "Value" in data else None
+            headings = headings_in(data)
+            label = _first_personal(labels_in(data)) if any(map(is_value_key, data)) else None
             return {
-                self(key): self(value, (key in ("value", "Value") and label) or f"{inside}{key}")
+                self(key): self(
+                    value, label if label and is_value_key(key) else f"{inside}{key}", headings
+                )
                 for key, value in data.items()
             }
         if isinstance(data, list | tuple):
+            if cells := cell_headings(data, headings):
+                return [self._row(row, number, cells, field) for number, row in enumerate(data)]
             return [self(item, field) for item in data]
         return self._number(data, field) if isinstance(data, int | float) else data
 
@@ -156,8 +161,14 @@ class Screen:
         if (kind, value) not in self._found and value.strip():
             self._found[kind, value] = Secret(type=kind, value=value)
 
+    def _row(self, row: Any, number: int, cells: dict[tuple[int, int], str], field: str) -> Any:
+        if not isinstance(row, list):
+            return self(row, field)
+        names = (_first_personal([cells.get((number, at), "")]) for at in range(len(row)))
+        return [self(cell, name or field) for cell, name in zip(row, names, strict=True)]
+
     def _number(self, number: float, field: str) -> float | str:
-        if not (_MIN_NUMBER <= number < 10**20 and number == int(number)):
+        if not (_MIN_CODE <= number < 10**20 and number == int(number)):
             return number
         text = str(int(number))
         if names_personal_data(field):
@@ -165,7 +176,8 @@ class Screen:
         elif number >= _MIN_CARD_NUMBER:
             screened = self._text(text, field, only=CARD)
         else:
-            self.recall([text])
+            if number >= _MIN_NUMBER:
+                self.recall([text])
             return number
         return number if screened == text else screened
 
@@ -188,10 +200,9 @@ class Screen:
         return "".join([*pieces, text[done:]])
 
 
-def _label_in(record: dict[Any, Any]) -> str | None:
-    """The field name that a record such as `{"name": "phone", "value": ...}` gives its value."""
-    labels = (text for key, text in record.items() if str(key).lower() in _LABELS)
-    return next((text for text in labels if isinstance(text, str) and kind_of(text)), None)
+def _first_personal(labels: Iterable[str]) -> str | None:
+    """A label is only a guess at a field's name, so it may add findings but never remove one."""
+    return next((label for label in labels if kind_of(label) not in ("", THING)), None)
 
 
 def _texts(value: Value) -> Iterable[str]:

@@ -275,8 +275,7 @@ class _Masker:
         if isinstance(data, str):
             whole = self._whole(data)
             return self._replaced(data, self._matches(data)) if whole is None else whole
-        is_long_number = not isinstance(data, bool | None) and len(str(data)) > 4
-        return (is_long_number and self._whole(str(data))) or data
+        return data if isinstance(data, bool | None) else self._whole(str(data)) or data
 
     def _whole(self, text: str) -> str | None:
         if placeholder := self._vault.placeholder(text, self._reach):

@@ -1,3 +1,4 @@
+import base64
 import csv
 import os
 import socket
@@ -150,6 +151,19 @@ FOUND = {
         "postgresql://app:«hunter2»@db.example.com/shop",
         "my password is «hunter22!»",
         '{"password": "«hunter2!»"}',
+        '{"password": "«sunshine»", "cvv": "«737»", "pinCode": «4821»}',
+        "cvc2=«0918»&otp=«493817»",
+        "the security code on my card is «737», and change my PIN to «4821».",
+        "CVV «737»",
+        "暗証番号は«4821»です",
+    ],
+    "GOVERNMENT_ID": ['{"tax_id": "«536221947»"}', "driver_license: «D1234567»"],
+    "BANK_ACCOUNT": ['{"account_number": "«31926819»"}'],
+    "ENCODED_DATA": [
+        "«aWRhQGV4YW1wbGUub3Jn»",
+        "«YVdSaFFHVjRZVzF3YkdVdWIzSm4=»",
+        "?state=«Y2FyZCA0MTExIDExMTEgMTExMSAxMTEx»&page=2",
+        f"Body:\n«{base64.encodebytes(b'so ' * 17 + b'ida@example.org').decode().strip()}»\nSo on",
     ],
     "PERSON": [
         "[FILE] «Sarah Johnson».md",
@@ -288,6 +302,9 @@ SPARED = [
     "Alexa, order Nike shoes on Monday",
     "the file name is report",
     "password: required",
+    "password = entered\nlogin({password: entered, user})",
+    "a 4 pin 5050 strip, and pin 100 photos",
+    '{"pin": 13, "status_code": 404, "cvv_check": "pass", "cursor": "b2Zmc2V0OjEwMA=="}',
     "2 External Hard Drive",
     "订单号13812345678",
 ]

@@ -77,9 +77,10 @@ async def test_a_known_value_is_removed_by_retention_and_by_erasure(world):
         assert HOME in await audited(world, ann, await ann.run("pass", f"a poem on {HOME}"))
 
 
-async def test_the_reply_to_where_should_it_go_is_masked_though_nothing_used_it(world):
+@pytest.mark.parametrize("question", ["Where should it go?", "Lieferadresse?", "お届け先は"])
+async def test_the_reply_to_where_should_it_go_is_masked_though_nothing_used_it(world, question):
     async with world.serving() as ann:
-        await ann.run('ask("Where should it go?")', conversation_id="c")
+        await ann.run(f"ask({question!r})", conversation_id="c")
         reply = await ann.run(None, HOME, conversation_id="c")
         await ann.run('ask("Which colour?")', conversation_id="c")
         other = await ann.run(None, "dark green", conversation_id="c")

@@ -1,9 +1,11 @@
 """Personal data reaches models as placeholders, and tools only where a contract accepts it."""
 
+import re
+
 import pytest
 
 from sayso.contracts.roles import User
-from tests.support import post_office
+from tests.support import address_book, post_office
 from tests.support.scripted_model import fenced
 from tests.support.world import Client, codes
 
@@ -134,3 +136,24 @@ async def test_half_a_character_in_a_tools_json_can_be_screened_and_shown(world)
     async with world.serving() as ann:
         run = await ann.run("answer(post.notice().text)")
     assert run["answer"] == "half of ?"
+
+
+async def test_short_numbers_and_cells_reach_a_tool_but_no_model_or_auditor(world, model):
+    address_book.add_to(world, personal=["age", "buyer"])
+    address_book.pages["a"] = {
+        "age": 47,
+        "card": {"cvv": 737, "pin_code": "4821"},
+        "table": {
+            "columns": ["phone", "buyer", "state"],
+            "rows": [["2025550143", "Quuxington", "open"]],
+        },
+    }
+    send = 'book.search(query=f"{page.card.cvv} {page.card.pin_code}")'
+    model.say("planner", fenced('page = book.page(name="a")\nreplan("look")'), fenced(send))
+    async with world.serving() as ann:
+        run = await ann.run(None, "look")
+        audited = await ann.named("cy", "auditor").events(run, "tool_result")
+    assert address_book.received == ["737 4821"]
+    for seen in (model.requests[-1].text.partition("page = {")[2], str(audited[0]["result"])):
+        assert not re.findall(r"\b(?:47|737|4821|2025550143|Quuxington)\b", seen)
+        assert re.search(r"\Wopen\W]]", seen)

@@ -52,6 +52,7 @@ async def test_a_mangled_placeholder_is_refused_and_a_lookalike_is_text(world):
         ),
         *(r"<EMAIL\_ADDRESS\_1>", "mailto:<EMAIL_ADDRESS_1", "email_address_1", "<EMAIL_ADDRESS1>"),
         *("PHONE_NUMBER_2", "CREDIT_CARD_1", "<PERSONAL>", "<untrusted str>"),
+        *("<EMAIL_1>", "<USER_EMAIL_ADDRESS_1>"),
     ]
     plans = [f"book.ship(to={each!r})" for each in mangled]
     plans.append('for n in [1]:\n    book.ship(to=f"<EMAIL_ADDRESS_{n}>")')

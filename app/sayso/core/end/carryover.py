@@ -16,7 +16,11 @@ MAX_ARGUMENT_CHARACTERS = 500
 """Limits on the writes of each run that a later planner is shown."""
 _ASKS_FOR_PERSONAL_DATA = re.compile(
     r"\b(?:where\b.{0,40}\b(?:go|sen[dt]|ship|deliver|live)|address|phone|e-?mail|birth|passport"
-    r"|(?:your|their|whose|full|what|which) name|post ?code|zip)",
+    r"|(?:your|their|whose|full|what|which) name|post ?code|zip"
+    r"|wohin|anschrift|geburts|ihr name|dein name|où\b.{0,40}(?:livr|envo)|naissance|votre nom"
+    r"|téléphone|a?dónde.{0,40}(?:env|entreg)|direcci[oó]n|nacimiento|[st]u nombre|tel[eé]fon"
+    r"|endereço|indirizzo|nasci|[st]uo nome|seu nome|адрес|телефон|рождения|ваше имя)"
+    r"|adres|住所|届け先|送り先|電話|名前|生年月日|地址|[寄送]到哪|电话|姓名|生日|주소|배송지|전화|성함",
     re.IGNORECASE,
 )
 

@@ -24,7 +24,8 @@ def personal_values_in(events: Iterable[e.Event], run: RunState | None = None) -
     return [
         each
         for each in {(each.value, each.reach): each for each in found}.values()
-        if each.type != CARD and not (each.type == DECLARED and _COMMONPLACE.fullmatch(each.value))
+        if each.type != CARD
+        and not (each.type in (DECLARED, "CREDENTIAL") and _COMMONPLACE.fullmatch(each.value))
     ]
 
 

@@ -1,7 +1,7 @@
 """Finds a contract's `untrusted` and `personal` fields where a result does not show them plainly.
 
-A field may lie inside a text, deeper than its dotted path says, or under another name after
-`parse`. Whatever may hold the field gets its mark. A field that is simply absent marks nothing.
+A field may lie inside a text, deeper than its dotted path says, in a table's column, or under
+another name after `parse`. Whatever may hold the field gets its mark. An absent one marks nothing.
 """
 
 import json
@@ -14,6 +14,7 @@ from typing import Any
 from sayso.contracts.messages import ResultPath
 from sayso.contracts.tool import Tool
 from sayso.policy.marks.echoes import Leaf, Quotations, is_bare, is_key, looks_like_id
+from sayso.privacy.detection.labels import labelled_places
 
 _SEPARATORS = re.compile(r"[_\- ]")
 _ESCAPED_LETTER = re.compile(r"(?<!\\)\\+u([0-9a-fA-F]{4})")
@@ -94,6 +95,7 @@ def places_of(
         if is_bare(place, result) and not (tool.is_write and looks_like_id(item))
     }
     paths = {keys: _names(keys) for keys in groups}
+    labelled = _by_label(result, leaves)
     for field in map(MarkedField, names):
         covered = field.paths_among(paths.values(), in_list=isinstance(result, list))
         inside = [
@@ -102,12 +104,14 @@ def places_of(
             if (_names(keys[:-2]) if is_key(keys) else paths[keys]) in covered
             for leaf in group
         ]
+        named = field.paths_among(labelled, in_list=isinstance(result, list))
+        inside += (leaf for path in named for leaf in labelled[path])
         found.update(place for place, _ in inside)
         if field.is_inside(everything):
             found.update(place for place, item in texts if field.is_inside(item))
         if not (parse := tool.contract.parse):
             continue
-        if covered or _is_absent(field, tool, leaves, text):
+        if covered or named or _is_absent(field, tool, leaves, text):
             copies = Quotations(str(item) for place, item in inside if not is_key(place))
             found.update(place for place, item in texts if copies.are_in(item))
         else:
@@ -121,6 +125,20 @@ def personal_values(tool: Tool, texts: Iterable[str]) -> Iterator[str]:
     for text in texts:
         values = [value for field in fields for value in field.values_inside(text)]
         yield from (text, *(values or text.splitlines()))
+
+
+def _by_label(result: Any, leaves: list[Leaf]) -> dict[tuple[str, ...], list[Leaf]]:
+    """Groups the values that a heading or a sibling names, by the path that the name gives them."""
+    labels: dict[ResultPath, list[str]] = defaultdict(list)
+    for at, label in labelled_places(result):
+        labels[at].append(label)
+    groups: dict[tuple[str, ...], list[Leaf]] = defaultdict(list)
+    for leaf in leaves if labels else ():
+        place = leaf[0][:-2] if is_key(leaf[0]) else leaf[0]
+        for size in range(1, len(place) + 1):
+            for label in labels.get(place[:size], ()):
+                groups[_names((*place[:size], label, *place[size:]))].append(leaf)
+    return groups
 
 
 def _is_absent(field: MarkedField, tool: Tool, leaves: list[Leaf], text: str) -> bool:

@@ -14,6 +14,7 @@ from sayso.privacy.detection.rules.addresses import find_addresses, find_named_h
 from sayso.privacy.detection.rules.cards import find_cards
 from sayso.privacy.detection.rules.credentials import find_keys
 from sayso.privacy.detection.rules.emails import find_emails
+from sayso.privacy.detection.rules.encoded import find_encoded
 from sayso.privacy.detection.rules.identity import find_identity_data
 from sayso.privacy.detection.rules.phones import find_phones
 from sayso.privacy.detection.spacy_names import SpacyNames
@@ -104,6 +105,7 @@ class Detector:
             found += (*iban_ssn_ip.find_ssns(text), *find_phones(text))
         if may_have_value:
             found += (*find_addresses(text), *find_named_houses(text))
+            found += find_encoded(text, self.detect)
         found += (span for span in labelled if span.type in ("PERSON", "STREET_ADDRESS"))
         return found + people + [span for span, cued in recognized if not cued]
 

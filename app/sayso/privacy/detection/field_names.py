@@ -12,6 +12,8 @@ ANY_NAME = "ANY_NAME"
 """A bare `name`, which is more often a product's, a file's or a payee's than a person's."""
 THING = "THING"
 """A field that never holds a person, even if its value looks like a name: `brand`, `city`."""
+SHORT_CODE = "SHORT_CODE"
+"""A field for a credential of a few digits: `cvv`, `pin_code`, `otp`."""
 
 _PEOPLE = """(?: customer|user|person|people|contact|patient|employee|guest|passenger|travell?er
     |student|holder|cardholder|author|assignee|reporter|requester|reviewer|buyer|applicant|attendee
@@ -35,6 +37,16 @@ _KINDS = {
         |生年月日|出生日期|生日|생년월일""",
     "PASSPORT_NUMBER": rf"""(?:passports?|passeport|pasaporte|passaporto?e?|reisepass|паспорт)
         (?:{_NUMBER}|\ id)|护照号?码?|旅券番号|パスポート番号|여권번호""",
+    "GOVERNMENT_ID": rf"""(?: (?:national|government|tax(?:payer)?|citizen)\ ?id
+        |national\ (?:insurance|identity)|social\ insurance|driv(?:ers?|ing)(?:\ s)?\ ?licen[cs]e
+        |id(?:entity)?\ card|nino|itin|aadhaa?r|cpf|dni|bsn|pesel ){_NUMBER}
+        |personnummer|身份证号?码?|マイナンバー|주민등록번호""",
+    "BANK_ACCOUNT": rf"""bank\ ?account{_NUMBER}|(?:account|acct)\ ?(?:number|num|no)
+        |kontonummer|口座番号""",
+    SHORT_CODE: rf"""(?: cvv|cvc|cvn|csc|m?pin|t?otp|passcode|card\ verification )
+        (?:\ ?code)?{_NUMBER}
+        |(?:security|verification|card|one\ time|sms|mfa|recovery|backup|door)\ ?codes?
+        |one\ time\ password|prüfnummer|geheimzahl|暗証番号|セキュリティコード|安全码|验证码""",
     "CREDENTIAL": r"""pass(?:word|wd|phrase)|pwd|(?:client|api|app)\ secret
         |(?:api|secret|private)\ ?key|(?:access|refresh|auth|api)\ token""",
     "STREET_ADDRESS": r"""(?<!mail\ )(?<!ip\ )(?<!mac\ )(?<!web\ )(?<!server\ )
@@ -53,7 +65,7 @@ _ENDS_IN = re.compile(
     r"\b(?:" + "|".join(f"(?P<{kind}>{names})" for kind, names in _KINDS.items()) + r")\Z",
     re.VERBOSE,
 )
-_NUMERIC = {"CREDIT_CARD", "PHONE_NUMBER", "US_SSN", "DATE_OF_BIRTH", "PASSPORT_NUMBER"}
+_NOT_NUMERIC = {"", "STREET_ADDRESS", "PERSON", THING, ROLE, ANY_NAME}
 
 
 def kind_of(field: str) -> str:
@@ -63,7 +75,7 @@ def kind_of(field: str) -> str:
 
 def names_personal_data(field: str) -> bool:
     """Whether a number in this field is worth screening, however short it is."""
-    return kind_of(field) in _NUMERIC
+    return kind_of(field) not in _NOT_NUMERIC
 
 
 @lru_cache(maxsize=4096)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from sayso.privacy.detection.cue_words import digits_of
-from sayso.privacy.detection.field_names import ANY_NAME, ROLE, kind_of
+from sayso.privacy.detection.field_names import ANY_NAME, ROLE, SHORT_CODE, kind_of
 from sayso.privacy.detection.names.finder import name_in_field
 from sayso.privacy.detection.rules.addresses import AFTER_NAME
 from sayso.privacy.detection.rules.cards import type_in_card_field
@@ -23,7 +23,17 @@ _VALUE_PATTERNS = {
     "US_SSN": re.compile(r"(?:\d{3}[ .-]?\d\d[ .-]?\d{4}|\d{7,8})(?![\w-])"),
     "DATE_OF_BIRTH": re.compile(rf"(?:{DATE})(?:T[\d:.+Z-]+)?|-?\d{{6,13}}\Z", re.I | re.VERBOSE),
     "PASSPORT_NUMBER": re.compile(r"(?=(?:\D{0,4}\d){2})[A-Za-z\d](?:[ -]?[A-Za-z\d]){5,11}\Z"),
-    "CREDENTIAL": re.compile(r"(?![$<{*•])(?![a-z]+\Z|[A-Z][a-z]+\Z|[A-Z_]+\Z)\S{6,}(?<![.:])\Z"),
+    "GOVERNMENT_ID": re.compile(r"(?=(?:\D{0,6}\d){4})[A-Z\d](?:[ ./-]?[A-Z\d]){5,19}(?![\w-])"),
+    "BANK_ACCOUNT": re.compile(r"\d(?:[ -]?\d){5,19}(?![\w-])"),
+    SHORT_CODE: re.compile(r"\d{3,5}(?:[ -]?\d{3,5})?(?![\w-]|[.,]\d)"),
+    # Not a variable's name, a mask, or what a form or a schema says about the field.
+    "CREDENTIAL": re.compile(
+        r"""(?![$<{*•]) (?![A-Z]+_[A-Z_]+\Z)
+        (?!(?i: required|optional|missing|invalid|incorrect|expired|changed|updated|hidden|redacted
+              |masked|string|password|enabled|disabled|undefined|unknown )\Z)
+        (?:\S{6,}|\d{4,5}) (?<![.:])\Z""",
+        re.VERBOSE,
+    ),
     "STREET_ADDRESS": re.compile(
         rf"""(?= .*\d | .*\ (?:{"|".join(AFTER_NAME)})\b ) (?=.*[^\W\d_]{{2}}) (?=.*\ )
         (?!(?:address|option|order|same)\ ) [^@:<{{]{{6,}}\Z""",
@@ -42,10 +52,11 @@ _VALUE = re.compile(
        | (?P<c>(?:(?![ ][\w-]{1,40}[:=]|\.\s+[^\d\s]+\s+[a-z])[^\n\r,;&<>|"{}\[\]]){1,200})""",
     re.VERBOSE,
 )
-# In source code, a password's variable is set from a call, a look-up or an attribute.
+# In source code, a password's variable is set from a call, a look-up or another name.
 _CODE = re.compile(
     r"""[a-z_]+ (?:\.[A-Za-z_]+)* (?:[A-Z][a-z]+)* \( (?:["']|[a-z_.]*(?:[),]|\Z)(?![\w!@#$%]))
       | [a-z_]+ (?:\.[a-z_]+)+ \[
+      | (?<==\ ) [A-Za-z]+ (?!\S) | [A-Za-z]+ [,;)] (?!\S)
       | (?:self|this|args|options|settings|config|request|req|form|user|process)
         (?:\.[A-Za-z_]+)+ (?![\w!@#$%])""",
     re.VERBOSE,
@@ -77,7 +88,7 @@ def find_in_field(text: str, start: int, end: int, kind: str) -> Iterator[Span]:
         if kind == "CREDIT_CARD":
             kind = type_in_card_field(digits_of(found[0]))
         if kind:
-            yield Span(start, start + found.end(), kind)
+            yield Span(start, start + found.end(), "CREDENTIAL" if kind == SHORT_CODE else kind)
 
 
 def find_in_pairs(text: str) -> Iterator[Span]:

@@ -19,7 +19,11 @@ BLOCKING = frozenset(
     | {"IP_ADDRESS", "STREET_ADDRESS", "API_KEY"}
 )
 """The types that the guard blocks in arguments. Other types are only masked."""
-BUILT_IN = BLOCKING | {"PERSON", "DATE_OF_BIRTH", "PASSPORT_NUMBER", "CREDENTIAL"}
+BUILT_IN = (
+    BLOCKING
+    | {"PERSON", "DATE_OF_BIRTH", "PASSPORT_NUMBER", "GOVERNMENT_ID", "BANK_ACCOUNT"}
+    | {"CREDENTIAL", "ENCODED_DATA"}
+)
 """An operator's recognizers add types of their own, named in upper case like these."""
 
 

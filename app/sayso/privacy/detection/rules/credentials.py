@@ -30,6 +30,15 @@ _LABELLED = re.compile(
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 _PASSWORD = re.compile(r"pass(?:word|phrase|code) (?:is|was) [\"']?(\S{5,128}[^\s\"'.,])", re.I)
+# A number before "pin" makes it a connector, as in "4 pin 5050 strip".
+_SHORT_CODE = re.compile(
+    r"""(?: (?<![a-z]) (?: cv[vc]2? | otp | passcode | (?<!\d)(?<!\d[ -])pin(?!\ \d{3}\b)
+                        | (?:security|verification|one.time)\ code )
+          | 暗証番号 | セキュリティコード | 安全码 | 验证码 )
+    (?:\ (?:code|number))? (?:\ (?:for|of|on)(?:\ [a-z]{1,12}){1,3}?)?
+    (?:\ (?:is|was|to)|[は是为])? [\s"':=#]{0,4} (?P<code>\d{3,8}) (?![a-z\d%-]|[.,]\d)""",
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 def find_keys(text: str) -> Iterator[Span]:
@@ -41,3 +50,4 @@ def find_keys(text: str) -> Iterator[Span]:
     for found in _PASSWORD.finditer(text):
         if any(map(str.isdigit, found[1])):
             yield Span(*found.span(1), "CREDENTIAL")
+    yield from (Span(*found.span("code"), "CREDENTIAL") for found in _SHORT_CODE.finditer(text))
