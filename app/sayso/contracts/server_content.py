@@ -52,12 +52,23 @@ def with_same_files(
 ) -> Any:
     """Structured content may hold a copy of an embedded file, which must change with its block."""
     text = original = json.dumps(data)
+    files = []
     for old, new in zip(before, after, strict=True):
         if (blob := old.get("resource", {}).get("blob")) and new != old:
             text = text.replace(
                 json.dumps(blob), json.dumps(new.get("resource", {}).get("blob", ""))
             )
-    return data if text == original else json.loads(text)
+        if blob and "blob" in new.get("resource", {}):
+            files.append(new["resource"])
+    uris = [file.get("uri") for file in files]
+
+    def with_blob(copy: dict[str, Any]) -> dict[str, Any]:
+        # Masking may have replaced the copy's Base64 whole, so only its URI identifies it.
+        if "blob" in copy and uris.count(copy.get("uri")) == 1:
+            return copy | {"blob": files[uris.index(copy.get("uri"))]["blob"]}
+        return copy
+
+    return json.loads(text, object_hook=with_blob) if files or text != original else data
 
 
 def json_in(text: str | None) -> dict[str, Any] | list[Any] | None:
