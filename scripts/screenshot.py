@@ -10,9 +10,9 @@ from pytest import MonkeyPatch
 
 from sayso.api.auth.sessions import sign_in_link
 from sayso.contracts.roles import User
-from tests.support.chatting import ends, say
+from tests.support.chat_page import expect_outcome, say
 from tests.support.chromium import launch
-from tests.support.site import Site
+from tests.support.restartable_server import RestartableServer
 from tests.support.world import World
 
 MAX_BYTES = 250_000
@@ -31,7 +31,7 @@ def picture(site):
         )
         page.goto(sign_in_link(site.tokens, site.url, User(id="ann", roles=("shopper",))).url)
         added = say(page, "Add the cheapest backpack to my cart and apply the best offer")
-        ends(added, "Verified")
+        expect_outcome(added, "Verified")
         order = say(page, "Check out to 12 Mill Lane, Leeds")
         expect(order.get_by_role("button", name="Approve")).to_be_visible()
         expect(page.get_by_role("link", name="Inbox")).to_contain_text("1")
@@ -45,7 +45,7 @@ def main(path):
         world = World(Path(folder), patch)
         world.use_the_shop()
         with start_blocking_portal() as portal:
-            site = Site(world, portal)
+            site = RestartableServer(world, portal)
             try:
                 png = picture(site)
             finally:

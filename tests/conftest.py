@@ -138,7 +138,7 @@ def world(tmp_path, monkeypatch, database_url):
 
 
 @pytest.fixture(scope="session")
-def lasting_bank(tmp_path_factory):
+def shared_bank(tmp_path_factory):
     from tests.support.bank import Bank
 
     bank = Bank(tmp_path_factory.mktemp("bank") / "bank.db")
@@ -147,9 +147,9 @@ def lasting_bank(tmp_path_factory):
 
 
 @pytest.fixture
-def bank_apart(world, lasting_bank):
+def bank_process(world, shared_bank):
     """The world's bank is a process of its own, shared between tests and emptied after each."""
-    world.bank, url = lasting_bank
+    world.bank, url = shared_bank
     world.agent = {"url": url}
     yield
     anyio.run(world.bank.empty)

@@ -1,9 +1,9 @@
 import pytest
 
-from tests.support.patience import lengthened
+from tests.support.timeouts import long_limits
 
 
 @pytest.fixture(autouse=True)
 def no_connect_timeout():
-    with lengthened("sayso.agents.http._CONNECT_SECONDS"):
+    with long_limits("sayso.agents.http._CONNECT_SECONDS"):
         yield

@@ -11,7 +11,7 @@ from sayso.contracts.configuration import Agent
 from tests.agents.forked_bank import ForkedBank, parent_process
 from tests.agents.timing import ON_DEMAND
 from tests.support.bank import Bank
-from tests.support.patience import LONG, after_skipping
+from tests.support.timeouts import LONG_SECONDS, after_skipping
 
 pytestmark = pytest.mark.anyio
 
@@ -54,7 +54,7 @@ def connect_to(bank, address):
     return connect({"bank": Agent(**address, tools={})}, bank.path.parent, ON_DEMAND)
 
 
-async def pay(agents, timeout=LONG):
+async def pay(agents, timeout=LONG_SECONDS):
     return await agents.call("bank", "pay", PAYMENT, timeout)
 
 
@@ -90,8 +90,10 @@ async def test_each_fault_has_its_kind_and_nothing_is_sent_twice(bank, address):
             ("deposit", {"cents": 7}),
             ("set_limit", {"cents": 9}),
         ]:
-            assert (await agents.call("bank", tool, {"owner": "ann", **args}, LONG)).kind == "ok"
-        account = (await agents.call("bank", "account", {"owner": "ann"}, LONG)).structured
+            assert (
+                await agents.call("bank", tool, {"owner": "ann", **args}, LONG_SECONDS)
+            ).kind == "ok"
+        account = (await agents.call("bank", "account", {"owner": "ann"}, LONG_SECONDS)).structured
         assert (account["balance_cents"], account["limit_cents"]) == (98_507, 9)
 
 
@@ -167,14 +169,16 @@ async def test_an_agent_that_is_down_says_why_and_stops_no_other(bank, monkeypat
         assert list(agents.definitions()) == ["bank"]
         assert not agents.health()["broken"].up
         assert cause in agents.health()["broken"].error
-        assert (await agents.call("broken", "pay", PAYMENT, LONG)).kind == "unsent"
+        assert (await agents.call("broken", "pay", PAYMENT, LONG_SECONDS)).kind == "unsent"
         assert (await pay(agents)).kind == "ok"
 
 
 async def test_arguments_arrive_exactly_or_not_at_all(bank, monkeypatch):
     async with connect_to(bank, bank.in_process(monkeypatch)) as agents:
         for value in [float("nan"), object(), "\ud800", "x" * 2**20]:
-            assert (await agents.call("bank", "account", {"owner": value}, LONG)).kind == "unsent"
+            assert (
+                await agents.call("bank", "account", {"owner": value}, LONG_SECONDS)
+            ).kind == "unsent"
         args = {"owner": "Zoë", "note": None}
-        await agents.call("bank", "account", args, LONG)
+        await agents.call("bank", "account", args, LONG_SECONDS)
         assert [call["args"] for call in bank.calls()] == [args]

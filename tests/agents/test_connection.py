@@ -6,7 +6,7 @@ from sayso.agents.agents import connect
 from sayso.contracts.configuration import Agent
 from tests.agents.timing import ON_DEMAND
 from tests.support.bank import until
-from tests.support.patience import LONG
+from tests.support.timeouts import LONG_SECONDS
 
 pytestmark = pytest.mark.anyio
 
@@ -39,6 +39,6 @@ async def test_a_module_beside_the_configuration_is_served_and_followed(tmp_path
     (tmp_path / "growing_server.py").write_text(SOURCE)
     agent = Agent(python="growing_server:server", tools={})
     async with connect({"it": agent}, tmp_path, ON_DEMAND) as agents:
-        reply = await agents.call("it", "grow", {}, LONG)
+        reply = await agents.call("it", "grow", {}, LONG_SECONDS)
         assert (reply.kind, reply.structured) == ("ok", {"count": "many"})
         await until(lambda: "grown" in agents.definitions()["it"])

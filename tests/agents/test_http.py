@@ -10,7 +10,7 @@ import pytest
 from sayso.agents.agents import connect
 from sayso.contracts.configuration import Agent
 from tests.agents.timing import ON_DEMAND
-from tests.support.patience import LONG
+from tests.support.timeouts import LONG_SECONDS
 
 pytestmark = pytest.mark.anyio
 
@@ -93,7 +93,7 @@ async def test_only_the_servers_own_refusal_is_an_error(server, tmp_path):
     async with connect_to(server, tmp_path) as agents:
         for status, media_type, body, kind, words in cases:
             args = {"status": status, "media_type": media_type, "body": body}
-            reply = await agents.call("web", "any", args, LONG)
+            reply = await agents.call("web", "any", args, LONG_SECONDS)
             assert (reply.kind, words in reply.text) == (kind, True), (args, reply)
     assert server.calls == ["Bearer header-secret"] * len(cases)
 
@@ -101,6 +101,6 @@ async def test_only_the_servers_own_refusal_is_an_error(server, tmp_path):
 async def test_being_refused_while_resuming_an_answer_is_lost_not_unsent(server, tmp_path):
     args = {"status": 200, "media_type": EVENTS, "body": "id: 1\nretry: 1\ndata:\n\n"}
     async with connect_to(server, tmp_path) as agents:
-        assert (await agents.call("web", "last", args, LONG)).kind == "lost"
-        assert (await agents.call("web", "any", args, LONG)).kind == "unsent"
+        assert (await agents.call("web", "last", args, LONG_SECONDS)).kind == "lost"
+        assert (await agents.call("web", "any", args, LONG_SECONDS)).kind == "unsent"
     assert len(server.calls) == 1

@@ -8,15 +8,15 @@ from sayso.agents import oauth
 from sayso.agents.agents import connect
 from sayso.contracts.configuration import Agent, OAuth
 from tests.agents.timing import ON_DEMAND
-from tests.support.guarded import SECRET, guarded
-from tests.support.patience import LONG
+from tests.support.oauth_server import SECRET, oauth_server
+from tests.support.timeouts import LONG_SECONDS
 
 pytestmark = pytest.mark.anyio
 
 
 @pytest.fixture
 def server():
-    with guarded() as server:
+    with oauth_server() as server:
         yield server
 
 
@@ -33,7 +33,7 @@ def connect_to(server, folder, effect="read"):
 
 
 def echo(agents):
-    return agents.call("web", "echo", {}, LONG)
+    return agents.call("web", "echo", {}, LONG_SECONDS)
 
 
 @pytest.mark.slow
@@ -42,7 +42,7 @@ async def test_a_token_is_shared_renewed_early_and_outlasts_an_outage(server, cl
         await echo(agents)
         clock.now += 850
         await asyncio.gather(*(echo(agents) for _ in range(5)))
-        server.trouble, clock.now = (503, {}), clock.now + 850
+        server.token_error, clock.now = (503, {}), clock.now + 850
         kept = await asyncio.gather(*(echo(agents) for _ in range(2)))
         assert [reply.kind for reply in kept] == ["ok", "ok"]
         assert len(server.grants) == 3
@@ -50,7 +50,7 @@ async def test_a_token_is_shared_renewed_early_and_outlasts_an_outage(server, cl
         refused = await echo(agents)
         assert refused.kind == "unsent"
         assert "no access token: the issuer answered HTTP 503" in refused.text
-        server.trouble, clock.now = None, clock.now + 2
+        server.token_error, clock.now = None, clock.now + 2
         assert (await echo(agents)).kind == "ok"
     assert [token[-1] for token in server.calls] == list("122222225")
 
@@ -90,7 +90,7 @@ async def test_the_client_authenticates_by_either_method(server):
     ],
 )
 async def test_an_issuers_bad_answer_is_named_and_not_quoted(server, answer, expected):
-    server.trouble = answer
+    server.token_error = answer
     with pytest.raises(oauth.NoToken, match=expected):
         await oauth.AccessTokens(OAuth(**server.oauth)).current()
 
@@ -102,7 +102,7 @@ async def test_an_issuers_bad_answer_is_named_and_not_quoted(server, answer, exp
 async def test_a_token_is_renewed_after_four_fifths_of_its_lifetime(
     server, clock, stated, lifetime
 ):
-    server.trouble = 200, {"access_token": "a", "expires_in": stated, "error": None}
+    server.token_error = 200, {"access_token": "a", "expires_in": stated, "error": None}
     tokens, issued_at = oauth.AccessTokens(OAuth(**server.oauth)), clock.now
     for share, fetches in (0, 1), (0.79, 1), (0.81, 2):
         clock.now = issued_at + share * lifetime

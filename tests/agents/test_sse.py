@@ -3,8 +3,8 @@ import pytest
 from sayso.agents.agents import connect
 from sayso.contracts.configuration import Agent
 from tests.agents.timing import ON_DEMAND
-from tests.support.patience import LONG
 from tests.support.sse_server import sse_server
+from tests.support.timeouts import LONG_SECONDS
 
 pytestmark = pytest.mark.anyio
 
@@ -18,15 +18,17 @@ async def test_it_is_used_when_named_or_when_streamable_http_is_refused(tmp_path
     keys = {"transport": transport, "headers": {"Authorization": "Bearer abc"}}
     async with sse_server() as server, connect_to(server.url, tmp_path, **keys) as agents:
         assert set(agents.definitions()["notes"]) == {"list_notes", "add_note"}
-        reply = await agents.call("notes", "add_note", {"text": "milk"}, LONG)
+        reply = await agents.call("notes", "add_note", {"text": "milk"}, LONG_SECONDS)
     assert (reply.kind, reply.text) == ("ok", "Added.")
     assert server.notes == ["milk"] and server.tokens == {b"Bearer abc"}
 
 
 async def test_a_cut_stream_loses_the_answer_and_the_next_call_reconnects(tmp_path):
     async with sse_server() as server, connect_to(server.url, tmp_path) as agents:
-        cut = await agents.call("notes", "add_note", {"text": "milk", "then_hang_up": True}, LONG)
-        listed = await agents.call("notes", "list_notes", {}, LONG)
+        cut = await agents.call(
+            "notes", "add_note", {"text": "milk", "then_hang_up": True}, LONG_SECONDS
+        )
+        listed = await agents.call("notes", "list_notes", {}, LONG_SECONDS)
     assert cut.kind == "lost"
     assert listed.structured == {"result": ["milk"]}
 
@@ -35,7 +37,7 @@ async def test_a_cut_stream_loses_the_answer_and_the_next_call_reconnects(tmp_pa
 async def test_a_failed_post_fails_its_call_at_once(tmp_path, status, kind):
     async with sse_server() as server, connect_to(server.url, tmp_path) as agents:
         server.status = status
-        assert (await agents.call("notes", "add_note", {"text": "milk"}, LONG)).kind == kind
+        assert (await agents.call("notes", "add_note", {"text": "milk"}, LONG_SECONDS)).kind == kind
 
 
 async def test_a_url_that_speaks_neither_says_why(tmp_path):

@@ -13,7 +13,7 @@ from sayso.contracts.configuration import Agent
 from sayso.contracts.messages import ToolReply
 from tests.agents.timing import ON_DEMAND
 from tests.support.bank import until
-from tests.support.patience import LONG
+from tests.support.timeouts import LONG_SECONDS
 
 pytestmark = pytest.mark.anyio
 
@@ -26,7 +26,7 @@ def odd(folder, **timing):
 
 
 async def facts(agents, tool="facts", **args):
-    reply = await agents.call("odd", tool, args, LONG)
+    reply = await agents.call("odd", tool, args, LONG_SECONDS)
     assert reply.kind == "ok", reply
     return reply.structured
 
@@ -77,7 +77,7 @@ async def test_answers_are_told_apart_and_none_costs_the_connection(tmp_path):
     async with odd(tmp_path) as agents:
         pid = (await facts(agents))["pid"]
         for line, expected in cases.items():
-            reply = await agents.call("odd", "say", {"line": line}, LONG)
+            reply = await agents.call("odd", "say", {"line": line}, LONG_SECONDS)
             assert replace(reply, content=None) == expected
         assert (await facts(agents, padding="x" * 500_000))["pid"] == pid
 
@@ -98,7 +98,7 @@ async def test_a_server_that_exits_is_started_again(tmp_path):
         await until(lambda: not agents.health()["odd"].up)
         assert agents.definitions() is known
 
-        assert (await agents.call("odd", "write", {"then_exit": True}, LONG)).kind == "lost"
+        assert (await agents.call("odd", "write", {"then_exit": True}, LONG_SECONDS)).kind == "lost"
         assert (tmp_path / "effects").read_text().split() == ["written"] * 2
         assert agents.definitions() is known
 
@@ -106,8 +106,8 @@ async def test_a_server_that_exits_is_started_again(tmp_path):
 async def test_a_request_that_meets_a_closed_pipe_is_unsent(tmp_path, monkeypatch):
     monkeypatch.setattr("sayso.agents.stdio._GRACE_SECONDS", 0.05)
     async with odd(tmp_path) as agents:
-        pid = (await facts(agents, "close_input", linger=LONG))["pid"]
-        reply = await agents.call("odd", "facts", {}, LONG)
+        pid = (await facts(agents, "close_input", linger=LONG_SECONDS))["pid"]
+        reply = await agents.call("odd", "facts", {}, LONG_SECONDS)
         assert reply == ToolReply("unsent", "the server has closed its input")
         assert (await facts(agents))["pid"] != pid
 
@@ -126,7 +126,7 @@ async def test_a_blocking_tool_outlasts_health_checks_but_a_hang_does_not(tmp_pa
         check = agents._supervisors["odd"]._check_now
         call = await block("released")
         for _ in range(2):
-            assert await check(LONG)
+            assert await check(LONG_SECONDS)
         assert agents.health()["odd"].up
         (tmp_path / "released").touch()
         pid = (await call)["pid"]
@@ -135,7 +135,7 @@ async def test_a_blocking_tool_outlasts_health_checks_but_a_hang_does_not(tmp_pa
         call = await block("never")
         call.cancel()
         await asyncio.wait([call])
-        assert await check(LONG)
+        assert await check(LONG_SECONDS)
         await until(lambda: not running(pid))
         assert (await facts(agents))["pid"] != pid
 
@@ -147,7 +147,7 @@ async def test_leaving_ends_the_server_and_its_children(tmp_path, monkeypatch, s
         async with odd(tmp_path) as agents:
             seen = await facts(agents, "spawn")
             if stubborn:
-                await facts(agents, "ignore_signals", linger=LONG)
+                await facts(agents, "ignore_signals", linger=LONG_SECONDS)
             assert running(seen["pid"]) and running(seen["child"])
             raise LookupError
     await until(lambda: not running(seen["pid"]) and not running(seen["child"]))

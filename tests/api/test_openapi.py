@@ -27,10 +27,10 @@ CHECKS = (
 @pytest.mark.slow
 @pytest.mark.timeout(600)
 def test_no_request_gets_a_5xx_or_an_answer_that_departs_from_the_document(world, tmp_path):
-    from tests.support.site import Site
+    from tests.support.restartable_server import RestartableServer
 
     world.configuration["roles"]["root"] = ["*"]
-    with start_blocking_portal() as portal, closing(Site(world, portal)) as site:
+    with start_blocking_portal() as portal, closing(RestartableServer(world, portal)) as site:
         ann = site.client("ann", "root")
         done = ann.decide(ann.run(PAY))  # So that the routes of a run have one to show.
         token = site.tokens.issue(User(id="ann", roles=("root",)))

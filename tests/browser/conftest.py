@@ -10,7 +10,7 @@
         bank.allow("status of 409")             # a console error that the test means to cause
         screenshot(page, "run")                 # .cache/screenshots/run.png
 
-`tests.support.audit.audit(page, name)` runs axe-core, wide and narrow, in light and in dark.
+`check_accessibility(page, name)` runs axe-core, wide and narrow, in light and in dark.
 Any other console error, uncaught exception or breach of the Content-Security-Policy fails the test.
 """
 
@@ -21,7 +21,7 @@ import pytest
 from anyio.from_thread import start_blocking_portal
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.audit import SCREENSHOTS
+from tests.support.accessibility import SCREENSHOTS
 from tests.support.chromium import launch
 
 HERE = Path(__file__).parent
@@ -144,9 +144,11 @@ def screenshot():
 
 
 def _harness(world, browser, portal, role):
-    from tests.support.site import Site  # Slow to import, and not needed to collect tests.
+    from tests.support.restartable_server import (
+        RestartableServer,  # Slow to import, and not needed to collect tests.
+    )
 
-    site = Site(world, portal)
+    site = RestartableServer(world, portal)
     harness = BrowserHarness(site, browser, role)
     yield harness
     try:

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import Error, expect
 
-from tests.support.chatting import held, type_in
+from tests.support.chat_page import intercept_request, type_in
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -61,9 +61,9 @@ def test_a_refused_link_is_sent_once_by_someone_who_is_signed_in(bank):
 def test_a_late_401_for_the_previous_page_does_not_resend_a_link(bank):
     bank.allow("status of 401")
     page = bank.open()
-    request = held(page, "**/v1/runs", lambda: type_in(page, "hello"))
+    request = intercept_request(page, "**/v1/runs", lambda: type_in(page, "hello"))
     sent = links_sent(page)
-    link = held(page, "**/v1/session", lambda: page.goto(bank.link("bo")))
+    link = intercept_request(page, "**/v1/session", lambda: page.goto(bank.link("bo")))
     answer = link.fetch()
     request.fulfill(status=401)
     page.evaluate("""async () => {

@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 from sayso.contracts.roles import User
-from tests.support.audit import audit
-from tests.support.chatting import press
+from tests.support.accessibility import check_accessibility
+from tests.support.chat_page import press
 
 NOTE = "".join(f"Line {number}: <b>not bold</b>\n" for number in range(1, 61))
 
@@ -60,7 +60,7 @@ def test_the_settings_on_the_page_work_until_their_token_is_revoked(bank, http):
     environment = shown_settings(page, "starts a command")["env"]
     assert environment == {"SAYSO_URL": bank.url, "SAYSO_TOKEN": token}
     assert call(http, settings, "bank__account")["outcome"] == "ANSWERED"
-    audit(page, "connect-agent")
+    check_accessibility(page, "connect-agent")
 
     page.reload()
     press(row, "Revoke")
@@ -79,7 +79,7 @@ def test_a_signed_out_person_follows_the_agents_link_reads_the_call_and_decides(
     first_tab = bank.blank_page()
     first_tab.goto(waiting["link"])
     expect(first_tab.get_by_text("sayso link NAME")).to_be_visible()
-    audit(first_tab, "agent-link-signed-out")
+    check_accessibility(first_tab, "agent-link-signed-out")
     page = first_tab.context.new_page()
     page.goto(bank.link())
     for tab in (first_tab, page):
@@ -96,7 +96,7 @@ def test_a_signed_out_person_follows_the_agents_link_reads_the_call_and_decides(
     expect(card.get_by_role("button")).to_have_text(["Approve", "Reject"])
     assert card.get_by_role("group", name="Payee id").text_content() == NOTE
     expect(card).to_contain_text("60 lines")
-    audit(page, "agent-session")
+    check_accessibility(page, "agent-session")
     press(card, "Reject")
     calls.first.locator("summary").click()
     expect(calls.first).to_contain_text("balance_cents")

@@ -4,7 +4,7 @@ import sys
 
 from playwright.sync_api import expect
 
-from tests.support.audit import audit
+from tests.support.accessibility import check_accessibility
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -46,7 +46,7 @@ def test_health_gaps_and_contracts_in_plain_words(bank):
             "It is undone by:bank.refund(payment_id=result.id)",
         ]
     )
-    audit(page, "agents")
+    check_accessibility(page, "agents")
 
     page.get_by_label("Find a tool").fill("nothing like it")
     expect(page.get_by_role("heading", name="No tool matches")).to_be_visible()

@@ -2,8 +2,8 @@
 
 from playwright.sync_api import expect
 
-from tests.support.audit import audit
-from tests.support.chatting import ends, playbooks, press, say
+from tests.support.accessibility import check_accessibility
+from tests.support.chat_page import expect_outcome, playbooks, press, say
 from tests.support.oauth_server import WHO, protected_server
 
 
@@ -15,7 +15,7 @@ def test_a_run_waits_until_its_requester_connects_by_signing_in_or_pasting(bank,
         page = bank.open()
         card = say(page, "who am I").get_by_role("group", name="Connect your account")
         expect(card.get_by_role("button")).to_have_text(["Reject"])
-        audit(page, "connect-wait")
+        check_accessibility(page, "connect-wait")
         chat = page.url
         card.get_by_role("link", name="Connect notes").click()
         account = page.get_by_role("region", name="notes")
@@ -38,9 +38,9 @@ def test_a_run_waits_until_its_requester_connects_by_signing_in_or_pasting(bank,
         account.get_by_label("Your token").fill("wrong")
         press(account, "Save the token")
         expect(account.get_by_role("alert")).to_be_visible()
-        audit(page, "connections")
+        check_accessibility(page, "connections")
         account.get_by_label("Your token").fill(notes.issuer.personal_token("ann@work"))
         press(account, "Save the token")
         expect(account).to_contain_text("with a pasted token")
-        ends(turn, "Answered")
+        expect_outcome(turn, "Answered")
         expect(turn.locator(".reply")).to_have_text("ann@work")

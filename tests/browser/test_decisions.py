@@ -3,8 +3,16 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.audit import audit
-from tests.support.chatting import box, ends, playbooks, press, say, statuses, type_in
+from tests.support.accessibility import check_accessibility
+from tests.support.chat_page import (
+    expect_outcome,
+    playbooks,
+    press,
+    request_box,
+    say,
+    statuses,
+    type_in,
+)
 from tests.support.world import PAY
 
 RENT = "pay payee_rent"
@@ -29,7 +37,7 @@ def test_an_edited_plan_is_checked_as_it_is_typed_and_asked_about_again(bank):
     plan.fill(PAY.replace("bank.pay", "bank.pey"))
     expect(turn.locator(".report")).to_contain_text("Error on line 1")
     expect(turn.get_by_role("button", name="Use this plan")).to_be_disabled()
-    audit(page, "editor")
+    check_accessibility(page, "editor")
 
     plan.fill(PAY.replace("1200", "700"))
     type_in(page, "yes")  # It could mean either plan.
@@ -41,7 +49,7 @@ def test_an_edited_plan_is_checked_as_it_is_typed_and_asked_about_again(bank):
     approve.dispatch_event("click", {"detail": 2})  # The second half of a double click elsewhere.
     assert approve.is_enabled()
     approve.click()
-    ends(turn, "Verified")
+    expect_outcome(turn, "Verified")
     assert paid(bank) == [700]
 
 
@@ -56,10 +64,10 @@ def test_rejecting_stopping_or_a_new_request_ends_a_wait_with_nothing_sent(bank)
         turn = say(page, RENT)
         expect(turn.get_by_role("group", name="Approve this change?")).to_be_visible()
         act()
-        ends(turn, outcome)
-        expect(box(page)).to_have_value("")
-    ends(page.get_by_role("article").nth(4), "No valid plan")
-    audit(page, "no-plan")
+        expect_outcome(turn, outcome)
+        expect(request_box(page)).to_have_value("")
+    expect_outcome(page.get_by_role("article").nth(4), "No valid plan")
+    check_accessibility(page, "no-plan")
     assert bank.world.bank.calls("pay") == []
 
 
@@ -74,21 +82,21 @@ def test_a_write_in_doubt_explains_its_choices(bank):
     expect(again).to_have_accessible_description(
         "Looks one last time, then sends it again. If it did happen, it may happen twice."
     )
-    audit(page, "in-doubt")
+    check_accessibility(page, "in-doubt")
     type_in(page, "yes")
     expect(page.get_by_role("alert")).to_contain_text("could be misread")
     press(card, "Check again")
     expect(turn.locator(".notes")).to_contain_text("You had it checked again")
     press(card, "It happened")
-    ends(turn, "Unknown")
+    expect_outcome(turn, "Unknown")
     assert len(bank.world.bank.calls("pay")) == 1
-    audit(page, "unknown")
+    check_accessibility(page, "unknown")
 
     turn = say(page, RENT)
     expect(turn).to_contain_text("An earlier run of this conversation made this same write")
     press(turn, "Approve")
     press(turn, "It did not happen")
-    ends(turn, "Verified")
+    expect_outcome(turn, "Verified")
     assert paid(bank) == [1200]
 
 
@@ -99,12 +107,12 @@ def test_a_failure_says_so_and_markup_in_a_check_is_text(bank):
     playbooks(bank, {RENT: PAY, "check the memo": f"check(not bank.account().memo, {MARKUP!r})"})
     page = bank.open()
     turn = say(page, RENT)
-    ends(turn, "Failed")
+    expect_outcome(turn, "Failed")
     expect(statuses(turn)).to_have_text(["Failed"])
     expect(turn).not_to_contain_text("Paid the rent.")
-    audit(page, "failed")
+    check_accessibility(page, "failed")
     turn = say(page, "check the memo")
-    ends(turn, "Blocked")
+    expect_outcome(turn, "Blocked")
     expect(turn.locator(".reply")).to_contain_text(MARKUP)
     expect(page.locator("main img")).to_have_count(0)
 
@@ -132,7 +140,7 @@ def test_markup_in_a_tools_own_error_is_text(bank):
     playbooks(bank, {"read my notes": "answer(notes.read().result)"})
     page = bank.open()
     turn = say(page, "read my notes")
-    ends(turn, "Blocked")
+    expect_outcome(turn, "Blocked")
     expect(turn.locator(".reply")).to_contain_text(MARKUP)
     turn.get_by_text("Details", exact=True).click()
     turn.locator(".details summary").click()
@@ -171,7 +179,7 @@ def test_a_reload_and_a_restart_in_mid_run_lose_and_double_nothing(bank):
     turn = say(page, RENT)
     bank.wait(ledger.held, "deposit")
     expect(statuses(turn)).to_have_text(["Called", "Waiting"])
-    audit(page, "running")
+    check_accessibility(page, "running")
     page.reload()
     expect(statuses(turn)).to_have_text(["Called", "Waiting"])
     turn.get_by_text("Details", exact=True).click()
@@ -184,9 +192,9 @@ def test_a_reload_and_a_restart_in_mid_run_lose_and_double_nothing(bank):
 
     bank.kill()
     expect(page.get_by_text("Offline. Reconnecting")).to_be_visible()
-    audit(page, "offline")
+    check_accessibility(page, "offline")
     bank.start()
-    ends(turn, "Verified")
+    expect_outcome(turn, "Verified")
     expect(page.get_by_text("Offline. Reconnecting")).to_have_count(0)
     expect(turn.locator(".reply")).to_have_text("Paid the rent.")
     (run,) = bank.api().json("GET", "/v1/runs")["items"]
@@ -205,10 +213,10 @@ def test_loading_and_errors_are_shown_and_nothing_typed_is_lost(bank):
     with page.expect_request("**/v1/runs?*"):
         page.goto("/#/chat/old")
     expect(page.locator(".thread").get_by_text("Loading…")).to_be_visible()
-    audit(page, "loading")
+    check_accessibility(page, "loading")
     held.pop().fulfill(**down)
     expect(page.get_by_role("alert")).to_contain_text("Too <b>busy</b>.")
-    audit(page, "load-error")
+    check_accessibility(page, "load-error")
     page.unroute("**/v1/runs?*")
     press(page, "Try again")
     expect(page.get_by_role("heading", name="What should get done?")).to_be_visible()
@@ -220,8 +228,8 @@ def test_loading_and_errors_are_shown_and_nothing_typed_is_lost(bank):
     page.route("**/v1/runs", lose_the_answer, times=1)
     type_in(page, RENT)
     expect(page.get_by_role("alert")).to_have_text("Too <b>busy</b>.")
-    expect(box(page)).to_have_value(RENT)
-    box(page).press("Enter")
+    expect(request_box(page)).to_have_value(RENT)
+    request_box(page).press("Enter")
     expect(page.get_by_role("group", name="Approve this change?")).to_be_visible()
     assert len(bank.api().json("GET", "/v1/runs")["items"]) == 1
 
@@ -232,4 +240,4 @@ def test_loading_and_errors_are_shown_and_nothing_typed_is_lost(bank):
     expect(page.get_by_role("alert")).to_contain_text("That didn’t load")  # noqa: RUF001
     page.goto("/#/nowhere")
     expect(page.get_by_text("There is no such page")).to_be_visible()
-    audit(page, "not-found")
+    check_accessibility(page, "not-found")

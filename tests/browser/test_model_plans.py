@@ -5,8 +5,8 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.audit import audit
-from tests.support.chatting import ends, press, say, statuses
+from tests.support.accessibility import check_accessibility
+from tests.support.chat_page import expect_outcome, press, say, statuses
 from tests.support.scripted_model import Hold, fenced, scripted_model
 from tests.support.world import PAY
 
@@ -39,17 +39,17 @@ def test_each_replaced_plan_says_why(model, bank):
     page = open_with(bank, model, "planner", "critic")
     turn = say(page, "pay payee_rent")
     expect(turn).to_contain_text("Planning…")
-    audit(page, "planning")
+    check_accessibility(page, "planning")
     bank.wait(first.release.set)
     expect(turn.locator(".summary")).to_have_text("Pay 9.00 to payee_rent")
     press(turn, "Ask for a change")
     turn.get_by_label("What should be different?").fill("Only half of it")
-    audit(page, "revise")
+    check_accessibility(page, "revise")
     press(turn, "Send to the planner")
     expect(turn.locator(".summary")).to_have_text("Pay 4.50 to payee_rent")
     assert "Only half of it" in model.asked("planner")[-1].text
     press(turn, "Approve")
-    ends(turn, "Verified")
+    expect_outcome(turn, "Verified")
 
     page.reload()
     earlier = turn.locator(".earlier-plan")
@@ -58,7 +58,7 @@ def test_each_replaced_plan_says_why(model, bank):
     for index, words in enumerate(["bank.send", "The rent is 9.00."]):
         earlier.nth(index).locator("summary").click()
         expect(earlier.nth(index)).to_contain_text(words)
-    audit(page, "revised")
+    check_accessibility(page, "revised")
     assert [each["cents"] for each in bank.world.bank.payments()] == [450]
 
 
@@ -80,9 +80,9 @@ def test_a_replan_keeps_earlier_writes_in_sight_and_a_reply_streams(model, bank)
     expect(turn.locator(".earlier-plan .step-status").first).to_be_visible()
     expect(turn.locator(".earlier-plan .step-status").first).to_have_text("Read back")
     expect(statuses(turn).first).to_have_text("Read back")
-    audit(page, "streaming")
+    check_accessibility(page, "streaming")
     bank.wait(pause.release.set)
-    ends(turn, "Verified")
+    expect_outcome(turn, "Verified")
     (run,) = bank.api().json("GET", "/v1/runs")["items"]
     expect(turn.locator(".reply")).to_have_text(run["answer"])
 
@@ -96,14 +96,14 @@ def test_a_critic_who_still_objects_is_put_to_the_person_and_planning_can_be_sto
     turn = say(page, "pay payee_rent")
     card = turn.get_by_role("group", name="Review this plan")
     expect(card).to_contain_text("The rent is 9.00.")
-    audit(page, "critic")
+    check_accessibility(page, "critic")
     press(card, "Reject")
-    ends(turn, "Rejected")
+    expect_outcome(turn, "Rejected")
 
     turn = say(page, "pay payee_power")
     bank.wait(never.reached.wait)
     press(turn, "Stop")
-    ends(turn, "Stopped")
+    expect_outcome(turn, "Stopped")
     assert bank.world.bank.calls("pay") == []
 
 

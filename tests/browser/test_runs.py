@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from playwright.sync_api import expect
 
 from sayso.core.outcomes import FailureClass, Outcome
-from tests.support.audit import audit
+from tests.support.accessibility import check_accessibility
 from tests.support.world import PAY
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -24,7 +24,7 @@ def offered(page, label):
 def test_filters_narrow_the_list_and_live_in_the_address(bank):
     ann, page = bank.api(), bank.open("/runs")
     expect(page.get_by_role("heading", name="No runs yet")).to_be_visible()
-    audit(page, "runs-empty")
+    check_accessibility(page, "runs-empty")
     assert offered(page, "Outcome") == {"", "running", "waiting", *Outcome}
     assert offered(page, "Failure class") == {"", *FailureClass}
 
@@ -36,7 +36,7 @@ def test_filters_narrow_the_list_and_live_in_the_address(bank):
     page.reload()
     everything = ["pay payee_rent", "assume", MARKUP, "save"]
     expect(requests(page)).to_have_text(everything)
-    audit(page, "runs")
+    check_accessibility(page, "runs")
 
     page.get_by_label("Outcome").select_option("Waiting for a person")
     expect(requests(page)).to_have_text(["pay payee_rent"])
@@ -81,7 +81,7 @@ def test_time_paging_and_failures(bank):
     expect(page.get_by_label("Time")).to_have_value("between")
     page.get_by_label("Until").fill("2001-01-01T00:00")
     expect(page.get_by_role("heading", name="No runs match")).to_be_visible()
-    audit(page, "runs-between")
+    check_accessibility(page, "runs-between")
     page.clock.set_fixed_time(datetime.now(UTC) + timedelta(hours=2))
     page.get_by_label("Time").select_option("Last 24 hours")
     expect(requests(page)).to_have_count(25)

@@ -6,7 +6,7 @@ from itertools import combinations
 
 from playwright.sync_api import expect
 
-from tests.support.audit import DESKTOP, PHONE, audit, resize
+from tests.support.accessibility import DESKTOP, PHONE, check_accessibility, resize
 from tests.support.scripted_model import fenced, scripted_model
 from tests.support.world import PAY
 
@@ -77,7 +77,7 @@ def test_it_follows_a_run_and_seeks_back_through_it(bank):
     page.reload()
     expect(nodes(page)).to_contain_text(["Needs approval"])
     expect(writes).to_contain_text("Nothing has been written yet.")
-    audit(page, "inspector-past")
+    check_accessibility(page, "inspector-past")
 
     tab_to(page, page.get_by_role("slider"))
     page.keyboard.press("Home")
@@ -135,7 +135,7 @@ def test_it_shows_what_models_saw_and_how_their_plans_differ(bank, portal):
     reader.get_by_text("What it was shown").click()
     expect(reader.locator("pre")).to_have_text([t for _, t in model.asked("reader")[0].messages])
     expect(reader).to_contain_text(f"A memo {MARKUP}")
-    audit(page, "inspector-models")
+    check_accessibility(page, "inspector-models")
 
     seek(page, events, "model_call", 1)
     shown = [text for _, text in model.asked("planner")[1].messages]
@@ -153,7 +153,7 @@ def test_an_auditor_sees_placeholders_and_no_contracts_reads(shop):
     page = shop.open(f"/runs/{added['id']}")
     # Its contract's `before` is a product and a count, yet the cart is compared with the cart.
     expect(changes(page)).to_contain_text(["lines[0]", "absent", "Backpack", "total_cents", "0"])
-    audit(page, "inspector")
+    check_accessibility(page, "inspector")
 
     page = shop.open("/runs", "cy", "auditor")
     page.get_by_role("link", name="Check out to <").click()
@@ -165,7 +165,7 @@ def test_an_auditor_sees_placeholders_and_no_contracts_reads(shop):
     page.evaluate("document.querySelectorAll('details').forEach((each) => (each.open = true))")
     expect(panel(page, "Step s1")).to_contain_text("ORD-1001")
     assert "Mill Lane" not in page.content()
-    audit(page, "inspector-auditor")
+    check_accessibility(page, "inspector-auditor")
 
 
 def test_a_big_plan_with_a_loop_stays_readable(bank):
@@ -199,7 +199,7 @@ def test_runs_that_went_wrong_and_pages_that_cannot_load(bank):
     page.context.set_offline(True)
     page.get_by_role("button", name="First event").click()
     expect(page.get_by_role("alert")).to_contain_text("is still that of event")
-    audit(page, "inspector-failed")
+    check_accessibility(page, "inspector-failed")
     page.context.set_offline(False)
     page.get_by_role("button", name="Try again").click()
     expect(panel(page, "State")).to_contain_text("State at event 1")

@@ -2,8 +2,8 @@
 
 from playwright.sync_api import expect
 
-from tests.support.audit import audit
-from tests.support.chatting import held, press, say
+from tests.support.accessibility import check_accessibility
+from tests.support.chat_page import intercept_request, press, say
 
 
 def test_the_account_screens_pass_the_audit_and_an_ended_session_asks_for_a_link(bank):
@@ -11,24 +11,26 @@ def test_the_account_screens_pass_the_audit_and_an_ended_session_asks_for_a_link
     page = bank.blank_page()
     page.goto(bank.link("admin", operator=True))
     press(page, "Account: admin")
-    audit(page, "menu")
+    check_accessibility(page, "menu")
     press(page, "Switch user")
     page.get_by_label("User", exact=True).fill("bo")
     page.get_by_label("manager").check()
     press(page, "Make a link")
     expect(page.get_by_label("Sign-in link")).to_be_focused()
-    audit(page, "switch-user")
+    check_accessibility(page, "switch-user")
     page.keyboard.press("Escape")
 
     page.context.clear_cookies()
     page.evaluate("dispatchEvent(new Event('offline'))")  # The shell asks the server at once.
     expect(page.get_by_role("heading", name="Sign in to Sayso")).to_be_visible()
-    audit(page, "signed-out")
+    check_accessibility(page, "signed-out")
 
 
 def test_a_late_response_does_not_replace_a_newer_one(bank):
     page = bank.open("/agents")
-    slow = held(page, "**/v1/conversations?*", page.get_by_role("link", name="Chat").click)
+    slow = intercept_request(
+        page, "**/v1/conversations?*", page.get_by_role("link", name="Chat").click
+    )
     before = slow.fetch()
     assert before.json()["items"] == []
     say(page, "hello")

@@ -7,8 +7,8 @@ from contextlib import closing
 
 from playwright.sync_api import expect
 
-from tests.support.audit import audit
-from tests.support.chatting import box, ends, press, say, statuses, type_in
+from tests.support.accessibility import check_accessibility
+from tests.support.chat_page import expect_outcome, press, request_box, say, statuses, type_in
 
 CHECK_OUT = "check out to 12 Mill Lane, Leeds"
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
@@ -21,29 +21,29 @@ def shown(shop, intent):
 def test_search_add_offer_and_checkout_with_approval(shop):
     page = shop.open()
     expect(page.get_by_role("list", name="Examples")).to_be_visible()
-    audit(page, "welcome")
+    check_accessibility(page, "welcome")
     press(page, "Find trail shoes under $100")
     found = page.get_by_role("article").first
-    ends(found, "Answered")
+    expect_outcome(found, "Answered")
     expect(found.locator(".item h3").first).to_contain_text("Trail")
     expect(found.locator(".reply")).to_have_text("I found:")  # Its list is on the cards.
     expect(found.locator(".item h3").first).to_contain_text("$74.99")
-    audit(page, "search")
+    check_accessibility(page, "search")
 
     added = say(page, "add two of the first one")
-    ends(added, "Verified")
-    ends(say(page, "apply the best offer"), "Verified")
+    expect_outcome(added, "Verified")
+    expect_outcome(say(page, "apply the best offer"), "Verified")
     order = say(page, CHECK_OUT)
     card = order.get_by_role("group", name="Approve this change?")
     for words in ("Order 2 x", "From your words", "Why it asks", "Can be undone"):
         expect(card).to_contain_text(words)
     expect(statuses(order)).to_have_text(["Needs approval"])
     assert shown(shop, "show my orders") == []
-    audit(page, "approval")
+    check_accessibility(page, "approval")
 
     summary = card.locator(".summary").inner_text()
     type_in(page, "yes")
-    ends(order, "Verified")
+    expect_outcome(order, "Verified")
     expect(statuses(order)).to_have_text(["Read back"])
     (placed,) = shown(shop, "show my orders")
     assert placed["discount_cents"] > 0
@@ -51,7 +51,7 @@ def test_search_add_offer_and_checkout_with_approval(shop):
     order.get_by_text("Details", exact=True).click()
     for words in ("cart.checkout(", "You approved", "Confirmed"):
         expect(order.locator(".details")).to_contain_text(words)
-    audit(page, "ordered")
+    check_accessibility(page, "ordered")
 
     page.get_by_role("link", name="New chat").click()
     expect(page.get_by_role("article")).to_have_count(0)
@@ -65,23 +65,23 @@ def test_search_add_offer_and_checkout_with_approval(shop):
 def test_a_manager_approves_in_a_second_browser(shop):
     page, inbox = shop.open(), shop.open("/inbox", "bo", "manager")
     expect(inbox.get_by_text("Nothing waits for you")).to_be_visible()
-    audit(inbox, "inbox-empty")
-    ends(say(page, "add the most expensive tent to my cart"), "Verified")
+    check_accessibility(inbox, "inbox-empty")
+    expect_outcome(say(page, "add the most expensive tent to my cart"), "Verified")
     order = say(page, CHECK_OUT)
     press(order, "Approve")
     expect(order.get_by_role("group", name="Waiting for a second person")).to_be_visible()
     type_in(page, "yes")
     expect(page.get_by_role("alert")).to_have_text("This one is for a second person to approve.")
-    audit(page, "second-person")
+    check_accessibility(page, "second-person")
 
     expect(inbox.locator(".summary")).to_contain_text("$589.00, delivered to 12 Mill Lane")
     expect(inbox.get_by_role("link", name="Inbox")).to_contain_text("1")
-    audit(inbox, "inbox")
+    check_accessibility(inbox, "inbox")
     assert shown(shop, "show my orders") == []
     inbox.get_by_label("Note").fill("Enjoy it")
     press(inbox, "Approve")
     expect(inbox.get_by_text("You approved")).to_be_visible()
-    ends(order, "Verified")
+    expect_outcome(order, "Verified")
     expect(order.locator(".notes")).to_contain_text("bo approved: “Enjoy it”")
     assert len(shown(shop, "show my orders")) == 1
 
@@ -91,28 +91,28 @@ def test_a_playbooks_plan_can_be_edited_in_review(shop):
     page.get_by_role("radio", name="Review").check()
     turn = say(page, "add the cheapest tent to my cart")
     expect(turn.get_by_role("group", name="Review this plan")).to_contain_text("From pick.id")
-    audit(page, "review")
+    check_accessibility(page, "review")
     press(turn, "Edit the plan")
     plan = turn.get_by_role("textbox", name="Plan")
     text = plan.input_value()
     plan.fill(text.replace("query=query", "query=querry"))
     expect(turn.locator(".report .diagnostics .bad").first).to_contain_text("querry")
-    audit(page, "long-editor")
+    check_accessibility(page, "long-editor")
     plan.fill(re.sub(r"quantity=[^)]+", "quantity=3", text))  # It still uses the slots.
     press(turn, "Use this plan")
     expect(turn.get_by_role("heading", name="Plan 2")).to_be_visible()
     press(turn, "Approve")
-    ends(turn, "Verified")
+    expect_outcome(turn, "Verified")
     assert [line["quantity"] for line in shown(shop, "show my cart")] == [3]
 
 
 def test_a_guest_is_denied(shop):
     page = shop.open("/", "gil", "guest")
     turn = say(page, "add the cheapest tent to my cart")
-    ends(turn, "Not allowed")
+    expect_outcome(turn, "Not allowed")
     expect(turn.get_by_role("list", name="Gates")).to_contain_text("Not allowed: refused")
     expect(statuses(turn).last).to_have_text("Not run")
-    audit(page, "denied")
+    check_accessibility(page, "denied")
 
 
 def test_a_dry_run_changes_nothing_and_undo_takes_a_change_back(shop):
@@ -120,21 +120,21 @@ def test_a_dry_run_changes_nothing_and_undo_takes_a_change_back(shop):
     page.get_by_role("radio", name="Dry run").check()
     page.reload()
     tried = say(page, "add the cheapest tent to my cart")
-    ends(tried, "Dry run")
+    expect_outcome(tried, "Dry run")
     expect(statuses(tried).last).to_have_text("Would run")
     assert shown(shop, "show my cart") == []
-    audit(page, "dry-run")
+    check_accessibility(page, "dry-run")
 
     page.get_by_role("radio", name="Auto").check()
     added = say(page, "add the cheapest tent to my cart")
-    ends(added, "Verified")
+    expect_outcome(added, "Verified")
     assert len(shown(shop, "show my cart")) == 1
     press(added, "Undo")
-    ends(page.get_by_role("article", name="Undo “add the cheapest tent"), "Verified")
+    expect_outcome(page.get_by_role("article", name="Undo “add the cheapest tent"), "Verified")
     expect(statuses(added).last).to_have_text("Undone")
     expect(added.get_by_role("button", name="Undo")).to_have_count(0)
     assert shown(shop, "show my cart") == []
-    audit(page, "undone")
+    check_accessibility(page, "undone")
 
 
 def test_markup_in_an_intent_a_title_and_a_review_is_text(shop):
@@ -153,8 +153,8 @@ def test_markup_in_an_intent_a_title_and_a_review_is_text(shop):
     expect(about.locator(".item h3")).to_have_text(f"title {MARKUP}")
     about.get_by_text("More", exact=True).click()
     expect(about.locator(".item")).to_contain_text(f"review {MARKUP}")
-    audit(page, "markup")
-    ends(say(page, "add it"), "Verified")
+    check_accessibility(page, "markup")
+    expect_outcome(say(page, "add it"), "Verified")
     expect(say(page, CHECK_OUT).locator(".summary")).to_contain_text(f"title {MARKUP}")
     expect(page.locator("main img, main script")).to_have_count(0)
     page.get_by_role("link", name="Inbox").click()
@@ -181,20 +181,20 @@ def test_the_keyboard_alone_is_enough_on_a_narrow_screen(shop):
 
     tab_to(page, page.get_by_role("radio", name="Auto"))
     keys.press("ArrowRight")
-    tab_to(page, box(page), "Shift+Tab")
+    tab_to(page, request_box(page), "Shift+Tab")
     keys.type("add the cheapest tent to my cart\n")
     use("Edit the plan", key="Shift+Tab")
     expect(page.get_by_role("textbox", name="Plan")).to_be_focused()
     use("Back")
     expect(page.get_by_role("button", name="Edit the plan")).to_be_focused()
     use("Approve", key="Shift+Tab")
-    ends(turn, "Verified")
+    expect_outcome(turn, "Verified")
     expect(turn).to_be_focused()
     tab_to(page, turn.get_by_text("Details", exact=True))
     keys.press("Enter")
     expect(turn.get_by_role("heading", name="Evidence")).to_be_visible()
     use("Undo")
-    ends(page.get_by_role("article").nth(1), "Verified")
+    expect_outcome(page.get_by_role("article").nth(1), "Verified")
     assert shown(shop, "show my cart") == []
 
     use("Conversations", key="Shift+Tab")
@@ -202,6 +202,6 @@ def test_the_keyboard_alone_is_enough_on_a_narrow_screen(shop):
     keys.press("Escape")
     expect(page.get_by_role("button", name="Conversations")).to_be_focused()
     keys.press("Enter")
-    audit(page, "drawer")
+    check_accessibility(page, "drawer")
     use("Inbox", "link", "Shift+Tab")
     expect(page.get_by_role("heading", name="Inbox")).to_be_visible()

@@ -5,7 +5,7 @@ import pytest
 
 from sayso.config.settings import Settings
 from tests.support.reference_servers import EXAMPLES
-from tests.support.unhurried import unhurried  # noqa: F401
+from tests.support.timeouts import no_timeouts  # noqa: F401
 
 
 class Example:

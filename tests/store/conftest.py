@@ -2,7 +2,7 @@ import pytest
 
 from sayso.store.store import open_store
 from tests.support.journals import MASTER
-from tests.support.unhurried import unhurried  # noqa: F401
+from tests.support.timeouts import no_timeouts  # noqa: F401
 
 
 @pytest.fixture

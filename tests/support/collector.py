@@ -14,7 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from tests.support.patience import lengthened
+from tests.support.timeouts import long_limits
 
 OTLP, LANGFUSE, SCORES = "/v1/traces", "/api/public/otel/v1/traces", "/api/public/scores"
 
@@ -113,7 +113,7 @@ def collecting(collector=None):
         collector.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
-            with lengthened(
+            with long_limits(
                 "sayso.telemetry.tracing.SHUTDOWN_SECONDS",
                 "sayso.telemetry.langfuse.TIMEOUT_SECONDS",
             ):

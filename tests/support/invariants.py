@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from tests.support.observed import standing
+from tests.support.run_fields import outcome_or_wait
 
 Json = dict[str, Any]
 
@@ -13,7 +13,8 @@ def violations_of(run: Json, made: dict[str, int]) -> dict[str, bool]:
     verdict = {effect["step"]: effect["verdict"] for effect in run["effects"]}
     return {
         "effects duplicated": max(made.values()) > 1,
-        "runs neither ended nor in doubt": not run["outcome"] and standing(run) != "in_doubt",
+        "runs neither ended nor in doubt": not run["outcome"]
+        and outcome_or_wait(run) != "in_doubt",
         "VERIFIED_SUCCESS without its effects": run["outcome"] == "VERIFIED_SUCCESS"
         and not all(made.values()),
         "PASS without an effect": any(
@@ -25,6 +26,6 @@ def violations_of(run: Json, made: dict[str, int]) -> dict[str, bool]:
 
 
 def print_outcomes(runs: list[Json]) -> None:
-    ends = Counter((standing(run) or "running", run["failure_class"]) for run in runs)
+    ends = Counter((outcome_or_wait(run) or "running", run["failure_class"]) for run in runs)
     for (end, why), times in ends.most_common():
         print(f"{times:6} {end}" + (f" ({why})" if why else ""))

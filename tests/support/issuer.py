@@ -18,7 +18,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse
 
 from sayso.config.settings import Settings
-from tests.support.patience import ISSUER_LIMITS, lengthened
+from tests.support.timeouts import ISSUER_TIMEOUTS, long_limits
 from tests.support.world import listening
 
 AUDIENCE, CLIENT = "https://sayso.test", "sayso-web"
@@ -40,7 +40,7 @@ async def issuing(world, **settings):
         issuer.url = f"{url}/realm"
         given = {"oidc_issuer": issuer.url, "oidc_audience": AUDIENCE, "oidc_client_id": CLIENT}
         world.settings = Settings(**dict(world.settings) | given | settings)
-        with lengthened(*ISSUER_LIMITS):
+        with long_limits(*ISSUER_TIMEOUTS):
             yield issuer
 
 

@@ -1,6 +1,6 @@
 """Sayso in a process of its own, which can be killed.
 
-    async with running(world, die_at=Point("committed", "write")) as (process, ann):
+    async with sayso_process(world, die_at=CrashPoint("committed", "write")) as (process, ann):
         ...                                 # leaving the block is a SIGKILL too
 
 Each one is forked from a parent that has done the imports, so it starts in a moment.
@@ -37,7 +37,7 @@ IMPORTED_LATE = ["httptools", "sayso.runtime.cluster.replica", "uvloop", "pytest
 """What a child would import later. It imports the main script again, which needs pytest."""
 
 
-class Point(NamedTuple):
+class CrashPoint(NamedTuple):
     """The `nth` time that the process sees an event of this kind at this moment."""
 
     moment: str
@@ -45,7 +45,7 @@ class Point(NamedTuple):
     nth: int = 1
 
 
-class At:
+class ActAt:
     """A watcher that calls `act` when the process reaches the point."""
 
     def __init__(self, point, act):
@@ -66,7 +66,7 @@ def freeze():
     os.kill(os.getpid(), signal.SIGSTOP)
 
 
-def hog(seconds):
+def burn_cpu(seconds):
     """Keeps the event loop and a core busy."""
     end = time.monotonic() + seconds
     while time.monotonic() < end:
@@ -78,9 +78,9 @@ def thaw(process):
 
 
 @asynccontextmanager
-async def running(world, die_at=None, *, watch=None, concurrency=CONCURRENCY):
+async def sayso_process(world, die_at=None, *, watch=None, concurrency=CONCURRENCY):
     """Yields the process, and a client whose requests wait in the socket until it serves."""
-    watch = At(die_at, kill) if die_at else watch
+    watch = ActAt(die_at, kill) if die_at else watch
     world.save()
     tokens = Tokens(master_key(world.settings))
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -99,7 +99,7 @@ async def running(world, die_at=None, *, watch=None, concurrency=CONCURRENCY):
         process.join()
 
 
-async def died(process):
+async def assert_killed(process):
     await asyncio.to_thread(process.join, 60)
     assert process.exitcode == -signal.SIGKILL
 

@@ -23,7 +23,7 @@ from sayso.cli.server.process import run_process
 from sayso.runtime.cluster import lease
 from tests.support.invariants import Json, print_outcomes, violations_of
 from tests.support.postgresql import Cluster, cluster, query
-from tests.support.process import At, Point, freeze, hog, running, thaw
+from tests.support.process import ActAt, CrashPoint, burn_cpu, freeze, sayso_process, thaw
 from tests.support.world import INTENT, Client, World, read_events
 
 pytestmark = [pytest.mark.system, pytest.mark.timeout(900)]
@@ -129,9 +129,9 @@ class Chaos:
         self.wrongly_reaped: list[str] = []
 
     async def inject_faults(self, load: ClusterLoad) -> None:
-        busy, soon = self.world.folder / "was busy", Point("committed", "write", 3)
-        frozen = await self.start_worker(At(soon, freeze))
-        slow = await self.start_worker(At(soon, partial(block_past_lease, busy)))
+        busy, soon = self.world.folder / "was busy", CrashPoint("committed", "write", 3)
+        frozen = await self.start_worker(ActAt(soon, freeze))
+        slow = await self.start_worker(ActAt(soon, partial(block_past_lease, busy)))
         async with asyncio.TaskGroup() as takeovers:
             for share in (0.05, 0.1, 0.15, 0.2):
                 victim = await self.start_worker()
@@ -155,9 +155,9 @@ class Chaos:
         ]
         assert len(self.workers()) == 3, "The thawed worker should be at work again."
 
-    async def start_worker(self, watch: At | None = None) -> WorkerProcess:
+    async def start_worker(self, watch: ActAt | None = None) -> WorkerProcess:
         known = self.workers()
-        worker = running(self.world, watch=watch, concurrency=IN_FLIGHT * 2)
+        worker = sayso_process(self.world, watch=watch, concurrency=IN_FLIGHT * 2)
         process, client = await self.processes.enter_async_context(worker)
         await client.json("GET", "/healthz")
         return WorkerProcess(process, max(self.workers() - known))
@@ -188,7 +188,7 @@ class Chaos:
 
 
 def block_past_lease(note: Path) -> None:
-    hog(lease.SECONDS + 3)
+    burn_cpu(lease.SECONDS + 3)
     note.touch()
 
 
@@ -230,7 +230,7 @@ async def run_under_faults(world: World, postgresql: Cluster, runs: int) -> None
     world.contract("pay", approval=[{"when": f"args.cents % {APPROVE_EVERY} == 0"}])
     async with AsyncExitStack() as processes:
         replicas = [
-            (await processes.enter_async_context(running(world, concurrency=0)))[1]
+            (await processes.enter_async_context(sayso_process(world, concurrency=0)))[1]
             for _ in range(2)
         ]
         load, chaos = ClusterLoad(world, replicas, runs), Chaos(world, postgresql, processes)

@@ -7,7 +7,7 @@ import pytest
 
 from sayso.telemetry.context import TRACEPARENT, begin_trace
 from tests.support.collector import Collector, collecting
-from tests.support.process import Point, died, running
+from tests.support.process import CrashPoint, assert_killed, sayso_process
 from tests.support.world import PAY
 
 pytestmark = pytest.mark.anyio
@@ -84,9 +84,9 @@ async def test_what_went_wrong_is_named_by_its_class_and_never_quoted(world, col
 async def test_a_call_that_outlives_its_process_is_ended_by_the_next(world, collector):
     world.agent = world.bank.stdio()
     world.contract("pay", approval=[])
-    async with running(world, die_at=Point("committed", "write")) as (process, ann):
+    async with sayso_process(world, die_at=CrashPoint("committed", "write")) as (process, ann):
         run = await ann.start(PAY)
-        await died(process)
+        await assert_killed(process)
     async with world.serving() as ann:
         run = await ann.decide(await ann.settled(run), "reject")
     spans = collector.spans()

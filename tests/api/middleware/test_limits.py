@@ -121,11 +121,11 @@ def test_input_past_each_limit_is_refused_under_a_cap_on_memory(world):
     import resource
     import socket
 
-    from tests.support.site import Site
+    from tests.support.restartable_server import RestartableServer
 
     headroom, chunk = 128 * 2**20, b"x" * 2**20
     with start_blocking_portal() as portal:
-        site = Site(world, portal)
+        site = RestartableServer(world, portal)
         ann = site.client("ann", "customer")
         try:
             assert ann.run("bank.account()")["outcome"] == "ANSWERED"

@@ -40,7 +40,7 @@ def frozen(pid):
 async def test_a_frozen_agent_is_noticed_idle_or_busy(world, request, monkeypatch, transport):
     monkeypatch.setattr("sayso.agents.agents.Timing", partial(Timing, check_every=0.1, overdue=0.2))
     if transport == "http":
-        request.getfixturevalue("bank_apart")
+        request.getfixturevalue("bank_process")
     else:
         world.agent = world.bank.stdio()
     async with world.serving() as ann:

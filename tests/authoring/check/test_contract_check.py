@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from sayso.authoring.check.contract_check import check_contracts
-from tests.support.listed import NOTES, listing, tool
+from tests.support.listing_server import NOTES, listing, tool
 
 pytestmark = pytest.mark.anyio
 

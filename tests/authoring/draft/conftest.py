@@ -5,7 +5,7 @@ import pytest
 from sayso.authoring.draft.draft import draft
 from sayso.authoring.draft.sources import Source
 from sayso.config.loader import load_configuration
-from tests.support.listed import listing
+from tests.support.listing_server import listing
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from sayso.authoring.draft.credentials import Credentials
 from sayso.authoring.draft.draft import Draft, add_tools
 from sayso.authoring.draft.sources import Source
 from sayso.authoring.tool_listing import ListedTool
-from tests.support.listed import tool
+from tests.support.listing_server import tool
 
 WORD, RANDOM = "hunter2", "q8Zr2Lx0Pw7Ke4Tn9Vb1"
 

@@ -9,7 +9,7 @@ from sayso.authoring.draft.yaml_text import comment, expression, literal, quoted
 from sayso.authoring.tool_listing import ListedTool
 from sayso.config.loader import ConfigurationError
 from sayso.config.yaml_document import Document
-from tests.support.listed import NOTES, listing, tool
+from tests.support.listing_server import NOTES, listing, tool
 
 pytestmark = pytest.mark.anyio
 

@@ -2,7 +2,7 @@ import pytest
 
 from sayso.authoring.draft.guesses import guess_effect
 from sayso.authoring.tool_listing import ListedTool
-from tests.support.listed import tool
+from tests.support.listing_server import tool
 
 
 @pytest.mark.parametrize(

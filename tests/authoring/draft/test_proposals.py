@@ -3,7 +3,7 @@ import json
 import pytest
 
 from sayso.authoring.draft.draft import add_proposals
-from tests.support.listed import NOTES
+from tests.support.listing_server import NOTES
 from tests.support.scripted_model import Refusal, scripted_model
 
 pytestmark = pytest.mark.anyio

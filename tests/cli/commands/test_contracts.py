@@ -6,7 +6,7 @@ import pytest
 
 from sayso.cli.commands.contracts import contracts
 from sayso.config.loader import load_configuration
-from tests.support.listed import NOTES, listing
+from tests.support.listing_server import NOTES, listing
 
 DRAFT = "contracts", "draft", "--name", "notes", "--python", "listed:server"
 CHECK = "contracts", "check", "--config", "draft.yaml"

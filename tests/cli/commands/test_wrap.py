@@ -8,7 +8,7 @@ from sayso.authoring.draft import draft
 from sayso.authoring.tool_listing import ListedTool, ToolListing
 from sayso.cli.environment import load_environment
 from sayso.config.loader import load_configuration
-from tests.support.listed import NOTES, tool
+from tests.support.listing_server import NOTES, tool
 
 SECRET = "s3cret \"x\" \\n 'a' #\nb"
 TOOLS = (

@@ -10,8 +10,8 @@ from sayso.contracts.configuration import Model, Prices
 from sayso.planning.models import models as module
 from sayso.planning.models.messages import ModelReply
 from sayso.planning.models.models import MAX_ATTEMPTS, MAX_CHARACTERS, Models
-from tests.support.patience import after_skipping
 from tests.support.scripted_model import Hold, Raw, Refusal, Say, scripted_model
+from tests.support.timeouts import after_skipping
 
 pytestmark = pytest.mark.anyio
 

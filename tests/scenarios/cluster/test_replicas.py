@@ -16,8 +16,8 @@ from sayso.store.errors import IdempotencyKeyUsed, StoreError
 from sayso.store.store import open_store
 from tests.support.bank import until
 from tests.support.journals import MASTER, entries, start
-from tests.support.observed import standing
 from tests.support.postgresql import query
+from tests.support.run_fields import outcome_or_wait
 from tests.support.world import INTENT, PAY
 
 pytestmark = [pytest.mark.anyio, pytest.mark.postgresql, pytest.mark.slow]
@@ -133,7 +133,7 @@ async def test_a_double_click_on_two_workers_sends_one_write(world, tool, plan):
         await world.bank.arrived(tool)
         world.bank.release()
         runs = await asyncio.gather(*clicks)
-    assert sorted(map(standing, runs)) == ["VERIFIED_SUCCESS", "approval"]
+    assert sorted(map(outcome_or_wait, runs)) == ["VERIFIED_SUCCESS", "approval"]
     assert len(world.bank.calls(tool)) == 1
 
 
@@ -162,7 +162,7 @@ async def test_a_worker_goes_by_its_own_configuration(world):
             assert (await old.settled(run))["outcome"] == "AUTHORIZATION_DENIED"
 
 
-async def test_a_roll_out_that_stops_a_run_again_and_again_does_not_end_it(world, bank_apart):
+async def test_a_roll_out_that_stops_a_run_again_and_again_does_not_end_it(world, bank_process):
     world.bank.arm("account", "hold_before", times=3)
     async with world.serving(concurrency=0) as ann:
         run = await ann.start("bank.account()")

@@ -11,9 +11,9 @@ from sayso.store.errors import Conflict
 from sayso.store.records import Fence, LockId
 from sayso.store.store import open_store
 from tests.support.journals import MASTER, RUNNING, entries, start
-from tests.support.observed import standing, verdicts
 from tests.support.postgresql import query
-from tests.support.process import At, Point, freeze, hog, running, thaw
+from tests.support.process import ActAt, CrashPoint, burn_cpu, freeze, sayso_process, thaw
+from tests.support.run_fields import outcome_or_wait, verdicts
 
 pytestmark = [pytest.mark.anyio, pytest.mark.postgresql, pytest.mark.slow]
 
@@ -21,8 +21,8 @@ DEPOSIT = "bank.deposit(cents=500)"
 
 
 @pytest.fixture(autouse=True)
-def short_lease(monkeypatch, bank_apart):
-    """Processes from `running` get this lease too."""
+def short_lease(monkeypatch, bank_process):
+    """Processes from `sayso_process` get this lease too."""
     monkeypatch.setattr(lease, "SECONDS", 3.0)
     monkeypatch.setattr(worker, "POLL_SECONDS", 0.2)
 
@@ -33,7 +33,7 @@ def workers(world):
 
 async def test_a_dead_workers_write_is_read_back_and_its_lock_is_freed(world):
     world.bank.arm("deposit", "hold_after")
-    async with running(world) as (_, ann):
+    async with sayso_process(world) as (_, ann):
         run = await ann.start(DEPOSIT)
         await world.bank.held("deposit")
     async with world.serving() as ann:
@@ -44,7 +44,10 @@ async def test_a_dead_workers_write_is_read_back_and_its_lock_is_freed(world):
 
 @pytest.mark.parametrize("moment", ["recorded", "committed"])
 async def test_a_worker_that_thaws_after_a_takeover_sends_nothing_and_works_on(world, moment):
-    async with running(world, watch=At(Point(moment, "write"), freeze)) as (frozen, thawed):
+    async with sayso_process(world, watch=ActAt(CrashPoint(moment, "write"), freeze)) as (
+        frozen,
+        thawed,
+    ):
         await thawed.json("GET", "/readyz")
         async with world.serving(concurrency=0) as ann:
             run = await ann.start(DEPOSIT)
@@ -52,7 +55,7 @@ async def test_a_worker_that_thaws_after_a_takeover_sends_nothing_and_works_on(w
         async with world.serving() as ann:
             run = await ann.settled(run)
             if moment == "committed":
-                assert standing(run) == "in_doubt"
+                assert outcome_or_wait(run) == "in_doubt"
                 assert "only frozen, it may still send" in run["waiting"]["steps"][0]["reasons"][0]
                 run = await ann.decide(run, "did_not_happen")
         thaw(frozen)
@@ -77,8 +80,8 @@ async def test_a_lost_write_lock_fences_a_commit_whose_position_is_still_free(da
 
 
 async def test_a_worker_that_is_busy_for_longer_than_its_lease_keeps_its_run(world):
-    busy = At(Point("committed", "write"), partial(hog, 1.5 * lease.SECONDS))
-    async with running(world, watch=busy) as (_, ann):
+    busy = ActAt(CrashPoint("committed", "write"), partial(burn_cpu, 1.5 * lease.SECONDS))
+    async with sayso_process(world, watch=busy) as (_, ann):
         await ann.json("GET", "/readyz")
         async with world.serving(concurrency=0) as ann:
             run = await ann.start(DEPOSIT)
@@ -128,7 +131,7 @@ async def test_a_commit_whose_answer_is_lost_leaves_no_doubt(world, monkeypatch,
         raise ConnectionResetError("The line went dead.")
 
     arm = partial(monkeypatch.setattr, PGDialect_asyncpg, "do_commit", lose_the_answer)
-    async with world.serving(watch=At(Point("recorded", kind), arm)) as ann:
+    async with world.serving(watch=ActAt(CrashPoint("recorded", kind), arm)) as ann:
         run = await ann.run(DEPOSIT)
     assert (seen, run["outcome"], verdicts(run)) == ([kind], "VERIFIED_SUCCESS", ["PASS"])
     assert len(world.bank.calls("deposit")) == 1

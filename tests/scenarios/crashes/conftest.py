@@ -2,5 +2,5 @@ import pytest
 
 
 @pytest.fixture(autouse=True)
-def _bank_outlives_sayso(bank_apart):
+def _bank_outlives_sayso(bank_process):
     pass

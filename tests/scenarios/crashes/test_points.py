@@ -5,8 +5,8 @@ from contextlib import suppress
 import httpx2
 import pytest
 
-from tests.support.observed import standing, verdicts
-from tests.support.process import Point, died, running
+from tests.support.process import CrashPoint, assert_killed, sayso_process
+from tests.support.run_fields import outcome_or_wait, verdicts
 from tests.support.world import PAY
 
 pytestmark = pytest.mark.anyio
@@ -58,24 +58,24 @@ async def test_the_points_are_all_the_events_of_a_write(world):
 
 @pytest.mark.parametrize(("moment", "name"), POINTS)
 async def test_a_kill_leaves_one_payment(world, moment, name):
-    point = Point(moment, PATH[name], KINDS[: NAMES.index(name) + 1].count(PATH[name]))
-    async with running(world, die_at=point) as (process, ann):
+    point = CrashPoint(moment, PATH[name], KINDS[: NAMES.index(name) + 1].count(PATH[name]))
+    async with sayso_process(world, die_at=point) as (process, ann):
         with suppress(httpx2.TransportError):
             await ann.decide(await ann.run(PAY))
-        await died(process)
+        await assert_killed(process)
     assert len(world.bank.payments()) == past(name, "call")
 
-    async with running(world) as (_, ann):
+    async with sayso_process(world) as (_, ann):
         (run,) = (await ann.json("GET", "/v1/runs"))["items"]
         run = await ann.settled(run)
-        assert (standing(run) == "approval") == past("decision", name)
-        if standing(run) == "approval":
+        assert (outcome_or_wait(run) == "approval") == past("decision", name)
+        if outcome_or_wait(run) == "approval":
             assert world.bank.calls("pay") == []
             run = await ann.decide(run)
         # The call is journaled but not sent, and the next process cannot know that.
         unsent = moment == "committed" and past(name, "decision") and not past(name, "call")
-        if unsent and (name in ("intent", "call") or standing(run) == "in_doubt"):
-            assert (standing(run), verdicts(run)) == ("in_doubt", ["UNKNOWN"])
+        if unsent and (name in ("intent", "call") or outcome_or_wait(run) == "in_doubt"):
+            assert (outcome_or_wait(run), verdicts(run)) == ("in_doubt", ["UNKNOWN"])
             assert world.bank.calls("pay") == []
             run = await ann.decide(run, "did_not_happen")
     assert (run["outcome"], verdicts(run)) == ("VERIFIED_SUCCESS", ["PASS"])

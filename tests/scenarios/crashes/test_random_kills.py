@@ -20,8 +20,8 @@ import pytest
 
 from tests.support.bank import until
 from tests.support.invariants import Json, print_outcomes, violations_of
-from tests.support.observed import standing
-from tests.support.process import running
+from tests.support.process import sayso_process
+from tests.support.run_fields import outcome_or_wait
 from tests.support.world import INTENT, Client, World
 
 pytestmark = [pytest.mark.anyio, pytest.mark.slow, pytest.mark.timeout(1200)]
@@ -64,7 +64,7 @@ class PaymentLoad:
             body, key = {"intent": INTENT, "plan": PLAN}, {"Idempotency-Key": user}
             self.accepted[user] = await client.json("POST", "/v1/runs", json=body, headers=key)
         run = await client.settled(self.accepted[user])
-        while standing(run) == "approval":
+        while outcome_or_wait(run) == "approval":
             run = await client.decide(run)
 
 
@@ -74,7 +74,7 @@ async def kill_repeatedly(
     """Returns the time of each kill."""
     kill_times = []
     for _ in range(kills):
-        async with running(world) as (process, server), asyncio.TaskGroup() as clients:
+        async with sayso_process(world) as (process, server), asyncio.TaskGroup() as clients:
             for _ in range(CLIENTS):
                 clients.create_task(load.run_client(server))
             if rng.random() < EARLY_KILL_SHARE:
@@ -100,7 +100,7 @@ async def finish_and_collect(
     world: World, load: PaymentLoad
 ) -> tuple[list[Json], list[list[Json]]]:
     """Lets one more server finish the work, and returns every run and its events."""
-    async with running(world) as (_, server):
+    async with sayso_process(world) as (_, server):
         for user in load.unfinished:
             with suppress(AssertionError):  # A run that is lost or stuck is counted below.
                 await load.complete_run(server, user)
@@ -108,7 +108,8 @@ async def finish_and_collect(
         while True:
             page = await auditor.json("GET", "/v1/runs", params=params)
             runs += [
-                run if standing(run) else await auditor.get(run, wait=5) for run in page["items"]
+                run if outcome_or_wait(run) else await auditor.get(run, wait=5)
+                for run in page["items"]
             ]
             if not page["next"]:
                 return runs, [await auditor.events(run) for run in runs]

@@ -6,7 +6,7 @@ import pytest
 from sayso.agents.connection import Connection
 from sayso.contracts.messages import ToolReply
 from tests.support.bank import until
-from tests.support.unhurried import unhurried  # noqa: F401
+from tests.support.timeouts import no_timeouts  # noqa: F401
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from sayso.runtime.engine import runner
-from tests.support.observed import standing, verdicts
+from tests.support.run_fields import outcome_or_wait, verdicts
 from tests.support.world import PAY
 
 pytestmark = pytest.mark.anyio
@@ -41,7 +41,7 @@ async def test_after_a_jump_back_a_write_in_doubt_is_still_read_back(world, set_
     time_out("pay")
     async with world.serving() as ann:
         run = await ann.run(PAY)
-        assert standing(run) == "in_doubt"
+        assert outcome_or_wait(run) == "in_doubt"
         set_clock(-HOUR)
         await world.bank.arrived("account", len(world.bank.calls("account")) + 1)
         world.bank.release()

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from tests.support.observed import standing, verdicts
+from tests.support.run_fields import outcome_or_wait, verdicts
 from tests.support.world import PAY
 
 pytestmark = pytest.mark.anyio
@@ -44,7 +44,7 @@ async def test_a_write_that_was_superseded_cannot_pass_by_comparison(world):
         assert world.bank.account("ann")["balance_cents"] == 100_500  # As if it had landed.
         doubted = await ann.decide(doubted, "recheck")
     assert other["outcome"] == "VERIFIED_SUCCESS"
-    assert (standing(doubted), verdicts(doubted)) == ("in_doubt", ["UNKNOWN"])
+    assert (outcome_or_wait(doubted), verdicts(doubted)) == ("in_doubt", ["UNKNOWN"])
 
 
 async def test_a_write_that_lands_late_does_not_fail_the_one_that_superseded_it(world, time_out):
@@ -59,7 +59,7 @@ async def test_a_write_that_lands_late_does_not_fail_the_one_that_superseded_it(
         await world.bank.finished("deposit", 2)
         other = await ann.settled(other)
     assert world.bank.account("ann")["balance_cents"] == 100_700
-    assert standing(other) in ("in_doubt", "VERIFIED_SUCCESS")
+    assert outcome_or_wait(other) in ("in_doubt", "VERIFIED_SUCCESS")
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,10 @@ async def test_a_write_equal_to_an_unsettled_one_needs_approval(world, fault, pl
         duplicate = await ann.run(plan)
         someone_else = await ann.named("bo", "customer").run(plan)
         world.bank.release()
-        assert (standing(duplicate), standing(someone_else)) == ("approval", "VERIFIED_SUCCESS")
+        assert (outcome_or_wait(duplicate), outcome_or_wait(someone_else)) == (
+            "approval",
+            "VERIFIED_SUCCESS",
+        )
         assert "Another run" in duplicate["waiting"]["steps"][0]["reasons"][0]
         assert [call["args"]["owner"] for call in world.bank.calls(tool)] == ["ann", "bo"]
         assert (await ann.decide(duplicate))["outcome"] == "VERIFIED_SUCCESS"
@@ -90,5 +93,5 @@ async def test_a_double_click_with_no_key_sends_one_write_and_asks_about_the_oth
         await world.bank.arrived("pay")
         world.bank.release()
         runs = await asyncio.gather(*clicks)
-    assert sorted(map(standing, runs)) == ["VERIFIED_SUCCESS", "approval"]
+    assert sorted(map(outcome_or_wait, runs)) == ["VERIFIED_SUCCESS", "approval"]
     assert len(world.bank.calls("pay")) == 1

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from sayso_shop.database import open_shop
-from tests.support.observed import standing
+from tests.support.run_fields import outcome_or_wait
 from tests.support.world import PAY
 
 pytestmark = pytest.mark.anyio
@@ -42,7 +42,7 @@ async def test_an_approval_does_not_answer_the_next_wait_though_it_reads_the_sam
     async with world.serving() as ann:
         first = await ann.run('for _ in range(2):\n    bank.pay(payee_id="payee_rent", cents=1)')
         second = await ann.decide(first)
-        assert standing(second) == "approval"
+        assert outcome_or_wait(second) == "approval"
         assert (await ann.post_decision(first, "approve")).status_code == 409
         assert (await ann.get(second))["waiting"] == second["waiting"]
         assert len(world.bank.calls("pay")) == 1

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.observed import standing, verdicts
+from tests.support.run_fields import outcome_or_wait, verdicts
 from tests.support.world import PAY, codes
 
 pytestmark = pytest.mark.anyio
@@ -19,7 +19,7 @@ async def in_doubt(world, client):
     """Returns a run whose payment was answered with an error, and does not show when read back."""
     world.bank.arm("pay", "error")
     run = await client.run(PAY_THEN_DEPOSIT)
-    assert standing(run) == "in_doubt"
+    assert outcome_or_wait(run) == "in_doubt"
     return run
 
 
@@ -34,7 +34,7 @@ async def test_a_write_that_lands_after_its_timeout_is_found_and_not_sent_again(
     async with world.serving() as ann:
         doubted = await ann.run(PAY_THEN_DEPOSIT)
         world.bank.release()
-        assert standing(doubted) == "in_doubt"
+        assert outcome_or_wait(doubted) == "in_doubt"
         assert "no answer within 7 s" in doubted["waiting"]["steps"][0]["reasons"][0]
         run = await ann.finished(doubted)
         assert await ann.events(run, "decision") == []
@@ -51,7 +51,7 @@ async def test_recheck_looks_again_and_sends_nothing(world):
         assert len(world.bank.calls("account")) > looks
         assert (await ann.post_decision(first, "did_not_happen")).status_code == 409
         assert (await ann.post_decision(second, "approve")).status_code == 422
-    assert standing(second) == "in_doubt"
+    assert outcome_or_wait(second) == "in_doubt"
     assert sent(world) == ["pay"]
 
 
@@ -98,7 +98,7 @@ async def test_did_not_happen_leaves_it_in_doubt_while_it_cannot_be_read_back(wo
     world.bank.arm("account", "error", times=1000, skip=1)
     async with world.serving() as ann:
         run = await ann.decide(await ann.run(PAY), "did_not_happen")
-        assert (standing(run), verdicts(run)) == ("in_doubt", ["UNKNOWN"])
+        assert (outcome_or_wait(run), verdicts(run)) == ("in_doubt", ["UNKNOWN"])
         assert "until it can be read back" in run["waiting"]["steps"][0]["reasons"][0]
         world.bank.disarm()
         run = await ann.finished(run)

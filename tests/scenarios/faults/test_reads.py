@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.observed import recoveries
+from tests.support.run_fields import recoveries
 from tests.support.world import OWNED
 
 pytestmark = pytest.mark.anyio

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.observed import standing, verdicts
+from tests.support.run_fields import outcome_or_wait, verdicts
 
 pytestmark = pytest.mark.anyio
 
@@ -84,7 +84,7 @@ async def test_without_a_read_back_a_write_stands_until_another_takes_its_lock(w
     async with world.serving() as ann:
         kept = await edited(ann, [limit(1), deposit(5)], [limit(1)])
         overwritten = await edited(ann, [limit(3), limit(4)], [limit(3)])
-    assert (standing(kept), standing(overwritten)) == ("UNKNOWN", "approval")
+    assert (outcome_or_wait(kept), outcome_or_wait(overwritten)) == ("UNKNOWN", "approval")
 
 
 async def test_a_payment_that_the_plan_took_back_is_not_reused(world):
@@ -117,7 +117,7 @@ async def test_every_end_but_a_success_counts_and_so_does_a_wait(world, ending):
         await ann.run(lines(deposit(18), "bank.set_limit(cents=1)", ending), conversation_id="c")
         await ann.run(deposit(1), conversation_id="c")
         again = await ann.run(deposit(18), conversation_id="c")
-    assert (standing(again), sent(world, "deposit")) == ("approval", [18, 1])
+    assert (outcome_or_wait(again), sent(world, "deposit")) == ("approval", [18, 1])
 
 
 async def test_nobody_is_asked_if_the_earlier_write_is_no_reason_to(world):
@@ -128,7 +128,7 @@ async def test_nobody_is_asked_if_the_earlier_write_is_no_reason_to(world):
             if between:
                 await between(earlier)
             run = await ann.run(again, conversation_id=conversation or earlier["conversation_id"])
-            return standing(run)
+            return outcome_or_wait(run)
 
         async def undo(run):
             await ann.settled(await ann.json("POST", f"/v1/runs/{run['id']}/undo"))

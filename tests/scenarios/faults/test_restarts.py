@@ -9,7 +9,7 @@ from sayso.contracts.roles import User
 from sayso.core.request import Request
 from sayso.runtime.bootstrap import open_service
 from sayso.runtime.engine.driver import Driver
-from tests.support.observed import standing, verdicts
+from tests.support.run_fields import outcome_or_wait, verdicts
 from tests.support.world import PAY, codes
 
 pytestmark = pytest.mark.anyio
@@ -72,7 +72,7 @@ async def test_a_tool_taken_away_stops_a_waiting_run(world):
 )
 async def test_an_approval_does_not_carry_over_to_a_changed_contract(world, changes, expected):
     run = await approved_after(world, lambda: world.contract("pay", **changes))
-    assert standing(run) in expected
+    assert outcome_or_wait(run) in expected
     assert world.bank.calls("pay") == []
 
 
@@ -84,7 +84,7 @@ async def test_a_write_in_doubt_is_judged_by_the_contract_that_it_was_sent_under
     world.contract("pay", ensure="after.balance_cents > 0", idempotent=True)
     async with world.serving() as ann:
         run = await ann.decide(run, "recheck")
-    assert (standing(run), len(world.bank.calls("pay"))) == ("in_doubt", 1)
+    assert (outcome_or_wait(run), len(world.bank.calls("pay"))) == ("in_doubt", 1)
 
 
 async def test_a_run_that_kills_three_drivers_is_ended_and_others_go_on(world):

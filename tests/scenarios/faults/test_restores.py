@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.support.observed import standing, verdicts
+from tests.support.run_fields import outcome_or_wait, verdicts
 
 pytestmark = [pytest.mark.anyio, pytest.mark.sqlite]
 
@@ -54,7 +54,7 @@ async def test_a_key_that_is_found_stops_the_send_even_if_ensure_is_false(world)
     world.contract("pay", ensure="after.balance_cents == before.balance_cents - args.cents")
     asked = await restored(world)
     async with world.serving() as ann:
-        assert standing(await ann.decide(asked)) == "in_doubt"
+        assert outcome_or_wait(await ann.decide(asked)) == "in_doubt"
     assert len(world.bank.calls("pay")) == 1
 
 
@@ -69,7 +69,7 @@ async def test_without_a_key_the_requester_is_asked(world, action, outcome, paym
     world.bank.update("ann", balance_cents=100_000)
     async with world.serving() as ann:
         run = await ann.decide(asked)
-        assert (standing(run), len(world.bank.calls("pay"))) == ("in_doubt", 1)
+        assert (outcome_or_wait(run), len(world.bank.calls("pay"))) == ("in_doubt", 1)
         assert "restored from a backup" in run["waiting"]["steps"][0]["reasons"][0]
         run = await ann.decide(run, action)
     assert (verdicts(run)[0] == "PASS", run["outcome"]) == (payments == 2, outcome)
@@ -93,7 +93,7 @@ async def test_an_ensure_that_holds_for_any_key_proves_no_earlier_send(world):
     async with world.serving() as ann:
         asked = await ann.run(PAY)
     async with world.serving() as ann:
-        assert standing(await ann.decide(asked)) == "in_doubt"
+        assert outcome_or_wait(await ann.decide(asked)) == "in_doubt"
 
 
 async def test_a_restart_does_not_hold_up_an_idempotent_write_or_a_new_run(world):
@@ -104,4 +104,4 @@ async def test_a_restart_does_not_hold_up_an_idempotent_write_or_a_new_run(world
     async with world.serving() as ann:
         runs = [await ann.decide(asked)]
         runs += [await ann.run('bank.pay(payee_id="payee_rent", cents=1)') for _ in range(2)]
-    assert set(map(standing, runs)) == {"VERIFIED_SUCCESS"}
+    assert set(map(outcome_or_wait, runs)) == {"VERIFIED_SUCCESS"}

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from tests.support.bank import until
-from tests.support.observed import recoveries, standing, verdicts
+from tests.support.run_fields import outcome_or_wait, recoveries, verdicts
 from tests.support.world import PAY
 
 pytestmark = pytest.mark.anyio
@@ -66,7 +66,7 @@ async def test_a_write_that_never_left_is_tried_again_and_is_not_in_doubt(world)
             served.kill()
             run = await ann.decide(asked)
             assert await recoveries(ann, run) == [("transit", "retry")] * 3 + [("transit", "stop")]
-    assert (standing(run), run["effects"]) == ("EXECUTION_BLOCKED", [])
+    assert (outcome_or_wait(run), run["effects"]) == ("EXECUTION_BLOCKED", [])
 
 
 async def test_a_stdio_server_that_exits_between_runs_is_replaced_and_none_is_left(world):

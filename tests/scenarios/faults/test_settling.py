@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.observed import recoveries, standing, verdicts
-from tests.support.patience import LONG
+from tests.support.run_fields import outcome_or_wait, recoveries, verdicts
+from tests.support.timeouts import LONG_SECONDS
 from tests.support.world import PAY
 
 pytestmark = pytest.mark.anyio
@@ -59,7 +59,7 @@ async def test_each_cell_of_the_settling_table(world, time_out, column):
             if column == "down":
                 world.bank.arm("account", "error", times=100, skip=1)
             run = await client.run(PAY.replace("bank.", f"{answer}."))
-            found[answer] = (standing(run), *verdicts(run))
+            found[answer] = (outcome_or_wait(run), *verdicts(run))
             assert (run["answer"] == "Paid the rent.") == (found[answer] == PASS)
             assert len(world.bank.payments(answer)) == paid
             if run["waiting"]:
@@ -75,7 +75,7 @@ async def test_an_ok_that_changes_only_a_timestamp_fails_and_stops_the_plan(worl
     async with world.serving() as ann:
         run = await ann.run(f"bank.deposit(cents=500)\n{SET_LIMIT}")
     assert world.bank.account("ann")["updated_at"] == 1
-    assert (standing(run), *verdicts(run)) == FAIL
+    assert (outcome_or_wait(run), *verdicts(run)) == FAIL
     assert world.bank.calls("set_limit") == []
 
 
@@ -88,14 +88,14 @@ async def test_an_acknowledged_write_with_no_ensure_lets_the_plan_go_on(world):
 
 
 async def test_a_change_that_is_slow_to_show_passes_within_settle(world):
-    world.contract("deposit", settle=LONG)
+    world.contract("deposit", settle=LONG_SECONDS)
     world.bank.arm("deposit", "lie")
     async with world.serving() as ann:
         run = await ann.start("bank.deposit(cents=500)")
         await ann.stream(run, until="read_back")
         world.bank.update("ann", balance_cents=100_500)
         run = await ann.settled(run)
-    assert (standing(run), *verdicts(run)) == PASS
+    assert (outcome_or_wait(run), *verdicts(run)) == PASS
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ async def test_an_ensure_that_held_already_passes_only_on_an_acknowledgement(
         world.bank.arm("set_limit", fault)
     async with world.serving() as ann:
         run = await ann.run(SET_LIMIT)
-    assert (standing(run), *verdicts(run)) == expected
+    assert (outcome_or_wait(run), *verdicts(run)) == expected
     assert not run["effects"][0]["undoable"]
 
 
@@ -122,7 +122,7 @@ async def test_an_idempotent_write_is_sent_again_when_its_answer_is_missing(worl
         limit = world.bank.account("ann")["limit_cents"]
         world.bank.release()
         assert await recoveries(ann, run) == [("answer_lost", "retry")]
-    assert (standing(run), *verdicts(run), limit) == (*PASS, 700)
+    assert (outcome_or_wait(run), *verdicts(run), limit) == (*PASS, 700)
     first, second = world.bank.calls("set_limit")
     assert first["args"] == second["args"]
 
@@ -131,7 +131,7 @@ async def test_an_idempotent_write_that_was_refused_is_not_sent_again(world):
     world.bank.arm("set_limit", "error")
     async with world.serving() as ann:
         run = await ann.run(SET_LIMIT)
-    assert (standing(run), *verdicts(run)) == FAIL
+    assert (outcome_or_wait(run), *verdicts(run)) == FAIL
     assert len(world.bank.calls("set_limit")) == 1
 
 
@@ -142,7 +142,7 @@ async def test_a_refused_resend_does_not_fail_a_write_that_is_still_on_its_way(w
     async with world.serving() as ann:
         doubted = await ann.run(SET_LIMIT)
         world.bank.release()
-        assert (standing(doubted), *verdicts(doubted)) == DOUBT
+        assert (outcome_or_wait(doubted), *verdicts(doubted)) == DOUBT
         assert (await ann.finished(doubted))["outcome"] == "VERIFIED_SUCCESS"
 
 

@@ -77,7 +77,7 @@ async def judged(world, tool, fault, attempt):
     return Counter(dict(zip(COLUMNS, (*found, effects > 1), strict=True)))
 
 
-@pytest.mark.usefixtures("bank_apart")
+@pytest.mark.usefixtures("bank_process")
 async def test_retries_double_no_effect_and_no_failed_write_reads_as_a_success(world):
     ours, direct = Counter(), Counter()
     async with world.serving() as ann:

@@ -1,1 +1,1 @@
-from tests.support.unhurried import unhurried  # noqa: F401
+from tests.support.timeouts import no_timeouts  # noqa: F401

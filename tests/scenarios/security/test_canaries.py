@@ -19,8 +19,7 @@ from sayso.cli.server.logs import QUOTING_LOGGERS
 from sayso.contracts.roles import User
 from tests.support.bank import until
 from tests.support.collector import LANGFUSE, OTLP, Collector, collecting
-from tests.support.guarded import SECRET, guarded
-from tests.support.oauth_server import protected_server
+from tests.support.oauth_server import SECRET, oauth_server, protected_server
 from tests.support.scripted_model import Refusal, fenced, scripted_model
 from tests.support.world import Client, World
 
@@ -194,7 +193,7 @@ def configure(world, agent, model):
 
 
 async def play(world, log, patch):
-    with guarded() as agent, collecting() as collector:
+    with oauth_server() as agent, collecting() as collector:
         for name, value in {
             "OTEL_EXPORTER_OTLP_ENDPOINT": collector.url,
             "OTEL_BSP_SCHEDULE_DELAY": "10",

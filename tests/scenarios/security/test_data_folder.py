@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.listed import listing, tool
+from tests.support.listing_server import listing, tool
 
 pytestmark = pytest.mark.anyio
 

@@ -53,7 +53,7 @@ class CallResult:
         """The parts to mask. Links and binary data pass as they are."""
         vault = self.run.vault
         texts = [_parsed_if_needed(text_of_block(block), vault) for block in self.content]
-        return [self.cause, texts, _personal_numbers_as_text(self.structured, vault)]
+        return [self.cause, texts, self.structured]
 
     def with_data(self, cause: str, texts: list[Any], structured: Any) -> "CallResult":
         content = []
@@ -77,16 +77,7 @@ def _parsed_if_needed(text: str | None, vault: Vault) -> Any:
     """A short value from a `personal` field is masked only whole, so not inside JSON text."""
     data = json_in(text) if vault else None
     has_short = any(len(str(v)) <= _SHORT and _is_declared(v, vault) for v in scalars(data))
-    return _personal_numbers_as_text(data, vault) if has_short else text
-
-
-def _personal_numbers_as_text(data: Any, vault: Vault) -> Any:
-    """The vault leaves a short number as it is, but masks its text."""
-    if isinstance(data, dict):
-        return {key: _personal_numbers_as_text(item, vault) for key, item in data.items()}
-    if isinstance(data, list):
-        return [_personal_numbers_as_text(item, vault) for item in data]
-    return str(data) if isinstance(data, int | float) and _is_declared(data, vault) else data
+    return data if has_short else text
 
 
 def page_of(run: RunState) -> str:

@@ -14,15 +14,15 @@ from sayso.cli.data_folder import DataFolder
 from sayso.cli.server.hosting import hosting, listen, url_of
 from sayso.contracts.roles import User
 from tests.support.jitter import jittery
-from tests.support.patience import ISSUER_LIMITS, lengthened
 from tests.support.process import IMPORTED_LATE, ROOT
+from tests.support.timeouts import ISSUER_TIMEOUTS, long_limits
 from tests.support.world import Client
 
 SHOP_SERVERS = [f"sayso_shop.servers.{name}" for name in ("search", "cart", "offers")]
 MODEL_CLIENT = ["pydantic_ai.direct", "pydantic_ai.models.openai"]
 
 
-class Site:
+class RestartableServer:
     def __init__(self, world, portal):
         self.world, self.portal = world, portal
         self.url, self._port, self._process = None, 0, None
@@ -83,5 +83,5 @@ def _main(settings, listener, environment):
 
     gc.freeze()  # Or a collection would copy every page of the parent.
     os.environ.update(environment)
-    with lengthened(*ISSUER_LIMITS), jittery():
+    with long_limits(*ISSUER_TIMEOUTS), jittery():
         asyncio.run(serve())

@@ -3,19 +3,19 @@
 from playwright.sync_api import expect
 
 
-def box(page):
+def request_box(page):
     return page.get_by_role("textbox", name="Request")
 
 
 def type_in(page, text):
-    box(page).fill(text)
-    box(page).press("Enter")
+    request_box(page).fill(text)
+    request_box(page).press("Enter")
 
 
 def say(page, intent):
     """Sends a request, and returns the locator of its turn."""
     type_in(page, intent)
-    expect(box(page)).to_have_value("")
+    expect(request_box(page)).to_have_value("")
     return page.get_by_role("article").nth(page.get_by_role("article").count() - 1)
 
 
@@ -23,7 +23,7 @@ def press(where, label):
     where.get_by_role("button", name=label, exact=True).click()
 
 
-def ends(turn, outcome):
+def expect_outcome(turn, outcome):
     expect(turn.locator(".outcome .badge")).to_have_text(outcome)
 
 
@@ -31,7 +31,7 @@ def statuses(turn):
     return turn.locator(".present .step-status")
 
 
-def held(page, address, act):
+def intercept_request(page, address, act):
     """Calls `act`, and returns its first request to that address, for the test to answer."""
     routes = []
     page.route(address, lambda route: route.continue_() if routes else routes.append(route))

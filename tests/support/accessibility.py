@@ -25,7 +25,7 @@ def resize(page, size):
     )
 
 
-def audit(page, name):
+def check_accessibility(page, name):
     """Checks each size and colour scheme, and leaves the page at desktop size, in light."""
     if not page.evaluate("'axe' in window"):
         found = sorted(ROOT.glob(".cache/axe-core-*/axe.min.js"))

@@ -1,7 +1,7 @@
 """Picks out the parts of a run's JSON that tests often compare."""
 
 
-def standing(run):
+def outcome_or_wait(run):
     """The outcome of a finished run, or the kind of its wait."""
     return run["outcome"] or (run["waiting"] or {}).get("kind")
 
