@@ -12,6 +12,7 @@ MAX_PARTS = 600_000
 """Scalars and containers in one value. A mebibyte of JSON holds at most 2**19."""
 MAX_DEPTH = 64
 """How deep containers may be nested."""
+TOO_DEEP = f"A value may be nested at most {MAX_DEPTH} deep."
 MAX_BITS = 1023
 """The width of an integer. This keeps it within the range of a JSON number."""
 

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
+from datetime import datetime, timedelta
 from decimal import Decimal
 from enum import Enum
 from typing import Any, NamedTuple, TypeAlias
 
 from sayso.language import limits
 from sayso.language.decimals import bounded, decimal_text
-from sayso.language.limits import MAX_DEPTH, MAX_PARTS, MAX_SIZE, TooLarge, require_size
+from sayso.language.limits import MAX_DEPTH, MAX_PARTS, MAX_SIZE, TOO_DEEP, TooLarge, require_size
+from sayso.language.times import EPOCH, MICROSECOND, Time, time_text
 
 Path = tuple[str | int, ...]
 DESTROYED = re.compile(r"<CREDIT_CARD_\d{1,7}>")
 """The placeholder that replaces a card number on arrival."""
-_TOO_DEEP = f"A value may be nested at most {MAX_DEPTH} deep."
+_TIMES = (datetime, timedelta)
+_TIME_SIZE = 32
 
 
 class Origin(NamedTuple):
@@ -70,7 +73,7 @@ class OrderedSet(Set["Value"]):
         return len(self._members)
 
 
-Scalar: TypeAlias = bool | int | Decimal | str | None
+Scalar: TypeAlias = bool | int | Decimal | str | Time | None
 Container: TypeAlias = "list[Value] | tuple[Value, ...] | OrderedSet | dict[Value, Value]"
 Data: TypeAlias = "Scalar | Unknown | Container"
 
@@ -78,14 +81,15 @@ Data: TypeAlias = "Scalar | Unknown | Container"
 class Value:
     """Data with its origin. Never mutate one. Equality compares only the data.
 
-    For a container, `origin`, `known`, `destroyed` (holds a card's placeholder), `size`, `parts`
-    and `depth` take in everything inside it. A scalar has depth 0.
+    For a container, `origin`, `known`, `destroyed` (holds a card's placeholder), `has_time` (holds
+    an instant or a duration), `size`, `parts` and `depth` take in everything inside it.
+    A scalar has depth 0.
     """
 
-    __slots__ = ("data", "depth", "destroyed", "known", "origin", "parts", "size")
+    __slots__ = ("data", "depth", "destroyed", "has_time", "known", "origin", "parts", "size")
 
     def __init__(self, data: Data, origin: Origin = _NO_ORIGIN) -> None:
-        size, parts, depth, known, destroyed = 1, 1, 0, True, False
+        size, parts, depth, known, destroyed, has_time = 1, 1, 0, True, False, False
         if isinstance(data, str):
             size += len(data)
             destroyed = "<" in data and DESTROYED.search(data) is not None
@@ -97,6 +101,8 @@ class Value:
             size += bits // 3
         elif isinstance(data, Decimal):
             data = bounded(data)
+        elif type(data) in _TIMES:
+            size, has_time = _TIME_SIZE, True
         elif data is not None:
             inside = parts_of(data)
             for part in inside:
@@ -104,11 +110,12 @@ class Value:
                 parts += part.parts
                 known = known and part.known
                 destroyed = destroyed or part.destroyed
+                has_time = has_time or part.has_time
                 if part.depth > depth:
                     depth = part.depth
             depth += 1
             if depth > MAX_DEPTH:
-                raise TooLarge(_TOO_DEEP)
+                raise TooLarge(TOO_DEEP)
             origin |= origin_of(inside)
         if size > MAX_SIZE or parts > MAX_PARTS:
             require_size(size, parts)
@@ -116,6 +123,7 @@ class Value:
         self.origin: Origin = origin
         self.known: bool = known
         self.destroyed: bool = destroyed
+        self.has_time: bool = has_time
         self.size: int = size
         self.parts: int = parts
         self.depth: int = depth
@@ -183,6 +191,7 @@ def joined(data: Data, left: Value, right: Value) -> Value:
     value.data = data
     value.known = left.known and right.known
     value.destroyed = left.destroyed or right.destroyed
+    value.has_time = left.has_time or right.has_time
     value.depth = max(left.depth, right.depth)
     return value
 
@@ -217,6 +226,7 @@ def fields(record: Value) -> dict[str, Value]:
 _KINDS: dict[type, str] = {
     type(None): "None", bool: "bool", int: "int", Decimal: "float", str: "str", list: "list",
     tuple: "tuple", OrderedSet: "set", dict: "dict", Unknown: "unknown",
+    datetime: "instant", timedelta: "duration",
 }  # fmt: skip
 
 
@@ -232,7 +242,9 @@ def truthy(value: Value) -> bool:
 
 def text_of(value: Value) -> str:
     """The value as `str()` gives it."""
-    return value.data if isinstance(value.data, str) else literal_of(value)
+    if isinstance(value.data, str):
+        return value.data
+    return time_text(value.data) if isinstance(value.data, _TIMES) else literal_of(value)
 
 
 def literal_of(value: Value) -> str:
@@ -242,6 +254,8 @@ def literal_of(value: Value) -> str:
             return repr(data)
         case Decimal():
             return decimal_text(data)
+        case datetime() | timedelta():
+            return repr(time_text(data))
         case dict():
             pairs = (f"{literal_of(key)}: {literal_of(item)}" for key, item in data.items())
             return f"{{{', '.join(pairs)}}}"
@@ -277,7 +291,7 @@ class _Lifter:
         if self._parts > MAX_PARTS:
             require_size(0, self._parts)
         if len(path) > MAX_DEPTH:
-            raise TooLarge(_TOO_DEEP)
+            raise TooLarge(TOO_DEEP)
         if item is None or isinstance(item, (str, int)):
             return Value(item, origin | mark(path, item, is_key) if mark else origin)
         if isinstance(item, (float, Decimal)):
@@ -306,11 +320,27 @@ def lower(value: Value) -> Any:
         return data
     if isinstance(data, Decimal):
         return float(data)
+    if isinstance(data, _TIMES):
+        return time_text(data)
     if isinstance(data, dict):
         return {text_of(key): lower(item) for key, item in data.items()}
     if data is UNKNOWN:
         return {"$unknown": sorted(value.origin.steps)}
     return [lower(item) for item in data]
+
+
+def with_times_as_text(value: Value) -> Value:
+    """The value as a tool gets it, which is also how the tool's contract must see it."""
+    data = value.data
+    if not value.has_time:
+        return value
+    if isinstance(data, dict):
+        data = {with_times_as_text(key): with_times_as_text(item) for key, item in data.items()}
+    elif isinstance(data, (list, tuple, OrderedSet)):
+        data = type(data)(map(with_times_as_text, data))
+    else:
+        data = text_of(value)
+    return Value(data, value.origin)
 
 
 def dump(value: Value) -> Any:
@@ -333,6 +363,9 @@ def _encode(part: Value, parent: Origin, origins: dict[Origin, int]) -> Any:
         return data
     if isinstance(data, Decimal):
         return {"float": str(data)}
+    if isinstance(data, _TIMES):
+        length = data - EPOCH if isinstance(data, datetime) else data
+        return {kind_of(part): str(length // MICROSECOND)}
     inside = [_encode(item, origin, origins) for item in parts_of(data)]
     return inside if isinstance(data, list) else {kind_of(part): inside}
 
@@ -352,6 +385,9 @@ def _decode(item: Any, origin: Origin, origins: list[Origin]) -> Value:
     [(kind, content)] = item.items()
     if kind == "float":
         return Value(Decimal(content), origin)
+    if kind in ("instant", "duration"):
+        length = MICROSECOND * int(content)
+        return Value(EPOCH + length if kind == "instant" else length, origin)
     inside = [_decode(part, origin, origins) for part in content]
     if kind == "dict":
         half = len(inside) // 2

@@ -39,6 +39,14 @@ EXAMPLES = {
     "enumerate": ("enumerate(x, 1)", ["a"], [[1, "a"]]),
     "zip": ("zip(x, 'ab')", [1], [[1, "a"]]),
     "match": ("match('a(.)', x)", "cab", ["ab", "b"]),
+    "json": ("json(x).a", '{"a": [1, null]}', [1, None]),
+    "literal": ("literal(x)[0]", "[{'a': None}]", {"a": None}),
+    "sql": ("sql(x, 'sqlite')", "it's", "'it''s'"),
+    "instant": ("instant(x)", "2030-01-31T09:00+02:00", "2030-01-31T07:00:00Z"),
+    "days": ("days(x)", 1.5, "P1DT12H"),
+    "hours": ("hours(x)", -2, "-PT2H"),
+    "minutes": ("minutes(x)", 90, "PT1H30M"),
+    "seconds": ("seconds(x)", 0, "PT0S"),
 }
 
 

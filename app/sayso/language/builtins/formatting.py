@@ -1,11 +1,13 @@
 """Converts values to strings, for `str()` and f-strings."""
 
 import re
+from datetime import datetime
 from decimal import Decimal, localcontext
 
 from sayso.language.builtins.destroyed_cards import try_with_cards
 from sayso.language.decimals import EXACT, rounded
 from sayso.language.limits import NODE_COST, EvaluationError, Fuel
+from sayso.language.times import format_instant
 from sayso.language.values import Value, built_from, kind_of, literal_of, origin_of, text_of
 
 _SPEC = re.compile(
@@ -40,6 +42,9 @@ def formatted(fuel: Fuel, value: Value, spec: Value, as_literal: bool = False) -
     pattern = text_of(spec)
     if not pattern:
         return as_text(fuel, value)
+    if isinstance(value.data, datetime):
+        fuel.spend(NODE_COST * len(pattern))
+        return Value(format_instant(value.data, pattern), value.origin | spec.origin)
     data, parts = value.data, _SPEC.fullmatch(pattern)
     if parts and parts["precision"] and value.destroyed:  # A precision truncates a string.
         return try_with_cards(fuel, lambda text: formatted(fuel, text, spec), value)

@@ -7,19 +7,24 @@ inside one may be. tests/language/builtins/test_functions.py says where else to 
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
 from typing import Any, TypeVar
 
 from sayso.language.builtins import operators as op
+from sayso.language.builtins.decoding import from_json, from_literal
 from sayso.language.builtins.destroyed_cards import cannot_compute, try_with_cards
 from sayso.language.builtins.formatting import as_text
 from sayso.language.builtins.operators import collection, items_of, shape_of, type_error
 from sayso.language.builtins.regex import match
+from sayso.language.builtins.sql import sql
+from sayso.language.builtins.time_arithmetic import scaled, within_range
 from sayso.language.check import types
 from sayso.language.check.types import ITERABLES, NOTHING, NUMBERS, Type, scalar
 from sayso.language.decimals import EXACT, rounded
 from sayso.language.limits import MAX_PARTS, NODE_COST, EvaluationError, Fuel, TooLarge
+from sayso.language.times import EPOCH, parse_instant
 from sayso.language.values import (
     UNKNOWN,
     MaybeRow,
@@ -39,6 +44,8 @@ TypeRule = Callable[..., Type]
 _Run = TypeVar("_Run", bound=Callable[..., Value])
 
 _MAX_NUMBER_LENGTH = 1_000
+_TEXT = frozenset({"str"})
+_TIME_SOURCES = frozenset({"str", "int", "float", "instant"})
 _NONE, _ZERO, _FALSE, _EMPTY, _BLANK = Value(None), Value(0), Value(False), Value([]), Value("")
 
 
@@ -155,7 +162,8 @@ Builtin("max(items, key=, default=)", (1, MAX_PARTS), _item_type, keywords=_CHOI
 
 def _sum_type(items: Type, start: Type = NOTHING) -> Type:
     rest = start | items.item if start.kinds & types.COLLECTIONS else scalar("int", start.untrusted)
-    return scalar("int float", items.untrusted) | rest
+    times = scalar(" ".join(sorted(start.kinds & types.TIMES)), items.untrusted or start.untrusted)
+    return scalar("int float", items.untrusted) | rest | times
 
 
 @Builtin("sum(numbers, start)", (1, 2), _sum_type, ITERABLES, ("start",))
@@ -223,11 +231,11 @@ def first(fuel: Fuel, values: Value, default: Value | None = None) -> Value:
     return default
 
 
-@Builtin("abs(number)", arity=(1, 1), returns=_scalar("int float"), takes=NUMBERS)
+@Builtin("abs(number)", arity=(1, 1), returns=types.signed, takes=types.SIGNED)
 def absolute(fuel: Fuel, number: Value) -> Value:
     if isinstance(number.data, Decimal):
         return Value(number.data.copy_abs(), number.origin)
-    if isinstance(number.data, int):
+    if isinstance(number.data, int | timedelta):
         return Value(abs(number.data), number.origin)
     raise type_error("abs()", number)
 
@@ -361,7 +369,44 @@ def _match_type(pattern: Type, text: Type) -> Type:
     return types.collection_of(scalar("str None", text.untrusted)) | scalar("None")
 
 
-Builtin("match(pattern, text)", (2, 2), _match_type, frozenset({"str"}), data_sized=True, run=match)
+Builtin("match(pattern, text)", (2, 2), _match_type, _TEXT, data_sized=True, run=match)
+
+
+def _decoded_type(text: Type) -> Type:
+    return types.anything(text.untrusted)
+
+
+Builtin("json(text)", (1, 1), _decoded_type, _TEXT, data_sized=True, run=from_json)
+Builtin("literal(text)", (1, 1), _decoded_type, _TEXT, data_sized=True, run=from_literal)
+Builtin("sql(value, dialect)", (2, 2), _scalar("str"), keywords=("dialect",), run=sql)
+
+
+@Builtin("instant(text, zone)", (1, 2), _scalar("instant"), _TIME_SOURCES, ("zone",))
+def instant(fuel: Fuel, text: Value, zone: Value = _NONE) -> Value:
+    fuel.spend(10 * NODE_COST + text.weight)
+    with within_range():
+        match text.data, zone.data:
+            case str(written), (str() | None) as name:
+                time = parse_instant(written, name)
+            case (int() | Decimal()) as seconds, str() | None if not isinstance(seconds, bool):
+                time = EPOCH + scaled(timedelta(seconds=1), seconds)
+            case datetime() as given, str() | None:
+                time = given
+            case _:
+                raise type_error("instant()", text, *([] if zone is _NONE else [zone]))
+    return Value(time, text.origin | zone.origin)
+
+
+def _duration(unit: str, fuel: Fuel, number: Value) -> Value:
+    if not isinstance(number.data, (int, Decimal)):
+        raise type_error(f"{unit}()", number)
+    fuel.spend(4 * NODE_COST)
+    with within_range():
+        return Value(scaled(timedelta(**{unit: 1}), number.data), number.origin)
+
+
+for _unit in ("days", "hours", "minutes", "seconds"):
+    Builtin(f"{_unit}(number)", (1, 1), _scalar("duration"), NUMBERS, run=partial(_duration, _unit))
 
 # Control flow.
 Builtin("attempt(agent.read(...))", (1, 1), lambda read: read | scalar("None"))

@@ -2,9 +2,11 @@
 
 import operator
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
+from sayso.language.builtins import time_arithmetic
 from sayso.language.builtins.destroyed_cards import cannot_compute, may_be_card, try_with_cards
 from sayso.language.decimals import DIGITS, Number, floor_divmod
 from sayso.language.diagnostics import suggest
@@ -35,12 +37,15 @@ _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
 }  # fmt: skip
 _COPIES_PER_UNIT = 16
 _MAX_QUOTE_LENGTH = 60
+TIME_HINT = "Convert text with instant(), and numbers with days(), hours() or minutes()."
 EMPTY_MEMORY = Value({})
 
 
 def type_error(what: str, *values: Value) -> EvaluationError:
     kinds = " and ".join(map(kind_of, values[:4])) or "nothing"
     hint = "Convert with str(), int() or float(), and test for None first."
+    if any(value.has_time for value in values):
+        hint = TIME_HINT
     return EvaluationError(f"{what} does not work on {kinds}.", "bad_arguments", hint)
 
 
@@ -123,6 +128,8 @@ def unary(symbol: str, value: Value) -> Value:
         return Value(-data if symbol == "-" else +data, value.origin)
     if isinstance(data, Decimal):
         return Value(data.copy_negate() if symbol == "-" else data, value.origin)
+    if isinstance(data, timedelta):
+        return Value(time_arithmetic.compute(data, "*", -1 if symbol == "-" else 1), value.origin)
     raise type_error(symbol, value)
 
 
@@ -151,6 +158,9 @@ def binary(fuel: Fuel, left: Value, symbol: str, right: Value) -> Value:
         case "-", OrderedSet() as members, OrderedSet() as others:
             fuel.spend(4 * left.weight)
             return Value(OrderedSet(member for member in members if member not in others))
+    if (kind_of(left), symbol, kind_of(right)) in time_arithmetic.RESULTS:
+        fuel.spend(4 * NODE_COST)
+        return Value(time_arithmetic.compute(a, symbol, b), origin)
     raise type_error(symbol, left, right)
 
 
@@ -175,6 +185,11 @@ def _repeat(fuel: Fuel, value: Value, times: int, origin: Origin) -> Value:
 def compare(fuel: Fuel, left: Value, symbol: str, right: Value) -> Value:
     if symbol in ("is", "is not") and left.data is not UNKNOWN:
         return Value((left.data is right.data) == (symbol == "is"), left.origin.unmarked())
+    if (left.has_time or right.has_time) and left.known and right.known:
+        fuel.spend(NODE_COST * (left.parts + right.parts))
+        is_search = symbol in ("in", "not in") and right.depth
+        for other in items_of(fuel, right) if is_search else [right]:
+            time_arithmetic.require_alike(left, other)
     if symbol in ("in", "not in") and left.known and isinstance(right.data, dict):
         found = look_up(fuel, right, left) is not None  # decided by the keys alone
         return Value(found == (symbol == "in"), left.origin | shape_of(right))

@@ -203,8 +203,8 @@ class ExpressionChecker:
         if node.operator == "not":
             return AbstractValue(scalar("bool", operand.type.untrusted_shape), operand.influence)
         with self._findings.reporting(node, at, operand):
-            rules.require(types.NUMBERS, operand.type, node.operator)
-        return _scalar_from("int float", operand)
+            rules.require(types.SIGNED, operand.type, node.operator)
+        return AbstractValue(types.signed(operand.type), operand.influence)
 
     def visit_Compare(self, node: tree.Compare, at: Point) -> AbstractValue:
         left = self.infer(node.left, at)

@@ -18,7 +18,9 @@ Untrusted = Callable[[Path], bool]
 NUMBERS = frozenset({"bool", "int", "float"})
 COLLECTIONS = frozenset({"list", "tuple", "set"})
 ITERABLES = COLLECTIONS | {"str", "dict"}
-_KINDS = NUMBERS | ITERABLES | {"None"}
+TIMES = frozenset({"instant", "duration"})
+SIGNED = NUMBERS | {"duration"}
+_KINDS = NUMBERS | ITERABLES | TIMES | {"None"}
 _NONE = frozenset({"None"})
 _MAX_TYPE_PARTS = 2_000
 _MAX_TYPE_DEPTH = 24
@@ -138,6 +140,14 @@ def anything(untrusted: bool) -> Type:
 @cache
 def scalar(kinds: str, untrusted: bool = False) -> Type:
     return Type(frozenset(kinds.split()), untrusted, untrusted_shape=untrusted)
+
+
+def signed(operand: Type) -> Type:
+    """The type of `-x` and `abs(x)`."""
+    if operand.kinds == {"duration"}:
+        return operand
+    kinds = "int float duration" if "duration" in operand.kinds else "int float"
+    return scalar(kinds, operand.untrusted)
 
 
 def collection_of(item: Type, kind: str = "list") -> Type:

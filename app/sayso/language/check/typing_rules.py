@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
+from sayso.language.builtins import time_arithmetic
 from sayso.language.builtins.calls import usage_error
 from sayso.language.builtins.functions import Builtin
 from sayso.language.builtins.methods import Method
+from sayso.language.builtins.operators import TIME_HINT
 from sayso.language.check.abstract_values import (
     NO_INFLUENCE,
     AbstractValue,
@@ -16,6 +18,7 @@ from sayso.language.check.types import (
     ITERABLES,
     NOTHING,
     NUMBERS,
+    TIMES,
     Type,
     any_untrusted,
     collection_of,
@@ -40,6 +43,8 @@ class NoSuchField(EvaluationError):
 def type_error(what: str, *types: Type) -> EvaluationError:
     message = f"{what} does not work on {' and '.join(map(str, types))}."
     hint = "Pick the right field, or convert with str(), int() or float()."
+    if any(type_.kinds and type_.kinds <= TIMES for type_ in types):
+        hint = TIME_HINT
     return EvaluationError(message, "bad_arguments", hint)
 
 
@@ -87,6 +92,13 @@ def binary_type(left: Type, symbol: str, right: Type) -> Type:
             options.append(scalar(kind, untrusted))
         else:
             options.append(collection_of(left.item | right.item, kind))
+    if left.kinds & TIMES or right.kinds & TIMES:
+        results = {
+            result
+            for (first, operator, second), result in time_arithmetic.RESULTS.items()
+            if operator == symbol and first in left.kinds and second in right.kinds
+        }
+        options += (scalar(result, untrusted) for result in results)
     if not options and left.kinds - {"None"} and right.kinds - {"None"}:
         raise type_error(symbol, left, right)
     return union(options)
@@ -99,6 +111,10 @@ def require_comparable(left: Type, symbol: str, right: Type) -> None:
         alike = right.kinds - DICT | (NUMBERS if right.kinds & NUMBERS else frozenset())
         if left.cannot_be(alike):
             raise type_error(symbol, left, right)
+    elif symbol in ("==", "!="):
+        for time, other in ((left, right), (right, left)):
+            if time.kinds and time.kinds <= TIMES and other.cannot_be(time.kinds):
+                raise type_error(symbol, left, right)
 
 
 def with_item(whole: Type, key: Type, name: object, item: Type) -> Type:
@@ -179,6 +195,7 @@ def mismatch(given: Type, wanted: Type) -> tuple[Type, Type] | None:
     kinds = wanted.kinds
     kinds |= {"int", "float"} if kinds & {"int", "float"} else set()
     kinds |= COLLECTIONS if "list" in kinds else set()
+    kinds |= TIMES if "str" in kinds else set()
     if given.cannot_be(kinds):
         return given, wanted
     if given.kinds <= COLLECTIONS and wanted.rest and not wanted.open:

@@ -13,7 +13,15 @@ from sayso.language.eval.results import ToolCall
 from sayso.language.eval.scheduling import CallError, Halt, ReadSchedule, ResultLost, result_of
 from sayso.language.limits import CALL_COST, NODE_COST, EvaluationError, Fuel, TooLarge
 from sayso.language.syntax import tree
-from sayso.language.values import UNKNOWN, Origin, Value, text_of, truthy, waiting_for
+from sayso.language.values import (
+    UNKNOWN,
+    Origin,
+    Value,
+    text_of,
+    truthy,
+    waiting_for,
+    with_times_as_text,
+)
 
 
 @dataclass(slots=True)
@@ -317,6 +325,7 @@ class Interpreter:
                 raise Halt  # A preview could not even show the names of its arguments.
         else:
             self._fuel.spend(sum([value.weight for value in args.values()]))
+            args = {name: with_times_as_text(value) for name, value in args.items()}
             if result := self._calls.make(ToolCall(step, node.tool, args, node.line)):
                 return result
         self._unresolved.append(step)
