@@ -28,6 +28,8 @@ class Learned(Frozen):
     name: str  # Its key under the agent's `tools`.
     contract: dict[str, Any]
     """The keys to add, as plain data. None replaces a key of the user's, so there may be none."""
+    reads: dict[str, dict[str, Any]] = {}
+    """Keys to add to the same agent's reads, by their names under `tools`, such as `absent`."""
     evidence: Evidence
     notes: tuple[str, ...] = ()  # For the reviewer, such as why there is no `undo`.
 
