@@ -1,1 +1,1 @@
-"""Connections to MCP servers, and their health."""
+"""Connections to MCP servers and REST services, and their health."""

@@ -47,16 +47,19 @@ def _tls_context(*_: str | None) -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
+def client_options() -> dict[str, Any]:
+    return {
+        "verify": tls_context(),
+        "timeout": httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+        "limits": httpx2.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_SECONDS),
+    }
+
+
 class AgentClient(httpx2.AsyncClient):
     """Adds the agent's credentials, and tells a request that never left from one that may have."""
 
     def __init__(self, agent: Agent, tokens: TokenSource | None) -> None:
-        super().__init__(
-            headers=agent.headers,
-            verify=tls_context(),
-            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-            limits=httpx2.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_SECONDS),
-        )
+        super().__init__(headers=agent.headers, **client_options())
         self.headers["accept-encoding"] = "identity"  # The size limit counts bytes as they arrive.
         self._tokens = tokens
         self._reads = {name for name, tool in agent.tools.items() if tool.effect == "read"}

@@ -4,6 +4,7 @@ import base64
 import json
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote, unquote, unquote_plus
 
@@ -27,7 +28,7 @@ def redact(text: str, agent: Agent, tokens: Iterable[str] = ()) -> str:
 def redact_reply(reply: ToolReply, agent: Agent, tokens: Iterable[str] = ()) -> ToolReply:
     """A result is evidence, so only values that are surely credentials are removed from it."""
     if reply.kind != "ok":
-        return ToolReply(reply.kind, redact(reply.text, agent, tokens))
+        return replace(reply, text=redact(reply.text, agent, tokens))
     secrets = _spellings(
         value
         for name, value in _possible_secrets(agent, tokens)
@@ -38,7 +39,8 @@ def redact_reply(reply: ToolReply, agent: Agent, tokens: Iterable[str] = ()) -> 
     blocks = reply.blocks and tuple(_hide_within(block, secrets) for block in reply.blocks)
     content = reply.content and tuple(_hide_within(block, secrets) for block in reply.content)
     structured = _hide_within(reply.structured, secrets)
-    return ToolReply("ok", _hide(reply.text, secrets), structured, blocks, content)
+    text = _hide(reply.text, secrets)
+    return replace(reply, text=text, structured=structured, blocks=blocks, content=content)
 
 
 def _spellings(secrets: Iterable[str]) -> list[str]:

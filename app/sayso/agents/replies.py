@@ -36,7 +36,7 @@ class TransitError(httpx2.RequestError):
 def unsendable(args: dict[str, Any]) -> ToolReply | None:
     """Refuses arguments that the SDK would alter (NaN to null, a decimal to text) or fail on."""
     try:
-        _require_plain(args)
+        require_plain(args)
         size = len(json.dumps(args, ensure_ascii=False).encode())
     except (TypeError, ValueError) as error:
         return ToolReply("unsent", f"the arguments cannot be sent: {error}")
@@ -49,7 +49,7 @@ def from_result(result: types.Result) -> ToolReply:
     if not isinstance(result, types.CallToolResult):
         return ToolReply("invalid", "the tool asked for more input instead of answering")
     try:
-        _require_plain(result.structured_content, allow_nan=True)
+        require_plain(result.structured_content, allow_nan=True)
     except ValueError as error:
         return ToolReply("invalid", f"the answer cannot be used: {error}")
     if len(result.model_dump_json(by_alias=True, exclude_unset=True).encode()) > MAX_BYTES:
@@ -107,11 +107,11 @@ def from_exception(error: BaseException) -> ToolReply:
             return ToolReply("lost", f"the call failed with {type(error).__name__}")
 
 
-def _require_plain(value: object, depth: int = 0, *, allow_nan: bool = False) -> None:
+def require_plain(value: object, depth: int = 0, *, allow_nan: bool = False) -> None:
     if isinstance(value, float) and not (allow_nan or math.isfinite(value)):
         raise ValueError("a number is not finite")
     if isinstance(value, dict | list | tuple):
         if depth == MAX_DEPTH:
             raise ValueError(f"data is nested deeper than the limit of {MAX_DEPTH}")
         for item in value.values() if isinstance(value, dict) else value:
-            _require_plain(item, depth + 1, allow_nan=allow_nan)
+            require_plain(item, depth + 1, allow_nan=allow_nan)

@@ -13,6 +13,7 @@ import anyio
 from sayso.agents.breaker import Breaker, BreakerState
 from sayso.agents.call_queue import CallQueue
 from sayso.agents.connection import Connection, describe_error
+from sayso.agents.connector import connector
 from sayso.agents.oauth import AccessTokens
 from sayso.agents.redaction import redact, redact_reply
 from sayso.agents.replies import unsendable
@@ -21,6 +22,7 @@ from sayso.contracts.configuration import Agent
 from sayso.contracts.messages import ToolDefinition, ToolReply
 
 _MAX_ERROR_LENGTH = 500
+_GATEWAY_ERRORS = (502, 503, 504)
 _SILENT = "the server is not answering health checks"
 
 
@@ -67,7 +69,8 @@ class AgentSupervisor:
         timing: Timing,
         publish: Callable[[Mapping[str, ToolDefinition]], None],
     ) -> None:
-        self._agent, self._base_dir, self._timing, self._publish = agent, base_dir, timing, publish
+        self._agent, self._timing, self._publish = agent, timing, publish
+        self._open = connector(agent, base_dir)
         self._tokens = AccessTokens(agent.oauth) if agent.oauth else None
         self._issued = self._tokens.recent if self._tokens else ()
         self._breaker = Breaker(time.monotonic, timing.cooldown)
@@ -113,7 +116,11 @@ class AgentSupervisor:
             reply = await connection.call(tool, args, timeout, self.queue.usual_seconds(tool))
         else:
             reply = ToolReply("unsent", f"not connected: {self.health.error}")
-        if reply.kind == "lost" and sent_at < self._failed_at:
+        if reply.kind == "refused":
+            return reply
+        if reply.status and (reply.status not in _GATEWAY_ERRORS or reply.retry_after is not None):
+            self._breaker.close()  # One operation's 500 must not cut off the others.
+        elif reply.kind == "lost" and sent_at < self._failed_at:
             # Perhaps too many were sent at once. They count as failures if the next check fails.
             self._concurrent_losses += 1
         elif reply.kind in ("unsent", "lost"):
@@ -163,7 +170,7 @@ class AgentSupervisor:
                 retries += 1
 
     async def _connect(self) -> None:
-        connection = Connection(self._agent, self._base_dir, self._wake.set, self._tokens)
+        connection = self._open(self._wake.set, self._tokens)
         self._unclosed.add(connection)
         connection.task.add_done_callback(lambda _: self._unclosed.discard(connection))
         if await self._list(connection, self._timing.connect):

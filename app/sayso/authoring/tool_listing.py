@@ -1,8 +1,8 @@
-"""Lists the tools of MCP servers, without calling any."""
+"""Lists the tools of MCP servers and REST services, without calling any."""
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import starmap
 from pathlib import Path
 from typing import Self
@@ -10,12 +10,17 @@ from typing import Self
 import anyio
 import mcp_types as types
 
-from sayso.agents.connection import Connection, definition_of, describe_error
+from sayso.agents.connection import describe_error
+from sayso.agents.mcp_connection import McpConnection, definition_of
 from sayso.agents.oauth import AccessTokens
+from sayso.agents.openapi.catalog import CatalogLoader
+from sayso.agents.openapi.client import RestClient
+from sayso.agents.openapi.errors import BadDocument
 from sayso.agents.redaction import redact
 from sayso.authoring.operator_account import token_variable, with_operators_accounts
 from sayso.contracts.configuration import Agent
 from sayso.contracts.messages import ToolDefinition
+from sayso.contracts.route import READ_METHODS, Route
 
 MAX_ERROR_LENGTH = 500
 _MAX_CONCURRENT_SERVERS = 8
@@ -25,6 +30,10 @@ _MAX_CONCURRENT_SERVERS = 8
 class ListedTool:
     definition: ToolDefinition
     read_only: bool | None = None  # The server's own hint. No run relies on it.
+
+    @property
+    def route(self) -> Route | None:
+        return self.definition.route
 
     @classmethod
     def of(cls, tool: types.Tool) -> Self:
@@ -39,6 +48,8 @@ class ListedTool:
 class ToolListing:
     tools: Mapping[str, ListedTool]
     error: str | None = None
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    """A REST service's operations that cannot be tools: by name, the place and the cause."""
 
     @property
     def definitions(self) -> dict[str, ToolDefinition]:
@@ -64,7 +75,9 @@ async def list_server_tools(
 
 async def _list_tools(agent: Agent, folder: Path, seconds: float) -> ToolListing:
     tokens = AccessTokens(agent.oauth) if agent.oauth and not agent.is_per_user else None
-    connection = Connection(agent, folder, lambda: None, tokens)
+    if agent.openapi:
+        return await _list_operations(agent, folder, tokens)
+    connection = McpConnection(agent, folder, lambda: None, tokens)
     try:
         async with asyncio.timeout(seconds):
             tools = await connection.tools()
@@ -79,3 +92,19 @@ async def _list_tools(agent: Agent, folder: Path, seconds: float) -> ToolListing
         connection.abort()
         with anyio.CancelScope(shield=True):
             await asyncio.wait([connection.task])
+
+
+async def _list_operations(agent: Agent, folder: Path, tokens: AccessTokens | None) -> ToolListing:
+    """Needs only the document, so the service itself may be down."""
+    client = RestClient(agent, tokens)
+    try:
+        async with client.http:
+            catalog = await CatalogLoader(agent, folder, None).current(client)
+    except BadDocument as error:
+        why = redact(str(error), agent, tokens.recent if tokens else ())
+        return ToolListing({}, why[:MAX_ERROR_LENGTH])
+    tools = {
+        name: ListedTool(each, each.route is not None and each.route.method in READ_METHODS)
+        for name, each in catalog.tools.items()
+    }
+    return ToolListing(tools, left_out=catalog.left_out)

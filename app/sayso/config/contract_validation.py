@@ -14,7 +14,10 @@ from sayso.language.syntax.parser import Expression, ParseError, identifier, par
 _READ_KEYS = ("before", "after", "fallback")
 _ONLY_FOR = {
     "write": ("after", "ensure", "find", "settle", "lock", "undo", "summary", "approval"),
-    "read": ("fallback",),
+    "read": (
+        "fallback",
+        "absent",
+    ),
 }
 _NEEDS = {"find": "after", "settle": "ensure"}
 

@@ -92,7 +92,8 @@ def _check_agent(place: Place, name: str, agent: Agent) -> Iterator[ConfigProble
     if identifier(name) != name:
         yield ConfigProblem(place, "a plan cannot spell this name", f"Call it {identifier(name)}.")
     transports = [key for key in _TRANSPORTS if getattr(agent, key)]
-    if len(transports) != 1 and transports != ["url", "python"]:  # The URL wins.
+    is_one = len(transports) == 1 or transports == ["url", "python"]  # The URL wins.
+    if not is_one and (transports or not agent.openapi):
         cause = f"it has {' and '.join(transports)}" if transports else "nothing says where it is"
         yield ConfigProblem(place, cause, "Give exactly one of `command`, `url` and `python`.")
     for key, transport in _GOES_WITH.items():
@@ -100,6 +101,7 @@ def _check_agent(place: Place, name: str, agent: Agent) -> Iterator[ConfigProble
             yield ConfigProblem((*place, key), f"this only goes with `{transport}`", "Remove it.")
     if agent.url:
         yield from _check_url((*place, "url"), agent.url)
+    yield from _check_openapi(place, agent)
     yield from _check_credentials(place, agent)
     if agent.python and not re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", agent.python):
         hint = "Write it as package.module:attribute."
@@ -109,6 +111,24 @@ def _check_agent(place: Place, name: str, agent: Agent) -> Iterator[ConfigProble
         if (first := first_with.setdefault(identifier(tool), tool)) != tool:
             cause = f"a plan would call both this and `{first}` {name}.{identifier(tool)}"
             yield ConfigProblem((*place, "tools", tool), cause, "List one under a second agent.")
+
+
+def _check_openapi(place: Place, agent: Agent) -> Iterator[ConfigProblem]:
+    if agent.openapi is None:
+        for tool in (
+            name for name, each in agent.tools.items() if "absent" in each.model_fields_set
+        ):
+            cause = "this only goes with `openapi`"
+            yield ConfigProblem((*place, "tools", tool, "absent"), cause, "Remove it.")
+        return
+    if not agent.url:
+        hint = "Add `url`. Sayso never calls a host that only the document names."
+        yield ConfigProblem((*place, "openapi"), "nothing says where the service is", hint)
+    if "://" in agent.openapi or not agent.openapi:
+        yield from _check_url((*place, "openapi"), agent.openapi, "a file, or https://host/path")
+    for key in ("transport", "python"):
+        if getattr(agent, key):
+            yield ConfigProblem((*place, key), "this does not go with `openapi`", "Remove it.")
 
 
 def _check_credentials(place: Place, agent: Agent) -> Iterator[ConfigProblem]:

@@ -64,13 +64,18 @@ class OAuth(Frozen):
 
 
 class Agent(Frozen):
-    """One MCP server, reached by `command`, `url` or `python`. A `url` overrides `python`."""
+    """An MCP server, reached by `command`, `url` or `python`, or with `openapi` a REST service.
+
+    A `url` overrides `python`.
+    """
 
     command: tuple[str, ...] | None = None
     env: dict[str, str] = Field(default={}, repr=False)
     cwd: str | None = None
     """The working directory of `command`, relative to the configuration's folder."""
     url: str | None = Field(default=None, repr=False)
+    openapi: str | None = Field(default=None, repr=False)
+    """The file or URL of the OpenAPI document that describes the service at `url`."""
     transport: Literal["http", "sse"] | None = None
     """What `url` speaks. By default it is streamable HTTP or, if that is refused, the older SSE."""
     headers: dict[str, str] = Field(default={}, repr=False)

@@ -20,6 +20,12 @@ _HEX_ID = re.compile(r"\d\d+[eE]\d+|\d[eE]\d{4,}")
 
 def parse_result(reply: ToolReply, tool: Tool) -> tuple[Any, str | None]:
     """The result, and a description of how it violates the tool's schema (or None)."""
+    if reply.status is not None:
+        # Real answers often break their document, so only the operator's own schema is enforced.
+        data = reply.structured
+        return finite(data, None), first_mismatch(
+            data, tool.output
+        ) if tool.contract.returns else None
     first = None
     schema = tool.output if tool.contract.returns else tool.output.with_null_for_nan
     for data in _interpretations(reply, tool):
@@ -40,7 +46,9 @@ def first_mismatch(data: Any, schema: Schema) -> str | None:
 
 def may_be_row(reply: ToolReply, tool: Tool, result: Any) -> bool:
     """Whether it may be a list of one. An object with only ids or paths as keys is not a row."""
-    described = tool.output.source or tool.contract.parse or reply.structured is not None
+    described = (
+        tool.is_rest or tool.output.source or tool.contract.parse or reply.structured is not None
+    )
     return not described and isinstance(result, dict) and any(map(_FIELD_NAME.fullmatch, result))
 
 

@@ -60,7 +60,14 @@ class Contract(Frozen):
     only_after: dict[str, tuple[str, ...]] = {}
     never_after: dict[str, tuple[str, ...]] = {}
     fallback: Source | None = None
+    absent: tuple[Annotated[int, Field(ge=200, le=499)], ...] = (404, 410)
+    """The HTTP statuses of a REST read for which `attempt` gives None."""
     pin: str | None = None
+
+    @property
+    def bound_headers(self) -> list[str]:
+        """The names under `bind` that a REST service gets as headers, unless it declares them."""
+        return [name for name in self.bind if "-" in name]
 
     def expressions(self) -> Iterator[tuple[tuple[str | int, ...], Source]]:
         """Every expression, with its path in the contract. The path starts with a key of SCOPES."""

@@ -1,4 +1,4 @@
-"""What an MCP server sends: tool definitions and the replies to calls."""
+"""What a server sends: tool definitions and the replies to calls."""
 
 import hashlib
 import json
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from sayso.contracts.contract import Frozen
+from sayso.contracts.route import Route
 
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
@@ -20,10 +21,13 @@ class ToolDefinition(Frozen):
     description: str | None = None
     input_schema: dict[str, Any]
     output_schema: dict[str, Any] | None = None
+    route: Route | None = None
+    """Only a REST service's tools have one."""
 
     @property
     def pin(self) -> str:
-        return digest(self.name, self.description, self.input_schema, self.output_schema)
+        route = [self.route.model_dump(exclude_defaults=True)] if self.route else []
+        return digest(self.name, self.description, self.input_schema, self.output_schema, *route)
 
 
 ReplyKind = Literal["ok", "error", "invalid", "lost", "unsent", "refused"]
@@ -48,6 +52,10 @@ class ToolReply:
     """The user's own account was missing or refused. If the call is `unsent`, they must connect."""
     content: tuple[dict[str, Any], ...] | None = None
     """The same blocks as MCP spells them, with their binary data."""
+    status: int | None = field(default=None, kw_only=True)
+    """A REST service's HTTP status."""
+    retry_after: float | None = field(default=None, kw_only=True)
+    """How many seconds the service asked to be left alone."""
 
 
 ResultPath = tuple[str | int | None, ...]

@@ -39,6 +39,14 @@ class Tool(Frozen):
     def is_write(self) -> bool:
         return self.contract.effect == "write"
 
+    @property
+    def is_rest(self) -> bool:
+        return self.definition is not None and self.definition.route is not None
+
+    def means_absent(self, status: int | None) -> bool:
+        """Whether an error with this status makes `attempt` give None."""
+        return not self.is_rest or status in self.contract.absent
+
     @cached_property
     def permission(self) -> str:
         return self.contract.permission or f"{self.agent}:{self.contract.effect}"
@@ -62,7 +70,10 @@ class Tool(Frozen):
     @cached_property
     def _properties(self) -> dict[str, Any]:
         properties = self.input.source.get("properties")
-        return properties if isinstance(properties, dict) else {}
+        listed = properties if isinstance(properties, dict) else {}
+        headers = self.contract.bound_headers if self.is_rest else ()
+        declared = set(map(identifier, listed))
+        return listed | {name: {} for name in headers if identifier(name) not in declared}
 
     @cached_property
     def _required(self) -> list[str]:

@@ -52,6 +52,8 @@ class StepFailure:
     """What the planner is told. It never holds text from a server or another third party."""
     plan_message: Value | None = None
     """The part of `message` that the plan wrote."""
+    means_absent: bool = True
+    """Whether a tool's error may stand for "there is none". A REST service's 403 does not."""
 
     @classmethod
     def safe(cls, failure_class: FailureClass, message: str, step: str | None) -> "StepFailure":
@@ -77,7 +79,8 @@ class StepFailure:
         )
 
     def as_result(self) -> CallFailure:
-        return CallFailure(self.message, self.failure_class is FailureClass.TOOL_ERROR, self)
+        is_absent = self.failure_class is FailureClass.TOOL_ERROR and self.means_absent
+        return CallFailure(self.message, is_absent, self)
 
     def as_event(self, action: e.Remedy, **more: Any) -> e.Recovered:
         more |= {"message": self.message, "diagnostics": self.diagnostics}
@@ -151,8 +154,12 @@ class DecisionContext:
             self.commands.append(Sleep(moment))
         return self.now >= moment
 
+    @property
+    def deadline(self) -> float:
+        return self.run.began + self.run.idle + self.limits.seconds
+
     def out_of_time(self) -> bool:
-        return self.reached(self.run.began + self.run.idle + self.limits.seconds)
+        return self.reached(self.deadline)
 
     def call_tool(self, site: CallSite, call_ctx: CallContext, scope: Mapping[str, Value]) -> None:
         """Asks the driver for a call. Only `settle`'s resend makes a `CallTool` elsewhere."""

@@ -357,6 +357,8 @@ class Answered(Screened):
     marks: ResultMarks = ResultMarks()
     unauthorized: bool = False
     """The requester's own account was missing, or the server refused its token."""
+    status: int | None = None
+    retry_after: float | None = None
 
     @property
     def needs_connection(self) -> bool:

@@ -1,4 +1,4 @@
-"""The MCP sessions of an agent that each person calls with their own token.
+"""The sessions of an agent that each person calls with their own token.
 
 A session belongs to one user and one token. It opens at their first call, and closes when idle.
 """
@@ -17,6 +17,7 @@ import anyio
 from sayso.agents.accounts.grants import Grant
 from sayso.agents.call_queue import CallQueue
 from sayso.agents.connection import Connection, describe_error
+from sayso.agents.connector import Connector, connector
 from sayso.agents.redaction import redact, redact_reply
 from sayso.agents.replies import unsendable
 from sayso.contracts.configuration import Agent
@@ -47,14 +48,14 @@ class TokenRefused(NotListed):
 class _Session:
     """Also the transport's source of tokens, which is how it learns of a 401."""
 
-    def __init__(self, agent: Agent, base_dir: Path, token: str) -> None:
+    def __init__(self, open_connection: Connector, token: str) -> None:
         self.token, self.was_refused = token, False
         self.tools: Tools = {}
         self.listed_at = -math.inf
         self.listing = asyncio.Lock()
         self.users = 0
         self.idle_timer: asyncio.TimerHandle | None = None
-        self.connection = Connection(agent, base_dir, self._forget_listing, self)
+        self.connection = open_connection(self._forget_listing, self)
 
     async def current(self) -> str:
         return self.token
@@ -72,7 +73,7 @@ class PerUserAgent:
     ) -> None:
         """`publish` sets the tools that plans and agents are offered."""
         self._protect = protect
-        self.agent, self.publish, self._base_dir = agent, publish, base_dir
+        self.agent, self.publish, self._open = agent, publish, connector(agent, base_dir)
         self.queue = CallQueue(agent.max_in_flight, lambda: False, self._free_lost_slots)
         self._sessions: dict[str, _Session] = {}
         """By user, with the one that was used last at the end."""
@@ -166,7 +167,7 @@ class PerUserAgent:
             or session.connection.failure
         ):
             self.forget(user_id)
-            session = _Session(self.agent, self._base_dir, token)
+            session = _Session(self._open, token)
             connection = session.connection
             self._unclosed.add(connection)
             connection.task.add_done_callback(lambda _: self._unclosed.discard(connection))

@@ -10,7 +10,11 @@ from sayso.agents.openapi.schemas import SchemaConverter
 from sayso.contracts.route import Body, Encoding, is_json
 from sayso.language.check.types import as_list
 
-JSON, FORM, MULTIPART = "application/json", "application/x-www-form-urlencoded", "multipart/form-data"
+JSON, FORM, MULTIPART = (
+    "application/json",
+    "application/x-www-form-urlencoded",
+    "multipart/form-data",
+)
 
 _TEXT = {"type": "string"}
 _FILE: Node = {
@@ -71,7 +75,9 @@ def _from_swagger(document: OpenApiDocument, node: Node, parameters: list[Node])
         "properties": {name: schema_of(each) for name, each in fields.items()},
         "required": [name for name, each in fields.items() if each.get("required") is True],
     }
-    encoding = {name: encoding_of(each, is_swagger=True).model_dump() for name, each in fields.items()}
+    encoding = {
+        name: encoding_of(each, is_swagger=True).model_dump() for name, each in fields.items()
+    }
     media = {"schema": schema, "encoding": encoding}
     return {"content": {MULTIPART if is_multipart else FORM: media}}
 
@@ -156,4 +162,6 @@ def responses(document: OpenApiDocument, converter: SchemaConverter, node: Node)
     is_one = all(each == schemas[0] for each in schemas)
     schema = converter.convert(schemas[0] if is_one else {"anyOf": [s for s in schemas if s]})
     is_file = schema.get("format") == "binary"
-    return Responses(statuses, None if is_file else _concrete(chosen), None if is_file else schema or None)
+    return Responses(
+        statuses, None if is_file else _concrete(chosen), None if is_file else schema or None
+    )

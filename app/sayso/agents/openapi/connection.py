@@ -67,7 +67,12 @@ class RestConnection(Connection):
         bound = contract.bound_headers if contract else ()
         try:
             request = build_request(
-                self._client.http, self._agent.url or "", definition.route, catalog.paths, args, bound
+                self._client.http,
+                self._agent.url or "",
+                definition.route,
+                catalog.paths,
+                args,
+                bound,
             )
         except BadArgument as error:
             return ToolReply("refused", str(error))

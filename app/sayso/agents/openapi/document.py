@@ -114,7 +114,7 @@ def _pointer(place: tuple[Any, ...]) -> str:
 
 
 def _by_name(operations: list[Operation]) -> dict[str, Operation]:
-    """An id that two operations share names neither, so their order never decides what is called."""
+    """An id that two operations share names neither, so their order never decides a call."""
     ids = [_stated_id(each) for each in operations]
     uses = Counter(identifier(each) for each in ids if each)
     unique = [each if each and uses[identifier(each)] == 1 else None for each in ids]

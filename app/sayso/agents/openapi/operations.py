@@ -119,7 +119,9 @@ class _Arguments:
 
     def add_body(self, stated: RequestBody) -> None:
         required = () if stated.body.optional else stated.schema.get("required", ())
-        if stated.fields is None or not self.parameters.keys().isdisjoint([*stated.fields, *required]):
+        if stated.fields is None or not self.parameters.keys().isdisjoint(
+            [*stated.fields, *required]
+        ):
             if parameter := self.parameters.pop("body", None):
                 self._rename("body", parameter)
             whole = Parameter(location="body", name="body")
@@ -127,7 +129,9 @@ class _Arguments:
             return
         unlisted: dict[str, Node] = {name: {} for name in required if name not in stated.fields}
         for name, schema in (stated.fields | unlisted).items():
-            self.add(name, Parameter(location="field", name=name), schema, is_required=name in required)
+            self.add(
+                name, Parameter(location="field", name=name), schema, is_required=name in required
+            )
         if others := stated.schema.get("additionalProperties"):
             self.schema["additionalProperties"] = others
 

@@ -40,7 +40,9 @@ def schema_of(parameter: Node) -> Node:
     """Swagger has a schema's keywords in the parameter itself."""
     schema: Any = parameter.get("schema", parameter)
     if isinstance(content := parameter.get("content"), dict):
-        schema = next((each.get("schema") for each in content.values() if isinstance(each, dict)), {})
+        schema = next(
+            (each.get("schema") for each in content.values() if isinstance(each, dict)), {}
+        )
     about = {key: parameter[key] for key in ("description", "example") if key in parameter}
     return (schema if isinstance(schema, dict) else {}) | about
 

@@ -61,7 +61,7 @@ def _success(response: httpx2.Response, content: bytes, *, must_be_json: bool) -
     if not content:
         if must_be_json and response.status_code == 200 and response.request.method != "HEAD":
             raise Unreadable("the answer is empty, and the document promises JSON")
-        return ToolReply("ok", "") if media_type == "text/plain" else _json_reply(None, "")
+        return ToolReply("ok", "", "") if media_type == "text/plain" else _json_reply(None, "")
     text = _text(response, content, media_type)
     if text is not None and (must_be_json or is_json(media_type)):
         with suppress(ValueError, RecursionError):
@@ -119,7 +119,9 @@ async def _failure(response: httpx2.Response) -> ToolReply:
     status, wait = response.status_code, _retry_after(response)
     text = f"HTTP {status} {httpx2.codes.get_reason_phrase(status)}".strip()
     if response.has_redirect_location:
-        text += f", to {response.headers['location'].partition('?')[0][:200]}, which is not followed"
+        text += (
+            f", to {response.headers['location'].partition('?')[0][:200]}, which is not followed"
+        )
     if wait is not None:
         text += f", try again in {wait:.0f} s"
     with suppress(Unreadable, httpx2.HTTPError):

@@ -75,7 +75,9 @@ class SchemaConverter:
         for part in parts:
             schema = _merge(part, schema)
         if hidden := self._hidden_fields(node):
-            schema = schema | {"required": [n for n in schema.get("required", ()) if n not in hidden]}
+            schema = schema | {
+                "required": [n for n in schema.get("required", ()) if n not in hidden]
+            }
         is_nullable = node.get("nullable") is True or node.get("x-nullable") is True
         return or_null(schema) if is_nullable else schema
 
@@ -154,7 +156,9 @@ class SchemaConverter:
 
 
 def _request_keywords(node: Node) -> Node:
-    found: Node = {key: node[key] for key in _COUNTS if type(node.get(key)) is int and node[key] >= 0}
+    found: Node = {
+        key: node[key] for key in _COUNTS if type(node.get(key)) is int and node[key] >= 0
+    }
     for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
         if type(node.get(bound)) in (int, float):
             found[exclusive if node.get(exclusive) is True else bound] = node[bound]

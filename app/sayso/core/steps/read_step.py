@@ -13,6 +13,8 @@ from sayso.language.values import Value, lift
 from sayso.policy import guard
 from sayso.policy.context import CallContext
 
+_TOO_MANY_REQUESTS = 429
+
 
 def read(ctx: DecisionContext, site: CallSite, call: ToolCall) -> Result:
     """Returns the read's result if it has arrived. Otherwise moves it on to its next stage."""
@@ -71,9 +73,9 @@ def out_of_calls(ctx: DecisionContext, step: str) -> CallFailure:
 
 
 def not_sent(call: CallContext, why: str | None) -> StepFailure:
-    """A refusal that the guard could not make, since it depends on the file system."""
+    """A refusal that the guard could not make, since it depends on the file system or the URL."""
     message = f"{call.tool.name} was not sent: {why}."
-    return StepFailure.refusal([call.error("bad_arguments", message, "Use another path.")])
+    return StepFailure.refusal([call.error("bad_arguments", message, "Use another value.")])
 
 
 def _require_check(site: CallSite, message: str, status: Status) -> e.Checked:
@@ -111,8 +113,10 @@ def _retry(
         return _send(ctx, site, call)  # Neither a crash nor a missing account is the agent's fault.
     failure = _failure_of(site, call, attempt.answer)
     recovery, fallback = RECOVERY[failure.failure_class], call.tool.contract.fallback
-    if 0 < attempt.failures <= len(recovery.retry_after):
-        if not ctx.reached(attempt.at + recovery.retry_after[attempt.failures - 1]):
+    asked = attempt.answer.retry_after or 0
+    has_time = not asked or attempt.at + asked < ctx.deadline
+    if has_time and 0 < attempt.failures <= len(recovery.retry_after):
+        if not ctx.reached(attempt.at + max(asked, recovery.retry_after[attempt.failures - 1])):
             return None
         ctx.record_recovery(site, failure.failure_class, "retry")
         return _send(ctx, site, call)
@@ -131,7 +135,12 @@ def _failure_of(site: CallSite, call: CallContext, answer: e.Answered) -> StepFa
         "error": (FailureClass.TOOL_ERROR, "answered with an error"),
         "invalid": (FailureClass.INVALID_ANSWER, "gave an answer that cannot be used"),
     }.get(answer.reply, (FailureClass.TRANSIT, "could not be reached"))
+    if answer.status == _TOO_MANY_REQUESTS or (answer.status and answer.retry_after is not None):
+        failure_class, what = FailureClass.TRANSIT, "is too busy to answer"
     detail = f": {answer.error}" if call.policy.may_call([call.tool]) else ""
     text = f"{call.tool.name} {what}"
     message = f"{text}{detail}".rstrip(".") + "."
-    return StepFailure(failure_class, message, site.step, planner_message=f"{text}.")
+    absent = call.tool.means_absent(answer.status)
+    return StepFailure(
+        failure_class, message, site.step, planner_message=f"{text}.", means_absent=absent
+    )

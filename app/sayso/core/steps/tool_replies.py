@@ -57,6 +57,8 @@ def receive(
             error=error,
             ms=ms,
             unauthorized=reply.unauthorized,
+            status=reply.status,
+            retry_after=reply.retry_after,
             personal=screen.found,
             **more,
         )

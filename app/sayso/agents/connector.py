@@ -1,0 +1,21 @@
+"""Chooses the kind of connection that an agent needs."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from sayso.agents.connection import Connection
+from sayso.agents.mcp_connection import McpConnection
+from sayso.agents.oauth import TokenSource
+from sayso.agents.openapi.catalog import CatalogLoader
+from sayso.agents.openapi.connection import RestConnection
+from sayso.contracts.configuration import Agent
+
+Connector = Callable[[Callable[[], None], TokenSource | None], Connection]
+"""Opens a connection, given its `request_check` and its tokens."""
+
+
+def connector(agent: Agent, base_dir: Path) -> Connector:
+    if agent.openapi:
+        return partial(RestConnection, agent, CatalogLoader(agent, base_dir, agent.tools.keys()))
+    return partial(McpConnection, agent, base_dir)
