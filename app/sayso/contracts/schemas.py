@@ -73,17 +73,26 @@ class Schema:
 
     def fields_at(self, path: tuple[str | int, ...]) -> set[str]:
         """The property names that the schema lists for the object at this path."""
-        nodes = self._alternatives([self.source])
-        for step in path:
-            nodes = self._alternatives([part for node in nodes for part in _parts(node, step)])
         return {
             name
-            for node in nodes
+            for node in self._nodes_at(path)
             for key in ("properties", "required")
             if isinstance(node.get(key), dict | list)
             for name in node[key]
             if isinstance(name, str)
         }
+
+    def types_at(self, path: tuple[str | int, ...]) -> frozenset[str]:
+        """The JSON types that the schema names for the value at this path."""
+        nodes = self._nodes_at(path)
+        named = {each for n in nodes for each in as_list(n.get("type")) if isinstance(each, str)}
+        return frozenset(named | {"object" for node in nodes if "properties" in node})
+
+    def _nodes_at(self, path: tuple[str | int, ...]) -> list[dict[str, Any]]:
+        nodes = self._alternatives([self.source])
+        for step in path:
+            nodes = self._alternatives([part for node in nodes for part in _parts(node, step)])
+        return nodes
 
     @cached_property
     def is_array(self) -> bool:

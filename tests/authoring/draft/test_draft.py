@@ -31,14 +31,20 @@ async def test_a_draft_loads_with_effects_pins_and_ids(drafted, load):
     }
 
 
-async def test_suggestions_work_once_they_are_finished(drafted, load):
-    text = (await drafted(NOTES)).text()
+async def test_suggestions_work_once_they_are_uncommented(drafted, load):
+    create = load((await drafted(NOTES)).text(), uncomment=True).tools["create_note"]
+    assert create.before == create.after == "attempt(notes.get_note(note_id=args.note_id))"
+    assert create.ensure == "after is not None and after.text == args.text"
+    assert create.undo == "notes.delete_note(note_id=args.note_id) if before is None else None"
+    assert create.accepts_personal == ("email",)
+
+
+async def test_a_suggestion_with_no_ensure_must_be_finished(drafted, load):
+    text = (await drafted([tool("read_graph"), tool("add_edge", None, "to")])).text()
     with pytest.raises(ConfigurationError, match="no effect without `ensure`"):
         load(text, uncomment=True)
-    create = load(text.replace("ensure: ", "ensure: after"), uncomment=True).tools["create_note"]
-    assert create.after == "notes.get_note(note_id=args.note_id)"
-    assert create.undo == "notes.delete_note(note_id=args.note_id)"
-    assert create.accepts_personal == ("email",)
+    finished = load(text.replace("ensure: ", "ensure: args.to in after"), uncomment=True)
+    assert finished.tools["add_edge"].after == "notes.read_graph()"
 
 
 async def test_a_draft_with_a_write_understands_undo(drafted):

@@ -62,7 +62,7 @@ async def test_a_proposal_that_fails_a_check_is_not_shown(propose, change, cause
 async def test_a_bad_undo_is_dropped_and_the_rest_is_kept(propose):
     text = await propose(*[VALID | {"undo": "notes.erase()"}] * 2)
     assert "REVIEW" in text
-    assert "# undo:" not in text
+    assert "# undo: notes.erase" not in text
 
 
 async def test_the_draft_survives_a_model_that_is_down(drafted, load):

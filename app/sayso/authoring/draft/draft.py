@@ -8,11 +8,13 @@ from itertools import chain, count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from sayso.authoring.conventions.conventions import Conventions
 from sayso.authoring.draft.credentials import Credentials
 from sayso.authoring.draft.guesses import guess_effect, id_arguments
 from sayso.authoring.draft.layout import HEADER, AgentDraft, render_draft
 from sayso.authoring.draft.proposals import Proposer
 from sayso.authoring.draft.sources import DraftError, Source
+from sayso.authoring.draft.suggestions import suggest
 from sayso.authoring.draft.yaml_text import literal
 from sayso.authoring.tool_listing import ListedTool, list_server_tools
 from sayso.config.loader import ConfigurationError, load_configuration
@@ -103,6 +105,8 @@ def add_tools(agent: AgentDraft, tools: Sequence[ListedTool], trust_hints: bool 
             keys = {"effect": guess.effect, "pin": definition.pin, "grounded": grounded}
             agent.tools.append(_tool(agent, listed, Contract.model_validate(keys)))
             agent.reasons[tool.name] = guess.reason
+    conventions = Conventions(agent.tools)
+    agent.suggestions = {t.name: suggest(t, conventions) for t in agent.tools if t.is_write}
 
 
 async def add_proposals(result: Draft, model: Model, notify: Callable[[str], None]) -> None:

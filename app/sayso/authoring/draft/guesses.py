@@ -5,72 +5,40 @@ decides, and a tool is a read only if something shows that it is.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
+from sayso.authoring.conventions.vocabulary import CHANGE_VERBS, READ_VERBS, WRITE_VERBS, word_set
 from sayso.authoring.tool_listing import ListedTool
 from sayso.contracts.tool import Tool
 from sayso.planning.prompts.type_signatures import words
 
-
-def _word_set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-READ_VERBS = _word_set(
-    "browse count describe find get inspect list lookup look peek preview query read retrieve "
-    "search show view fetch"
-)
-_READ_OPENINGS = READ_VERBS | _word_set("calculate compare display return")
-_COMPUTE_VERBS = _word_set(
+_READ_OPENINGS = READ_VERBS | word_set("calculate compare display return")
+_COMPUTE_VERBS = word_set(
     "analyse analyze check compute convert detect estimate evaluate explain extract parse provide "
     "resolve summarise summarize validate verify"
 )
 """A tool with one of these verbs is a read only if the server also hints that it is."""
-_CHANGE_VERBS = _word_set(
-    "activate add append apply approve assign cancel clear consume create deactivate delete "
-    "dequeue destroy disable download edit enable erase execute increment insert install kill "
-    "modify overwrite publish purge register reject remove rename replace reset restart restore "
-    "revoke save send submit subscribe terminate toggle uninstall unsubscribe update upload upsert "
-    "write"
-)
-WRITE_VERBS = _CHANGE_VERBS | _word_set(
-    "archive book build buy call change click clone close commit copy deploy drop exec export "
-    "fill generate import init invite launch lock make mark merge move navigate open pay place pop "
-    "post press pull push put record refresh refund reply run schedule sell set share start stop "
-    "store switch sync take transfer trigger"
-)
-"""The verbs added here can also be nouns, as in `get_commit`."""
-_CONJUNCTIONS = _word_set("and or then also will")
+_CONJUNCTIONS = word_set("and or then also will")
 
 # Chinese has no spaces between words, so its verbs are matched as substrings.
 _CHINESE_READ = re.compile("获取|查询|搜索|检索|列出|读取|查看|查找")
 _CHINESE_WRITE = re.compile("创建|新建|删除|修改|写入|保存|发送|添加|执行|下载|上传|设置|提交")
 
-_OPEN_ENDED_ARGUMENTS = _word_set("action cmd code command method operation script sql statement")
+_OPEN_ENDED_ARGUMENTS = word_set("action cmd code command method operation script sql statement")
 _DESTINATION = re.compile(r"(out|output|save|dest|destination) (to|as|path|file|filename|dir)")
 _SQL = re.compile(r"\b(sql|cypher|graphql)\b", re.IGNORECASE)
 
-_COMMAND_ARGUMENTS = _word_set("argv cmd command commands script shell")
-_SHELLS = _word_set("applescript bash cmd exec powershell repl shell spawn subprocess terminal")
-_RUNNING = _word_set("eval evaluate execute interact run start")
-_PROGRAMS = _word_set("code command commands javascript js process program python script")
-_LINKS = _word_set("link links uri uris url urls")
+_COMMAND_ARGUMENTS = word_set("argv cmd command commands script shell")
+_SHELLS = word_set("applescript bash cmd exec powershell repl shell spawn subprocess terminal")
+_RUNNING = word_set("eval evaluate execute interact run start")
+_PROGRAMS = word_set("code command commands javascript js process program python script")
+_LINKS = word_set("link links uri uris url urls")
 
-_IDS = _word_set("id ids uuid uuids guid sku skus")
-_CALLER_CHOSEN = _word_set("new request idempotency correlation trace")
-_CREATING = _word_set("create new register start")
-_PERSONAL = _word_set("address email emails phone recipient recipients")
-_OPPOSITES = (
-    ("create add insert", "delete remove"),
-    ("enable", "disable"),
-    ("start", "stop"),
-    ("open", "close"),
-    ("lock", "unlock"),
-    ("archive", "unarchive restore"),
-    ("subscribe", "unsubscribe"),
-    ("book place schedule", "cancel"),
-)
+_IDS = word_set("id ids uuid uuids guid sku skus")
+_CALLER_CHOSEN = word_set("new request idempotency correlation trace")
+_CREATING = word_set("create new register start")
+_PERSONAL = word_set("address email emails phone recipient recipients")
 
 
 class Guess(NamedTuple):
@@ -107,7 +75,7 @@ def _signs_of_a_write(listed: ListedTool) -> Iterator[str]:
         yield "the server says that it changes things"
     for index, word in enumerate(name):
         is_verb = not READ_VERBS.intersection(name[:index]) or name[index - 1] in _CONJUNCTIONS
-        if word in (WRITE_VERBS if is_verb else _CHANGE_VERBS):
+        if word in (WRITE_VERBS if is_verb else CHANGE_VERBS):
             yield f'its name says "{word}"'
     for verb in (*_described_verbs(description), *_CHINESE_WRITE.findall(description[:200])):
         yield f'its description says "{verb}"'
@@ -124,7 +92,7 @@ def _described_verbs(description: str) -> Iterator[str]:
     """Write verbs at the start of the first paragraph, or after a conjunction within it."""
     summary = words(re.split(r"\n\s*\n", description.strip())[0])
     for index, word in enumerate(map(_stem, summary)):
-        verbs = _CHANGE_VERBS if index else WRITE_VERBS
+        verbs = CHANGE_VERBS if index else WRITE_VERBS
         if word in verbs and (not index or summary[index - 1] in _CONJUNCTIONS):
             yield word
 
@@ -171,45 +139,8 @@ def runs_commands(tool: Tool) -> bool:
     )
 
 
-def read_back(write: Tool, tools: Iterable[Tool]) -> str | None:
-    """Suggests a call of the most similar read that needs only arguments that the write has."""
-    reads = [t for t in tools if not t.is_write and t.signature.required <= write.parameters.keys()]
-
-    def similarity(read: Tool) -> tuple[int, int]:
-        return len(_nouns(read) & _nouns(write)), len(read.signature.required)
-
-    best = max(reads, key=similarity, default=None)
-    return _call(best, write) if best and (any(similarity(best)) or len(reads) == 1) else None
-
-
-def opposite(write: Tool, tools: Iterable[Tool]) -> str | None:
-    """Suggests a call of the write that reverses this one."""
-    own = set(words(write.remote_name))
-    verbs = {v for does, undoes in _OPPOSITES if own & set(does.split()) for v in undoes.split()}
-    for tool in tools:
-        alike = _nouns(tool) - verbs == _nouns(write)
-        if tool.is_write and alike and verbs.intersection(words(tool.remote_name)):
-            return _call(tool, write)
-    return None
-
-
 def _parameters(tool: Tool) -> Iterator[tuple[str, dict[str, Any]]]:
     properties = tool.input.source.get("properties")
     for name, remote in tool.parameters.items():
         schema = properties.get(remote) if isinstance(properties, dict) else None
         yield name, schema if isinstance(schema, dict) else {}
-
-
-def _nouns(tool: Tool) -> set[str]:
-    nouns = set(words(tool.remote_name)) - READ_VERBS - WRITE_VERBS
-    return {noun.replace("ies", "y").removesuffix("s") for noun in nouns}
-
-
-def _call(tool: Tool, write: Tool) -> str:
-    """Writes `...` for an argument that the write lacks. That fails to load, so it is noticed."""
-    keywords = (
-        f"{name}=args.{name}" if name in write.parameters else f"{name}=..."
-        for name in tool.parameters
-        if name in tool.signature.required
-    )
-    return f"{tool.name}({', '.join(keywords)})"

@@ -41,6 +41,7 @@ class AgentDraft:
     address: Agent  # As the file holds it, with references in place of credentials.
     tools: list[Tool] = field(default_factory=list)
     reasons: dict[str, str] = field(default_factory=dict)
+    suggestions: dict[str, dict[str, str]] = field(default_factory=dict)  # From conventions.
     proposals: dict[str, ContractProposal] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -112,9 +113,10 @@ def _contract(draft: AgentDraft, tool: Tool, scrub: Callable[[str], str]) -> Ite
         yield "# REVIEW: a model proposed these. They fit the schemas, and have never been run."
         yield from _suggested(proposal.keys)
     else:
-        yield from _suggested({"after": guesses.read_back(tool, draft.tools)})
-        yield "# ensure:  # A condition over `after` and `args` that only this write makes true."
-        yield from _suggested({"undo": guesses.opposite(tool, draft.tools)})
+        keys = draft.suggestions.get(tool.name, {})
+        yield from _suggested(keys)
+        if "ensure" not in keys:
+            yield "# ensure:  # A condition over `after` and `args` that this write makes true."
     yield "# settle: 1  # Seconds for a write to show. Without it, a missing one is in doubt."
 
 

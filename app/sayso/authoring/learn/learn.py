@@ -16,5 +16,7 @@ async def learn(
     Raises `LearnError` before any write if a plan or an agent cannot be used.
     """
     tools = Rulebook.of(load_configuration(path), {}).tools.values()
-    unproved = (Unproved(tool=tool.name, why="It was not tried.") for tool in tools if tool.is_write)
+    unproved = (
+        Unproved(tool=tool.name, why="It was not tried.") for tool in tools if tool.is_write
+    )
     return LearnReport(learned=(), unproved=tuple(unproved))

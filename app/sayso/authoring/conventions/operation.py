@@ -1,0 +1,136 @@
+"""A tool as conventions see it: its verb, what it is about, and its place among the paths."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Protocol
+
+from sayso.authoring.conventions.vocabulary import (
+    CREATING,
+    DELETING,
+    EDITING,
+    WRITE_VERBS,
+    nouns,
+    singular,
+    stem,
+)
+from sayso.contracts.schemas import Schema
+from sayso.contracts.tool import WRAPPERS, Tool
+from sayso.planning.prompts.type_signatures import words
+
+Shape = tuple[str, ...]
+"""A path's segments without the names of their variables, as in `("orders", "{}")`."""
+Action = Literal["create", "edit", "delete", "other"]
+
+VARIABLE = "{}"
+_PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
+_VERBS = WRITE_VERBS | CREATING
+_PAGING = frozenset({"total", "count", "next", "cursor", "offset"})
+_LIST_FIELDS = WRAPPERS | {"items", "results", "records", "entries", "values"}
+
+
+class Address(Protocol):
+    @property
+    def method(self) -> str: ...
+    @property
+    def path(self) -> str: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    tool: Tool
+    route: Address | None = None
+
+    @cached_property
+    def method(self) -> str:
+        return self.route.method.upper() if self.route else ""
+
+    @cached_property
+    def _segments(self) -> list[str]:
+        return [part for part in self.route.path.split("/") if part] if self.route else []
+
+    @cached_property
+    def shape(self) -> Shape:
+        return tuple(_PLACEHOLDER.sub(VARIABLE, part) for part in self._segments)
+
+    @cached_property
+    def variables(self) -> dict[str, Shape]:
+        """Each argument in the path, with the shape of the path up to and including it."""
+        return {
+            self.tool.plan_name(name): self.shape[: index + 1]
+            for index, part in enumerate(self._segments)
+            for name in _PLACEHOLDER.findall(part)
+        }
+
+    @cached_property
+    def ends_in_variable(self) -> bool:
+        return self.shape[-1:] == (VARIABLE,)
+
+    @cached_property
+    def words(self) -> list[str]:
+        return words(self.tool.remote_name)
+
+    @cached_property
+    def nouns(self) -> frozenset[str]:
+        return nouns(self.tool.remote_name)
+
+    @cached_property
+    def subject(self) -> str:
+        """What it acts on: the last fixed word of its path, or else the last of its name."""
+        if self.route:
+            return subject_of(self.shape)
+        return next((singular(w) for w in reversed(self.words) if stem(w) in self.nouns), "")
+
+    @cached_property
+    def action(self) -> Action:
+        if self.method in ("DELETE", "PATCH"):
+            return "delete" if self.method == "DELETE" else "edit"
+        named: dict[Action, frozenset[str]] = {
+            "create": CREATING,
+            "delete": DELETING,
+            "edit": EDITING,
+        }
+        said = (action for word in self.words for action, verbs in named.items() if word in verbs)
+        return next(said, "edit" if self.method == "PUT" else "other")
+
+    @cached_property
+    def items_at(self) -> tuple[str, ...] | None:
+        """The fields that lead to the list in its result, or None if it returns no list."""
+        output = self.tool.output
+        if output.is_array:
+            return ()
+        if self.ends_in_variable:
+            return None
+        fields = sorted(output.fields_at(()))
+        lists = [name for name in fields if "array" in output.types_at((name,))]
+        named = [n for n in lists if n in _LIST_FIELDS or stem(self.subject) in nouns(n)]
+        if not named and not _PAGING.isdisjoint(fields):
+            named = [name for name in lists if output.fields_at((name, 0))]
+        return (named[0],) if named else None
+
+    @cached_property
+    def takes_only_keys(self) -> bool:
+        return self.tool.parameters.keys() <= self.variables.keys()
+
+    @cached_property
+    def record_fields(self) -> frozenset[str]:
+        """The fields of the record that it returns, alone or in a list."""
+        at: tuple[str | int, ...] = () if self.items_at is None else (*self.items_at, 0)
+        return frozenset(self.tool.output.fields_at(at))
+
+    @cached_property
+    def required(self) -> list[str]:
+        tool = self.tool
+        needed = {tool.plan_name(str(name)) for name in _required(tool.input)}
+        return [name for name in tool.parameters if name in needed and name not in tool.bound]
+
+
+def subject_of(shape: Shape) -> str:
+    fixed = [word for part in shape for word in words(part)]
+    named = [word for word in fixed if word not in _VERBS]
+    return singular((named or fixed or [""])[-1])
+
+
+def _required(schema: Schema) -> list[object]:
+    required = schema.source.get("required")
+    return required if isinstance(required, list) else []
