@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sayso.cli.commands.contracts import selected_sources
+from sayso.cli.commands.contracts.draft import selected_sources
 from sayso.cli.environment import SETTINGS_FILE, desktop_folder, save_settings
 from sayso.cli.errors import CommandError, ExitCode
 from sayso.cli.options import Timeout, async_command

@@ -61,3 +61,8 @@ def _executable() -> str:
     if script.is_relative_to(Path.cwd()):
         return f".{os.sep}{script.relative_to(Path.cwd())}"
     return str(script)
+
+
+def print_status(text: str) -> None:
+    """Print one line for the person, apart from the command's output."""
+    typer.echo(one_line(text), err=True)

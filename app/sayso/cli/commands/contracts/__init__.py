@@ -1,0 +1,9 @@
+"""`sayso contracts`: the commands that write contracts and test them."""
+
+import typer
+
+from sayso.cli.commands.contracts import check, draft, schema
+
+contracts = typer.Typer(help="Write contracts for your tools, and test them.", no_args_is_help=True)
+for _command in (draft.draft, check.check, schema.schema):
+    contracts.command()(_command)
