@@ -1,5 +1,4 @@
 import re
-from types import SimpleNamespace
 
 import pytest
 
@@ -7,6 +6,7 @@ from sayso.authoring.conventions.arguments import Sources
 from sayso.authoring.conventions.conventions import Conventions
 from sayso.contracts.contract import Contract
 from sayso.contracts.messages import ToolDefinition
+from sayso.contracts.route import Route
 from sayso.contracts.tool import Tool
 
 
@@ -27,7 +27,7 @@ class Service:
     """Each entry has a name, a route or none, the required arguments and the result's schema."""
 
     def __init__(self, *entries):
-        self.tools, routes = {}, {}
+        self.tools = {}
         for name, route, required, returns in entries:
             method, _, path = route.partition(" ")
             names = [*re.findall(r"{(\w+)}", path), *required.split()]
@@ -38,10 +38,14 @@ class Service:
                 remote_name=name,
                 trusted_agent=False,
                 contract=Contract(effect="read" if is_read else "write"),
-                definition=ToolDefinition(name=name, input_schema=takes, output_schema=returns),
+                definition=ToolDefinition(
+                    name=name,
+                    input_schema=takes,
+                    output_schema=returns,
+                    route=Route(method=method, path=path) if route else None,
+                ),
             )
-            routes[name] = SimpleNamespace(method=method, path=path) if route else None
-        self.conventions = Conventions(self.tools.values(), routes)
+        self.conventions = Conventions(self.tools.values())
 
     def reads(self, name):
         return [(c.relation, c.call) for c in self.conventions.reads(self.tools[name])]

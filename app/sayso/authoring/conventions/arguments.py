@@ -89,6 +89,8 @@ class Sources:
         if place and is_key and names[0] in _NAMES:  # As `rule_name` is for /rules/{name}.
             ending = (f for table in tables[::-1] for n, f in table.items() if n.endswith(names[0]))
             found += (each._replace(is_certain=False) for each in ending)
+        if place:  # An object cannot be a part of a path.
+            found = [each for each in found if each.types.isdisjoint({"object", "array"})]
         found = [_as_text(each, wanted) for each in found if each.source not in used]
         found = [each for each in found if _fits(each, wanted)]
         found.sort(key=lambda each: not each.is_certain)
@@ -130,7 +132,8 @@ class Sources:
 def _names(parameter: str, subject: str, is_key: bool, in_path: bool) -> Iterator[str]:
     """The plain names of the fields that may hold a parameter's value, best first."""
     name = plain(parameter)
-    key = next((key for key in sorted(_KEYS, key=len, reverse=True) if name.endswith(key)), "")
+    endings = (*words(parameter)[-1:], *sorted(_KEYS, key=len, reverse=True))
+    key = next((key for key in endings if key in _KEYS and name.endswith(key)), "")
     yield name
     yield from _SYNONYMS.get(name, ())
     if not key:  # It is named after the thing, as in /tags/{tag}.

@@ -35,9 +35,10 @@ class NameIndex:
             groups.append(self._reads)  # A small server may have one read for everything.
         alike = (each for group in groups for each in group[:MAX_ALIKE] if not each.tool.is_write)
 
-        def likeness(read: Operation) -> tuple[int, int, int]:
+        def likeness(read: Operation) -> tuple[int, ...]:
             taken = write.tool.parameters.keys() & read.required
-            return len(read.nouns & write.nouns), -len(read.nouns - write.nouns), len(taken)
+            shared, others = len(read.nouns & write.nouns), len(read.nouns - write.nouns)
+            return shared, -others, _relation(read, write) == "record", len(taken)
 
         for read in sorted(dict.fromkeys(alike), key=likeness, reverse=True):
             if not write.route:

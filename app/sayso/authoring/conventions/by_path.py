@@ -98,7 +98,7 @@ class PathIndex:
             return False
         if not any(read.items_at is not None for read in self._reads_at(delete.shape)):
             return True
-        names_them = delete.tool.parameters.keys() <= write.tool.parameters.keys()
+        names_them = set(delete.values) <= set(write.values)
         return names_them and not delete.takes_only_keys and write.action != "edit"
 
     def _reads_at(self, shape: Shape) -> list[Operation]:

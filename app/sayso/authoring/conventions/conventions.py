@@ -1,26 +1,23 @@
 """Ranks the calls that may read a write back, and those that may reverse it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from itertools import chain
 
 from sayso.authoring.conventions.arguments import Sources
 from sayso.authoring.conventions.by_name import NameIndex
 from sayso.authoring.conventions.by_path import Found, PathIndex
 from sayso.authoring.conventions.candidate import Candidate, Relation
-from sayso.authoring.conventions.operation import Address, Operation
+from sayso.authoring.conventions.operation import Operation
 from sayso.contracts.tool import Tool
 
 MAX_CANDIDATES = 12
 
 
 class Conventions:
-    """For one agent's tools. A REST service's `routes` are keyed by the tools' server names."""
+    """For the tools of one agent."""
 
-    def __init__(
-        self, tools: Iterable[Tool], routes: Mapping[str, Address | None] | None = None
-    ) -> None:
-        routes = routes or {}
-        self._operations = {t.name: Operation(t, routes.get(t.remote_name)) for t in tools}
+    def __init__(self, tools: Iterable[Tool]) -> None:
+        self._operations = {tool.name: Operation(tool) for tool in tools}
         self._paths = PathIndex(each for each in self._operations.values() if each.route)
         self._names = NameIndex(self._operations.values())
         self._reads: dict[str, list[Candidate]] = {}
@@ -60,12 +57,12 @@ def _opposite(
     arguments = sources.for_call(other)
     if relation != "restore" and other.route and other.shape == write.shape:
         # The very argument that says what to remove may be marked as optional.
-        both = (name for name in other.tool.parameters if name in write.tool.parameters)
+        both = (name for name in other.values if name in write.values)
         arguments |= {name: (sources.own(name),) for name in both if name not in arguments}
     if relation in ("delete", "reverse"):
         return Candidate(other, relation, arguments)
     keys = set(other.variables if other.route else reads[0].arguments if reads else ())
-    values = [n for n in other.tool.parameters if n not in keys and n not in other.tool.bound]
+    values = [name for name in other.values if name not in keys]
     for name in values:
         if (found := earlier.earlier(other, name)) or (other is write and name in arguments):
             arguments[name] = found

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Protocol
+from typing import Literal
 
 from sayso.authoring.conventions.vocabulary import (
     CREATING,
@@ -14,6 +14,7 @@ from sayso.authoring.conventions.vocabulary import (
     singular,
     stem,
 )
+from sayso.contracts.route import Route
 from sayso.contracts.schemas import Schema
 from sayso.contracts.tool import WRAPPERS, Tool
 from sayso.planning.prompts.type_signatures import words
@@ -29,21 +30,17 @@ _PAGING = frozenset({"total", "count", "next", "cursor", "offset"})
 _LIST_FIELDS = WRAPPERS | {"items", "results", "records", "entries", "values"}
 
 
-class Address(Protocol):
-    @property
-    def method(self) -> str: ...
-    @property
-    def path(self) -> str: ...
-
-
 @dataclass(frozen=True, eq=False)
 class Operation:
     tool: Tool
-    route: Address | None = None
+
+    @cached_property
+    def route(self) -> Route | None:
+        return self.tool.definition.route if self.tool.definition else None
 
     @cached_property
     def method(self) -> str:
-        return self.route.method.upper() if self.route else ""
+        return self.route.method if self.route else ""
 
     @cached_property
     def _segments(self) -> list[str]:
@@ -56,8 +53,10 @@ class Operation:
     @cached_property
     def variables(self) -> dict[str, Shape]:
         """Each argument in the path, with the shape of the path up to and including it."""
+        placed = self.route.arguments.items() if self.route else ()
+        arguments = {each.name: name for name, each in placed if each.location == "path"}
         return {
-            self.tool.plan_name(name): self.shape[: index + 1]
+            self.tool.plan_name(arguments.get(name, name)): self.shape[: index + 1]
             for index, part in enumerate(self._segments)
             for name in _PLACEHOLDER.findall(part)
         }
@@ -110,7 +109,18 @@ class Operation:
 
     @cached_property
     def takes_only_keys(self) -> bool:
-        return self.tool.parameters.keys() <= self.variables.keys()
+        return not self.values
+
+    @cached_property
+    def values(self) -> list[str]:
+        """The arguments that say what to write: not those in the path, headers or cookies."""
+        placed = self.route.arguments.items() if self.route else ()
+        aside = {name for name, each in placed if each.location in ("header", "cookie")}
+        return [
+            name
+            for name, remote in self.tool.parameters.items()
+            if not (name in self.variables or name in self.tool.bound or remote in aside)
+        ]
 
     @cached_property
     def record_fields(self) -> frozenset[str]:
