@@ -73,6 +73,8 @@ def _possible_secrets(agent: Agent, tokens: Iterable[str]) -> Iterator[tuple[str
         yield "secret", agent.oauth.secret
     for name, value in agent.headers.items():
         yield from ((name, value.strip()), (name, value.strip().rpartition(" ")[2]))
+        if name.lower() == "cookie":
+            yield from ((name, each.partition("=")[2].strip()) for each in value.split(";"))
     for name, value in agent.env.items():
         if _SECRET_NAME.search(name):
             yield name, value.strip()

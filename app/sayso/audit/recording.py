@@ -66,11 +66,12 @@ class Recording:
     def _receive(self, command: CallTool, answer: e.Answered) -> list[e.Event] | None:
         if answer.reply != "ok" and answer.result is None:
             failure = ToolReply(answer.reply, answer.error or "", unauthorized=answer.unauthorized)
+            failure = replace(failure, status=answer.status, retry_after=answer.retry_after)
             return receive(command, failure, answer.ms)
         old_tool, new_tool, result = self._tools.get(command.tool.name), command.tool, answer.result
         parsed_by = old_tool.contract.parse if old_tool else None
         if parsed_by is None and new_tool.contract.parse and isinstance(result, str):
-            return receive(command, ToolReply("ok", result), answer.ms)
+            return receive(command, ToolReply("ok", result, status=answer.status), answer.ms)
         if parsed_by != new_tool.contract.parse:
             return None  # The journal holds the result, not the text that it was made from.
         if old_tool and old_tool.output.source == new_tool.output.source:
@@ -98,7 +99,7 @@ def _as_recorded(command: CallTool, old_tool: Tool, answer: e.Answered) -> list[
     old, new = old_tool.contract, command.tool.contract
     same_marks = (old.untrusted, old.personal) == (new.untrusted, new.personal)
     # Without the text, a newly marked field that `parse` does not give counts as lost.
-    reply = ToolReply("ok", "{}" if same_marks else "", answer.result)
+    reply = ToolReply("ok", "{}" if same_marks else "", answer.result, status=answer.status)
     first, *checks = receive(command, reply, answer.ms, already_read=True)
     assert isinstance(first, e.Answered)
     kept = answer.marks if same_marks else ResultMarks()
@@ -113,6 +114,8 @@ def _as_recorded(command: CallTool, old_tool: Tool, answer: e.Answered) -> list[
 def _reply(answer: e.Answered) -> ToolReply:
     """A reply that gives this result, and that a new `returns` reads as it would the real one."""
     result = answer.result
+    if answer.status is not None:
+        return ToolReply("ok", json.dumps(result), result, status=answer.status)
     if isinstance(result, str):
         return ToolReply("ok", result, blocks=None if result else ())
     is_structured = isinstance(result, dict) and list(result) == ["result"]

@@ -20,9 +20,9 @@ _HEX_ID = re.compile(r"\d\d+[eE]\d+|\d[eE]\d{4,}")
 
 def parse_result(reply: ToolReply, tool: Tool) -> tuple[Any, str | None]:
     """The result, and a description of how it violates the tool's schema (or None)."""
-    if reply.status is not None:
+    if tool.is_rest or reply.status is not None:
         # Real answers often break their document, so only the operator's own schema is enforced.
-        data = reply.structured
+        data = _parsed(reply.text) if reply.structured is None and reply.text else reply.structured
         return finite(data, None), first_mismatch(
             data, tool.output
         ) if tool.contract.returns else None

@@ -45,7 +45,7 @@ class Tool(Frozen):
 
     def means_absent(self, status: int | None) -> bool:
         """Whether an error with this status makes `attempt` give None."""
-        return not self.is_rest or status in self.contract.absent
+        return status in self.contract.absent or (status is None and not self.is_rest)
 
     @cached_property
     def permission(self) -> str:
@@ -219,6 +219,7 @@ class Tool(Frozen):
         source = self.input.source
         definitions = {key: source[key] for key in ("$defs", "definitions") if key in source}
         schemas = {name: self._properties.get(remote) for name, remote in self.parameters.items()}
+        output, exact = self.output.source or None, not self.is_rest or bool(self.contract.returns)
         return Signature(
             parameters={
                 name: from_schema(schema | definitions) if isinstance(schema, dict) else ANY
@@ -226,9 +227,9 @@ class Tool(Frozen):
                 if name not in self.bound
             },
             required=frozenset(map(self.plan_name, self._required)).difference(self.bound),
-            returns=from_schema(self.output.source or None, self._may_be_untrusted),
+            returns=from_schema(output, self._may_be_untrusted, exact=exact),
             write=self.is_write,
-            returns_for_untrusted=from_schema(self.output.source or None, self._may_echo),
+            returns_for_untrusted=from_schema(output, self._may_echo, exact=exact),
         )
 
 

@@ -242,6 +242,7 @@ class PastWrite(Frozen):
     intent: Intended
     result: Dumped
     verified: bool
+    status: int | None = None
 
 
 class AgentCaller(Frozen):
@@ -417,6 +418,7 @@ class StandingWrite(Frozen):
     write: Intended
     result: Dumped
     undo: Undo | None
+    status: int | None = None
 
 
 class UndoFound(Event):

@@ -58,6 +58,11 @@ class ToolCallState:
         return bool(self.answer and self.answer.unauthorized)
 
     @property
+    def status(self) -> int | None:
+        """A lost answer's status may be a proxy's, and says nothing about the call."""
+        return self.answer.status if self.answer and self.answer.reply != "lost" else None
+
+    @property
     def ok(self) -> bool:
         return self.reply == "ok"
 

@@ -10,7 +10,7 @@ from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.tool import Tool
 from sayso.language.diagnostics import Diagnostic
 from sayso.language.eval.evaluator import CallFailure, evaluate
-from sayso.language.values import Value, lift, lower, record, truthy, unknown
+from sayso.language.values import Value, fields, lift, lower, record, truthy, unknown
 from sayso.policy.past_calls import PastCall, searchable
 
 _SAFETY_ERRORS = ("ungrounded", "personal_data", "bad_order", "precondition")
@@ -136,3 +136,9 @@ class CallContext:
 
     def warning(self, code: str, message: str, hint: str | None = None) -> Diagnostic:
         return diagnose(code, message, hint, line=self.line, step=self.step, severity="warning")
+
+
+def with_status(scope: Mapping[str, Value], status: int | None = None) -> dict[str, Value]:
+    """Adds `call.status`, unless the scope has it. Until a REST service answers, it is unknown."""
+    call = {"status": unknown() if status is None else lift(status)}
+    return {**scope, "call": record(call | fields(scope["call"]) if "call" in scope else call)}

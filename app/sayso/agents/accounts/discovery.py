@@ -57,7 +57,8 @@ async def discover(agent: Agent) -> Issuer:
             resource=oauth.resource or url,
             scope=oauth.scope,
         )
-    challenge = await fetch(agent, "POST", agent.url or "", json=_PING, headers=agent.headers)
+    method, ping = ("GET", None) if agent.openapi else ("POST", _PING)
+    challenge = await fetch(agent, method, agent.url or "", json=ping, headers=agent.headers)
     protected = await _protected_resource(agent, url, challenge)
     named = oauth.issuer or (str(protected.authorization_servers[0]) if protected else None)
     found = await _issuer_metadata(agent, url, named)

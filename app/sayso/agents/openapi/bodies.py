@@ -47,7 +47,7 @@ def request_body(
     media = content[chosen] if isinstance(content[chosen], dict) else {}
     media_type = _concrete(chosen)
     schema, is_nullable = _without_null(converter.convert(media.get("schema")))
-    encodings = {}
+    encodings: dict[str, Encoding] = {}
     if media_type in (FORM, MULTIPART):
         schema, encodings = _form(schema, media, has_files=media_type == MULTIPART)
     elif not is_json(media_type):

@@ -76,15 +76,17 @@ class RestConnection(Connection):
             )
         except BadArgument as error:
             return ToolReply("refused", str(error))
-        self._heard_at = -math.inf  # Unless an answer comes, the next check must ask.
+        heard_at = -math.inf  # Unless an answer comes, the next check must ask.
         try:
             async with aclosing(await self._client.send(request, is_read=is_read)) as response:
                 reply = await reply_to(response, definition, is_read=is_read)
+            heard_at = anyio.current_time()
         except TransitError:
             raise
         except httpx2.HTTPError:
             raise TransitError("lost", "the connection closed during the answer") from None
-        self._heard_at = anyio.current_time()
+        finally:
+            self._heard_at = heard_at
         return reply
 
     async def _hold_open(self) -> None:

@@ -14,9 +14,12 @@ from sayso.contracts.configuration import Agent
 from sayso.contracts.messages import ToolDefinition
 from sayso.contracts.route import Parameter, Route
 from sayso.language.check.types import as_list
+from sayso.language.syntax.parser import identifier
 
 MAX_PARAMETERS = 500
 MAX_DESCRIPTION = 1000
+
+_PORTABLE_NAME = re.compile(r"[\w.-]+")  # Model APIs refuse a tool with `$top` or `filter[id]`.
 
 RESERVED_HEADERS = frozenset(
     {"accept", "accept-encoding", "authorization", "connection", "content-encoding"}
@@ -111,6 +114,7 @@ class _Arguments:
         self.schema: Node = {"type": "object", "properties": {}}
 
     def add(self, name: str, parameter: Parameter, schema: Node, *, is_required: bool) -> None:
+        name = name if _PORTABLE_NAME.fullmatch(name) else identifier(name)
         while name in self.parameters:
             name += "_"
         self.parameters[name], self.schema["properties"][name] = parameter, schema

@@ -18,7 +18,7 @@ from sayso.agents.openapi.errors import BadArgument
 from sayso.agents.openapi.operations import RESERVED_HEADERS
 from sayso.agents.openapi.parameters import HEADER_NAME
 from sayso.agents.openapi.paths import Paths, require_segment
-from sayso.contracts.route import Body, Encoding, Parameter, Route, is_json
+from sayso.contracts.route import READ_METHODS, Body, Encoding, Parameter, Route, is_json
 from sayso.language.check.types import as_list
 
 MAX_URL_LENGTH = 16_000
@@ -85,7 +85,10 @@ class _Draft:
             case "field":  # A null is sent, since it may clear the field.
                 if self._route.body is None or not isinstance(self._body, dict | None):
                     raise BadArgument("is not one that the operation takes")
-                self._body = (self._body or {}) | {parameter.name: value}
+                self._body = self._body or {}
+                if parameter.name in self._body:
+                    raise BadArgument("is given twice, in two spellings")
+                self._body[parameter.name] = value
             case _ if value is None:
                 pass
             case "body":
@@ -93,6 +96,9 @@ class _Draft:
             case "path":
                 self.segments[parameter.name] = require_segment(styles.in_path(value, parameter))
             case "query":
+                if value in ([], {}) and self._route.method not in READ_METHODS:
+                    # Without its filter, a write could apply to everything.
+                    raise BadArgument("is empty, and a URL cannot tell that from leaving it out")
                 self.query += self._pairs(parameter, value, self._base.params.keys())
             case "header":
                 self._add_header(parameter.name, styles.in_header(value, parameter))
@@ -123,7 +129,7 @@ class _Draft:
         """The options of `build_request` that give the body. It sets the body's headers too."""
         body, value = self._route.body, self._body
         has_fields = any(each.location == "field" for each in self._route.arguments.values())
-        needs_one = body and not body.optional and self._route.method in ("POST", "PUT", "PATCH")
+        needs_one = body and not body.optional and self._route.method not in READ_METHODS
         if body is None or (value is None and not (has_fields and needs_one)):
             return {}
         value = {} if value is None else value

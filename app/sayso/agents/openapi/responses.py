@@ -16,6 +16,7 @@ from sayso.agents.http import status_error
 from sayso.agents.replies import MAX_BYTES, TOO_LARGE, require_plain
 from sayso.contracts.messages import ToolDefinition, ToolReply
 from sayso.contracts.route import is_json
+from sayso.contracts.server_content import text_block
 from sayso.language.check.types import as_list
 
 _MAX_ERROR_LENGTH = 20_000  # It is cut shorter later, once credentials have been removed from it.
@@ -48,7 +49,7 @@ async def reply_to(response: httpx2.Response, tool: ToolDefinition, *, is_read: 
         reply = _success(response, content, must_be_json=is_read and _promises_json(tool))
     except Unreadable as error:
         # The status acknowledges a write, whatever follows it.
-        reply = ToolReply("invalid", str(error)) if is_read else _json_reply(None, "")
+        reply = ToolReply("invalid", str(error)) if is_read else _no_result(response, str(error))
     return replace(reply, status=status)
 
 
@@ -61,11 +62,15 @@ def _success(response: httpx2.Response, content: bytes, *, must_be_json: bool) -
     if not content:
         if must_be_json and response.status_code == 200 and response.request.method != "HEAD":
             raise Unreadable("the answer is empty, and the document promises JSON")
-        return ToolReply("ok", "", "") if media_type == "text/plain" else _json_reply(None, "")
+        return (
+            ToolReply("ok", "", "")
+            if media_type == "text/plain"
+            else _no_result(response, "no content")
+        )
     text = _text(response, content, media_type)
     if text is not None and (must_be_json or is_json(media_type)):
         with suppress(ValueError, RecursionError):
-            return _json_reply(_parsed(text), text)
+            return ToolReply("ok", text, _parsed(text))
     if must_be_json:  # Such as a proxy's sign-in page, which must not count as a record.
         raise Unreadable("the answer is not the JSON that the document promises")
     return _file_reply(content, media_type) if text is None else ToolReply("ok", text, text)
@@ -81,8 +86,9 @@ def _parsed(text: str) -> Any:
     return data
 
 
-def _json_reply(data: Any, text: str) -> ToolReply:
-    return ToolReply("ok", text, data)
+def _no_result(response: httpx2.Response, why: str) -> ToolReply:
+    """A plan gets None, and an agent gets a sentence."""
+    return ToolReply("ok", content=(text_block(f"HTTP {response.status_code}: {why}."),))
 
 
 def _file_reply(content: bytes, media_type: str) -> ToolReply:
@@ -115,7 +121,6 @@ def _is_text(media_type: str) -> bool:
 
 
 async def _failure(response: httpx2.Response) -> ToolReply:
-    """A redirect is `lost`, since many services answer a write that they have made with one."""
     status, wait = response.status_code, _retry_after(response)
     text = f"HTTP {status} {httpx2.codes.get_reason_phrase(status)}".strip()
     if response.has_redirect_location:
@@ -127,7 +132,8 @@ async def _failure(response: httpx2.Response) -> ToolReply:
     with suppress(Unreadable, httpx2.HTTPError):
         if detail := _detail(response, await read_body(response, MAX_BYTES, TOO_LARGE)):
             text += f": {detail[:_MAX_ERROR_LENGTH]}"
-    return ToolReply(status_error(status).reply.kind, text, status=status, retry_after=wait)
+    kind = "error" if response.is_redirect else status_error(status).reply.kind
+    return ToolReply(kind, text, status=status, retry_after=wait)
 
 
 def _detail(response: httpx2.Response, content: bytes) -> str:

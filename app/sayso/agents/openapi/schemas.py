@@ -5,7 +5,8 @@ Where a schema refers to itself, or is too large, its deeper parts may be anythi
 
 import json
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple
+from itertools import takewhile
+from typing import Any, Literal
 
 from sayso.agents.openapi.document import Node, OpenApiDocument
 from sayso.agents.openapi.errors import BadOperation
@@ -15,7 +16,7 @@ MAX_SIZE = 60_000
 """Of one schema, in characters, as `_size_of` estimates them."""
 MAX_DESCRIPTION = 300
 
-_DEPTHS = (12, 6, 4, 3, 2, 1, 0)
+_MAX_DEPTH = 12
 _MAX_STEPS = 60
 _MAX_SAMPLE = 200
 _MAX_ENUM = 10_000
@@ -29,35 +30,37 @@ class _TooLarge(Exception):
     pass
 
 
-class _Finished(NamedTuple):
-    schema: Node
-    size: int
-
-
 class SchemaConverter:
     """The schemas that it returns share their parts, so they must not be changed."""
 
     def __init__(self, document: OpenApiDocument, direction: Direction) -> None:
         self._document, self._is_request = document, direction == "request"
         self._left_out = "readOnly" if self._is_request else "writeOnly"
-        self._finished: dict[tuple[str, int], _Finished] = {}
-        self._size = self._cycles = self._limit = 0
+        self._converted: dict[tuple[str, int], Node] = {}
+        self._left = 0
 
     def convert(self, schema: Any, limit: int = MAX_SIZE) -> Node:
-        self._limit = limit
-        for depth in _DEPTHS:
-            self._size = 0
-            with suppress(_TooLarge):
-                return self._convert(schema, depth, ())
-        return {}
+        """Goes as deep as the limit allows."""
+        key = json.dumps(schema), limit
+        if key not in self._converted:
+            found = self._to_depth(schema, _MAX_DEPTH, limit)
+            if found is None:
+                deeper = (self._to_depth(schema, depth, limit) for depth in range(_MAX_DEPTH))
+                *_, found = {}, *takewhile(lambda each: each is not None, deeper)
+            self._converted[key] = found or {}
+        return self._converted[key]
+
+    def _to_depth(self, schema: Any, depth: int, limit: int) -> Node | None:
+        self._left = limit
+        try:
+            return self._convert(schema, depth, ())
+        except _TooLarge:
+            return None
 
     def _convert(self, node: Any, depth: int, trail: tuple[str, ...]) -> Node:
         """`depth` counts the levels of data that are left, and `trail` the steps taken so far."""
         self._spend(20)
-        if not isinstance(node, dict):
-            return {}
-        if len(trail) > _MAX_STEPS:
-            self._cycles += 1
+        if not isinstance(node, dict) or len(trail) > _MAX_STEPS:
             return {}
         trail = (*trail, "")
         parts = [self._convert(each, depth, trail) for each in as_list(node.get("allOf"))]
@@ -74,33 +77,24 @@ class SchemaConverter:
         schema = own
         for part in parts:
             schema = _merge(part, schema)
-        if hidden := self._hidden_fields(node):
-            schema = schema | {
-                "required": [n for n in schema.get("required", ()) if n not in hidden]
-            }
+        if "required" in schema and (hidden := self._hidden_fields(node)):
+            schema = schema | {"required": [n for n in schema["required"] if n not in hidden]}
+        if self._is_request and "array" in as_list(schema.get("type")):
+            schema = {"items": {}} | schema  # Some model APIs insist on it.
         is_nullable = node.get("nullable") is True or node.get("x-nullable") is True
         return or_null(schema) if is_nullable else schema
 
     def _spend(self, size: int) -> None:
-        self._size += size
-        if self._size > self._limit:
+        self._left -= size
+        if self._left < 0:
             raise _TooLarge
 
     def _follow(self, reference: str, depth: int, trail: tuple[str, ...]) -> Node:
         target = self._document.target(reference)
         if reference in trail:
-            self._cycles += 1
             is_object = isinstance(target, dict) and target.get("type") == "object"
             return {"type": "object"} if is_object else {}
-        if finished := self._finished.get((reference, depth)):
-            self._spend(finished.size)
-            return finished.schema
-        size, cycles = self._size, self._cycles
-        schema = self._convert(target, depth, (*trail, reference))
-        # Where a cycle is cut depends on the way in, and a pin must not depend on other tools.
-        if self._cycles == cycles:
-            self._finished[reference, depth] = _Finished(schema, self._size - size)
-        return schema
+        return self._convert(target, depth, (*trail, reference))
 
     def _children(self, node: Node, depth: int, trail: tuple[str, ...]) -> Node:
         found: Node = {}
@@ -130,7 +124,7 @@ class SchemaConverter:
     def _hidden_fields(self, node: Node) -> set[str]:
         """A field that is required but read-only is required only in answers."""
         found: set[str] = set()
-        for part in (node, *as_list(node.get("allOf"))) if "required" in node else ():
+        for part in (node, *as_list(node.get("allOf"))):
             with suppress(BadOperation):
                 properties = self._document.resolve(part, "a schema").get("properties")
                 if isinstance(properties, dict):

@@ -83,8 +83,8 @@ def definition_of(name: str, tool: Tool) -> types.Tool:
     assert tool.definition
     contract, server = tool.contract, tool.definition
     arguments, result = _input_schema(tool), server.output_schema
-    # With these keys, the server's schema is not what its answers are held to.
-    if result and not (contract.returns or contract.parse or contract.fallback):
+    # In these cases, the server's schema is not what its answers are held to.
+    if result and not (tool.is_rest or contract.returns or contract.parse or contract.fallback):
         result = _rewrite(_with_references_in_defs(result), _admit_placeholders)
         if tool.is_write:  # A write whose answer was lost is verified all the same.
             result = _rewrite(result, _drop_required)

@@ -1,6 +1,7 @@
 """Compares a configuration with its live servers, and reports errors, warnings and coverage."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -61,6 +62,7 @@ async def check_contracts(path: Path, timeout: float) -> ContractReport:
     for tool in tools:
         warnings = _warnings(rulebook, tool, listings[tool.agent])
         findings += (finding("warning", each) for each in warnings)
+    findings += (finding("warning", each) for each in _undeclared_fields(configuration, rulebook))
     # A mistake in a YAML anchor is reported once, however many aliases use it.
     distinct = {(each.line, each.message): each for each in reversed(findings)}
     return ContractReport(
@@ -81,11 +83,15 @@ def _errors(
     type_check = TypeCheck(rulebook)
     for name, listing in listings.items():
         if listing.error:
-            cause = f"it cannot be reached: {listing.error}"
+            is_rest = configuration.agents[name].openapi
+            what = "its document cannot be used" if is_rest else "it cannot be reached"
+            cause = f"{what}: {listing.error}"
             yield ConfigProblem(("agents", name), cause, "Its contracts were not checked.")
     for tool in rulebook.tools.values():
         listing = listings[tool.agent]
-        if tool.definition is None and not listing.error:
+        if why := listing.left_out.get(tool.remote_name):
+            yield ConfigProblem(place_of(tool), f"this operation cannot be a tool: {why}")
+        elif tool.definition is None and not listing.error:
             hint = choose_from(tool.remote_name, listing.tools)
             yield ConfigProblem(place_of(tool), "the server does not offer this tool", hint)
         elif tool.definition and tool.changed:
@@ -95,6 +101,31 @@ def _errors(
         yield from type_check.contract(tool)
     for name, playbook in configuration.playbooks.items():
         yield from type_check.playbook(name, playbook)
+
+
+def _undeclared_fields(configuration: Configuration, rulebook: Rulebook) -> Iterator[ConfigProblem]:
+    """A REST service may send what its document leaves out, so a misspelt field is no error."""
+
+    def as_if_exact(tool: Tool) -> Tool:
+        if not (tool.is_rest and tool.output.source):
+            return tool
+        contract = tool.contract.model_copy(update={"returns": tool.output.source})
+        return Tool(
+            **{name: getattr(tool, name) for name in Tool.model_fields} | {"contract": contract}
+        )
+
+    def problems(tools: dict[str, Tool]) -> Iterator[ConfigProblem]:
+        check = TypeCheck(rulebook.model_copy(update={"tools": tools}))
+        for tool in tools.values():
+            yield from check.contract(tool)
+        for name, playbook in configuration.playbooks.items():
+            yield from check.playbook(name, playbook)
+
+    if any(tool.is_rest for tool in rulebook.tools.values()):
+        errors = list(problems(rulebook.tools))
+        for each in problems({name: as_if_exact(tool) for name, tool in rulebook.tools.items()}):
+            if each not in errors:
+                yield replace(each, cause=f"by the service's document: {each.cause}")
 
 
 def _warnings(rulebook: Rulebook, tool: Tool, listing: ToolListing) -> Iterator[ConfigProblem]:

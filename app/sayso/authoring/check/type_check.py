@@ -20,6 +20,8 @@ from sayso.planning.playbooks.patterns import slot_names
 from sayso.policy.context import CallContext, PolicyContext
 from sayso.policy.guard import FIT_THE_SCHEMA, arguments
 
+_AFTER_THE_ANSWER = ("expect", "after", "find", "ensure", "undo", "error_when", "failed_when")
+
 
 def place_of(tool: Tool) -> Place:
     return "agents", tool.agent, "tools", tool.remote_name
@@ -39,6 +41,8 @@ class TypeCheck:
         rulebook, types = self._rulebook, self._types(tool)
         for path, source in tool.contract.expressions():
             names = {name: types[name] for name in SCOPES[str(path[0])]}
+            if tool.is_rest and "call" in names and path[0] in _AFTER_THE_ANSWER:
+                names["call"] = _record(key=scalar("str"), status=scalar("int"))
             expression = rulebook.expression(source)
             checked = check_expression(expression, self._signature, rulebook.tools, names)
             yield from self._errors((*place_of(tool), *path), checked)

@@ -17,7 +17,7 @@ from sayso.core.commands import CallTool
 from sayso.core.steps.tool_replies import receive
 from sayso.language.eval.evaluator import CallFailure, ToolCall, evaluate
 from sayso.language.values import Value, lower, unknown
-from sayso.policy.context import CallContext, PolicyContext
+from sayso.policy.context import CallContext, PolicyContext, with_status
 from sayso.runtime.ports import Servers
 
 Scope = Mapping[str, Value]
@@ -60,7 +60,8 @@ class DirectClient:
         answer = receive(send, reply, 0)[0]
         assert isinstance(answer, e.Answered)
         if answer.reply != "ok" and answer.result is None:
-            return CallFailure(answer.error or "", answered=answer.reply == "error")
+            is_absent = answer.reply == "error" and tool.means_absent(answer.status)
+            return CallFailure(answer.error or "", answered=is_absent)
         return tool.result_value(answer.result, "")
 
     async def value(
@@ -70,7 +71,7 @@ class DirectClient:
         if source is None:
             return None
         expression = self._policy.rulebook.expression(source)
-        names = {**self._policy.names, "result": unknown(), **scope}
+        names = {**self._policy.names, "result": unknown(), **with_status(scope)}
         done: dict[str, Value | CallFailure] = {}
         wanted: list[ToolCall] = []
 
@@ -88,7 +89,7 @@ class DirectClient:
         """Whether the write's `ensure` holds, given this value of its `after`."""
         if (ensure := write.tool.contract.ensure) is None:
             return None
-        scope = {**write.scope, "after": unknown() if after is None else after}
+        scope = {**with_status(write.scope), "after": unknown() if after is None else after}
         return self._policy.holds(ensure, scope, error=None)
 
     async def undo(self, write: AppliedWrite) -> bool:

@@ -18,7 +18,7 @@ from sayso.core import events as e
 from sayso.core.outcomes import Status
 from sayso.language.syntax.parser import identifier
 from sayso.language.values import Value, fields, lift, load, lower, record, unknown
-from sayso.policy.context import PolicyContext
+from sayso.policy.context import PolicyContext, with_status
 from sayso.policy.past_calls import scalars
 from sayso.runtime.ports import Servers
 
@@ -232,6 +232,7 @@ class Injector(ServerProxy):
         if reply.kind != "ok":
             return reply
         result = client.result(tool, reply, scope)
+        scope = with_status(scope, reply.status)
         scope["result"] = result if isinstance(result, Value) else unknown()
         if args == write.args:
             if write.acknowledgement:
@@ -257,4 +258,4 @@ def _fake_acknowledgement(clean: SentWrite, args: Mapping[str, Any]) -> ToolRepl
     for name, old in clean.args.items():
         if isinstance(old, str) and old and isinstance(new := args.get(name), str):
             text, data = text.replace(old, new), data.replace(json.dumps(old), json.dumps(new))
-    return ToolReply("ok", text, json.loads(data))
+    return ToolReply("ok", text, json.loads(data), status=clean.acknowledgement.status)

@@ -19,6 +19,7 @@ from sayso.core.commands import CallTool
 from sayso.language.eval.evaluator import CallFailure
 from sayso.language.limits import TooLarge
 from sayso.language.values import Origin, Value, lift, lower
+from sayso.policy.context import with_status
 from sayso.policy.marks.results import marks_of, personal_in_error, to_mask, with_marks
 from sayso.privacy.screening import Detect, Screen, detect_nothing
 
@@ -84,7 +85,9 @@ def receive(
     except (_InvalidResult, TooLarge) as problem:
         return [answered("invalid", error=str(problem))]
     screen.declare(value)
-    checks = _expectations(command, with_marks(value, marks)) if contract.expect else []
+    checks = (
+        _expectations(command, with_marks(value, marks), reply.status) if contract.expect else []
+    )
     if unmet := [check.name for check in checks if check.status == "FAIL"]:
         # The result stays in the journal as evidence, but the plan never gets it.
         return [answered("invalid", result, f"expected that {' and '.join(unmet)}"), *checks]
@@ -141,9 +144,9 @@ def _content(command: CallTool, reply: ToolReply, result: Any, screen: Screen) -
     return ServerContent(blocks=blocks, structured=structured)
 
 
-def _expectations(command: CallTool, result: Value) -> list[e.Checked]:
+def _expectations(command: CallTool, result: Value, status: int | None) -> list[e.Checked]:
     expect, step = command.tool.contract.expect, command.called.step
-    scope = {**command.scope, "result": result}
+    scope = with_status(command.scope, status) | {"result": result}
     return [
         e.Checked(
             step=step,

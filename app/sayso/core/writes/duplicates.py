@@ -89,7 +89,7 @@ def check_again(ctx: DecisionContext, site: CallSite, write: e.PastWrite) -> Rea
     tool = ctx.rulebook.tools.get(write.intent.tool)
     if not (tool and tool.contract.ensure and write.verified):
         return ReadBackResult(None)
-    scope = stored_scope(write.intent, write.result)
+    scope = stored_scope(write.intent, write.result, write.status)
     check = check_ensure(ctx, site.within(f"stands:{write.intent.key}", "before"), tool, scope)
     if check and check.holds is False and ensure_uses(ctx, tool, "before"):
         # Any later change makes such an `ensure` false: a second deposit as well as a withdrawal.
@@ -100,7 +100,8 @@ def check_again(ctx: DecisionContext, site: CallSite, write: e.PastWrite) -> Rea
 
 def past_write(run: RunState, write: WriteState, tools: Mapping[str, Tool]) -> e.PastWrite:
     result = dumped_result(run, write, tools)
-    return e.PastWrite(intent=write.intent, result=result, verified=write.verdict == "PASS")
+    verified, status = write.verdict == "PASS", run.tool_calls[write.intent.id].status
+    return e.PastWrite(intent=write.intent, result=result, verified=verified, status=status)
 
 
 def reverses(later: WriteState, write: WriteState) -> bool:

@@ -14,7 +14,7 @@ from sayso.core.writes import duplicates
 from sayso.language.eval.evaluator import CallFailure, ToolCall
 from sayso.language.values import Value, lower, unknown
 from sayso.policy import approval_rules, guard
-from sayso.policy.context import CallContext
+from sayso.policy.context import CallContext, with_status
 from sayso.policy.past_calls import PastCall, occurs
 
 
@@ -74,7 +74,7 @@ class WritePreview:
         policy, contract = self.call.policy, self.call.tool.contract
         if self.proposed.undoes or not (contract.undo and contract.ensure):
             return False
-        undo = policy.value(contract.undo, self.scope | {"result": unknown()})
+        undo = policy.value(contract.undo, with_status(self.scope) | {"result": unknown()})
         if isinstance(undo, CallFailure) or undo.known:  # The expression makes no call.
             return False
         return policy.may_call(policy.rulebook.tools_in(contract.undo))

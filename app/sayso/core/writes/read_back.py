@@ -1,5 +1,6 @@
 """Reads live state to see whether a write's `ensure` holds."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -11,6 +12,9 @@ from sayso.core.request import Dumped
 from sayso.core.steps.read_step import read_expression
 from sayso.language.eval.evaluator import CallFailure
 from sayso.language.values import Value, dump, fields, load, unknown
+from sayso.policy.context import with_status
+
+_CALL_KEY = re.compile(r"\bcall\W+(get\W+)?key\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,16 +35,19 @@ class ReadBackResult:
         return event.model_copy(update={"after": after, "found": found})
 
 
-def stored_scope(intent: e.Intended, result: Dumped) -> dict[str, Value]:
+def stored_scope(intent: e.Intended, result: Dumped, status: int | None) -> dict[str, Value]:
     """Rebuilds the scope in which a settled write's `ensure` is checked again."""
-    return fields(load(intent.scope)) | ({} if result is None else {"result": load(result)})
+    scope = with_status(fields(load(intent.scope)), status)
+    return scope | ({} if result is None else {"result": load(result)})
 
 
 def check_ensure(
     ctx: DecisionContext, site: CallSite, tool: Tool, scope: Mapping[str, Value]
 ) -> ReadBackResult | None:
     """Reads `after`, and evaluates `ensure`. If `scope` has no `result`, `find` may supply it."""
-    after = read_expression(ctx, site, tool.contract.after, {"result": unknown(), **scope})
+    after = read_expression(
+        ctx, site, tool.contract.after, {"result": unknown(), **with_status(scope)}
+    )
     if after is None:
         return None
     if isinstance(after, CallFailure):
@@ -70,12 +77,17 @@ def ensure_uses(ctx: DecisionContext, tool: Tool, name: str) -> bool:
     return ensure is not None and name in ctx.rulebook.expression(ensure).names
 
 
+def ensure_uses_key(ctx: DecisionContext, tool: Tool) -> bool:
+    """`call.status` does not count, since it cannot tell this write's effect from another's."""
+    return ensure_uses(ctx, tool, "call") and bool(_CALL_KEY.search(tool.contract.ensure or ""))
+
+
 def evaluate_ensure(
     ctx: DecisionContext, tool: Tool, scope: Mapping[str, Value], after: Value
 ) -> ReadBackResult:
     contract, found = tool.contract, None
     assert contract.ensure
-    scope = {**scope, "after": after}
+    scope = with_status(scope) | {"after": after}
     if contract.find and "result" not in scope:
         value = ctx.policy.value(contract.find, scope)
         if isinstance(value, Value) and value.known and value.data is not None:

@@ -167,7 +167,7 @@ class _Sender:
             why = "it has been undone already, or another run is undoing it"
         elif tool and tool.contract.ensure:
             site = self.site.within(f"stands@{self.run.claimed_at}", "before")
-            scope = read_back.stored_scope(original.write, original.result)
+            scope = read_back.stored_scope(original.write, original.result, original.status)
             check = read_back.check_ensure(self.ctx, site, tool, scope)
             if check is None or check.holds:
                 return check

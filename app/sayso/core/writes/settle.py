@@ -15,9 +15,10 @@ from sayso.core.end.verdict import stop
 from sayso.core.outcomes import MAX_CRASHES, RECOVERY, FailureClass, Status
 from sayso.core.selectors import result_or_unknown, value_of
 from sayso.core.state import ToolCallState, WriteState
-from sayso.core.writes.read_back import ReadBackResult, check_ensure, ensure_uses
+from sayso.core.writes.read_back import ReadBackResult, check_ensure, ensure_uses, ensure_uses_key
 from sayso.language.eval.evaluator import ToolCall, evaluate
 from sayso.language.values import dump, record
+from sayso.policy.context import with_status
 
 Answer = Literal["acknowledged", "error", "missing"]
 IN_DOUBT = None
@@ -38,6 +39,7 @@ VERDICTS: dict[Answer, dict[e.Finding, Status | None]] = {
 MIN_POLL_SECONDS = 0.05  # Within the contract's `settle` time.
 MIN_RECHECK_SECONDS = 0.5  # In doubt.
 _RESEND_SECONDS = RECOVERY[FailureClass.ANSWER_LOST].retry_after
+MAX_RESEND_PAUSE_SECONDS = 30  # A write holds its lock while it waits out a `Retry-After`.
 MAX_TURNED_AWAY = 3
 """A write that gets a 401 after more attempts than this has failed."""
 
@@ -99,8 +101,14 @@ def _can_resend(write: WriteState, call: ToolCallState, tool: Tool) -> bool:
     """Only an idempotent write is sent again, and only if its answer was lost."""
     if call.reply in ("ok", "error") or write.read_back or write.intent.presumed_call is not None:
         return False
+    if _asked_pause(call) > MAX_RESEND_PAUSE_SECONDS:
+        return False
     # If it is superseded, the same arguments would overwrite the other run's write.
     return tool.contract.idempotent and write.sends <= len(_RESEND_SECONDS) and not write.superseded
+
+
+def _asked_pause(call: ToolCallState) -> float:
+    return (call.answer.retry_after or 0) if call.answer else 0
 
 
 class _Settler:
@@ -124,7 +132,8 @@ class _Settler:
 
     def resend(self) -> None:
         ctx, call = self.ctx, self.call
-        if ctx.reached(call.at + _RESEND_SECONDS[self.write.sends - 1]) and self._acquire_lock():
+        pause = max(_RESEND_SECONDS[self.write.sends - 1], _asked_pause(call))
+        if ctx.reached(call.at + pause) and self._acquire_lock():
             ctx.record_recovery(self.site, FailureClass.ANSWER_LOST, "retry")
             again = call.called.model_copy(update={"attempt": call.called.attempt + 1})
             ctx.commands.append(CallTool(again, self.tool, ctx.policy, self.write.scope))
@@ -144,7 +153,7 @@ class _Settler:
         if not self.tool.contract.ensure:
             ctx.record(e.ReadBack(step=step, finding="no_ensure", note="It cannot be read back."))
         elif self._acquire_lock():
-            scope = dict(self.write.scope)
+            scope = with_status(self.write.scope, self.call.status)
             if self.call.ok:
                 scope["result"] = value_of(ctx.run, self.call, self.tool)
             site = self.site.within(f"after@{self.write.round}", "after")
@@ -164,7 +173,7 @@ class _Settler:
         if uses_before and (write.superseded or (write.contested and not check.holds)):
             return "unclear", _INTERFERENCE
         if check.holds:
-            uses_key, held = ensure_uses(ctx, self.tool, "call"), self.intent.held_already
+            uses_key, held = ensure_uses_key(ctx, self.tool), self.intent.held_already
             if not call.ok and (held or (held is None and not uses_key)):
                 return "unclear", "Things may have been so before, so the read-back proves nothing."
             if not call.ok and interference and not uses_key:
@@ -248,6 +257,12 @@ class _Settler:
         result = result_or_unknown(ctx.run, self.write, self.tool)
         calls: list[ToolCall] = []
         evaluate(
-            expression, {**ctx.policy.names, **self.write.scope, "result": result}, calls.append
+            expression,
+            {
+                **ctx.policy.names,
+                **with_status(self.write.scope, self.call.status),
+                "result": result,
+            },
+            calls.append,
         )
         return e.Undo(tool=calls[0].tool, args=dump(record(calls[0].args))) if calls else None

@@ -23,7 +23,10 @@ def standing_writes(run: RunState, rulebook: Rulebook) -> list[e.StandingWrite]:
         if not (each.verdict == "FAIL" or each.intent.undoes or each.intent.held_already):
             undo = each.settled.undo if each.settled else None
             result = dumped_result(run, each, rulebook.tools) if undo else None
-            found.append(e.StandingWrite(write=each.intent, result=result, undo=undo))
+            status = run.tool_calls[each.intent.id].status
+            found.append(
+                e.StandingWrite(write=each.intent, result=result, undo=undo, status=status)
+            )
     return found
 
 

@@ -49,6 +49,8 @@ class Type:
     """Whether it may have fields that are not listed."""
     untrusted_shape: bool = False
     """Whether its truth or length may be untrusted. A container's never are."""
+    exact: bool = True
+    """If not, it comes from a schema that real data breaks, and rules nothing out."""
     size: int = field(init=False, compare=False)
     depth: int = field(init=False, compare=False)
 
@@ -96,6 +98,7 @@ class Type:
             self.unseen | other.unseen,
             self.open or other.open,
             self.untrusted_shape or other.untrusted_shape,
+            self.exact and other.exact,
         )
         return _bounded(merged)
 
@@ -105,7 +108,7 @@ class Type:
     def cannot_be(self, kinds: frozenset[str]) -> bool:
         """Whether it is certainly none of these kinds. None is ignored, as plans test for it."""
         mine = self.kinds - _NONE
-        return mine.isdisjoint(kinds) and bool(mine)
+        return self.exact and mine.isdisjoint(kinds) and bool(mine)
 
     def __str__(self) -> str:
         return "anything" if self.kinds == _KINDS else " or ".join(sorted(self.kinds))
@@ -199,12 +202,12 @@ def type_of(value: Value) -> Type:
     return collection_of(union(map(type_of, parts_of(data))), kind)
 
 
-def from_schema(schema: Any, untrusted: Untrusted = never) -> Type:
+def from_schema(schema: Any, untrusted: Untrusted = never, *, exact: bool = True) -> Type:
     """The type that a JSON Schema describes. An unspecified or unreadable part may be anything.
 
     `untrusted(path)` says whether text at that path is untrusted. A list's items have index 0.
     """
-    return _SchemaReader(schema, untrusted).read(schema, (), ())
+    return _SchemaReader(schema, untrusted, exact=exact).read(schema, (), ())
 
 
 def resolve_reference(root: Any, reference: object) -> Any:
@@ -223,8 +226,8 @@ _SCALARS = {"null": "None", "boolean": "bool", "integer": "int", "number": "int 
 
 
 class _SchemaReader:
-    def __init__(self, root: Any, untrusted: Untrusted) -> None:
-        self._root = root
+    def __init__(self, root: Any, untrusted: Untrusted, *, exact: bool) -> None:
+        self._root, self._exact = root, exact
         self._untrusted = untrusted
         self._left = _MAX_TYPE_PARTS
         self._names: dict[str, None] = {}
@@ -245,7 +248,8 @@ class _SchemaReader:
             options.append(self.read(resolve_reference(self._root, reference), path, ancestors))
         if not options or "properties" in schema:
             options.append(self._own(schema, path, ancestors))
-        return union([*options, scalar("None") if schema.get("nullable") is True else NOTHING])
+        found = union([*options, scalar("None") if schema.get("nullable") is True else NOTHING])
+        return found if self._exact else replace(found, exact=False)
 
     def _truncated(self, path: Path) -> Type:
         """In a recursive schema, any field seen so far may also occur below this path."""
@@ -280,7 +284,8 @@ class _SchemaReader:
         self._names |= dict.fromkeys(listed)
         fields = {name: self.read(part, (*path, name), ancestors) for name, part in listed.items()}
         others = schema.get("additionalProperties", False)
-        is_open = not listed or others is not False or "patternProperties" in schema
+        is_closed = listed and others is False and "patternProperties" not in schema
+        is_open = not (is_closed and self._exact)
         untrusted = any_untrusted(fields.values()) or (
             is_open
             and (self._untrusted(path) or self.read(others, (*path, "*"), ancestors).untrusted)

@@ -21,6 +21,7 @@ from sayso.language.check.types import (
     TIMES,
     Type,
     any_untrusted,
+    anything,
     collection_of,
     dict_of,
     scalar,
@@ -54,6 +55,8 @@ def require(kinds: frozenset[str], type_: Type, what: str) -> None:
 
 
 def field_type(source: Type, name: str) -> Type:
+    if not source.exact and "dict" not in source.kinds:
+        return anything(source.untrusted)
     if source.cannot_be(DICT):
         has_items = source.kinds & COLLECTIONS
         hint = "Pick an item first, or loop over it." if has_items else "Use it as it is."

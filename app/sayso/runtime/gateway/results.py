@@ -185,6 +185,8 @@ def _with_server_result(result: CallResult, tool: Tool | None) -> CallResult:
     structured = answer.result if answer.content.result_is_structured else answer.content.structured
     if structured is None and tool and tool.output.source and isinstance(answer.result, dict):
         structured = answer.result  # The server gave only JSON text, which a client would refuse.
+    if answer.status and not isinstance(structured, dict):
+        structured = None  # Older clients take only an object. The text holds the same.
     return replace(result, content=list(answer.content.blocks), structured=structured)
 
 
