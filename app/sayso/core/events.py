@@ -1,6 +1,7 @@
 """The events of a run. Their kinds and fields are the journal's stored format."""
 
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Any, ClassVar, Literal
 
 from pydantic import ConfigDict, Field
@@ -360,6 +361,11 @@ class Answered(Screened):
     """The requester's own account was missing, or the server refused its token."""
     status: int | None = None
     retry_after: float | None = None
+
+    @property
+    def is_busy(self) -> bool:
+        """A REST service has asked to be called later."""
+        return self.status == HTTPStatus.TOO_MANY_REQUESTS or self.retry_after is not None
 
     @property
     def needs_connection(self) -> bool:

@@ -164,7 +164,7 @@ def _answered(run: RunState, event: e.Answered) -> None:
     if event.needs_connection:
         _need_connection(run, call.called.tool.partition(".")[0])
     else:
-        call.failures += event.reply in ("lost", "unsent")
+        call.failures += event.reply in ("lost", "unsent") or event.is_busy
     run.crash_count = 0
     if run.open_write and run.open_write.intent.id == event.id:
         run.open_write.read_at = None

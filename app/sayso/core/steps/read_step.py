@@ -13,8 +13,6 @@ from sayso.language.values import Value, lift
 from sayso.policy import guard
 from sayso.policy.context import CallContext
 
-_TOO_MANY_REQUESTS = 429
-
 
 def read(ctx: DecisionContext, site: CallSite, call: ToolCall) -> Result:
     """Returns the read's result if it has arrived. Otherwise moves it on to its next stage."""
@@ -135,7 +133,7 @@ def _failure_of(site: CallSite, call: CallContext, answer: e.Answered) -> StepFa
         "error": (FailureClass.TOOL_ERROR, "answered with an error"),
         "invalid": (FailureClass.INVALID_ANSWER, "gave an answer that cannot be used"),
     }.get(answer.reply, (FailureClass.TRANSIT, "could not be reached"))
-    if answer.status == _TOO_MANY_REQUESTS or (answer.status and answer.retry_after is not None):
+    if answer.is_busy:
         failure_class, what = FailureClass.TRANSIT, "is too busy to answer"
     detail = f": {answer.error}" if call.policy.may_call([call.tool]) else ""
     text = f"{call.tool.name} {what}"
