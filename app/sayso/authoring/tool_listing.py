@@ -1,7 +1,7 @@
 """Lists the tools of MCP servers and REST services, without calling any."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import starmap
 from pathlib import Path
@@ -13,9 +13,10 @@ import mcp_types as types
 from sayso.agents.connection import describe_error
 from sayso.agents.mcp_connection import McpConnection, definition_of
 from sayso.agents.oauth import AccessTokens
-from sayso.agents.openapi.catalog import CatalogLoader
+from sayso.agents.openapi.catalog import Catalog, CatalogLoader
 from sayso.agents.openapi.client import RestClient
 from sayso.agents.openapi.errors import BadDocument
+from sayso.agents.openapi.outline import Outline
 from sayso.agents.redaction import redact
 from sayso.authoring.operator_account import token_variable, with_operators_accounts
 from sayso.contracts.configuration import Agent
@@ -50,6 +51,7 @@ class ToolListing:
     error: str | None = None
     left_out: Mapping[str, str] = field(default_factory=dict)
     """A REST service's operations that cannot be tools: by name, the place and the cause."""
+    tags: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @property
     def definitions(self) -> dict[str, ToolDefinition]:
@@ -94,17 +96,30 @@ async def _list_tools(agent: Agent, folder: Path, seconds: float) -> ToolListing
             await asyncio.wait([connection.task])
 
 
+async def outline_of(agent: Agent, folder: Path) -> Outline | str:
+    """What a REST agent's document says about the service, or else why it cannot be read."""
+    catalog = await _catalog(agent, folder, None, names=())
+    return catalog if isinstance(catalog, str) else catalog.outline
+
+
 async def _list_operations(agent: Agent, folder: Path, tokens: AccessTokens | None) -> ToolListing:
-    """Needs only the document, so the service itself may be down."""
-    client = RestClient(agent, tokens)
-    try:
-        async with client.http:
-            catalog = await CatalogLoader(agent, folder, None).current(client)
-    except BadDocument as error:
-        why = redact(str(error), agent, tokens.recent if tokens else ())
-        return ToolListing({}, why[:MAX_ERROR_LENGTH])
+    if isinstance(catalog := await _catalog(agent, folder, tokens), str):
+        return ToolListing({}, catalog)
     tools = {
         name: ListedTool(each, each.route is not None and each.route.method in READ_METHODS)
         for name, each in catalog.tools.items()
     }
-    return ToolListing(tools, left_out=catalog.left_out)
+    tags = {name: catalog.outline.tags[name] for name in tools}
+    return ToolListing(tools, left_out=catalog.left_out, tags=tags)
+
+
+async def _catalog(
+    agent: Agent, folder: Path, tokens: AccessTokens | None, names: Collection[str] | None = None
+) -> Catalog | str:
+    """Needs only the document, so the service itself may be down."""
+    client = RestClient(agent, tokens)
+    try:
+        async with client.http:
+            return await CatalogLoader(agent, folder, names).current(client)
+    except BadDocument as error:
+        return redact(str(error), agent, tokens.recent if tokens else ())[:MAX_ERROR_LENGTH]

@@ -17,6 +17,7 @@ from sayso.agents.openapi.client import RestClient, same_origin
 from sayso.agents.openapi.document import OpenApiDocument
 from sayso.agents.openapi.errors import BadDocument, BadOperation
 from sayso.agents.openapi.operations import ToolBuilder
+from sayso.agents.openapi.outline import Outline
 from sayso.agents.openapi.paths import Paths
 from sayso.agents.openapi.responses import Unreadable, read_body
 from sayso.agents.replies import TransitError
@@ -33,6 +34,7 @@ class Catalog:
     left_out: dict[str, str]
     """The place and the cause, by the name that the tool would have had."""
     paths: Paths
+    outline: Outline
 
 
 def catalog_of(content: bytes, agent: Agent, names: Collection[str] | None = None) -> Catalog:
@@ -46,7 +48,7 @@ def catalog_of(content: bytes, agent: Agent, names: Collection[str] | None = Non
                 tools[name] = builder.definition(name, operation)
             except BadOperation as error:
                 left_out[name] = f"{operation}: {error}"
-    return Catalog(tools, left_out, Paths(document.operations.values()))
+    return Catalog(tools, left_out, Paths(document.operations.values()), Outline.of(document))
 
 
 def is_url(source: str) -> bool:

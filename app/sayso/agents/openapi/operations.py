@@ -93,8 +93,8 @@ class ToolBuilder:
     def _base_path(self, operation: Operation) -> str:
         """A `url` with no path takes the document's, unless that is stated for another host."""
         root = self._document.root
-        general = _servers(root) or [f"//{root.get('host') or ''}{root.get('basePath') or ''}"]
-        own = _servers(operation.node) or _servers(operation.path_item)
+        general = servers_of(root) or [f"//{root.get('host') or ''}{root.get('basePath') or ''}"]
+        own = servers_of(operation.node) or servers_of(operation.path_item)
         try:
             hosts = {None, self._url.hostname, *(urlsplit(each).hostname for each in general)}
             servers = [urlsplit(each) for each in own or general]
@@ -146,7 +146,7 @@ class _Arguments:
         self.add(f"{parameter.location}_{name}", parameter, schema, is_required=is_required)
 
 
-def _servers(node: Node) -> list[str]:
+def servers_of(node: Node) -> list[str]:
     listed = (each for each in as_list(node.get("servers")) if isinstance(each, dict))
     return [_with_defaults(str(each.get("url", "")), each.get("variables")) for each in listed]
 

@@ -10,10 +10,12 @@ from sayso.authoring.conventions.vocabulary import plain, singular
 from sayso.contracts.schemas import Schema
 from sayso.contracts.tool import WRAPPERS
 from sayso.language.syntax.parser import identifier
+from sayso.language.values import Path
 from sayso.planning.prompts.type_signatures import words
 
 MAX_SOURCES = 4
 
+_MAX_DEPTH = 3
 _NAMES = ("name", "login", "username", "slug", "key", "title")
 _KEYS = ("id", "uid", "uuid", "number", "index", "path", "sha", *_NAMES)
 _SYNONYMS = {"index": ("number",), "number": ("index",), "username": ("login",), "name": ("title",)}
@@ -24,6 +26,7 @@ class Field(NamedTuple):
     source: str  # An expression.
     types: frozenset[str]
     is_certain: bool = True  # False for an optional argument, or a field that no schema lists.
+    path: tuple[str, ...] = ()  # In the result that holds it.
 
 
 def field_of(source: str, name: str) -> str:
@@ -57,7 +60,8 @@ class Sources:
                 moves = is_alike or (
                     self._write.action == "edit" and other.variables[name] == other.shape
                 )
-                likely = (field_of("args", shared[name]), *(likely if moves else ()))
+                own = Field(field_of("args", shared[name]), _types(self._write, shared[name]))
+                likely = (_as_text(own, _types(other, name)).source, *(likely if moves else ()))
             found[name] = likely[:MAX_SOURCES]
         return found
 
@@ -68,8 +72,17 @@ class Sources:
 
     def earlier(self, other: Operation, name: str) -> tuple[str, ...]:
         """Where `before` holds the value that this argument of `other` had."""
-        found = self._earlier.get(plain(other.tool.server_name(name)))
-        return (found.source,) if found and _fits(found, _types(other, name)) else ()
+        remote = other.tool.server_name(name)
+        found = self._earlier.get(plain(remote))
+        if not (found and self._before and _fits(found, _types(other, name))):
+            return ()
+        held, wanted = self._before.tool.output, other.tool.input
+        if _agree(held, found.path, wanted, (remote,)):
+            return (found.source,)
+        # A list of records is often written as a list of their names or ids.
+        item, types = (*found.path, 0), wanted.types_at((remote, 0))
+        keys = (key for key in (*_NAMES, "id") if types & held.types_at((*item, key)))
+        return tuple(f"[x.{key} for x in {found.source} or []]" for key in keys)[:MAX_SOURCES]
 
     def _likely(self, other: Operation, name: str, used: set[str]) -> tuple[str, ...]:
         place = other.variables.get(name)
@@ -150,12 +163,18 @@ def _fields(source: str, schema: Schema) -> dict[str, Field]:
     """A result's fields by plain name. `owner.login` is `ownerlogin`, and `data.id` is `id`."""
     found, nested = {}, dict[str, Field]()
     for name in sorted(schema.fields_at(())):
-        found[plain(name)] = outer = Field(field_of(source, name), schema.types_at((name,)))
+        found[plain(name)] = outer = Field(
+            field_of(source, name), schema.types_at((name,)), path=(name,)
+        )
         if "object" in outer.types:
             prefix = "" if name in WRAPPERS else plain(name)
             for inner in sorted(schema.fields_at((name,))):
                 if not prefix or plain(inner) in _KEYS:
-                    field = Field(field_of(outer.source, inner), schema.types_at((name, inner)))
+                    field = Field(
+                        field_of(outer.source, inner),
+                        schema.types_at((name, inner)),
+                        path=(name, inner),
+                    )
                     nested[prefix + plain(inner)] = field
     return nested | found
 
@@ -168,6 +187,16 @@ def _as_text(field: Field, wanted: frozenset[str]) -> Field:
     if field.types == {"integer"} and wanted == {"string"}:
         return Field(f"str({field.source})", wanted, field.is_certain)
     return field
+
+
+def _agree(held: Schema, at: Path, wanted: Schema, place: Path) -> bool:
+    """Whether a value that is read can be written back as it is, as far as the types tell."""
+    types = held.types_at(at)
+    if not _fits(Field("", types), wanted.types_at(place)):
+        return False
+    parts: set[str | int] = {*(held.fields_at(at) & wanted.fields_at(place))}
+    parts |= {0} if "array" in types else set()
+    return len(at) > _MAX_DEPTH or all(_agree(held, (*at, p), wanted, (*place, p)) for p in parts)
 
 
 def _fits(field: Field, wanted: frozenset[str]) -> bool:

@@ -1,5 +1,6 @@
 """A call that may read a write back, or reverse it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -39,11 +40,9 @@ class Candidate:
         return all(self.arguments.values())
 
     def uses(self, variable: str) -> bool:
-        return any(
-            each[0].removeprefix("str(").startswith(variable)
-            for each in self.arguments.values()
-            if each
-        )
+        """Whether the likeliest call needs `args`, `result` or `before`."""
+        likeliest = (each[0] for each in self.arguments.values() if each)
+        return any(re.match(rf"(str\(|\[x\.\w+ for x in )?{variable}\b", s) for s in likeliest)
 
     @property
     def call(self) -> str:

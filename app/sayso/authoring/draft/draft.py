@@ -13,21 +13,26 @@ from sayso.authoring.draft.credentials import Credentials
 from sayso.authoring.draft.guesses import guess_effect, id_arguments
 from sayso.authoring.draft.layout import HEADER, AgentDraft, render_draft
 from sayso.authoring.draft.proposals import Proposer
+from sayso.authoring.draft.selection import Selection
 from sayso.authoring.draft.sources import DraftError, Source
 from sayso.authoring.draft.suggestions import suggest
 from sayso.authoring.draft.yaml_text import literal
-from sayso.authoring.tool_listing import ListedTool, list_server_tools
+from sayso.authoring.tool_listing import ListedTool, ToolListing, list_server_tools
 from sayso.config.loader import ConfigurationError, load_configuration
+from sayso.config.yaml_document import MAX_BYTES
 from sayso.contracts.configuration import Agent, Configuration, Model
 from sayso.contracts.contract import Contract
 from sayso.contracts.tool import Tool
 from sayso.language.syntax.parser import identifier
 from sayso.planning.models.models import Models
 
-MAX_TOOLS_PER_SERVER = 1000
+MAX_TOOLS_PER_SERVER = 2500
+MAX_DESCRIBED_TOOLS = 600
+"""A server with more is drafted in brief, so that the file stays within its size limit."""
 MAX_NAME_LENGTH = 128
 MAX_PROPOSALS = 100
 _MAX_CONCURRENT_PROPOSALS = 4
+_MAX_DESCRIBED_BYTES = MAX_BYTES * 3 // 4  # The rest is room for contracts.
 
 
 @dataclass
@@ -37,6 +42,7 @@ class Draft:
     left_out: dict[str, str] = field(default_factory=dict)  # Server -> why it was not drafted.
     inherited: Mapping[str, str] = field(default_factory=dict)  # Variables for every program.
     trust_hints: bool = False
+    selection: Selection = field(default_factory=Selection)
 
     @property
     def variables(self) -> list[str]:
@@ -55,14 +61,28 @@ class Draft:
         return agent
 
     def text(self, header: str = HEADER) -> str:
-        self.load(self.agents)  # Never print a draft that does not load.
-        return render_draft(self.agents, self.variables, self.credentials.scrub, header)
+        def rendered() -> str:
+            return render_draft(self.agents, self.variables, self.credentials.scrub, header)
+
+        text = rendered()
+        for agent in sorted(self.agents, key=lambda each: len(each.tools), reverse=True):
+            if len(text.encode()) > _MAX_DESCRIBED_BYTES and not agent.is_brief:
+                agent.is_brief = True
+                text = rendered()
+        if len(text.encode()) > MAX_BYTES:
+            cause = f"The draft would be larger than a configuration may be ({MAX_BYTES:,} bytes)"
+            raise DraftError(f"{cause}. Pick some tools with --only or --tag.")
+        self._load(text)  # Never print a draft that does not load.
+        return text
 
     def load(self, agents: Sequence[AgentDraft]) -> Configuration:
         """Renders these agents and loads the text, as Sayso will load the printed draft."""
+        return self._load(render_draft(agents, (), self.credentials.scrub))
+
+    def _load(self, text: str) -> Configuration:
         with TemporaryDirectory(prefix="sayso-draft-") as folder:
             path = Path(folder, "draft")
-            path.write_text(render_draft(agents, (), self.credentials.scrub), "utf-8")
+            path.write_text(text, "utf-8")
             try:
                 return load_configuration(path, self.credentials.values)
             except ConfigurationError as error:
@@ -80,18 +100,45 @@ async def draft(sources: Sequence[Source], timeout: float, result: Draft | None 
             result.left_out[source.name] = str(reason)
     listings = await list_server_tools(result.load(result.agents).agents, Path.cwd(), timeout)
     for agent in result.agents:
-        listing = listings[agent.name]
-        if 0 < len(listing.tools) <= MAX_TOOLS_PER_SERVER:
-            add_tools(agent, list(listing.tools.values()), result.trust_hints)
-        else:
-            many = f"more than {MAX_TOOLS_PER_SERVER:,}" if listing.tools else "no"
-            why_not = listing.error or f"it offers {many} tools"
-            result.left_out[source_names[agent.name]] = result.credentials.scrub(why_not)
+        try:
+            _add_listing(agent, listings[agent.name], result)
+        except DraftError as reason:
+            result.left_out[source_names[agent.name]] = result.credentials.scrub(str(reason))
     result.agents = [agent for agent in result.agents if agent.tools]
     return result
 
 
+def _add_listing(agent: AgentDraft, listing: ToolListing, result: Draft) -> None:
+    if not listing.tools:
+        first = (f"it offers no usable tools: {why}" for why in listing.left_out.values())
+        raise DraftError(listing.error or next(first, "it offers no tools"))
+    picked = result.selection.names_in(listing)
+    if len(picked) < len(listing.tools):
+        picked |= _read_backs(agent, listing, picked)
+    if len(picked) > MAX_TOOLS_PER_SERVER:
+        advice = "Pick some with --only or --tag"
+        raise DraftError(f"it offers more than {MAX_TOOLS_PER_SERVER:,} tools. {advice}")
+    agent.notes += (f"An operation is left out: {why}." for why in listing.left_out.values())
+    add_tools(agent, [t for name, t in listing.tools.items() if name in picked], result.trust_hints)
+
+
+def _read_backs(agent: AgentDraft, listing: ToolListing, picked: set[str]) -> set[str]:
+    """The likeliest reads for the picked writes, which could not be verified without them."""
+    tools = [
+        _tool(agent, t, Contract(effect=guess_effect(t).effect)) for t in listing.tools.values()
+    ]
+    conventions = Conventions(tools)
+    return {
+        read.tool.remote_name
+        for tool in tools
+        if tool.is_write and tool.remote_name in picked
+        for read in conventions.reads(tool)[:2]
+        if read.is_complete and read.relation != "related"
+    }
+
+
 def add_tools(agent: AgentDraft, tools: Sequence[ListedTool], trust_hints: bool = False) -> None:
+    agent.is_brief = len(tools) > MAX_DESCRIBED_TOOLS
     for listed in tools:
         definition, guess = listed.definition, guess_effect(listed, trust_hint=trust_hints)
         shown = f"The tool {definition.name[:MAX_NAME_LENGTH]!r} is left out"
@@ -101,8 +148,9 @@ def add_tools(agent: AgentDraft, tools: Sequence[ListedTool], trust_hints: bool 
         elif tool.name in agent.reasons:
             agent.notes.append(f"{shown}: {tool.name} is taken. List it under a second agent.")
         else:
+            pin = None if agent.is_brief else definition.pin
             grounded = dict.fromkeys(id_arguments(tool), "any")
-            keys = {"effect": guess.effect, "pin": definition.pin, "grounded": grounded}
+            keys = {"effect": guess.effect, "pin": pin, "grounded": grounded}
             agent.tools.append(_tool(agent, listed, Contract.model_validate(keys)))
             agent.reasons[tool.name] = guess.reason
     conventions = Conventions(agent.tools)
@@ -149,7 +197,11 @@ def _address(
         return {key: credentials.setting(name, key, value) for key, value in given.items()}
 
     defaults = {key: literal(value) for key, value in inherited.items() if source.command}
+    document = source.openapi
+    if document:
+        document = credentials.url(name, document) if "://" in document else literal(document)
     return Agent(
+        openapi=document,
         command=tuple(credentials.command(name, source.command)) or None,
         env=defaults | settings(source.env),
         cwd=source.cwd and credentials.keep_references(source.cwd),

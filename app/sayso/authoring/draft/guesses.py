@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from sayso.authoring.conventions.vocabulary import CHANGE_VERBS, READ_VERBS, WRITE_VERBS, word_set
+from sayso.authoring.draft.http_effects import signs_of_a_change
 from sayso.authoring.tool_listing import ListedTool
+from sayso.contracts.route import READ_METHODS
 from sayso.contracts.tool import Tool
 from sayso.planning.prompts.type_signatures import words
 
@@ -48,6 +50,15 @@ class Guess(NamedTuple):
 
 def guess_effect(listed: ListedTool, *, trust_hint: bool = False) -> Guess:
     """With `trust_hint`, a server's read-only hint decides unless the tool's wording denies it."""
+    if route := listed.route:
+        if route.method not in READ_METHODS:
+            return Guess("write", f"it is a {route.method}")
+        sign = next(signs_of_a_change(listed.definition, route), None)
+        return (
+            Guess("write", f"{sign}, though it is a {route.method}")
+            if sign
+            else Guess("read", f"it is a {route.method}")
+        )
     signs = _signs_of_a_write(listed)
     # A read may be called "open", as in `open_nodes`.
     if trust_hint and listed.read_only and all(sign.endswith('"open"') for sign in signs):
@@ -106,8 +117,10 @@ def _stem(word: str) -> str:
 
 def id_arguments(tool: Tool) -> Iterator[str]:
     """The arguments that identify something that exists, and not something being created."""
-    name = words(tool.remote_name)
+    name, route = words(tool.remote_name), tool.definition and tool.definition.route
     for parameter, schema in _parameters(tool):
+        if route and route.method == "PUT" and route.path.endswith(f"{{{parameter}}}"):
+            continue  # A PUT may make the record that it names.
         *noun, last = words(parameter) or [""]
         closed = "enum" in schema or "const" in schema or schema.get("type") == "boolean"
         created = _CREATING.intersection(name) and noun[-1:] in ([], name[-1:])

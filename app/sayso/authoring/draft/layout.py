@@ -9,6 +9,7 @@ from sayso.authoring.draft.yaml_text import comment, expression, quoted
 from sayso.contracts.configuration import Agent
 from sayso.contracts.tool import Tool
 from sayso.planning.prompts.tool_list import signature_and_notes
+from sayso.planning.prompts.type_signatures import one_line
 
 HEADER = """\
 # A draft. Review it, then test it with `sayso contracts check`. Commands use the demo shop
@@ -23,8 +24,9 @@ _ADVICE = """\
 # - Check each `effect: read`: a read is sent unasked, and retried.
 # - Read the server's own words, after `# >`. A `pin` vouches for them, and a planner will see them.
 # - Delete the tools that you do not need.
-# - Give each write an `after` and an `ensure`, or its runs end UNKNOWN. To take up a suggestion,
-#   finish it and remove its `# `.
+# - Give each write an `after` and an `ensure`, or its runs end UNKNOWN. Those in comments are
+#   untried guesses. `sayso contracts learn` proves contracts on a test instance. To take up a
+#   guess as it is, remove its `# `.
 """
 _PLAYBOOKS = """\
 playbooks:
@@ -32,6 +34,11 @@ playbooks:
     patterns: ["undo [that]"]
     plan: undo()
 """
+_BRIEF = (
+    "There are too many tools to show their definitions, so none is pinned, and a planner sees "
+    "only each `description`. For pins, draft a part with --only or --tag."
+)
+_SUMMARY = 120
 _TOOL_INDENT, _KEY_INDENT = 6, 8
 
 
@@ -44,6 +51,7 @@ class AgentDraft:
     suggestions: dict[str, dict[str, str]] = field(default_factory=dict)  # From conventions.
     proposals: dict[str, ContractProposal] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    is_brief: bool = False  # It has no pins, since it omits the words that they would vouch for.
 
 
 def render_draft(
@@ -72,7 +80,7 @@ def _agent(draft: AgentDraft, scrub: Callable[[str], str]) -> Iterator[str]:
     yield f"  {quoted(draft.name)}:"
     if agent.command:
         yield f"    command: {_list(agent.command)}"
-    for key in ("cwd", "url", "transport", "python"):
+    for key in ("cwd", "openapi", "url", "transport", "python"):
         if value := getattr(agent, key):
             yield f"    {key}: {quoted(value)}"
     for key in ("env", "headers"):
@@ -80,14 +88,17 @@ def _agent(draft: AgentDraft, scrub: Callable[[str], str]) -> Iterator[str]:
             yield f"    {key}:"
             yield from (f"      {quoted(name)}: {quoted(text)}" for name, text in settings.items())
     yield "    # trusted: true  # Only if no third party can write the text that it returns."
-    for note in draft.notes:
+    for note in [*draft.notes, *[_BRIEF] * draft.is_brief]:
         yield from comment(scrub(note), 4)
     yield "    tools:" if draft.tools else "    tools: {}"
     for tool in draft.tools:
-        signature, notes = signature_and_notes(tool)
         yield f"{' ' * _TOOL_INDENT}{quoted(tool.remote_name)}:"
-        for text in (signature, *notes):
-            yield from comment(scrub(text), _KEY_INDENT, "# >")
+        if tool.definition and (route := tool.definition.route):
+            yield from comment(scrub(f"{route.method} {route.path}"), _KEY_INDENT, "# >")
+        if not draft.is_brief:
+            signature, notes = signature_and_notes(tool)
+            for text in (signature, *notes):
+                yield from comment(scrub(text), _KEY_INDENT, "# >")
         yield from (" " * _KEY_INDENT + line for line in _contract(draft, tool, scrub))
         yield ""
 
@@ -95,7 +106,10 @@ def _agent(draft: AgentDraft, scrub: Callable[[str], str]) -> Iterator[str]:
 def _contract(draft: AgentDraft, tool: Tool, scrub: Callable[[str], str]) -> Iterator[str]:
     contract, why = tool.contract, draft.reasons[tool.name]
     yield f"effect: {contract.effect}  # {why[0].upper()}{why[1:]}."
-    yield f'pin: "{contract.pin}"'
+    if not draft.is_brief:
+        yield f'pin: "{contract.pin}"'
+    elif summary := tool.definition and (tool.definition.description or "").strip():
+        yield f"description: {expression(one_line(scrub(summary).splitlines()[0], _SUMMARY))}"
     if contract.grounded:
         yield f"grounded: {_list(list(contract.grounded))}"
     if contract.accepts_personal:

@@ -43,6 +43,7 @@ class Source:
     url: str | None = None
     headers: dict[str, str] = field(default_factory=dict)
     python: str | None = None
+    openapi: str | None = None
     disabled: bool = False
     transport: Literal["sse"] | None = None
     error: str | None = None  # Why it cannot be drafted.

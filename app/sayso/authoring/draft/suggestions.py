@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import reduce
 
 from sayso.authoring.conventions.arguments import Sources, field_of, key_field
 from sayso.authoring.conventions.candidate import Candidate
@@ -24,7 +25,7 @@ def suggest(tool: Tool, conventions: Conventions) -> dict[str, str]:
     if read is None:
         return {}
     after = f"attempt({read.call})" if read.relation == "record" else read.call
-    undo = _undo(conventions.opposites(tool), read, read is reads[0])
+    undo = _undo(write, conventions.opposites(tool), read, read is reads[0])
     keys = {"after": after, "ensure": ensure, "undo": undo}
     uses_before = "before is" in (undo or "") or (ensure and write.action == "delete")
     if uses_before:
@@ -83,7 +84,9 @@ def _item_test(write: Operation, read: Candidate) -> str | None:
     listing, sources = read.operation, Sources(write)
     fields = {plain(name): name for name in listing.record_fields}
     if write.action == "create" and "id" in listing.record_fields & write.record_fields:
-        return "x.id == result.id" if write.items_at is None else "x.id in [y.id for y in result]"
+        if write.items_at is None:
+            return "x.id == result.id"
+        return f"x.id in [y.id for y in {reduce(field_of, write.items_at, 'result')}]"
     used = {each[0] for each in read.arguments.values()}
     own = [name for name in write.tool.parameters if sources.own(name) not in used]
     # An edit shows in its new values, and anything else in its key.
@@ -109,10 +112,17 @@ def _item_test(write: Operation, read: Candidate) -> str | None:
     return " and ".join(tests) if fields and write.action != "delete" else tests[0]
 
 
-def _undo(opposites: list[Candidate], read: Candidate, is_best: bool) -> str | None:
+def _undo(
+    write: Operation, opposites: list[Candidate], read: Candidate, is_best: bool
+) -> str | None:
     """Where `before` can be read, it keeps an undo from removing what was there already."""
     can_look = is_best and read.relation == "record" and not read.uses("result")
-    choices = [each for each in opposites if each.is_complete]
+    # A record that is made again at another address is not the one that was deleted.
+    choices = [
+        each
+        for each in opposites
+        if each.is_complete and (each.relation != "recreate" or each.operation.shape == write.shape)
+    ]
     undo = next((each for each in choices if can_look or not each.uses("before")), None)
     if undo is None:
         return None
@@ -120,6 +130,8 @@ def _undo(opposites: list[Candidate], read: Candidate, is_best: bool) -> str | N
         return f"{undo.call} if before is None else None"
     if undo.relation == "delete" and not undo.uses("result"):
         return None
+    if undo.relation == "delete" and write.route and 201 in write.route.statuses:
+        return f"{undo.call} if call.status == 201 else None"  # A 200 may be for an old record.
     return f"None if before is None else {undo.call}" if undo.uses("before") else undo.call
 
 

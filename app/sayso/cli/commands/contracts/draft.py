@@ -1,6 +1,6 @@
 """`sayso contracts draft`: print a configuration for a server's tools."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +12,7 @@ from sayso.cli.settings import read_settings
 from sayso.cli.ui.text import counted, print_status
 
 if TYPE_CHECKING:
+    from sayso.authoring.draft.draft import Draft
     from sayso.authoring.draft.sources import Source
 
 
@@ -34,7 +35,10 @@ async def draft(
         typer.Option(metavar="NAME[=VALUE]", help="A variable for COMMAND. May be repeated."),
     ] = None,
     url: Annotated[
-        str | None, typer.Option("--url", metavar="URL", help="A streamable HTTP or SSE server.")
+        str | None, typer.Option("--url", metavar="URL", help="An MCP server, or a REST service.")
+    ] = None,
+    openapi: Annotated[
+        str | None, typer.Option(metavar="FILE|URL", help="A REST service's OpenAPI document.")
     ] = None,
     headers: Annotated[
         list[str] | None,
@@ -47,6 +51,17 @@ async def draft(
         Path | None,
         typer.Option("--from", metavar="FILE", help="A desktop client's mcpServers JSON file."),
     ] = None,
+    tags: Annotated[
+        list[str] | None,
+        typer.Option("--tag", metavar="TAG", help="Only operations with it. May be repeated."),
+    ] = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PATTERN",
+            help="Only tools whose name or path matches, as in '*issue*'. May be repeated.",
+        ),
+    ] = None,
     no_model: Annotated[
         bool, typer.Option("--no-model", help="Do not ask SAYSO_MODEL for proposals.")
     ] = False,
@@ -56,41 +71,60 @@ async def draft(
 
     Exits with 1 if a server had to be left out.
     """
-    if sum(map(bool, (command, url, python, file))) != 1:
-        raise typer.BadParameter("give exactly one of -- COMMAND, --url, --python and --from.")
-    if (env and not command) or (headers and not url):
+    if sum(map(bool, (command, url or openapi, python, file))) != 1:
+        choices = "-- COMMAND, --url, --python and --from"
+        raise typer.BadParameter(f"give exactly one of {choices}, or --openapi.")
+    if (env and not command) or (headers and not (url or openapi)):
         raise typer.BadParameter("--env goes with a COMMAND, and --header with --url.")
-    if not file and len(names or ()) != 1:
-        raise typer.BadParameter("give the server one name for plans to use.", param_hint="--name")
+    if not file and len(names or ()) != 1 and (names or not (url or openapi)):
+        raise _needs_a_name()
     from sayso.authoring.draft.draft import Draft, add_proposals, draft
+    from sayso.authoring.draft.rest_source import identified
+    from sayso.authoring.draft.selection import Selection
     from sayso.authoring.draft.sources import Source
     from sayso.cli.server.process import filtering_stderr
     from sayso.runtime.bootstrap import models_of
 
     model = None if no_model else models_of(read_settings()).get("planner")
-    result = Draft()
+    result = Draft(selection=Selection(tags or (), only or ()))
     if file:
         sources = selected_sources(file, names or ())
     else:
         variables, fields = _parse_pairs(env, "=", "--env"), _parse_pairs(headers, ":", "--header")
         name, program = (names or [""])[0], tuple(command or ())
-        sources = [Source(name, program, variables, url=url, headers=fields, python=python)]
+        source = Source(name, program, variables, None, url, fields, python, openapi)
+        sources = [await identified(source, timeout) if url or openapi else source]
+        if not (sources[0].name or sources[0].error):
+            raise _needs_a_name()
     with filtering_stderr(result.credentials.scrub):  # A server may log its credentials.
         await draft(sources, timeout, result)
     for name, why in result.left_out.items():
-        print_status(f"error: {name} cannot be drafted: {why.rstrip('.')}.")
+        print_status(f"error: {name or 'it'} cannot be drafted: {why.rstrip('.')}.")
     if result.agents:
         if model:
             await add_proposals(result, model, print_status)
         typer.echo(result.text().encode(), nl=False)  # UTF-8, whatever the terminal's encoding.
-    for agent in result.agents:
-        writes = sum(tool.is_write for tool in agent.tools)
-        reads = len(agent.tools) - writes
-        print_status(f"{agent.name}: {counted(reads, 'read')}, {counted(writes, 'write')}.")
-    if result.variables:
-        print_status(f"Set these in the environment or in .env: {', '.join(result.variables)}.")
+    for line in _summary(result):
+        print_status(line)
     if result.left_out:
         raise typer.Exit(ExitCode.FAILED)
+
+
+def _summary(result: "Draft") -> Iterator[str]:
+    for agent in result.agents:
+        yield from (f"warning: {result.credentials.scrub(note)}" for note in agent.notes)
+        writes = sum(tool.is_write for tool in agent.tools)
+        reads = len(agent.tools) - writes
+        yield f"{agent.name}: {counted(reads, 'read')}, {counted(writes, 'write')}."
+        if agent.address.openapi:
+            guessed = counted(sum("after" in keys for keys in agent.suggestions.values()), "write")
+            yield f"It is at {agent.address.url}. The draft suggests a read-back for {guessed}."
+    if result.variables:
+        yield f"Set these in the environment or in .env: {', '.join(result.variables)}."
+
+
+def _needs_a_name() -> typer.BadParameter:
+    return typer.BadParameter("give the server one name for plans to use.", param_hint="--name")
 
 
 def selected_sources(file: Path, names: Sequence[str]) -> list["Source"]:
