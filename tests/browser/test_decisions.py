@@ -28,6 +28,12 @@ def paid(bank):
     return [payment["cents"] for payment in bank.world.bank.payments()]
 
 
+def test_a_card_names_the_arguments_that_will_not_be_checked(bank):
+    bank.world.contract("pay", unchecked=["payee_id"])
+    turn = say(bank.open(), RENT)
+    expect(turn).to_contain_text("Will not be checked: payee_id")
+
+
 def test_an_edited_plan_is_checked_as_it_is_typed_and_asked_about_again(bank):
     page = bank.open()
     turn = say(page, RENT)

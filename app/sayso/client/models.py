@@ -92,6 +92,8 @@ class AskedStep(Call):
     reasons: list[str]
     origins: dict[str, Any]
     undoable: bool
+    unchecked: list[str] = []
+    """The arguments that the read-back will not show."""
 
 
 class Waiting(ApiModel):

@@ -13,13 +13,13 @@ from sayso.language.syntax.parser import Expression, ParseError, identifier, par
 
 _READ_KEYS = ("before", "after", "fallback")
 _ONLY_FOR = {
-    "write": ("after", "ensure", "find", "settle", "lock", "undo", "summary", "approval"),
-    "read": (
-        "fallback",
-        "absent",
+    "write": (
+        *("after", "ensure", "unchecked", "find", "settle"),
+        *("lock", "undo", "summary", "approval"),
     ),
+    "read": ("fallback", "absent"),
 }
-_NEEDS = {"find": "after", "settle": "ensure"}
+_NEEDS = {"find": "after", "settle": "ensure", "unchecked": "ensure"}
 
 
 class ToolIndex:

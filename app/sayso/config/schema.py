@@ -57,7 +57,9 @@ _SHORT_FORMS: dict[str, dict[str, Json]] = {
     },
     "Agent": {"command": _TEXTS, **dict.fromkeys(("env", "headers"), _map(_any(_TEXT, _NULL)))},
     "Contract": {
-        **dict.fromkeys(("accepts_personal", "personal", "untrusted", "trusted"), _TEXTS),
+        **dict.fromkeys(
+            ("accepts_personal", "personal", "untrusted", "unchecked", "trusted"), _TEXTS
+        ),
         **dict.fromkeys(("before", "after"), _any(_TEXT, _map(_TEXT))),
         **dict.fromkeys(("require", "expect"), _keyed(_TEXT)),
         **dict.fromkeys(("only_after", "never_after"), _keyed(_any(_TEXTS, _NULL))),
@@ -93,6 +95,7 @@ _DESCRIPTIONS = {
         "grounded": "Arguments whose values must occur in the user's words or an earlier result.",
         "accepts_personal": "The only arguments that may carry personal data.",
         "personal": "Result fields that hold personal data.",
+        "unchecked": "Arguments, or dotted paths in them, that `ensure` cannot see.",
         "untrusted": "Result fields that hold a third party's text.",
         "trusted": "Result fields that are safe though the agent is not trusted, or true for all.",
         "before": "Reads made just before the call. Over: args, call.",

@@ -161,7 +161,7 @@ _ORDER = _keyed(lambda tools: dict.fromkeys(_names(tools)), _names)
 _EXPRESSION_KEYS = ("parse", "ensure", "find", "lock", "undo", "summary", "fallback")
 _CONTRACT = _record(
     **dict.fromkeys(_EXPRESSION_KEYS, _expression),
-    **dict.fromkeys(("accepts_personal", "personal", "untrusted", "absent"), _names),
+    **dict.fromkeys(("accepts_personal", "personal", "untrusted", "absent", "unchecked"), _names),
     returns=as_json,
     bind=_each(_expression),
     grounded=_keyed(lambda names: dict.fromkeys(_names(names)), lambda where: where or "any"),

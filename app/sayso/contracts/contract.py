@@ -49,6 +49,7 @@ class Contract(Frozen):
     require: dict[str, Source] = {}
     expect: dict[str, Source] = {}
     ensure: Conditions | None = None
+    unchecked: tuple[str, ...] = ()
     find: Source | None = None
     settle: float | None = Field(default=None, ge=0, le=3600)
     timeout: float = Field(default=30, gt=0, le=3600)

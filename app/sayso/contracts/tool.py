@@ -150,6 +150,24 @@ class Tool(Frozen):
     def personal_arguments(self) -> frozenset[str]:
         return frozenset(map(self.plan_name, self.contract.accepts_personal))
 
+    @cached_property
+    def _unchecked(self) -> dict[str, tuple[str, ...]]:
+        """Each entry of `unchecked` as a path: an argument's name in a plan, and fields in it."""
+        paths = {}
+        for entry in self.contract.unchecked:
+            name, *fields = [entry] if entry in self._plan_names else entry.split(".")
+            paths[entry] = (self.plan_name(name), *fields)
+        return paths
+
+    def is_unchecked(self, path: Path) -> bool:
+        """Whether the contract says that `ensure` does not cover this part of the arguments."""
+        keys = (self.plan_name(str(path[0])), *(key for key in path[1:] if isinstance(key, str)))
+        return any(keys[: len(each)] == each for each in self._unchecked.values())
+
+    def unchecked_in(self, args: Mapping[str, Any]) -> tuple[str, ...]:
+        """The entries of `unchecked` to which a plan's call gives a value."""
+        return tuple(entry for entry, path in self._unchecked.items() if _has(args, path))
+
     def for_server(self, args: Mapping[str, Value]) -> dict[str, Any]:
         return {self.parameters.get(name, name): lower(value) for name, value in args.items()}
 
@@ -231,6 +249,14 @@ class Tool(Frozen):
             write=self.is_write,
             returns_for_untrusted=from_schema(output, self._may_echo, exact=exact),
         )
+
+
+def _has(data: Any, path: tuple[str, ...]) -> bool:
+    if not path:
+        return True
+    if isinstance(data, list):
+        return any(_has(item, path) for item in data)
+    return isinstance(data, Mapping) and path[0] in data and _has(data[path[0]], path[1:])
 
 
 def _covers(fields: Iterable[str], path: Path) -> bool:

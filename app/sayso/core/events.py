@@ -77,6 +77,8 @@ class ShownStep(Frozen):
     summary: str
     reasons: tuple[str, ...] = ()
     undoable: bool = False
+    unchecked: tuple[str, ...] = ()
+    """The arguments of this call that its read-back will not show."""
     origins: dict[str, ShownOrigin] = {}
     seal: str = ""
     """A hash of the step, arguments, summary and contract. An approval covers only this seal."""

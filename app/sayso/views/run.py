@@ -189,9 +189,8 @@ def _call_status(run: RunState, call: ToolCallState) -> StepStatus:
 
 def _shown_step_view(step: e.ShownStep, masked: Callable[[Any], Any]) -> schemas.AskedStep:
     personal = {name: masked(getattr(step, name)) for name in ("args", "summary", "reasons")}
-    return schemas.AskedStep(
-        id=step.id, tool=step.tool, origins=step.origins, undoable=step.undoable, **personal
-    )
+    plain = {name: getattr(step, name) for name in ("origins", "undoable", "unchecked")}
+    return schemas.AskedStep(id=step.id, tool=step.tool, **plain, **personal)
 
 
 def waiting_view(waiting: e.Waiting, viewer: Viewer) -> schemas.WaitingView:
@@ -213,6 +212,8 @@ def _effect_view(run: RunState, write: WriteState, viewer: Viewer) -> schemas.Ef
     latest = write.settled or read_back
     note = latest.note if latest else "It has not been read back."
     evidence = schemas.Evidence(note=viewer.masked(note))
+    if tool := viewer.rulebook.tools.get(intent.tool):
+        evidence.unchecked = list(tool.unchecked_in(intent.args))
     if viewer.may_see_reads_of(run, intent.id):
         evidence.before = viewer.masked(lower(write.scope["before"]))
         if read_back and read_back.after is not None:

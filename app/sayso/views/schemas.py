@@ -34,6 +34,7 @@ class AskedStep(BaseModel):
     reasons: list[str]
     origins: dict[str, e.ShownOrigin]
     undoable: bool
+    unchecked: list[str] = []  # The arguments that the read-back will not show.
 
 
 class WaitingView(BaseModel):
@@ -59,6 +60,7 @@ class Evidence(BaseModel):
     note: str
     before: Any = None
     after: Any = None
+    unchecked: list[str] = []  # The arguments that the read-back could not show.
 
 
 class EffectView(BaseModel):

@@ -36,13 +36,19 @@ def messages(report):
     return [f"{each.severity}: {each.message} {each.hint}" for each in report.findings]
 
 
+async def test_unchecked_arguments_are_reported_and_must_exist(check):
+    report = await check({"unchecked": ["text", "txet.size"]})
+    assert report.writes[0].unchecked == ("text", "txet.size")
+    assert [each.message for each in report.findings] == ["notes.create_note has no argument txet."]
+
+
 async def test_the_report_shows_what_each_write_covers(check):
     rules = [{}, {"when": "len(args.text) > 9", "by": "notes:approve"}]
     report = await check({"undo": f"{UNDO} if args.text else None", "approval": rules})
     assert messages(report) == []
     assert [tuple(write.model_dump().values()) for write in report.writes] == [
-        ("notes.create_note", True, "sometimes", "always", "sometimes"),
-        ("notes.delete_note", False, "never", "never", "never"),
+        ("notes.create_note", True, (), "sometimes", "always", "sometimes"),
+        ("notes.delete_note", False, (), "never", "never", "never"),
     ]
     assert report.unlisted == {"notes": ("list_tags",)}
 

@@ -78,6 +78,11 @@ async def test_a_false_claim_of_idempotence_is_a_miss(world, drilled, tool, plan
     assert (trial.result, trial.key) == ("missed", "idempotent")
 
 
+async def test_an_unchecked_argument_is_no_miss(world, drilled):
+    world.contract("pay", unchecked=["payee_id"])
+    assert cells(await drilled(PAY, Fault.CHANGED)) == {"cents": ("caught", None, "FAIL")}
+
+
 async def test_a_harmless_repeat_is_no_miss_though_it_moves_a_timestamp(world, drilled):
     report = await drilled("bank.set_limit(cents=7)", Fault.LOST, Fault.LATE, user="kim")
     assert report.counts["caught"] == 2

@@ -9,8 +9,9 @@ PAY = {"tool": "bank.pay", "args": {"to": "Zoë", "cents": 5}}
 CALL = 'bank.pay(to="Zoë", cents=5)'
 
 
-def question_lines(capsys, summary, findings=()):
+def question_lines(capsys, summary, findings=(), **more):
     step = PAY | {"id": "s1", "summary": summary, "reasons": [], "origins": {}, "undoable": True}
+    step |= more
     waiting = Waiting(
         kind="review", digest="d", by=None, expires_at=0, steps=[step], findings=findings
     )
@@ -22,6 +23,10 @@ def question_lines(capsys, summary, findings=()):
 def test_a_question_shows_the_call_once(capsys):
     assert question_lines(capsys, CALL) == [f"s1  {CALL}"]
     assert question_lines(capsys, "bank.pay(nothing)") == ["s1  bank.pay(nothing)", CALL]
+
+
+def test_a_question_names_the_arguments_that_will_not_be_checked(capsys):
+    assert question_lines(capsys, CALL, unchecked=["to"])[-1] == "Will not be checked: to."
 
 
 def test_a_review_shows_what_the_critic_found(capsys):

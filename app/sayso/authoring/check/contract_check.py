@@ -31,6 +31,7 @@ class ContractFinding(Frozen):
 class Coverage(Frozen):
     tool: str
     verifiable: bool
+    unchecked: tuple[str, ...]
     reversible: When
     approved: When
     second_person: When
@@ -168,6 +169,7 @@ def _coverage(rulebook: Rulebook, tool: Tool) -> Coverage:
     return Coverage(
         tool=tool.name,
         verifiable=_reads_back(rulebook, tool),
+        unchecked=contract.unchecked,
         reversible=_when([_always_calls(undo)] if undo else []),
         approved=_when([rule.when is None for rule in rules]),
         second_person=_when([rule.when is None for rule in rules if rule.by]),

@@ -98,6 +98,10 @@ class TypeCheck:
         contract, place = tool.contract, place_of(tool)
         for key in ("bind", "grounded", "accepts_personal"):
             yield from _unknown_arguments((*place, key), tool, getattr(contract, key))
+        whole = (
+            n if n in tool.parameters.values() else n.split(".")[0] for n in contract.unchecked
+        )
+        yield from _unknown_arguments((*place, "unchecked"), tool, whole)
         for key in ("only_after", "never_after"):
             for other, names in getattr(contract, key).items():
                 for each in (

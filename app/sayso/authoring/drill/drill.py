@@ -117,9 +117,10 @@ def _untried(write: SentWrite) -> int:
 
 
 def _changeable_paths(write: SentWrite) -> list[list[ValuePath]]:
-    """The paths of the values in each argument, except those that the contract binds."""
+    """The paths of the values in each argument, except the bound and the `unchecked` ones."""
     given = (name for name in write.args if identifier(name) not in write.tool.bound)
-    return [leaf_paths(write.args, name) for name in given]
+    paths = (leaf_paths(write.args, name) for name in given)
+    return [[path for path in each if not write.tool.is_unchecked(path)] for each in paths]
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,7 @@ def _miss(target: FaultTarget, write: SentWrite) -> tuple[str, str] | None:
 def _false_success(target: FaultTarget, write: SentWrite) -> str:
     if target.path:
         name = format_path(target.path)
-        advice = f"Make `ensure` compare `after` with args.{name}."
+        advice = f"Make `ensure` compare `after` with args.{name}, or list it under `unchecked`."
         return f"It passed with {name} {write.change}. {advice}"
     if write.intent.held_already:
         return (

@@ -72,8 +72,8 @@ class ProgressDisplay:
                 status = "PASS" if data["ok"] else "FAIL"
                 self._end(step, status, data["error"] or f"{data['ms']:.0f} ms")
             case "effect":
-                passed = data["verdict"] == "PASS"
-                self._end(step, data["verdict"], "read back" if passed else data["note"])
+                whole = data["verdict"] == "PASS" and "Not checked:" not in data.get("note", "")
+                self._end(step, data["verdict"], "read back" if whole else data["note"])
             case "withdrawn":
                 self._end(step, "FAIL", data["note"])
             case "reused":

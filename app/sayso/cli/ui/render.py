@@ -145,6 +145,8 @@ def asked_steps(shown: Iterable[AskedStep]) -> Table:
         if call.plain != lines[0].plain:  # Without a contract `summary`, they are the same.
             lines.append(call)
         lines += (safe_text(reason, "yellow") for reason in step.reasons)
+        if step.unchecked:
+            lines.append(safe_text(f"Will not be checked: {', '.join(step.unchecked)}.", "yellow"))
         rows.append((Text.assemble("  ", safe_text(step.id, "dim"), " "), Text("\n").join(lines)))
     return columns(*rows)
 

@@ -65,6 +65,7 @@ class WritePreview:
             summary=self.summary,
             reasons=tuple(reason for _, reason in needs),
             undoable=self._undoable(),
+            unchecked=self.call.tool.unchecked_in(self.args),
             origins={name: self._origin(name, v) for name, v in self.call.args.items() if v.known},
             seal=self.seal,
         )

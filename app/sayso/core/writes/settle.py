@@ -178,7 +178,11 @@ class _Settler:
                 return "unclear", "Things may have been so before, so the read-back proves nothing."
             if not call.ok and interference and not uses_key:
                 return "unclear", _INTERFERENCE  # The change may be the other write's.
-            return "holds", "The read-back shows the change."
+            if not (unchecked := ", ".join(self.tool.unchecked_in(self.intent.args))):
+                return "holds", "The read-back shows the change."
+            if held is not False:  # All that the write changes may be in those arguments.
+                return "no_ensure", f"The read-back shows no change, and cannot show {unchecked}."
+            return "holds", f"The read-back shows the change. Not checked: {unchecked}."
         # Only a read-back that began after the `settle` time can show that the write is absent.
         began = ctx.now if write.round_began is None else write.round_began
         if settle_seconds is not None and began < call.at + settle_seconds:

@@ -166,6 +166,8 @@ def _written(run: RunState, write: WriteState, tool: Tool | None) -> CallResult:
         verdict = (
             "Sayso: unverified. The server acknowledged this write, but it cannot be read back."
         )
+    elif unchecked := tool and tool.unchecked_in(write.intent.args):
+        verdict += f" Not checked: {', '.join(unchecked)}."
     if run.tool_calls[write.intent.id].ok:
         return _with_server_result(CallResult(run, advice=verdict), tool)
     found = write.read_back and write.read_back.found

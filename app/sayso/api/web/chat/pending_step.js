@@ -55,5 +55,7 @@ export function pendingStep(step, run, isOwn) {
       h("div", { class: "reasons" },
         h("h4", { class: "eyebrow" }, REASON_HEADINGS[run.waiting.kind]),
         step.reasons.map((reason) => h("p", null, reason))),
+    step.unchecked.length > 0 &&
+      h("p", { class: "reversible unsure" }, icon("alert"), `Will not be checked: ${step.unchecked.join(", ")}`),
     !inDoubt && !isRead && reversibility(step.undoable));
 }

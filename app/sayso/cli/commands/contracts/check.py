@@ -51,6 +51,9 @@ def _lines(path: Path, report: "ContractReport") -> Iterator[str]:
             for w in writes
         ]
         yield from table([["write", "verifiable", "reversible", "approved", "by a second"], *rows])
+    for write in writes:
+        if write.unchecked:
+            yield one_line(f"Not checked in {write.tool}: {', '.join(write.unchecked)}.")
     for agent, tools in report.unlisted.items():
         yield one_line(f"Offered by {agent}, and not listed: {', '.join(tools)}.")
     if report.unpinned:
