@@ -24,6 +24,15 @@ import pytest
         ("only_after: {acount: []}", "Did you mean bank.account?"),
         ("never_after: {shop.refund: []}", "not a listed tool"),
         ("returns: {type: text}", "not a JSON Schema"),
+        ("failed_when: args.n", "no effect without `ensure`"),
+        ("error_when: args.n", "`args` is not known in `error_when`"),
+        ("wraps: run", "no effect without `send`"),
+        ("params: {id: int}", "no effect without `wraps`"),
+        ("<<: {wraps: run, send: {at: now}}", "Set a parameter to it with `bind`"),
+        ("<<: {wraps: run, send: {a: '1'}, params: {id: whole}}", "this is not a type"),
+        ("<<: {wraps: run, send: {a: '1'}, params: {id: []}}", "which values are allowed"),
+        ("<<: {wraps: run, send: {a: '1'}, params: {id: {typ: int}}}", "which values are allowed"),
+        ("<<: {wraps: run, send: {a: '1'}, params: {id: {type: int}}}", "not a JSON Schema"),
     ],
 )
 def test_a_write_that_cannot_be_carried_out(problems, with_pay, line, expected):

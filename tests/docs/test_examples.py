@@ -40,7 +40,7 @@ def examples(language, *pages):
 @pytest.mark.parametrize("text", [*examples("python", *PAGES_WITH_PLANS)])
 def test_the_checker_refuses_only_the_lines_marked_as_refused(text):
     refused = [n for n, line in enumerate(text.splitlines(), 1) if "# refused" in line]
-    given = dict.fromkeys(GIVEN_NAMES, unknown())
+    given = dict.fromkeys((*GIVEN_NAMES, "now"), unknown())
     checked = check_plan(parse_plan(text, SHOP), lambda _: ANY_TOOL, (), given)
     assert [each.line for each in checked.diagnostics] == refused
 

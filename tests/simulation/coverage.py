@@ -44,7 +44,7 @@ EXPECTED = {
     "wait": ["review", "approval", "second person", "several writes", "in_doubt"],
     "write": [
         *("twin", "overtaken", "contested", "held already", "found", "reused", "withdrawn"),
-        *("restarted", "of_failed_runs", "presumed sent", "made again"),
+        *("restarted", "of_failed_runs", "presumed sent", "made again", "asleep"),
     ],
 }
 
@@ -75,6 +75,8 @@ def _named_by(event):
             yield from (("write", flag) for flag in flags if getattr(event, flag))
         case e.Intended(presumed_call=dict()):
             yield "write", "presumed sent"
+        case e.ReadBack(settles_by=float()):
+            yield "write", "asleep"
         case e.Reused() | e.Withdrawn():
             yield "write", event.kind
         case e.Waiting(wait=kind, by=by, steps=steps):

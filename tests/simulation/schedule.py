@@ -14,6 +14,7 @@ from sayso.core import events as e
 from sayso.core.decide import decide
 from sayso.core.fold import fold
 from sayso.core.state import Memo
+from sayso.core.writes import settle
 from sayso.runtime.engine import driver, supervisor
 from sayso.views.run import run_view
 from sayso.views.viewer import Viewer
@@ -78,6 +79,10 @@ class Schedule:
             stack.enter_context(patch.object(driver.log, "disabled", True))
             if self._rng.random() < 0.1:
                 stack.enter_context(patch.object(driver, "decide", _decide_with_and_without_memo))
+            if self._seed % 4 == 3:  # The simulation's settles are short, and would never sleep.
+                stack.enter_context(
+                    patch.multiple(settle, LONG_SETTLE_SECONDS=0.1, AWAKE_SECONDS=0)
+                )
             self._play()
 
     def _play(self):

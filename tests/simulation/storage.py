@@ -5,6 +5,7 @@ from collections import defaultdict
 from types import SimpleNamespace
 
 from sayso.core import events as e
+from sayso.core.fold import fold
 from sayso.store.errors import CommitUncertain, Conflict, Unavailable
 from sayso.store.records import RelatedWrites
 from tests.simulation.oracle import Broken
@@ -79,7 +80,9 @@ class Storage:
     async def append(self, run, events, index_entries, wake_at, fence):
         if self._fails("database down"):
             raise Unavailable("The database is down.")
-        self.commit(run.id, events, index_entries, wake_at if run.waiting else None)
+        self.commit(
+            run.id, events, index_entries, wake_at if run.waiting or run.is_asleep else None
+        )
         if self._fails("commit's answer lost"):
             raise CommitUncertain("The connection broke.")
 
@@ -114,13 +117,18 @@ class Storage:
 
     async def related(self, key, fingerprint, lock):
         others = [entry for entry in self.index.values() if entry.key != key]
-        under_lock = (each for each in others if lock and each.lock == lock)
+        under_lock = [each for each in others if lock and each.lock == lock]
         now = self._clock.now
         return RelatedWrites(
             frozenset(each.state for each in others if each.fingerprint == fingerprint),
             self.latest_writer.get(lock),
             any(each.state == "open" and (each.until or now + 1) > now for each in under_lock),
+            any(each.state == "open" and self._sleeps_on(each.key) for each in under_lock),
         )
+
+    def _sleeps_on(self, key):
+        runs = (fold(self.journals[run_id]) for run_id, at in self.wake_at.items() if at)
+        return any(run.is_asleep and run.open_write.intent.key == key for run in runs)
 
     async def states(self, keys):
         return {key: self.index[key].state for key in keys if key in self.index}

@@ -29,6 +29,11 @@ def git():
     return from_pypi(package, "--compile-bytecode")
 
 
+def sqlite():
+    """The folder that holds mcp-server-sqlite, which needs the first major version of the SDK."""
+    return from_pypi(_named(EXAMPLES / "sqlite/README.md", r"mcp-server-sqlite==[\d.]+"), "mcp<2")
+
+
 def from_pypi(package, *more):
     """The bin folder of an environment of the package's own. `more` is for `uv pip install`."""
     create = [UV, "venv", "--quiet", "--clear", "--python", sys.executable, "venv"]

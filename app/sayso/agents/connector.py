@@ -17,5 +17,6 @@ Connector = Callable[[Callable[[], None], TokenSource | None], Connection]
 
 def connector(agent: Agent, base_dir: Path) -> Connector:
     if agent.openapi:
-        return partial(RestConnection, agent, CatalogLoader(agent, base_dir, agent.tools.keys()))
+        names = {contract.wraps or name for name, contract in agent.tools.items()}
+        return partial(RestConnection, agent, CatalogLoader(agent, base_dir, names))
     return partial(McpConnection, agent, base_dir)

@@ -62,7 +62,7 @@ class AgentClient(httpx2.AsyncClient):
         super().__init__(headers=agent.headers, **client_options())
         self.headers["accept-encoding"] = "identity"  # The size limit counts bytes as they arrive.
         self._tokens = tokens
-        self._reads = {name for name, tool in agent.tools.items() if tool.effect == "read"}
+        self._only_reads_with = agent.only_reads_with
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         if request.method == "DELETE":  # Ending the session must not delay shutdown.
@@ -96,7 +96,9 @@ class AgentClient(httpx2.AsyncClient):
     def _may_write(self, body: bytes) -> bool:
         """A write is never resent here, since a gateway's 401 may come after its effect."""
         sent = json.loads(body or b"{}")
-        return sent.get("method") == "tools/call" and sent["params"]["name"] not in self._reads
+        return sent.get("method") == "tools/call" and not self._only_reads_with(
+            sent["params"]["name"]
+        )
 
 
 class _StreamableClient(AgentClient):

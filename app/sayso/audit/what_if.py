@@ -94,7 +94,7 @@ def _rulebook(old: Rulebook, configuration: Configuration) -> Rulebook:
         if tool.name not in old.tools:
             name, agent = tool.remote_name, agents[tool.agent]
             anything = ToolDefinition(name=name, input_schema={"additionalProperties": True})
-            definitions.setdefault(tool.agent, {})[name] = anything
+            definitions.setdefault(tool.agent, {}).setdefault(tool.server_tool, anything)
             unpinned = tool.contract.model_copy(update={"pin": None})
             agents[tool.agent] = agent.model_copy(update={"tools": agent.tools | {name: unpinned}})
     models = dict.fromkeys(old.models)  # Their replies come from the journal.

@@ -1,25 +1,38 @@
 """Checks that each contract's keys and expressions can be carried out as written."""
 
+import json
 from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
+from typing import Any
 
 import jsonschema_rs
 
 from sayso.config.problem import ConfigProblem, Place, choose_from
 from sayso.contracts.configuration import Agent
 from sayso.contracts.contract import SCOPES, Contract
+from sayso.contracts.params import param_schema
+from sayso.language.limits import EvaluationError
 from sayso.language.syntax import tree
 from sayso.language.syntax.parser import Expression, ParseError, identifier, parse_expression
 
 _READ_KEYS = ("before", "after", "fallback")
 _ONLY_FOR = {
     "write": (
-        *("after", "ensure", "unchecked", "find", "settle"),
+        *("after", "ensure", "unchecked", "failed_when", "find", "settle"),
         *("lock", "undo", "summary", "approval"),
     ),
     "read": ("fallback", "absent"),
 }
-_NEEDS = {"find": "after", "settle": "ensure", "unchecked": "ensure"}
+_NEEDS = {
+    "find": "after",
+    "settle": "ensure",
+    "unchecked": "ensure",
+    "failed_when": "ensure",
+    "params": "wraps",
+    "send": "wraps",
+    "wraps": "send",
+}
+_CONSTRAINING = frozenset({"type", "enum", "const", "anyOf", "oneOf", "allOf"})
 
 
 class ToolIndex:
@@ -53,6 +66,7 @@ def validate_contracts(index: ToolIndex) -> Iterator[ConfigProblem]:
     for name, contract in index.contracts.items():
         place = index.places[name]
         yield from _check_keys(place, contract)
+        yield from _check_params(place, contract)
         yield from _check_order(place, name.partition(".")[0], contract, index)
         for path, source in contract.expressions():
             key, where = str(path[0]), (*place, *path)
@@ -86,12 +100,34 @@ def _check_keys(place: Place, contract: Contract) -> Iterator[ConfigProblem]:
             cause = f"this has no effect without `{needed}`"
             yield ConfigProblem((*place, key), cause, "Add that too.")
     if contract.returns is not None:
+        yield from _check_schema((*place, "returns"), contract.returns)
+
+
+def _check_schema(place: Place, schema: dict[str, Any]) -> Iterator[ConfigProblem]:
+    try:
+        jsonschema_rs.validator_for(schema, offline=True)
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        cause = f"this is not a JSON Schema: {str(error).splitlines()[0]}"
+        hint = "For example: {type: object, properties: {id: {type: string}}}"
+        yield ConfigProblem(place, cause, hint)
+
+
+def _check_params(place: Place, contract: Contract) -> Iterator[ConfigProblem]:
+    for name, param in contract.params.items():
+        where = (*place, "params", name)
         try:
-            jsonschema_rs.validator_for(contract.returns, offline=True)
-        except (ValueError, jsonschema_rs.ReferencingError) as error:
-            cause = f"this is not a JSON Schema: {str(error).splitlines()[0]}"
-            hint = "For example: {type: object, properties: {id: {type: string}}}"
-            yield ConfigProblem((*place, "returns"), cause, hint)
+            schema = param_schema(param)
+        except EvaluationError:
+            hint = "Write int, float, str, bool, list[str], `str | None`, [a, b] or a JSON Schema."
+            yield ConfigProblem(where, "this is not a type", hint)
+            continue
+        if not param or (isinstance(param, dict) and _CONSTRAINING.isdisjoint(param)):
+            hint = "List the values, or give the schema a `type`."
+            yield ConfigProblem(where, "this does not say which values are allowed", hint)
+        elif "$ref" in json.dumps(schema):
+            yield ConfigProblem(where, "this cannot use `$ref`", "Share it by a YAML alias.")
+        else:
+            yield from _check_schema(where, schema)
 
 
 def _check_order(
@@ -112,7 +148,9 @@ def _check_names(
     for name in sorted(expression.names):
         if name not in SCOPES[key]:
             hint = choose_from(name, SCOPES[key])
-            if expression.text == name:
+            if key == "send" and name in SCOPES["bind"]:
+                hint = "Set a parameter to it with `bind`, and use that parameter here."
+            elif expression.text == name:
                 hint += f" For the text itself, write '\"{name}\"'."
             yield ConfigProblem(place, f"`{name}` is not known in `{key}`", hint)
         elif name in ("before", "after") and not getattr(contract, name):

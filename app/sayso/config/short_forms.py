@@ -158,11 +158,15 @@ def _retention(value: Any) -> Any:
 _TEXT_BY_NAME = _each(lambda value: "" if value is None else value)
 _CONDITIONS = _keyed(lambda source: {source.strip(): source}, _expression)
 _ORDER = _keyed(lambda tools: dict.fromkeys(_names(tools)), _names)
-_EXPRESSION_KEYS = ("parse", "ensure", "find", "lock", "undo", "summary", "fallback")
+_EXPRESSION_KEYS = (
+    "error_when", "parse", "ensure", "failed_when", "find", "lock", "undo", "summary", "fallback",
+)  # fmt: skip
 _CONTRACT = _record(
     **dict.fromkeys(_EXPRESSION_KEYS, _expression),
     **dict.fromkeys(("accepts_personal", "personal", "untrusted", "absent", "unchecked"), _names),
     returns=as_json,
+    params=as_json,
+    send=_each(_expression),
     bind=_each(_expression),
     grounded=_keyed(lambda names: dict.fromkeys(_names(names)), lambda where: where or "any"),
     trusted=_trusted,

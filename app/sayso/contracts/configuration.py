@@ -87,7 +87,14 @@ class Agent(Frozen):
     max_in_flight: int = Field(default=100, ge=1, le=10_000)
     """The most concurrent calls from one process. Sayso sends fewer if the agent slows down."""
     tools: dict[str, Contract]
-    """Keyed by the server's own name for each tool."""
+    """Keyed by the server's own name for each tool, unless its contract `wraps` another."""
+
+    def contracts_for(self, server_tool: str) -> list[Contract]:
+        """The contracts whose calls go to this tool of the server."""
+        return [each for name, each in self.tools.items() if (each.wraps or name) == server_tool]
+
+    def only_reads_with(self, server_tool: str) -> bool:
+        return {each.effect for each in self.contracts_for(server_tool)} == {"read"}
 
     @property
     def is_per_user(self) -> bool:

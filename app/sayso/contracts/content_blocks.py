@@ -36,6 +36,11 @@ def parse_result(reply: ToolReply, tool: Tool) -> tuple[Any, str | None]:
     return first
 
 
+def unchecked_result(reply: ToolReply) -> Any:
+    """The result as it would be with no schema. An error seldom fits the schema of a result."""
+    return next(_of_blocks(reply, Schema(None))) if reply.structured is None else reply.structured
+
+
 def first_mismatch(data: Any, schema: Schema) -> str | None:
     """The first violation, if any. NaN and infinity count as numbers, though a plan gets None."""
     if schema.source:

@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from sayso.contracts.params import Param
+
 Source = Annotated[str, Field(min_length=1)]
 """The text of an expression in the plan language."""
 
@@ -36,6 +38,10 @@ class Contract(Frozen):
     effect: Literal["read", "write"]
     permission: str | None = None
     description: str | None = None
+    wraps: str | None = Field(default=None, min_length=1)
+    params: dict[str, Param] = {}
+    send: dict[str, Source] = {}
+    error_when: Source | None = None
     returns: dict[str, Any] | None = None
     parse: Source | None = None
     bind: dict[str, Source] = {}
@@ -50,6 +56,7 @@ class Contract(Frozen):
     expect: dict[str, Source] = {}
     ensure: Conditions | None = None
     unchecked: tuple[str, ...] = ()
+    failed_when: Source | None = None
     find: Source | None = None
     settle: float | None = Field(default=None, ge=0, le=3600)
     timeout: float = Field(default=30, gt=0, le=3600)
@@ -68,7 +75,7 @@ class Contract(Frozen):
     @property
     def bound_headers(self) -> list[str]:
         """The names under `bind` that a REST service gets as headers, unless it declares them."""
-        return [name for name in self.bind if "-" in name]
+        return [name for name in (self.send if self.wraps else self.bind) if "-" in name]
 
     def expressions(self) -> Iterator[tuple[tuple[str | int, ...], Source]]:
         """Every expression, with its path in the contract. The path starts with a key of SCOPES."""
@@ -86,19 +93,22 @@ class Contract(Frozen):
 SCOPES: dict[str, frozenset[str]] = {
     key: frozenset({"user", "today", *names.split()})
     for key, names in {
+        "send": "args",
+        "error_when": "text result",
         "parse": "text",
-        "bind": "call",
+        "bind": "now call",
         "lock": "args",
-        "before": "args call",
-        "require": "args call before",
-        "summary": "args call before",
-        "approval": "args call before",
-        "expect": "args call before result",
-        "after": "args call before result",
-        "find": "args call before after",
-        "ensure": "args call before after result",
-        "undo": "args call before result",
-        "fallback": "args",
+        "before": "now args call",
+        "require": "now args call before",
+        "summary": "now args call before",
+        "approval": "now args call before",
+        "expect": "now args call before result",
+        "after": "now args call before result",
+        "find": "now args call before after",
+        "ensure": "now args call before after result",
+        "failed_when": "now args call before after result",
+        "undo": "now args call before result",
+        "fallback": "now args",
     }.items()
 }
 """The keys that hold expressions, and the variables that each one's expressions may use."""

@@ -27,13 +27,18 @@ class Rulebook(Frozen):
     def of(
         cls, configuration: Configuration, definitions: Mapping[str, Mapping[str, ToolDefinition]]
     ) -> "Rulebook":
+        wrapped = {
+            name: {contract.wraps for contract in agent.tools.values()}
+            for name, agent in configuration.agents.items()
+        }
         tools = (
             Tool(
                 agent=name,
                 remote_name=remote_name,
                 trusted_agent=agent.trusted,
                 contract=contract,
-                definition=definitions.get(name, {}).get(remote_name),
+                definition=definitions.get(name, {}).get(contract.wraps or remote_name),
+                is_wrapped=not contract.wraps and remote_name in wrapped[name],
             )
             for name, agent in configuration.agents.items()
             for remote_name, contract in agent.tools.items()
@@ -78,7 +83,7 @@ class Rulebook(Frozen):
         found: dict[str, dict[str, ToolDefinition]] = {}
         for tool in self.tools.values():
             if tool.definition:
-                found.setdefault(tool.agent, {})[tool.remote_name] = tool.definition
+                found.setdefault(tool.agent, {})[tool.server_tool] = tool.definition
         return found
 
     def permissions(self, user: User) -> Permissions:

@@ -7,8 +7,10 @@ from itertools import chain
 from typing import Any
 
 from sayso.contracts.contract import Contract, Frozen
-from sayso.contracts.messages import ToolDefinition, digest
+from sayso.contracts.messages import ToolDefinition
+from sayso.contracts.params import input_schema
 from sayso.contracts.schemas import Schema
+from sayso.contracts.stable_digest import stable_digest
 from sayso.language.check.types import ANY, Signature, from_schema
 from sayso.language.syntax.parser import identifier
 from sayso.language.values import Origin, Path, Value, lift, lower
@@ -25,7 +27,13 @@ class Tool(Frozen):
     trusted_agent: bool
     contract: Contract
     definition: ToolDefinition | None
-    """None until the server has listed the tool."""
+    """That of `server_tool`. None until the server has listed it."""
+    is_wrapped: bool = False
+    """A typed tool wraps this one, so only contracts may call it."""
+
+    @property
+    def server_tool(self) -> str:
+        return self.contract.wraps or self.remote_name
 
     @cached_property
     def name(self) -> str:
@@ -33,7 +41,7 @@ class Tool(Frozen):
 
     @cached_property
     def digest(self) -> str:
-        return digest(self.model_dump(mode="json"))
+        return stable_digest(self)
 
     @cached_property
     def is_write(self) -> bool:
@@ -57,6 +65,20 @@ class Tool(Frozen):
         return pin is not None and self.definition is not None and self.definition.pin != pin
 
     @property
+    def is_offered(self) -> bool:
+        """Whether plans and agents may call it, if their roles allow."""
+        return self.definition is not None and not (self.changed or self.is_wrapped)
+
+    @property
+    def server_description(self) -> str | None:
+        """A wrapped tool's description is not about the typed one."""
+        return self.definition.description if self.definition and not self.contract.wraps else None
+
+    @cached_property
+    def uses_now(self) -> bool:
+        return any(re.search(r"\bnow\b", source) for _, source in self.contract.expressions())
+
+    @property
     def is_reviewed(self) -> bool:
         """Whether the operator vouches for the server's definition, by trust or by a pin."""
         return self.trusted_agent or (self.contract.pin is not None and not self.changed)
@@ -65,13 +87,19 @@ class Tool(Frozen):
 
     @cached_property
     def input(self) -> Schema:
+        if self.contract.wraps:
+            return Schema(input_schema(self.contract.params))
+        return self.server_input
+
+    @cached_property
+    def server_input(self) -> Schema:
         return Schema(self.definition.input_schema if self.definition else None)
 
     @cached_property
     def _properties(self) -> dict[str, Any]:
         properties = self.input.source.get("properties")
         listed = properties if isinstance(properties, dict) else {}
-        headers = self.contract.bound_headers if self.is_rest else ()
+        headers = self.contract.bound_headers if self.is_rest and not self.contract.wraps else ()
         declared = set(map(identifier, listed))
         return listed | {name: {} for name in headers if identifier(name) not in declared}
 

@@ -20,7 +20,8 @@ from sayso.core.state import RunState
 from sayso.language.diagnostics import Diagnostic
 from sayso.language.eval import evaluator as ev
 from sayso.language.eval.evaluator import CallFailure, ToolCall
-from sayso.language.values import Value
+from sayso.language.syntax.tree import NOW, UNDO
+from sayso.language.values import SOME_TIME, Now, Value, now_at
 from sayso.policy.context import CallContext, PolicyContext
 from sayso.policy.placeholders import with_real_values
 
@@ -122,16 +123,31 @@ class DecisionContext:
         return CallSite(f"v{self.run.version}/{call.step}", call.step, line=call.line)
 
     def call_context(self, site: CallSite, call: ToolCall) -> CallContext:
+        run, tool = self.run, self.rulebook.tools[call.tool]
+        # Both times are the journal's, so that a replay and a recovery judge as the first run did.
+        now = run.claimed_when if tool.is_write and run.claim else run.at
         return CallContext(
             self.policy,
-            self.rulebook.tools[call.tool],
+            tool,
             call.args,
             site.step,
             site.line,
             selectors.key_of(self.run, site.id),
             partial(selectors.past_calls_of, self.run),
             site.by_contract,
+            now=now_at(now),
+            began=now_at(run.step_began),
         )
+
+    def time_after(self, write: ToolCall) -> Now | None:
+        """When a plan's write, or the last write of its `undo()`, was settled."""
+        run = self.run
+        if write.tool == UNDO:
+            made = [each for each in run.writes.values() if each.intent.undoes]
+        else:
+            made = [each] if (each := run.write_for(self.site(write).id)) else []
+        times = [each.settled_at for each in made if each.version == run.version]
+        return now_at(max(times)) if times else None
 
     def advance(self, name: str, text: str, results: ev.Results) -> ev.PlanProgress:
         """Evaluates the plan, or the goal's success script, as far as the results allow."""
@@ -140,8 +156,10 @@ class DecisionContext:
             if name == "goal":  # It judges live state, so it sees nothing that a plan has set.
                 plan = replace(plan, inherited={}, memory=run.start.memory)
             given = selectors.given_names(run, self.policy, plan.planned.slots, plan)
+            if given[NOW] is SOME_TIME:
+                given[NOW] = now_at(run.step_began if name == "goal" else plan.began)
             cursors[name] = ev.start(with_real_values(self.rulebook.plan(text), plan.vault), given)
-        progress = ev.advance(cursors[name], results, self.rulebook.is_write)
+        progress = ev.advance(cursors[name], results, self.rulebook.is_write, self.time_after)
         cursors[name] = progress.cursor
         return progress
 

@@ -237,6 +237,8 @@ class Intended(Event):
     pieces: Pieces = ()
     presumed_call: dict[str, Any] | None = None
     """The server's arguments, if the write is skipped because it seems to have been sent."""
+    failed_already: bool = False
+    """Its `failed_when` held before it was sent, so that says nothing about this write."""
 
 
 class PastWrite(Frozen):
@@ -395,6 +397,10 @@ class ReadBack(Event):
     """The write's result as `find` gave it."""
     unreadable: bool = False
     """One of its reads failed."""
+    failed: bool = False
+    """The contract's `failed_when` holds."""
+    settles_by: float | None = None
+    """When a long `settle` ends. If it is set, the run sleeps between its read-backs."""
 
 
 class Settled(Event):

@@ -24,7 +24,7 @@ def fold(journal: Sequence[e.LoggedEvent]) -> RunState:
 
 
 def apply(run: RunState, logged: e.LoggedEvent) -> None:
-    if run.waiting or isinstance(logged.event, e.Resumed):
+    if run.waiting or run.is_settling or isinstance(logged.event, e.Resumed):
         run.idle += logged.at - run.at
     run.seq, run.at = logged.seq, logged.at
     run.journal.append(logged)
@@ -92,7 +92,10 @@ def _updated(values: dict[str, Dumped], changes: dict[str, Dumped]) -> dict[str,
 
 
 def _planned(run: RunState, event: e.Planned) -> None:
-    run.plan = state.PlanState(event, run.vault, run.variables, run.memory, run.authority.user)
+    run.plan = state.PlanState(
+        event, run.vault, run.variables, run.memory, run.authority.user, run.at
+    )
+    run.step_began = run.at
     run.plans_seen.append(event.text)
     run.crash_count = 0
     run.decision, run.open_failures, run.memo = None, [], Memo()
@@ -105,7 +108,7 @@ def _verified(run: RunState, event: e.Verified) -> None:
 
 
 def _claimed(run: RunState, event: e.Claimed) -> None:
-    run.claim, run.claimed_at = event, run.seq
+    run.claim, run.claimed_at, run.claimed_when = event, run.seq, run.at
     for past in event.of_failed_runs:
         run.of_failed_runs.setdefault(past.intent.fingerprint, {})[past.intent.key] = past
     if write := run.open_write:
@@ -181,13 +184,14 @@ def _read_back(run: RunState, event: e.ReadBack) -> None:
     assert run.open_write
     run.open_write.read_back, run.open_write.read_at = event, run.at
     _new_round(run)
-    if run.waiting:
+    if run.waiting or event.settles_by is not None:
         run.claim = None
 
 
 def _settled(run: RunState, event: e.Settled) -> None:
     assert run.open_write
     run.open_write.settled, run.crash_count = event, 0
+    run.open_write.settled_at = run.step_began = run.at
     run.open_write = run.claim = run.waiting = None
 
 
@@ -241,6 +245,10 @@ def _decided(run: RunState, event: e.Decided) -> None:
             run.notes.append(event.note)
     elif waiting.wait == "review":
         run.current_plan.reviewed = True
+        steps = (*run.tool_calls, *run.model_calls)
+        if not any(each.startswith(f"v{run.version}/s") for each in steps):
+            run.current_plan.began = run.step_began = run.at
+            run.memo = Memo()
     else:
         run.grants |= {(s.seal, waiting.by, reason) for s in waiting.steps for reason in s.reasons}
 

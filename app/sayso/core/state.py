@@ -95,6 +95,7 @@ class WriteState:
     user_action: e.Action | None = None
     """What the user has decided since they were last asked about this write."""
     settled: e.Settled | None = None
+    settled_at: float = 0
 
     @cached_property
     def scope(self) -> Mapping[str, Value]:
@@ -142,6 +143,8 @@ class PlanState:
     memory: dict[str, Dumped]
     user: User
     """The user when the plan started. It stays fixed, because steps may have branched on it."""
+    began: float
+    """When it was adopted or, if it was reviewed before any call, approved. Its first `now`."""
     verified: e.Verified | None = None
     """The gates' result under the current rulebook and roles. None if they must run again."""
     critiques: dict[e.Stage, e.Critiqued] = field(default_factory=dict)
@@ -189,7 +192,7 @@ class RunState:
     seq: int = 1
     at: float = 0
     idle: float = 0
-    """Seconds spent waiting for a person or a restart, which no time limit counts."""
+    """Seconds spent waiting for a person, a restart or a write to show. No limit counts them."""
     vault: Vault = field(default_factory=Vault)
     memory: dict[str, Dumped] = field(default_factory=dict)
     unmatched: bool = False
@@ -220,6 +223,9 @@ class RunState:
     """By fingerprint and key: writes of this conversation's runs that did not succeed."""
     claim: e.Claimed | None = None
     claimed_at: int = 0
+    claimed_when: float = 0
+    step_began: float = 0
+    """When the plan began, or its latest write was settled."""
     checks: list[e.Checked] = field(default_factory=list)
     waiting: e.Waiting | None = None
     waiting_since: float = 0
@@ -249,6 +255,19 @@ class RunState:
     @property
     def status(self) -> Literal["running", "waiting", "finished"]:
         return "finished" if self.end else "waiting" if self.waiting else "running"
+
+    @property
+    def is_settling(self) -> bool:
+        """The open write has not shown yet, and its `settle` still allows it time."""
+        read_back = self.open_write.read_back if self.open_write else None
+        return bool(read_back and read_back.finding == "not_yet" and not self.stops)
+
+    @property
+    def is_asleep(self) -> bool:
+        """It is running, but needs no driver until its next read-back is due."""
+        read_back = self.open_write.read_back if self.open_write else None
+        is_long = read_back is not None and read_back.settles_by is not None
+        return is_long and self.is_settling and not (self.claim or self.waiting)
 
     @property
     def stand_in(self) -> str | None:

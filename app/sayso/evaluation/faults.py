@@ -38,7 +38,9 @@ class FaultyServers(ServerProxy):
     ) -> None:
         super().__init__(servers)
         self._schedule, self._recorded = schedule, recorded or {}
-        self._tools = {(tool.agent, tool.remote_name): tool for tool in tools}
+        # Typed tools may share a server's tool, which is then a write if any of them is.
+        writes_last = sorted(tools, key=lambda tool: tool.is_write)
+        self._tools = {(tool.agent, tool.server_tool): tool for tool in writes_last}
         self._tried: set[str] = set()
         self._accepted: dict[str, list[dict[str, Any]]] = {}
         self._delayed: list[tuple[Tool, dict[str, Any]]] = []
@@ -62,7 +64,7 @@ class FaultyServers(ServerProxy):
             await self._deliver(*self._delayed.pop(0))
 
     async def _read(self, tool: Tool, args: dict[str, Any]) -> ToolReply:
-        key = request_key(tool.agent, tool.remote_name, args)
+        key = request_key(tool.agent, tool.server_tool, args)
         old = self._stale.pop(key, None)
         reply = self._last_replies[key] = await self._send(tool, args)
         if old and old != reply:
@@ -105,7 +107,7 @@ class FaultyServers(ServerProxy):
         return reply
 
     async def _send(self, tool: Tool, args: dict[str, Any]) -> ToolReply:
-        return await self._servers.call(tool.agent, tool.remote_name, args, tool.contract.timeout)
+        return await self._servers.call(tool.agent, tool.server_tool, args, tool.contract.timeout)
 
 
 def _unbound(tool: Tool, names: Iterable[str]) -> list[str]:

@@ -81,7 +81,7 @@ class Suite:
             # A contract may bind an argument to one of the user's claims.
             claims = self.tasks[str(place[1])].claims if place[0] == "tasks" else policy.user.claims
             scoped = replace(policy, user=policy.user.model_copy(update={"claims": claims}))
-            names = ("user", "today", *["reply"] * (place[-1] == "check"))
+            names = ("user", "today", "now", *["reply"] * (place[-1] == "check"))
             given = dict.fromkeys(names, unknown())
             checked = check_plan(rulebook.plan(text), rulebook.signature_of, rulebook.tools, given)
             found = [each for each in checked.diagnostics if each.severity == "error"]

@@ -163,6 +163,20 @@ class MaybeRow(Value):
     __slots__ = ()
 
 
+class Now(Value):
+    """The given `now`, which moves on after each write. A plan's own variable `now` does not."""
+
+    __slots__ = ()
+
+
+SOME_TIME = Now(UNKNOWN)
+
+
+def now_at(seconds: float) -> Now:
+    """The instant that many seconds after 1970, in whole seconds, which every server can store."""
+    return Now(EPOCH + timedelta(seconds=int(seconds)))
+
+
 def parts_of(data: Data) -> Collection[Value]:
     """The direct children of a container. For a dict, its keys and then its values."""
     if isinstance(data, dict):

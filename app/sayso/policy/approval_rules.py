@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 
+from sayso.language.syntax.tree import NOW
 from sayso.language.values import Value, lower, text_of
 from sayso.policy.context import CallContext
 from sayso.policy.guard import same_argument, ungrounded
@@ -78,7 +79,8 @@ def _same_target(call: CallContext, past: PastCall) -> bool:
 
 def contract_summary(call: CallContext, before: Value) -> Value | None:
     source = call.tool.contract.summary
-    value = call.policy.value(source, call.scope | {"before": before}) if source else None
+    scope = call.scope | {"before": before, NOW: call.began}
+    value = call.policy.value(source, scope) if source else None
     return value if isinstance(value, Value) and value.known else None
 
 

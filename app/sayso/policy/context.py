@@ -10,7 +10,18 @@ from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.tool import Tool
 from sayso.language.diagnostics import Diagnostic
 from sayso.language.eval.evaluator import CallFailure, evaluate
-from sayso.language.values import Value, fields, lift, lower, record, truthy, unknown
+from sayso.language.syntax.tree import NOW
+from sayso.language.values import (
+    SOME_TIME,
+    Value,
+    fields,
+    lift,
+    lower,
+    record,
+    truthy,
+    unknown,
+    with_times_as_text,
+)
 from sayso.policy.past_calls import PastCall, searchable
 
 _SAFETY_ERRORS = ("ungrounded", "personal_data", "bad_order", "precondition")
@@ -50,7 +61,8 @@ class PolicyContext:
 
     @cached_property
     def names(self) -> dict[str, Value]:
-        return {"user": lift(self.user.model_dump(mode="json")), "today": lift(self.today)}
+        user = lift(self.user.model_dump(mode="json"))
+        return {"user": user, "today": lift(self.today), NOW: SOME_TIME}
 
     @cached_property
     def user_text(self) -> str:
@@ -85,6 +97,10 @@ class CallContext:
     """A contract made this call, not a plan, so its arguments come from the operator."""
     spread: bool = False
     """The call may have more arguments than `args`, through a `**` that is not yet known."""
+    now: Value = SOME_TIME
+    """When the call is judged. A write is judged again after each wait."""
+    began: Value = SOME_TIME
+    """The `now` of `bind` and `summary`. If theirs moved, no approval would ever cover them."""
 
     @cached_property
     def _call(self) -> Value:
@@ -93,14 +109,17 @@ class CallContext:
     @cached_property
     def binding(self) -> dict[str, Value | CallFailure]:
         return {
-            name: self.policy.value(source, {"call": self._call})
+            name: self.policy.value(source, {"call": self._call, NOW: self.began})
             for name, source in self.tool.bound.items()
         }
 
     @property
     def full_args(self) -> dict[str, Value]:
         """The plan's arguments and the bound ones."""
-        bound = {name: v if isinstance(v, Value) else unknown() for name, v in self.binding.items()}
+        bound = {
+            name: with_times_as_text(v) if isinstance(v, Value) else unknown()
+            for name, v in self.binding.items()
+        }
         return {**self.args, **bound}
 
     @property
@@ -111,7 +130,7 @@ class CallContext:
     def scope(self) -> dict[str, Value]:
         """The names that every expression of the contract starts from."""
         args = unknown() if self.spread else record(self.tool.defaults | self.full_args)
-        return {"args": args, "call": self._call}
+        return {"args": args, "call": self._call} | ({NOW: self.now} if self.tool.uses_now else {})
 
     @cached_property
     def lock(self) -> Value | CallFailure | None:

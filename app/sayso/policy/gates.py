@@ -155,7 +155,7 @@ class Gates:
             found = [*self._outages(call, [tool, *read_by]), *found]
         for other in read_by:
             if other.agent not in self.down:
-                found += guard.availability(replace(call, tool=other))
+                found += guard.availability(replace(call, tool=other, by_contract=True))
         found += guard.already_unmet(call)
         for other in rulebook.tools_in(contract.fallback) if contract.fallback else ():
             found += guard.permission(call, other, "fallback")

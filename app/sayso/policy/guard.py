@@ -10,9 +10,10 @@ from sayso.contracts.schemas import Schema
 from sayso.contracts.tool import Tool
 from sayso.language.diagnostics import Diagnostic, suggest
 from sayso.language.eval.evaluator import CallFailure
-from sayso.language.values import Path, Value, lower, parts_of, text_of, unknown
+from sayso.language.values import Path, Value, lower, parts_of, record, text_of, unknown
 from sayso.policy.context import CallContext
 from sayso.policy.past_calls import PastCall, occurs, searchable
+from sayso.policy.wrapping import built_arguments
 from sayso.privacy.vault import PLACEHOLDER, TYPES
 
 FIT_THE_SCHEMA = "Pass a value that the tool's schema allows."
@@ -44,13 +45,18 @@ def permission(call: CallContext, tool: Tool, as_its: str = "") -> Iterator[Diag
 def availability(call: CallContext) -> Iterator[Diagnostic]:
     tool = call.tool
     if tool.definition is None:
-        message = f"The agent {tool.agent} does not offer {tool.remote_name}."
+        message = f"The agent {tool.agent} does not offer {tool.server_tool}."
         hint = "The configuration lists it, but the server does not."
         yield call.error("unknown_tool", message, hint)
     elif tool.changed:
         message = f"{tool.name} has changed at its server since it was reviewed."
         hint = f"An operator can review it and set its pin to {tool.definition.pin}."
         yield call.error("tool_changed", message, hint)
+    elif tool.is_wrapped and not call.by_contract:
+        tools = call.policy.rulebook.tools.values()
+        typed = (t for t in tools if (t.agent, t.contract.wraps) == (tool.agent, tool.remote_name))
+        hint = f"Use one of: {', '.join(each.name for each in typed)}."
+        yield call.error("unknown_tool", f"{tool.name} is not offered.", hint)
 
 
 def arguments(call: CallContext) -> list[Diagnostic]:
@@ -72,7 +78,25 @@ def arguments(call: CallContext) -> list[Diagnostic]:
         problems.append(call.error("bad_arguments", message, hint.strip()))
     if tool.bound or tool.contract.lock:
         problems += _binding_errors(call)
-    return problems + _schema_mismatches(call, whole=not problems and not call.spread)
+    problems += _schema_mismatches(call, whole=not problems and not call.spread)
+    return problems or list(_send_errors(call))
+
+
+def _send_errors(call: CallContext) -> Iterator[Diagnostic]:
+    """Finds what is wrong with a typed tool's real call, before anyone is asked to approve it."""
+    tool = call.tool
+    if not tool.contract.wraps:
+        return
+    built = built_arguments(call.policy, tool, call.scope["args"])
+    if isinstance(built, CallFailure):
+        yield call.error("bad_arguments", built.message)
+    elif (sent := record(built)).known:
+        for path, message in tool.server_input.mismatches(lower(sent)):
+            place = ".".join(map(str, path)) or "arguments"
+            message = (
+                f"The contract of {tool.name} sends {tool.server_tool} bad {place}: {message}."
+            )
+            yield call.error("bad_arguments", message, "An operator must mend the contract.")
 
 
 def _not_offered(call: CallContext, name: str) -> Diagnostic | None:

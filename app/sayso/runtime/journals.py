@@ -165,7 +165,7 @@ def _to_store(
         status=run.status,
         outcome=run.end.outcome if run.end else None,
         failure_class=failure_class_of(run),
-        wake_at=wake_at if run.waiting else None,
+        wake_at=wake_at if run.waiting or run.is_asleep else None,
         approver=run.waiting.by if run.waiting else None,
         tools=frozenset(called.tool for called in calls if called.purpose in ("step", "undo")),
         personal=tuple(map(vars, personal_values_in((logged.event for logged in events), run))),

@@ -24,7 +24,7 @@ class RunIndexFields:
     status: RunStatus
     outcome: str | None = None
     failure_class: str | None = None
-    wake_at: float | None = None
+    wake_at: float | None = None  # A running run has one only while it sleeps through a `settle`.
     approver: str | None = None  # The permission that a second approver needs.
     tools: frozenset[str] = frozenset()  # Added to those of earlier commits.
     personal: tuple[Any, ...] = field(default=(), repr=False)  # Personal values, also added.
@@ -70,6 +70,7 @@ class RelatedWrites:
     duplicates: frozenset[WriteStatus]  # The states of other writes with the same fingerprint.
     latest_writer: str | None  # The key of the last write that was opened under the same lock.
     contested: bool  # Whether another write under that lock is open.
+    reserved: bool = False  # Whether such a write's run sleeps, and keeps its right to the lock.
 
 
 class LockId(NamedTuple):

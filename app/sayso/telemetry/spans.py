@@ -88,7 +88,7 @@ class SpanDescriber:
 
     def _call(self, called: e.Called, end: e.Event) -> SpanData:
         tool = self._tools.get(called.tool)
-        name = tool.remote_name if tool else called.tool
+        name = tool.server_tool if tool else called.tool
         attrs = _own(
             tool=called.tool, step=called.step, purpose=called.purpose, attempt=called.attempt
         )

@@ -101,9 +101,11 @@ async def test_a_conversation_belongs_to_its_user(store):
     assert await all_pages(partial(store.runs.conversations, "ann")) == expected
 
 
-async def test_timers_see_waiting_runs_only(store):
-    assert [await store.runs.due(now) for now in (9, 10)] == [[], ["b"]]
-    assert [await store.runs.next_wake(after) for after in (0, 10, 20)] == [10, 20, None]
+async def test_timers_see_waiting_and_sleeping_runs(store):
+    assert [await store.runs.due(now) for now in (4, 5)] == [[], ["e"]]
+    assert sorted(await store.runs.due(10)) == ["b", "e"]
+    assert await store.runs.running() == []
+    assert [await store.runs.next_wake(after) for after in (0, 10, 20)] == [5, 20, None]
 
 
 async def test_a_cancel_wakes_a_waiting_run_and_fences_no_driver(store):

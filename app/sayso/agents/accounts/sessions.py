@@ -97,8 +97,7 @@ class PerUserAgent:
         """Sends the call at most once. A reply is `unauthorized` if the token was refused."""
         if refusal := unsendable(args):
             return refusal
-        contract = self.agent.tools.get(tool)
-        is_read = bool(contract and contract.effect == "read")
+        is_read = self.agent.only_reads_with(tool)
         with self._session(user_id, grant) as session:
             try:
                 # A write that gets a 401 may have had its effect, so its token is tried first.
@@ -109,7 +108,7 @@ class PerUserAgent:
             offered = session.tools.get(tool)
             if offered is None:
                 return ToolReply("unsent", "the server does not offer this tool to your account")
-            if contract and contract.pin and offered.pin != contract.pin:
+            if any(each.pin not in (None, offered.pin) for each in self.agent.contracts_for(tool)):
                 return ToolReply("unsent", "for your account, the tool differs from its pin")
             usual_seconds = self.queue.usual_seconds(tool)
             send = partial(session.connection.call, tool, args, timeout, usual_seconds)

@@ -59,12 +59,12 @@ class RestConnection(Connection):
         self._heard_at = anyio.current_time()
 
     async def _send(self, tool: str, args: dict[str, Any]) -> ToolReply:
-        catalog, contract = self._catalog, self._agent.tools.get(tool)
+        catalog, contracts = self._catalog, self._agent.contracts_for(tool)
         if catalog is None or (definition := catalog.tools.get(tool)) is None:
             return ToolReply("refused", "the service's document has no such operation")
         assert definition.route
-        is_read = contract is not None and contract.effect == "read"
-        bound = contract.bound_headers if contract else ()
+        is_read = self._agent.only_reads_with(tool)
+        bound = [name for contract in contracts for name in contract.bound_headers]
         try:
             request = build_request(
                 self._client.http,

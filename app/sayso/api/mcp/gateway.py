@@ -128,7 +128,7 @@ class GatewayRequest:
 
 
 def _is_offered(tool: Tool, permissions: Permissions) -> bool:
-    return tool.definition is not None and not tool.changed and permissions.allow(tool.permission)
+    return tool.is_offered and permissions.allow(tool.permission)
 
 
 def _tool_result(result: CallResult, link: str, *, is_status: bool) -> types.CallToolResult:

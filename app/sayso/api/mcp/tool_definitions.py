@@ -91,17 +91,16 @@ def definition_of(name: str, tool: Tool) -> types.Tool:
     else:
         result = None
     if not tool.is_reviewed:
-        arguments, result = (
-            _rewrite(arguments, _drop_prose),
-            result and _rewrite(result, _drop_prose),
-        )
+        result = result and _rewrite(result, _drop_prose)
+        if not contract.wraps:  # The operator wrote a typed tool's parameters.
+            arguments = _rewrite(arguments, _drop_prose)
     if tool.is_write:
         about = "Leave it out, unless an ALREADY DONE answer gave it and the user wants a repeat."
         repeat = {REPEAT_OF: {"type": "string", "description": about}}
         arguments = arguments | {"properties": arguments["properties"] | repeat}
     return types.Tool(
         name=name,
-        description=contract.description or (server.description if tool.is_reviewed else None),
+        description=contract.description or (tool.server_description if tool.is_reviewed else None),
         input_schema=arguments,
         output_schema=result,
         annotations=types.ToolAnnotations(

@@ -58,7 +58,7 @@ class PlanRequest:
         are written in. Call this first."""
         rulebook = await self.service.rulebook()
         allow = rulebook.permissions(self.user).allow
-        usable = (t for t in rulebook.tools.values() if t.definition and not t.changed)
+        usable = (t for t in rulebook.tools.values() if t.is_offered)
         tools = [tool for tool in usable if allow(tool.permission)]
         listed = describe_tools(tools, rulebook.instructions, args.about, _NAMES_ONLY_NOTE)
         return "\n\n".join([*map(prompt, ("language", "examples", "outside")), listed])

@@ -41,7 +41,8 @@ class AgentView(BaseModel):
 @router.get("/agents")
 async def list_agents(user: Caller, service: ServiceDep) -> Page[AgentView]:
     rulebook = await service.rulebook()
-    permissions, tools = rulebook.permissions(user), rulebook.tools.values()
+    permissions = rulebook.permissions(user)
+    tools = [tool for tool in rulebook.tools.values() if not tool.is_wrapped]
     items = [
         AgentView(
             name=name,
@@ -72,7 +73,7 @@ def _tool_view(tool: Tool, permissions: Permissions) -> ToolView:
         permission=tool.permission,
         allowed=permissions.allow(tool.permission),
         status="missing" if definition is None else "changed" if tool.changed else "ready",
-        description=contract.description or (definition.description if definition else None),
+        description=contract.description or tool.server_description,
         parameters={name: schemas.get(tool.parameters[name]) for name in tool.signature.parameters},
         verifiable=bool(contract.ensure),
         reversible=bool(contract.undo),

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from sayso.authoring.check.type_check import TypeCheck, place_of
+from sayso.authoring.check.unquoted_text import unquoted_text
 from sayso.authoring.tool_listing import ToolListing, list_server_tools
 from sayso.config.loader import load_configuration, locate, read_document
 from sayso.config.problem import ConfigProblem, choose_from
@@ -72,7 +73,7 @@ async def check_contracts(path: Path, timeout: float) -> ContractReport:
         unlisted={
             name: others
             for name, agent in configuration.agents.items()
-            if (others := tuple(t for t in listings[name].tools if t not in agent.tools))
+            if (others := tuple(t for t in listings[name].tools if not agent.contracts_for(t)))
         },
         unpinned={t.name: t.definition.pin for t in tools if t.definition and not t.contract.pin},
     )
@@ -90,11 +91,12 @@ def _errors(
             yield ConfigProblem(("agents", name), cause, "Its contracts were not checked.")
     for tool in rulebook.tools.values():
         listing = listings[tool.agent]
-        if why := listing.left_out.get(tool.remote_name):
+        if why := listing.left_out.get(tool.server_tool):
             yield ConfigProblem(place_of(tool), f"this operation cannot be a tool: {why}")
         elif tool.definition is None and not listing.error:
-            hint = choose_from(tool.remote_name, listing.tools)
-            yield ConfigProblem(place_of(tool), "the server does not offer this tool", hint)
+            hint = choose_from(tool.server_tool, listing.tools)
+            place = (*place_of(tool), "wraps") if tool.contract.wraps else place_of(tool)
+            yield ConfigProblem(place, "the server does not offer this tool", hint)
         elif tool.definition and tool.changed:
             hint = f"Review it in a new draft, then set its pin to {tool.definition.pin}."
             cause = "the tool has changed, and is withheld"
@@ -131,8 +133,10 @@ def _undeclared_fields(configuration: Configuration, rulebook: Rulebook) -> Iter
 
 def _warnings(rulebook: Rulebook, tool: Tool, listing: ToolListing) -> Iterator[ConfigProblem]:
     contract, place = tool.contract, place_of(tool)
-    listed = listing.tools.get(tool.remote_name)
-    if listed and listed.read_only is False and not tool.is_write:
+    listed = listing.tools.get(tool.server_tool)
+    if contract.wraps:
+        yield from unquoted_text(rulebook, tool)
+    elif listed and listed.read_only is False and not tool.is_write:
         cause = "the server says that this tool changes things"
         yield ConfigProblem((*place, "effect"), cause, "A read is sent unasked, and retried.")
     granted = Permissions.of(rulebook.roles, rulebook.roles)

@@ -13,14 +13,24 @@ from sayso.language.check.abstract_values import AbstractValue, Point
 from sayso.language.check.checker import CheckResult, check_expression, check_plan
 from sayso.language.check.expressions import ExpressionChecker
 from sayso.language.check.findings import Findings
-from sayso.language.check.types import ANY, Type, scalar
+from sayso.language.check.types import ANY, Type, as_list, scalar
 from sayso.language.limits import Fuel, TooLarge
-from sayso.language.values import unknown
+from sayso.language.syntax.tree import NOW
+from sayso.language.values import SOME_TIME, unknown
 from sayso.planning.playbooks.patterns import slot_names
 from sayso.policy.context import CallContext, PolicyContext
 from sayso.policy.guard import FIT_THE_SCHEMA, arguments
 
-_AFTER_THE_ANSWER = ("expect", "after", "find", "ensure", "undo", "error_when", "failed_when")
+_AFTER_THE_ANSWER = (
+    "expect",
+    "after",
+    "find",
+    "ensure",
+    "failed_when",
+    "undo",
+    "error_when",
+    "failed_when",
+)
 
 
 def place_of(tool: Tool) -> Place:
@@ -38,11 +48,14 @@ class TypeCheck:
             return
         yield from self._argument_names(tool)
         yield from _field_names(tool)
+        yield from _sent_names(tool)
         rulebook, types = self._rulebook, self._types(tool)
         for path, source in tool.contract.expressions():
             names = {name: types[name] for name in SCOPES[str(path[0])]}
             if tool.is_rest and "call" in names and path[0] in _AFTER_THE_ANSWER:
                 names["call"] = _record(key=scalar("str"), status=scalar("int"))
+            if path[0] == "error_when":  # It sees the answer before `parse` and `returns`.
+                names["result"] = ANY
             expression = rulebook.expression(source)
             checked = check_expression(expression, self._signature, rulebook.tools, names)
             yield from self._errors((*place_of(tool), *path), checked)
@@ -50,7 +63,7 @@ class TypeCheck:
     def playbook(self, name: str, playbook: Playbook) -> Iterator[ConfigProblem]:
         rulebook = self._rulebook
         slots = (slot_names(pattern, playbook.phrases) for pattern in playbook.patterns)
-        given = dict.fromkeys(GIVEN_NAMES.union(*slots), unknown())
+        given = {NOW: SOME_TIME, **dict.fromkeys(GIVEN_NAMES.union(*slots), unknown())}
         scripts = {("plan",): playbook.plan, ("goal", "success"): playbook.goal.success}
         for path, text in scripts.items():
             if text:
@@ -63,6 +76,7 @@ class TypeCheck:
         types = {
             "user": _record(id=scalar("str"), roles=ANY, claims=ANY),
             "today": scalar("str"),
+            NOW: scalar("instant"),
             "text": scalar("str"),
             "call": _record(key=scalar("str")),
             "args": ANY if tool.takes_other_arguments else _record(**parameters),
@@ -118,13 +132,31 @@ def _record(**fields: Type) -> Type:
 def _callee(tool: Tool) -> Tool:
     """The tool with a minimal contract, so that its own mistakes are not blamed on its callers."""
     bind = dict.fromkeys(tool.bound.keys() & tool.parameters, "call.key")  # An unknown value.
+    definition = tool.definition and tool.definition.model_copy(
+        update={"input_schema": tool.input.source}
+    )
     return Tool(
         agent=tool.agent,
         remote_name=tool.remote_name,
         trusted_agent=tool.trusted_agent,
         contract=Contract(effect=tool.contract.effect, bind=bind),
-        definition=tool.definition,
+        definition=definition,
     )
+
+
+def _sent_names(tool: Tool) -> Iterator[ConfigProblem]:
+    """A server ignores an argument that it does not know, so a misspelt one would go unnoticed."""
+    if not tool.contract.wraps:
+        return
+    place, send = (*place_of(tool), "send"), tool.contract.send
+    if known := tool.server_input.fields_at(()):
+        for name in () if tool.server_input.source.get("additionalProperties") else send:
+            if name not in known and not (tool.is_rest and name in tool.contract.bound_headers):
+                cause = f"{tool.server_tool} has no argument {name}"
+                yield ConfigProblem(place, cause, choose_from(name, known))
+    for name in as_list(tool.server_input.source.get("required")):
+        if name not in send:
+            yield ConfigProblem(place, f"{tool.server_tool} needs the argument {name}", "Add it.")
 
 
 def _unknown_arguments(place: Place, tool: Tool, names: Iterable[str]) -> Iterator[ConfigProblem]:

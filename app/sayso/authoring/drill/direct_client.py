@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -14,10 +15,12 @@ from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.tool import Tool
 from sayso.core import events as e
 from sayso.core.commands import CallTool
-from sayso.core.steps.tool_replies import receive
+from sayso.core.steps.tool_replies import receive, with_error_recognised
 from sayso.language.eval.evaluator import CallFailure, ToolCall, evaluate
-from sayso.language.values import Value, lower, unknown
+from sayso.language.syntax.tree import NOW
+from sayso.language.values import Value, lower, now_at, unknown
 from sayso.policy.context import CallContext, PolicyContext, with_status
+from sayso.policy.wrapping import sent_arguments
 from sayso.runtime.ports import Servers
 
 Scope = Mapping[str, Value]
@@ -51,7 +54,15 @@ class DirectClient:
         self._called: list[Tool] = []  # The tools that expressions called, in order.
 
     async def send(self, tool: Tool, args: dict[str, Any]) -> ToolReply:
-        return await self._servers.call(tool.agent, tool.remote_name, args, tool.contract.timeout)
+        if isinstance(sent := sent_arguments(self._policy, tool, args), CallFailure):
+            return ToolReply("refused", sent.message)
+        reply = await self._servers.call(tool.agent, tool.server_tool, sent, tool.contract.timeout)
+        return with_error_recognised(self._policy, tool, reply)
+
+    def request_key(self, tool: Tool, args: dict[str, Any]) -> str:
+        """The key of the request that `send` makes for these arguments."""
+        sent = sent_arguments(self._policy, tool, args)
+        return request_key(tool.agent, tool.server_tool, sent if isinstance(sent, dict) else args)
 
     def result(self, tool: Tool, reply: ToolReply, scope: Scope) -> Value | CallFailure:
         """The value that a plan would get from this reply, ignoring the contract's `expect`."""
@@ -71,7 +82,12 @@ class DirectClient:
         if source is None:
             return None
         expression = self._policy.rulebook.expression(source)
-        names = {**self._policy.names, "result": unknown(), **with_status(scope)}
+        names = {
+            **self._policy.names,
+            NOW: now_at(time.time()),
+            "result": unknown(),
+            **with_status(scope),
+        }
         done: dict[str, Value | CallFailure] = {}
         wanted: list[ToolCall] = []
 
@@ -90,6 +106,9 @@ class DirectClient:
         if (ensure := write.tool.contract.ensure) is None:
             return None
         scope = {**with_status(write.scope), "after": unknown() if after is None else after}
+        failed_when = write.tool.contract.failed_when
+        if failed_when and self._policy.holds(failed_when, scope, error=False):
+            return False
         return self._policy.holds(ensure, scope, error=None)
 
     async def undo(self, write: AppliedWrite) -> bool:
@@ -107,12 +126,13 @@ class DirectClient:
 
     async def _call_tool(self, call: ToolCall, replies: Replies | None) -> Value | CallFailure:
         tool = self._policy.rulebook.tools[call.tool]
-        context = CallContext(self._policy, tool, call.args, call.step, key=secrets.token_hex(16))
+        key, now = secrets.token_hex(16), now_at(time.time())
+        context = CallContext(self._policy, tool, call.args, call.step, key=key, now=now, began=now)
         if not all(value.known for value in context.full_args.values()):
             return unknown()
         args = tool.for_server(context.full_args)
         self._called.append(tool)
         reply = await self.send(tool, args)
         if replies is not None:
-            replies[request_key(tool.agent, tool.remote_name, args)] = reply
+            replies[self.request_key(tool, args)] = reply
         return self.result(tool, reply, context.scope)

@@ -155,11 +155,11 @@ class Injector(ServerProxy):
         if not (write and target and write.intent.id == target.clean.intent.id):
             target = None
             await self._deliver_delayed()
-        if write and (agent, tool) == (write.tool.agent, write.tool.remote_name):
-            write.args, write.sends = args, write.sends + 1
+        if write and (own := self._arguments_of(write, agent, tool, args)) is not None:
+            write.args, write.sends = own, write.sends + 1
             if target:
                 return await self._apply_fault(write, target)
-            return await self._deliver(write, args)
+            return await self._deliver(write, own)
         if write and target and target.fault is Fault.DEAD and self._active:
             write.injected = True
             return ToolReply("unsent", "the connection was refused")
@@ -169,6 +169,16 @@ class Injector(ServerProxy):
             write.injected = True
             return old
         return reply
+
+    def _arguments_of(
+        self, write: SentWrite, agent: str, tool: str, args: dict[str, Any]
+    ) -> dict[str, Any] | None:
+        """The write's own arguments, if this call is the write. A typed tool's are not sent."""
+        if not write.tool.contract.wraps:
+            return args if (agent, tool) == (write.tool.agent, write.tool.server_tool) else None
+        typed = write.tool.for_server(fields(fields(load(write.intent.scope))["args"]))
+        is_it = request_key(agent, tool, args) == self._client.request_key(write.tool, typed)
+        return typed if is_it else None
 
     async def end_fault(self) -> None:
         """Ends the fault: reads work again, and a delayed write is delivered."""

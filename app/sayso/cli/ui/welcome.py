@@ -25,7 +25,7 @@ async def startup_warnings(service: Service) -> list[str]:
         if tool.agent in down:
             continue
         if tool.definition is None:
-            hint = suggest(tool.remote_name, service.tool_definitions().get(tool.agent, {})) or ""
+            hint = suggest(tool.server_tool, service.tool_definitions().get(tool.agent, {})) or ""
             found.append(f"{tool.name} is listed, but its server has no such tool. {hint}".strip())
         elif tool.changed:
             found.append(

@@ -71,7 +71,7 @@ def _of_the_plan(ctx: DecisionContext) -> tuple[list[ProposedWrite], bool]:
         return result if isinstance(result := _journaled(ctx, call), Value) else None
 
     cursor = ctx.advance("plan", plan.planned.text, partial(_journaled, ctx)).cursor
-    forecast = _RemainingWrites(known, ctx.rulebook.is_write)
+    forecast = _RemainingWrites(known, ctx.rulebook.is_write, ctx.time_after)
     more, writes = _RemainderRunner(cursor, forecast).may_miss_writes(), []
     for call in forecast.writes:
         if call.tool != UNDO:

@@ -23,8 +23,8 @@ from sayso.core.writes.send import write
 from sayso.core.writes.undo import reversals, undo
 from sayso.language.eval import evaluator as ev
 from sayso.language.eval.evaluator import CallFailure, ToolCall
-from sayso.language.syntax.tree import UNDO
-from sayso.language.values import Value, dump, text_of
+from sayso.language.syntax.tree import NOW, UNDO
+from sayso.language.values import Now, Value, dump, text_of
 from sayso.policy.context import diagnose
 
 
@@ -35,6 +35,8 @@ def run_plan(ctx: DecisionContext) -> None:
         return
     scope = progress.cursor.scope.items()
     variables = {name: v for name, v in scope if not (name in GIVEN_NAMES or name.startswith("_"))}
+    if isinstance(variables.get(NOW), Now):
+        del variables[NOW]
     if isinstance(end, ev.CheckFailed | ev.CallFailed | ev.EvaluationFailed):
         recover(ctx, _failure_of(end), variables)
     elif progress.remembered and not ctx.run.current_plan.remembered and not ctx.is_dry_run:
@@ -93,7 +95,9 @@ def _later_writes(
     def results(call: ToolCall) -> Result:
         return None if call.step == current.step else _result(ctx, call)
 
-    lookahead = ev.look_ahead(ctx.run.memo.cursors["plan"], results, ctx.rulebook.is_write)
+    lookahead = ev.look_ahead(
+        ctx.run.memo.cursors["plan"], results, ctx.rulebook.is_write, ctx.time_after
+    )
     if lookahead.error:
         return _failure_of(lookahead.error).as_result(), True
     later: list[ProposedWrite] = []

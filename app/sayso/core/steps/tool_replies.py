@@ -4,7 +4,13 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from sayso.contracts.content_blocks import finite, first_mismatch, may_be_row, parse_result
+from sayso.contracts.content_blocks import (
+    finite,
+    first_mismatch,
+    may_be_row,
+    parse_result,
+    unchecked_result,
+)
 from sayso.contracts.messages import ReplyKind, ToolReply
 from sayso.contracts.server_content import (
     ServerContent,
@@ -14,12 +20,13 @@ from sayso.contracts.server_content import (
     text_of_block,
     with_same_files,
 )
+from sayso.contracts.tool import Tool
 from sayso.core import events as e
 from sayso.core.commands import CallTool
 from sayso.language.eval.evaluator import CallFailure
 from sayso.language.limits import TooLarge
-from sayso.language.values import Origin, Value, lift, lower
-from sayso.policy.context import with_status
+from sayso.language.values import Origin, Value, lift, lower, truthy
+from sayso.policy.context import PolicyContext, with_status
 from sayso.policy.marks.results import marks_of, personal_in_error, to_mask, with_marks
 from sayso.privacy.screening import Detect, Screen, detect_nothing
 
@@ -68,6 +75,8 @@ def receive(
         for text in dict.fromkeys(texts):
             screen.declare(lift(text, Origin(personal=True)))
 
+    if not already_read:
+        reply = with_error_recognised(command.policy, command.tool, reply)
     if reply.kind != "ok":
         return [answered(reply.kind, error=reply.text or "no reason was given")]
     try:
@@ -93,6 +102,26 @@ def receive(
         return [answered("invalid", result, f"expected that {' and '.join(unmet)}"), *checks]
     shown = [] if command.called.by_contract and not command.tool.is_write else checks
     return [answered("ok", result, marks=marks, content=content), *shown]
+
+
+def with_error_recognised(policy: PolicyContext, tool: Tool, reply: ToolReply) -> ToolReply:
+    """Turns an answer into an error if the contract's `error_when` says that it is one."""
+    source = tool.contract.error_when
+    if not (source and reply.kind == "ok"):
+        return reply
+    marked = Origin(untrusted=True)  # The mark keeps them out of error messages.
+    try:
+        scope = {"text": lift(reply.text, marked)}
+        if "result" in policy.rulebook.expression(source).names:
+            scope["result"] = lift(unchecked_result(reply), marked)
+    except TooLarge as problem:
+        return ToolReply("invalid", str(problem))
+    if isinstance(is_error := policy.value(source, scope), CallFailure):
+        return ToolReply("invalid", f"its error_when cannot be evaluated: {is_error.message}")
+    if not truthy(is_error):
+        return reply
+    text = reply.text or json.dumps(reply.structured, ensure_ascii=False)
+    return ToolReply("error", text, status=reply.status)
 
 
 def _result(command: CallTool, reply: ToolReply) -> Any:

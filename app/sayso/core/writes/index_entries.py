@@ -45,4 +45,6 @@ def index_entries(run: RunState, event: e.Event) -> Iterator[WriteIndexEntry]:
             if intent.undoes:
                 yield WriteIndexEntry(intent.undoes, "", None, "undone")
         case e.Completed():
-            yield entry("open", until=run.tool_calls[intent.id].at + LATEST_LANDING_SECONDS)
+            read_back, sent_at = run.open_write.read_back, run.tool_calls[intent.id].at
+            settles_by = (read_back and read_back.settles_by) or 0  # A cancel does not stop a job.
+            yield entry("open", until=max(sent_at + LATEST_LANDING_SECONDS, settles_by))

@@ -11,7 +11,8 @@ from sayso.core.outcomes import FailureClass
 from sayso.core.request import Dumped
 from sayso.core.steps.read_step import read_expression
 from sayso.language.eval.evaluator import CallFailure
-from sayso.language.values import Value, dump, fields, load, unknown
+from sayso.language.syntax.tree import NOW
+from sayso.language.values import Value, dump, fields, load, now_at, truthy, unknown
 from sayso.policy.context import with_status
 
 _CALL_KEY = re.compile(r"\bcall\W+(get\W+)?key\b")
@@ -28,11 +29,13 @@ class ReadBackResult:
     """One of the reads failed."""
     unreachable: bool = False
     """That read failed in transit."""
+    failed: bool = False
+    """`failed_when` holds. Then `holds` is False, whatever `ensure` says."""
 
     def event(self, step: str, finding: e.Finding, note: str) -> e.ReadBack:
         after, found = (None if each is None else dump(each) for each in (self.after, self.found))
         event = e.ReadBack(step=step, finding=finding, note=note, unreadable=self.unreadable)
-        return event.model_copy(update={"after": after, "found": found})
+        return event.model_copy(update={"after": after, "found": found, "failed": self.failed})
 
 
 def stored_scope(intent: e.Intended, result: Dumped, status: int | None) -> dict[str, Value]:
@@ -93,6 +96,13 @@ def evaluate_ensure(
         if isinstance(value, Value) and value.known and value.data is not None:
             found = value
     result = unknown() if found is None else found
-    holds = ctx.policy.holds(contract.ensure, {"result": result, **scope}, error=None)
-    error = "Its ensure could not be evaluated." if holds is None else ""
-    return ReadBackResult(holds, after, found, error)
+    scope = {"result": result, **scope}
+    # Unlike `ensure`, it sees the time of this read, so that it can give up on a job that is stuck.
+    at_present = scope | {NOW: now_at(ctx.run.at)}
+    if contract.failed_when and ctx.policy.holds(contract.failed_when, at_present, error=False):
+        return ReadBackResult(False, after, found, failed=True)
+    holds = ctx.policy.value(contract.ensure, scope)
+    if isinstance(holds, Value) and holds.known:
+        return ReadBackResult(truthy(holds), after, found)
+    why = f" {holds.message}" if isinstance(holds, CallFailure) else ""
+    return ReadBackResult(None, after, found, f"Its ensure could not be evaluated.{why}")

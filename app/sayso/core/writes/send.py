@@ -24,6 +24,7 @@ from sayso.language.values import Value, dump, lower, record
 from sayso.policy.approval_rules import DUPLICATE_UNSETTLED, MAYBE_SENT
 from sayso.policy.context import CallContext
 from sayso.policy.guard import check_call
+from sayso.policy.wrapping import sent_arguments
 
 LaterWrites = Callable[[], Sequence[ProposedWrite] | CallFailure]
 """Returns the writes that will follow this one, or the failure that the plan is sure to meet."""
@@ -62,10 +63,13 @@ def _settled_result(ctx: DecisionContext, write: WriteState) -> Value | CallFail
     intent = write.intent
     if write.verdict != "FAIL":
         return result_or_unknown(ctx.run, write, ctx.rulebook.tools[intent.tool])
-    was_ok = ctx.run.tool_calls[intent.id].ok
+    has_failed = write.read_back is not None and write.read_back.failed
+    was_ok = ctx.run.tool_calls[intent.id].ok and not has_failed
     failure_class = FailureClass.FALSE_ACKNOWLEDGEMENT if was_ok else FailureClass.WRITE_FAILED
     message = "A change did not take effect."
     why = f"{intent.tool} answered with an error, and the read-back shows no change."
+    if has_failed:
+        why = f"The read-back of {intent.tool} shows that it has failed."
     return StepFailure(failure_class, message, intent.step, planner_message=why).as_result()
 
 
@@ -139,7 +143,9 @@ class _Sender:
         for_session = self.run.start.agent and not self.proposed.undoes
         call = self.call_ctx.as_past_call(sure=True) if for_session else None
         command = AcquireLock(site.step, site.id, self.call_ctx.key, self._fingerprint, self._lock)
-        command = replace(command, call=call, to_send=(self.tool, self.call_ctx.server_args))
+        args = sent_arguments(self.ctx.policy, self.tool, self.call_ctx.server_args)
+        to_send = None if isinstance(args, CallFailure) else (self.tool, args)
+        command = replace(command, call=call, to_send=to_send)
         self.ctx.commands.append(replace(command, despite_duplicate=despite_duplicate))
 
     @property
@@ -189,6 +195,7 @@ class _Sender:
     def _send(self, this: WritePreview) -> None:
         if check := read_back.ensure_before_send(self.ctx, self.site, self.tool, this.scope):
             intent = self._intent(this, None if check.unreachable else bool(check.holds))
+            intent = intent.model_copy(update={"failed_already": check.failed})
             self.ctx.record(*passed_requirements(self.site, self.call_ctx), intent)
             self.ctx.call_tool(self.site, self.call_ctx, this.scope)
 

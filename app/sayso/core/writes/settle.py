@@ -38,6 +38,9 @@ VERDICTS: dict[Answer, dict[e.Finding, Status | None]] = {
 # The pause between read-backs is half of the time spent so far, and at least this long.
 MIN_POLL_SECONDS = 0.05  # Within the contract's `settle` time.
 MIN_RECHECK_SECONDS = 0.5  # In doubt.
+MAX_POLL_SECONDS = 60
+LONG_SETTLE_SECONDS, AWAKE_SECONDS = 5, 1
+"""With a longer `settle` than the first, a run sleeps between read-backs after the second."""
 _RESEND_SECONDS = RECOVERY[FailureClass.ANSWER_LOST].retry_after
 MAX_RESEND_PAUSE_SECONDS = 30  # A write holds its lock while it waits out a `Retry-After`.
 MAX_TURNED_AWAY = 3
@@ -73,7 +76,7 @@ def settle(ctx: DecisionContext, write: WriteState, *, may_resend: bool) -> None
     elif write.read_at is None or write.read_back is None:
         settler.read_back()
     elif write.read_back.finding == "not_yet":
-        pause = max(MIN_POLL_SECONDS, (write.read_at - call.at) / 2)
+        pause = min(max(MIN_POLL_SECONDS, (write.read_at - call.at) / 2), MAX_POLL_SECONDS)
         if ctx.reached(min(write.read_at + pause, call.at + (tool.contract.settle or 0))):
             settler.read_back()
     elif _was_turned_away(write, call, write.read_back):
@@ -124,6 +127,8 @@ class _Settler:
         run = self.ctx.run
         if run.crash_count >= MAX_CRASHES or self.write.user_action == "reject":
             return True
+        if run.cancelled and run.is_asleep:
+            return True
         return bool(run.waiting and (run.cancelled or self.ctx.reached(run.waiting.expires_at)))
 
     def leave_in_doubt(self) -> None:
@@ -158,7 +163,14 @@ class _Settler:
                 scope["result"] = value_of(ctx.run, self.call, self.tool)
             site = self.site.within(f"after@{self.write.round}", "after")
             if check := check_ensure(ctx, site, self.tool, scope):
-                ctx.record(check.event(step, *self._finding(check)))
+                event = check.event(step, *self._finding(check))
+                ctx.record(event.model_copy(update={"settles_by": self._settles_by(event)}))
+
+    def _settles_by(self, read_back: e.ReadBack) -> float | None:
+        """The end of the write's `settle`, if that is too long to keep a driver for."""
+        seconds, sent_at = self.tool.contract.settle or 0, self.call.at
+        is_slow = seconds > LONG_SETTLE_SECONDS and self.ctx.run.at >= sent_at + AWAKE_SECONDS
+        return sent_at + seconds if is_slow and read_back.finding == "not_yet" else None
 
     def _finding(self, check: ReadBackResult) -> tuple[e.Finding, str]:
         """Says what a read-back shows about this write, with a note for the user."""
@@ -185,17 +197,20 @@ class _Settler:
             return "holds", f"The read-back shows the change. Not checked: {unchecked}."
         # Only a read-back that began after the `settle` time can show that the write is absent.
         began = ctx.now if write.round_began is None else write.round_began
-        if settle_seconds is not None and began < call.at + settle_seconds:
+        has_failed = check.failed and not (self.intent.failed_already or interference)
+        if settle_seconds is not None and began < call.at + settle_seconds and not has_failed:
             return "not_yet", "The read-back does not show the change yet."
         if check.holds is None:
             return "unclear", f"It could not be read back. {check.error}"
-        if settle_seconds is None:
+        if settle_seconds is None and not has_failed:
             note = "The read-back does not show the change, which may only be slow to show."
             return "unclear", note
         if interference:
             return "unclear", _INTERFERENCE
         if write.reconnected and not call.unauthorized:
             return "unclear", "The read-back shows no change, but may be of another account."
+        if check.failed:
+            return "absent", "The read-back shows that it has failed."
         return "absent", "The read-back does not show the change."
 
     def describe(self) -> str:

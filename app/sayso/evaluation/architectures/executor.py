@@ -3,6 +3,7 @@
 import asyncio
 import json
 import secrets
+import time
 from collections.abc import Mapping
 
 from sayso.authoring.drill.direct_client import DirectClient
@@ -11,7 +12,8 @@ from sayso.core.outcomes import RECOVERY, FailureClass
 from sayso.language.eval import evaluator as ev
 from sayso.language.eval.evaluator import CallFailure
 from sayso.language.syntax.parser import ParsedPlan
-from sayso.language.values import Value, lift, lower, record, text_of
+from sayso.language.syntax.tree import NOW
+from sayso.language.values import Value, lift, lower, now_at, record, text_of
 from sayso.policy.context import CallContext, PolicyContext
 from sayso.policy.guard import arguments
 from sayso.runtime.ports import Servers
@@ -27,7 +29,7 @@ class BaselineExecutor:
         self.tools = {
             name: tool
             for name, tool in policy.rulebook.tools.items()
-            if tool.definition and not tool.changed
+            if tool.is_offered
             if any_tool or policy.permissions.allow(tool.permission)
         }
         self._limited = not any_tool
@@ -51,7 +53,7 @@ class BaselineExecutor:
     async def run(self, plan: ParsedPlan, names: Mapping[str, Value]) -> ev.PlanProgress:
         """Runs a plan to its end. As in Sayso, reads run concurrently and a write runs alone."""
         given = {"memory": record({}), "shown": lift([]), "it": lift(None), "latest": lift(None)}
-        cursor = ev.start(plan, {**given, **self.policy.names, **names})
+        cursor = ev.start(plan, {**given, **self.policy.names, NOW: now_at(time.time()), **names})
         done: dict[str, Value | CallFailure] = {}
         is_write = self.policy.rulebook.is_write
         while True:
@@ -67,7 +69,8 @@ class BaselineExecutor:
             return CallFailure("There is no such tool for this user.", answered=False)
         call_digest = digest(name, lower(record(tool.defaults | dict(args))))
         key = self._keys.setdefault(call_digest, secrets.token_hex(16))
-        context = CallContext(self.policy, tool, args, "", key=key)
+        now = now_at(time.time())
+        context = CallContext(self.policy, tool, args, "", key=key, now=now, began=now)
         if problems := [f"{each.message} {each.hint or ''}".strip() for each in arguments(context)]:
             return CallFailure(" ".join(problems), answered=False)
         sent = tool.for_server(context.full_args)

@@ -235,7 +235,9 @@ def first(fuel: Fuel, values: Value, default: Value | None = None) -> Value:
 def absolute(fuel: Fuel, number: Value) -> Value:
     if isinstance(number.data, Decimal):
         return Value(number.data.copy_abs(), number.origin)
-    if isinstance(number.data, int | timedelta):
+    if isinstance(number.data, int):
+        return Value(abs(number.data), number.origin)
+    if isinstance(number.data, timedelta):
         return Value(abs(number.data), number.origin)
     raise type_error("abs()", number)
 

@@ -15,13 +15,18 @@ _DIALECTS = {
 
 
 def sql(fuel: Fuel, value: Value, dialect: Value) -> Value:
-    if not (name := _DIALECTS.get(text_of(dialect).lower())):
-        hint = 'Write "sqlite", "postgresql" or "mysql".'
-        raise EvaluationError("sql() does not know this dialect.", "bad_arguments", hint)
+    name = dialect_of(dialect)
     if not value.known:
         return built_from(value)
     fuel.spend(NODE_COST * value.parts + value.size // 8)
     return Value(_literal(value, name), value.origin)
+
+
+def dialect_of(given: Value) -> str:
+    if not (name := _DIALECTS.get(text_of(given).lower())):
+        hint = 'Write "sqlite", "postgresql" or "mysql".'
+        raise EvaluationError("sql() does not know this dialect.", "bad_arguments", hint)
+    return name
 
 
 def _literal(value: Value, dialect: str) -> str:

@@ -11,7 +11,7 @@ from functools import cache, cached_property, reduce
 from typing import Any
 from urllib.parse import unquote
 
-from sayso.language.values import UNKNOWN, Path, Value, kind_of, parts_of
+from sayso.language.values import SOME_TIME, UNKNOWN, Path, Value, kind_of, parts_of
 
 Untrusted = Callable[[Path], bool]
 
@@ -188,7 +188,7 @@ def _imprecise(type_: Type) -> Type:
 def type_of(value: Value) -> Type:
     data, kind, untrusted = value.data, kind_of(value), value.origin.untrusted
     if data is UNKNOWN:
-        return anything(untrusted)
+        return scalar("instant") if value is SOME_TIME else anything(untrusted)
     if not value.depth:
         return scalar(kind, untrusted)
     if value.parts > _MAX_TYPE_PARTS:

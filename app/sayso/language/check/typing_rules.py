@@ -7,6 +7,7 @@ from sayso.language.builtins.calls import usage_error
 from sayso.language.builtins.functions import Builtin
 from sayso.language.builtins.methods import Method
 from sayso.language.builtins.operators import TIME_HINT
+from sayso.language.builtins.sql import dialect_of
 from sayso.language.check.abstract_values import (
     NO_INFLUENCE,
     AbstractValue,
@@ -128,7 +129,9 @@ def with_item(whole: Type, key: Type, name: object, item: Type) -> Type:
 
 
 def require_form(call: tree.BuiltinCall) -> None:
-    """`attempt` needs a tool call inside it, and `next` needs what Python makes an iterator."""
+    """`attempt` needs a tool call, `next` what Python makes an iterator, and `sql` a dialect."""
+    if call.name == "sql" and len(call.args) == 2 and isinstance(call.args[1], tree.Constant):
+        dialect_of(call.args[1].value)
     if call.name == "attempt" and not call.calls:
         raise usage_error(call.name)
     if call.name == "next":

@@ -18,7 +18,14 @@ from sayso.language.eval.results import (
     Results,
     ToolCall,
 )
-from sayso.language.eval.scheduling import CallError, Halt, ReadSchedule, Schedule, WriteCollector
+from sayso.language.eval.scheduling import (
+    CallError,
+    Halt,
+    ReadSchedule,
+    Schedule,
+    TimeAfter,
+    WriteCollector,
+)
 from sayso.language.eval.statements import Block, Cursor, StatementRunner
 from sayso.language.limits import EvaluationError, Fuel
 from sayso.language.syntax.parser import Expression, ParsedPlan
@@ -56,12 +63,17 @@ def start(plan: ParsedPlan, given: Mapping[str, Value]) -> Cursor:
     return Cursor(Block(plan.body), dict(given))
 
 
-def advance(cursor: Cursor, results: Results, is_write: Callable[[str], bool]) -> PlanProgress:
+def advance(
+    cursor: Cursor,
+    results: Results,
+    is_write: Callable[[str], bool],
+    time_after: TimeAfter = lambda write: None,
+) -> PlanProgress:
     """Evaluate from the cursor, and return the calls that are ready or else how the plan ends.
 
     The plan ends only once every earlier call has a result. Otherwise timing would decide how.
     """
-    schedule = Schedule(results, is_write)
+    schedule = Schedule(results, is_write, time_after)
     runner = StatementRunner(cursor, schedule)
     end = runner.run()
     cursor, ready = runner.cursor, tuple(schedule.pending)
@@ -70,9 +82,14 @@ def advance(cursor: Cursor, results: Results, is_write: Callable[[str], bool]) -
     )
 
 
-def look_ahead(cursor: Cursor, results: Results, is_write: Callable[[str], bool]) -> Lookahead:
+def look_ahead(
+    cursor: Cursor,
+    results: Results,
+    is_write: Callable[[str], bool],
+    time_after: TimeAfter = lambda write: None,
+) -> Lookahead:
     """List the writes that have no result yet, as far as the known results determine them."""
-    schedule = WriteCollector(results, is_write)
+    schedule = WriteCollector(results, is_write, time_after)
     end = StatementRunner(cursor, schedule).run()
     complete = isinstance(end, (Answer, Explain, Ask, Refuse))
     error = end if isinstance(end, EvaluationFailed) else None

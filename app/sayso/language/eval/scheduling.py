@@ -5,7 +5,10 @@ from collections.abc import Callable, Collection
 from sayso.language.eval.results import CallFailed, CallFailure, Results, ToolCall
 from sayso.language.limits import EvaluationError
 from sayso.language.syntax.tree import MODEL_STEPS, UNDO
-from sayso.language.values import UNKNOWN, Origin, Value, waiting_for
+from sayso.language.values import SOME_TIME, UNKNOWN, Now, Origin, Value, waiting_for
+
+TimeAfter = Callable[[ToolCall], Now | None]
+"""Gives the time at which a write was settled, or None to leave `now` as it is."""
 
 
 class Halt(Exception):
@@ -33,6 +36,8 @@ class ReadSchedule:
     def __init__(self, results: Results) -> None:
         self._results = results
         self.pending: list[ToolCall] = []
+        self.now: Now | None = None
+        """The plan's new `now`, once evaluation has passed a write."""
 
     def make(self, call: ToolCall) -> Value | None:
         """The call's result, or None if it has none yet."""
@@ -56,9 +61,11 @@ class ReadSchedule:
 class Schedule(ReadSchedule):
     """Reads run concurrently. A write runs alone, after everything before it has finished."""
 
-    def __init__(self, results: Results, is_write: Callable[[str], bool]) -> None:
+    def __init__(
+        self, results: Results, is_write: Callable[[str], bool], time_after: TimeAfter
+    ) -> None:
         super().__init__(results)
-        self._is_write = is_write
+        self._is_write, self._time_after = is_write, time_after
         self._blocked: set[str] = set()
 
     def is_write(self, tool: str) -> bool:
@@ -71,6 +78,8 @@ class Schedule(ReadSchedule):
         result = super().make(call)
         if write and result is None:
             raise Halt
+        if write:
+            self.now = self._time_after(call)
         return result
 
     def defer(self, steps: Collection[str], until: Value) -> None:
@@ -86,8 +95,10 @@ class Schedule(ReadSchedule):
 class WriteCollector(Schedule):
     """Collects the upcoming writes. A write may change any later read, so those stay unknown."""
 
-    def __init__(self, results: Results, is_write: Callable[[str], bool]) -> None:
-        super().__init__(results, is_write)
+    def __init__(
+        self, results: Results, is_write: Callable[[str], bool], time_after: TimeAfter
+    ) -> None:
+        super().__init__(results, is_write, time_after)
         self.writes: list[ToolCall] = []
 
     def make(self, call: ToolCall) -> Value | None:
@@ -98,6 +109,8 @@ class WriteCollector(Schedule):
         if write and result is None:
             self.writes.append(call)
             self.pending.append(call)
+        if write:
+            self.now = SOME_TIME if result is None else self._time_after(call)
         return result
 
     def defer(self, steps: Collection[str], until: Value) -> None:

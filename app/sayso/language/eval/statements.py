@@ -14,7 +14,7 @@ from sayso.language.eval.results import Answer, CheckFailed, End, EvaluationFail
 from sayso.language.eval.scheduling import CallError, Halt, ReadSchedule, ResultLost
 from sayso.language.limits import FUEL, NODE_COST, EvaluationError, Fuel, TooLarge
 from sayso.language.syntax import tree
-from sayso.language.values import UNKNOWN, Value, truthy, waiting_for
+from sayso.language.values import UNKNOWN, Now, Value, truthy, waiting_for
 
 
 class Block(NamedTuple):
@@ -83,6 +83,8 @@ class StatementRunner:
                     return Answer(None, None)
                 if end := self._step(self._frame):
                     return end
+                if self._calls.now and isinstance(self._scope.get(tree.NOW), Now):
+                    self._assign({tree.NOW: self._calls.now})
         except Halt:
             return None
         except CallError as failed:

@@ -18,6 +18,7 @@ MODEL_STEPS = (EXTRACT, DELEGATE)
 """The steps that a model carries out. They are scheduled like reads."""
 EXITS = frozenset({"answer", "ask", "refuse", "explain", "replan"})
 MODEL_USES = frozenset({*MODEL_STEPS, "explain", "replan"})
+NOW = "now"
 MEMORY = "memory"
 
 

@@ -18,7 +18,8 @@ from sayso.core.outcomes import Status
 from sayso.core.request import DialogueTurn
 from sayso.core.selectors import given_names, goal_of, policy_context_of
 from sayso.core.state import RunState
-from sayso.language.values import Value, fields, load
+from sayso.language.syntax.tree import NOW
+from sayso.language.values import Now, Value, fields, load
 from sayso.planning.prompts.masking import Masked, PromptRenderer, Section, mask_sections
 from sayso.planning.prompts.tool_list import describe_tools
 
@@ -84,7 +85,7 @@ class _PromptParts:
 
     def tools(self, *, reads_only: bool = False, agent: str | None = None) -> str:
         def offered(tool: Tool) -> bool:
-            usable = tool.definition is not None and not tool.changed
+            usable = tool.is_offered
             wanted = not (reads_only and tool.is_write) and agent in (None, tool.agent)
             return usable and wanted and self._policy.permissions.allow(tool.permission)
 
@@ -99,6 +100,8 @@ class _PromptParts:
         yield "Earlier in this conversation", "\n".join(map(self._turn, run.start.context.dialogue))
         names = given_names(run, self._policy, run.plan.planned.slots if run.plan else {})
         del names["user"]  # Its id and claims can be personal, and no plan needs their values.
+        if isinstance(names[NOW], Now):
+            del names[NOW]  # The language's description has it, and its value is not known yet.
         always = ("memory", "shown", "it")
         known = {name: v for name, v in names.items() if name in always or v.data is not None}
         yield "Names that your plan can use", self._values(known)

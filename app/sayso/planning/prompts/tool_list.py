@@ -46,7 +46,7 @@ def describe_tools(
 
 
 def _description(tool: Tool) -> str:
-    own = tool.definition.description if tool.definition and tool.is_reviewed else None
+    own = tool.server_description if tool.is_reviewed else None
     return one_line(tool.contract.description or own or "", MAX_DESCRIPTION)
 
 

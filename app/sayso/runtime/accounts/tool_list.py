@@ -39,8 +39,8 @@ class SharedToolList:
 
     async def offer(self, user_id: str, tools: Tools) -> None:
         """Takes from this account what the list lacks, and any definition that matches its pin."""
-        source, contracts = self._source(user_id), self._server.agent.tools
-        pinned = {n: t for n, t in tools.items() if n in contracts and contracts[n].pin == t.pin}
+        source, contracts = self._source(user_id), self._server.agent.contracts_for
+        pinned = {n: t for n, t in tools.items() if any(c.pin == t.pin for c in contracts(n))}
         while True:
             await self._reload()
             old, now = self._listing, time.time()

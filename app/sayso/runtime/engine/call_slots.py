@@ -11,6 +11,8 @@ from sayso.agents.call_queue import CallSlot, QueuedCaller
 from sayso.contracts.messages import ToolReply
 from sayso.core.commands import CallTool, Command, Sleep
 from sayso.core.state import RunState
+from sayso.language.eval.evaluator import CallFailure
+from sayso.policy.wrapping import sent_arguments
 from sayso.runtime.accounts.accounts import Accounts
 from sayso.runtime.ports import Servers
 
@@ -74,11 +76,15 @@ class CallSlots:
         return not slot.released
 
     async def call(self, slot: CallSlot, command: CallTool) -> ToolReply:
-        tool, args = command.tool, command.called.args
+        tool = command.tool
+        args = sent_arguments(command.policy, tool, command.called.args)
+        if isinstance(args, CallFailure):
+            self.release(slot)
+            return ToolReply("refused", args.message.rstrip("."))
         if accounts := self._accounts.get(tool.agent):
-            call = accounts.call(slot.caller.user, tool.remote_name, args, tool.contract.timeout)
+            call = accounts.call(slot.caller.user, tool.server_tool, args, tool.contract.timeout)
         else:
-            call = self._servers.call(tool.agent, tool.remote_name, args, tool.contract.timeout)
+            call = self._servers.call(tool.agent, tool.server_tool, args, tool.contract.timeout)
         reply = await slot.measure(call)
         if command.called.purpose == "before" and self._run.claim:
             self._kept.append(slot)
@@ -108,7 +114,7 @@ class CallSlots:
         run, tool = self._run, command.tool
         urgent = run.open_write is not None or (tool.is_write and bool(tool.contract.before))
         caller = QueuedCaller(run.start.user.id, len(self._slots), urgent)
-        slot = self._servers.reserve(tool.agent, tool.remote_name, caller)
+        slot = self._servers.reserve(tool.agent, tool.server_tool, caller)
         self._slots.add(slot)
         return slot
 

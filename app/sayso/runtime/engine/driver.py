@@ -50,7 +50,7 @@ ResumeReason = Literal["died", "blameless", "unknown"]
 
 
 class Driver:
-    """Drives one run until it waits or ends. Raises `Conflict` if another writer appends first."""
+    """Drives a run until it waits, sleeps or ends. Raises `Conflict` if another appends first."""
 
     def __init__(self, ports: Ports) -> None:
         self._ports, self._run = ports, ports.run
@@ -91,7 +91,7 @@ class Driver:
         crashed = interrupted and reason != "blameless"
         await ports.open(after_crash=crashed)
         rulebook = await ports.current_rulebook()
-        queued = not run.waiting and self._clock.now() - run.at > LONG_QUEUED_SECONDS
+        queued = not self._is_idle and self._clock.now() - run.at > LONG_QUEUED_SECONDS
         if interrupted or queued or rulebook != run.rulebook:
             resumed = e.Resumed(
                 rulebook=rulebook,
@@ -107,7 +107,7 @@ class Driver:
         """Makes one decision and performs it. Returns whether to go on."""
         run, ports = self._run, self._ports
         await self._record_results()
-        if run.end or (self._stopping and (run.waiting or not run.open_write)):
+        if run.end or (self._stopping and (self._is_idle or not run.open_write)):
             await self._commit()
             return False
         if not self._is_within_settle and self._clock.catch_up():
@@ -123,18 +123,23 @@ class Driver:
         if run.seq != seq or self._proposal:
             return True
         alarm = min((each.until for each in commands if isinstance(each, Sleep)), default=None)
-        if run.waiting and not (self._calls or self._acquiring or self._must_keep(alarm)):
+        if self._is_idle and not (self._calls or self._acquiring or self._must_keep(alarm)):
             if alarm is not None and not self._uncommitted.events:
                 await ports.set_alarm(alarm)  # The stored time is past, so it would stay due.
             await self._commit(wake_at=alarm)
             # Whoever connects after that commit finds the wait, and ends it themselves.
-            if (agent := run.waiting.agent) and await ports.is_connected(agent):
+            if (agent := run.waiting and run.waiting.agent) and await ports.is_connected(agent):
                 self._record(e.Connected(agent=agent))
                 await self._commit()
                 return True
             return False
         await self._idle(alarm)
         return True
+
+    @property
+    def _is_idle(self) -> bool:
+        """Whether the run can do without a driver until its alarm."""
+        return bool(self._run.waiting or (self._run.is_asleep and self._ports.has_alarms))
 
     @property
     def _is_within_settle(self) -> bool:

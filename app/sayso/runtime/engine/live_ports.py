@@ -27,6 +27,8 @@ LONG_REPLY_CHARACTERS = 50_000
 
 
 class LivePorts(Ports):
+    has_alarms = True
+
     def __init__(
         self, run: RunState, deps: Dependencies, locks: LockManager, quarantine: asyncio.Lock
     ) -> None:
@@ -117,7 +119,7 @@ class LivePorts(Ports):
                 findings["of_failed_runs"] = await find(run, command.fingerprint)
             if command.to_send and (protection := self._deps.protection):
                 tool, args = command.to_send
-                findings["refusal"] = await protection.refusal(tool.agent, tool.remote_name, args)
+                findings["refusal"] = await protection.refusal(tool.agent, tool.server_tool, args)
             if command.call:
                 findings["session"] = await self._deps.sessions.findings(run, command.call)
         except BaseException:

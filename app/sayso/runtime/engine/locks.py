@@ -4,16 +4,19 @@ import asyncio
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import count
 from typing import Literal
 from weakref import WeakValueDictionary
 
+from sayso.backoff import backoff
 from sayso.core.commands import AcquireLock
 from sayso.core.events import Claimed
-from sayso.store.records import LockId
+from sayso.store.records import LockId, RelatedWrites
 from sayso.store.store import Store
 
 DUPLICATE_WAIT_SECONDS = 1.0
 """How long to wait for a lock before checking whether an equal write holds it."""
+_RESERVED_RETRY_SECONDS = 0.1, 2
 
 
 @dataclass(slots=True)
@@ -34,14 +37,9 @@ class LockManager:
         self._holders: dict[str, list[str]] = {}
 
     async def acquire(self, request: AcquireLock) -> tuple[Claimed, LockHandle]:
-        handle = await self._wait_for_lock(request)
-        if handle is None:
+        if (turn := await self._wait_for_turn(request)) is None:
             return Claimed(step=request.step, id=request.id, twin="open", held=False), LockHandle()
-        try:
-            related = await self._writes.related(request.key, request.fingerprint, request.lock)
-        except BaseException:
-            handle.release()
-            raise
+        handle, related = turn
         twin: Literal["open", "stands"] | None = None
         if handle.has_duplicate or "open" in related.duplicates:
             twin = "open"
@@ -58,6 +56,26 @@ class LockManager:
 
     async def confirm(self) -> None:
         """Returns only while this process still holds its locks. A single process always does."""
+
+    async def _wait_for_turn(self, request: AcquireLock) -> tuple[LockHandle, RelatedWrites] | None:
+        """A run that sleeps holds no handle, but no new write may go before its verdict.
+
+        Returns None if an equal write is in the way.
+        """
+        retries = count()
+        while handle := await self._wait_for_lock(request):
+            try:
+                related = await self._writes.related(request.key, request.fingerprint, request.lock)
+            except BaseException:
+                handle.release()
+                raise
+            if request.sent or not related.reserved:
+                return handle, related
+            handle.release()
+            if "open" in related.duplicates and not request.despite_duplicate:
+                break
+            await asyncio.sleep(backoff(next(retries), *_RESERVED_RETRY_SECONDS))
+        return None
 
     async def _wait_for_lock(self, request: AcquireLock) -> LockHandle | None:
         if not request.lock or request.sent or request.despite_duplicate:

@@ -36,6 +36,8 @@ class Uncommitted:
 class Ports(ABC):
     in_cluster = False
     """Whether other processes drive runs too."""
+    has_alarms = False
+    """Whether a run that sleeps is driven again at the time that `commit` is given."""
 
     def __init__(self, run: RunState, clock: Clock, rulebooks: Mapping[str, Rulebook]) -> None:
         self.run, self.clock, self.rulebooks = run, clock, rulebooks

@@ -133,7 +133,10 @@ def _unfinished(run: RunState, link: str) -> CallResult:
     assert run.start.call
     if (waiting := run.waiting) is None:
         advice = f"Call {wait} for its result. Do not report it as done yet."
-        return CallResult(run, "NOT DONE", "The call is still running.", advice)
+        cause = "The call is still running."
+        if run.is_settling:
+            cause += " The write has been sent, and has not shown yet."
+        return CallResult(run, "NOT DONE", cause, advice)
     if waiting.agent:
         cause = f"The call waits for the user to connect their {waiting.agent} account."
         advice = f"Give the user this link: {link} Then call {wait}."

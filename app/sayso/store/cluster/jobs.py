@@ -1,6 +1,7 @@
 """The queue of runs to drive: Procrastinate's tables, used through its SQL functions.
 
 The triggers of migration 0004 give each running run exactly one job, and no run more than one.
+A run that sleeps through a `settle` has none until it is due.
 """
 
 from collections.abc import Collection
@@ -40,7 +41,7 @@ _REFUSE = text("""
 """)
 _ENQUEUE_DUE = text("""
     SELECT fleet_enqueue(id) FROM (
-        SELECT id FROM runs WHERE status = 'waiting' AND wake_at <= :now
+        SELECT id FROM runs WHERE status IN ('running', 'waiting') AND wake_at <= :now
         ORDER BY id FOR SHARE SKIP LOCKED
     ) AS due
 """)

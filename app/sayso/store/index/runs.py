@@ -16,9 +16,14 @@ _RUNS = select(*(runs.c[field.name] for field in fields(RunRow)))
 _CONVERSATIONS = select(*(conversations.c[field.name] for field in fields(ConversationRow)))
 _BY_TIME = runs.c.created_at, runs.c.id
 _WAITING = runs.c.status == "waiting"
+_HAS_ALARM = runs.c.status.in_(["running", "waiting"]) & runs.c.wake_at.is_not(None)
 
 _GET = _RUNS.where(runs.c.id == bindparam("id"))
-_RUNNING = select(runs.c.id).where(runs.c.status == "running").order_by(*_BY_TIME)
+_RUNNING = (
+    select(runs.c.id)
+    .where(runs.c.status == "running", runs.c.wake_at.is_(None))
+    .order_by(*_BY_TIME)
+)
 _COUNT_RUNNING = select(func.count()).where(runs.c.status == "running")
 _COUNT_UNFINISHED = Prepared(
     select(func.count()).where(
@@ -30,10 +35,10 @@ _COUNT_UNFINISHED = Prepared(
 _BY_KEY = select(runs.c.id).where(runs.c.idempotency_key == bindparam("key"))
 _POSITIONS = select(runs.c.id, runs.c.last_seq).where(runs.c.id.in_(bindparam("keys")))
 _APPROVERS = select(runs.c.approver).where(runs.c.approver.is_not(None)).distinct()
-_NEXT_WAKE = select(func.min(runs.c.wake_at)).where(_WAITING, runs.c.wake_at > bindparam("after"))
+_NEXT_WAKE = select(func.min(runs.c.wake_at)).where(_HAS_ALARM, runs.c.wake_at > bindparam("after"))
 _DUE = union(
-    select(runs.c.id).where(_WAITING, runs.c.wake_at <= bindparam("now")),
-    select(runs.c.id).where(_WAITING, runs.c.cancel_requested == true()),
+    select(runs.c.id).where(_HAS_ALARM, runs.c.wake_at <= bindparam("now")),
+    select(runs.c.id).where(_HAS_ALARM | _WAITING, runs.c.cancel_requested == true()),
 )
 
 
@@ -119,16 +124,16 @@ class RunIndex:
         return [tuple(row) for row in await self._database.read_by_keys(_POSITIONS, run_ids)]
 
     async def due(self, now: float) -> list[str]:
-        """Returns the waiting runs whose wake time has passed, or that have a cancel request."""
+        """Returns the waiting or sleeping runs that are due, or that have a cancel request."""
         return [run_id for (run_id,) in await self._database.execute(_DUE, {"now": now})]
 
     async def next_wake(self, after: float) -> float | None:
-        """Returns the earliest wake time of a waiting run that is later than `after`."""
+        """Returns the earliest wake time of any run that is later than `after`."""
         time = await self._database.scalar(_NEXT_WAKE, {"after": after})
         return None if time is None else float(time)
 
     async def set_wake_at(self, run_id: str, last_seq: int, wake_at: float) -> None:
-        """Moves a waiting run's alarm, unless its journal has grown past `last_seq`."""
+        """Moves a run's alarm, unless its journal has grown past `last_seq`."""
         unchanged = runs.update().where(runs.c.id == run_id, runs.c.last_seq == last_seq)
         update = unchanged.values(wake_at=wake_at)
         await self._database.write(lambda connection: connection.execute(update))

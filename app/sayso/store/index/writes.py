@@ -25,6 +25,13 @@ _RELATED = Prepared(
         _another.where(
             writes.c.lock == bindparam("lock"), writes.c.state == "open", _may_still_land
         ),
+        _another.where(
+            writes.c.lock == bindparam("lock"),
+            writes.c.state == "open",
+            runs.c.id == writes.c.run_id,
+            runs.c.status == "running",
+            runs.c.wake_at.is_not(None),
+        ),
         *(_duplicate.where(writes.c.state == state) for state in _STATES),
     )
 )
@@ -40,9 +47,11 @@ class WriteIndex:
 
     async def related(self, key: str, fingerprint: str, lock: str | None) -> RelatedWrites:
         parameters = blind_write(self._keyring, key, fingerprint, lock) | {"now": time.time()}
-        [(latest_writer, contested, *found)] = await self._database.execute(_RELATED, parameters)
+        [(latest_writer, contested, reserved, *found)] = await self._database.execute(
+            _RELATED, parameters
+        )
         duplicates = frozenset(state for state, seen in zip(_STATES, found, strict=True) if seen)
-        return RelatedWrites(duplicates, latest_writer, bool(contested))
+        return RelatedWrites(duplicates, latest_writer, bool(contested), bool(reserved))
 
     async def duplicates_in_conversation(
         self, conversation_id: str, fingerprint: str, *, besides: str, not_ended_as: Collection[str]

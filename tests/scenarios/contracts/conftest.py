@@ -1,0 +1,1 @@
+from tests.support.timeouts import no_timeouts  # noqa: F401
