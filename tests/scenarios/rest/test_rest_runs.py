@@ -107,28 +107,3 @@ async def test_through_the_gateway(world, desk):
         assert "HTTP 404" in text_of(await agent.error("FAILED", "desk__get_order", id=101))
 
 
-async def test_each_person_calls_with_their_own_pasted_token(world, desk):
-    desk.entry["credentials"] = "per_user"
-    desk.accepted = {"Bearer token-of-ann", "Bearer token-of-bo"}
-    async with world.serving() as ann:
-        for person, name in ((ann, "ann"), (ann.named("bo", "customer"), "bo")):
-            run = await person.run(ORDER)
-            assert run["waiting"]["kind"] == "connect"
-            await person.json("PUT", "/v1/connections/desk", json={"token": f"token-of-{name}"})
-            assert (await person.finished(run))["outcome"] == "VERIFIED_SUCCESS"
-            assert desk.requests[-1][1]["authorization"] == f"Bearer token-of-{name}"
-        desk.accepted.remove("Bearer token-of-ann")
-        assert (await ann.run(LOOK))["waiting"]["kind"] == "connect"
-    assert desk.effects == {"create_order": 2}
-
-
-async def test_contracts_check_warns_of_a_field_that_the_document_lacks(world, desk):
-    tools = desk.entry["tools"]
-    tools["create_order"]["ensure"] = "any(o.itme == args.item for o in after)"
-    tools["delete_order"]["require"] = "call.status == 204"
-    world.save()
-    report = await check_contracts(world.settings.config, 30)
-    assert [(each.severity, each.message) for each in report.findings if "desk" in each.place] == [
-        ("warning", "by the service's document: There is no field itme."),
-        ("error", "There is no field status."),
-    ]

@@ -222,7 +222,8 @@ class Injector(ServerProxy):
             seen = [*self.seen, *self._seen_before]
             for args, change in mutations(write.tool, write.args, path, seen):
                 self._changed_args, reply = args, await self._deliver(write, args)
-                write.injected, write.refused = reply.kind != "unsent", reply.kind == "error"
+                write.injected = reply.kind != "unsent"
+                write.refused = reply.kind in ("error", "refused")
                 write.change = change
                 if not write.refused:
                     break

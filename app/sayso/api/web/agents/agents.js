@@ -83,7 +83,7 @@ function tiles(agents, reveal) {
 }
 
 function agentList(agents, searchText) {
-  if (agents.length === 0) return emptyState("No agents yet", "Add an MCP server under “agents” in the configuration file, and restart.");
+  if (agents.length === 0) return emptyState("No agents yet", "Add an MCP server or a REST service under “agents” in the configuration file, and restart.");
   const matches = (tool) => [tool.name, toolLabel(tool.name), tool.description].join(" ").toLowerCase().includes(searchText);
   const found = agents.map((agent) => ({ ...agent, tools: agent.tools.filter(matches) })).filter((agent) => !searchText || agent.tools.length > 0);
   return found.length > 0 ? found.map(agentCard) : emptyState("No tool matches", "Try part of its name or description.");
