@@ -164,7 +164,7 @@ def mailpit():
 
 @contextmanager
 def meilisearch():
-    """It answers a write with 202 and a task. This build may serve no document of its own."""
+    """It answers a write with 202 and a task. This build serves no OpenAPI document."""
     program = programs.from_conda_forge("meilisearch", "meilisearch")
     [address] = programs.free_addresses(1)
     url, token = f"http://{address}", "a-test-master-key-of-enough-length"

@@ -40,7 +40,10 @@ async def test_the_pin_that_a_check_offers_is_the_one_that_is_served(world, desk
 
 @pytest.mark.slow
 async def test_a_drill_catches_every_fault(world, desk):
-    desk.entry["tools"]["create_order"] |= {"settle": 0.3, "undo": "desk.delete_order(id=result.id)"}
+    desk.entry["tools"]["create_order"] |= {
+        "settle": 0.3,
+        "undo": "desk.delete_order(id=result.id)",
+    }
     world.save()
     report = await drill(world.settings.config, ORDER)
     assert len(report.trials) == 10
@@ -52,11 +55,14 @@ async def test_a_drill_catches_every_fault(world, desk):
 async def test_an_evaluation_sees_a_dropped_write(world, desk):
     task = {"intent": "Order tea", "check": 'check(desk.list_orders(), "it is ordered")'}
     reset = "for o in desk.list_orders():\n    desk.delete_order(id=o.id)"
-    (path := world.folder / "tasks.yaml").write_text(yaml.dump({"reset": reset, "tasks": {"t": task}}))
+    (path := world.folder / "tasks.yaml").write_text(
+        yaml.dump({"reset": reset, "tasks": {"t": task}})
+    )
     async with scripted_model() as model:
-        world.configuration["models"] = {"planner": {"name": "openai:planner", "url": model.url}}
+        world.configuration["models"] = model.models("planner", "critic")
         world.save()
-        model.script("planner", *[fenced(f'{ORDER}\nanswer("Ordered.")')] * 2)
+        model.say("planner", *[fenced(f'{ORDER}\nanswer("Ordered.")')] * 2)
+        model.say("critic", '{"findings": []}')
         report = await evaluate(
             configuration_of(world.settings),
             world.folder,
@@ -65,4 +71,4 @@ async def test_an_evaluation_sees_a_dropped_write(world, desk):
             faults=["dropped"],
             fault_rate=1,
         )
-    print(report)
+    assert [report.figures[name].false_successes for name in ("one_shot", "verifier")] == [1, 0]

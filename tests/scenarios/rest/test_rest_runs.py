@@ -3,7 +3,6 @@ import json
 import pytest
 from fastapi.responses import JSONResponse, Response
 
-from sayso.authoring.check.contract_check import check_contracts
 from tests.support.gateway import gateway, text_of
 
 pytestmark = pytest.mark.anyio
@@ -105,5 +104,3 @@ async def test_through_the_gateway(world, desk):
         assert (await agent.ok("desk__get_order", id=101)).structured_content == {"id": None}
         assert "HTTP 204" in text_of(await agent.ok("desk__delete_order", id=101))
         assert "HTTP 404" in text_of(await agent.error("FAILED", "desk__get_order", id=101))
-
-

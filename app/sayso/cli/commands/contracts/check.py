@@ -14,6 +14,8 @@ from sayso.cli.ui.text import counted, one_line, table
 if TYPE_CHECKING:
     from sayso.authoring.check.contract_check import ContractReport
 
+_MAX_UNLISTED_SHOWN = 40
+
 
 @async_command
 async def check(
@@ -55,7 +57,9 @@ def _lines(path: Path, report: "ContractReport") -> Iterator[str]:
         if write.unchecked:
             yield one_line(f"Not checked in {write.tool}: {', '.join(write.unchecked)}.")
     for agent, tools in report.unlisted.items():
-        yield one_line(f"Offered by {agent}, and not listed: {', '.join(tools)}.")
+        more = len(tools) - _MAX_UNLISTED_SHOWN
+        names = ", ".join(tools[:_MAX_UNLISTED_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
+        yield one_line(f"Offered by {agent}, and not listed: {names}.")
     if report.unpinned:
         yield "Not pinned, so a change would go unseen. Review each in a draft, then add its pin:"
         yield from table([[name, f'pin: "{pin}"'] for name, pin in report.unpinned.items()])
