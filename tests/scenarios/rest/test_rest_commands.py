@@ -59,7 +59,9 @@ async def test_an_evaluation_sees_a_dropped_write(world, desk):
         yaml.dump({"reset": reset, "tasks": {"t": task}})
     )
     async with scripted_model() as model:
-        world.configuration["models"] = model.models("planner", "critic")
+        world.configuration["models"] = {
+            role: {"name": f"openai:{role}", "url": model.url} for role in ("planner", "critic")
+        }
         world.save()
         model.say("planner", *[fenced(f'{ORDER}\nanswer("Ordered.")')] * 2)
         model.say("critic", '{"findings": []}')
