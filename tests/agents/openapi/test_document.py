@@ -34,9 +34,11 @@ def test_yaml_keeps_words_dates_and_keys_as_text_and_merges_anchors():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "no `openapi` or `swagger` key"),
+        ("", "it is empty"),
+        ("```yaml\nopenapi: 3.1.0\n```", "Markdown fence"),
+        ("a: 1", "no `openapi` or `swagger` key"),
         ('{"openapi": "3.0.0",\n "paths": {', "line 2, column 12: this is not valid JSON"),
-        ("openapi: 3.0.0\npaths:\n\t/a: 1", "line 3: this is not valid YAML"),
+        ("openapi: 3.0.0\npaths:\n\t/a: 1", "line 3: this is not valid YAML: a tab"),
         ("<!DOCTYPE html><title>Swagger UI</title>", "this is a web page"),
         ("swagger: '1.2'\npaths: {}", "its version is 1.2"),
         ("openapi: 3.1.0\npaths: []", "#/paths: this must be a mapping"),

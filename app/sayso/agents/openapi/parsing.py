@@ -25,6 +25,12 @@ _WORDS = {"": None, "~": None} | {
     for word, value in (("null", None), ("true", True), ("false", False))
     for spelling in (word, word.title(), word.upper())
 }
+_MISTAKES = {
+    r"\s*\Z": "it is empty",
+    r"\s*<": "this is a web page or XML, not the JSON or YAML of a document",
+    r"\s*```": "it starts with a Markdown fence. Remove that, and its twin",
+    r"\s*/[/*]": "it starts with a comment, which JSON does not allow",
+}
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -32,10 +38,10 @@ def parse(content: bytes) -> Any:
     if len(content) > MAX_BYTES:
         raise BadDocument(TOO_LARGE)
     text = _decode(content)
-    start = text.lstrip()[:1]
-    if start == "<":
-        raise BadDocument("this is a web page or XML, not the JSON or YAML of a document")
-    if start != "{":
+    for pattern, cause in _MISTAKES.items():
+        if re.match(pattern, text):
+            raise BadDocument(cause)
+    if not re.match(r"\s*\{", text):
         return _parse_yaml(text)
     try:
         return _parse_json(text)
@@ -83,7 +89,9 @@ def _parse_yaml(text: str) -> Any:
         return _YamlReader(text).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise BadDocument(f"line {line}: this is not valid YAML: {error.problem}") from None
+        is_tab = re.match(r" *\t", "".join(text.splitlines()[line - 1 : line]))
+        cause = "a tab is used to indent" if is_tab else error.problem
+        raise BadDocument(f"line {line}: this is not valid YAML: {cause}") from None
     except yaml.YAMLError:
         raise BadDocument("it holds a control character, so it is not JSON or YAML") from None
 
