@@ -21,6 +21,7 @@ MEASURES = {
         "crowds": ("stalled", "shoppers"),
         "queueing": ("queueing",),
         "gateway": ("gateway",),
+        "drafting": ("drafting",),
     }.items()
     for name in names
 }
