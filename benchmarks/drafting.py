@@ -12,17 +12,19 @@ from tests.support.rest_services import github_document
 ROUNDS = 5
 
 
-async def drafting() -> AsyncIterator[Measurement]:
+def _draft() -> tuple[float, float]:
+    """Its seconds, and its peak memory in megabytes."""
     command = [SAYSO, "contracts", "draft", "--no-model", "--openapi", github_document()]
-    seconds, megabytes = [], []
     with temporary_folder() as folder:
-        for _ in range(ROUNDS):
-            began, quiet = time.perf_counter(), subprocess.DEVNULL
-            process = subprocess.Popen(command, cwd=folder, stdout=quiet, stderr=quiet)
-            _, process.returncode, usage = os.wait4(process.pid, 0)
-            assert process.returncode == 0
-            seconds.append(time.perf_counter() - began)
-            megabytes.append(usage.ru_maxrss * 1024 / 1e6)
+        began, quiet = time.perf_counter(), subprocess.DEVNULL
+        process = subprocess.Popen(command, cwd=folder, stdout=quiet, stderr=quiet)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+    assert process.returncode == 0
+    return time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e6
+
+
+async def drafting() -> AsyncIterator[Measurement]:
+    seconds, megabytes = zip(*(_draft() for _ in range(ROUNDS)), strict=True)
     took, peak = Samples(seconds, "s"), max(megabytes)
     yield Measurement(
         "`sayso contracts draft` of GitHub's API",

@@ -58,12 +58,11 @@ async def test_a_draft_is_safe_serves_and_suggests_read_backs(service, world):
     assert not any(each.after or each.ensure or each.undo for each in tools.values())
 
     world.settings = Settings(data_dir=world.settings.data_dir, config=path)
-    async with world.serving("admin") as person:
-        async with gateway(person, User(id="ann", roles=("admin",))) as agent:
-            listed, cursor = [], None
-            while cursor or not listed:
-                page = await agent.mcp.list_tools(cursor=cursor)
-                listed, cursor = [*listed, *page.tools], page.next_cursor
+    admin, listed, cursor = User(id="ann", roles=("admin",)), [], None
+    async with world.serving("admin") as person, gateway(person, admin) as agent:
+        while cursor or not listed:
+            page = await agent.mcp.list_tools(cursor=cursor)
+            listed, cursor = [*listed, *page.tools], page.next_cursor
     assert sum(not tool.name.startswith("sayso__") for tool in listed) == len(tools)
 
     path.write_text(uncommented(text), "utf-8")

@@ -54,14 +54,18 @@ class Sources:
         used = {field_of("args", name) for name in shared.values()}
         found = {}
         for name in dict.fromkeys((*other.variables, *other.required)):
-            likely = self._likely(other, name, used)
             if name in shared:  # After a rename or a copy, the record is under another key.
                 is_alike = other.record_fields and other.record_fields == self._write.record_fields
                 moves = is_alike or (
                     self._write.action == "edit" and other.variables[name] == other.shape
                 )
                 own = Field(field_of("args", shared[name]), _types(self._write, shared[name]))
-                likely = (_as_text(own, _types(other, name)).source, *(likely if moves else ()))
+                likely = (
+                    _as_text(own, _types(other, name)).source,
+                    *(self._likely(other, name, used) if moves else ()),
+                )
+            else:
+                likely = self._likely(other, name, used)
             found[name] = likely[:MAX_SOURCES]
         return found
 
@@ -80,7 +84,8 @@ class Sources:
         if _agree(held, found.path, wanted, (remote,)):
             return (found.source,)
         # A list of records is often written as a list of their names or ids.
-        item, types = (*found.path, 0), wanted.types_at((remote, 0))
+        item: Path = (*found.path, 0)
+        types = wanted.types_at((remote, 0))
         keys = (key for key in (*_NAMES, "id") if types & held.types_at((*item, key)))
         return tuple(f"[x.{key} for x in {found.source} or []]" for key in keys)[:MAX_SOURCES]
 
@@ -180,7 +185,7 @@ def _fields(source: str, schema: Schema) -> dict[str, Field]:
 
 
 def _types(operation: Operation, name: str) -> frozenset[str]:
-    return operation.tool.input.types_at((operation.tool.server_name(name),))
+    return operation.types.get(name, frozenset())
 
 
 def _as_text(field: Field, wanted: frozenset[str]) -> Field:

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from sayso.authoring.conventions.vocabulary import (
@@ -129,12 +129,19 @@ class Operation:
         return frozenset(self.tool.output.fields_at(at))
 
     @cached_property
+    def types(self) -> dict[str, frozenset[str]]:
+        """The JSON types of each argument."""
+        names = self.tool.parameters.items()
+        return {name: self.tool.input.types_at((remote,)) for name, remote in names}
+
+    @cached_property
     def required(self) -> list[str]:
         tool = self.tool
         needed = {tool.plan_name(str(name)) for name in _required(tool.input)}
         return [name for name in tool.parameters if name in needed and name not in tool.bound]
 
 
+@lru_cache(maxsize=4096)
 def subject_of(shape: Shape) -> str:
     fixed = [word for part in shape for word in words(part)]
     named = [word for word in fixed if word not in _VERBS]

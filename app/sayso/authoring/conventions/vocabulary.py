@@ -1,6 +1,7 @@
 """The words from which tools' names and paths are usually made."""
 
 import re
+from functools import lru_cache
 
 from sayso.planning.prompts.type_signatures import words
 
@@ -72,6 +73,7 @@ def nouns(name: str) -> frozenset[str]:
     return frozenset(map(stem, found))
 
 
+@lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """One form for `page_name`, `pageName` and `pagename`."""
     return re.sub(r"[\W_]", "", name).lower()
