@@ -3,6 +3,15 @@
 import anyio
 import pytest
 
+from sayso.audit.archive import open_archive
+from sayso.audit.what_if import what_if
+from sayso.config.loader import load_configuration
+from sayso.contracts.messages import ToolReply
+from sayso.core import events as e
+from sayso.core.commands import CallTool, Record, Sleep
+from sayso.core.decide import decide
+from sayso.core.fold import apply, fold
+from sayso.core.steps.tool_replies import receive
 from sayso.core.writes import settle
 from sayso.runtime.engine.clock import Clock
 from tests.support import office
@@ -125,3 +134,43 @@ async def test_an_agent_is_told_to_wait_and_its_retry_joins_the_job(world, monke
         office.jobs["export"] = "done"
         assert "Sayso: verified" in text_of(await agent.outcome(again))
     assert office.started == ["export"]
+
+
+async def test_an_hour_takes_few_read_backs(world):
+    office.add_to(world, start_job={"settle": 3600})
+    async with world.serving() as ann:
+        run = await asleep(world, await ann.start(EXPORT))
+    async with open_archive(world.settings) as archive:
+        past = await archive.get(run["id"])
+    last = max(each.seq for each in past.journal if isinstance(each.event, e.ReadBack))
+    run = fold(past.journal[:last])
+    now = run.at
+    while not run.end:
+        for command in decide(run, past.rulebooks, now):
+            match command:
+                case Sleep(until) if run.is_asleep:
+                    now, events = until, []
+                case CallTool(called):
+                    events = [called, *receive(command, ToolReply("ok", '{"state": "running"}'), 0)]
+                case _:
+                    events = [command.event] if isinstance(command, Record) else []
+            for event in events:
+                apply(run, e.LoggedEvent(run.seq + 1, now, event))
+    read_backs = sum(isinstance(each.event, e.ReadBack) for each in run.journal)
+    print(read_backs, run.seq)
+    assert (run.end.outcome, round(now - run.began, -2)) == ("VERIFIED_FAILURE", 3600)
+    assert 60 < read_backs < 90
+
+
+async def test_what_if_runs_through_a_sleep(world):
+    office.add_to(world, start_job=LOCKED)
+    async with world.serving() as ann:
+        run = await asleep(world, await ann.start(EXPORT))
+        office.jobs["export"] = "done"
+        await ann.settled(run)
+    async with open_archive(world.settings) as archive:
+        past = await archive.get(run["id"])
+    office.add_to(world, start_job=LOCKED | {"ensure": 'after.state == "published"'})
+    world.save()
+    found = await what_if(past, load_configuration(world.settings.config))
+    assert [each.rule for each in found.differences] == ["ensure"]

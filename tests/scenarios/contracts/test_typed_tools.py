@@ -1,13 +1,14 @@
 """`wraps`, `params` and `send`, and a server that needs `error_when`."""
 
 import pytest
+from fastapi import Body, FastAPI
 
 from sayso.authoring.check.contract_check import check_contracts
 from sayso.authoring.drill.drill import drill
 from tests.support import database_server as db
 from tests.support.gateway import gateway, text_of
 from tests.support.scripted_model import fenced, scripted_model
-from tests.support.world import codes
+from tests.support.world import codes, listening
 
 pytestmark = pytest.mark.anyio
 
@@ -84,6 +85,37 @@ async def test_error_when_can_read_json_and_never_passes_what_it_cannot_judge(wo
         assert (await ann.run("bank.account()"))["failure_class"] == "tool_error"
         run = await ann.run("bank.deposit(cents=1)")
     assert "error_when cannot be evaluated" in run["waiting"]["steps"][0]["reasons"][0]
+
+
+async def test_a_rest_operation_can_be_wrapped_too(world):
+    app = FastAPI()
+
+    @app.post("/run", operation_id="run")
+    def run(query: str = Body(embed=True)):
+        return {"output": db.execute(query)}
+
+    db.add_to(world)
+    rest = {"wraps": "run", "error_when": '"Database error" in result.output'}
+    tools = {name: contract | rest for name, contract in db.TOOLS.items()}
+    tools["get_name"]["parse"] = "literal(json(text).output)[0][0]"
+    async with listening(app) as url:
+        agent = {"openapi": f"{url}/openapi.json", "url": url, "trusted": True, "tools": tools}
+        world.configuration["agents"] = {"db": agent}
+        async with world.serving() as ann:
+            runs = [await ann.run(f"db.rename(id={n}, name={AWKWARD!r})") for n in (1, 2)]
+    assert [run["outcome"] for run in runs] == ["VERIFIED_SUCCESS", "VERIFIED_FAILURE"]
+    assert db.names() == [AWKWARD, "Spot"]
+
+
+async def test_an_auditor_does_not_see_a_personal_argument_that_an_error_quotes(world):
+    broken = {"query": "f\"UPDATE pets SET name = 1 {sql(args.name, 'sqlite')}\""}
+    db.add_to(world, rename={"send": broken, "accepts_personal": ["name"]})
+    async with world.serving() as ann:
+        run = await ann.run('db.rename(id=1, name="Zebedee O\'Quirke")')
+        seen = str(await ann.named("al", "auditor").events(run))
+    assert "Quirke" in run["answer"]
+    assert "db.rename" in seen
+    assert "Quirke" not in seen
 
 
 async def test_an_agents_retry_is_not_a_second_write(world):

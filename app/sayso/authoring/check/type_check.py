@@ -21,16 +21,7 @@ from sayso.planning.playbooks.patterns import slot_names
 from sayso.policy.context import CallContext, PolicyContext
 from sayso.policy.guard import FIT_THE_SCHEMA, arguments
 
-_AFTER_THE_ANSWER = (
-    "expect",
-    "after",
-    "find",
-    "ensure",
-    "failed_when",
-    "undo",
-    "error_when",
-    "failed_when",
-)
+_AFTER_THE_ANSWER = ("expect", "after", "find", "ensure", "failed_when", "undo")
 
 
 def place_of(tool: Tool) -> Place:
