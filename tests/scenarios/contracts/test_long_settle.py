@@ -63,6 +63,7 @@ async def test_it_outlasts_the_time_limit_and_a_restart(world, slow_polls, skip)
     assert await office.replays_alike(world, run)
 
 
+@pytest.mark.slow
 async def test_it_fails_when_its_settle_is_over(world, slow_polls, skip):
     office.add_to(world)
     async with world.serving() as ann:
@@ -86,6 +87,7 @@ async def test_it_holds_no_worker_and_a_cancel_ends_it_as_unknown(world, slow_po
     assert await office.replays_alike(world, run)
 
 
+@pytest.mark.slow
 async def test_it_keeps_its_turn_under_its_lock(world):
     office.add_to(world, start_job=LOCKED)
     async with world.serving() as ann:
@@ -122,6 +124,7 @@ async def test_the_failure_of_an_earlier_job_is_not_taken_for_this_ones(world):
         assert (await ann.settled(run))["outcome"] == "VERIFIED_SUCCESS"
 
 
+@pytest.mark.slow
 async def test_an_agent_is_told_to_wait_and_its_retry_joins_the_job(world, monkeypatch):
     monkeypatch.setattr("sayso.api.mcp.gateway.HOLD_SECONDS", 0.05)
     office.add_to(world)
@@ -136,6 +139,7 @@ async def test_an_agent_is_told_to_wait_and_its_retry_joins_the_job(world, monke
     assert office.started == ["export"]
 
 
+@pytest.mark.slow
 async def test_an_hour_takes_few_read_backs(world):
     office.add_to(world, start_job={"settle": 3600})
     async with world.serving() as ann:
@@ -162,6 +166,7 @@ async def test_an_hour_takes_few_read_backs(world):
     assert 60 < read_backs < 90
 
 
+@pytest.mark.slow
 async def test_what_if_runs_through_a_sleep(world):
     office.add_to(world, start_job=LOCKED)
     async with world.serving() as ann:

@@ -42,6 +42,7 @@ async def test_bad_arguments_are_refused_before_anything_is_sent(world):
 
 
 @pytest.mark.parametrize("listed", [{}, {"execute": {"effect": "read"}}])
+@pytest.mark.slow
 async def test_the_wrapped_tool_is_offered_to_nobody(world, listed):
     by_contract = {"rename": {"before": 'db.execute(query="SELECT 1")', "undo": None}}
     db.add_to(world, **listed, **(by_contract if listed else {}))
@@ -87,6 +88,7 @@ async def test_error_when_can_read_json_and_never_passes_what_it_cannot_judge(wo
     assert "error_when cannot be evaluated" in run["waiting"]["steps"][0]["reasons"][0]
 
 
+@pytest.mark.slow
 async def test_a_rest_operation_can_be_wrapped_too(world):
     app = FastAPI()
 
@@ -136,6 +138,7 @@ async def test_the_data_folder_is_looked_for_in_what_is_really_sent(world):
     assert db.queries == []
 
 
+@pytest.mark.slow
 async def test_the_pin_is_that_of_the_wrapped_tool(world):
     db.add_to(world)
     world.save()
@@ -162,6 +165,7 @@ async def test_the_pin_is_that_of_the_wrapped_tool(world):
         ({"query": '""', "limit": "1"}, "execute has no argument limit"),
     ],
 )
+@pytest.mark.slow
 async def test_contracts_check_reads_what_is_sent(world, change, finding):
     db.add_to(world, rename={"send": change} if change else {})
     world.save()

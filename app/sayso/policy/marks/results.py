@@ -5,10 +5,10 @@ from typing import Any
 
 from sayso.contracts.messages import ResultMarks, ResultPath
 from sayso.contracts.tool import Tool
-from sayso.language.values import MaybeRow, Origin, Value, text_of
+from sayso.language.values import MaybeRow, Origin, Value, fields, lower, text_of
 from sayso.policy.marks.echoes import Arguments, Echoes, Leaf, leaves_of, texts_in
 from sayso.policy.marks.fields import personal_values, places_of
-from sayso.policy.past_calls import PastCall
+from sayso.policy.past_calls import PastCall, scalars
 from sayso.privacy.screening import Detect
 
 
@@ -84,7 +84,11 @@ def to_mask(
 
 def personal_in_error(tool: Tool, error: str, args: Value) -> Iterable[str]:
     """An error has no fields, so all of it is personal if the tool's results may be."""
-    sent = texts_in(args, personal=True)
+    sent = list(texts_in(args, personal=True))
+    if tool.contract.wraps and args.depth:
+        # `send` may have escaped a value, which masking would then no longer recognise.
+        accepted = [lower(v) for name, v in fields(args).items() if name in tool.personal_arguments]
+        sent += (each for each in scalars(accepted) if isinstance(each, str) and each.strip())
     is_reworded = Arguments(each for each in sent if each not in error).are_repeated_in(error)
     is_personal = tool.contract.personal or is_reworded
     return personal_values(tool, [error.rstrip(".")] if is_personal else [])
