@@ -204,7 +204,7 @@ class _Rerun(Ports):
         if decision := asked and self._take(e.Decided, lambda each: each.digest == asked.digest):
             return decision
         if waiting.wait != "in_doubt":
-            return e.Decided(digest=waiting.digest, action="approve", by="")
+            return e.Decided(digest=waiting.digest, action="approve", by=f"#{self.run.seq}")
         if self._take(e.ReadBack, lambda each: each.step in steps):
             return e.Decided(digest=waiting.digest, action="recheck", by="")
         raise _RerunOver
@@ -226,11 +226,12 @@ class _Rerun(Ports):
                 action="stop" | "undo" | "revise" | "replan", failure_class=failure_class
             ):
                 yield "stopped", *self._cause(event), failure_class
-            case e.Waiting(wait=wait, by=by, steps=steps):
+            case e.Waiting(wait=wait, steps=steps, given=0):
                 rule = {"approval": "approval", "review": "gates", "in_doubt": "ensure"}[wait]
+                who = event.permissions, event.needed
                 for step in steps:
                     if step.reasons:
-                        yield "held", step.id, rule, " ".join(step.reasons), by
+                        yield "held", step.id, rule, " ".join(step.reasons), who
             case e.Answered(reply="invalid", id=call_id) if call_id in self.run.writes:
                 why = f"Its answer would have been withheld: {event.error}."
                 yield "unverified", event.step, "expect", why, None

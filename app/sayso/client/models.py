@@ -107,6 +107,22 @@ class Waiting(ApiModel):
     reason: str = ""
     agent: str | None = None
     """If `kind` is `connect`, where the requester must connect. The run then goes on by itself."""
+    or_by: list[str] = []
+    """Other permissions that may answer."""
+    needed: int = 1
+    given: int = 0
+    """How many people must say yes, and how many have."""
+    approved_by: list[str] = []
+    """Who has said yes already, and cannot again."""
+
+
+class Decision(ApiModel):
+    by: str
+    at: datetime
+    action: str
+    kind: str
+    steps: list[str]
+    note: str | None
 
 
 class Effect(Call):
@@ -170,6 +186,7 @@ class Run(ApiModel):
     plan: Plan | None
     diagnostics: list[Diagnostic]
     waiting: Waiting | None
+    decisions: list[Decision] = []
     effects: list[Effect]
     not_tried: NotTried | None = None
     changes: str = ""

@@ -9,7 +9,7 @@ import jsonschema_rs
 
 from sayso.config.problem import ConfigProblem, Place, choose_from
 from sayso.contracts.configuration import Agent
-from sayso.contracts.contract import SCOPES, Contract
+from sayso.contracts.contract import SCOPES, ApprovalRule, Contract
 from sayso.contracts.params import param_schema
 from sayso.language.limits import EvaluationError
 from sayso.language.syntax import tree
@@ -67,6 +67,8 @@ def validate_contracts(index: ToolIndex) -> Iterator[ConfigProblem]:
         place = index.places[name]
         yield from _check_keys(place, contract)
         yield from _check_params(place, contract)
+        for position, rule in enumerate(contract.approval):
+            yield from validate_approval((*place, "approval", position), rule)
         yield from _check_order(place, name.partition(".")[0], contract, index)
         for path, source in contract.expressions():
             key, where = str(path[0]), (*place, *path)
@@ -101,6 +103,13 @@ def _check_keys(place: Place, contract: Contract) -> Iterator[ConfigProblem]:
             yield ConfigProblem((*place, key), cause, "Add that too.")
     if contract.returns is not None:
         yield from _check_schema((*place, "returns"), contract.returns)
+
+
+def validate_approval(place: Place, rule: ApprovalRule) -> Iterator[ConfigProblem]:
+    for key, is_set in ("count", rule.count > 1), ("distinct", rule.distinct):
+        if is_set and not rule.by:
+            hint = "Add `by`, with the permission that the approvers need."
+            yield ConfigProblem((*place, key), "without `by`, only the requester is asked", hint)
 
 
 def _check_schema(place: Place, schema: dict[str, Any]) -> Iterator[ConfigProblem]:

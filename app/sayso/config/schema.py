@@ -74,6 +74,12 @@ _SHORT_FORMS: dict[str, dict[str, Json]] = {
 """The forms that short_forms.py accepts. tests/config/test_schema.py checks that they agree."""
 
 _DESCRIPTIONS = {
+    "ApprovalRule": {
+        "by": "The permission of the approver, who is never the requester. Default: the requester.",
+        "count": "How many different people must say yes.",
+        "distinct": "Whoever answers this rule counts for no other rule of the write.",
+        "expires": "How long the run waits for a yes, and a yes lasts, such as `2 hours`.",
+    },
     "Agent": {
         "command": "A program that speaks MCP over stdio.",
         "cwd": "The folder that the command starts in. Default: this file's.",

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from sayso.contracts.duration import Duration
 from sayso.contracts.params import Param
 
 Source = Annotated[str, Field(min_length=1)]
@@ -30,6 +31,12 @@ class Frozen(BaseModel):
 class ApprovalRule(Frozen):
     when: Source | None = None
     by: str | None = None
+    count: int = Field(default=1, ge=1, le=10)
+    """How many different people must say yes."""
+    distinct: bool = False
+    """Whoever answers this rule counts for no other rule of the write."""
+    expires: Duration | None = None
+    """How long the run waits for a yes, and how long that yes can send the write."""
 
 
 class Contract(Frozen):

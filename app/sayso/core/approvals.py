@@ -4,8 +4,9 @@ A review, a write in doubt, and a requester whose roles have lapsed all wait in 
 `policy/approval_rules.py` says who approves.
 """
 
+import math
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from sayso.contracts.messages import digest
 from sayso.contracts.roles import Permissions
@@ -16,6 +17,7 @@ from sayso.core.personal.fragments import fragments_in
 from sayso.core.state import RunState
 from sayso.core.writes.preview import WritePreview, base_step
 from sayso.policy.approval_rules import Need
+from sayso.policy.quorum import Quorum
 
 ACTIONS: dict[str, tuple[e.Action, ...]] = {
     "review": ("approve", "reject", "edit", "revise"),
@@ -32,6 +34,13 @@ class DecisionRefused(Exception):
 
 
 def wait_for_decision(
+    ctx: DecisionContext, kind: e.Wait, steps: Sequence[e.ShownStep], **details: Any
+) -> None:
+    """Pauses the run for a decision, which must quote the digest of exactly what was shown."""
+    ctx.record(_waiting(ctx, kind, steps, **details))
+
+
+def _waiting(
     ctx: DecisionContext,
     kind: e.Wait,
     steps: Sequence[e.ShownStep],
@@ -40,12 +49,11 @@ def wait_for_decision(
     pieces: e.Pieces = (),
     reason: str = "",
     agent: str | None = None,
-) -> None:
-    """Pauses the run for a decision, which must quote the digest of exactly what was shown."""
+) -> e.Waiting:
     run = ctx.run
     by = None if agent else by or run.stand_in  # Nobody can connect in the requester's place.
     shown = [step.model_dump(mode="json") for step in steps]
-    waiting = e.Waiting(
+    return e.Waiting(
         wait=kind,
         digest=digest(run.id, run.seq, run.version, run.rulebook, kind, by, shown),
         by=by,
@@ -56,29 +64,66 @@ def wait_for_decision(
         reason=reason,
         agent=agent,
     )
-    ctx.record(waiting)
 
 
-def missing_approvals(run: RunState, preview: WritePreview) -> list[Need]:
-    seal = preview.seal if preview.needs else ""
-    return [need for need in preview.needs if not is_granted(run, seal, need)]
+def quorum_of(
+    ctx: DecisionContext, preview: WritePreview, needs: Sequence[Need] | None = None
+) -> Quorum:
+    """Counts the yeses to a write. An agent's stand-in answers what the requester would."""
+    run, needs = ctx.run, preview.needs if needs is None else needs
+    grants = run.grants.get(preview.seal, []) if needs else []
+    asked = [need._replace(by=need.by or run.stand_in) for need in needs]
+    return Quorum(asked, grants, ctx.rulebook.roles, ctx.now)
 
 
-def is_granted(run: RunState, seal: str, need: Need) -> bool:
-    by, reason = need
-    return (seal, by or run.stand_in, reason) in run.grants
+def missing_approvals(ctx: DecisionContext, preview: WritePreview) -> list[Need]:
+    return quorum_of(ctx, preview).missing
+
+
+def is_granted(run: RunState, seal: str, reason: str) -> bool:
+    return any(reason in grant.reasons for grant in run.grants.get(seal, ()))
 
 
 def ask_approval(ctx: DecisionContext, previews: Sequence[WritePreview]) -> None:
-    """Asks one approver about all the writes that need them. The requester is asked first."""
-    by = min((by for by, _ in missing_approvals(ctx.run, previews[0])), key=lambda by: by or "")
-    steps = [
-        preview.shown(needs)
+    """Asks one kind of approver about all the writes that need them. The requester is first."""
+    run, whole = ctx.run, quorum_of(ctx, previews[0])
+    first = min(whole.missing, key=lambda need: (need.by != run.stand_in, need.by or "")).by
+    quorum = quorum_of(ctx, previews[0], _asked_of(whole, [first]))
+    by, *or_by = dict.fromkeys([first, *(need.by for need in quorum.missing)])
+    asked = [
+        (preview, needs)
         for preview in previews
-        if (needs := [need for need in missing_approvals(ctx.run, preview) if need[0] == by])
+        if (needs := _asked_of(quorum_of(ctx, preview), [by, *or_by]))
     ]
-    pieces = fragments_in(ctx.run.vault, *(preview.marked_summary for preview in previews))
-    wait_for_decision(ctx, "approval", steps, by, pieces=pieces)
+    steps = [preview.shown(needs) for preview, needs in asked]
+    pieces = fragments_in(run.vault, *(preview.marked_summary for preview in previews))
+    waiting = _waiting(ctx, "approval", steps, by, pieces=pieces)
+    ends = [ctx.now + need.expires for _, needs in asked for need in needs if need.expires]
+    progress: dict[str, object] = {
+        "or_by": tuple(or_by),
+        "needed": quorum.people_needed,
+        "given": quorum.people_needed - quorum.people_missing,
+        "approved_by": quorum.answered_by,
+        "expires_at": min(waiting.expires_at, quorum.valid_until or math.inf, *ends),
+    }
+    if (earlier := run.partly_approved) and _question(earlier) == _question(waiting):
+        progress["digest"] = earlier.digest  # Others may have that card open, and may answer it.
+    ctx.record(waiting.model_copy(update=progress))
+
+
+def _asked_of(quorum: Quorum, permissions: Sequence[str | None]) -> list[Need]:
+    """The needs to put to these approvers.
+
+    With a `distinct` rule they are told of every approver's, as their yes may count for any.
+    """
+    missing = [need for need in quorum.missing if need.by in permissions]
+    if missing and None not in permissions and any(need.distinct for need in quorum.needs):
+        return [need for need in quorum.needs if need.by]
+    return missing
+
+
+def _question(waiting: e.Waiting) -> list[tuple[str, set[str]]]:
+    return [(step.seal, set(step.reasons)) for step in waiting.steps]
 
 
 def may_decide(run: RunState, user_id: str, permissions: Permissions) -> bool:
@@ -86,7 +131,7 @@ def may_decide(run: RunState, user_id: str, permissions: Permissions) -> bool:
         return False
     if run.waiting.by is None:
         return user_id == run.start.user.id
-    return user_id != run.start.user.id and permissions.allow(run.waiting.by)
+    return user_id != run.start.user.id and any(map(permissions.allow, run.waiting.permissions))
 
 
 def check_decision(
@@ -103,8 +148,11 @@ def check_decision(
     if run.cancelled or now >= waiting.expires_at:
         raise DecisionRefused("stale", "That wait has expired, or its run was cancelled.")
     if not may_decide(run, decision.by, permissions):
-        who = f"someone other than the requester who has {waiting.by}" if waiting.by else None
+        held = " or ".join(waiting.permissions)
+        who = f"someone other than the requester who has {held}" if held else None
         raise DecisionRefused("wrong_person", f"This decision belongs to {who or 'the requester'}.")
+    if decision.action == "approve" and decision.by in waiting.approved_by:
+        raise DecisionRefused("stale", "You have already said yes. It now needs someone else's.")
     actions = ACTIONS[waiting.wait]
     # Only the requester may change a plan, and only while it runs. An agent's call has no plan.
     if waiting.by or run.stops or run.start.call:

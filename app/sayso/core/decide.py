@@ -1,5 +1,6 @@
 """`decide`: a pure function from a run's state to the commands that move it forward."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from sayso.contracts.rulebook import Rulebook
@@ -61,7 +62,8 @@ def _decide(
     elif write := run.open_write:  # A sent write is settled first, even after a cancel.
         ctx.rulebook = rulebooks[write.rulebook]
         unchanged = (write.rulebook, write.authority) == (run.rulebook, run.authority)
-        settle(ctx, write, may_resend=unchanged and not (run.cancelled or has_lapsed(ctx)))
+        is_stale = has_lapsed(ctx) or ctx.now >= (write.intent.approved_until or math.inf)
+        settle(ctx, write, may_resend=unchanged and not (run.cancelled or is_stale))
     elif failure := _interruption(ctx):
         stop(ctx, failure)
     elif run.waiting:

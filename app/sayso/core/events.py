@@ -239,6 +239,8 @@ class Intended(Event):
     """The server's arguments, if the write is skipped because it seems to have been sent."""
     failed_already: bool = False
     """Its `failed_when` held before it was sent, so that says nothing about this write."""
+    approved_until: float | None = None
+    """When a yes to it expires. It is not resent after that."""
 
 
 class PastWrite(Frozen):
@@ -455,6 +457,18 @@ class Waiting(Event):
     pieces: Pieces = ()
     agent: str | None = None
     """The agent at which the requester must connect their account."""
+    or_by: tuple[str, ...] = ()
+    """Other permissions that may answer, under a `distinct` rule."""
+    needed: int = 1
+    given: int = 0
+    """How many people must say yes to its first step, and how many have."""
+    approved_by: tuple[str, ...] = ()
+    """Who has said yes already, and cannot again."""
+
+    @property
+    def permissions(self) -> tuple[str, ...]:
+        """Any one of these may answer. There is none if the requester must."""
+        return (self.by, *self.or_by) if self.by else ()
 
 
 class ConnectionNeeded(Event):

@@ -8,6 +8,7 @@ from sayso.core import events as e
 from sayso.core import state
 from sayso.core.request import Dumped
 from sayso.core.state import BYTES_PER_TOKEN, Memo, RunState
+from sayso.policy.quorum import Grant
 from sayso.privacy.vault import Vault
 
 
@@ -124,6 +125,7 @@ def _intended(run: RunState, event: e.Intended) -> None:
     write = state.WriteState(event, run.version, run.rulebook, run.authority, more)
     write.contested = run.claim.contested
     run.writes[event.id] = run.open_write = write
+    run.partly_approved = None
     if event.presumed_call is not None:
         _presume_sent(run, event, event.presumed_call)
 
@@ -210,6 +212,7 @@ def _reused(run: RunState, event: e.Reused) -> None:
 
 def _waiting(run: RunState, event: e.Waiting) -> None:
     run.waiting, run.waiting_since, run.claim, run.crash_count = event, run.at, None, 0
+    run.partly_approved = None
     if run.open_write:
         run.open_write.user_action = None
 
@@ -230,6 +233,7 @@ def _connected(run: RunState, event: e.Connected) -> None:
 def _decided(run: RunState, event: e.Decided) -> None:
     waiting, run.waiting = run.waiting, None
     assert waiting
+    run.decisions.append(state.PastDecision(run.at, event, waiting))
     run.unconnected = []
     if waiting.by is None and run.plan:
         _renew_authority(run, event)
@@ -250,7 +254,15 @@ def _decided(run: RunState, event: e.Decided) -> None:
             run.current_plan.began = run.step_began = run.at
             run.memo = Memo()
     else:
-        run.grants |= {(s.seal, waiting.by, reason) for s in waiting.steps for reason in s.reasons}
+        _approved(run, waiting, event)
+
+
+def _approved(run: RunState, waiting: e.Waiting, event: e.Decided) -> None:
+    for step in waiting.steps:
+        grant = Grant(event.by, run.at, step.reasons, waiting.permissions or (None,), event.roles)
+        run.grants.setdefault(step.seal, []).append(grant)
+    if waiting.given + 1 < waiting.needed:
+        run.partly_approved = waiting
 
 
 def _renew_authority(run: RunState, event: e.Decided) -> None:

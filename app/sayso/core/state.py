@@ -16,6 +16,7 @@ from sayso.language.eval.evaluator import Cursor
 from sayso.language.values import Value, fields, load
 from sayso.policy.context import CallContext, PolicyContext
 from sayso.policy.past_calls import PastCall
+from sayso.policy.quorum import Grant
 from sayso.privacy.vault import Vault
 
 BYTES_PER_TOKEN = 3
@@ -28,6 +29,13 @@ class Authority:
 
     user: User
     shown_at: float
+
+
+@dataclass(frozen=True, slots=True)
+class PastDecision:
+    at: float
+    decided: e.Decided
+    answered: e.Waiting
 
 
 @dataclass(slots=True)
@@ -233,8 +241,11 @@ class RunState:
     """The agents at which the requester must connect an account before the run can go on."""
     decision: e.Decided | None = None
     """A rejection, an edit or a request for a change that has not been acted on yet."""
-    grants: set[tuple[str, str | None, str]] = field(default_factory=set)
-    """The approvals given, each as a step's seal, the approver's permission and the reason."""
+    grants: dict[str, list[Grant]] = field(default_factory=dict)
+    """The approvals given, by the seal of their step."""
+    decisions: list[PastDecision] = field(default_factory=list)
+    partly_approved: e.Waiting | None = None
+    """The wait that has just had a yes, if that may not have been the last that it needs."""
     undo: e.UndoFound | None = None
     """The writes that `undo()` reverses. They are found once, so a new plan undoes no more."""
     cancelled: bool = False

@@ -166,7 +166,8 @@ def _to_store(
         outcome=run.end.outcome if run.end else None,
         failure_class=failure_class_of(run),
         wake_at=wake_at if run.waiting or run.is_asleep else None,
-        approver=run.waiting.by if run.waiting else None,
+        approver="\n".join(run.waiting.permissions) or None if run.waiting else None,
+        approved_by=run.waiting.approved_by if run.waiting else (),
         tools=frozenset(called.tool for called in calls if called.purpose in ("step", "undo")),
         personal=tuple(map(vars, personal_values_in((logged.event for logged in events), run))),
     )

@@ -41,6 +41,7 @@ from sayso.views.schemas import RunView, Verification
 
 DATABASE_CHECK_SECONDS = 5
 CANCEL_WAIT_SECONDS = 1  # A write in flight can keep a cancelled run going for longer.
+ASK_AGAIN_SECONDS = 10
 
 
 @asynccontextmanager
@@ -204,9 +205,14 @@ class Service:
         return await self.queries.get(user, run_id)
 
     async def _decide(self, user: User, run_id: str, decision: e.Decided) -> None:
+        may_wait = True
         while True:
             viewer = await self.queries.viewer(user, run_id)
             run, _ = await self._deps.conversations.resumed(viewer.journal)
+            if may_wait and _will_ask_again(run, decision):
+                may_wait = False
+                await self.queries.wait(user, run_id, ASK_AGAIN_SECONDS)
+                continue
             row = await self._deps.store.runs.get(run_id)
             run.cancelled |= bool(row and row.cancel_requested)
             screen = Screen(await self._known.detector_for(self._detect, run))
@@ -223,6 +229,7 @@ class Service:
             try:
                 await self._deps.journals.append(run, [logged])
             except Conflict:
+                may_wait = True
                 continue  # Another decision or a read-back came first, so check this one again.
             self._deps.watch("committed", logged)
             return self._runner.wake(run_id)
@@ -277,6 +284,12 @@ class Service:
         if not viewer.is_requester:
             raise NotYours("Only the person who asked for a run may edit, cancel or undo it.")
         return fold(viewer.journal)
+
+
+def _will_ask_again(run: RunState, decision: e.Decided) -> bool:
+    """Another approver has just answered this wait, which reopens once `before` has been read."""
+    asked = run.partly_approved
+    return run.status == "running" and asked is not None and asked.digest == decision.digest
 
 
 def _known_values_in(context: ConversationContext, known: Vault) -> tuple[Secret, ...]:

@@ -25,7 +25,8 @@ class RunIndexFields:
     outcome: str | None = None
     failure_class: str | None = None
     wake_at: float | None = None  # A running run has one only while it sleeps through a `settle`.
-    approver: str | None = None  # The permission that a second approver needs.
+    approver: str | None = None  # The permissions that may answer its wait, one to a line.
+    approved_by: tuple[str, ...] = ()  # The users who have answered it already.
     tools: frozenset[str] = frozenset()  # Added to those of earlier commits.
     personal: tuple[Any, ...] = field(default=(), repr=False)  # Personal values, also added.
 

@@ -10,7 +10,7 @@ from sayso.core.end.changes import change_summary
 from sayso.core.models.calls import unpriced_calls
 from sayso.core.outcomes import FailureClass
 from sayso.core.selectors import goal_of, may_undo
-from sayso.core.state import RunState, ToolCallState, WriteState
+from sayso.core.state import PastDecision, RunState, ToolCallState, WriteState
 from sayso.core.writes.preview import base_step
 from sayso.language.diagnostics import Diagnostic
 from sayso.language.syntax.parser import identifier
@@ -63,6 +63,7 @@ def run_view(run: RunState, viewer: Viewer) -> schemas.RunView:
         plan=plan_view(run, viewer),
         diagnostics=diagnostics_view(run.diagnostics, viewer),
         waiting=waiting_view(run.waiting, viewer) if run.waiting else None,
+        decisions=[_decision_view(each, viewer) for each in run.decisions],
         effects=[_effect_view(run, write, viewer) for write in run.writes.values()],
         not_tried=_not_tried(end.not_tried, viewer) if end and end.not_tried else None,
         changes=change_summary(run, end.not_tried if end else None),
@@ -204,6 +205,21 @@ def waiting_view(waiting: e.Waiting, viewer: Viewer) -> schemas.WaitingView:
         findings=viewer.masked([each.model_dump() for each in waiting.findings]),
         reason=waiting.reason,
         agent=waiting.agent,
+        or_by=list(waiting.or_by),
+        needed=waiting.needed,
+        given=waiting.given,
+        approved_by=list(waiting.approved_by),
+    )
+
+
+def _decision_view(past: PastDecision, viewer: Viewer) -> schemas.DecisionView:
+    return schemas.DecisionView(
+        by=past.decided.by,
+        at=utc_datetime(past.at),
+        action=past.decided.action,
+        kind=past.answered.wait,
+        steps=[step.id for step in past.answered.steps],
+        note=viewer.masked(past.decided.note),
     )
 
 

@@ -46,6 +46,19 @@ class WaitingView(BaseModel):
     findings: list[dict[str, Any]]
     reason: str  # Why a review or a connection is needed, if no finding says so.
     agent: str | None = None  # Where the requester must connect their account.
+    or_by: list[str] = []  # Other permissions that may answer.
+    needed: int = 1  # How many people must say yes.
+    given: int = 0
+    approved_by: list[str] = []  # Who has said yes already, and cannot again.
+
+
+class DecisionView(BaseModel):
+    by: str
+    at: datetime
+    action: e.Action
+    kind: e.Wait
+    steps: list[str]  # The ids of the steps that the person was shown.
+    note: str | None
 
 
 class ConnectionView(BaseModel):
@@ -130,6 +143,7 @@ class RunView(BaseModel):
     plan: PlanView | None
     diagnostics: list[Diagnostic]
     waiting: WaitingView | None
+    decisions: list[DecisionView] = []
     effects: list[EffectView]
     not_tried: NotTriedView | None
     changes: str  # One sentence about the writes, to show beside `answer`. No model writes it.

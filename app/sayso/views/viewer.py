@@ -37,7 +37,7 @@ class Viewer:
         return isinstance(start, e.Started) and start.user.id == self.user.id
 
     def may_approve(self, waiting: e.Waiting) -> bool:
-        return waiting.by is not None and self.permissions.allow(waiting.by)
+        return any(map(self.permissions.allow, waiting.permissions))
 
     @property
     def may_see_run(self) -> bool:

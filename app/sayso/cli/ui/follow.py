@@ -124,7 +124,8 @@ class RunFollower:
         return True
 
     def _is_for_me(self, run: Run, waiting: Waiting) -> bool:
-        return (run.user == self._me.id) == (waiting.by is None)
+        is_asked = (run.user == self._me.id) == (waiting.by is None)
+        return is_asked and self._me.id not in waiting.approved_by
 
     def report(self, run: Run, *, as_json: bool) -> ExitCode:
         out = render.console()
@@ -153,7 +154,8 @@ class RunFollower:
                     "Then see how it went with:": api.command(*decide),
                 } | commands
         elif waiting.by:
-            who = f"someone other than {run.user} who has {waiting.by}"
+            others = " or ".join([run.user, *waiting.approved_by])
+            who = f"someone other than {others} who has {' or '.join([waiting.by, *waiting.or_by])}"
             commands = {
                 "They decide with:": api.command_for(waiting.by, *decide),
                 "See how it went with:": api.command(*decide),
@@ -165,6 +167,8 @@ class RunFollower:
         for description, command in commands.items():
             self._progress.draw(Text(f"  {description}"))
             self._progress.console.out(f"    {printable(command)}", style="cyan")  # Not wrapped.
+        if self._me.id in waiting.approved_by:
+            self._progress.draw(Text("  You have said yes, and nobody counts twice.", "dim"))
         if waiting.by is None and waiting.kind != "in_doubt":
             self._progress.draw(Text("  Another request in this conversation cancels it.", "dim"))
 

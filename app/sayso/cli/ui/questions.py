@@ -4,6 +4,7 @@ import asyncio
 import os
 import sys
 import threading
+from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 
@@ -39,7 +40,18 @@ def question(run: Run, waiting: Waiting) -> Group:
     request = f"{run.user}: {run.goal.intent}"
     title = heading(TITLES.get(waiting.kind, waiting.kind), request, "bold yellow")
     reason = [columns((Text(" "), safe_text(waiting.reason, "yellow")))] if waiting.reason else []
-    return Group(title, *reason, asked_steps(waiting.steps), findings(waiting.findings))
+    steps = asked_steps(waiting.steps)
+    return Group(title, *reason, steps, findings(waiting.findings), *_progress(run, waiting))
+
+
+def _progress(run: Run, waiting: Waiting) -> Iterator[Text]:
+    if waiting.needed > 1:
+        yield Text(f"  {waiting.given} of {waiting.needed} approvals", "bold")
+    for each in run.decisions:
+        if each.by in waiting.approved_by and waiting.steps[0].id in each.steps:
+            note = f": {each.note}" if each.note else ""
+            when = f"{each.at.astimezone():%Y-%m-%d %H:%M}"
+            yield Text.assemble("  ", safe_text(f"{each.by} said yes, {when}{note}", "dim"))
 
 
 def can_ask(console: Console) -> bool:

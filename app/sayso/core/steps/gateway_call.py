@@ -35,14 +35,14 @@ def _personal_data_is_approved(
     """A read, or a write's `before`, would send personal data before any write's approval."""
     tool = ctx.rulebook.tools[call.tool]
     reasons = tuple(
-        sends_personal_data(name)[1]
+        sends_personal_data(name).reason
         for name in gateway_call.personal
         if name not in tool.personal_arguments
         if not tool.is_write
         or re.search(rf"\bargs\b(\.{name}\b|(?!\.))", tool.contract.before or "")
     )
     seal = digest(site.id, tool.digest, gateway_call.args) if reasons else ""
-    if all(is_granted(ctx.run, seal, (None, reason)) for reason in reasons):
+    if all(is_granted(ctx.run, seal, reason) for reason in reasons):
         return True
     shown = e.ShownStep(
         id=site.step,

@@ -63,7 +63,7 @@ class WritePreview:
             tool=self.call.tool.name,
             args=self.args,
             summary=self.summary,
-            reasons=tuple(reason for _, reason in needs),
+            reasons=tuple(dict.fromkeys(need.reason for need in needs)),
             undoable=self._undoable(),
             unchecked=self.call.tool.unchecked_in(self.args),
             origins={name: self._origin(name, v) for name, v in self.call.args.items() if v.known},
@@ -124,9 +124,9 @@ def _needs_of_an_agent(run: RunState, site: CallSite) -> Iterator[approval_rules
         if session.after_untrusted:
             yield approval_rules.AFTER_UNTRUSTED
     if call := run.start.call:
-        approved = {reason for _, _, reason in run.grants}
+        approved = {r for grants in run.grants.values() for each in grants for r in each.reasons}
         personal = map(approval_rules.sends_personal_data, call.personal)
-        yield from (need for need in personal if need[1] not in approved)
+        yield from (need for need in personal if need.reason not in approved)
         if call.in_doubt:
             yield approval_rules.RESENDS_A_DOUBT
 

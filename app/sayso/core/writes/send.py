@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from sayso.contracts.messages import digest
 from sayso.core import events as e
-from sayso.core.approvals import ask_approval, missing_approvals
+from sayso.core.approvals import ask_approval, missing_approvals, quorum_of
 from sayso.core.commands import AcquireLock
 from sayso.core.context import DecisionContext, Result, StepFailure
 from sayso.core.outcomes import RECOVERY, FailureClass
@@ -121,7 +121,7 @@ class _Sender:
         risks = [DUPLICATE_UNSETTLED] if claim.twin == "open" else []
         risks += [MAYBE_SENT] if evidence == "unreadable" else []
         this = replace(this, needs=(*this.needs, *risks))
-        unapproved = missing_approvals(run, this)
+        unapproved = missing_approvals(ctx, this)
         is_first = not any(each.version == run.version for each in run.writes.values())
         later = self._preview_later(later_writes()) if unapproved or is_first else []
         if not isinstance(later, list):
@@ -219,4 +219,5 @@ class _Sender:
             lock=self._lock,
             undoes=self.proposed.undoes.write.key if self.proposed.undoes else None,
             pieces=fragments_in(self.run.vault, this.marked_summary),
+            approved_until=quorum_of(self.ctx, this).valid_until,
         )

@@ -144,7 +144,7 @@ def _unfinished(run: RunState, link: str) -> CallResult:
             cause += " It has been sent, and cannot be read back until then."
             return CallResult(run, "UNKNOWN", cause, f"{_NO_RETRY} {advice}")
         return CallResult(run, "NOT DONE", cause, advice)
-    who = f"someone else who has {waiting.by}" if waiting.by else "the user"
+    who = f"someone else who has {' or '.join(waiting.permissions)}" if waiting.by else "the user"
     reasons = " ".join(reason for step in waiting.steps for reason in step.reasons)
     advice = f"Give the user this link, since you cannot decide it: {link} Then call {wait}."
     if waiting.wait == "in_doubt" or run.start.call.in_doubt:

@@ -109,6 +109,7 @@ runs = Table(
     Column("last_link", Bytes, nullable=False),
     Column("head", Bytes, nullable=False),
     Column("handed_over_at", Time),
+    Column("approved_by", Text),  # Keyed hashes of user ids, with spaces between them.
     Index("runs_by_idempotency_key", "idempotency_key", unique=True),
     Index("runs_by_time", "created_at", "id"),
     Index("runs_by_user", "user_id", "created_at", "id"),

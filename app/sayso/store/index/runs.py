@@ -89,10 +89,12 @@ class RunIndex:
         """Returns the runs that wait for this user, as their requester or as a second approver."""
         waiting = _RUNS.where(_WAITING)
         queries = [waiting.where(runs.c.user_id == user_id, runs.c.approver.is_(None))]
+        me = self._keyring.blind("approver", user_id).hex()
+        unanswered = waiting.where(~func.coalesce(runs.c.approved_by, "").contains(me))
         queries += [
-            waiting.where(runs.c.user_id != user_id, runs.c.approver == permission)
-            for (permission,) in await self._database.execute(_APPROVERS)
-            if may_approve(permission)
+            unanswered.where(runs.c.user_id != user_id, runs.c.approver == permissions)
+            for (permissions,) in await self._database.execute(_APPROVERS)
+            if any(map(may_approve, permissions.split("\n")))
         ]
         return await newest_first(self._database, RunRow, queries, _BY_TIME, cursor, limit)
 

@@ -130,6 +130,8 @@ class _Batch:
             blind = self._keyring.blind("tool", tool)
             self._tools.append({"tool": blind, "created_at": chain.created_at, "run_id": run_id})
         row = {name: getattr(index_fields, name) for name in _INDEXED_FIELDS}
+        approvers = (self._keyring.blind("approver", each) for each in index_fields.approved_by)
+        row["approved_by"] = " ".join(each.hex() for each in approvers) or None
         row |= {"last_seq": chain.seq, "last_link": chain.link, "head": chain.head()}
         if new_run is None:
             self._updates.append({**row, "run_id": run_id})

@@ -10,11 +10,15 @@ const seconds = (n) => count(n, "second");
 const warning = (text) => h("strong", { class: "warning" }, text);
 const ifAny = (list, words) => list.length > 0 && words(names(list));
 
+export const approvalClause = ({ when, by, count: people, distinct, expires }) => [
+  by ? [people > 1 ? `${people} other people, who hold ` : "Someone else, who holds ", name(by)] : "The requester",
+  by && (distinct ? ` and ${people > 1 ? "answer" : "answers"} no other rule,` : ","),
+  " must approve",
+  expires && ` within ${expires}`,
+  when ? [" if:", expression(when)] : ".",
+];
+
 function access({ permission, allowed, contract }) {
-  const approvalClause = ({ when, by }) => [
-    by ? ["Someone else, who holds ", name(by), ", must approve"] : "The requester must approve",
-    when ? [" if:", expression(when)] : ".",
-  ];
   const approval = contract.approval.length > 0 ? contract.approval.map(approvalClause) : ["It needs no approval of its own."];
   return [["It takes the permission ", name(permission), allowed ? ", which you have." : ", which you lack."], ...(contract.effect === "write" ? approval : [])];
 }

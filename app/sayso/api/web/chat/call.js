@@ -7,6 +7,7 @@ import { describeOutcome } from "../lib/labels.js";
 import { isPlanCall } from "../lib/run_data.js";
 import { runUrl } from "../lib/urls.js";
 import { decisionCard } from "./decision_card.js";
+import { waitKey } from "./decisions.js";
 import { argumentList } from "./exact_value.js";
 
 const MAX_PREVIEW_LENGTH = 80; // For each argument. The open call shows all of it.
@@ -64,7 +65,7 @@ export class Call {
       verdictBadge(run),
       h("span", { class: "arguments" }, Object.entries(argumentsOf(run)).map(preview).join(" · ") || "No arguments"),
       h("time", { datetime: run.created_at, title: new Date(run.created_at).toLocaleString() }, new Date(run.created_at).toLocaleTimeString()));
-    this.#drawCard(run.waiting?.digest);
+    this.#drawCard(waitKey(run));
     this.#drawBody();
     if (hadFocus && !this.element.contains(document.activeElement)) this.element.focus({ preventScroll: true });
   }

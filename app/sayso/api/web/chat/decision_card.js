@@ -3,6 +3,7 @@
 import { post, publish, runPath, session } from "../lib/api.js";
 import { button, icon, notice, time } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
+import { approvalProgress, permissionNames } from "./decisions.js";
 import { pendingStep } from "./pending_step.js";
 import { findingNotice } from "./plan_card.js";
 import { planEditor } from "./plan_editor.js";
@@ -30,7 +31,8 @@ const DOUBT_CHOICES = [
 export function decisionCard(run, onDecided) {
   const { kind, digest, by, steps, findings = [], reason, agent, expires_at } = run.waiting;
   const isOwn = run.user === session.user.id;
-  const mayDecide = isOwn === (by === null);
+  const hasApproved = run.waiting.approved_by.includes(session.user.id);
+  const mayDecide = isOwn === (by === null) && !hasApproved;
   const controls = h("fieldset", { class: "controls" });
   const problem = h("div");
   // The second half of a double click may land on the next card, which nobody has read.
@@ -120,11 +122,13 @@ export function decisionCard(run, onDecided) {
     revise: reviseForm,
     edit: () => planEditor(run, (plan) => decide("edit", { plan }), back),
   };
-  const secondPersonNotice = h("p", { class: "muted small" }, "It is in the inbox of everyone else who holds ", h("code", null, by), ".");
+  const secondPersonNotice = h("p", { class: "muted small" },
+    hasApproved && "You have said yes, and nobody counts twice. ",
+    "It is in the inbox of everyone else who holds ", permissionNames(run.waiting), ".");
   fill(controls, mayDecide ? FORMS.choices() : secondPersonNotice);
 
   const several = kind === "approval" && steps.length > 1 && `Approve these ${steps.length} changes?`;
-  const title = mayDecide ? several || TITLES[kind] : "Waiting for a second person";
+  const title = mayDecide ? several || TITLES[kind] : run.waiting.needed > 1 ? "Waiting for more approvals" : "Waiting for a second person";
   const tone = kind === "in_doubt" ? "unsure" : "busy";
   const element = h("div", { class: ["decision", tone], role: "group", "aria-label": title, tabindex: -1 },
     h("header", null,
@@ -140,6 +144,7 @@ export function decisionCard(run, onDecided) {
       steps.length > 0
         ? h("ol", { class: "bare stack" }, steps.map((step) => pendingStep(step, run, isOwn)))
         : kind !== "connect" && h("p", null, "This plan changes nothing."),
+      approvalProgress(run),
       controls,
       problem));
   return { element, kind, mayDecide, title, decide, isBeingChanged: () => opened !== "choices" };

@@ -6,6 +6,7 @@ import { fill, h } from "../lib/dom.js";
 import { DECISIONS } from "../lib/labels.js";
 import { chatUrl, runUrl } from "../lib/urls.js";
 import { decisionCard } from "./decision_card.js";
+import { waitKey } from "./decisions.js";
 import { stepSummary } from "./pending_step.js";
 
 const POLL_MS = 5000;
@@ -13,17 +14,17 @@ const POLL_MS = 5000;
 export async function mount(root, _, signal) {
   const list = h("div", { class: "inbox-list stack" });
   const state = h("div", null, loading());
-  // Entries are keyed by digest and never removed, so that no card moves just as it is clicked.
+  // Entries are keyed by wait and never removed, so that no card moves just as it is clicked.
   const entries = new Map();
 
   async function refresh() {
     try {
       const { items, next } = await get("/v1/approvals", { signal });
-      const waiting = new Set(items.map((run) => run.waiting.digest));
-      if (!next) for (const [digest, each] of entries) if (!waiting.has(digest)) each.markGone();
-      for (const run of items.filter((each) => !entries.has(each.waiting.digest))) {
-        entries.set(run.waiting.digest, entry(run, refresh));
-        list.append(entries.get(run.waiting.digest).element);
+      const waiting = new Set(items.map(waitKey));
+      if (!next) for (const [key, each] of entries) if (!waiting.has(key)) each.markGone();
+      for (const run of items.filter((each) => !entries.has(waitKey(each)))) {
+        entries.set(waitKey(run), entry(run, refresh));
+        list.append(entries.get(waitKey(run)).element);
         publish("changed");
       }
       fill(state,
@@ -46,9 +47,12 @@ export async function mount(root, _, signal) {
 function entry(run, onDecided) {
   const isOwn = run.user === session.user.id;
   const requester = run.agent ? `${isOwn ? "your" : `${run.user}’s`} agent` : isOwn ? "you" : run.user;
-  const close = (term) => fill(body, h("p", { class: "card row", role: "status" }, badge(term), run.waiting.steps.slice(0, 1).map(stepSummary)));
+  const close = (term, more) => fill(body, h("p", { class: "card row", role: "status" }, badge(term), run.waiting.steps.slice(0, 1).map(stepSummary), more));
   const card = decisionCard(run, (action) => {
-    close({ label: `You ${DECISIONS[action]}`, tone: action === "approve" ? "good" : "plain" });
+    const { given, needed } = run.waiting;
+    const rest = action === "approve" && given + 1 < needed &&
+      h("span", { class: "muted" }, `${given + 1} of ${needed} approvals. The rest must come from other people.`);
+    close({ label: `You ${DECISIONS[action]}`, tone: action === "approve" ? "good" : "plain" }, rest);
     element.focus();
     onDecided();
   });

@@ -82,6 +82,7 @@ const HANDLERS = {
   },
   connected: resume,
   decision(run, decision) {
+    run.decisions.push({ ...decision, kind: run.waiting?.kind, steps: run.waiting?.steps.map((step) => step.id) ?? [] });
     resume(run);
     currentAttempt(run).decisions.push(decision);
   },

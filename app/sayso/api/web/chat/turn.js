@@ -6,6 +6,7 @@ import { fill, h, region } from "../lib/dom.js";
 import { describeOutcome, outcome } from "../lib/labels.js";
 import { runUrl } from "../lib/urls.js";
 import { decisionCard } from "./decision_card.js";
+import { waitKey } from "./decisions.js";
 import { details } from "./details.js";
 import { itemCards, withCaptions } from "./item_cards.js";
 import { planCard } from "./plan_card.js";
@@ -122,7 +123,7 @@ export class Turn {
     const underReview = run.waiting?.kind === "review";
     const attempts = this.#lastId >= run.seq ? this.#rebuilt.attempts : [];
     regions.steps({ plan, diagnostics, unverified, effects, preview, not_tried, underReview }, attempts);
-    regions.wait(run.waiting?.digest);
+    regions.wait(waitKey(run));
     animateGates(this.#plan, performance.now() - this.#verifiedAt);
     const { reply, captions } = withCaptions(run.answer, run.shown);
     regions.reply(reply);

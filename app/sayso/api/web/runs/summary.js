@@ -1,5 +1,6 @@
 // The inspector's header and its State panel.
 
+import { decisionList, permissionNames } from "../chat/decisions.js";
 import { session } from "../lib/api.js";
 import { badge, notice, runBadge, script, time } from "../lib/components.js";
 import { h, region } from "../lib/dom.js";
@@ -39,6 +40,7 @@ export function statePanel(events) {
     run.outcome && mutedText(cause(run) && `${cause(run)}. `, describeOutcome(run)),
     run.answer && scrolling(h("blockquote", { class: "prose" }, run.answer)),
     run.waiting && waitingFor(run),
+    run.decisions.length > 0 && labelled("Decisions", decisionList(run.decisions)),
     figures(run),
     run.goal.constraints.length > 0 && labelled("Constraints", run.goal.constraints.map((each) => h("p", { class: "small" }, each))),
     h("div", null,
@@ -48,10 +50,12 @@ export function statePanel(events) {
   return { element, show: ({ run }) => draw(run, run.seq < events.length) };
 }
 
-function waitingFor({ user, waiting: { by, steps, reason } }) {
+function waitingFor({ user, waiting }) {
+  const { by, steps, reason, given, needed } = waiting;
   const [first, ...others] = steps;
   return h("blockquote", null,
-    h("strong", null, "Waiting for ", by ? ["someone with ", h("code", null, by)] : user),
+    h("strong", null, "Waiting for ", by ? ["someone with ", permissionNames(waiting)] : user),
+    needed > 1 && h("p", null, `${given} of ${needed} approvals`),
     reason && h("p", null, reason),
     first && h("p", null, first.summary, others.length > 0 && `, and ${others.length} more`));
 }
