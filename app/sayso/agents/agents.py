@@ -11,6 +11,7 @@ import anyio
 
 from sayso.agents.accounts.sessions import PerUserAgent
 from sayso.agents.call_queue import CallQueue, CallSlot, QueuedCaller
+from sayso.agents.connector import can_share_connection
 from sayso.agents.protection.protection import KeyProtection
 from sayso.agents.supervisor import AgentHealth, AgentSupervisor, Timing, wait_event
 from sayso.contracts.configuration import Agent
@@ -24,24 +25,39 @@ class Agents:
         self,
         agents: Mapping[str, Agent],
         base_dir: Path,
-        timing: Timing,
-        protection: KeyProtection | None,
+        timing: Timing | None = None,
+        protection: KeyProtection | None = None,
+        earlier: "Agents | None" = None,
     ) -> None:
-        self._protection = protection
+        """Begins to connect, except where a connection of `earlier` serves as well."""
+        self._agents, self._protection, self._timing = agents, protection, timing or Timing()
         self._definitions: Mapping[str, Mapping[str, ToolDefinition]] = {}
-        self._supervisors = {
-            name: AgentSupervisor(agent, base_dir, timing, partial(self._update_definitions, name))
-            for name, agent in agents.items()
-            if not agent.is_per_user
-        }
-        self.per_user = {
-            name: PerUserAgent(
-                agent, base_dir, partial(self._update_definitions, name), partial(self._send, name)
-            )
-            for name, agent in agents.items()
-            if agent.is_per_user
-        }
-        self._names = list(agents)
+        self._servers: dict[str, AgentSupervisor | PerUserAgent] = {}
+        for name, agent in agents.items():
+            server = earlier._servers.get(name) if earlier else None
+            if server and can_share_connection(server.agent, agent):
+                self._servers[name] = server
+            elif agent.is_per_user:
+                self._servers[name] = PerUserAgent(agent, base_dir, partial(self._send, name))
+            else:
+                self._servers[name] = AgentSupervisor(agent, base_dir, self._timing)
+        servers = self._servers.items()
+        self._supervisors = {name: s for name, s in servers if isinstance(s, AgentSupervisor)}
+        self.per_user = {name: s for name, s in servers if isinstance(s, PerUserAgent)}
+
+    @property
+    def connections(self) -> list[AgentSupervisor | PerUserAgent]:
+        return list(self._servers.values())
+
+    async def first_checks(self) -> None:
+        """Waits, for a limited time, until each agent has been tried once."""
+        checks = (each.first_check for each in self._supervisors.values())
+        await asyncio.gather(*(wait_event(each, self._timing.start) for each in checks))
+
+    def adopt_contracts(self) -> None:
+        """Tells the shared connections which tools are now reads, and so may be sent again."""
+        for name, server in self._servers.items():
+            server.adopt_contracts(self._agents[name])
 
     def reserve(self, agent: str, tool: str, caller: QueuedCaller) -> CallSlot:
         """Joins the agent's queue. The caller makes its call once the slot is granted."""
@@ -71,27 +87,23 @@ class Agents:
 
     def definitions(self) -> Mapping[str, Mapping[str, ToolDefinition]]:
         """Returns each agent's last known tools. It is the same object until a tool changes."""
+        for name, server in self._servers.items():
+            tools = server.offered.tools
+            if tools is not None and tools is not self._definitions.get(name):
+                self._definitions = {**self._definitions, name: tools}
         return self._definitions
 
     def health(self) -> Mapping[str, AgentHealth]:
         """An agent that takes only people's accounts cannot be checked, and counts as up."""
         return {
             name: self._supervisors[name].health if name in self._supervisors else _UNCHECKED
-            for name in self._names
+            for name in self._agents
         }
 
     async def reconnect(self, names: Iterable[str]) -> None:
         """Briefly tries to reach those of these agents that are down or have an open breaker."""
         known = self._supervisors.keys() & set(names)
         await asyncio.gather(*(self._supervisors[name].reconnect() for name in known))
-
-    def _update_definitions(self, agent: str, tools: Mapping[str, ToolDefinition]) -> None:
-        if agent not in self._definitions or _pins(tools) != _pins(self._definitions[agent]):
-            self._definitions = {**self._definitions, agent: tools}
-
-
-def _pins(tools: Mapping[str, ToolDefinition]) -> set[str]:
-    return {definition.pin for definition in tools.values()}
 
 
 @asynccontextmanager
@@ -102,13 +114,10 @@ async def connect(
     protection: KeyProtection | None = None,
 ) -> AsyncIterator[Agents]:
     """Connects to all agents concurrently. An agent that is down is reported and retried."""
-    timing = timing or Timing()
     connected = Agents(agents, base_dir, timing, protection)
-    supervisors = connected._supervisors.values()
     try:
-        await asyncio.gather(*(wait_event(each.first_check, timing.start) for each in supervisors))
+        await connected.first_checks()
         yield connected
     finally:
         with anyio.CancelScope(shield=True):
-            closing = [each.close() for each in connected.per_user.values()]
-            await asyncio.gather(*closing, *(each.close() for each in supervisors))
+            await asyncio.gather(*(each.close() for each in connected.connections))

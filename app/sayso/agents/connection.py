@@ -36,7 +36,7 @@ class Connection(ABC):
 
     def __init__(self, agent: Agent, request_check: Callable[[], None]) -> None:
         self.failure: str | None = None
-        self._agent, self._request_check = agent, request_check
+        self.agent, self._request_check = agent, request_check
         self._opened = asyncio.Event()
         self._retired = asyncio.Event()
         self._scope = anyio.CancelScope()

@@ -15,6 +15,13 @@ Connector = Callable[[Callable[[], None], TokenSource | None], Connection]
 """Opens a connection, given its `request_check` and its tokens."""
 
 
+def can_share_connection(one: Agent, other: Agent) -> bool:
+    """Whether they differ only in what Sayso says of the server. REST tools are built from that."""
+    ignored: dict[str, object] = {"trusted": False, "instructions": None}
+    ignored |= {} if one.openapi else {"tools": {}}
+    return one.model_copy(update=ignored) == other.model_copy(update=ignored)
+
+
 def connector(agent: Agent, base_dir: Path) -> Connector:
     if agent.openapi:
         names = {contract.wraps or name for name, contract in agent.tools.items()}

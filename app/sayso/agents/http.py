@@ -3,7 +3,7 @@
 import json
 import os
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import cache
 from typing import Any
@@ -24,9 +24,11 @@ _TIMEOUT_STATUSES = (408, 499)
 
 
 @asynccontextmanager
-async def http(agent: Agent, tokens: TokenSource | None) -> AsyncIterator[tuple[Any, Any]]:
+async def http(
+    agent: Agent, tokens: TokenSource | None, only_reads_with: Callable[[str], bool]
+) -> AsyncIterator[tuple[Any, Any]]:
     """The SDK follows no redirect to another origin, so credentials reach only this agent."""
-    client = _StreamableClient(agent, tokens)
+    client = _StreamableClient(agent, tokens, only_reads_with)
     transport = streamable_http_client(
         agent.url or "",
         http_client=client,
@@ -58,11 +60,13 @@ def client_options() -> dict[str, Any]:
 class AgentClient(httpx2.AsyncClient):
     """Adds the agent's credentials, and tells a request that never left from one that may have."""
 
-    def __init__(self, agent: Agent, tokens: TokenSource | None) -> None:
+    def __init__(
+        self, agent: Agent, tokens: TokenSource | None, only_reads_with: Callable[[str], bool]
+    ) -> None:
         super().__init__(headers=agent.headers, **client_options())
         self.headers["accept-encoding"] = "identity"  # The size limit counts bytes as they arrive.
         self._tokens = tokens
-        self._only_reads_with = agent.only_reads_with
+        self._only_reads_with = only_reads_with
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         if request.method == "DELETE":  # Ending the session must not delay shutdown.

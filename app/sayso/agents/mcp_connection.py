@@ -79,7 +79,7 @@ class McpConnection(Connection):
     @asynccontextmanager
     async def _open_client(self) -> AsyncIterator[Client]:
         """A URL that refuses streamable HTTP is tried as the older SSE, as MCP advises."""
-        agent = self._agent
+        agent = self.agent
         async with AsyncExitStack() as stack:
             try:
                 client = await stack.enter_async_context(self._new_client(agent.transport == "sse"))
@@ -93,15 +93,17 @@ class McpConnection(Connection):
                     raise error from None
             yield client
 
+    def _only_reads_with(self, tool: str) -> bool:
+        return self.agent.only_reads_with(tool)  # A reload may have replaced `agent`.
+
     def _new_client(self, over_sse: bool) -> Client:
-        agent = self._agent
+        agent = self.agent
         server: Any
         if agent.command is not None:
             server = stdio(agent, self._base_dir / Path(agent.cwd or "").expanduser(), self.retire)
         elif agent.url is not None:
-            server = (
-                sse(agent, self._tokens, self.retire) if over_sse else http(agent, self._tokens)
-            )
+            options = agent, self._tokens, self._only_reads_with
+            server = sse(*options, self.retire) if over_sse else http(*options)
         else:
             server = _import_server(agent.python or "", self._base_dir)
         return Client(

@@ -31,11 +31,14 @@ class NoEventStream(TransitError):
 
 @asynccontextmanager
 async def sse(
-    agent: Agent, tokens: TokenSource | None, on_end: Callable[[str], None]
+    agent: Agent,
+    tokens: TokenSource | None,
+    only_reads_with: Callable[[str], bool],
+    on_end: Callable[[str], None],
 ) -> AsyncIterator[tuple[Any, Any]]:
     """The session lasts as long as its stream. `on_end` is told why that ended."""
     async with (
-        AgentClient(agent, tokens) as client,
+        AgentClient(agent, tokens, only_reads_with) as client,
         sse_within_origin(client, agent.url or "", max_event_size=MAX_MESSAGE_BYTES) as source,
     ):
         events = aiter(source)

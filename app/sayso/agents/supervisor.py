@@ -3,7 +3,6 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -15,11 +14,12 @@ from sayso.agents.call_queue import CallQueue
 from sayso.agents.connection import Connection, describe_error
 from sayso.agents.connector import connector
 from sayso.agents.oauth import AccessTokens
+from sayso.agents.offered_tools import OfferedTools
 from sayso.agents.redaction import redact, redact_reply
 from sayso.agents.replies import unsendable
 from sayso.backoff import backoff
 from sayso.contracts.configuration import Agent
-from sayso.contracts.messages import ToolDefinition, ToolReply
+from sayso.contracts.messages import ToolReply
 
 _MAX_ERROR_LENGTH = 500
 _GATEWAY_ERRORS = (502, 503, 504)
@@ -62,14 +62,8 @@ class Timing:
 class AgentSupervisor:
     """Runs health checks in a loop. A check lists the server's tools, connecting if necessary."""
 
-    def __init__(
-        self,
-        agent: Agent,
-        base_dir: Path,
-        timing: Timing,
-        publish: Callable[[Mapping[str, ToolDefinition]], None],
-    ) -> None:
-        self._agent, self._timing, self._publish = agent, timing, publish
+    def __init__(self, agent: Agent, base_dir: Path, timing: Timing) -> None:
+        self.agent, self._timing, self.offered = agent, timing, OfferedTools()
         self._open = connector(agent, base_dir)
         self._tokens = AccessTokens(agent.oauth) if agent.oauth else None
         self._issued = self._tokens.recent if self._tokens else ()
@@ -92,7 +86,7 @@ class AgentSupervisor:
 
     @property
     def health(self) -> AgentHealth:
-        agent = self._agent
+        agent = self.agent
         error = self._error or (self._current.failure if self._current else "still connecting")
         if live := self._live:
             silence = anyio.current_time() - max(self._asked_at, live.answered_at)
@@ -128,13 +122,18 @@ class AgentSupervisor:
             self._breaker.fail()
         else:
             self._breaker.close()
-        return redact_reply(reply, self._agent, self._issued)
+        return redact_reply(reply, self.agent, self._issued)
 
     async def reconnect(self) -> None:
         if self._live is None or self._breaker.state != "closed":
             answered = await self._check_now(self._timing.reconnect)
             if answered and self._live and self._silent_since is None:
                 self._breaker.close()
+
+    def adopt_contracts(self, agent: Agent) -> None:
+        self.agent = agent
+        for connection in self._unclosed:
+            connection.agent = agent
 
     async def close(self) -> None:
         self._task.cancel()
@@ -171,6 +170,7 @@ class AgentSupervisor:
 
     async def _connect(self) -> None:
         connection = self._open(self._wake.set, self._tokens)
+        connection.agent = self.agent
         self._unclosed.add(connection)
         connection.task.add_done_callback(lambda _: self._unclosed.discard(connection))
         if await self._list(connection, self._timing.connect):
@@ -208,7 +208,7 @@ class AgentSupervisor:
         """Returns whether the server listed its tools in time. An error retires the connection."""
         with anyio.move_on_after(seconds):
             try:
-                self._publish(await connection.definitions())
+                self.offered.update(await connection.definitions())
             except Exception as error:
                 connection.retire(describe_error(error))
             else:

@@ -31,18 +31,28 @@ class ConfigurationError(Exception):
     """The message has one `file:line: cause. Hint.` line for each problem."""
 
 
-def read_document(path: Path, environment: Mapping[str, str] = os.environ) -> Document:
+def read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            return Document(file.read(MAX_BYTES + 1), environment)
+            return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise ConfigurationError(f"{path}: cannot be read: {error.strerror}.") from None
+
+
+def read_document(
+    path: Path, environment: Mapping[str, str] = os.environ, content: bytes | None = None
+) -> Document:
+    """Give `content` if the file has been read already."""
+    try:
+        return Document(read_bytes(path) if content is None else content, environment)
     except UnreadableFile as error:
         raise ConfigurationError(error.problem.at(path)) from None
 
 
-def load_configuration(path: Path, environment: Mapping[str, str] = os.environ) -> Configuration:
-    document = read_document(path, environment)
+def load_configuration(
+    path: Path, environment: Mapping[str, str] = os.environ, content: bytes | None = None
+) -> Configuration:
+    document = read_document(path, environment, content)
     if not document.data or not isinstance(document.data, dict):
         hint = "It starts with a key such as `agents:`."
         problem = ConfigProblem((), "this is no configuration", hint)

@@ -150,6 +150,8 @@ class Resumed(Event):
     """That driver was stopped or lost the database, which does not count as a crash."""
     taken_over: bool = False
     """That driver was another worker, which may only be frozen."""
+    asks_again: bool = False
+    """The rules have changed, so the run's wait is over, and its lock is given up."""
 
 
 class Unmatched(Event):

@@ -39,6 +39,8 @@ def _resumed(run: RunState, event: e.Resumed) -> None:
         run.rulebook, run.memo = event.rulebook, Memo()
         if run.plan:
             run.plan.verified = None
+    if event.asks_again:
+        run.waiting, run.claim, run.unconnected = None, None, []
     if event.interrupted:
         run.crash_count += not event.blameless
         run.claim = None

@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 
-from sayso.contracts.configuration import Limits
+from sayso.contracts.configuration import Configuration
 from sayso.core.state import RunState
 from sayso.runtime.errors import Overloaded, TooMany
 from sayso.store.store import Store
@@ -14,13 +14,17 @@ RECOUNT_SECONDS = 1.0  # While there is room, a count is reused, so a start cost
 
 
 class Admission:
-    def __init__(self, store: Store, limits: Limits) -> None:
-        self._store, self._max_open, self._max_queued = store, limits.open_runs, limits.queued_runs
+    def __init__(self, store: Store) -> None:
+        self._store = store
         # The store cannot count a run until it is journaled, so a burst is counted here.
         self._starting: dict[str, str] = {}  # User ids, by run id.
         self._admitted: set[str] = set()  # The starting runs that have passed both checks.
         self._max_running, self._counted_at = 0, float("-inf")  # An upper bound, and its age.
         self._counting = asyncio.Lock()
+
+    def configure(self, configuration: Configuration) -> None:
+        limits = configuration.limits
+        self._max_open, self._max_queued = limits.open_runs, limits.queued_runs
 
     @asynccontextmanager
     async def admit(

@@ -1,23 +1,23 @@
 """Builds a running service from the settings."""
 
+import hashlib
 import logging
 import os
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import aclosing, asynccontextmanager, contextmanager
 
 from filelock import FileLock, Timeout
 
-from sayso.agents.agents import connect
-from sayso.agents.protection.protection import KeyProtection
-from sayso.config.loader import ConfigurationError, load_configuration
+from sayso.agents.agents import Agents
+from sayso.config.loader import ConfigurationError, load_configuration, read_bytes
 from sayso.config.settings import Settings
 from sayso.config.validation import validate_model
 from sayso.contracts.configuration import Configuration, Model
-from sayso.runtime.accounts.accounts import open_accounts
 from sayso.runtime.background import in_background
 from sayso.runtime.dependencies import Dependencies
 from sayso.runtime.engine.runner import CONCURRENCY
 from sayso.runtime.ports import Watcher
+from sayso.runtime.reload.source import ConfigurationSource, Loaded
 from sayso.runtime.retention import enforce_retention
 from sayso.runtime.service import Service, run_service
 from sayso.store.db.database import is_shared, sqlite_file
@@ -27,23 +27,26 @@ from sayso.telemetry.telemetry import open_telemetry
 
 log = logging.getLogger(__name__)
 
+Variables = Callable[[], Mapping[str, str]]
+"""Gives the values for `${NAME}`. It may raise `ConfigurationError`."""
+
 
 def master_key(settings: Settings) -> MasterKey:
     secret = settings.master_key
     return load_master_key(settings.data_dir, secret.get_secret_value() if secret else None)
 
 
-def configuration_of(settings: Settings) -> Configuration:
-    """Load the configuration file. Models in the settings override those in the file."""
+def load(settings: Settings, variables: Mapping[str, str] = os.environ) -> Loaded:
+    """Models in the settings override those in the file."""
     path = settings.configuration_path
-    configuration = load_configuration(path)
+    content = read_bytes(path)
+    configuration = load_configuration(path, variables, content)
     from_file = configuration.names_model and path.parent / configuration.names_model.expanduser()
-    return configuration.model_copy(
-        update={
-            "models": configuration.models | models_of(settings),
-            "names_model": settings.names_model or from_file,
-        }
-    )
+    overrides = {
+        "models": configuration.models | models_of(settings),
+        "names_model": settings.names_model or from_file,
+    }
+    return Loaded(configuration.model_copy(update=overrides), hashlib.sha256(content).hexdigest())
 
 
 def models_of(settings: Settings) -> dict[str, Model]:
@@ -63,12 +66,19 @@ def models_of(settings: Settings) -> dict[str, Model]:
     return {"planner": model, "reader": model}
 
 
+def configuration_of(settings: Settings) -> Configuration:
+    return load(settings).configuration
+
+
 @asynccontextmanager
 async def open_service(
-    settings: Settings, watch: Watcher | None = None, concurrency: int = CONCURRENCY
+    settings: Settings,
+    watch: Watcher | None = None,
+    concurrency: int = CONCURRENCY,
+    variables: Variables = os.environ.copy,
 ) -> AsyncIterator[Service]:
     async with (
-        open_dependencies(settings, watch) as deps,
+        open_dependencies(settings, watch, variables) as deps,
         run_service(deps, concurrency) as service,
     ):
         yield service
@@ -76,9 +86,9 @@ async def open_service(
 
 @asynccontextmanager
 async def open_dependencies(
-    settings: Settings, watch: Watcher | None
+    settings: Settings, watch: Watcher | None, variables: Variables = os.environ.copy
 ) -> AsyncIterator[Dependencies]:
-    configuration = configuration_of(settings)
+    configuration = (loaded := load(settings)).configuration
     if is_shared(settings.database) and not settings.master_key:
         log.warning(
             "The master key is in %s. Every replica and worker needs the same one: "
@@ -86,16 +96,18 @@ async def open_dependencies(
             settings.data_dir,
         )
     with exclusive_database_lock(settings):
-        key, base_dir = master_key(settings), settings.configuration_path.resolve().parent
-        protection = KeyProtection(settings.data_dir, key.secrets, configuration.agents, base_dir)
+        key = master_key(settings)
         async with (
             open_store(settings.database, key) as store,
             open_telemetry(configuration, os.environ, store.keyring.blind) as telemetry,
-            connect(configuration.agents, base_dir, protection=protection) as agents,
-            open_accounts(agents.per_user, store) as accounts,
-            in_background(enforce_retention(store, configuration.retention)),
         ):
-            yield Dependencies(configuration, store, agents, watch, telemetry, protection, accounts)
+            source = ConfigurationSource(settings, key, store, lambda: load(settings, variables()))
+            unconnected = Agents({}, source.base_dir)
+            deps = Dependencies(configuration, store, unconnected, watch, telemetry, source)
+            async with aclosing(deps.generations) as generations:
+                generations.replace(await source.build(loaded, generations))
+                async with in_background(enforce_retention(deps)):
+                    yield deps
 
 
 class DatabaseInUse(Exception):

@@ -1,19 +1,19 @@
 """What all of a process's runs share."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 
-from sayso.agents.protection.protection import KeyProtection
 from sayso.contracts.configuration import Configuration
-from sayso.planning.models.models import Models
-from sayso.privacy.detection.detector import Detector
 from sayso.runtime.accounts.accounts import Accounts
 from sayso.runtime.engine.clock import SYSTEM_CLOCK
-from sayso.runtime.engine.plan_source import PlanSource
 from sayso.runtime.gateway.placeholders import Placeholders
 from sayso.runtime.gateway.sessions import Sessions
 from sayso.runtime.history.conversations import Conversations
 from sayso.runtime.journals import Journals
 from sayso.runtime.ports import Servers, Watcher
+from sayso.runtime.reload.generations import Generation, Generations
+from sayso.runtime.reload.source import ConfigurationSource
 from sayso.runtime.rulebook_cache import RulebookCache
 from sayso.store.store import Store
 from sayso.telemetry.metrics import Metrics
@@ -21,6 +21,11 @@ from sayso.telemetry.telemetry import Telemetry
 
 
 class Dependencies:
+    """A reload replaces `current` and `configuration`, so read them at each use and keep neither.
+
+    To keep something that is derived from the configuration, use `on_configuration`.
+    """
+
     def __init__(
         self,
         configuration: Configuration,
@@ -28,22 +33,37 @@ class Dependencies:
         servers: Servers,
         watch: Watcher | None = None,
         telemetry: Telemetry | None = None,
-        protection: KeyProtection | None = None,
-        accounts: Mapping[str, Accounts] | None = None,
+        source: ConfigurationSource | None = None,
     ) -> None:
-        self.configuration, self.store, self.servers = configuration, store, servers
-        self.protection = protection
-        self.accounts = accounts or {}
-        """By agent, for those with `credentials: per_user`."""
+        """With no `source`, as in a drill, the configuration cannot be reloaded."""
+        self.store, self.source = store, source
+        self.generations = Generations(Generation.of(configuration, servers))
+        self.catch_up: Callable[[], Awaitable[None]] = partial(asyncio.sleep, 0)
+        """In a cluster, returns once this process has any configuration that others have."""
         self.clock = SYSTEM_CLOCK
         self.started_at = self.clock.wall()
         self.watch: Watcher = watch or (lambda moment, logged: None)
-        self.models = Models(configuration.models)
-        self.detector = Detector(configuration.names_model, configuration.recognizers)
-        self.telemetry = telemetry or Telemetry(Metrics(configuration))
+        self.telemetry = telemetry or Telemetry(Metrics(self.configuration))
         self.journals = Journals(store, self.telemetry.committed)
-        self.rulebook_cache = RulebookCache(configuration, servers, store, self.accounts)
+        self.rulebook_cache = RulebookCache(self.generations, store)
         self.conversations = Conversations(store, self.journals, self.rulebook_cache)
-        self.plans = PlanSource(configuration, servers, self.accounts)
         self.placeholders = Placeholders(store.placeholders)
-        self.sessions = Sessions(store.runs, self.journals, self.rulebook_cache, configuration)
+        self.sessions = Sessions(store.runs, self.journals, self.rulebook_cache)
+        self.on_configuration(self.sessions.configure)
+        self.on_configuration(self.telemetry.configure)
+
+    @property
+    def current(self) -> Generation:
+        return self.generations.current
+
+    @property
+    def configuration(self) -> Configuration:
+        return self.current.configuration
+
+    @property
+    def accounts(self) -> Mapping[str, Accounts]:
+        return self.current.accounts
+
+    def on_configuration(self, adopt: Callable[[Configuration], None]) -> None:
+        """Calls `adopt` now, and after each reload. It must neither block nor raise."""
+        self.generations.subscribe(adopt)

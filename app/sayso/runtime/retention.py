@@ -4,8 +4,8 @@ import asyncio
 import logging
 import time
 
-from sayso.contracts.configuration import Retention
 from sayso.core import events as e
+from sayso.runtime.dependencies import Dependencies
 from sayso.store.db.sqlite_scrub import scrub
 from sayso.store.errors import StoreError, Tampered
 from sayso.store.journal.removal import RUNS_PER_COMMIT
@@ -42,11 +42,13 @@ async def _ended_before(store: Store, run_id: str, before: float) -> bool:
     return any(last.kind == e.Completed.kind and last.at < before for last in journal[-1:])
 
 
-async def enforce_retention(store: Store, retention: Retention | None) -> None:
-    while retention:
+async def enforce_retention(deps: Dependencies) -> None:
+    """A reload brings no sweep forward, which leaves time to correct a mistyped retention."""
+    while True:
+        days = retention.days if (retention := deps.configuration.retention) else 0
         try:
-            if expired := await expire(store, time.time() - retention.days * DAY_SECONDS):
-                log.info("Runs removed after %d days: %d.", retention.days, expired)
+            if days and (expired := await expire(deps.store, time.time() - days * DAY_SECONDS)):
+                log.info("Runs removed after %d days: %d.", days, expired)
         except StoreError as error:
             log.warning("Old runs could not be removed this time: %s", error)
         await asyncio.sleep(SWEEP_SECONDS)

@@ -5,36 +5,29 @@ from collections.abc import Iterable, Mapping
 from sayso.contracts.configuration import Configuration
 from sayso.contracts.messages import ToolDefinition
 from sayso.contracts.rulebook import Rulebook
-from sayso.runtime.accounts.accounts import Accounts
-from sayso.runtime.ports import Servers
+from sayso.runtime.reload.generations import Generations
 from sayso.store.store import Store
 
 Definitions = Mapping[str, Mapping[str, ToolDefinition]]
 
 
 class RulebookCache:
-    def __init__(
-        self,
-        configuration: Configuration,
-        servers: Servers,
-        store: Store,
-        accounts: Mapping[str, Accounts],
-    ) -> None:
-        self._accounts = accounts
-        self._configuration, self._servers, self._stored = configuration, servers, store.rulebooks
-        self._latest: tuple[Definitions, Rulebook] | None = None
+    def __init__(self, generations: Generations, store: Store) -> None:
+        self._generations, self._stored = generations, store.rulebooks
+        self._latest: tuple[Configuration, Definitions, Rulebook] | None = None
         self.rulebooks: dict[str, Rulebook] = {}
 
     async def current(self, continuing: Rulebook | None = None) -> Rulebook:
         """Agents that have not connected since start-up keep the tools they had in `continuing`."""
-        for accounts in self._accounts.values():
+        generation = self._generations.current
+        for accounts in generation.accounts.values():
             await accounts.tools.reload_if_due()  # Another replica may have listed them.
-        live = self._servers.definitions()
+        rules, live = generation.configuration, generation.servers.definitions()
         if continuing and (known := continuing.definitions()).keys() - live.keys():
-            return await self._save(Rulebook.of(self._configuration, {**known, **live}))
-        if self._latest is None or self._latest[0] is not live:
-            self._latest = live, await self._save(Rulebook.of(self._configuration, live))
-        return self._latest[1]
+            return await self._save(Rulebook.of(rules, {**known, **live}))
+        if self._latest is None or self._latest[0] is not rules or self._latest[1] is not live:
+            self._latest = rules, live, await self._save(Rulebook.of(rules, live))
+        return self._latest[2]
 
     async def get(self, digest: str) -> Rulebook:
         if digest not in self.rulebooks:

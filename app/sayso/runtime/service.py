@@ -5,12 +5,12 @@ import secrets
 import threading
 import time
 from collections.abc import AsyncIterator, Mapping
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, aclosing, asynccontextmanager
 from functools import partial
 from typing import Any
 
 from sayso.agents.supervisor import AgentHealth
-from sayso.contracts.configuration import Goal
+from sayso.contracts.configuration import Configuration, Goal
 from sayso.contracts.roles import User
 from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
@@ -50,36 +50,42 @@ async def run_service(
 ) -> AsyncIterator["Service"]:
     """Resume every unfinished run. On exit, let the writes in flight settle."""
     runner = runner_for(deps, concurrency)
-    async with deps.models, runner.running():
+    async with aclosing(deps.generations), runner.running():
         yield Service(deps, runner)
 
 
 class Service:
     def __init__(self, deps: Dependencies, runner: Runner) -> None:
         self._deps, self.queries, self._runner = deps, RunQueries(deps), runner
-        self.configuration, self.metrics = deps.configuration, deps.telemetry.metrics
+        self.metrics, self.on_configuration = deps.telemetry.metrics, deps.on_configuration
         self.database_name = deps.store.database.name
         self.agent_tokens = deps.store.agent_tokens
         self.spent_tokens, self.cluster = deps.store.spent_tokens, deps.store.cluster
-        self._known, self._detect = deps.conversations.known, deps.detector.detect
+        self._known = deps.conversations.known
         self.connections = Connections(deps, runner.wake)
-        self._admission = Admission(deps.store, deps.configuration.limits)
+        self._admission = Admission(deps.store)
+        deps.on_configuration(self._admission.configure)
         self.gateway = Gateway(deps, self._submit)
+
+    @property
+    def configuration(self) -> Configuration:
+        """The one in force. A reload replaces it, so do not keep it."""
+        return self._deps.configuration
 
     async def rulebook(self) -> Rulebook:
         """Return the rulebook that a run would start under now."""
         return await self._deps.rulebook_cache.current()
 
     def agent_health(self) -> Mapping[str, AgentHealth]:
-        return self._deps.servers.health()
+        return self._deps.current.servers.health()
 
     def tool_definitions(self) -> Definitions:
         """Return every tool that each agent offers, even one that has no contract."""
-        return self._deps.servers.definitions()
+        return self._deps.current.servers.definitions()
 
     def warm_up(self) -> None:
         """Load the detector of personal data in a thread, so that the first run need not."""
-        threading.Thread(target=self._deps.detector.warm, daemon=True).start()
+        threading.Thread(target=self._deps.current.detector.warm, daemon=True).start()
 
     async def check_database(self) -> None:
         """Raise `Unavailable` unless the database accepts writes."""
@@ -173,7 +179,8 @@ class Service:
         conversation_id = request.conversation_id or f"con_{secrets.token_hex(12)}"
         memory = await self._deps.store.memory.get(user.id)
         ids = user.id, conversation_id
-        detector = await self._known.detector(self._detect, *ids, context, memory)
+        detect = self._deps.current.detector.detect
+        detector = await self._known.detector(detect, *ids, context, memory)
         screen = Screen(detector)
         intent, plan = screen(request.intent), screen(request.plan)
         goal = Goal(**screen(request.goal.model_dump()))
@@ -215,7 +222,8 @@ class Service:
                 continue
             row = await self._deps.store.runs.get(run_id)
             run.cancelled |= bool(row and row.cancel_requested)
-            screen = Screen(await self._known.detector_for(self._detect, run))
+            detect = self._deps.current.detector.detect
+            screen = Screen(await self._known.detector_for(detect, run))
             changes = {"plan": screen(decision.plan), "note": screen(decision.note)}
             if viewer.is_requester:
                 screen.claims(user.claims)
@@ -258,7 +266,7 @@ class Service:
     async def verify(self, user: User, request: Request, edits: str | None = None) -> Verification:
         """Check a plan at the gates, alone or as an edit of a run. Nothing is called or stored."""
         assert request.plan is not None
-        plans = self._deps.plans
+        plans = self._deps.current.plans
         await plans.reconnect(request.plan)
         run, _ = await self._new_run(user, request)
         rulebook = await self._deps.rulebook_cache.get(run.rulebook)

@@ -31,8 +31,6 @@ prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
 class Metrics:
     def __init__(self, configuration: Configuration) -> None:
         self._registry = registry = prometheus.CollectorRegistry()
-        self._tools = Rulebook.of(configuration, {}).tools
-        self._models = {model.name for model in configuration.models.values()}
 
         def counter(name: str, what: str, *labels: str) -> Counter:
             return Counter(name, what, labels, "sayso", registry=registry)
@@ -74,6 +72,13 @@ class Metrics:
         self.queue_depth = gauge("queue_depth", "Runs that wait for a worker, in all.")
         Info("sayso_build", "The release.", registry=registry).info({"version": version("sayso")})
         prometheus.ProcessCollector(registry=registry)
+        self.configure(configuration)
+
+    def configure(self, configuration: Configuration) -> None:
+        self._tools = Rulebook.of(configuration, {}).tools
+        self._models = {model.name for model in configuration.models.values()}
+        self.agent_up.clear()  # A removed agent must not stay down. Each scrape sets these.
+        self.breaker_open.clear()
         self._start_at_zero(configuration)
 
     def _start_at_zero(self, configuration: Configuration) -> None:

@@ -40,8 +40,11 @@ def span_id(run_id: str, seq: int, part: str = "") -> int:
 
 class SpanDescriber:
     def __init__(self, configuration: Configuration, blind: Callable[..., bytes]) -> None:
-        self._configuration, self._blind = configuration, blind
-        self._tools = Rulebook.of(configuration, {}).tools
+        self._blind = blind
+        self.configure(configuration)
+
+    def configure(self, configuration: Configuration) -> None:
+        self._configuration, self._tools = configuration, Rulebook.of(configuration, {}).tools
 
     def shared(self, run: RunState) -> Attributes:
         """Returns the attributes that every span of the run has."""

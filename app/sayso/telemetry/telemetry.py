@@ -30,6 +30,11 @@ class Telemetry:
     ) -> None:
         self.metrics, self._tracing, self._logs = metrics, tracing, logs
 
+    def configure(self, configuration: Configuration) -> None:
+        self.metrics.configure(configuration)
+        if self._tracing:
+            self._tracing.describer.configure(configuration)
+
     def committed(self, run: RunState, events: Sequence[e.LoggedEvent]) -> None:
         """`run` is the state after these events. This method never blocks or raises."""
         try:

@@ -69,7 +69,7 @@ class _Timeline:
                 ended = _close(self._open, logged, "wait")
                 self._open["wait"] = self._interval(logged)
                 return ended
-            case e.Decided() | e.Connected():
+            case e.Decided() | e.Connected() | e.Resumed(asks_again=True, interrupted=False):
                 return _close(self._open, logged, "wait")
             case e.Settled() | e.Withdrawn():
                 return _close(self._open, logged, "wait", "write")

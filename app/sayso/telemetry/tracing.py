@@ -38,7 +38,7 @@ class Tracing:
         project: LangfuseProject | None,
         failures: Counter,
     ) -> None:
-        self._describer, self._project = describer, project
+        self.describer, self._project = describer, project
         self._scope = InstrumentationScope("sayso", version("sayso"))
         ours: dict[str, str | int] = {
             "service.name": "sayso",
@@ -67,11 +67,11 @@ class Tracing:
         return _context(run, seq, sampled=self._is_sampled(run)) if self._otlp else None
 
     def send(self, run: RunState, intervals: Sequence[Interval]) -> None:
-        shared, sampled = self._describer.shared(run), self._otlp and self._is_sampled(run)
+        shared, sampled = self.describer.shared(run), self._otlp and self._is_sampled(run)
         for interval in intervals:
             parent = _context(run, interval.parent_seq) if interval.parent_seq else None
             where = {"sayso.seq": interval.opened.seq, "sayso.end_seq": interval.closed.seq}
-            for span in self._describer.spans(run, interval):
+            for span in self.describer.spans(run, interval):
                 span.attributes |= shared | where
                 if self._otlp and sampled:
                     otlp_parent = parent or parse_traceparent(run.start.traceparent)

@@ -18,6 +18,7 @@ from sayso.agents.accounts.grants import Grant
 from sayso.agents.call_queue import CallQueue
 from sayso.agents.connection import Connection, describe_error
 from sayso.agents.connector import Connector, connector
+from sayso.agents.offered_tools import OfferedTools
 from sayso.agents.redaction import redact, redact_reply
 from sayso.agents.replies import unsendable
 from sayso.contracts.configuration import Agent
@@ -68,12 +69,9 @@ class _Session:
 
 
 class PerUserAgent:
-    def __init__(
-        self, agent: Agent, base_dir: Path, publish: Callable[[Tools], None], protect: Protect
-    ) -> None:
-        """`publish` sets the tools that plans and agents are offered."""
+    def __init__(self, agent: Agent, base_dir: Path, protect: Protect) -> None:
         self._protect = protect
-        self.agent, self.publish, self._open = agent, publish, connector(agent, base_dir)
+        self.agent, self.offered, self._open = agent, OfferedTools(), connector(agent, base_dir)
         self.queue = CallQueue(agent.max_in_flight, lambda: False, self._free_lost_slots)
         self._sessions: dict[str, _Session] = {}
         """By user, with the one that was used last at the end."""
@@ -123,6 +121,11 @@ class PerUserAgent:
         if session := self._sessions.pop(user_id, None):
             self._close_if_unused(session)
 
+    def adopt_contracts(self, agent: Agent) -> None:
+        self.agent = agent
+        for connection in self._unclosed:
+            connection.agent = agent
+
     async def close(self) -> None:
         for user_id in list(self._sessions):
             self.forget(user_id)
@@ -168,6 +171,7 @@ class PerUserAgent:
             self.forget(user_id)
             session = _Session(self._open, token)
             connection = session.connection
+            connection.agent = self.agent
             self._unclosed.add(connection)
             connection.task.add_done_callback(lambda _: self._unclosed.discard(connection))
         self._sessions.pop(user_id, None)

@@ -49,7 +49,7 @@ class RestConnection(Connection):
 
     async def _probe(self) -> None:
         """Any status will do, since few services have anything at their base address."""
-        address = httpx2.URL(self._agent.url or "").copy_with(userinfo=b"", query=None)
+        address = httpx2.URL(self.agent.url or "").copy_with(userinfo=b"", query=None)
         try:
             async with new_client() as anonymous:
                 await (await transmit(anonymous, anonymous.build_request("HEAD", address))).aclose()
@@ -59,16 +59,16 @@ class RestConnection(Connection):
         self._heard_at = anyio.current_time()
 
     async def _send(self, tool: str, args: dict[str, Any]) -> ToolReply:
-        catalog, contracts = self._catalog, self._agent.contracts_for(tool)
+        catalog, contracts = self._catalog, self.agent.contracts_for(tool)
         if catalog is None or (definition := catalog.tools.get(tool)) is None:
             return ToolReply("refused", "the service's document has no such operation")
         assert definition.route
-        is_read = self._agent.only_reads_with(tool)
+        is_read = self.agent.only_reads_with(tool)
         bound = [name for contract in contracts for name in contract.bound_headers]
         try:
             request = build_request(
                 self._client.http,
-                self._agent.url or "",
+                self.agent.url or "",
                 definition.route,
                 catalog.paths,
                 args,

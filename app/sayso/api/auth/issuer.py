@@ -83,12 +83,14 @@ class IssuerClock:
 
 
 class Issuer:
-    def __init__(self, settings: Settings, roles: Collection[str]) -> None:
+    def __init__(self, settings: Settings) -> None:
         assert settings.oidc_issuer and settings.oidc_audience
         self.url, self._audience = settings.oidc_issuer, settings.oidc_audience
         self.discovery = discovery.Discovery(self.url)
         self.clock = IssuerClock(self.url)
-        self._settings, self._roles = settings, roles
+        self._settings = settings
+        self.roles: Collection[str] = ()
+        """The names in the configuration. A token's other roles are dropped."""
 
     async def verify_access_token(self, access_token: str) -> TokenClaims:
         claims = (await self.verify(access_token, self._audience)).claims
@@ -145,11 +147,11 @@ class Issuer:
             raise BadToken(f"A user's id may have at most {MAX_ID_LENGTH} characters.")
         given = claim_at(claims, settings.oidc_roles_claim)
         if isinstance(given, str):  # One role, or several as in `scope`.
-            given = [given] if given in self._roles else given.split()
+            given = [given] if given in self.roles else given.split()
         kept = {path: claim_at(claims, path) for path in settings.oidc_claims}
         return User(
             id=name,
-            roles=tuple(role for role in self._roles if isinstance(given, list) and role in given),
+            roles=tuple(role for role in self.roles if isinstance(given, list) and role in given),
             claims={path: value for path, value in kept.items() if value is not None},
         )
 

@@ -11,6 +11,7 @@ from sayso.api.auth.sessions import Sessions
 from sayso.api.auth.tokens import TokenClaims, TokenPurpose, Tokens
 from sayso.api.middleware.rate_limits import RateLimit
 from sayso.config.settings import Settings
+from sayso.contracts.configuration import Configuration
 from sayso.runtime.service import Service
 
 SIGN_INS_PER_MINUTE = 20
@@ -19,19 +20,28 @@ CALLBACKS_PER_MINUTE = 600  # A whole office may share one IP address.
 
 class AuthState:
     def __init__(self, tokens: Tokens, service: Service, settings: Settings) -> None:
-        configuration, cluster = service.configuration, service.cluster
+        self._cluster = cluster = service.cluster
         self.tokens, self.settings = tokens, settings
-        self.issuer = Issuer(settings, configuration.roles) if settings.oidc_issuer else None
+        self.issuer = Issuer(settings) if settings.oidc_issuer else None
         self.code_flow = (
             CodeFlow(settings, self.issuer) if self.issuer and settings.oidc_client_id else None
         )
         self.sessions = Sessions(tokens, service.spent_tokens, settings.oidc_issuer)
         self.agent_tokens = AgentTokens(tokens, service.agent_tokens)
-        self.requests = RateLimit(configuration.limits.requests_per_minute, "requests", cluster)
-        self.open_streams, self.max_streams = Counter[str](), configuration.limits.open_streams
+        self.requests = RateLimit(1, "requests", cluster)
+        self.open_streams = Counter[str]()
         self.sign_ins = RateLimit(SIGN_INS_PER_MINUTE, "attempts to sign in", cluster)
         self.connections = RateLimit(SIGN_INS_PER_MINUTE, "attempts to connect", cluster)
         self.callbacks = RateLimit(CALLBACKS_PER_MINUTE, "attempts to sign in", cluster)
+        service.on_configuration(self._configure)
+
+    def _configure(self, configuration: Configuration) -> None:
+        limits = configuration.limits
+        if self.requests.limit != limits.requests_per_minute:
+            self.requests = RateLimit(limits.requests_per_minute, "requests", self._cluster)
+        self.max_streams = limits.open_streams
+        if self.issuer:
+            self.issuer.roles = configuration.roles
 
     async def verify_bearer(self, token: str) -> TokenClaims:
         """When an issuer is configured, Sayso's own tokens are not accepted."""

@@ -14,13 +14,13 @@ class RateLimit:
     """Counts in fixed windows on the monotonic clock, which a change of time cannot stretch."""
 
     def __init__(self, per_minute: int, what: str, cluster: ClusterStore | None) -> None:
-        self._limit, self._what = per_minute, what
+        self.limit, self._what = per_minute, what
         self._windows = OrderedDict[str, tuple[float, int]]()  # (end, count), oldest first.
         self._shared = cluster and ClusterRateLimit(cluster.counters, what, per_minute)
 
     async def count(self, caller: str) -> None:
         if wait := math.ceil(await self._seconds_to_wait(caller)):
-            detail = f"You may make {self._limit} {self._what} a minute."
+            detail = f"You may make {self.limit} {self._what} a minute."
             raise HTTPException(429, detail, {"Retry-After": str(wait)})
 
     async def _seconds_to_wait(self, caller: str) -> float:
@@ -28,7 +28,7 @@ class RateLimit:
         while windows and next(iter(windows.values()))[0] <= now:
             windows.popitem(last=False)
         end, count = windows.get(caller, (now + WINDOW_SECONDS, 0))
-        if count >= self._limit:
+        if count >= self.limit:
             return end - now
         windows[caller] = end, count + 1
         return await self._shared.count(caller) if self._shared else 0

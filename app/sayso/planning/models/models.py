@@ -29,6 +29,9 @@ class Models:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
         while self._providers:
             await self._providers.popitem()[1].close()
 

@@ -1,8 +1,6 @@
 """Everyone's accounts at one agent with `credentials: per_user`, and the calls made with them."""
 
 import logging
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
@@ -24,14 +22,14 @@ _NOT_CONNECTED = ToolReply("unsent", "your account is not connected", unauthoriz
 
 class Accounts:
     def __init__(self, name: str, server: PerUserAgent, store: Store) -> None:
-        self.name, self.agent, self._server = name, server.agent, server
+        self.name, self.agent, self.server = name, server.agent, server
         self.tokens = AccountTokens(name, server.agent, store.credentials)
         self.sign_in = SignIn(name, server.agent, store)
         self.tools = SharedToolList(name, server, store)
 
     async def connect(self, user_id: str, grant: Grant) -> None:
         """Stores the grant if the server accepts it. Raises `TokenRefused` or `NotListed`."""
-        await self.tools.offer(user_id, await self._server.list_tools(user_id, grant))
+        await self.tools.offer(user_id, await self.server.list_tools(user_id, grant))
         await self.tokens.save(user_id, grant)
 
     async def disconnect(self, user_id: str) -> None:
@@ -39,7 +37,7 @@ class Accounts:
 
     async def let_go(self, user_id: str, deleted: Grant | None) -> None:
         """Ends what is left of an account whose tokens have been deleted."""
-        self._server.forget(user_id)
+        self.server.forget(user_id)
         await self.tools.release(user_id)
         try:
             if deleted:
@@ -66,25 +64,10 @@ class Accounts:
         for _ in ("the stored token", "a refreshed one"):
             if (grant := await self.tokens.usable(user_id, refused)) is None:
                 return _NOT_CONNECTED
-            reply = await self._server.call(user_id, grant, tool, args, timeout, on_listed)
+            reply = await self.server.call(user_id, grant, tool, args, timeout, on_listed)
             if not (reply.unauthorized and reply.kind == "unsent"):
                 return reply
             refused = grant
         assert refused
         await self.tokens.expire(user_id, refused)
         return _NOT_CONNECTED
-
-
-@asynccontextmanager
-async def open_accounts(
-    servers: Mapping[str, PerUserAgent], store: Store
-) -> AsyncIterator[dict[str, Accounts]]:
-    """Loads the stored lists of tools. On exit, it lets the refreshes under way be saved."""
-    opened = {name: Accounts(name, server, store) for name, server in servers.items()}
-    for accounts in opened.values():
-        await accounts.tools.reload_if_due()
-    try:
-        yield opened
-    finally:
-        for accounts in opened.values():
-            await accounts.tokens.close()

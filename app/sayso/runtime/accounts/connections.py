@@ -25,10 +25,10 @@ from sayso.views.schemas import ConnectionView
 class Connections:
     def __init__(self, deps: Dependencies, wake: Callable[[str], None]) -> None:
         """`wake` has a run driven again."""
-        self._deps, self._accounts, self._wake = deps, deps.accounts, wake
+        self._deps, self._wake = deps, wake
 
     async def of(self, user: User) -> list[ConnectionView]:
-        return [await self._view(user, accounts) for accounts in self._accounts.values()]
+        return [await self._view(user, accounts) for accounts in self._deps.accounts.values()]
 
     async def begin(self, user: User, agent: str, redirect_uri: str) -> str:
         """Return the address at which the user signs in to the agent's issuer."""
@@ -42,7 +42,7 @@ class Connections:
 
         Raises `NoSuchAttempt` unless this user began it.
         """
-        if (accounts := self._accounts.get(agent_in(state))) is None:
+        if (accounts := self._deps.accounts.get(agent_in(state))) is None:
             raise NoSuchAttempt
         attempt = await accounts.sign_in.take(user.id, state)
         try:
@@ -73,7 +73,7 @@ class Connections:
     async def erasing(self, user: User) -> AsyncIterator[None]:
         """Revoke the user's grants if the erasure inside succeeds."""
         held = {}
-        for accounts in self._accounts.values():
+        for accounts in self._deps.accounts.values():
             with suppress(StoreError):  # A damaged key must not keep a user from erasing it.
                 account = await accounts.tokens.account(user.id)
                 held[accounts] = account.grant if account else None
@@ -81,9 +81,9 @@ class Connections:
         await asyncio.gather(*(each.let_go(user.id, grant) for each, grant in held.items()))
 
     def _at(self, agent: str) -> Accounts:
-        if agent not in self._accounts:
+        if agent not in self._deps.accounts:
             raise NoSuchAgent("No agent of that name has `credentials: per_user`.")
-        return self._accounts[agent]
+        return self._deps.accounts[agent]
 
     async def _view(self, user: User, accounts: Accounts) -> ConnectionView:
         host = httpx2.URL(accounts.agent.url or "").netloc.decode()

@@ -75,4 +75,4 @@ class SharedToolList:
         self._reload_at = time.monotonic() + RELOAD_SECONDS
         if record and record is not known:
             self._record, self._listing = record, _Listing.model_validate(record.data or {})
-            self._server.publish(self._listing.tools)
+            self._server.offered.update(self._listing.tools)

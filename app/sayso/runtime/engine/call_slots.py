@@ -5,7 +5,7 @@ right after its commit, and a cancel or a shutdown never finds it committed but 
 """
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from sayso.agents.call_queue import CallSlot, QueuedCaller
 from sayso.contracts.messages import ToolReply
@@ -13,25 +13,18 @@ from sayso.core.commands import CallTool, Command, Sleep
 from sayso.core.state import RunState
 from sayso.language.eval.evaluator import CallFailure
 from sayso.policy.wrapping import sent_arguments
-from sayso.runtime.accounts.accounts import Accounts
-from sayso.runtime.ports import Servers
+from sayso.runtime.reload.generations import Generation
 
 SECONDS_PER_QUEUED_READ = 0.004
 """Each decision visits every queued read, so the driver waits to batch a long loop's answers."""
 
 
 class CallSlots:
-    def __init__(
-        self,
-        servers: Servers,
-        accounts: Mapping[str, Accounts],
-        run: RunState,
-        wake: Callable[[], None],
-    ) -> None:
+    def __init__(self, generation: Generation, run: RunState, wake: Callable[[], None]) -> None:
         """`wake` asks the driver for a decision."""
-        self._servers, self._run, self._wake = servers, run, wake
-        self._accounts = accounts
-        self._slots: set[CallSlot] = set()
+        self.generation, self._run, self._wake = generation, run, wake
+        self._slots: dict[CallSlot, Generation] = {}
+        """A call goes to the agent in whose queue it stood, even after a reload."""
         self._queued = 0
         self._for_write: dict[str, CallSlot] = {}
         self._kept: list[CallSlot] = []
@@ -42,7 +35,8 @@ class CallSlots:
     def admit(self, commands: list[Command]) -> list[Command]:
         """All of a decision's commands, or only its timers while its write has no slot."""
         write = next((c for c in commands if isinstance(c, CallTool) and c.tool.is_write), None)
-        if write and write.called.id not in self._for_write:
+        reserved = write and self._for_write.get(write.called.id)
+        if write and not (reserved and self._slots[reserved] is self.generation):
             self._drop_write()
             self._for_write[write.called.id] = self._reserve(write)
         elif not write:
@@ -76,15 +70,17 @@ class CallSlots:
         return not slot.released
 
     async def call(self, slot: CallSlot, command: CallTool) -> ToolReply:
-        tool = command.tool
+        tool, generation = command.tool, self._slots.get(slot, self.generation)
         args = sent_arguments(command.policy, tool, command.called.args)
         if isinstance(args, CallFailure):
             self.release(slot)
             return ToolReply("refused", args.message.rstrip("."))
-        if accounts := self._accounts.get(tool.agent):
+        if accounts := generation.accounts.get(tool.agent):
             call = accounts.call(slot.caller.user, tool.server_tool, args, tool.contract.timeout)
         else:
-            call = self._servers.call(tool.agent, tool.server_tool, args, tool.contract.timeout)
+            call = generation.servers.call(
+                tool.agent, tool.server_tool, args, tool.contract.timeout
+            )
         reply = await slot.measure(call)
         if command.called.purpose == "before" and self._run.claim:
             self._kept.append(slot)
@@ -114,12 +110,12 @@ class CallSlots:
         run, tool = self._run, command.tool
         urgent = run.open_write is not None or (tool.is_write and bool(tool.contract.before))
         caller = QueuedCaller(run.start.user.id, len(self._slots), urgent)
-        slot = self._servers.reserve(tool.agent, tool.server_tool, caller)
-        self._slots.add(slot)
+        slot = self.generation.servers.reserve(tool.agent, tool.server_tool, caller)
+        self._slots[slot] = self.generation
         return slot
 
     def release(self, slot: CallSlot) -> None:
-        self._slots.discard(slot)
+        self._slots.pop(slot, None)
         slot.release()
 
     def _drop_write(self) -> None:

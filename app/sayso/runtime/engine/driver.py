@@ -13,6 +13,7 @@ from typing import Any, Literal
 from sayso.backoff import backoff
 from sayso.contracts.messages import ToolReply
 from sayso.core import events as e
+from sayso.core.changed_rules import must_ask_again
 from sayso.core.commands import (
     AcquireLock,
     CallModel,
@@ -98,10 +99,24 @@ class Driver:
                 interrupted=interrupted,
                 blameless=interrupted and not crashed,
                 taken_over=crashed and ports.in_cluster,
+                asks_again=self._must_ask_again(rulebook),
             )
             self._record(resumed)
         if interrupted:
             await self._commit()  # Otherwise the next crash would erase the count of this one.
+
+    async def _adopt_rules(self) -> None:
+        """Puts the run under the rules in force, if they have changed while it was driven."""
+        if (rulebook := await self._ports.current_rulebook()) != self._run.rulebook:
+            self._stop_acquiring()  # The new contract may name another lock.
+            again = self._must_ask_again(rulebook)
+            self._record(e.Resumed(rulebook=rulebook, interrupted=False, asks_again=again))
+
+    def _must_ask_again(self, rulebook: str) -> bool:
+        run, rulebooks = self._run, self._ports.rulebooks
+        return rulebook != run.rulebook and must_ask_again(
+            run, rulebooks[run.rulebook], rulebooks[rulebook], self._clock.now()
+        )
 
     async def _step(self) -> bool:
         """Makes one decision and performs it. Returns whether to go on."""
@@ -110,6 +125,8 @@ class Driver:
         if run.end or (self._stopping and (self._is_idle or not run.open_write)):
             await self._commit()
             return False
+        if ports.was_reloaded and not run.open_write:  # A write is settled where it was sent.
+            await self._adopt_rules()
         if not self._is_within_settle and self._clock.catch_up():
             # Approvals and roles expire by the new time, and the time limit leaves the jump out.
             self._record(e.Resumed(rulebook=run.rulebook, interrupted=False))
@@ -180,8 +197,7 @@ class Driver:
             case ProposePlan(by_model):
                 found = await ports.find_plan(by_model)
                 # Finding the plan may have reconnected an agent, whose tools may have changed.
-                if (rulebook := await ports.current_rulebook()) != self._run.rulebook:
-                    self._record(e.Resumed(rulebook=rulebook, interrupted=False))
+                await self._adopt_rules()
                 if isinstance(found, PlanProposal):
                     self._proposal = found
                 else:

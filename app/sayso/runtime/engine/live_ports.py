@@ -35,8 +35,11 @@ class LivePorts(Ports):
         super().__init__(run, deps.clock, deps.rulebook_cache.rulebooks)
         self._deps, self._locks = deps, locks
         self._quarantine, self._quarantined = quarantine, False
-        self._detector = RunDetector(deps.detector.detect)
-        self._slots = CallSlots(deps.servers, deps.accounts, run, self.wake.set)
+        self._generation = deps.generations.hold(deps.current)
+        self._held = [self._generation]
+        """Each generation that it has used, since calls to that one's agents may be in flight."""
+        self._detector = RunDetector(self._generation.detector.detect)
+        self._slots = CallSlots(self._generation, run, self.wake.set)
         self._had_long_reply = False
         self.in_cluster = deps.store.cluster is not None
 
@@ -46,12 +49,18 @@ class LivePorts(Ports):
             # One more crash would end the run. Such runs go one at a time until they make
             # progress, so that the one that kills its process does not end the others too.
             self._quarantined = await self._quarantine.acquire()
-        self._detector = await deps.conversations.known.detector_for(deps.detector.detect, run)
+        await self._load_detector()
         if run.open_write:
             await deps.rulebook_cache.get(run.open_write.rulebook)
 
+    async def _load_detector(self) -> None:
+        known, detect = self._deps.conversations.known, self._generation.detector.detect
+        self._detector = await known.detector_for(detect, self.run)
+
     def close(self) -> None:
         self._slots.close()
+        while self._held:
+            self._deps.generations.release(self._held.pop())
         self._leave_quarantine()
 
     def _leave_quarantine(self) -> None:
@@ -59,8 +68,17 @@ class LivePorts(Ports):
             self._quarantined = False
             self._quarantine.release()
 
+    @property
+    def was_reloaded(self) -> bool:
+        return self._generation is not self._deps.current
+
     async def current_rulebook(self) -> str:
-        cache = self._deps.rulebook_cache
+        deps, cache = self._deps, self._deps.rulebook_cache
+        await deps.catch_up()
+        if self.was_reloaded:
+            self._generation = self._slots.generation = deps.generations.hold(deps.current)
+            self._held.append(self._generation)
+            await self._load_detector()
         own = await cache.get(self.run.rulebook)
         current = await cache.current(own)
         # The same rules get another digest when a release adds a setting with a default.
@@ -101,7 +119,7 @@ class LivePorts(Ports):
     # Plans and writes
 
     async def find_plan(self, by_model: PlanProposal | None) -> PlanProposal | e.Event:
-        return await self._deps.plans.find(self.run, by_model)
+        return await self._generation.plans.find(self.run, by_model)
 
     async def find_undo(self) -> e.UndoFound:
         return await self._deps.conversations.find_undo(self.run)
@@ -117,7 +135,7 @@ class LivePorts(Ports):
             if claimed.twin and run.start.request.conversation_id and not command.sent:
                 find = self._deps.conversations.of_failed_runs
                 findings["of_failed_runs"] = await find(run, command.fingerprint)
-            if command.to_send and (protection := self._deps.protection):
+            if command.to_send and (protection := self._generation.protection):
                 tool, args = command.to_send
                 findings["refusal"] = await protection.refusal(tool.agent, tool.server_tool, args)
             if command.call:
@@ -150,7 +168,7 @@ class LivePorts(Ports):
         return receive(command, reply, ms, self._detector)
 
     async def is_connected(self, agent: str) -> bool:
-        accounts = self._deps.accounts.get(agent)  # The agent may no longer need an account.
+        accounts = self._generation.accounts.get(agent)  # The agent may no longer need an account.
         return accounts is None or await accounts.tokens.is_connected(self.run.start.user.id)
 
     def call_finished(self) -> None:
@@ -167,5 +185,5 @@ class LivePorts(Ports):
         self, command: CallModel, prompted: e.Prompted, on_text: Callable[[str], None] | None
     ) -> PendingEvents:
         sentences = sentence_filter_for(self.run, command.task)
-        models, vault = self._deps.models, self.run.vault
+        models, vault = self._generation.models, self.run.vault
         return call_model(models, prompted, vault, self._detector, on_text, sentences)

@@ -85,6 +85,11 @@ class Ports(ABC):
     def close(self) -> None:
         return
 
+    @property
+    def was_reloaded(self) -> bool:
+        """Whether the configuration has been replaced since `current_rulebook` was last called."""
+        return False
+
     async def current_rulebook(self) -> str:
         """The digest of the rules in force, which `rulebooks` holds from then on."""
         return self.run.rulebook

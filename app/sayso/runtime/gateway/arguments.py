@@ -88,7 +88,7 @@ class PendingCall:
         deps, user, tool = self._deps, self._user, self._tool
         conversation_id = await deps.sessions.conversation_id(self._agent)
         detector = await deps.conversations.known.detector(
-            deps.detector.detect, user.id, conversation_id, ConversationContext(), {}
+            deps.current.detector.detect, user.id, conversation_id, ConversationContext(), {}
         )
         screen = Screen(detector, self._rulebook.id_fields)
         is_long = len(json.dumps(self.args)) > LONG_ARGUMENTS_CHARACTERS

@@ -69,18 +69,14 @@ class _Cached:
 
 
 class Sessions:
-    def __init__(
-        self,
-        runs: RunIndex,
-        journals: Journals,
-        rulebooks: RulebookCache,
-        configuration: Configuration,
-    ) -> None:
+    def __init__(self, runs: RunIndex, journals: Journals, rulebooks: RulebookCache) -> None:
         self._runs, self._journals, self._rulebooks = runs, journals, rulebooks
+        self._cache = OrderedDict[str, _Cached]()
+
+    def configure(self, configuration: Configuration) -> None:
         self._idle_seconds = configuration.gateway.session_seconds
         # The operator wrote these. A file server repeats its folder from them in every path.
         self._commands = {name: each.command or () for name, each in configuration.agents.items()}
-        self._cache = OrderedDict[str, _Cached]()
 
     async def conversation_id(self, agent: e.AgentCaller) -> str:
         """Replicas that start a session at the same moment work out the same id."""

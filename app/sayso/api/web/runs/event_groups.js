@@ -17,7 +17,7 @@ export function groupEvents(events) {
     const close = (key) => Object.assign(open.get(key) ?? {}, { end: entry });
 
     // A wait may also end with no decision: it expires, or a late read-back settles the write.
-    if (wait && !wait.end && ["decision", "connected", "effect", "withdrawn", "recovery", "cancel", "complete", "waiting"].includes(event)) wait.end = entry;
+    if (wait && !wait.end && (entry.asks_again || ["decision", "connected", "effect", "withdrawn", "recovery", "cancel", "complete", "waiting"].includes(event))) wait.end = entry;
     switch (event) {
       case "tool_call":
         begin(groups.calls, data.call);

@@ -95,7 +95,7 @@ function describeCritique({ usable, problem, findings }) {
 
 const DESCRIPTIONS = {
   run: ({ user }) => [`${user} made the request`, "busy"],
-  resumed: ({ interrupted }) => (interrupted ? ["Resumed after an interruption", "unsure"] : ["Resumed"]),
+  resumed: ({ interrupted, asks_again }) => (interrupted ? ["Resumed after an interruption", "unsure"] : [asks_again ? "The rules changed" : "Resumed"]),
   unmatched: () => ["No playbook matched"],
   model_call: ({ role }) => [`Asked ${modelName(role)}`, "model"],
   model_reply: ({ role, error }) => [`${capital(modelName(role))} ${error ? "failed" : "replied"}`, error ? "bad" : "model"],

@@ -1,0 +1,1 @@
+"""Putting a changed configuration in force while runs go on."""
