@@ -104,3 +104,15 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Spans do not reach {{ $labels.destination }}."
+
+      - alert: SaysoNoticesDelayed
+        expr: max by (receiver) (sayso_notice_delay_seconds) > 600
+        labels: {severity: warning}
+        annotations:
+          summary: "A notice has not reached {{ $labels.receiver }} for ten minutes."
+
+      - alert: SaysoNoticesDropped
+        expr: sum by (receiver) (increase(sayso_notices_total{result="dropped"}[1h])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Notices for {{ $labels.receiver }} were given up."

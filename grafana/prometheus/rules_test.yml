@@ -218,3 +218,24 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, destination: otlp}
             exp_annotations: {summary: "Spans do not reach otlp."}
+
+  - name: one receiver of notices stays down, and another only falters
+    interval: 1m
+    input_series:
+      - {series: 'sayso_notice_delay_seconds{receiver="ops"}', values: 0+60x30}
+      - {series: 'sayso_notice_delay_seconds{receiver="chat"}', values: 0 60 120 0x27}
+      - {series: 'sayso_notices_total{receiver="ops", result="dropped"}', values: 0x20 3x10}
+      - {series: 'sayso_notices_total{receiver="chat", result="failed"}', values: 0 5 9x28}
+    alert_rule_test:
+      - {alertname: SaysoNoticesDelayed, eval_time: 5m}
+      - {alertname: SaysoNoticesDropped, eval_time: 15m}
+      - alertname: SaysoNoticesDelayed
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, receiver: ops}
+            exp_annotations: {summary: "A notice has not reached ops for ten minutes."}
+      - alertname: SaysoNoticesDropped
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: critical, receiver: ops}
+            exp_annotations: {summary: "Notices for ops were given up."}

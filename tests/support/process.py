@@ -30,6 +30,7 @@ from sayso.contracts.roles import User
 from sayso.runtime.bootstrap import master_key, open_service
 from sayso.runtime.cluster import lease
 from sayso.runtime.engine.runner import CONCURRENCY
+from sayso.runtime.notices.notifier import DEFAULT_URL
 from tests.support.world import Client
 
 ROOT = Path(__file__).parents[2]
@@ -120,6 +121,9 @@ def _main(settings, listener, watch, concurrency, lease_seconds):
 
 
 async def _serve(settings, listener, watch, concurrency):
-    async with open_service(settings, watch, concurrency) as service:
+    async with (
+        open_service(settings, watch, concurrency) as service,
+        service.notifier.delivering(settings.public_url or DEFAULT_URL),
+    ):
         app = create_app(service, Tokens(master_key(settings)))
         await uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off")).serve([listener])

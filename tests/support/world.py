@@ -121,7 +121,11 @@ class World:
             run_service(self.deps, concurrency) as self.service,
         ):
             tokens = Tokens(master_key(self.settings))
-            async with listening(create_app(self.service, tokens, self.settings)) as url:
+            app = create_app(self.service, tokens, self.settings)
+            async with (
+                listening(app) as url,
+                self.service.notifier.delivering(self.settings.public_url or url),
+            ):
                 limits = httpx2.Limits(max_connections=None)
                 async with httpx2.AsyncClient(
                     base_url=url, timeout=60, limits=limits, verify=False

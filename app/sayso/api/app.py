@@ -21,6 +21,7 @@ from sayso.api.routes import (
     agent_tokens,
     agents,
     connections,
+    events,
     me,
     monitoring,
     oidc,
@@ -51,6 +52,7 @@ router = APIRouter(
 )
 for resource in (
     runs,
+    events,
     plans,
     me,
     connections,

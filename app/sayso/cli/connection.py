@@ -101,7 +101,7 @@ class ApiConnection:
             listener = stack.enter_context(listen("127.0.0.1", 0))
             try:
                 await refuse_beside_workers(folder.settings)
-                await stack.enter_async_context(hosting(folder, listener))
+                await stack.enter_async_context(hosting(folder, listener, briefly=True))
             except DatabaseInUse:
                 if time.monotonic() > deadline:
                     raise

@@ -16,6 +16,7 @@ from sayso.cli.commands.evaluate import evaluate
 from sayso.cli.commands.keys import keys
 from sayso.cli.commands.mcp import mcp
 from sayso.cli.commands.migrate import migrate
+from sayso.cli.commands.notify import notify
 from sayso.cli.commands.redact import redact
 from sayso.cli.commands.replay import replay
 from sayso.cli.commands.run import run
@@ -76,6 +77,7 @@ def create_app() -> typer.Typer:
     app.add_typer(contracts, name="contracts")
     app.add_typer(audit, name="audit")
     app.add_typer(keys, name="keys")
+    app.add_typer(notify, name="notify")
     for plugin in entry_points(group="sayso.commands"):
         app.add_typer(plugin.load(), name=plugin.name)
     return app

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing
 from datetime import datetime
 from typing import Any, Literal, Self, TypedDict, Unpack
 from urllib.parse import quote
@@ -98,6 +99,21 @@ class AsyncClient:
     def events(self, run: Run | str, *, after: int = 0) -> AsyncGenerator[Event]:
         """Yields each later event once, up to `complete`. It reconnects if the stream drops."""
         return self._transport.stream(f"{_path(run)}/events", after)
+
+    async def changes(self, *, after: int | None = None) -> AsyncGenerator[Event]:
+        """Yields each later change to the runs that the caller may see, once, and never ends.
+
+        `after` is the id of a change, or a `position()`. It reconnects if the stream drops.
+        """
+        async with aclosing(self._transport.stream("/v1/events", after)) as events:
+            async for event in events:
+                if event.event != "position":
+                    yield event
+
+    async def position(self) -> int:
+        """Where the changes end now. Take it before listing runs, to miss nothing in between."""
+        async with aclosing(self._transport.stream("/v1/events", None)) as events:
+            return (await anext(events)).id
 
     async def decide(
         self,

@@ -68,6 +68,8 @@ class Client:
     get = _blocking(AsyncClient.get)
     wait = _blocking(AsyncClient.wait)
     events = _iterating(AsyncClient.events)
+    changes = _iterating(AsyncClient.changes)
+    position = _blocking(AsyncClient.position)
     decide = _blocking(AsyncClient.decide)
     cancel = _blocking(AsyncClient.cancel)
     undo = _blocking(AsyncClient.undo)

@@ -127,10 +127,12 @@ class Transport:
                     return model.model_validate_json(b"{}" if is_empty else response.content)
             await retries.pause(self._response_error(response), response)
 
-    async def stream(self, path: str, after: int) -> AsyncGenerator[Event]:
+    async def stream(self, path: str, after: int | None) -> AsyncGenerator[Event]:
+        """If `after` is None, the server chooses where to begin."""
         retries = self.retries()
         while True:
-            headers = self._authorization() | {"Last-Event-ID": str(after)}
+            headers = self._authorization()
+            headers |= {} if after is None else {"Last-Event-ID": str(after)}
             lost, opened_at = Unreachable(f"Lost the server at {self._http.base_url}."), None
             try:
                 async with self._http.sse(
@@ -145,7 +147,7 @@ class Transport:
                         continue
                     opened_at = time.monotonic()
                     async for sse in source:
-                        if sse.id.isdecimal() and int(sse.id) > after:
+                        if sse.id.isdecimal() and (after is None or int(sse.id) > after):
                             after, retries = int(sse.id), self.retries()
                             yield Event(id=after, event=sse.event, data=json.loads(sse.data))
                             if sse.event == "complete":

@@ -1,8 +1,9 @@
 """The configuration's JSON Schema: pydantic's schema, widened to allow the short forms."""
 
-from typing import Any
+from typing import Any, get_args
 
 from sayso.contracts.configuration import MODEL_ROLES, Configuration
+from sayso.contracts.notify import NoticeEvent
 
 Json = dict[str, Any]
 
@@ -50,6 +51,7 @@ _SHORT_FORMS: dict[str, dict[str, Json]] = {
     "Configuration": {
         "retention": _any(_ref("Retention"), _DAYS, _VARIABLE),
         "recognizers": _TEXTS,
+        "notify": _any(_ref("Receiver"), _list(_ref("Receiver"))),
         "roles": _LISTS,
         "phrases": _LISTS,
         "models": _map(_any(_ref("Model"), {"type": "string"}, _NULL))
@@ -68,6 +70,10 @@ _SHORT_FORMS: dict[str, dict[str, Json]] = {
         "approval": _any(_ref("ApprovalRule"), _list(_any(_ref("ApprovalRule"), _NULL))),
     },
     "OAuth": {"scope": _TEXTS},
+    "Receiver": {
+        "events": _any(_TEXT, _list(_any({"enum": list(get_args(NoticeEvent))}, _VARIABLE))),
+        "by": _TEXTS,
+    },
     "Playbook": {"patterns": _TEXTS, "plan": _TEXTS, "success": _TEXTS, "phrases": _LISTS},
     "Goal": {"constraints": _TEXTS, "success": _TEXTS},
 }
@@ -79,6 +85,14 @@ _DESCRIPTIONS = {
         "count": "How many different people must say yes.",
         "distinct": "Whoever answers this rule counts for no other rule of the write.",
         "expires": "How long the run waits for a yes, and a yes lasts, such as `2 hours`.",
+    },
+    "Receiver": {
+        "events": "What it is told about. Default: waiting, expired and failed.",
+        "by": "Only waits for one of these permissions, and the ends of the runs that had one.",
+        "webhook": "The URL that gets each notice as signed JSON.",
+        "secret": "Signs a webhook's notices: whsec_ and then base64.",
+        "apprise": "An Apprise URL, for Slack, Teams, e-mail and others.",
+        "name": "Its name in logs and metrics. With one, pending notices survive a new URL.",
     },
     "Agent": {
         "command": "A program that speaks MCP over stdio.",

@@ -155,6 +155,18 @@ def _retention(value: Any) -> Any:
     return None if value == "" else value
 
 
+def _notify(value: Any) -> Any:
+    """One receiver needs no list. A secret from a file or a variable often ends in a line break."""
+    addresses = dict.fromkeys(("webhook", "secret", "apprise"), _stripped)
+    receiver = _record(events=_names, by=_names, **addresses)
+    receivers = [value] if isinstance(value, dict) else value
+    return list(map(receiver, receivers)) if isinstance(receivers, list) else receivers
+
+
+def _stripped(value: Any) -> Any:
+    return value.strip() if isinstance(value, str) else value
+
+
 _TEXT_BY_NAME = _each(lambda value: "" if value is None else value)
 _CONDITIONS = _keyed(lambda source: {source.strip(): source}, _expression)
 _ORDER = _keyed(lambda tools: dict.fromkeys(_names(tools)), _names)
@@ -201,5 +213,6 @@ _CONFIGURATION = _record(
     models=_models,
     limits=_record(),
     recognizers=_names,
+    notify=_notify,
     retention=_retention,
 )

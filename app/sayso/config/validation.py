@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import ValidationError
 
 from sayso.config.contract_validation import ToolIndex, syntax_problems, validate_contracts
+from sayso.config.notify_validation import validate_notify
 from sayso.config.problem import ConfigProblem, Place, choose_from
 from sayso.contracts.configuration import (
     GIVEN_NAMES,
@@ -59,6 +60,7 @@ def validate_configuration(configuration: Configuration) -> Iterator[ConfigProbl
             yield ConfigProblem(("models", role), "there is no such role", hint)
         yield from validate_model(("models", role), model)
     yield from validate_recognizers(configuration.recognizers)
+    yield from validate_notify(configuration)
     for role in configuration.gateway.decided_by.keys() - configuration.roles.keys():
         hint = choose_from(role, configuration.roles)
         yield ConfigProblem(("gateway", "decided_by", role), "there is no such role", hint)

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import ConfigDict, Field, SecretStr
 
 from sayso.contracts.contract import Contract, Frozen
+from sayso.contracts.notify import MAX_RECEIVERS, Receiver
 
 MODEL_ROLES = ("planner", "goal", "critic", "reader", "escalation")
 PROVIDERS = ("openai", "anthropic")
@@ -179,6 +180,7 @@ class Configuration(Frozen):
     """Presidio's recognizers to run beside the built-in rules, such as `UK_NINO`."""
     limits: Limits = Limits()
     gateway: GatewaySettings = GatewaySettings()
+    notify: tuple[Receiver, ...] = Field(default=(), max_length=MAX_RECEIVERS)
     retention: Retention | None = None
     """If this is None, runs are kept until their user erases them."""
 

@@ -23,7 +23,11 @@ class Permissions:
 
     @classmethod
     def of(cls, names: Iterable[str], roles: Mapping[str, Iterable[str]]) -> "Permissions":
-        granted = frozenset(each for name in names for each in roles.get(name, ()))
+        return cls.granting(each for name in names for each in roles.get(name, ()))
+
+    @classmethod
+    def granting(cls, permissions: Iterable[str]) -> "Permissions":
+        granted = frozenset(permissions)
         return cls(granted, tuple(each[:-1] for each in granted if each.endswith("*")))
 
     def allow(self, permission: str) -> bool:

@@ -31,7 +31,10 @@ def apply(run: RunState, logged: e.LoggedEvent) -> None:
     run.journal.append(logged)
     if isinstance(logged.event, e.Screened):
         run.vault = run.vault.plus(logged.event.personal)
+    waiting = run.waiting
     _TRANSITIONS[type(logged.event)](run, logged.event)
+    if waiting and run.waiting is not waiting:
+        run.ended_waits[logged.seq] = waiting
 
 
 def _resumed(run: RunState, event: e.Resumed) -> None:

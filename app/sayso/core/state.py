@@ -237,6 +237,8 @@ class RunState:
     checks: list[e.Checked] = field(default_factory=list)
     waiting: e.Waiting | None = None
     waiting_since: float = 0
+    ended_waits: dict[int, e.Waiting] = field(default_factory=dict)
+    """Each earlier wait, by the number of the event that ended it."""
     unconnected: list[str] = field(default_factory=list)
     """The agents at which the requester must connect an account before the run can go on."""
     decision: e.Decided | None = None

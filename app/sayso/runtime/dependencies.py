@@ -44,7 +44,7 @@ class Dependencies:
         self.started_at = self.clock.wall()
         self.watch: Watcher = watch or (lambda moment, logged: None)
         self.telemetry = telemetry or Telemetry(Metrics(self.configuration))
-        self.journals = Journals(store, self.telemetry.committed)
+        self.journals = Journals(store, self.telemetry.committed, lambda: self.configuration.notify)
         self.rulebook_cache = RulebookCache(self.generations, store)
         self.conversations = Conversations(store, self.journals, self.rulebook_cache)
         self.placeholders = Placeholders(store.placeholders)

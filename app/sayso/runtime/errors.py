@@ -38,6 +38,14 @@ class TooMany(Exception):
     """The caller has too many runs or streams open, and may retry later."""
 
 
+class PositionExpired(Exception):
+    def __init__(self) -> None:
+        super().__init__(
+            "The changes after that id are no longer kept, or it is not this server's. "
+            "Open the stream with no id, and then list the runs that you follow."
+        )
+
+
 class Overloaded(Exception):
     """Too many runs are running or queued, counting all users."""
 

@@ -6,8 +6,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
+from sayso.contracts.notify import Receiver
 from sayso.core import events as e
 from sayso.core.personal.values import personal_values_in
+from sayso.core.run_changes import RunChange, change_at
 from sayso.core.state import RunState
 from sayso.core.writes.index_entries import WriteIndexEntry
 from sayso.runtime.background import wait_event
@@ -15,7 +17,7 @@ from sayso.runtime.new_runs import tags_of
 from sayso.store.errors import Removed
 from sayso.store.journal import payloads
 from sayso.store.journal.journal import Extent
-from sayso.store.records import Entry, Fence, RunIndexFields, WriteIndexRow
+from sayso.store.records import Entry, Fence, NewChange, RunIndexFields, WriteIndexRow
 from sayso.store.store import Store
 from sayso.views.run import failure_class_of
 
@@ -58,8 +60,16 @@ class Subscriber:
 
 
 class Journals:
-    def __init__(self, store: Store, on_commit: OnCommit = lambda run, events: None) -> None:
-        self._on_commit = on_commit
+    def __init__(
+        self,
+        store: Store,
+        on_commit: OnCommit = lambda run, events: None,
+        receivers: Callable[[], Sequence[Receiver]] = tuple,
+    ) -> None:
+        self._on_commit, self._receivers = on_commit, receivers
+        self.on_change: list[Callable[[], None]] = []
+        self.on_notice: list[Callable[[], None]] = []
+        """Each is called after this process has committed a change to a run, or a notice."""
         self._journal, self._runs = store.journal, store.runs
         self._subscribers: dict[str, set[Subscriber]] = {}
         self._appending: set[str] = set()
@@ -90,12 +100,13 @@ class Journals:
     async def start(self, run: RunState, idempotency_key: str | None) -> None:
         start = run.start.model_copy(update={"context": run.start.context.as_stored()})
         events = [e.LoggedEvent(1, run.began, start)]
-        entries, fields = _to_store(run, events, None)
+        entries, fields = _to_store(run, events, None, self._receivers())
         fields = replace(fields, tools=frozenset(tags_of(start)))
         await self._journal.start(
             run.id, start.user.id, start.conversation_id, entries, fields, idempotency_key
         )
         self._on_commit(run, run.journal)
+        self._signal(fields.changes)
         self._publish(run.id, events, (payloads.encode(entry.data) for entry in entries))
 
     async def append(
@@ -107,7 +118,7 @@ class Journals:
         fence: Fence | None = None,
     ) -> None:
         """Raise `Conflict` if another writer came first. `run` is the state after the events."""
-        convert = partial(_to_store, run, events, wake_at)
+        convert = partial(_to_store, run, events, wake_at, self._receivers())
         entries, fields = await asyncio.to_thread(convert) if run.vault.is_large else convert()
         rows = [WriteIndexRow(w.key, w.fingerprint, w.lock, w.state, w.until) for w in writes]
         self._appending.add(run.id)
@@ -116,6 +127,7 @@ class Journals:
         finally:
             self._appending.discard(run.id)
         self._on_commit(run, events)
+        self._signal(fields.changes)
         self._publish(run.id, events, encoded)
 
     def announce(self, run_id: str, seq: int) -> None:
@@ -143,6 +155,12 @@ class Journals:
             if not subscribers:
                 del self._subscribers[run_id]
 
+    def _signal(self, changes: Sequence[NewChange]) -> None:
+        if changes:
+            has_notice = any(change.notices for change in changes)
+            for listener in self.on_change + (self.on_notice if has_notice else []):
+                listener()
+
     def _publish(
         self, run_id: str, events: Sequence[e.LoggedEvent], encoded: Iterable[bytes]
     ) -> None:
@@ -155,12 +173,16 @@ class Journals:
 
 
 def _to_store(
-    run: RunState, events: Sequence[e.LoggedEvent], wake_at: float | None
+    run: RunState,
+    events: Sequence[e.LoggedEvent],
+    wake_at: float | None,
+    receivers: Sequence[Receiver],
 ) -> tuple[list[Entry], RunIndexFields]:
     entries = [
         Entry(each.seq, each.at, each.event.kind, each.event.model_dump()) for each in events
     ]
     calls = (logged.event for logged in events if isinstance(logged.event, e.Called))
+    changes = (change for logged in events if (change := change_at(run, logged)))
     return entries, RunIndexFields(
         status=run.status,
         outcome=run.end.outcome if run.end else None,
@@ -170,4 +192,10 @@ def _to_store(
         approved_by=run.waiting.approved_by if run.waiting else (),
         tools=frozenset(called.tool for called in calls if called.purpose in ("step", "undo")),
         personal=tuple(map(vars, personal_values_in((logged.event for logged in events), run))),
+        changes=tuple(_new_change(change, receivers) for change in changes),
     )
+
+
+def _new_change(change: RunChange, receivers: Sequence[Receiver]) -> NewChange:
+    notices = {(each.identity, event) for each in receivers for event in change.events_for(each)}
+    return NewChange(change.logged.seq, change.logged.at, change.approvers, tuple(notices))

@@ -32,8 +32,10 @@ from sayso.runtime.engine.runner import CONCURRENCY, Runner, runner_for
 from sayso.runtime.errors import KeyReused, NothingToUndo, NotYours
 from sayso.runtime.gateway.gateway import Gateway
 from sayso.runtime.new_runs import new_run
+from sayso.runtime.notices.notifier import Notifier
 from sayso.runtime.queries import RunQueries
 from sayso.runtime.rulebook_cache import Definitions
+from sayso.runtime.streams.changes import ChangeFeed
 from sayso.runtime.streams.watch import RunWatch
 from sayso.store.errors import Conflict, IdempotencyKeyUsed, Unavailable
 from sayso.views.run import run_view
@@ -51,7 +53,9 @@ async def run_service(
     """Resume every unfinished run. On exit, let the writes in flight settle."""
     runner = runner_for(deps, concurrency)
     async with aclosing(deps.generations), runner.running():
-        yield Service(deps, runner)
+        service = Service(deps, runner)
+        async with service.changes.following():
+            yield service
 
 
 class Service:
@@ -65,6 +69,7 @@ class Service:
         self.connections = Connections(deps, runner.wake)
         self._admission = Admission(deps.store)
         deps.on_configuration(self._admission.configure)
+        self.changes, self.notifier = ChangeFeed(deps, self.queries.loader), Notifier(deps)
         self.gateway = Gateway(deps, self._submit)
 
     @property

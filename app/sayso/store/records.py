@@ -17,6 +17,16 @@ class Entry:
     data: dict[str, Any]
 
 
+@dataclass(frozen=True, slots=True, repr=False)
+class NewChange:
+    """An entry that changes where its run stands."""
+
+    seq: int
+    at: float
+    approvers: tuple[str, ...] = ()  # The permissions whose holders may see it.
+    notices: tuple[tuple[str, str], ...] = ()  # Each is a receiver's identity and an event.
+
+
 @dataclass(frozen=True, slots=True)
 class RunIndexFields:
     """A run's state after its newest entry, as far as lists and timers need it."""
@@ -29,6 +39,7 @@ class RunIndexFields:
     approved_by: tuple[str, ...] = ()  # The users who have answered it already.
     tools: frozenset[str] = frozenset()  # Added to those of earlier commits.
     personal: tuple[Any, ...] = field(default=(), repr=False)  # Personal values, also added.
+    changes: tuple[NewChange, ...] = ()  # Those among this commit's entries.
 
 
 @dataclass(frozen=True, slots=True)

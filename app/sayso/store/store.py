@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from sayso.store.agent_records import AgentRecords
 from sayso.store.agent_tokens import AgentTokenRows
+from sayso.store.changes import ChangeLog
 from sayso.store.cluster.counters import Counters
 from sayso.store.cluster.jobs import Jobs
 from sayso.store.cluster.workers import Workers
@@ -24,6 +25,7 @@ from sayso.store.journal.removal import Removal
 from sayso.store.keys.keyring import STORE_KEYS, Keyring
 from sayso.store.keys.master_key import MasterKey
 from sayso.store.memory import Memory
+from sayso.store.notices import Notices
 from sayso.store.personal_values import PersonalValues
 from sayso.store.placeholders import PlaceholderRows
 from sayso.store.rulebooks import Rulebooks
@@ -45,6 +47,7 @@ class Store:
         self.journal = Journal(database, keyring, commits)
         self.runs = RunIndex(database, keyring)
         self.writes = WriteIndex(database, keyring)
+        self.changes, self.notices = ChangeLog(database), Notices(database, keyring)
         self.rulebooks = Rulebooks(database, keyring)
         self.memory = Memory(database, keyring)
         self.credentials = Credentials(database, keyring)

@@ -67,6 +67,8 @@ class Metrics:
         self.takeovers = counter("takeovers", "Runs resumed after their driver died.")
         self.responses = counter("http_responses", "Answers of the API.", "route", "status")
         self.export_failures = counter("export_failures", "Batches of spans lost.", "destination")
+        self.notices = counter("notices", "Notices, by what became of them.", "receiver", "result")
+        self.notice_delay = gauge("notice_delay_seconds", "The oldest pending notice.", "receiver")
         self.agent_up = gauge("agent_up", "Whether an agent is connected.", "agent")
         self.breaker_open = gauge("agent_breaker_open", "Whether calls are held back.", "agent")
         self.queue_depth = gauge("queue_depth", "Runs that wait for a worker, in all.")

@@ -65,6 +65,8 @@ async def send(client, method, path, run, **headers):
     if path.endswith("/decision"):
         body = body | {"digest": run["waiting"]["digest"]}
     headers = client.headers | {"Accept": "application/json"} | headers
+    if path == "/v1/events":
+        headers["Last-Event-ID"] = "1000000"  # The answer is 410, and not an endless stream.
     path = path.format(run_id=run["id"], agent="bank", token_id="unknown")
     return await client.http.request(
         method, path, json=body, headers=headers, follow_redirects=True

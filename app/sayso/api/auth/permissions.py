@@ -16,6 +16,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sayso.api.auth.cookies import get_cookie
+from sayso.api.auth.discovery import IssuerDown
 from sayso.api.auth.renewal import renew_if_due
 from sayso.api.auth.state import AuthState, auth_state_of
 from sayso.api.auth.tokens import BadToken, TokenClaims
@@ -77,6 +78,19 @@ async def _authenticate(
 async def authenticate(request: Request) -> Principal:
     """For code that cannot declare `SignedIn` in a signature."""
     return await _authenticate(request, await _bearer(request))
+
+
+async def still_signed_in(request: Request) -> bool:
+    """Whether the credentials of a request that was accepted earlier would be accepted now."""
+    auth = auth_state_of(request)
+    try:
+        if bearer := await _bearer(request):
+            await auth.verify_bearer(bearer.credentials)
+        else:
+            await auth.sessions.find(get_cookie(request, "session") or "")
+    except (BadToken, IssuerDown):
+        return False
+    return True
 
 
 def _check_user(user: User) -> None:

@@ -80,7 +80,7 @@ async def start_run(
         slot.acquire()  # This comes first, so that a refusal starts nothing.
         starting = service.start_and_watch(user, request, idempotency_key)
         watch = await slot.stack.enter_async_context(starting)
-        return _event_stream(await watch.next_batch(_as_sse), watch, slot, _location(watch.run_id))
+        return _event_stream(await watch.next_batch(as_sse), watch, slot, _location(watch.run_id))
     run = await service.start(user, request, idempotency_key)
     response.headers.update(_location(run.id))
     return run
@@ -128,7 +128,7 @@ async def get_events(
     watch = slot.stack.enter_context(service.queries.watch(user, run_id, last_event_id))
     if "application/json" in accept and SSE not in accept:
         return await page_of(partial(watch.next_batch, as_item, follow=False))
-    if (first := await watch.next_batch(_as_sse)) is None:
+    if (first := await watch.next_batch(as_sse)) is None:
         return Response(status_code=204)  # This tells a browser to stop reconnecting.
     slot.acquire()
     return _event_stream(first, watch, slot, {})
@@ -159,7 +159,7 @@ def _event_stream(
     first: bytes | None, watch: RunWatch, slot: StreamSlot, headers: dict[str, str]
 ) -> Response:
     async def next_batch() -> bytes | None:
-        batch = await watch.next_batch(_as_sse)
+        batch = await watch.next_batch(as_sse)
         if batch and time.time() >= slot.expires_at:
             return None  # The client reconnects with a new token, and resumes.
         return PING if batch == b"" else batch
@@ -171,6 +171,6 @@ def _location(run_id: str) -> dict[str, str]:
     return {"Location": f"{router.prefix}/{run_id}"}
 
 
-def _as_sse(event: EventView) -> bytes:
+def as_sse(event: EventView) -> bytes:
     data = to_json(event.data, inf_nan_mode="null")
     return b"id: %d\nevent: %s\ndata: %s\n\n" % (event.id, event.event.encode(), data)

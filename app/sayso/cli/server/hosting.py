@@ -30,6 +30,7 @@ from sayso.runtime.bootstrap import (
     refuse_beside_workers,
 )
 from sayso.runtime.engine.runner import CONCURRENCY
+from sayso.runtime.notices.notifier import DEFAULT_URL
 from sayso.runtime.service import Service
 
 log = logging.getLogger(__name__)
@@ -102,6 +103,8 @@ async def work_until_stopped(
         stack.enter_context(on_signals(stop.set, signal.SIGINT, signal.SIGTERM))
         service = await stack.enter_async_context(open_service(settings, concurrency=concurrency))
         await _warm_up(service)
+        if settings.public_url:  # Otherwise only the servers know where links lead, and deliver.
+            await stack.enter_async_context(service.notifier.delivering(settings.public_url))
         if listener:
             app = create_worker_app(service, settings)
             await stack.enter_async_context(_serving(app, listener))
@@ -119,14 +122,20 @@ async def _warm_up(service: Service) -> None:
 
 @asynccontextmanager
 async def hosting(
-    folder: DataFolder, listener: socket.socket, concurrency: int = CONCURRENCY
+    folder: DataFolder,
+    listener: socket.socket,
+    concurrency: int = CONCURRENCY,
+    *,
+    briefly: bool = False,
 ) -> AsyncIterator[Service]:
+    """If it serves only `briefly`, the links in notices must not lead to its own port."""
+    link_url = folder.settings.public_url or (DEFAULT_URL if briefly else url_of(listener))
     async with open_service(folder.settings, concurrency=concurrency) as service:
         app = create_app(service, folder.tokens(), folder.settings)
         if issuer := app.state.auth.issuer:
             with suppress(IssuerDown):  # Discovery logs it, and retries when a token arrives.
                 await issuer.discovery.current()
-        async with _serving(app, listener):
+        async with service.notifier.delivering(link_url), _serving(app, listener):
             yield service
 
 

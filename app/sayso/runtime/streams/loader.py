@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 LARGE_JOURNAL_BYTES = PAGE_BYTES  # Work on a smaller journal takes a few milliseconds.
 MAX_LARGE_JOURNALS = 2
+NOBODY = User(id="")  # No requester has this id.
 
 
 @dataclass(frozen=True, repr=False)
@@ -101,12 +102,19 @@ class JournalLoader:
 
     async def viewer(self, user: User, journal: Sequence[e.LoggedEvent]) -> Viewer:
         """Raise `NoSuchRun` if the user may not see the run, as if it did not exist."""
-        rulebooks, events = self._deps.rulebook_cache, (logged.event for logged in journal)
-        digests = (each.rulebook for each in events if isinstance(each, e.Started | e.Resumed))
-        viewer = Viewer(user, await rulebooks.current(), journal, await rulebooks.all(digests))
+        viewer = await self._viewer(user, journal)
         if not viewer.may_see_run:
             raise NoSuchRun
         return await self._deps.conversations.known.add_to(viewer)
+
+    async def outsider(self, journal: Sequence[e.LoggedEvent]) -> Viewer:
+        """Return a viewer for whom everything personal is masked."""
+        return await self._deps.conversations.known.add_to(await self._viewer(NOBODY, journal))
+
+    async def _viewer(self, user: User, journal: Sequence[e.LoggedEvent]) -> Viewer:
+        rulebooks, events = self._deps.rulebook_cache, (logged.event for logged in journal)
+        digests = (each.rulebook for each in events if isinstance(each, e.Started | e.Resumed))
+        return Viewer(user, await rulebooks.current(), journal, await rulebooks.all(digests))
 
     async def current_view(self, permit: LoadPermit, run: RunState, viewer: Viewer) -> RunView:
         """Return the run's view, showing which of its writes later runs have undone."""

@@ -71,6 +71,8 @@ def _partial_index(column: str) -> Index:
     return Index(name, column, "created_at", "id", sqlite_where=filled, postgresql_where=filled)
 
 
+_POSITION = BigInteger().with_variant(Integer(), "sqlite")  # SQLite numbers only an INTEGER key.
+
 metadata = MetaData()
 
 store_keys = Table(
@@ -130,6 +132,31 @@ entries = Table(
     Column("seq", Count, primary_key=True),
     Column("payload", Bytes, nullable=False),
     Column("link", Bytes, nullable=False),
+)
+
+changes = Table(
+    "changes",
+    metadata,
+    Column("position", _POSITION, primary_key=True, autoincrement=False),
+    Column("run_id", EscapedText, nullable=False),
+    Column("user_id", EscapedText, nullable=False),
+    Column("seq", Count, nullable=False),
+    Column("at", Time, nullable=False),
+    Column("approvers", Text, nullable=False),
+    Index("changes_by_run", "run_id"),
+)
+
+notices = Table(
+    "notices",
+    metadata,
+    Column("run_id", EscapedText, primary_key=True),
+    Column("receiver", Bytes, primary_key=True),
+    Column("seq", Count, primary_key=True),
+    Column("event", Text, primary_key=True),
+    Column("at", Time, nullable=False),
+    Column("failures", Count, nullable=False),
+    Column("due_at", Time, nullable=False),
+    Index("notices_by_due", "receiver", "due_at", "at"),
 )
 
 # All that is left of a run that was erased or has expired.

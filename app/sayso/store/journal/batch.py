@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, case, func, select
 
+from sayso.store.changes import INSERT_CHANGE, change_row
 from sayso.store.cluster.write_locks import check_fences
 from sayso.store.db.prepared import Prepared, upsert
 from sayso.store.db.tables import conversations, entries, run_tools, runs, user_keys
@@ -15,6 +16,7 @@ from sayso.store.errors import Conflict, IdempotencyKeyUsed, StoreError, Tampere
 from sayso.store.index.writes import index_writes
 from sayso.store.journal.chain import Chain
 from sayso.store.keys.keyring import STORE_KEYS, Keyring
+from sayso.store.notices import INSERT_NOTICE, notice_rows
 from sayso.store.personal_values import INSERT_VALUES, row_for
 from sayso.store.records import Fence, RunIndexFields, WriteIndexRow
 
@@ -116,6 +118,8 @@ class _Batch:
         self._entries: list[dict[str, Any]] = []
         self._tools: list[dict[str, Any]] = []
         self._values: list[dict[str, Any]] = []
+        self._changes: list[dict[str, Any]] = []
+        self._notices: list[dict[str, Any]] = []
         self._writes: list[tuple[str, WriteIndexRow]] = []
 
     def stage(self, change: Change) -> None:
@@ -126,6 +130,9 @@ class _Batch:
         self._chains[run_id] = chain
         self._values += [row_for(chain, index_fields.personal)] if index_fields.personal else []
         self._writes += [(run_id, write) for write in change.writes]
+        for each in index_fields.changes:
+            self._changes.append(change_row(run_id, chain.user_id, each))
+            self._notices += notice_rows(self._keyring, run_id, each)
         for tool in index_fields.tools:
             blind = self._keyring.blind("tool", tool)
             self._tools.append({"tool": blind, "created_at": chain.created_at, "run_id": run_id})
@@ -149,6 +156,8 @@ class _Batch:
         _INSERT_ENTRY.apply(connection, *self._entries)
         INSERT_VALUES.apply(connection, *self._values)
         _INSERT_TOOLS.apply(connection, *self._tools)
+        INSERT_CHANGE.apply(connection, *self._changes)
+        INSERT_NOTICE.apply(connection, *self._notices)
         index_writes(connection, self._keyring, self._writes)
 
     def _start(self, run_id: str, new_run: NewRun) -> Chain:

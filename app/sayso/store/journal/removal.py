@@ -13,6 +13,7 @@ from typing import TypeVar
 from sqlalchemy import ColumnElement, Connection, exists, func, select
 
 from sayso.store import agent_tokens
+from sayso.store.changes import blank_changes
 from sayso.store.db import tables
 from sayso.store.db.database import Database
 from sayso.store.db.prepared import AnyRow, upsert
@@ -38,6 +39,7 @@ _IN_USE = exists().where(
     _sibling.c.conversation_id == runs.c.conversation_id,
     _sibling.c.status != "finished",
 )
+_BY_RUN = entries, tables.run_tools, tables.personal_values, tables.placeholders, tables.notices
 _INSERT_TOMBSTONE = upsert(tables.tombstones)
 
 
@@ -108,7 +110,8 @@ class Removal:
             )
         )
         connection.execute(writes.delete().where(settled))
-        for table in (entries, tables.run_tools, tables.personal_values, tables.placeholders):
+        blank_changes(connection, ids)
+        for table in _BY_RUN:
             connection.execute(table.delete().where(table.c.run_id.in_(ids)))
         connection.execute(runs.delete().where(runs.c.id.in_(ids)))
         for conversation in sorted({(row.user_id, row.conversation_id) for row in rows}):

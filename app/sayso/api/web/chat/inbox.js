@@ -11,7 +11,7 @@ import { stepSummary } from "./pending_step.js";
 
 const POLL_MS = 5000;
 
-export async function mount(root, _, signal) {
+export async function mount(root, { query }, signal) {
   const list = h("div", { class: "inbox-list stack" });
   const state = h("div", null, loading());
   // Entries are keyed by wait and never removed, so that no card moves just as it is clicked.
@@ -42,6 +42,8 @@ export async function mount(root, _, signal) {
       state));
   poll(refresh, POLL_MS, signal);
   await refresh();
+  // A notice links to one run.
+  [...entries.values()].find((each) => each.runId === query.get("run"))?.element.focus();
 }
 
 function entry(run, onDecided) {
@@ -66,5 +68,5 @@ function entry(run, onDecided) {
           ? h("a", { href: chatUrl(run.conversation_id) }, run.agent ? "Open the session" : "Open the chat")
           : h("a", { href: runUrl(run.id) }, "Inspect the run"))),
     body);
-  return { element, markGone: () => card.element.isConnected && close({ label: "No longer waiting" }) };
+  return { runId: run.id, element, markGone: () => card.element.isConnected && close({ label: "No longer waiting" }) };
 }

@@ -1,0 +1,1 @@
+"""Sends one notice to one receiver: a signed webhook, or a service that Apprise reaches."""
