@@ -24,7 +24,7 @@ def load(tmp_path, *entries):
     [
         (GOOD | {"webhook": "hooks.example.com/hush"}, 3, "not an HTTP address"),
         (GOOD | {"webhook": "https://example.com:99999/hush"}, 3, "not an HTTP address"),
-        (GOOD | {"webhook": "${EMPTY:-}"}, 3, "not an HTTP address"),
+        (GOOD | {"webhook": "${EMPTY:-}"}, 3, "nothing says where"),
         (GOOD | {"secret": "hush"}, 4, "at least 16 bytes in base64"),
         (GOOD | {"secret": "hush, this is long but is not base64"}, 4, "base64"),
         ({"webhook": GOOD["webhook"]}, 3, "needs a `secret`"),

@@ -56,6 +56,7 @@ def test_teams_gets_markdown_in_which_only_the_link_is_markup():
 
 
 async def test_a_redirect_is_not_followed_and_the_url_is_not_logged(caplog):
+    caplog.set_level(logging.WARNING, "uvicorn.access")  # The receiver's own log.
     caplog.set_level(logging.DEBUG)
     async with receiving(signed=False) as first, receiving(signed=False) as second:
         first.status, first.headers = 307, {"Location": second.url}

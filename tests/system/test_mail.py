@@ -29,8 +29,10 @@ def mail_url(mailpit, options=""):
 
 async def mails(mailpit, count):
     async with httpx2.AsyncClient(base_url=f"{mailpit.url}/api/v1") as http, asyncio.timeout(60):
-        while len(listed := (await http.get("/messages")).json()["messages"]) < count:
+        listed = []
+        while len(listed) < count:
             await asyncio.sleep(0.05)
+            listed = (await http.get("/messages")).json()["messages"]
         return [(await http.get(f"/message/{each['ID']}")).json() for each in listed]
 
 

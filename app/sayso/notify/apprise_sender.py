@@ -13,7 +13,7 @@ from sayso.notify.wording import lines_of, title_of
 
 # Their messages quote URLs, which hold passwords and tokens.
 for _logger in map(logging.getLogger, ("apprise", "urllib3")):
-    _logger.handlers, _logger.propagate = [logging.NullHandler()], False
+    _logger.setLevel(logging.CRITICAL + 1)
 
 _ASSET = AppriseAsset(
     app_id="Sayso",

@@ -122,7 +122,7 @@ async def test_erasure_and_retention_remove_pending_notices(world, hook):
 
 
 @pytest.mark.slow
-async def test_every_notice_arrives_through_an_outage_and_kills(world, hook, bank_process):
+async def test_every_notice_arrives_through_an_outage_and_kills(world, bank_process, hook):
     world.configuration["notify"] = [hook.entry(events=["waiting", "decided", "finished"])]
     hook.status = 503
     async with sayso_process(world, CrashPoint("committed", "waiting", 4)) as (process, ann):
