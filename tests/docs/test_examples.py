@@ -11,6 +11,7 @@ from sayso.language.check.types import Signature, from_schema
 from sayso.language.syntax.parser import parse_plan
 from sayso.language.values import unknown
 from tests.support.docs import ROOT, blocks
+from tests.support.receiver import SECRET
 
 README = ROOT / "README.md"
 SHOP = frozenset({"search", "cart", "offers"})
@@ -23,6 +24,7 @@ PAGES_WITH_CONFIGURATIONS = (
     "guides/contracts.md",
     "guides/gateway.md",
     "guides/mcp.md",
+    "guides/notices.md",
     "reference/configuration.md",
     "personal-data.md",
     "security.md",
@@ -50,4 +52,5 @@ def test_a_configuration_loads(text, tmp_path):
     path = tmp_path / "sayso.yaml"
     path.write_text(BANK + indent(text, " " * 6) if text.startswith("pay:") else text)
     keys = dict.fromkeys(("CRM_KEY", "CRM_SECRET", "ANTHROPIC_API_KEY"), "secret")
+    keys |= {"HOOK_URL": "https://example.com", "HOOK_SECRET": SECRET, "SLACK_URL": "slack://A/B/C"}
     assert load_configuration(path, keys).model_fields_set

@@ -34,7 +34,7 @@ class RunChange:
     def events_for(self, receiver: Receiver) -> list[NoticeEvent]:
         """The notices that this receiver gets of it."""
         if receiver.by:
-            of_wait = (self.wait.by,) if self.wait and self.wait.by else ()
+            of_wait = self.wait.permissions if self.wait else ()
             asked = self.approvers if self.kind == "finished" else of_wait
             if not any(map(Permissions.granting(receiver.by).allow, asked)):
                 return []
@@ -52,7 +52,7 @@ def change_at(run: RunState, logged: e.LoggedEvent) -> RunChange | None:
         case e.Waiting():
             kind, wait = "waiting", event
         case e.Decided():
-            kind, wait = "decided", wait or run.waiting
+            kind = "decided"
         case e.Completed():
             kind = "finished"
         case e.Recovered(failure_class=FailureClass.EXPIRED) if wait:
@@ -62,7 +62,7 @@ def change_at(run: RunState, logged: e.LoggedEvent) -> RunChange | None:
         case _:
             return None
     waits = [each for seq, each in run.ended_waits.items() if seq <= logged.seq]
-    approvers = sorted({each.by for each in (*waits, wait) if each and each.by})
+    approvers = sorted({name for each in (*waits, wait) if each for name in each.permissions})
     return RunChange(kind, logged, wait, tuple(approvers), kind == "finished" and has_failed(run))
 
 

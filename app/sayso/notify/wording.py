@@ -48,7 +48,9 @@ def _fields(notice: Notice) -> Iterator[tuple[str, Any]]:
         yield "More steps", wait["step_count"] - len(wait["steps"])
         yield "Account at", wait["agent"]
         if notice.type == "run.waiting":
-            yield "Waits for", f"someone with {wait['by']}" if wait["by"] else "the requester"
+            who = wait["by"] and f"someone with {' or '.join([wait['by'], *wait['or_by']])}"
+            yield "Waits for", who or "the requester"
+            yield "Approvals", wait["needed"] > 1 and f"{wait['given']} of {wait['needed']}"
             yield "Until", f"{datetime.fromisoformat(wait['expires_at']):%Y-%m-%d %H:%M} UTC"
     yield "Request", data.get("intent")
     yield "Requester", data.get("user")

@@ -46,6 +46,9 @@ def _wait(wait: e.Waiting, viewer: Viewer) -> dict[str, Any]:
     return {
         "kind": wait.wait,
         "by": wait.by,
+        "or_by": wait.or_by,
+        "needed": wait.needed,
+        "given": wait.given,
         "agent": wait.agent,
         "expires_at": utc_datetime(wait.expires_at),
         "steps": steps,

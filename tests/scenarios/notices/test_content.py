@@ -79,6 +79,15 @@ async def test_by_selects_the_waits_for_a_permission_and_the_ends_of_their_runs(
     assert hook.accepted[0]["data"]["waiting"]["by"] == "payments:approve"
 
 
+async def test_each_further_approver_is_asked_for(world, hook):
+    world.contract("pay", approval=[{"by": "payments:approve", "count": 2}])
+    world.configuration["notify"] = [hook.entry(events="waiting", by="payments:approve")]
+    async with world.serving() as ann:
+        await ann.named("bo", "manager").decide(await ann.run(PAY))
+    waits = [each["data"]["waiting"] for each in hook.accepted]
+    assert [(each["given"], each["needed"]) for each in waits] == [(0, 2), (1, 2)]
+
+
 async def test_nothing_personal_reaches_a_receiver(world, hook):
     email, card, approver = "canary@example.com", "4111 1111 1111 1111", "boss@example.org"
     world.contract("pay", accepts_personal=["payee_id"], grounded=None)
