@@ -30,6 +30,7 @@ from tests.support.collector import LANGFUSE, collecting
 from tests.support.monitors import PROMETHEUS_FOLDER, jaeger, prometheus
 from tests.support.postgresql import cluster
 from tests.support.programs import ROOT, await_ready, free_addresses, from_debian, started
+from tests.support.receiver import Receiver, receiving, types
 from tests.system.demo_load import ADDRESS, DemoLoad, demo
 
 pytestmark = [pytest.mark.system, pytest.mark.timeout(900)]
@@ -56,7 +57,7 @@ def test_promtool_passes(command):
 
 
 def start_sayso(
-    stack: ExitStack, folder: Path, load: DemoLoad, variables: dict[str, str]
+    stack: ExitStack, folder: Path, load: DemoLoad, variables: dict[str, str], hook: Receiver
 ) -> dict[str, list[str]]:
     """Starts the shop's agents, an API with no worker, and a worker. Returns what to scrape."""
     shop, api, worker = free_addresses(3)
@@ -64,6 +65,7 @@ def start_sayso(
     for name, agent in configuration["agents"].items():
         del agent["python"]
         agent["url"] = f"http://{shop}/{name}"
+    configuration["notify"] = [hook.entry()]
     (folder / "sayso.yaml").write_text(yaml.safe_dump(load.extend(configuration)))
     ours = ("SAYSO_", "OTEL_", "LANGFUSE_")
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
@@ -139,7 +141,11 @@ async def gaps_in_checkout(http: httpx2.AsyncClient, url: str, run: dict[str, An
 @pytest.mark.anyio
 async def test_the_demo_load_shows_in_metrics_alerts_traces_and_logs(tmp_path):
     folder = tmp_path
-    async with demo(folder) as load, httpx2.AsyncClient(trust_env=False) as http:
+    async with (
+        demo(folder) as load,
+        receiving() as hook,
+        httpx2.AsyncClient(trust_env=False) as http,
+    ):
         with ExitStack() as stack:
             traces, otlp = stack.enter_context(jaeger(folder))
             langfuse, token = stack.enter_context(collecting()), secrets.token_hex(16)
@@ -158,7 +164,7 @@ async def test_the_demo_load_shows_in_metrics_alerts_traces_and_logs(tmp_path):
                 "LANGFUSE_PUBLIC_KEY": "pk-lf-demo",
                 "LANGFUSE_SECRET_KEY": secrets.token_hex(16),
             }
-            targets = start_sayso(stack, folder, load, variables)
+            targets = start_sayso(stack, folder, load, variables, hook)
             metrics = stack.enter_context(prometheus(folder, targets, token, interval="1s"))
 
             async def expect_data(queries: list[str]) -> None:
@@ -182,6 +188,7 @@ async def test_the_demo_load_shows_in_metrics_alerts_traces_and_logs(tmp_path):
             await expect_data(queries)
             await expect_data([f'ALERTS{{alertname="{a}", alertstate="firing"}}' for a in alerts])
             await eventually_empty(gaps)
+            await hook.until(lambda: {"run.waiting", "run.failed"} <= {*types(hook.accepted)})
         scored = {each["traceId"] for each in langfuse.scores()}
         asked = sum(span.name.startswith("chat") for span in langfuse.spans(LANGFUSE))
         lines = [json.loads(line) for line in (folder / "worker.log").read_text().splitlines()]

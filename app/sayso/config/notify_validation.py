@@ -27,7 +27,7 @@ def validate_notify(configuration: Configuration) -> Iterator[ConfigProblem]:
             hint = "Use up to 64 letters, digits, dots, dashes and underscores."
             yield ConfigProblem((*place, "name"), "this cannot be a name", hint)
         first = first_with.setdefault(receiver.identity, receiver)
-        if (first.url, first.secret) != (receiver.url, receiver.secret):
+        if first.destination != receiver.destination:
             same = "name and another address or" if receiver.name else "URL and another"
             cause = f"an earlier entry has the same {same} secret"
             yield ConfigProblem(place, cause, "Give each a `name` of its own.")

@@ -31,6 +31,11 @@ class Receiver(Frozen):
         """What its pending notices are kept under. It can hold a secret."""
         return self.name or self.url
 
+    @property
+    def destination(self) -> tuple[object, ...]:
+        """Everything but the choice of notices."""
+        return self.name, self.webhook, self.secret, self.apprise
+
 
 def labelled(receivers: Sequence[Receiver]) -> dict[str, Receiver]:
     """Each distinct receiver, by what logs and metrics call it: its name, else its place."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from dataclasses import replace
 
 import pytest
 from sqlalchemy import select
@@ -11,7 +12,7 @@ from sayso.runtime.notices import delivery, notifier
 from sayso.runtime.retention import expire
 from sayso.store.db import tables
 from tests.support.process import CrashPoint, assert_killed, sayso_process
-from tests.support.receiver import SECRET, URL_TOKEN, types
+from tests.support.receiver import URL_TOKEN, types
 from tests.support.world import PAY
 
 pytestmark = pytest.mark.anyio
@@ -21,6 +22,12 @@ INVALID = "bank.nothing()"
 
 async def pending(world):
     return await world.deps.store.database.execute(select(tables.notices))
+
+
+def reconfigure(world, *entries):
+    generations, notify = world.deps.generations, tuple(Receiver(**each) for each in entries)
+    configuration = world.deps.configuration.model_copy(update={"notify": notify})
+    generations.replace(generations.hold(replace(generations.current, configuration=configuration)))
 
 
 def metrics(world):
@@ -85,14 +92,26 @@ async def test_reordering_the_receivers_loses_and_repeats_nothing(world, hook, o
     assert len(hook.accepted) == len(other_hook.requests) == 1
 
 
+async def test_a_reload_that_adds_a_receiver_repeats_no_notice_in_flight(world, hook, other_hook):
+    world.configuration["notify"] = [hook.entry()]
+    hook.answering.clear()
+    async with world.serving() as ann:
+        await ann.run(PAY)
+        await hook.until(lambda: hook.requests)
+        reconfigure(world, other_hook.entry(), hook.entry(events=["waiting"]))
+        await ann.run(INVALID)
+        await other_hook.got(1)
+        hook.answering.set()
+    assert (types(hook.requests), types(other_hook.requests)) == (["run.waiting"], ["run.failed"])
+
+
 async def test_a_named_receiver_keeps_its_notices_at_a_new_url(world, hook, other_hook):
     world.configuration["notify"], hook.status = [hook.entry(name="ops")], 404
     async with world.serving() as ann:
         run = await ann.run(PAY)
         while not (await pending(world))[0].failures:
             pass
-        moved = Receiver(name="ops", webhook=other_hook.url, secret=SECRET)
-        world.deps.configuration = world.deps.configuration.model_copy(update={"notify": (moved,)})
+        reconfigure(world, other_hook.entry(name="ops"))
         [notice] = await other_hook.got(1)
     assert (notice["id"], notice["data"]["run_id"]) == (hook.requests[0]["id"], run["id"])
 

@@ -28,14 +28,17 @@ Build = Callable[[NoticeRow], Awaitable[Notice]]
 
 
 class Delivery:
-    def __init__(self, deps: Dependencies, label: str, receiver: Receiver, build: Build) -> None:
+    def __init__(self, deps: Dependencies, receiver: Receiver, build: Build) -> None:
         self._deps, self._pending, self._build = deps, deps.store.notices, build
-        self.label, self.receiver = label, receiver
+        self.label, self.receiver = "", receiver
         self.key = self._pending.receiver_key(receiver.identity)
         self._woken, self._idle = asyncio.Event(), asyncio.Event()
         self._failed_rounds = 0
         self._logged_cause = ""
-        for result in ("delivered", "failed", "dropped"):
+
+    def set_label(self, label: str) -> None:
+        self.label = label
+        for result in ("delivered", "failed", "dropped"):  # `increase()` misses a new series.
             self.count(result, 0)
 
     async def run(self) -> None:

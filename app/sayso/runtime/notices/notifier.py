@@ -65,11 +65,14 @@ class Notifier:
             delay.labels(delivery.label).set(max(now - oldest.get(key, now), 0))
 
     async def _follow_configuration(self, build: Build) -> None:
-        wanted = labelled(self._deps.configuration.notify)
-        await self._stop(*(d for d in self._deliveries if wanted.get(d.label) != d.receiver))
-        for label in wanted.keys() - {each.label for each in self._deliveries}:
-            delivery = Delivery(self._deps, label, wanted[label], build)
-            self._deliveries[delivery] = asyncio.create_task(delivery.run())
+        """Keep a delivery whose address is unchanged, or its notices in flight would repeat."""
+        earlier = {each.receiver.destination: each for each in self._deliveries}
+        for label, receiver in labelled(self._deps.configuration.notify).items():
+            if not (delivery := earlier.pop(receiver.destination, None)):
+                delivery = Delivery(self._deps, receiver, build)
+                self._deliveries[delivery] = asyncio.create_task(delivery.run())
+            delivery.set_label(label)
+        await self._stop(*earlier.values())
 
     async def _stop(self, *deliveries: Delivery) -> None:
         tasks = [self._deliveries.pop(each) for each in deliveries]
