@@ -116,3 +116,10 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Notices for {{ $labels.receiver }} were given up."
+
+      - alert: SaysoReloadFailed
+        expr: sayso_last_reload_failed == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} did not reload its configuration."

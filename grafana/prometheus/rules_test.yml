@@ -239,3 +239,16 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, receiver: ops}
             exp_annotations: {summary: "Notices for ops were given up."}
+
+  - name: one process refuses a reload, and another's file is mended at once
+    interval: 1m
+    input_series:
+      - {series: 'sayso_last_reload_failed{instance="a"}', values: 0 1x20}
+      - {series: 'sayso_last_reload_failed{instance="b"}', values: 0 1 1 0x18}
+    alert_rule_test:
+      - {alertname: SaysoReloadFailed, eval_time: 3m}
+      - alertname: SaysoReloadFailed
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a did not reload its configuration."}

@@ -49,6 +49,9 @@ class Agents:
     def connections(self) -> list[AgentSupervisor | PerUserAgent]:
         return list(self._servers.values())
 
+    def connection_to(self, agent: str) -> AgentSupervisor | PerUserAgent:
+        return self._servers[agent]
+
     async def first_checks(self) -> None:
         """Waits, for a limited time, until each agent has been tried once."""
         checks = (each.first_check for each in self._supervisors.values())

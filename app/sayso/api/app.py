@@ -26,6 +26,7 @@ from sayso.api.routes import (
     monitoring,
     oidc,
     plans,
+    reload,
     runs,
     sign_in,
 )
@@ -59,6 +60,7 @@ for resource in (
     agents,
     agent_tokens,
     monitoring,
+    reload,
     sign_in,
     oidc,
     mcp,

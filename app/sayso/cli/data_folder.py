@@ -64,6 +64,14 @@ class DataFolder:
                     announced.callback(self._info_file.unlink, missing_ok=True)
             yield
 
+    def announce_again(self, info: ServerInfo) -> None:
+        """Updates server.json, if this process published it."""
+        if self._lock.is_locked:
+            draft = self._info_file.with_suffix(".new")
+            with suppress(OSError):
+                draft.write_text(info.model_dump_json(), encoding="utf-8")
+                draft.replace(self._info_file)
+
     def server(self) -> ServerInfo | None:
         """Trusts server.json only while its lock is held: a dead server's port may be reused."""
         if not self._info_file.exists():

@@ -18,6 +18,7 @@ from sayso.cli.commands.mcp import mcp
 from sayso.cli.commands.migrate import migrate
 from sayso.cli.commands.notify import notify
 from sayso.cli.commands.redact import redact
+from sayso.cli.commands.reload import reload
 from sayso.cli.commands.replay import replay
 from sayso.cli.commands.run import run
 from sayso.cli.commands.serve import serve, worker
@@ -37,6 +38,7 @@ _COMMANDS = (
     mcp,
     serve,
     worker,
+    reload,
     link,
     token,
     migrate,

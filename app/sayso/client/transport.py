@@ -12,13 +12,13 @@ from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
 import httpx2
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from sayso.backoff import backoff
 from sayso.client.errors import Problem, SaysoError, Unreachable
 from sayso.client.models import ApiModel, Event
 
-Model = TypeVar("Model", bound=ApiModel)
+Model = TypeVar("Model", bound=BaseModel)
 Token = str | Callable[[], str]
 
 TIMEOUT = httpx2.Timeout(45, connect=5)

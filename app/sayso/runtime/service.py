@@ -34,6 +34,7 @@ from sayso.runtime.gateway.gateway import Gateway
 from sayso.runtime.new_runs import new_run
 from sayso.runtime.notices.notifier import Notifier
 from sayso.runtime.queries import RunQueries
+from sayso.runtime.reload.reloads import Reloads
 from sayso.runtime.rulebook_cache import Definitions
 from sayso.runtime.streams.changes import ChangeFeed
 from sayso.runtime.streams.watch import RunWatch
@@ -52,17 +53,18 @@ async def run_service(
 ) -> AsyncIterator["Service"]:
     """Resume every unfinished run. On exit, let the writes in flight settle."""
     runner = runner_for(deps, concurrency)
-    async with aclosing(deps.generations), runner.running():
-        service = Service(deps, runner)
+    reloads = Reloads(deps, runner.wake)
+    async with aclosing(deps.generations), reloads.running(), runner.running():
+        service = Service(deps, runner, reloads)
         async with service.changes.following():
             yield service
 
 
 class Service:
-    def __init__(self, deps: Dependencies, runner: Runner) -> None:
+    def __init__(self, deps: Dependencies, runner: Runner, reloads: Reloads) -> None:
         self._deps, self.queries, self._runner = deps, RunQueries(deps), runner
         self.metrics, self.on_configuration = deps.telemetry.metrics, deps.on_configuration
-        self.database_name = deps.store.database.name
+        self.database_name, self.reloads = deps.store.database.name, reloads
         self.agent_tokens = deps.store.agent_tokens
         self.spent_tokens, self.cluster = deps.store.spent_tokens, deps.store.cluster
         self._known = deps.conversations.known

@@ -1,4 +1,4 @@
-"""What Sayso has learnt about an agent and shares among users, such as its list of tools."""
+"""Small records that all users and processes share, such as an agent's list of tools."""
 
 import secrets
 from typing import Any, NamedTuple

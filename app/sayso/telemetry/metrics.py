@@ -72,6 +72,9 @@ class Metrics:
         self.agent_up = gauge("agent_up", "Whether an agent is connected.", "agent")
         self.breaker_open = gauge("agent_breaker_open", "Whether calls are held back.", "agent")
         self.queue_depth = gauge("queue_depth", "Runs that wait for a worker, in all.")
+        self._reloads = counter("reloads", "Reloads of the configuration.", "result")
+        self._reload_failed = gauge("last_reload_failed", "Whether the last reload was refused.")
+        self._file = Info("sayso_configuration", "The file in force.", registry=registry)
         Info("sayso_build", "The release.", registry=registry).info({"version": version("sayso")})
         prometheus.ProcessCollector(registry=registry)
         self.configure(configuration)
@@ -88,6 +91,7 @@ class Metrics:
         writes = [name for name, tool in self._tools.items() if tool.is_write]
         known: list[tuple[Counter, Iterable[Iterable[str]]]] = [
             (self.runs, [Outcome]),
+            (self._reloads, [("applied", "failed")]),
             (self.plans, [get_args(e.Source)]),
             (self.replans, [("revise", "replan")]),
             (self.failures, [[FailureClass.CRASH_LOOP, FailureClass.IN_DOUBT], ["stop"]]),
@@ -102,6 +106,13 @@ class Metrics:
         models = configuration.models
         for role in configuration.model_roles:
             self.cost.labels(role, (models.get(role) or models["planner"]).name)
+
+    def note_configuration(self, digest: str) -> None:
+        self._file.info({"digest": digest[:12]})
+
+    def note_reload(self, *, applied: bool) -> None:
+        self._reloads.labels("applied" if applied else "failed").inc()
+        self._reload_failed.set(not applied)
 
     def exposition(self) -> bytes:
         return prometheus.generate_latest(self._registry)

@@ -26,7 +26,7 @@ from sayso.runtime.service import Service
 from sayso.store.journal.journal import MAX_ID_LENGTH
 
 ANYONE, SIGNED_IN = "anyone", "signed in"
-INVITE = "users:invite"
+INVITE, RELOAD = "users:invite", "configuration:reload"
 MCP_PATH, GATEWAY_PATH = "/mcp", "/mcp/tools"
 SAFE_METHODS = ("GET", "HEAD")
 
@@ -113,7 +113,7 @@ SignedIn = Annotated[Principal, Depends(_authenticate)]
 
 
 async def has_permission(principal: Principal, service: Service, permission: str) -> bool:
-    if permission == INVITE and principal.claims.operator:
+    if permission in (INVITE, RELOAD) and principal.claims.operator:
         return True
     return (await service.queries.permissions(principal.claims.user)).allow(permission)
 

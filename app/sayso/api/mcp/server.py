@@ -1,16 +1,18 @@
 """Serves /mcp and /mcp/tools. They keep no state between requests, so any replica can answer."""
 
+from functools import partial
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
-from mcp.server import Server
+from mcp.server import InitializationOptions, NotificationOptions, Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import Message, Receive, Scope, Send
 
 from sayso.api.auth.issuer import MCP_SCOPE
 from sayso.api.auth.permissions import GATEWAY_PATH, MCP_PATH, AuthDep, Caller, ServiceDep, SignedIn
 from sayso.api.auth.tokens import BadToken
-from sayso.api.mcp import gateway, tools
+from sayso.api.mcp import gateway, tool_changes, tools
 from sayso.api.mcp.gateway import GatewayRequest
 from sayso.api.mcp.tools import PlanRequest
 from sayso.api.streaming.stream_slots import StreamSlotDep
@@ -50,6 +52,8 @@ async def serve_gateway(
             f"token needs the scope {MCP_SCOPE}.",
         )
     handler = GatewayRequest(request, principal.claims, service, slot)
+    if request.method == "GET" and "text/event-stream" in request.headers.get("Accept", ""):
+        return await tool_changes.event_stream(handler)
     return await _answer(request, handler, gateway.INSTRUCTIONS, await handler.schema_lookup())
 
 
@@ -59,18 +63,27 @@ async def _answer(
     instructions: str,
     schema_lookup: gateway.SchemaLookup | None = None,
 ) -> Response:
-    server = Server(
+    listen = partial(tool_changes.listen, handler) if isinstance(handler, GatewayRequest) else None
+    server = (_ChangingServer if listen else Server)(
         "sayso",
         version=VERSION,
         instructions=instructions,
         on_list_tools=handler.on_list_tools,
         on_call_tool=handler.on_call_tool,
+        on_subscriptions_listen=listen,
         get_tool_input_schema=schema_lookup,
     )
     server.middleware.clear()  # The SDK's spans would quote what the caller sent.
     body = await request.body()  # Reading it here lets our own checks refuse it.
     wants_progress = isinstance(handler, GatewayRequest) and b'"progressToken"' in body
     return _RequestHandler(server, body, as_stream=wants_progress)
+
+
+class _ChangingServer(Server):
+    """Says in the handshake of the protocols before 2026 that its list of tools can change."""
+
+    def create_initialization_options(self, *_: Any, **__: Any) -> InitializationOptions:
+        return super().create_initialization_options(NotificationOptions(tools_changed=True))
 
 
 class _RequestHandler(Response):

@@ -16,8 +16,8 @@ HEADER = """\
 # unless this file is named by --config, or by SAYSO_CONFIG in the environment or in .env.
 """
 WRAPPED_HEADER = """\
-# Drafted by `sayso wrap`. Changes apply once you have quit your desktop clients and started one
-# again. A read's `accepts_personal` lets it look up a person without asking you.
+# Drafted by `sayso wrap`. To apply a change, run `sayso reload` with SAYSO_DATA_DIR set to this
+# folder. A read's `accepts_personal` lets it look up a person without asking you.
 """
 _ADVICE = """\
 #

@@ -34,12 +34,14 @@ def serve(
     concurrency: Concurrency = None,
     on_demand: Annotated[bool, typer.Option("--on-demand", hidden=True)] = False,  # By `sayso mcp`.
 ) -> None:
-    """Serve the web app and the HTTP API, until Ctrl-C or SIGTERM."""
+    """Serve the web app and the HTTP API, until Ctrl-C or SIGTERM. SIGHUP reloads."""
     if no_worker and concurrency:
         raise typer.BadParameter("with --no-worker, none are driven.", param_hint="--concurrency")
     cluster_option = "--no-worker" if no_worker else "--concurrency" if concurrency else None
+    from sayso.cli.server.hangups import Hangups
     from sayso.cli.server.process import long_lived_objects, run_process
 
+    hangups = Hangups()
     with long_lived_objects():
         settings = _set_up(config, needs_postgresql=cluster_option)
         from sayso.cli.server.hosting import serve_on_demand, serve_until_stopped
@@ -47,9 +49,9 @@ def serve(
 
     concurrency = 0 if no_worker else concurrency or CONCURRENCY
     if on_demand:
-        run_process(serve_on_demand(settings))
+        run_process(serve_on_demand(settings, hangups))
     else:
-        run_process(serve_until_stopped(settings, host, port, concurrency))
+        run_process(serve_until_stopped(settings, host, port, concurrency, hangups))
 
 
 def worker(
@@ -64,14 +66,16 @@ def worker(
     ] = None,
 ) -> None:
     """Drive the runs that `serve` accepts, until Ctrl-C or SIGTERM. On PostgreSQL."""
+    from sayso.cli.server.hangups import Hangups
     from sayso.cli.server.process import long_lived_objects, run_process
 
+    hangups = Hangups()
     with long_lived_objects():
         settings = _set_up(config, needs_postgresql="A worker")
         from sayso.cli.server.hosting import work_until_stopped
         from sayso.runtime.engine.runner import CONCURRENCY
 
-    run_process(work_until_stopped(settings, host, port, concurrency or CONCURRENCY))
+    run_process(work_until_stopped(settings, host, port, concurrency or CONCURRENCY, hangups))
 
 
 def _set_up(config: Path | None, needs_postgresql: str | None) -> "Settings":

@@ -165,8 +165,8 @@ def _next_steps(folder: Path, user: str, result: "Draft") -> Iterator[str]:
     yield "Restart the client. Then print a link that signs you in, to approve writes:"
     yield from ("", f"  {sayso} link {shlex.quote(user)}", "")
     yield f"Review {folder / CONFIGURATION_FILE}: a tool with `effect: read` is called unasked,"
-    yield "and a write is verified once it has an `after` and an `ensure`. To check your changes:"
-    yield from ("", f"  {sayso} contracts check")
+    yield "and a write is verified once it has an `after` and an `ensure`. After a change:"
+    yield from ("", f"  {sayso} contracts check", f"  {sayso} reload")
     if result.variables:
         yield from ("", f"{folder / SETTINGS_FILE} holds {_listed(result.variables)}.")
 

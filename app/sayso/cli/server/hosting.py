@@ -8,7 +8,13 @@ import signal
 import socket
 import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    contextmanager,
+    suppress,
+)
 
 import typer
 import uvicorn
@@ -18,11 +24,14 @@ from sayso.api.app import create_app, create_worker_app
 from sayso.api.auth.discovery import IssuerDown
 from sayso.api.middleware.head_limit import HeadLimit
 from sayso.cli.data_folder import FOLDER_WAIT_SECONDS, DataFolder, ServerInfo
+from sayso.cli.environment import read_environment_again
 from sayso.cli.errors import CommandError
+from sayso.cli.server.hangups import Hangups
 from sayso.cli.server.on_demand import last_port, until_unneeded
 from sayso.cli.server.process import on_signals
 from sayso.cli.ui.welcome import startup_warnings, welcome
 from sayso.config.settings import Settings
+from sayso.runtime.background import in_background
 from sayso.runtime.bootstrap import (
     DatabaseInUse,
     exclusive_database_lock,
@@ -38,19 +47,20 @@ log = logging.getLogger(__name__)
 SHUTDOWN_GRACE_SECONDS = 0.5  # For open requests. Runs do not depend on them.
 
 
-async def serve_until_stopped(settings: Settings, host: str, port: int, concurrency: int) -> None:
+async def serve_until_stopped(
+    settings: Settings, host: str, port: int, concurrency: int, hangups: Hangups
+) -> None:
     folder, stop = DataFolder(settings), asyncio.Event()
     with listen(host, port) as listener, on_signals(stop.set, signal.SIGINT, signal.SIGTERM):
         async with hosting(folder, listener, concurrency) as service:
-            info = _info(settings, listener, service)
             await _warm_up(service)
-            with folder.announcing(info):
-                typer.echo(welcome(info.url, folder, service.configuration))
-                await stop.wait()
+            with _announcing(folder, listener, service):
+                typer.echo(welcome(url_of(listener), folder, service.configuration))
+                await _reload_until(stop, hangups, service)
             log.info("Stopping. Writes in flight settle first.")
 
 
-async def serve_on_demand(settings: Settings) -> None:
+async def serve_on_demand(settings: Settings, hangups: Hangups) -> None:
     """Serves until a signal comes, or until no `sayso mcp` needs it."""
     folder, stop = DataFolder(settings), asyncio.Event()
     deadline = time.monotonic() + FOLDER_WAIT_SECONDS
@@ -69,11 +79,12 @@ async def serve_on_demand(settings: Settings) -> None:
             listener = stack.enter_context(listen("127.0.0.1", 0))
         service = await stack.enter_async_context(hosting(folder, listener))
         await _warm_up(service)
-        with folder.announcing(_info(settings, listener, service)):
+        with _announcing(folder, listener, service):
             log.info("Serving on %s", url_of(listener))
-            watcher = asyncio.create_task(until_unneeded(folder, service.queries.any_unfinished))
+            unneeded = until_unneeded(folder, service.queries.any_unfinished, service.reloads.next)
+            watcher = asyncio.create_task(unneeded)
             watcher.add_done_callback(lambda _: stop.set())
-            await stop.wait()
+            await _reload_until(stop, hangups, service)
             watcher.cancel()
         log.info("Stopping. Writes in flight settle first.")
 
@@ -82,6 +93,25 @@ def _is_free(settings: Settings) -> bool:
     with suppress(DatabaseInUse), exclusive_database_lock(settings):
         return True
     return False
+
+
+def _open_service(settings: Settings, concurrency: int) -> AbstractAsyncContextManager[Service]:
+    return open_service(settings, concurrency=concurrency, variables=read_environment_again)
+
+
+async def _reload_until(stop: asyncio.Event, hangups: Hangups, service: Service) -> None:
+    async with in_background(hangups.serve(service.reloads.reload, stop.set)):
+        await stop.wait()
+
+
+@contextmanager
+def _announcing(folder: DataFolder, listener: socket.socket, service: Service) -> Iterator[None]:
+    info = _info(folder.settings, listener, service)
+    with folder.announcing(info):
+        service.on_configuration(
+            lambda new: folder.announce_again(info.model_copy(update={"roles": new.roles}))
+        )
+        yield
 
 
 def _info(settings: Settings, listener: socket.socket, service: Service) -> ServerInfo:
@@ -95,13 +125,13 @@ def _info(settings: Settings, listener: socket.socket, service: Service) -> Serv
 
 
 async def work_until_stopped(
-    settings: Settings, host: str, port: int | None, concurrency: int
+    settings: Settings, host: str, port: int | None, concurrency: int, hangups: Hangups
 ) -> None:
     stop = asyncio.Event()
     async with AsyncExitStack() as stack:
         listener = None if port is None else stack.enter_context(listen(host, port))
         stack.enter_context(on_signals(stop.set, signal.SIGINT, signal.SIGTERM))
-        service = await stack.enter_async_context(open_service(settings, concurrency=concurrency))
+        service = await stack.enter_async_context(_open_service(settings, concurrency))
         await _warm_up(service)
         if settings.public_url:  # Otherwise only the servers know where links lead, and deliver.
             await stack.enter_async_context(service.notifier.delivering(settings.public_url))
@@ -110,7 +140,7 @@ async def work_until_stopped(
             await stack.enter_async_context(_serving(app, listener))
             log.info("Health checks are answered on %s", url_of(listener))
         log.info("Driving up to %d runs of %s", concurrency, service.database_name)
-        await stop.wait()
+        await _reload_until(stop, hangups, service)
         log.info("Stopping. Writes in flight settle first.")
 
 
@@ -130,7 +160,7 @@ async def hosting(
 ) -> AsyncIterator[Service]:
     """If it serves only `briefly`, the links in notices must not lead to its own port."""
     link_url = folder.settings.public_url or (DEFAULT_URL if briefly else url_of(listener))
-    async with open_service(folder.settings, concurrency=concurrency) as service:
+    async with _open_service(folder.settings, concurrency) as service:
         app = create_app(service, folder.tokens(), folder.settings)
         if issuer := app.state.auth.issuer:
             with suppress(IssuerDown):  # Discovery logs it, and retries when a token arrives.

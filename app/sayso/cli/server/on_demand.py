@@ -5,7 +5,6 @@ would cut off the other clients' writes.
 """
 
 import asyncio
-import os
 import secrets
 import subprocess
 import sys
@@ -18,7 +17,7 @@ from urllib.parse import urlsplit
 from filelock import FileLock, Timeout
 
 from sayso.cli.data_folder import DataFolder, ServerInfo
-from sayso.cli.environment import SETTINGS_FILE
+from sayso.cli.environment import SETTINGS_FILE, environment_for_child
 from sayso.cli.errors import CommandError
 
 START_SECONDS = 120
@@ -77,7 +76,7 @@ def _start(folder: DataFolder) -> ServerInfo:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,  # Its welcome holds a sign-in link.
             stderr=log,
-            env=os.environ | {"SAYSO_DATA_DIR": str(settings.data_dir.absolute())},
+            env=environment_for_child() | {"SAYSO_DATA_DIR": str(settings.data_dir.absolute())},
             start_new_session=True,
         )
     deadline = time.monotonic() + START_SECONDS
@@ -96,10 +95,16 @@ def _start(folder: DataFolder) -> ServerInfo:
     return server
 
 
-async def until_unneeded(folder: DataFolder, is_busy: Callable[[], Awaitable[bool]]) -> None:
+async def until_unneeded(
+    folder: DataFolder,
+    is_busy: Callable[[], Awaitable[bool]],
+    next_reload: Callable[[], asyncio.Event] = asyncio.Event,
+) -> None:
     """With no client, an edited configuration ends it at once, so the next client loads that."""
-    loaded, needed_at = _modified(folder), time.monotonic()
+    loaded, reloaded, needed_at = _modified(folder), next_reload(), time.monotonic()
     while _clients(folder).is_dir():
+        if reloaded.is_set():
+            loaded, reloaded = _modified(folder), next_reload()
         idle = time.monotonic() - needed_at
         if _has_clients(folder):
             needed_at = time.monotonic()

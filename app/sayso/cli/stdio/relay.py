@@ -76,6 +76,7 @@ class _Relay:
         self._send, self._gateway, self._client, self._tasks = streams.send, gateway, client, tasks
         self._headers = McpHeaders()
         self._open: dict[asyncio.Task[None], Message] = {}
+        self._listener: asyncio.Task[None] | None = None
 
     async def receive(self, line: bytes) -> None:
         if len(line) > MAX_LINE_BYTES:
@@ -92,6 +93,8 @@ class _Relay:
                 await self._begin(message, line)
             case {"method": "notifications/cancelled", "params": {"requestId": wanted}}:
                 self._cancel("id", wanted)  # That ends the waiting, and not the run.
+            case {"method": "notifications/initialized"} if self._listener is None:
+                self._listener = self._tasks.create_task(self._pass_on_notifications())
             case {"method": str()} if "id" not in message:
                 pass  # The gateway keeps no session, so it has no use for a notification.
             case {"result": _} | {"error": _}:
@@ -103,6 +106,18 @@ class _Relay:
 
     def stop_listening(self) -> None:
         self._cancel("method", _LISTEN)
+        if self._listener:
+            self._listener.cancel()
+
+    async def _pass_on_notifications(self) -> None:
+        """A client from before the 2026 protocol does not ask to hear that the tools changed."""
+        while True:
+            with suppress(_NoAnswer, httpx2.HTTPError, ValueError, TypeError):
+                async with aclosing(await self._request({"method": "GET"}, None)) as response:
+                    async for message in _messages(response):
+                        if "method" in message:
+                            await self._send(message)
+            await asyncio.sleep(WATCH_SECONDS)
 
     def _cancel(self, key: str, value: Any) -> None:
         for task, request in self._open.items():
@@ -120,7 +135,7 @@ class _Relay:
 
     async def _answer(self, request: Message, body: bytes) -> None:
         try:
-            async with aclosing(await self._post(request, body)) as response:
+            async with aclosing(await self._request(request, body)) as response:
                 async for message in _messages(response):
                     if "method" not in message:
                         self._headers.learn(request, message)
@@ -136,7 +151,8 @@ class _Relay:
         log.warning("%s.", why)
         await self._send(_failure(request, why))
 
-    async def _post(self, request: Message, body: bytes) -> httpx2.Response:
+    async def _request(self, request: Message, body: bytes | None) -> httpx2.Response:
+        """With no body, it opens the stream of notifications."""
         pauses = iter(_CONNECT_PAUSES)
         while True:
             try:
@@ -148,7 +164,7 @@ class _Relay:
             except (CommandError, StoreError, OSError, ValueError) as error:
                 raise _NoAnswer(str(error), may_have_arrived=False) from None
             post = self._client.build_request(
-                "POST", f"{url}/mcp/tools", content=body, headers=headers
+                "GET" if body is None else "POST", f"{url}/mcp/tools", content=body, headers=headers
             )
             try:
                 return await self._client.send(post, stream=True)

@@ -10,29 +10,17 @@ from sayso.cli.data_folder import DataFolder, default_roles
 from sayso.cli.ui.text import command, printable
 from sayso.config.settings import Settings
 from sayso.contracts.configuration import Configuration
-from sayso.language.diagnostics import suggest
 from sayso.planning.playbooks.matching import Playbooks
+from sayso.runtime.agent_warnings import agent_warnings
 from sayso.runtime.service import Service
 
 HELLO = 'answer("Hello.")'
 
 
 async def startup_warnings(service: Service) -> list[str]:
-    """Warnings about agents that are down, and about listed tools that cannot be used."""
-    down = {name: health.error for name, health in service.agent_health().items() if not health.up}
-    found = [f"Agent {name} is down, and will be tried again: {why}" for name, why in down.items()]
-    for tool in (await service.rulebook()).tools.values():
-        if tool.agent in down:
-            continue
-        if tool.definition is None:
-            hint = suggest(tool.server_tool, service.tool_definitions().get(tool.agent, {})) or ""
-            found.append(f"{tool.name} is listed, but its server has no such tool. {hint}".strip())
-        elif tool.changed:
-            found.append(
-                f"{tool.name} has changed since it was pinned, and is withheld. "
-                f"Review it, then set `pin: {tool.definition.pin}`."
-            )
-    return found
+    return agent_warnings(
+        await service.rulebook(), service.agent_health(), service.tool_definitions()
+    )
 
 
 def welcome(url: str, folder: DataFolder, configuration: Configuration) -> str:

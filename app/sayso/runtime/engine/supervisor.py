@@ -41,6 +41,7 @@ class RunSupervisor:
         self._notified: set[str] = set()
         self._quarantine = asyncio.Lock()
         self.stopping = False
+        deps.on_configuration(self._notify_all)
 
     @property
     def runs(self) -> Collection[str]:
@@ -59,6 +60,11 @@ class RunSupervisor:
             self._notified.add(run_id)
         if driver := self._drivers.get(run_id):
             driver.notify()
+
+    def _notify_all(self, _: object) -> None:
+        """Even a run that is just going to wait is driven again, and so meets the new rules."""
+        for run_id in self._tasks:
+            self.notify(run_id)
 
     async def stop(self) -> None:
         self.stopping = True

@@ -1,0 +1,116 @@
+"""What a reload does to runs that wait, read or write."""
+
+import pytest
+
+from tests.support.reloading import MANAGER_ONLY, MANAGER_TOO, assert_replays, inbox, reloaded
+from tests.support.world import PAY
+
+pytestmark = pytest.mark.anyio
+
+DEPOSIT = "bank.deposit(cents=5)"
+
+
+async def test_a_waiting_run_moves_to_its_new_approver_unasked(world):
+    async with world.serving() as ann:
+        bo, asked = ann.named("bo", "manager"), await ann.run(PAY)
+        world.contract("pay", approval=MANAGER_ONLY)
+        report = await reloaded(world, ann)
+        assert report["processes"][0]["changes"] == ["changed agents.bank.tools.pay.approval"]
+
+        run = await ann.settled(asked)
+        assert (await inbox(ann), await inbox(bo)) == (set(), {run["id"]})
+        assert (await ann.post_decision(asked, "approve")).status_code == 409
+        assert (await bo.post_decision(run, "approve")).status_code == 200
+        assert (await ann.settled(run))["outcome"] == "VERIFIED_SUCCESS"
+        await assert_replays(world.deps.store, run)
+    assert len(world.bank.payments()) == 1
+
+
+async def test_a_yes_under_the_old_rule_does_not_skip_the_new_one(world):
+    async with world.serving() as ann:
+        world.bank.arm("account", "hold_before", skip=1)
+        run = await ann.run(PAY)
+        assert (await ann.post_decision(run, "approve")).status_code == 200
+        await world.bank.held("account")  # Its `before` is read again, under the lock.
+        world.contract("pay", approval=MANAGER_TOO)
+        await reloaded(world, ann)
+        world.bank.release()
+
+        run = await ann.decide(await ann.settled(run))
+        assert (run["waiting"]["by"], world.bank.calls("pay")) == ("payments:approve", [])
+        await ann.named("bo", "manager").post_decision(run, "approve")
+        assert (await ann.settled(run))["outcome"] == "VERIFIED_SUCCESS"
+        await assert_replays(world.deps.store, run)
+
+
+async def test_a_wait_that_the_change_does_not_touch_stays_as_it_is(world):
+    async with world.serving() as ann:
+        asked = await ann.run(PAY)
+        world.contract("deposit", approval=MANAGER_ONLY)
+        world.configuration["roles"]["clerk"] = ["bank:read"]
+        await reloaded(world, ann)
+        assert (await ann.get(asked))["waiting"] == asked["waiting"]
+        assert (await ann.decide(asked))["outcome"] == "VERIFIED_SUCCESS"
+        await assert_replays(world.deps.store, asked)
+
+
+def remove_the_role(world):
+    del world.configuration["roles"]["customer"]
+
+
+def remove_the_tools(world):
+    del world.tools["pay"], world.tools["deposit"]
+
+
+def remove_the_agent(world):
+    world.save = lambda: world.settings.config.write_text("roles: {customer: []}")
+
+
+@pytest.mark.parametrize("mode", ["auto", "review"])
+@pytest.mark.parametrize(
+    ("change", "outcome"),
+    [
+        (remove_the_role, "AUTHORIZATION_DENIED"),
+        (remove_the_tools, "PLAN_INVALID"),
+        (remove_the_agent, "PLAN_INVALID"),
+    ],
+)
+async def test_a_removal_stops_a_waiting_run_and_reports_its_writes(world, change, outcome, mode):
+    async with world.serving() as ann:
+        run = await ann.run(f"{DEPOSIT}\n{PAY}", mode=mode)
+        change(world)
+        await reloaded(world, ann)
+        run = await ann.settled(run)
+        assert run["outcome"] == outcome
+        assert [each["verdict"] for each in run["effects"]] == ["PASS"] * (mode == "auto")
+        assert (await inbox(ann), world.bank.calls("pay")) == (set(), [])
+        await assert_replays(world.deps.store, run)
+
+
+async def test_a_sent_write_is_settled_by_its_old_contract_and_the_next_by_the_new(world):
+    async with world.serving() as ann:
+        world.bank.arm("deposit", "hold_after")
+        run = await ann.start(f"{DEPOSIT}\nbank.deposit(cents=6)")
+        await world.bank.held("deposit")
+        world.contract("deposit", ensure="after.balance_cents < args.cents", approval=[{}])
+        await reloaded(world, ann)
+        world.bank.release()
+
+        run = await ann.settled(run)
+        assert [each["verdict"] for each in run["effects"]] == ["PASS"]
+        assert (run["waiting"]["kind"], len(world.bank.calls("deposit"))) == ("approval", 1)
+        await assert_replays(world.deps.store, run)
+
+
+async def test_a_write_in_doubt_keeps_its_wait(world):
+    async with world.serving() as ann:
+        world.contract("deposit", settle=None)
+        await reloaded(world, ann)
+        world.bank.arm("deposit", "error")
+        asked = await ann.run(DEPOSIT)
+        assert asked["waiting"]["kind"] == "in_doubt"
+        del world.tools["deposit"]
+        await reloaded(world, ann)
+        assert (await ann.settled(asked))["waiting"]["digest"] == asked["waiting"]["digest"]
+        assert (await ann.decide(asked, "reject"))["outcome"] == "UNKNOWN"
+        await assert_replays(world.deps.store, asked)
