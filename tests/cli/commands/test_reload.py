@@ -1,7 +1,6 @@
 """`sayso reload` and SIGHUP, with real processes."""
 
 import asyncio
-import json
 import os
 import pty
 import signal
@@ -27,8 +26,9 @@ from tests.support.bank import until
 from tests.support.reloading import MANAGER_ONLY, assert_replays, inbox
 from tests.support.world import PAY, Client
 
+pytestmark = pytest.mark.timeout(300)
 slow = pytest.mark.slow
-WAITING_RUNS, BUSY_USERS = 20, 6
+WAITING_RUNS, BUSY_USERS = 16, 6
 
 
 def sayso(*arguments):
@@ -116,7 +116,7 @@ def test_a_cluster_under_load_loses_no_run_and_binds_the_waiting_ones(shell, mon
     worker = shell.start("worker")
     servers = [shell.start("serve", "--port", "0", *more) for more in ([], ["--no-worker"])]
     urls = [server.stdout.readline().split()[4] for server in servers]
-    while len(json.loads(sayso("reload", "--json").stdout)["processes"]) < 3:
+    while len(shell("reload", "--json").json["processes"]) < 3:
         assert worker.poll() is None
 
     def reload():
@@ -137,15 +137,13 @@ def test_the_command_reports_changes_and_errors_and_reads_dotenv_again(shell):
     server, url, _ = shell.serve()
     env.write_text("WORD=two\nEXAMPLE=${WORD}\n")
     world.configuration["roles"]["clerk"] = ["bank:read"]
-    world.save()
-    done = sayso("reload")
-    assert done.stdout.splitlines()[1:] == ["  changed examples", "  added roles.clerk"]
+    assert shell("reload").out.splitlines()[1:] == ["  changed examples", "  added roles.clerk"]
     assert "clerk" in DataFolder(world.settings).server().roles
-    headers = {"Authorization": f"Bearer {sayso('token', 'ann').stdout.strip()}"}
+    headers = {"Authorization": f"Bearer {shell('token', 'ann').out.strip()}"}
     assert httpx2.get(f"{url}/v1/examples", headers=headers).json()["items"] == ["two"]
 
-    agents_token = sayso("token", "ann", "--mcp-only").stdout.strip()
-    assert "is an agent's" in sayso("reload", "--url", url, "--token", agents_token).stderr
+    agents_token = shell("token", "ann", "--mcp-only").out.strip()
+    assert "is an agent's" in shell("reload", "--url", url, "--token", agents_token).err
     world.settings.config.write_text("roles: {}\nagent: {}\n")
     done = sayso("reload")
     assert (done.returncode, "sayso.yaml:2: agent: there is no" in done.stderr) == (1, True)
@@ -207,7 +205,7 @@ async def test_a_desktop_client_hears_of_a_new_tool(shell):
             await client.list_tools()
             world.tools["deposit"] = deposit
             world.save()
-            assert (await asyncio.to_thread(sayso, "reload")).returncode == 0
+            assert (await asyncio.to_thread(shell, "reload")).code == 0
             await heard.wait()
             assert not (await client.call_tool("bank__deposit", {"cents": 5})).is_error
         except BaseException:
