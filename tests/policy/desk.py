@@ -92,7 +92,7 @@ class OrderDesk:
         values = {name: v if isinstance(v, Value) else lift(v) for name, v in args.items()}
         tool = self.rulebook.tools[f"desk.{tool}"]
         return CallContext(
-            self.policy, tool, values, "s7", 3, earlier=lambda: past_calls, **options
+            self.policy, tool, values, "s7", 3, earlier=lambda _: past_calls, **options
         )
 
 

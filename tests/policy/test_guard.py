@@ -184,7 +184,7 @@ def is_grounded(schema, value, *past_calls, memory=None):
     takes = fields(items=schema, shelf=TEXT) | {"$defs": {"Line": fields(sku=TEXT, count=WHOLE)}}
     policy = replace(OrderDesk(user_words=["restock 5 of SKU-1"]).policy, memory=lift(memory or {}))
     restock = tool(takes=takes, grounded={"items": "any"})
-    call = CallContext(policy, restock, {"items": lift(value)}, "s1", earlier=lambda: past_calls)
+    call = CallContext(policy, restock, {"items": lift(value)}, "s1", earlier=lambda _: past_calls)
     return not list(grounding(call))
 
 

@@ -36,6 +36,7 @@ _TOLD: dict[type[e.Event], tuple[str | None, set[str]]] = {
     e.Called: (None, {"purpose", "attempt"}),
     e.Answered: ("reply", set()),
     e.Intended: (None, {"args", "summary"}),
+    e.Refused: (None, {"args", "summary", "note"}),
     e.ReadBack: ("finding", {"note"}),
     e.Settled: ("verdict", {"note"}),
     e.Withdrawn: (None, {"note"}),

@@ -27,6 +27,7 @@ def narrate(run: RunState, event: e.Event, quote: Callable[[Any], str]) -> str:
         _of_accounts(event)
         or _news(run, event, quote)
         or _of_models(event, quote)
+        or _of_unsent_writes(event, quote)
         or _choice(event, quote)
         or event.kind
     )
@@ -94,6 +95,17 @@ def _of_models(event: e.Event, quote: Callable[[Any], str]) -> str | None:
     return None
 
 
+def _of_unsent_writes(event: e.Event, quote: Callable[[Any], str]) -> str | None:
+    match event:
+        case e.Withdrawn(step=step, note=note):
+            return f"{step} withdraw the write: {quote(note)}"
+        case e.Refused(step=step, summary=summary, note=note):
+            return f"{step} refuse the write {quote(summary)}, and go on: {quote(note)}"
+        case e.Reused(step=step, write=write):
+            return f"{step} reuse the write {write}"
+    return None
+
+
 def _choice(event: e.Event, quote: Callable[[Any], str]) -> str | None:
     match event:
         case e.Verified(version=version, ok=ok, diagnostics=diagnostics):
@@ -114,10 +126,6 @@ def _choice(event: e.Event, quote: Callable[[Any], str]) -> str | None:
             return f"{step} read-back is {finding}: {quote(note)}"
         case e.Settled(step=step, verdict=verdict, note=note):
             return f"{step} settle as {verdict}: {quote(note)}"
-        case e.Withdrawn(step=step, note=note):
-            return f"{step} withdraw the write: {quote(note)}"
-        case e.Reused(step=step, write=write):
-            return f"{step} reuse the write {write}"
         case e.Waiting(wait=wait, by=by, steps=steps):
             asked = (f"{s.id} {quote(s.summary)} ({quote(' '.join(s.reasons))})" for s in steps)
             return f"wait for {by or 'the requester'} ({wait}): {'; '.join(asked)}"

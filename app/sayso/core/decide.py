@@ -98,7 +98,7 @@ def _interruption(ctx: DecisionContext) -> StepFailure | None:
     # Once the writes are verified, the time limit stops the model call but keeps the verdict.
     finishing = run.only_the_reply_is_left or is_judging_results(run)
     if not (run.stops or finishing) and ctx.out_of_time():
-        message = f"The run used up its {ctx.limits.seconds:g} seconds."
+        message = f"The run used up its {ctx.limits.seconds:g} seconds (limits.seconds)."
         return StepFailure(FailureClass.TIME_BUDGET, message)
     # A run that has begun to act finishes its plan. The budget then only stops model calls.
     acts = run.tool_calls or run.stops or run.answer
@@ -175,7 +175,7 @@ def _for_review(step: e.PlannedStep, verified: e.Verified) -> e.ShownStep:
 
 
 def _undo_own_writes(ctx: DecisionContext) -> None:
-    result = undo(ctx, standing_writes(ctx.run, ctx.rulebook))
+    result = undo(ctx, lambda: standing_writes(ctx.run, ctx.rulebook))
     if isinstance(result, CallFailure):
         stop(ctx, StepFailure.of(result, None))
     elif result is not None:

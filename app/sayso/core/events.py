@@ -82,6 +82,8 @@ class ShownStep(Frozen):
     origins: dict[str, ShownOrigin] = {}
     seal: str = ""
     """A hash of the step, arguments, summary and contract. An approval covers only this seal."""
+    warning: str = ""
+    """Why it would be refused as things stand. It is judged again when it is due."""
 
 
 class Undo(Frozen):
@@ -127,6 +129,24 @@ class NotTried(Frozen):
     """There may have been others, whose number is unknown."""
     writes: tuple[UntriedWrite, ...] = ()
     """The first of the counted writes."""
+
+
+class RetryRow(Frozen):
+    """A write that was never sent or was proved to have failed, as a retry is to make it."""
+
+    tool: str
+    args: Dumped
+    attempted: bool
+    steered: bool
+    """A third party's text may have decided whether it is made."""
+
+
+class Retry(Frozen):
+    of: str
+    rows: tuple[RetryRow, ...]
+    more: bool
+    """The plan had other writes to make, which depend on results that it never got."""
+    pieces: Pieces = ()
 
 
 class Event(Frozen):
@@ -243,6 +263,25 @@ class Intended(Event):
     """Its `failed_when` held before it was sent, so that says nothing about this write."""
     approved_until: float | None = None
     """When a yes to it expires. It is not resent after that."""
+    attempted: bool = False
+    """It is inside `attempt`, so the plan goes on if it fails."""
+    later: int = 0
+    """How many writes were seen to follow it. They are not counted anew for each write."""
+
+
+class Refused(Event):
+    """A write inside `attempt` is not sent, and the plan goes on."""
+
+    kind, role = "refused", "verifier"
+    step: str
+    id: str
+    tool: str
+    args: dict[str, Any]
+    summary: str
+    note: str
+    given: Dumped
+    """The arguments with their marks."""
+    pieces: Pieces = ()
 
 
 class PastWrite(Frozen):
@@ -304,6 +343,7 @@ class Started(Screened):
     context: ConversationContext = ConversationContext()
     memory: dict[str, Dumped] = {}
     undo_of: str | None = None
+    retry: Retry | None = None
     today: str
     rulebook: str
     language: int = LANGUAGE_VERSION
@@ -538,6 +578,7 @@ class Completed(Screened):
     verdict: Verdict | None = None
     preview: tuple[ShownStep, ...] = ()
     not_tried: NotTried | None = None
+    retry: Retry | None = None
     leaves: ConversationContext
 
 

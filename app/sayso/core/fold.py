@@ -41,7 +41,7 @@ def _resumed(run: RunState, event: e.Resumed) -> None:
     if event.rulebook != run.rulebook:
         run.rulebook, run.memo = event.rulebook, Memo()
         if run.plan:
-            run.plan.verified = None
+            run.plan.verified, run.plan.previewed, run.plan.asked_again = None, set(), {}
     if event.asks_again:
         run.waiting, run.claim, run.unconnected = None, None, []
     if event.interrupted:
@@ -54,6 +54,7 @@ def _resumed(run: RunState, event: e.Resumed) -> None:
                 call.interrupted, call.at = True, run.at
         for model_call in run.model_calls.values():
             model_call.interrupted = model_call.reply is None
+        run.calls_in_flight.clear()
         run.usage.in_flight.clear()
         _new_round(run)
 
@@ -105,6 +106,7 @@ def _planned(run: RunState, event: e.Planned) -> None:
     run.plans_seen.append(event.text)
     run.crash_count = 0
     run.decision, run.open_failures, run.memo = None, [], Memo()
+    run.failed_rows, run.expected_writes = [], 0
 
 
 def _verified(run: RunState, event: e.Verified) -> None:
@@ -115,6 +117,7 @@ def _verified(run: RunState, event: e.Verified) -> None:
 
 def _claimed(run: RunState, event: e.Claimed) -> None:
     run.claim, run.claimed_at, run.claimed_when = event, run.seq, run.at
+    run.current_plan.came_to_a_write = True
     for past in event.of_failed_runs:
         run.of_failed_runs.setdefault(past.intent.fingerprint, {})[past.intent.key] = past
     if write := run.open_write:
@@ -128,11 +131,24 @@ def _intended(run: RunState, event: e.Intended) -> None:
     uses = [step.id for step in run.plan.planned.steps if step.tool == event.tool]
     more = uses[-1:] != [event.step]  # A step in a loop has an index, so it never matches.
     write = state.WriteState(event, run.version, run.rulebook, run.authority, more)
-    write.contested = run.claim.contested
+    write.contested, run.plan.has_written = run.claim.contested, True
+    _expect(run, 1 + event.later)
     run.writes[event.id] = run.open_write = write
     run.partly_approved = None
     if event.presumed_call is not None:
         _presume_sent(run, event, event.presumed_call)
+
+
+def _expect(run: RunState, writes: int) -> None:
+    if not run.stops:
+        run.expected_writes = max(run.expected_writes, run.verdicts.total() + writes)
+
+
+def _refused(run: RunState, event: e.Refused) -> None:
+    run.refused[event.id] = event
+    run.failed_rows.append(event)
+    run.verdicts["FAIL"] += 1
+    run.claim, run.crash_count, run.current_plan.came_to_a_write = None, 0, True
 
 
 def _presume_sent(run: RunState, intent: e.Intended, args: dict[str, Any]) -> None:
@@ -149,11 +165,16 @@ def _presume_sent(run: RunState, intent: e.Intended, args: dict[str, Any]) -> No
     )
     _called(run, called)
     run.tool_calls[intent.id].interrupted = True
+    run.calls_in_flight.remove(intent.id)
     _new_round(run)
 
 
 def _called(run: RunState, event: e.Called) -> None:
     write = run.open_write
+    run.batch_size = run.batch_size + 1 if run.calls_in_flight else 1
+    run.calls_in_flight.add(event.id)
+    if event.purpose == "before" and run.claim and run.claim.step != event.step:
+        run.current_plan.previewed.add(event.step)
     if call := run.tool_calls.get(event.id):
         call.called, call.answer, call.interrupted = event, None, False
         call.at = run.at
@@ -171,6 +192,9 @@ def _called(run: RunState, event: e.Called) -> None:
 def _answered(run: RunState, event: e.Answered) -> None:
     call = run.tool_calls[event.id]
     call.answer, call.at = event, run.at
+    run.calls_in_flight.discard(event.id)
+    if call.ok and not (call.is_write or call.called.by_contract):
+        run.finished_calls.append(event.id)
     if event.needs_connection:
         _need_connection(run, call.called.tool.partition(".")[0])
     else:
@@ -199,6 +223,10 @@ def _settled(run: RunState, event: e.Settled) -> None:
     assert run.open_write
     run.open_write.settled, run.crash_count = event, 0
     run.open_write.settled_at = run.step_began = run.at
+    run.finished_calls.append(run.open_write.intent.id)
+    if not run.stops:
+        run.verdicts[event.verdict] += 1
+        run.failed_rows += [run.open_write] * (event.verdict == "FAIL")
     run.open_write = run.claim = run.waiting = None
 
 
@@ -208,6 +236,8 @@ def _withdrawn(run: RunState, _: e.Withdrawn) -> None:
     if write.user_action:
         run.denied[write.intent.id] = write
     del run.writes[write.intent.id]
+    latest = next(reversed(run.writes.values()), None)
+    run.current_plan.has_written = latest is not None and latest.version == run.version
     run.open_write = run.claim = None
 
 
@@ -220,6 +250,12 @@ def _waiting(run: RunState, event: e.Waiting) -> None:
     run.partly_approved = None
     if run.open_write:
         run.open_write.user_action = None
+    elif event.wait == "approval" and event.steps[0].seal:
+        plan, (first, *later) = run.current_plan, event.steps
+        for reason in first.reasons if first.id in plan.previewed else ():
+            plan.asked_again.setdefault(reason, set()).add(first.id)
+        plan.previewed.update(step.id for step in later)
+        _expect(run, len(event.steps))
 
 
 def _need_connection(run: RunState, agent: str) -> None:
@@ -326,6 +362,7 @@ _TRANSITIONS: dict[type[e.Event], Callable[[RunState, Any], None]] = {
     e.Verified: _verified,
     e.Claimed: _claimed,
     e.Intended: _intended,
+    e.Refused: _refused,
     e.Called: _called,
     e.Answered: _answered,
     e.Checked: lambda run, event: run.checks.append(event),

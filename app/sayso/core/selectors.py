@@ -1,7 +1,8 @@
 """Derives values from a run's state: its limits, its names, and the results of its calls."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import chain, takewhile
 from typing import Any
 
 from sayso.contracts.configuration import Goal, Limits
@@ -9,9 +10,11 @@ from sayso.contracts.messages import digest
 from sayso.contracts.roles import Permissions
 from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.tool import Tool
+from sayso.core.plan.retry_plan import ROWS, rows_of
 from sayso.core.request import Dumped
 from sayso.core.state import PlanState, RunState, ToolCallState, WriteState
 from sayso.language.values import Origin, Value, dump, lift, load, lower, record, unknown
+from sayso.policy.call_index import CallIndex
 from sayso.policy.context import PolicyContext
 from sayso.policy.marks.echoes import texts_in
 from sayso.policy.marks.results import echoed, with_marks
@@ -60,6 +63,7 @@ def given_names(
         "it": lift(None) if context.it is None else load(context.it),
         "latest": lift(context.latest),
         **({ARGUMENTS: _arguments(run.start.call.args, vault)} if run.start.call else {}),
+        **({ROWS: rows_of(run.start.retry)} if run.start.retry else {}),
         **{name: revealed(value, vault) for name, value in slots.items()},
         **{name: load(v) for name, v in (plan.inherited if plan else run.variables).items()},
     }
@@ -160,15 +164,39 @@ def past_call_of(run: RunState, call: ToolCallState) -> PastCall | None:
 
 def marked_writes(run: RunState) -> list[PastCall]:
     """Lists the conversation's writes that carried untrusted or personal values."""
-    own = (
-        past_call_of(run, run.tool_calls[call_id])
-        for call_id, write in run.writes.items()
-        if write.scope["args"].origin.marked and call_id in run.tool_calls
-    )
-    past_calls = (*run.start.context.facts, *own)
-    return [past for past in past_calls if past and (past.untrusted or past.personal)]
+
+    def among(call_ids: Iterable[str]) -> list[PastCall]:
+        writes = filter(None, map(run.writes.get, call_ids))
+        ids = (each.intent.id for each in writes if each.scope["args"].origin.marked)
+        return _marked(_past_calls(run, ids))
+
+    seen, found = run.memo.marked_writes or (0, _marked(run.start.context.facts))
+    found += among(run.finished_calls[seen:])
+    run.memo.marked_writes = len(run.finished_calls), found
+    return found + among(_open_call(run))
 
 
-def past_calls_of(run: RunState) -> list[PastCall]:
+def _marked(past_calls: Iterable[PastCall]) -> list[PastCall]:
+    return [past for past in past_calls if past.untrusted or past.personal]
+
+
+def past_calls_of(run: RunState, about: object = None) -> Iterator[PastCall]:
+    """Yields the conversation's calls. Given a value, it may leave out those that lack it."""
+    seen, index = run.memo.call_index or (0, CallIndex(run.start.context.facts))
+    index.calls += _past_calls(run, run.finished_calls[seen:])
+    run.memo.call_index = len(run.finished_calls), index
     session = run.claim.session.past_calls if run.claim and run.claim.session else ()
-    return [*run.start.context.facts, *session, *own_past_calls(run)]
+    return chain(index.about(about), session, _past_calls(run, _open_call(run)))
+
+
+def _open_call(run: RunState) -> list[str]:
+    return [run.open_write.intent.id] if run.open_write else []
+
+
+def _past_calls(run: RunState, call_ids: Iterable[str]) -> Iterator[PastCall]:
+    calls = filter(None, map(run.tool_calls.get, call_ids))
+    return filter(None, (past_call_of(run, call) for call in calls))
+
+
+def writes_of_earlier_plans(run: RunState) -> Iterator[WriteState]:
+    return takewhile(lambda write: write.version < run.version, run.writes.values())

@@ -1,9 +1,10 @@
 """A run's state: plain data, which only `fold` builds and changes."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from sayso.contracts.messages import ReplyKind
 from sayso.contracts.roles import User
@@ -14,6 +15,7 @@ from sayso.core.request import Dumped
 from sayso.language.diagnostics import Diagnostic
 from sayso.language.eval.evaluator import Cursor
 from sayso.language.values import Value, fields, load
+from sayso.policy.call_index import CallIndex
 from sayso.policy.context import CallContext, PolicyContext
 from sayso.policy.past_calls import PastCall
 from sayso.policy.quorum import Grant
@@ -161,6 +163,12 @@ class PlanState:
     reviewed: bool = False
     remembered: bool = False
     reused: dict[str, str] = field(default_factory=dict)
+    came_to_a_write: bool = False
+    has_written: bool = False
+    previewed: set[str] = field(default_factory=set)
+    """The steps that have been read or shown before they were due, under the current rulebook."""
+    asked_again: dict[str, set[str]] = field(default_factory=dict)
+    """By reason: those of them that needed a question of their own even so."""
 
 
 GuardResult = tuple[CallContext, list[Diagnostic]]
@@ -181,6 +189,12 @@ class Memo:
     """Results, by call id."""
     past_calls: dict[tuple[str, bool], PastCall] = field(default_factory=dict)
     """By call id, and whether the call is known to be done."""
+    call_index: tuple[int, CallIndex] | None = None
+    """The conversation's calls, and how many of `RunState.finished_calls` are among them."""
+    marked_writes: tuple[int, list[PastCall]] | None = None
+    """Likewise, the writes that carried marked values."""
+    undos: dict[bool, Any] = field(default_factory=dict)
+    """The undos still to make, by whether they are of the run's own writes."""
     timeline: object = None
     """Telemetry keeps its own cache here."""
 
@@ -222,9 +236,21 @@ class RunState:
     plan: PlanState | None = None
     diagnostics: tuple[Diagnostic, ...] = ()
     tool_calls: dict[str, ToolCallState] = field(default_factory=dict)
+    calls_in_flight: set[str] = field(default_factory=set)
+    batch_size: int = 0
+    """How many calls have been made since none was in flight."""
+    finished_calls: list[str] = field(default_factory=list)
+    """The plan's reads that have succeeded, and the writes that are settled, in that order."""
     steps_called: int = 0
     writes: dict[str, WriteState] = field(default_factory=dict)
     open_write: WriteState | None = None
+    refused: dict[str, e.Refused] = field(default_factory=dict)
+    failed_rows: list[WriteState | e.Refused] = field(default_factory=list)
+    """The current plan's writes that have failed or been refused, in that order."""
+    verdicts: Counter[Status] = field(default_factory=Counter)
+    """Counts the settled and refused writes, without the undos of `on_failure`."""
+    expected_writes: int = 0
+    """What that count is expected to come to."""
     denied: dict[str, WriteState] = field(default_factory=dict)
     """By call id: the writes that, according to a person, did not happen."""
     of_failed_runs: dict[str, dict[str, e.PastWrite]] = field(default_factory=dict)
@@ -315,8 +341,7 @@ class RunState:
 
     @property
     def in_flight(self) -> bool:
-        calls = any(each.in_flight for each in self.tool_calls.values())
-        return calls or any(each.in_flight for each in self.model_calls.values())
+        return bool(self.calls_in_flight or self.usage.in_flight)
 
     @property
     def interruptible(self) -> bool:

@@ -163,6 +163,12 @@ class MaybeRow(Value):
     __slots__ = ()
 
 
+class LostResult(Value):
+    """The unknown result of an attempted write that took effect, and so is not None."""
+
+    __slots__ = ()
+
+
 class Now(Value):
     """The given `now`, which moves on after each write. A plan's own variable `now` does not."""
 

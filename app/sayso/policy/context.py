@@ -92,7 +92,8 @@ class CallContext:
     step: str
     line: int | None = None
     key: str = ""
-    earlier: Callable[[], Iterable[PastCall]] = tuple
+    earlier: Callable[[object], Iterable[PastCall]] = lambda about: ()
+    """The earlier calls. Given a value and not None, it may leave out those that lack it."""
     by_contract: bool = False
     """A contract made this call, not a plan, so its arguments come from the operator."""
     spread: bool = False

@@ -101,7 +101,7 @@ class Gates:
         return sorted((step for step in steps if step.tool in tools), key=attrgetter("rank"))
 
     def _call_context(
-        self, step: CheckedStep, earlier: Callable[[], Iterable[PastCall]] = tuple
+        self, step: CheckedStep, earlier: Callable[[object], Iterable[PastCall]] = lambda _: ()
     ) -> CallContext:
         tool = self.policy.rulebook.tools[step.tool]
         return CallContext(
@@ -112,7 +112,7 @@ class Gates:
         return self._call_context(step).as_past_call(sure=not (step.conditional or step.repeated))
 
     def _earlier(
-        self, past_calls: Sequence[PastCall], steps: Sequence[CheckedStep], index: int
+        self, past_calls: Sequence[PastCall], steps: Sequence[CheckedStep], index: int, _: object
     ) -> list[PastCall]:
         # In a loop, a later step of one iteration precedes this step of the next.
         looping = [step for step in steps[index + 1 :] if step.repeated and steps[index].repeated]
@@ -123,7 +123,9 @@ class Gates:
         if len(certain) > self.tool_calls:
             first = certain[self.tool_calls]
             message = f"The plan makes {len(certain)} tool calls; it may make {self.tool_calls}."
-            hint = "Make fewer calls, or split the work."
+            hint = (
+                "Make fewer calls, split the work, or ask an operator to raise limits.tool_calls."
+            )
             yield diagnose("over_budget", message, hint, line=first.line, step=first.id)
 
     def _models(self, plan: ParsedPlan, steps: Sequence[CheckedStep]) -> Iterator[Diagnostic]:

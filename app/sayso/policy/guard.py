@@ -191,10 +191,19 @@ def _matches(
     """Says, for each earlier call of `other`, whether these arguments match. None is unknown."""
     other = call.policy.rulebook.qualified_name(call.tool, other)
     ours = call.as_past_call(sure=True)
-    for past in call.earlier():
+    for past in call.earlier(_shared_value(call, ours, other, names)):
         if past.tool == other and past.state != ignoring:
             found = [same_argument(call.policy.rulebook, ours, past, name) for name in names]
             yield False if False in found else None if None in found else True
+
+
+def _shared_value(call: CallContext, ours: PastCall, other: str, names: tuple[str, ...]) -> object:
+    """A value that a matching call of `other` must have been given, or None."""
+    tool = call.policy.rulebook.tools.get(other)
+    if not (tool and names) or tool.argument({}, names[0]) is not None:
+        return None
+    is_known = call.tool.server_name(names[0]) not in ours.unknown
+    return call.tool.argument(ours.args, names[0]) if is_known else None
 
 
 def same_argument(rulebook: Rulebook, one: PastCall, other: PastCall, name: str) -> bool | None:
@@ -248,11 +257,10 @@ def ungrounded(call: CallContext) -> Iterator[tuple[str, object]]:
         value = call.args.get(name)
         if value is None or not value.known:
             continue
-        past_calls = list(call.earlier())
         for item in chosen_parts(call.tool, name, value):
             if source == "any" and occurs(item, call.policy.user_text):
                 continue
-            if not any(past.may_ground(item) for past in reversed(past_calls)):
+            if not any(past.may_ground(item) for past in call.earlier(item)):
                 yield name, item
                 break
 

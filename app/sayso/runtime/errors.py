@@ -34,6 +34,10 @@ class NothingToUndo(Exception):
     pass
 
 
+class NothingToRetry(Exception):
+    pass
+
+
 class TooMany(Exception):
     """The caller has too many runs or streams open, and may retry later."""
 

@@ -31,10 +31,12 @@ from sayso.runtime.dependencies import Dependencies
 from sayso.runtime.engine.runner import CONCURRENCY, Runner, runner_for
 from sayso.runtime.errors import KeyReused, NothingToUndo, NotYours
 from sayso.runtime.gateway.gateway import Gateway
+from sayso.runtime.history.contexts import with_context
 from sayso.runtime.new_runs import new_run
 from sayso.runtime.notices.notifier import Notifier
 from sayso.runtime.queries import RunQueries
 from sayso.runtime.reload.reloads import Reloads
+from sayso.runtime.retries import RetryStart, retry_start
 from sayso.runtime.rulebook_cache import Definitions
 from sayso.runtime.streams.changes import ChangeFeed
 from sayso.runtime.streams.watch import RunWatch
@@ -123,9 +125,10 @@ class Service:
         idempotency_key: str | None = None,
         *,
         undo_of: str | None = None,
+        retry: RetryStart | None = None,
     ) -> RunView:
         """Start a run and return its first state, or the earlier run that has this key."""
-        run, replaced = await self._new_run(user, request, undo_of)
+        run, replaced = await self._new_run(user, request, undo_of, retry=retry)
         started = run.journal[:1]  # Once it is submitted, `run` is the driver's to change.
         if earlier_id := await asyncio.shield(self._submit(run, replaced, idempotency_key)):
             return await self.queries.get(user, earlier_id)
@@ -161,7 +164,8 @@ class Service:
             first = fold(
                 (await self.queries.viewer(start.user, duplicate.run_id)).journal[:1]
             ).start
-            if (first.request, first.undo_of) != (start.request, start.undo_of):
+            is_same = (first.request, first.undo_of) == (start.request, start.undo_of)
+            if not (is_same or start.retry):
                 raise KeyReused from None
             return duplicate.run_id
         try:
@@ -177,12 +181,13 @@ class Service:
         request: Request,
         undo_of: str | None = None,
         agent: e.AgentCaller | None = None,
+        retry: RetryStart | None = None,
     ) -> tuple[RunState, list[str]]:
         """Build a run in memory. Also return the ids of the waiting runs that it replaces."""
         context, replaced = ConversationContext(), list[str]()
         if request.conversation_id:
-            recall = self._deps.conversations.recall
-            context, replaced = await recall(user.id, request.conversation_id)
+            recall, also = self._deps.conversations.recall, retry.sources if retry else ()
+            context, replaced = await recall(user.id, request.conversation_id, also)
         conversation_id = request.conversation_id or f"con_{secrets.token_hex(12)}"
         memory = await self._deps.store.memory.get(user.id)
         ids = user.id, conversation_id
@@ -197,7 +202,7 @@ class Service:
             screen.declare(load(stored))
         screen(user.id, "id")  # A plan can read the user's id and claims.
         screen.claims(user.claims)
-        personal = screen.found
+        personal = screen.found + (retry.personal if retry else ())
         if detector.known and context.sources and self._deps.configuration.models:
             personal += await asyncio.to_thread(_known_values_in, context, detector.known)
         run = new_run(
@@ -208,6 +213,7 @@ class Service:
             request=request,
             context=context,
             undo_of=undo_of,
+            retry=retry and retry.rows,
             agent=agent,
             rulebook=(await self.rulebook()).digest,
         )
@@ -270,6 +276,13 @@ class Service:
         )
         return await self.start(user, request, idempotency_key, undo_of=run_id)
 
+    async def retry(self, user: User, run_id: str) -> RunView:
+        """Start the one run that makes this run's failed and untried writes, or return it."""
+        own = await self._load_own_run(user, run_id)
+        journal, _ = await with_context(self._deps.journals, own.journal)
+        retry = await asyncio.to_thread(lambda: retry_start(fold(journal)))
+        return await self.start(user, retry.request, retry.key, retry=retry)
+
     async def verify(self, user: User, request: Request, edits: str | None = None) -> Verification:
         """Check a plan at the gates, alone or as an edit of a run. Nothing is called or stored."""
         assert request.plan is not None
@@ -297,7 +310,7 @@ class Service:
     async def _load_own_run(self, user: User, run_id: str) -> RunState:
         viewer = await self.queries.viewer(user, run_id)
         if not viewer.is_requester:
-            raise NotYours("Only the person who asked for a run may edit, cancel or undo it.")
+            raise NotYours("Only the person who started a run may edit, cancel, retry or undo it.")
         return fold(viewer.journal)
 
 

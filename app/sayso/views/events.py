@@ -20,6 +20,7 @@ _PLAIN_FIELDS = {
     e.Critiqued: ("version", "stage", "dropped", "usable", "problem"),
     e.Claimed: ("step",),
     e.Intended: ("step", "tool"),
+    e.Refused: ("step", "tool"),
     e.ReadBack: ("step", "finding"),
     e.Settled: ("step", "verdict"),
     e.Withdrawn: ("step", "note"),
@@ -36,6 +37,7 @@ _MASKED_FIELDS = {
     e.Replied: ("text", "error"),
     e.Critiqued: ("findings",),
     e.Intended: ("args", "summary"),
+    e.Refused: ("args", "summary", "note"),
     e.Settled: ("note",),
     e.Decided: ("note",),
     e.Recovered: ("message",),
@@ -83,6 +85,8 @@ def _data(run: RunState, event: e.Event, viewer: Viewer) -> Any:
             return _tool_result(run, event, viewer)
     plain = event.model_dump(include=set(_PLAIN_FIELDS.get(type(event), ())))
     personal = event.model_dump(include=set(_MASKED_FIELDS.get(type(event), ())))
+    if isinstance(event, e.Intended | e.Settled | e.Refused | e.Withdrawn):
+        plain["progress"] = views.progress_view(run)
     return plain | viewer.masked(personal)
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sayso.core import events as e
-from sayso.core.end.changes import change_summary
+from sayso.core.end.changes import change_summary, untried_undos
 from sayso.core.models.calls import unpriced_calls
 from sayso.core.outcomes import FailureClass
 from sayso.core.selectors import goal_of, may_undo
@@ -41,7 +41,7 @@ def run_view(run: RunState, viewer: Viewer) -> schemas.RunView:
         checks = tuple(check_view(check, viewer) for check in verdict.checks)
         missing = tuple(masked(verdict.missing_checks))
         verdict = verdict.model_copy(update={"checks": checks, "missing_checks": missing})
-    goal = goal_of(run)
+    goal, retry = goal_of(run), end.retry if end else None
     return schemas.RunView(
         id=run.id,
         conversation_id=start.conversation_id,
@@ -64,7 +64,14 @@ def run_view(run: RunState, viewer: Viewer) -> schemas.RunView:
         diagnostics=diagnostics_view(run.diagnostics, viewer),
         waiting=waiting_view(run.waiting, viewer) if run.waiting else None,
         decisions=[_decision_view(each, viewer) for each in run.decisions],
-        effects=[_effect_view(run, write, viewer) for write in run.writes.values()],
+        effects=_effect_views(run, viewer),
+        refused=[
+            schemas.RefusedView(**_write_fields(each, viewer), note=masked(each.note))
+            for each in run.refused.values()
+        ],
+        progress=progress_view(run),
+        retry=retry and schemas.RetryView(count=len(retry.rows), more=retry.more),
+        retry_of=start.retry and start.retry.of,
         not_tried=_not_tried(end.not_tried, viewer) if end and end.not_tried else None,
         changes=change_summary(run, end.not_tried if end else None),
         preview=[_shown_step_view(step, masked) for step in end.preview] if end else [],
@@ -75,12 +82,28 @@ def run_view(run: RunState, viewer: Viewer) -> schemas.RunView:
     )
 
 
+def progress_view(run: RunState) -> schemas.ProgressView:
+    counts = run.verdicts
+    is_open = run.open_write is not None and not (run.stops and run.stops[0].action == "undo")
+    tried = counts.total() + is_open
+    left = max(run.expected_writes - tried, 0)
+    if run.end:
+        left = (run.end.not_tried or e.NotTried()).count - untried_undos(run, run.end.not_tried)
+    return schemas.ProgressView(
+        total=tried + left,
+        done=counts["PASS"],
+        failed=counts["FAIL"],
+        unknown=counts["UNKNOWN"] + is_open,
+        not_tried=left,
+    )
+
+
 def _not_tried(not_tried: e.NotTried, viewer: Viewer) -> schemas.NotTriedView:
     writes = [schemas.UntriedView(**_write_fields(write, viewer)) for write in not_tried.writes]
     return schemas.NotTriedView(count=not_tried.count, more=not_tried.more, writes=writes)
 
 
-def _write_fields(write: e.UntriedWrite | e.Intended, viewer: Viewer) -> dict[str, Any]:
+def _write_fields(write: e.UntriedWrite | e.Intended | e.Refused, viewer: Viewer) -> dict[str, Any]:
     args, summary = viewer.masked(write.args), viewer.masked(write.summary)
     return {"step": write.step, "tool": write.tool, "args": args, "summary": summary}
 
@@ -161,7 +184,10 @@ def _step_status(run: RunState, step: e.PlannedStep, calls: list[ToolCallState])
     if step.tool == UNDO:
         undoing = (write.intent.id for write in run.writes.values() if write.intent.undoes)
         calls = [run.tool_calls[call_id] for call_id in undoing if call_id in run.tool_calls]
-    if statuses := {_call_status(run, call) for call in calls}:
+    statuses = {_call_status(run, call) for call in calls}
+    if _among(step, (row.step for row in run.failed_rows if isinstance(row, e.Refused))):
+        statuses.add("failed")
+    if statuses:
         return next(status for status in _STATUS_PRECEDENCE if status in statuses)
     if _among(step, (call_id.partition("/")[2] for call_id in run.plan.reused)):
         return "reused"
@@ -189,7 +215,9 @@ def _call_status(run: RunState, call: ToolCallState) -> StepStatus:
 
 
 def _shown_step_view(step: e.ShownStep, masked: Callable[[Any], Any]) -> schemas.AskedStep:
-    personal = {name: masked(getattr(step, name)) for name in ("args", "summary", "reasons")}
+    personal = {
+        name: masked(getattr(step, name)) for name in ("args", "summary", "reasons", "warning")
+    }
     plain = {name: getattr(step, name) for name in ("origins", "undoable", "unchecked")}
     return schemas.AskedStep(id=step.id, tool=step.tool, **plain, **personal)
 
@@ -223,21 +251,28 @@ def _decision_view(past: PastDecision, viewer: Viewer) -> schemas.DecisionView:
     )
 
 
-def _effect_view(run: RunState, write: WriteState, viewer: Viewer) -> schemas.EffectView:
+def _effect_views(run: RunState, viewer: Viewer) -> list[schemas.EffectView]:
+    writes, hidden = run.writes.values(), viewer.writes_with_hidden_reads(run)
+    undone = {*viewer.undone, *(each.intent.undoes for each in writes if each.verdict == "PASS")}
+    return [
+        _effect_view(run, each, viewer, each.intent.id in hidden, each.intent.key in undone)
+        for each in writes
+    ]
+
+
+def _effect_view(
+    run: RunState, write: WriteState, viewer: Viewer, has_hidden_reads: bool, undone: bool
+) -> schemas.EffectView:
     intent, read_back = write.intent, write.read_back
     latest = write.settled or read_back
     note = latest.note if latest else "It has not been read back."
     evidence = schemas.Evidence(note=viewer.masked(note))
     if tool := viewer.rulebook.tools.get(intent.tool):
         evidence.unchecked = list(tool.unchecked_in(intent.args))
-    if viewer.may_see_reads_of(run, intent.id):
+    if not has_hidden_reads:
         evidence.before = viewer.masked(lower(write.scope["before"]))
         if read_back and read_back.after is not None:
             evidence.after = viewer.masked(lower(load(read_back.after)))
-    undone = intent.key in viewer.undone or any(
-        other.intent.undoes == intent.key and other.verdict == "PASS"
-        for other in run.writes.values()
-    )
     requester = viewer.user if viewer.is_requester else run.authority.user
     undoable = may_undo(write, viewer.rulebook, viewer.rulebook.permissions(requester))
     return schemas.EffectView(

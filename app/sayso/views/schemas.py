@@ -35,6 +35,7 @@ class AskedStep(BaseModel):
     origins: dict[str, e.ShownOrigin]
     undoable: bool
     unchecked: list[str] = []  # The arguments that the read-back will not show.
+    warning: str = ""  # Why it would be refused as things stand.
 
 
 class WaitingView(BaseModel):
@@ -94,6 +95,27 @@ class UntriedView(BaseModel):
     summary: str
 
 
+class RefusedView(UntriedView):
+    """A write inside `attempt` that was not sent."""
+
+    note: str
+
+
+class ProgressView(BaseModel):
+    """Counts the run's writes. Until it has finished, `total` and `not_tried` are a forecast."""
+
+    total: int
+    done: int
+    failed: int  # Refused, or proved to have failed.
+    unknown: int
+    not_tried: int
+
+
+class RetryView(BaseModel):
+    count: int  # How many writes a retry would make.
+    more: bool  # The plan had others to make, which a retry cannot know.
+
+
 class NotTriedView(BaseModel):
     """The writes that were still to come when the run stopped."""
 
@@ -145,7 +167,11 @@ class RunView(BaseModel):
     waiting: WaitingView | None
     decisions: list[DecisionView] = []
     effects: list[EffectView]
+    refused: list[RefusedView]
     not_tried: NotTriedView | None
+    progress: ProgressView
+    retry: RetryView | None
+    retry_of: str | None
     changes: str  # One sentence about the writes, to show beside `answer`. No model writes it.
     preview: list[AskedStep]
     verdict: e.Verdict | None

@@ -52,9 +52,10 @@ class Viewer:
             return True
         return tool is not None and self.permissions.allow(tool.permission)
 
-    def may_see_reads_of(self, run: RunState, call_id: str) -> bool:
-        calls, prefix = run.tool_calls, f"{call_id}/"
-        return all(self.may_see_call(calls[key].called) for key in calls if key.startswith(prefix))
+    def writes_with_hidden_reads(self, run: RunState) -> set[str]:
+        """A contract's read has the id of its call, which has two parts, and then more parts."""
+        hidden = (key for key, call in run.tool_calls.items() if not self.may_see_call(call.called))
+        return {"/".join(key.split("/")[:2]) for key in hidden}
 
     def masked(self, data: Any) -> Any:
         return data if self.is_requester else self._vault.mask(data, Reach.VIEWERS, self.known)
@@ -90,7 +91,7 @@ class Viewer:
             found += event.context.secrets if isinstance(event, e.Started) else ()
             found += event.personal if isinstance(event, e.Screened) else ()
             fragments += event.leaves.secrets if isinstance(event, e.Completed) else ()
-            if isinstance(event, e.Intended | e.Waiting | e.Recovered):
+            if isinstance(event, e.Intended | e.Refused | e.Waiting | e.Recovered):
                 fragments += event.pieces
             match event:
                 case e.UndoFound(writes=writes):

@@ -38,10 +38,11 @@ async def test_one_request_covers_the_foreseeable_writes(world):
     assert len(world.bank.payments()) == 2
 
 
-async def test_a_write_whose_before_may_change_is_asked_about_when_it_is_due(world):
+async def test_outside_a_loop_a_write_whose_before_may_change_is_asked_about_when_due(world):
+    pay = 'bank.pay(payee_id="payee_{}", cents=5)\n'
     async with world.serving() as ann:
-        run = await ann.run(BOTH)
-        assert [step["id"] for step in run["waiting"]["steps"]] == ["s1[0]"]
+        run = await ann.run(pay.format("rent") + pay.format("power"))
+        assert [step["id"] for step in run["waiting"]["steps"]] == ["s1"]
         run = await ann.decide(await ann.decide(run), "reject")
     assert run["outcome"] == "REJECTED"
     assert "Took effect: Pay 0.05 to payee_rent" in run["answer"]

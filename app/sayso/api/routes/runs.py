@@ -1,4 +1,4 @@
-"""Routes under /v1/runs: starting, reading, streaming, deciding, cancelling and undoing."""
+"""Routes under /v1/runs: starting, reading, streaming, deciding, cancelling, undoing, retrying."""
 
 import time
 from datetime import UTC, datetime
@@ -153,6 +153,12 @@ async def undo_run(
 ) -> RunView:
     """Starts a new run that undoes this one's writes, newest first."""
     return await service.undo(user, run_id, idempotency_key)
+
+
+@router.post("/{run_id}/retry", status_code=202)
+async def retry_run(run_id: RunId, user: Caller, service: ServiceDep) -> RunView:
+    """Starts a run for the writes that failed or were never sent. Later calls return that run."""
+    return await service.retry(user, run_id)
 
 
 def _event_stream(

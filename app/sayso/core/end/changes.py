@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from sayso.core import events as e
 from sayso.core.state import RunState
+from sayso.core.writes.attempts import has_skipped_a_write
 from sayso.core.writes.undo import UNDO_STEP
 
 NO_CHANGES = "Nothing was changed."
@@ -20,23 +21,34 @@ LABELS = (
 def change_summary(run: RunState, untried: e.NotTried | None) -> str:
     """Sums up the changes in one sentence."""
     untried = untried or e.NotTried()
-    if not run.writes:
+    if not (run.writes or run.refused):
         return f"{NO_CHANGES} {_writes(untried.count)} not tried." if untried.count else NO_CHANGES
-    writes, skipped, undone = list(run.writes.values()), untried.count, ""
+    writes, skipped, undone = (
+        list(run.writes.values()),
+        untried.count - untried_undos(run, untried),
+        "",
+    )
     if run.stops and run.stops[0].action == "undo":  # The user did not ask for these undos.
         undos = [write for write in writes if write.intent.undoes]
         writes = [write for write in writes if not write.intent.undoes]
-        skipped -= sum(each.step.startswith(UNDO_STEP) for each in untried.writes)
         undone = f" Of those verified, {sum(write.verdict == 'PASS' for write in undos)} undone."
     statuses = Counter(each.verdict for each in writes)
-    total = f"{'at least ' * untried.more}{_writes(len(writes) + skipped)}"
+    statuses["FAIL"] += len(run.refused)
+    total = f"{'at least ' * untried.more}{_writes(statuses.total() + skipped)}"
     counts = {"failed": statuses["FAIL"], "unknown": statuses["UNKNOWN"], "not tried": skipped}
     parts = [f"{statuses['PASS']} of {total} verified"]
-    if untried.more and len(writes) + skipped == statuses["PASS"]:
+    if untried.more and statuses.total() + skipped == statuses["PASS"]:
         parts = [f"{_writes(statuses['PASS'])} verified"]
     parts += (f"{count} {what}" for what, count in counts.items() if count)
     ending = "; more not tried, number unknown." if untried.more else "."
     return ", ".join(parts) + ending + undone
+
+
+def untried_undos(run: RunState, untried: e.NotTried | None) -> int:
+    """Counts the undos of `on_failure` that were not tried. The user did not ask for those."""
+    is_undoing = run.stops and run.stops[0].action == "undo"
+    writes = untried.writes if untried and is_undoing else ()
+    return sum(each.step.startswith(UNDO_STEP) for each in writes)
 
 
 def change_report(run: RunState, untried: e.NotTried | None = None) -> list[str]:
@@ -44,6 +56,9 @@ def change_report(run: RunState, untried: e.NotTried | None = None) -> list[str]
     lines = list(_effects(run))
     if not lines:
         return []
+    went_on = has_skipped_a_write(run)
+    if went_on or len(lines) > MAX_LINES_PER_LABEL:  # What went wrong must not be far down.
+        lines.sort(key=lambda line: line[0] not in ("Did not take effect", "Unknown"))
     listed = untried.writes if untried else ()
     lines += (("Not tried", _sentence(each.summary)) for each in listed)
     totals, seen = Counter(label for label, _ in lines), Counter[str]()
@@ -58,6 +73,8 @@ def change_report(run: RunState, untried: e.NotTried | None = None) -> list[str]
             shown.append(f"{label}: {hidden} more.")
     if unlisted:
         shown.append(f"Not tried: {_writes(unlisted)} after these.")
+    if went_on:
+        return [change_summary(run, untried), *shown]
     return [*shown, change_summary(run, untried)] if untried or len(shown) < len(lines) else shown
 
 
@@ -76,6 +93,8 @@ def _effects(run: RunState) -> Iterator[tuple[str, str]]:
         else:
             note = write.settled.note if write.settled else "Check it before you try again."
             yield "Did not take effect" if status == "FAIL" else "Unknown", f"{summary} {note}"
+    for refused in run.refused.values():
+        yield "Did not take effect", f"{_sentence(refused.summary)} It was not sent. {refused.note}"
     for call_id, denied in run.denied.items():
         if call_id not in run.writes:
             summary = _sentence(denied.intent.summary)

@@ -1,15 +1,17 @@
 """Ends a dry run by listing the writes that the plan would make."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sayso.core.context import DecisionContext, StepFailure
 from sayso.core.end.verdict import complete
 from sayso.core.outcomes import Outcome
 from sayso.core.personal.fragments import fragments_in
 from sayso.core.writes import preview
+from sayso.core.writes.attempts import may_skip
+from sayso.core.writes.later_writes import awaits_a_batch, preview_later
 from sayso.core.writes.preview import ProposedWrite, WritePreview
 from sayso.language.eval.evaluator import CallFailure
-from sayso.language.values import unknown
 from sayso.policy.guard import check_call
 
 
@@ -18,20 +20,22 @@ def finish_dry_run(
 ) -> CallFailure | None:
     if isinstance(writes, CallFailure):
         return writes
+    if awaits_a_batch(ctx.run):
+        return None
     first, *later = writes
-    first_ctx = ctx.call_context(first.site, first.call)
-    if objections := check_call(first_ctx):
-        return StepFailure.refusal(objections).as_result()
-    if not isinstance(this := preview.read_and_preview(ctx, first, first_ctx), WritePreview):
-        return this
-    if not isinstance(known := preview.preview_later(ctx, first_ctx, later), list):
-        return known
-    previews, by_id = [this], {each.proposed.site.id: each for each in known}
-    for write, call_ctx, _ in preview.later_call_contexts(ctx, first_ctx, later):
-        found = by_id.get(write.site.id)
-        previews.append(found or preview.preview_of(ctx, write, call_ctx, unknown()))
+    call = ctx.call_context(first.site, first.call)
+    refusal = StepFailure.refusal(found).as_result() if (found := check_call(call)) else None
+    this = refusal or preview.read_and_preview(ctx, first, call)
+    if isinstance(this, CallFailure) and may_skip(first, this):
+        this = preview.preview_despite(ctx, first, call, this)
+    rest = preview_later(ctx, call, later, to_show=True) if isinstance(this, WritePreview) else this
+    if not (isinstance(this, WritePreview) and isinstance(rest, list)):
+        return replace(rest, answered=False) if isinstance(rest, CallFailure) else None
+    previews = [this, *rest]
     lines = ["This was a dry run, so nothing was changed. The plan would:"]
-    lines += (f"- {each.summary}" for each in previews)
+    for each in previews:
+        warning = f" (refused as things stand: {each.warning})" if each.warning else ""
+        lines.append(f"- {each.summary}{warning}")
     if not is_all:
         lines.append("What it does after that depends on what these writes change.")
     shown = [each.shown(each.needs) for each in previews]

@@ -9,12 +9,12 @@ from sayso.contracts.messages import digest
 from sayso.core import events as e
 from sayso.core.context import DecisionContext, Result
 from sayso.core.outcomes import FailureClass
-from sayso.core.personal.fragments import fragments_in
 from sayso.core.selectors import result_or_unknown
 from sayso.core.state import RunState
 from sayso.core.steps.model_steps import MODEL_STEPS
 from sayso.core.steps.read_step import read
-from sayso.core.writes.preview import ProposedWrite, WritePreview, not_made_yet
+from sayso.core.writes.attempts import SKIPPED, result_for
+from sayso.core.writes.preview import ProposedWrite, WritePreview, not_made_yet, unsent_secrets
 from sayso.core.writes.undo import reversals, standing_writes
 from sayso.language.eval import evaluator as ev
 from sayso.language.eval.expressions import Env
@@ -22,9 +22,7 @@ from sayso.language.eval.scheduling import Halt, WriteCollector
 from sayso.language.eval.statements import Block, Frame, StatementRunner
 from sayso.language.syntax import tree
 from sayso.language.syntax.tree import UNDO
-from sayso.language.values import Value, lift, lower, unknown
-from sayso.policy.past_calls import scalars
-from sayso.privacy.vault import DECLARED, Secret
+from sayso.language.values import Value, lift, unknown
 
 MAX_LISTED = 1000
 MAX_LISTED_CHARACTERS = 500_000
@@ -67,11 +65,8 @@ def _of_the_plan(ctx: DecisionContext) -> tuple[list[ProposedWrite], bool]:
     if not plan_writes(run):
         return [], _stopped_to_replan(run, run.open_failures)
 
-    def known(call: ev.ToolCall) -> Value | None:
-        return result if isinstance(result := _journaled(ctx, call), Value) else None
-
-    cursor = ctx.advance("plan", plan.planned.text, partial(_journaled, ctx)).cursor
-    forecast = _RemainingWrites(known, ctx.rulebook.is_write, ctx.time_after)
+    cursor = where_it_stopped(ctx)
+    forecast = _RemainingWrites(partial(known_result, ctx), ctx.rulebook.is_write, ctx.time_after)
     more, writes = _RemainderRunner(cursor, forecast).may_miss_writes(), []
     for call in forecast.writes:
         if call.tool != UNDO:
@@ -81,6 +76,17 @@ def _of_the_plan(ctx: DecisionContext) -> tuple[list[ProposedWrite], bool]:
         else:
             more = True
     return writes, more
+
+
+def where_it_stopped(ctx: DecisionContext) -> ev.Cursor:
+    return ctx.advance("plan", ctx.run.planned.text, partial(_journaled, ctx)).cursor
+
+
+def known_result(ctx: DecisionContext, call: ev.ToolCall) -> Result:
+    """Returns a call's result from the journal, and None for a failure that stopped the plan."""
+    result = _journaled(ctx, call)
+    is_handled = isinstance(result, ev.CallFailure) and result.answered and call.attempted
+    return result if is_handled or isinstance(result, Value) else None
 
 
 def plan_writes(run: RunState) -> bool:
@@ -93,7 +99,7 @@ def _stopped_to_replan(run: RunState, failures: Sequence[e.Recovered]) -> bool:
 
 
 def _journaled(ctx: DecisionContext, call: ev.ToolCall) -> Result:
-    """Returns a call's result from the journal. A write that failed or is in doubt has none."""
+    """Returns a call's result from the journal. A write that stopped the plan has none."""
     run, site = ctx.run, ctx.site(call)
     if call.tool in MODEL_STEPS:
         return MODEL_STEPS[call.tool](ctx, site, call)
@@ -104,8 +110,9 @@ def _journaled(ctx: DecisionContext, call: ev.ToolCall) -> Result:
     if not (ctx.rulebook.is_write(call.tool) or site.id in run.writes):
         return read(ctx, site, call) if site.id in run.tool_calls else None
     if (write := run.write_for(site.id)) and write.applied:
-        return result_or_unknown(run, write, ctx.rulebook.tools[call.tool])
-    return None
+        return result_for(call, result_or_unknown(run, write, ctx.rulebook.tools[call.tool]))
+    was_skipped = site.id in run.refused or (write and write.settled and call.attempted)
+    return SKIPPED if was_skipped else None
 
 
 def _reversals(ctx: DecisionContext, writes: Sequence[e.StandingWrite]) -> list[ProposedWrite]:
@@ -165,21 +172,12 @@ def _listed(ctx: DecisionContext, writes: Sequence[ProposedWrite]) -> Iterator[e
         if (room := room - sum(value.size for value in call.args.values())) < 0:
             return
         preview = WritePreview(proposed, call, unknown())
-        marked = [
-            v for v in (preview.marked_summary, *call.args.values()) if v and v.origin.personal
-        ]
-        declared = (  # It was never called, so nothing else tells a view to mask these.
-            Secret(type=DECLARED, value=str(item))
-            for name, value in call.args.items()
-            if value.known and name in call.tool.personal_arguments
-            for item in scalars(lower(value))
-        )
         yield e.UntriedWrite(
             step=proposed.site.step,
             tool=call.tool.name,
             args=preview.args,
             summary=preview.summary,
-            pieces=(*declared, *(fragments_in(ctx.run.vault, *marked) if marked else ())),
+            pieces=unsent_secrets(ctx.run.vault, preview),
         )
 
 

@@ -10,10 +10,12 @@ from sayso.core.end.carryover import carryover
 from sayso.core.end.changes import NO_CHANGES, change_report, maybe_undone
 from sayso.core.end.model_text import filtered_text, is_from_model, may_claim_a_change
 from sayso.core.end.not_tried import fragments_of, not_tried
+from sayso.core.end.retry import rows_left
 from sayso.core.outcomes import RECOVERY, SUCCESSES, FailureClass, Outcome
 from sayso.core.personal.fragments import fragments_in
 from sayso.core.selectors import goal_of, may_undo
 from sayso.core.state import RunState, WriteState
+from sayso.core.writes.attempts import has_skipped_a_write
 from sayso.language.values import Value, lower, text_of
 from sayso.policy.past_calls import searchable
 
@@ -23,7 +25,9 @@ MAX_STREAMED_LINES = 50  # The rest of a reply is sent as one token.
 def stop(ctx: DecisionContext, failure: StepFailure) -> None:
     """Stops the plan, or its undo, and journals why. `on_failure: undo` takes effect here."""
     run = ctx.run
-    if failure.failure_class is FailureClass.GOAL_DOUBTED and _has_failed(ctx):
+    if failure.failure_class is FailureClass.GOAL_DOUBTED and (
+        _has_failed(ctx) or has_skipped_a_write(run)
+    ):
         failure = replace(failure, failure_class=FailureClass.WRITE_FAILED)
     undoing = (
         run.start.request.on_failure == "undo"
@@ -55,6 +59,8 @@ def _on_a_new_line(run: RunState, text: str) -> str:
 def outcome_of(ctx: DecisionContext, checks: Sequence[e.Checked]) -> Outcome:
     """Judges a plan that reached its end, by its writes and these checks of its goal."""
     run = ctx.run
+    if has_skipped_a_write(run):
+        return Outcome.VERIFIED_FAILURE
     # If a person wrote the success script and it ran, it decides whether a failed write matters.
     if _has_failed(ctx) and (run.planned.goal_by_model or not checks):
         return Outcome.VERIFIED_FAILURE
@@ -113,6 +119,8 @@ def finish(
         text = "\n".join([*change_report(run, untried), plan_reply(run, plan_text)])
     else:
         text = text_of(plan_text)
+    if (retry := run.start.retry) and retry.more:
+        text += f"\n{retry.of} had more to write, which depends on results that it never got."
     return complete(ctx, outcome, text, show, checks=checks, plan_text=plan_text, untried=untried)
 
 
@@ -149,6 +157,7 @@ def complete(
     items = [] if show is None else lower(show)
     completed = e.Completed(
         not_tried=untried,
+        retry=None if outcome in SUCCESSES else rows_left(ctx),
         personal=(*pieces, *fragments_of(untried), *fragments_in(run.vault, plan_text, show)),
         outcome=outcome,
         shown=items if isinstance(items, list) else [items],
@@ -166,7 +175,7 @@ def _chunks(text: str) -> Iterator[str]:
 
 def _verdict(run: RunState, outcome: Outcome, checks: list[e.Checked]) -> e.Verdict | None:
     of_goal = [check for check in checks if check.layer == e.SUCCESS]
-    if not (run.writes or of_goal or outcome in SUCCESSES):
+    if not (run.writes or run.refused or of_goal or outcome in SUCCESSES):
         return None
     unsure = [write for write in run.writes.values() if write.verdict == "UNKNOWN"]
     missing = [f"{write.intent.step}: a read-back of {write.intent.tool}" for write in unsure]

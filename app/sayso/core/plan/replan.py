@@ -40,7 +40,8 @@ def recover(
     recovery = RECOVERY[failure.failure_class]
     # A failed undo is not replanned: a model's own reversal would lack an undo's safeguards.
     of_undo = (failure.step or "").startswith(UNDO_STEP)
-    has_planner = "planner" in ctx.rulebook.models and not ctx.run.start.call
+    start = ctx.run.start  # An agent's call and a retry say exactly what to send.
+    has_planner = "planner" in ctx.rulebook.models and not (start.call or start.retry)
     if recovery.budget is None or of_undo or not has_planner:
         return stop(ctx, failure)
     if not within_budget(ctx, failure.failure_class):

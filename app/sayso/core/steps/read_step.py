@@ -66,7 +66,8 @@ def passed_requirements(site: CallSite, call: CallContext) -> list[e.Checked]:
 
 
 def out_of_calls(ctx: DecisionContext, step: str) -> CallFailure:
-    message = f"The run needs more than the {ctx.limits.tool_calls} tool calls that it may make."
+    limit = f"the {ctx.limits.tool_calls} tool calls"
+    message = f"The run needs more than {limit} that it may make (limits.tool_calls)."
     return StepFailure(FailureClass.TOOL_BUDGET, message, step).as_result()
 
 

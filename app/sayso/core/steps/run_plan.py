@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
 
 from sayso.contracts.configuration import GIVEN_NAMES
 from sayso.core import events as e
@@ -17,15 +18,18 @@ from sayso.core.plan.replan import recover
 from sayso.core.request import MAX_MEMORY_CHARACTERS
 from sayso.core.steps.gateway_call import may_proceed
 from sayso.core.steps.model_steps import MODEL_STEPS
-from sayso.core.steps.read_step import read
+from sayso.core.steps.read_step import out_of_calls, read
+from sayso.core.writes.later_writes import awaits_a_batch
 from sayso.core.writes.preview import ProposedWrite
 from sayso.core.writes.send import write
 from sayso.core.writes.undo import reversals, undo
 from sayso.language.eval import evaluator as ev
 from sayso.language.eval.evaluator import CallFailure, ToolCall
+from sayso.language.eval.forecast import forecast
 from sayso.language.syntax.tree import NOW, UNDO
 from sayso.language.values import Now, Value, dump, text_of
 from sayso.policy.context import diagnose
+from sayso.policy.guard import check_call
 
 
 def run_plan(ctx: DecisionContext) -> None:
@@ -69,43 +73,81 @@ def _result(ctx: DecisionContext, call: ToolCall) -> Result:
     if call.tool in MODEL_STEPS:
         return MODEL_STEPS[call.tool](ctx, site, call)
     if call.tool == UNDO:
-        if ctx.run.undo is None:
+        if (found := ctx.run.undo) is None:
             ctx.commands.append(FindUndo())
             return None
         if ctx.is_dry_run:
-            return finish_dry_run(ctx, reversals(ctx, ctx.run.undo.writes), is_all=True)
-        return undo(ctx, ctx.run.undo.writes)
+            return finish_dry_run(ctx, reversals(ctx, found.writes), is_all=True)
+        return undo(ctx, lambda: found.writes)
     if not may_proceed(ctx, site, call):
         return None
     if not (ctx.rulebook.is_write(call.tool) or site.id in ctx.run.writes):
         return read(ctx, site, call)
     proposed = ProposedWrite(site, call)
     if not ctx.is_dry_run:
-        return write(ctx, proposed, lambda: _later_writes(ctx, call)[0])
-    later, is_all = _later_writes(ctx, call)
+        return write(ctx, proposed, lambda guess: _later_writes(ctx, call, guess=guess)[0])
+    if awaits_a_batch(ctx.run):
+        return None
+    later, is_all = _later_writes(ctx, call, guess=True)
+    if later is None:
+        return None
     writes = later if isinstance(later, CallFailure) else [proposed, *later]
     return finish_dry_run(ctx, writes, is_all=is_all)
 
 
 def _later_writes(
-    ctx: DecisionContext, current: ToolCall
-) -> tuple[list[ProposedWrite] | CallFailure, bool]:
+    ctx: DecisionContext, current: ToolCall, *, guess: bool
+) -> tuple[list[ProposedWrite] | CallFailure | None, bool]:
     """Returns the writes after the current one, and whether the plan will make no others."""
 
     def results(call: ToolCall) -> Result:
         return None if call.step == current.step else _result(ctx, call)
 
-    lookahead = ev.look_ahead(
-        ctx.run.memo.cursors["plan"], results, ctx.rulebook.is_write, ctx.time_after
-    )
-    if lookahead.error:
-        return _failure_of(lookahead.error).as_result(), True
-    later: list[ProposedWrite] = []
-    for call in lookahead.writes[1:]:
-        if call.tool == UNDO:
-            return later, False
-        later.append(ProposedWrite(ctx.site(call), call))
-    return later, lookahead.complete
+    cursor, is_write = ctx.run.memo.cursors["plan"], ctx.rulebook.is_write
+    ahead = ev.look_ahead(cursor, results, is_write, ctx.time_after)
+    if ahead.error:  # A job that is far too large runs out of work before its end is seen.
+        is_over = ahead.error.code == "over_budget" and len(ahead.writes) > ctx.calls_left
+        failure = _failure_of(ahead.error).as_result()
+        return out_of_calls(ctx, current.step) if is_over else failure, True
+    calls = list(takewhile(lambda call: call.tool != UNDO, ahead.writes[1:]))
+    later = {call.step: ProposedWrite(ctx.site(call), call) for call in calls}
+    is_all = ahead.complete and len(calls) == len(ahead.writes) - 1
+    if not guess or len(calls) >= ctx.calls_left or (is_all and all(map(_is_known, calls))):
+        return list(later.values()), is_all
+    reader = _EarlyReader(ctx)
+    guesses = forecast(cursor, results, reader.read, is_write, ctx.time_after)[1 : ctx.calls_left]
+    if reader.is_reading:
+        return None, False
+    found = {}
+    for call in takewhile(lambda call: call.tool != UNDO, guesses):
+        sure = later.pop(call.step, None)
+        if call.in_loop and _is_known(call) and not (sure and _is_known(sure.call)):
+            found[call.step] = ProposedWrite(ctx.site(call), call, guessed=True)
+        elif sure:
+            found[call.step] = sure
+    return [*found.values(), *later.values()], is_all
+
+
+def _is_known(call: ToolCall) -> bool:
+    return all(value.known for value in call.args.values())
+
+
+@dataclass
+class _EarlyReader:
+    """Makes a loop's later reads for a preview. The plan makes them again when they are due."""
+
+    ctx: DecisionContext
+    made: int = 0
+    is_reading: bool = False
+
+    def read(self, call: ToolCall) -> Result:
+        ctx, site = self.ctx, self.ctx.site(call)
+        self.made += 1
+        if self.made > ctx.calls_left or check_call(ctx.call_context(site, call)):
+            return None
+        result = read(ctx, site.within(f"early@{ctx.run.claimed_at}", "before"), call)
+        self.is_reading |= result is None
+        return result
 
 
 def _failure_of(end: ev.CheckFailed | ev.CallFailed | ev.EvaluationFailed) -> StepFailure:

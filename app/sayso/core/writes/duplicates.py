@@ -8,7 +8,7 @@ from sayso.contracts.messages import digest
 from sayso.contracts.tool import Tool
 from sayso.core import events as e
 from sayso.core.context import CallSite, DecisionContext
-from sayso.core.selectors import dumped_result
+from sayso.core.selectors import dumped_result, writes_of_earlier_plans
 from sayso.core.state import RunState, WriteState
 from sayso.core.writes.read_back import ReadBackResult, check_ensure, ensure_uses, stored_scope
 from sayso.language.eval.evaluator import ToolCall
@@ -38,11 +38,11 @@ def _whole_numbers(data: Any) -> Any:
 def of_earlier_plans(ctx: DecisionContext, call: ToolCall) -> list[WriteState]:
     """Lists the equal writes that earlier plans made and this plan has not reused, oldest first."""
     run = ctx.run
-    if run.version == 1:
+    if not (earlier := list(writes_of_earlier_plans(run))):
         return []
-    target, reused = fingerprint(ctx, call), set(run.current_plan.reused.values())
-    earlier = (each for each in run.writes.values() if each.applied and each.version < run.version)
-    return [w for w in earlier if w.intent.fingerprint == target and w.intent.id not in reused]
+    target, reused = fingerprint(ctx, call), run.current_plan.reused.values()
+    equal = (each for each in earlier if each.intent.fingerprint == target and each.applied)
+    return [each for each in equal if each.intent.id not in reused]
 
 
 def reusable(

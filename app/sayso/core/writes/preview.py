@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 from sayso.contracts.messages import digest
 from sayso.core import events as e
-from sayso.core.context import CallSite, DecisionContext, StepFailure
-from sayso.core.selectors import past_calls_of
+from sayso.core.context import CallSite, DecisionContext
+from sayso.core.personal.fragments import fragments_in
+from sayso.core.selectors import writes_of_earlier_plans
 from sayso.core.state import RunState
-from sayso.core.steps.read_step import state_before
+from sayso.core.steps.read_step import read_expression, state_before
 from sayso.core.writes import duplicates
 from sayso.language.eval.evaluator import CallFailure, ToolCall
 from sayso.language.values import Value, lower, unknown
 from sayso.policy import approval_rules, guard
 from sayso.policy.context import CallContext, with_status
-from sayso.policy.past_calls import PastCall, occurs
+from sayso.policy.past_calls import PastCall, occurs, scalars
+from sayso.privacy.vault import DECLARED, Secret, Vault
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +27,8 @@ class ProposedWrite:
     site: CallSite
     call: ToolCall
     undoes: e.StandingWrite | None = None
+    guessed: bool = False
+    """It comes from a forecast, so nothing that is wrong with it stops the plan."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class WritePreview:
     call: CallContext
     before: Value
     needs: tuple[approval_rules.Need, ...] = ()
+    warning: str = ""
 
     @cached_property
     def summary(self) -> str:
@@ -52,7 +57,7 @@ class WritePreview:
         is_personal = any(value.origin.personal for value in self.scope.values())
         return approval_rules.contract_summary(self.call, self.before) if is_personal else None
 
-    @property
+    @cached_property
     def seal(self) -> str:
         call_id, tool = self.proposed.site.id, self.call.tool
         return digest(call_id, tool.digest, self.call.server_args, self.summary)
@@ -68,6 +73,7 @@ class WritePreview:
             unchecked=self.call.tool.unchecked_in(self.args),
             origins={name: self._origin(name, v) for name, v in self.call.args.items() if v.known},
             seal=self.seal,
+            warning=self.warning,
         )
 
     def _undoable(self) -> bool:
@@ -131,65 +137,27 @@ def _needs_of_an_agent(run: RunState, site: CallSite) -> Iterator[approval_rules
             yield approval_rules.RESENDS_A_DOUBT
 
 
-def preview_later(
-    ctx: DecisionContext, first: CallContext, later: Sequence[ProposedWrite]
-) -> list[WritePreview] | CallFailure | None:
-    """Guards the writes after `first` as far as they are known, and previews those that it can."""
-    previews: list[WritePreview | None] = []
-    for proposed, call, can_preview in later_call_contexts(ctx, first, later):
-        if objections := guard.check_call(call) + guard.already_unmet(call):
-            return StepFailure.refusal(objections).as_result()
-        if can_preview:
-            found = read_and_preview(ctx, proposed, call)
-            if isinstance(found, CallFailure):
-                return found
-            previews.append(found)
-    return None if None in previews else [each for each in previews if each]
+def preview_despite(
+    ctx: DecisionContext, proposed: ProposedWrite, call: CallContext, failure: CallFailure
+) -> WritePreview:
+    """Previews a write that would be refused, with its `before` if that has been read."""
+    site = proposed.site.within(f"before@{ctx.run.claimed_at}", "before")
+    before = read_expression(replace(ctx, commands=[]), site, call.tool.contract.before, call.scope)
+    found = preview_of(ctx, proposed, call, before if isinstance(before, Value) else unknown())
+    return replace(found, warning=failure.message)
 
 
-def later_call_contexts(
-    ctx: DecisionContext, first: CallContext, later: Sequence[ProposedWrite]
-) -> Iterator[tuple[ProposedWrite, CallContext, bool]]:
-    """Yields each later write, and whether it can be previewed now.
-
-    It can if its arguments are known, and no write before it can change its `before`.
-    """
-    calls = [first]
-    for proposed in later:
-        earlier = partial(_calls_before, ctx, proposed, tuple(calls))
-        call = replace(ctx.call_context(proposed.site, proposed.call), earlier=earlier)
-        known = all(value.known for value in call.args.values())
-        is_independent = all(_have_different_locks(call, other) for other in calls)
-        yield proposed, call, known and (not call.tool.contract.before or is_independent)
-        calls.append(call)
-
-
-def _have_different_locks(one: CallContext, other: CallContext) -> bool:
-    locks = [lock for lock in (one.lock, other.lock) if isinstance(lock, Value) and lock.known]
-    return len(locks) == 2 and lower(locks[0]) != lower(locks[1])
-
-
-def _calls_before(
-    ctx: DecisionContext, proposed: ProposedWrite, writes: Sequence[CallContext]
-) -> list[PastCall]:
-    """Lists the calls that will precede a later write: earlier writes, and the reads between."""
-    past_calls = past_calls_of(ctx.run) + [call.as_past_call(sure=True) for call in writes]
-    first, last = _position(writes[0].step), _position(proposed.site.step)
-    in_loop = "[" in writes[0].step + proposed.site.step
-    inside = {base_step(proposed.site.step)}  # The reads in its arguments are numbered after it.
-    for step in ctx.run.planned.steps:
-        if is_inside := step.id in inside:
-            inside.update(step.depends_on)
-        if step.effect == "read" and (in_loop or is_inside or first < _position(step.id) < last):
-            tool = ctx.rulebook.tools.get(step.tool)
-            unknowns = tuple(tool.parameters.values()) if tool else ()
-            past_calls.append(PastCall.possible(step.tool, unknowns))
-    return past_calls
-
-
-def _position(step: str) -> int:
-    number = base_step(step).removeprefix("s")
-    return int(number) if number.isdigit() else 0
+def unsent_secrets(vault: Vault, preview: WritePreview) -> e.Pieces:
+    """What a view must mask in a write that is never called. Nothing else would tell it."""
+    call = preview.call
+    marked = [v for v in (preview.marked_summary, *call.args.values()) if v and v.origin.personal]
+    declared = (
+        Secret(type=DECLARED, value=str(item))
+        for name, value in call.args.items()
+        if value.known and name in call.tool.personal_arguments
+        for item in scalars(lower(value))
+    )
+    return *declared, *(fragments_in(vault, *marked) if marked else ())
 
 
 def base_step(step: str) -> str:
@@ -198,8 +166,7 @@ def base_step(step: str) -> str:
 
 
 def _writes_of_earlier_plans(run: RunState) -> list[PastCall]:
-    ids = (call_id for call_id, write in run.writes.items() if write.version < run.version)
-    calls = (run.tool_calls[call_id].called for call_id in ids)
+    calls = (run.tool_calls[write.intent.id].called for write in writes_of_earlier_plans(run))
     return [PastCall(tool=each.tool, state="done", args=each.args) for each in calls]
 
 

@@ -17,17 +17,22 @@ from sayso.core.selectors import result_or_unknown
 from sayso.core.state import WriteState
 from sayso.core.steps.read_step import not_sent, out_of_calls, passed_requirements
 from sayso.core.writes import duplicates, preview, read_back
+from sayso.core.writes.attempts import SKIPPED, refuse, result_for
 from sayso.core.writes.earlier_sends import find_earlier_send
+from sayso.core.writes.later_writes import awaits_a_batch, is_worth_a_look, preview_later
 from sayso.core.writes.preview import ProposedWrite, WritePreview
 from sayso.language.eval.evaluator import CallFailure, ToolCall
 from sayso.language.values import Value, dump, lower, record
-from sayso.policy.approval_rules import DUPLICATE_UNSETTLED, MAYBE_SENT
+from sayso.policy.approval_rules import DUPLICATE_UNSETTLED, MAYBE_SENT, Need
 from sayso.policy.context import CallContext
 from sayso.policy.guard import check_call
 from sayso.policy.wrapping import sent_arguments
 
-LaterWrites = Callable[[], Sequence[ProposedWrite] | CallFailure]
-"""Returns the writes that will follow this one, or the failure that the plan is sure to meet."""
+LaterWrites = Callable[[bool], Sequence[ProposedWrite] | CallFailure | None]
+"""Returns the writes that will follow this one, or the failure that the plan is sure to meet.
+
+Given True, it also guesses a loop's rows, and returns None while it is reading for that.
+"""
 
 _RETRY_SECONDS = RECOVERY[FailureClass.TRANSIT].retry_after
 
@@ -37,11 +42,15 @@ def write(ctx: DecisionContext, proposed: ProposedWrite, later_writes: LaterWrit
     run, site = ctx.run, proposed.site
 
     def later_calls() -> list[ToolCall]:
-        later = later_writes()
-        return [] if isinstance(later, CallFailure) else [each.call for each in later]
+        later = later_writes(False)
+        return [each.call for each in later] if isinstance(later, Sequence) else []
 
     if settled := run.write_for(site.id):
-        return _settled_result(ctx, settled)
+        return _settled_result(ctx, settled, proposed.call)
+    if site.id in run.refused:
+        return SKIPPED
+    if awaits_a_batch(run):
+        return None
     if not proposed.undoes:
         earlier = duplicates.reusable(ctx, site, proposed.call, later_calls)
         if isinstance(earlier, WriteState):
@@ -53,16 +62,18 @@ def write(ctx: DecisionContext, proposed: ProposedWrite, later_writes: LaterWrit
         call_ctx = ctx.call_context(site, proposed.call)
         run.memo.guarded[key] = call_ctx, check_call(call_ctx)
     call_ctx, objections = run.memo.guarded[key]
-    if objections:
-        return StepFailure.refusal(objections).as_result()
     sender = _Sender(ctx, proposed, call_ctx)
-    return sender.reason_not_to_send() or sender.advance(later_writes)
+    failure = StepFailure.refusal(objections).as_result() if objections else None
+    failure = failure or sender.reason_not_to_send() or sender.advance(later_writes)
+    return failure and refuse(ctx, proposed, call_ctx, failure)
 
 
-def _settled_result(ctx: DecisionContext, write: WriteState) -> Value | CallFailure:
+def _settled_result(ctx: DecisionContext, write: WriteState, call: ToolCall) -> Value | CallFailure:
     intent = write.intent
     if write.verdict != "FAIL":
-        return result_or_unknown(ctx.run, write, ctx.rulebook.tools[intent.tool])
+        return result_for(call, result_or_unknown(ctx.run, write, ctx.rulebook.tools[intent.tool]))
+    if intent.attempted:
+        return SKIPPED
     has_failed = write.read_back is not None and write.read_back.failed
     was_ok = ctx.run.tool_calls[intent.id].ok and not has_failed
     failure_class = FailureClass.FALSE_ACKNOWLEDGEMENT if was_ok else FailureClass.WRITE_FAILED
@@ -82,6 +93,7 @@ class _Sender:
         self.ctx, self.proposed, self.call_ctx = ctx, proposed, call_ctx
         self.run, self.site, self.tool = ctx.run, proposed.site, call_ctx.tool
         self.attempt = ctx.run.tool_calls.get(self.site.id)
+        self.writes_seen_ahead = 0
 
     def reason_not_to_send(self) -> CallFailure | None:
         attempt, step, name = self.attempt, self.site.step, self.tool.name
@@ -122,8 +134,7 @@ class _Sender:
         risks += [MAYBE_SENT] if evidence == "unreadable" else []
         this = replace(this, needs=(*this.needs, *risks))
         unapproved = missing_approvals(ctx, this)
-        is_first = not any(each.version == run.version for each in run.writes.values())
-        later = self._preview_later(later_writes()) if unapproved or is_first else []
+        later = self._preview_later(later_writes, this, unapproved)
         if not isinstance(later, list):
             return later
         if unapproved:
@@ -182,15 +193,20 @@ class _Sender:
         return StepFailure(FailureClass.UNDO_REFUSED, message, self.site.step, (error,)).as_result()
 
     def _preview_later(
-        self, later: Sequence[ProposedWrite] | CallFailure
+        self, later_writes: LaterWrites, this: WritePreview, unapproved: Sequence[Need]
     ) -> list[WritePreview] | CallFailure | None:
-        """Checks the later writes now, so that a plan that must fail stops before this write."""
-        if isinstance(later, CallFailure):
+        """Checks the later writes before a plan's first write, and before a question."""
+        ctx, step = self.ctx, self.site.step
+        to_show = bool(unapproved) and is_worth_a_look(self.run, this, unapproved)
+        if self.run.current_plan.has_written and not to_show:
+            return []
+        if not isinstance(later := later_writes(to_show), Sequence):
             return later
-        later = preview.not_made_yet(self.ctx, later)
-        if not self.proposed.undoes and len(later) + (self.attempt is None) > self.ctx.calls_left:
-            return out_of_calls(self.ctx, self.site.step)
-        return preview.preview_later(self.ctx, self.call_ctx, later)
+        later = preview.not_made_yet(ctx, later)
+        self.writes_seen_ahead, sure = len(later), sum(not each.guessed for each in later)
+        if not self.proposed.undoes and sure + (self.attempt is None) > ctx.calls_left:
+            return out_of_calls(ctx, step)
+        return preview_later(ctx, self.call_ctx, later, to_show=to_show)
 
     def _send(self, this: WritePreview) -> None:
         if check := read_back.ensure_before_send(self.ctx, self.site, self.tool, this.scope):
@@ -220,4 +236,6 @@ class _Sender:
             undoes=self.proposed.undoes.write.key if self.proposed.undoes else None,
             pieces=fragments_in(self.run.vault, this.marked_summary),
             approved_until=quorum_of(self.ctx, this).valid_until,
+            attempted=self.proposed.call.attempted,
+            later=self.writes_seen_ahead,
         )

@@ -1,6 +1,7 @@
 """Undoes writes, newest first. Each undo is guarded, sent and settled like any other write."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 
 from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
@@ -53,13 +54,17 @@ def reversals(
     return proposals
 
 
-def undo(ctx: DecisionContext, writes: Sequence[e.StandingWrite]) -> Result:
+def undo(ctx: DecisionContext, writes: Callable[[], Sequence[e.StandingWrite]]) -> Result:
     """Stops at the first undo that fails, because a newer write may depend on an older one."""
-    proposals = reversals(ctx, writes)
-    if isinstance(proposals, CallFailure):
-        return proposals
-    for index, proposed in enumerate(proposals):
-        result = write(ctx, proposed, proposals[index + 1 :].copy)
+    cache, of_its_own = ctx.run.memo.undos, bool(ctx.run.stops)
+    if of_its_own not in cache:
+        if isinstance(proposals := reversals(ctx, writes()), CallFailure):
+            return proposals
+        cache[of_its_own] = deque(proposals)
+    left = cache[of_its_own]
+    while left:
+        result = write(ctx, left[0], lambda _: list(left)[1:])
         if not isinstance(result, Value):
             return result
+        left.popleft()
     return lift(None)

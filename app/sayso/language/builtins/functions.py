@@ -411,7 +411,7 @@ for _unit in ("days", "hours", "minutes", "seconds"):
     Builtin(f"{_unit}(number)", (1, 1), _scalar("duration"), NUMBERS, run=partial(_duration, _unit))
 
 # Control flow.
-Builtin("attempt(agent.read(...))", (1, 1), lambda read: read | scalar("None"))
+Builtin("attempt(agent.tool(...))", (1, 1), lambda read: read | scalar("None"))
 Builtin('check(condition, "what is assumed")', (1, 2), keywords=("message",))
 Builtin("answer(text, show=items)", (1, 2), keywords=("show",))
 Builtin("ask(question)", (1, 1))

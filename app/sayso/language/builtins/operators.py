@@ -13,6 +13,7 @@ from sayso.language.diagnostics import suggest
 from sayso.language.limits import NODE_COST, EvaluationError, Fuel, require_size
 from sayso.language.values import (
     UNKNOWN,
+    LostResult,
     OrderedSet,
     Origin,
     Value,
@@ -183,7 +184,8 @@ def _repeat(fuel: Fuel, value: Value, times: int, origin: Origin) -> Value:
 
 
 def compare(fuel: Fuel, left: Value, symbol: str, right: Value) -> Value:
-    if symbol in ("is", "is not") and left.data is not UNKNOWN:
+    is_not_none = isinstance(left, LostResult) and right.data is None
+    if symbol in ("is", "is not") and (left.data is not UNKNOWN or is_not_none):
         return Value((left.data is right.data) == (symbol == "is"), left.origin.unmarked())
     if (left.has_time or right.has_time) and left.known and right.known:
         fuel.spend(NODE_COST * (left.parts + right.parts))

@@ -56,16 +56,34 @@ def _scalar_from(kind: str, *operands: AbstractValue) -> AbstractValue:
     return AbstractValue(scalar(kind, untrusted), influence_of(operands))
 
 
+def _attempted_call(node: tree.Expr) -> tree.Expr | None:
+    """The call in `attempt(call)`, which may stand under `not` or before `is None`."""
+    match node:
+        case tree.BuiltinCall(name="attempt", args=[tree.ToolCallExpr() as call]):
+            return None if call.tool == tree.UNDO else call
+        case tree.Unary(operator="not", operand=inner):
+            return _attempted_call(inner)
+        case tree.Compare(left=inner, links=[("is" | "is not", tree.Constant())]):
+            return _attempted_call(inner)
+    return None
+
+
 class ExpressionChecker:
     def __init__(self, findings: Findings, fuel: Fuel) -> None:
         self._findings = findings
         self._fuel = fuel
+        self._attempted: tree.Expr | None = None
+
+    def whole(self, node: tree.Expr, at: Point, *, is_test: bool = False) -> AbstractValue:
+        """A whole statement, right side or `if` condition, which may attempt a write."""
+        self._attempted = _attempted_call(node)
+        return self.infer(node, at, may_write=not is_test)
 
     def infer(self, node: tree.Expr, at: Point, may_write: bool = False) -> AbstractValue:
         if type(node) is tree.ToolCallExpr:
             self._fuel.spend(10 * NODE_COST + len(at.when.steps))
             operands = [self.infer(keyword.value, at) for keyword in node.keywords]
-            inferred = self._findings.call(node, operands, at, may_write)
+            inferred = self._findings.call(node, operands, at, may_write or node is self._attempted)
         else:
             inferred = getattr(self, node.visitor)(node, at)
         self._fuel.spend(3 * NODE_COST + inferred.type.size + len(inferred.influence.steps) // 8)

@@ -95,7 +95,7 @@ class StatementChecker:
                 flow = flow._replace(passed=flow.passed | self._arguments(node.call, at))
                 self._findings.may_fail()
             case tree.ExprStatement():
-                self._expressions.infer(node.value, at, may_write=True)
+                self._expressions.whole(node.value, at)
         return flow._replace(latest=self._findings.latest)
 
     def _arguments(self, call: tree.BuiltinCall, at: Point) -> Influence:
@@ -113,7 +113,8 @@ class StatementChecker:
         names: dict[str, AbstractValue] = {}
         shared, fresh = flow.shared | node.target.names, frozenset[str]()
         for part, value in _pairs(node.target, node.value):
-            inferred = self._expressions.infer(value, at, may_write=value is node.value)
+            checker = self._expressions
+            inferred = checker.whole(value, at) if value is node.value else checker.infer(value, at)
             shared |= aliases(value).names
             fresh = (fresh - part.names) | fresh_names(part, value)
             if isinstance(part.shape, str):
@@ -127,7 +128,7 @@ class StatementChecker:
     def _update(self, node: tree.Update, flow: Flow, at: Point, outer: _Enclosing) -> Flow:
         checker, name, symbol = self._expressions, node.source.name, node.operator
         whole = current = checker.infer(node.source, at)
-        assigned = checker.infer(node.value, at, may_write=True) if symbol == "=" else None
+        assigned = checker.whole(node.value, at) if symbol == "=" else None
         key = checker.infer(node.key, at) if node.key else None
         value = assigned or checker.infer(node.value, at)
         if node.key and key and symbol != "=":
@@ -191,7 +192,7 @@ class StatementChecker:
         self._findings.report("shared_mutation", message, node.line, hint)
 
     def _if(self, node: tree.If, flow: Flow, at: Point, outer: _Enclosing) -> Flow:
-        condition = self._expressions.infer(node.condition, at).tested
+        condition = self._expressions.whole(node.condition, at, is_test=True).tested
         holds = self._expressions.decided(node.condition, at)
         dead = () if holds is None else node.otherwise if holds else node.then
         if dead and at.live and not condition.given:

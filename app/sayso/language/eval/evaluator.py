@@ -27,7 +27,7 @@ from sayso.language.eval.scheduling import (
     WriteCollector,
 )
 from sayso.language.eval.statements import Block, Cursor, StatementRunner
-from sayso.language.limits import EvaluationError, Fuel
+from sayso.language.limits import FUEL, EvaluationError, Fuel
 from sayso.language.syntax.parser import Expression, ParsedPlan
 from sayso.language.values import Value, unknown
 
@@ -59,8 +59,8 @@ class Lookahead(NamedTuple):
     """An error that the plan is certain to reach, unless something before it fails."""
 
 
-def start(plan: ParsedPlan, given: Mapping[str, Value]) -> Cursor:
-    return Cursor(Block(plan.body), dict(given))
+def start(plan: ParsedPlan, given: Mapping[str, Value], fuel: int = FUEL) -> Cursor:
+    return Cursor(Block(plan.body), dict(given), fuel)
 
 
 def advance(

@@ -63,6 +63,7 @@ class Interpreter:
         self._calls = calls
         self._fuel = fuel
         self._unresolved: list[str] = []
+        self._attempts = 0
 
     def value(self, node: tree.Expr, env: Env) -> Value:
         try:
@@ -294,11 +295,12 @@ class Interpreter:
             key.body, self._within(env, {key.parameter: item}, position)
         )
 
-    def _attempt(self, read: tree.Expr, env: Env) -> Value:
+    def _attempt(self, call: tree.Expr, env: Env) -> Value:
         # A call without a result may still fail, so nothing evaluated after it is certain.
         before = len(self._unresolved)
+        self._attempts += 1
         try:
-            value = self.value(read, env)
+            value = self.value(call, env)
         except CallError as failed:
             if not failed.end.failure.answered:
                 raise
@@ -306,6 +308,8 @@ class Interpreter:
         except EvaluationError as error:
             if isinstance(error, (TooLarge, ResultLost)) or len(self._unresolved) == before:
                 raise
+        finally:
+            self._attempts -= 1
         return result_of(*self._unresolved[before:]) if len(self._unresolved) > before else value
 
     def visit_MethodCall(self, node: tree.MethodCall, env: Env) -> Value:
@@ -326,7 +330,8 @@ class Interpreter:
         else:
             self._fuel.spend(sum([value.weight for value in args.values()]))
             args = {name: with_times_as_text(value) for name, value in args.items()}
-            if result := self._calls.make(ToolCall(step, node.tool, args, node.line)):
+            call = ToolCall(step, node.tool, args, node.line, attempted=self._attempts > 0)
+            if result := self._calls.make(call):
                 return result
         self._unresolved.append(step)
         return result_of(step)

@@ -13,13 +13,19 @@ class ToolCall(NamedTuple):
     tool: str
     args: Mapping[str, Value]
     line: int
+    attempted: bool = False
+    """It is inside `attempt`."""
+
+    @property
+    def in_loop(self) -> bool:
+        return "[" in self.step
 
 
 @dataclass(frozen=True)
 class CallFailure:
     message: str
     answered: bool
-    """Whether the tool itself answered with an error, which `attempt` turns into None."""
+    """Whether `attempt` turns it into None: a read's error, or a write that changed nothing."""
     cause: object = None
 
 

@@ -146,7 +146,7 @@ class StatementRunner:
                 else:
                     self._frame = Loop(statement, op.items_of(self._fuel, source), 0, after)
             case tree.Jump():
-                loop = _rest_of_iteration(after)[1]
+                loop = rest_of_iteration(after)[1]
                 self._frame = loop if statement.kind == "continue" else loop.outer
             case tree.Remember():
                 self._remember({name: value(node, env) for name, node in statement.values})
@@ -185,7 +185,7 @@ class StatementRunner:
         inside = statement.statements
         skipped: list[tree.Statement] = [statement]
         if statement.early_exits & {"break", "continue"}:
-            blocks, loop = _rest_of_iteration(after)
+            blocks, loop = rest_of_iteration(after)
             rest = [s for block in blocks for s in block.statements[block.position :]]
             skipped, inside, self._frame = [statement, *rest], inside + rest, loop
             if any("break" in s.early_exits for s in skipped):
@@ -254,7 +254,7 @@ def _arguments(call: tree.BuiltinCall) -> list[tree.Expr]:
     return [*call.args, *(keyword.value for keyword in call.keywords)]
 
 
-def _rest_of_iteration(frame: Frame | None) -> tuple[list[Block], Loop]:
+def rest_of_iteration(frame: Frame | None) -> tuple[list[Block], Loop]:
     """The open blocks inside the innermost loop, and that loop."""
     blocks = []
     while isinstance(frame, Block):

@@ -14,7 +14,13 @@ from sayso.core.writes.undo import standing_writes
 from sayso.language.syntax import tree
 from sayso.language.syntax.parser import ParseError
 from sayso.privacy.vault import PLACEHOLDER
-from sayso.runtime.history.contexts import UNREADABLE, context_from, merge_contexts, with_context
+from sayso.runtime.history.contexts import (
+    UNREADABLE,
+    context_from,
+    load_context,
+    merge_contexts,
+    with_context,
+)
 from sayso.runtime.history.known_values import KnownValues
 from sayso.runtime.journals import Journals
 from sayso.runtime.rulebook_cache import RulebookCache
@@ -29,9 +35,12 @@ class Conversations:
         self.known = KnownValues(store, journals)
 
     async def recall(
-        self, user_id: str, conversation_id: str
+        self, user_id: str, conversation_id: str, also: Sequence[EarlierRun] = ()
     ) -> tuple[ConversationContext, list[str]]:
-        """Return a new run's context, and the runs it replaces: those waiting for the requester."""
+        """Return a new run's context, and the runs it replaces: those waiting for the requester.
+
+        The context is that of the latest runs, and of those in `also`.
+        """
         rows, _ = await self._store.runs.page(
             user_id=user_id, conversation_id=conversation_id, limit=REMEMBERED_RUNS
         )
@@ -51,6 +60,8 @@ class Conversations:
                 if run and run.waiting and run.waiting.by is None and not run.open_write:
                     replaced.append(row.id)
             await asyncio.sleep(0)
+        if older := [each for each in also if each.run_id not in {row.id for row in rows}]:
+            return (await load_context(self._journals, [*sources, *older]))[0], replaced
         return await merge_contexts(contexts, sources), replaced
 
     async def resumed(self, journal: Sequence[e.LoggedEvent]) -> tuple[RunState, bool]:
