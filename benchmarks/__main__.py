@@ -20,6 +20,7 @@ MEASURES = {
         "masking": ("masking",),
         "crowds": ("stalled", "shoppers"),
         "queueing": ("queueing",),
+        "bulk": ("bulk",),
         "gateway": ("gateway",),
         "drafting": ("drafting",),
     }.items()

@@ -148,6 +148,10 @@ class AsyncClient:
         """Starts a new run that undoes this one's writes."""
         return await self._transport.post(Run, f"{_path(run)}/undo", {}, idempotency_key)
 
+    async def retry(self, run: Run | str) -> Run:
+        """Starts the run that makes this one's failed and untried writes, or returns it again."""
+        return await self._transport.post(Run, f"{_path(run)}/retry", {})
+
     async def verify(self, plan: str, intent: str = "", **options: Unpack[Options]) -> Verification:
         """Runs the gates on a plan. No tool is called."""
         request = {"intent": intent, "plan": plan, **options}

@@ -73,6 +73,7 @@ class Client:
     decide = _blocking(AsyncClient.decide)
     cancel = _blocking(AsyncClient.cancel)
     undo = _blocking(AsyncClient.undo)
+    retry = _blocking(AsyncClient.retry)
     verify = _blocking(AsyncClient.verify)
     prompt = _blocking(AsyncClient.prompt)
     me = _blocking(AsyncClient.me)

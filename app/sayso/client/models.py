@@ -94,6 +94,8 @@ class AskedStep(Call):
     undoable: bool
     unchecked: list[str] = []
     """The arguments that the read-back will not show."""
+    warning: str = ""
+    """Why it would be refused as things stand."""
 
 
 class Waiting(ApiModel):
@@ -137,6 +139,24 @@ class Effect(Call):
 class UntriedWrite(Call):
     step: str
     summary: str
+
+
+class RefusedWrite(UntriedWrite):
+    note: str
+
+
+class Progress(ApiModel):
+    total: int = 0
+    done: int = 0
+    failed: int = 0
+    unknown: int = 0
+    not_tried: int = 0
+
+
+class Retry(ApiModel):
+    count: int
+    more: bool
+    """True if the plan had other writes to make, which a retry cannot know."""
 
 
 class NotTried(ApiModel):
@@ -188,7 +208,13 @@ class Run(ApiModel):
     waiting: Waiting | None
     decisions: list[Decision] = []
     effects: list[Effect]
+    refused: list[RefusedWrite] = []
+    """The writes inside `attempt` that were not sent."""
     not_tried: NotTried | None = None
+    progress: Progress = Progress()
+    retry: Retry | None = None
+    """What `retry` would send, if anything."""
+    retry_of: str | None = None
     changes: str = ""
     """A sentence about the writes, made by code and not by a model. Show it beside `answer`."""
     preview: list[AskedStep]

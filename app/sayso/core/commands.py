@@ -10,6 +10,7 @@ from sayso.core import events as e
 from sayso.core.models.tasks import Task
 from sayso.language.values import Value
 from sayso.policy.context import PolicyContext
+from sayso.policy.marks.echoes import Written
 from sayso.policy.past_calls import PastCall
 
 
@@ -29,7 +30,7 @@ class CallTool:
     policy: PolicyContext
     scope: Mapping[str, Value]
     """The names that the contract's `expect` may use. The result may inherit marks from `args`."""
-    written: Sequence[PastCall] = ()
+    written: Sequence[Written] = ()
     """The conversation's earlier writes that carried marked values."""
 
 

@@ -16,7 +16,7 @@ from sayso.core.state import PlanState, RunState, ToolCallState, WriteState
 from sayso.language.values import Origin, Value, dump, lift, load, lower, record, unknown
 from sayso.policy.call_index import CallIndex
 from sayso.policy.context import PolicyContext
-from sayso.policy.marks.echoes import texts_in
+from sayso.policy.marks.echoes import Written, texts_in
 from sayso.policy.marks.results import echoed, with_marks
 from sayso.policy.past_calls import PastCall, searchable
 from sayso.policy.placeholders import revealed
@@ -162,22 +162,27 @@ def past_call_of(run: RunState, call: ToolCallState) -> PastCall | None:
     return run.memo.past_calls[key]
 
 
-def marked_writes(run: RunState) -> list[PastCall]:
-    """Lists the conversation's writes that carried untrusted or personal values."""
+def marked_writes(run: RunState) -> list[Written]:
+    """Gives the untrusted and personal values that the conversation's writes carried."""
 
-    def among(call_ids: Iterable[str]) -> list[PastCall]:
+    def among(call_ids: Iterable[str]) -> Iterator[PastCall]:
         writes = filter(None, map(run.writes.get, call_ids))
-        ids = (each.intent.id for each in writes if each.scope["args"].origin.marked)
-        return _marked(_past_calls(run, ids))
+        return _past_calls(run, (w.intent.id for w in writes if w.scope["args"].origin.marked))
 
-    seen, found = run.memo.marked_writes or (0, _marked(run.start.context.facts))
-    found += among(run.finished_calls[seen:])
-    run.memo.marked_writes = len(run.finished_calls), found
-    return found + among(_open_call(run))
+    seen, groups = run.memo.marked_writes or (0, _grouped([], run.start.context.facts))
+    groups = _grouped(groups, among(run.finished_calls[seen:]))
+    run.memo.marked_writes = len(run.finished_calls), groups
+    return groups + _grouped([], among(_open_call(run)))
 
 
-def _marked(past_calls: Iterable[PastCall]) -> list[PastCall]:
-    return [past for past in past_calls if past.untrusted or past.personal]
+def _grouped(groups: list[Written], more: Iterable[PastCall]) -> list[Written]:
+    """Joins groups of equal size, so that there are few, and each text is indexed only rarely."""
+    for past in more:
+        if past.untrusted or past.personal:
+            groups.append(Written(past.untrusted, past.personal))
+        while len(groups) > 1 and groups[-1].writes == groups[-2].writes:
+            groups[-2:] = [groups[-2] + groups[-1]]
+    return groups
 
 
 def past_calls_of(run: RunState, about: object = None) -> Iterator[PastCall]:

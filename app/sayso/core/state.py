@@ -17,6 +17,7 @@ from sayso.language.eval.evaluator import Cursor
 from sayso.language.values import Value, fields, load
 from sayso.policy.call_index import CallIndex
 from sayso.policy.context import CallContext, PolicyContext
+from sayso.policy.marks.echoes import Written
 from sayso.policy.past_calls import PastCall
 from sayso.policy.quorum import Grant
 from sayso.privacy.vault import Vault
@@ -191,7 +192,7 @@ class Memo:
     """By call id, and whether the call is known to be done."""
     call_index: tuple[int, CallIndex] | None = None
     """The conversation's calls, and how many of `RunState.finished_calls` are among them."""
-    marked_writes: tuple[int, list[PastCall]] | None = None
+    marked_writes: tuple[int, list[Written]] | None = None
     """Likewise, the writes that carried marked values."""
     undos: dict[bool, Any] = field(default_factory=dict)
     """The undos still to make, by whether they are of the run's own writes."""

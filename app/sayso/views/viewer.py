@@ -79,15 +79,25 @@ class Viewer:
     def _vault(self) -> Vault:
         # In Python 3.11, `cached_property` has one lock that would block every other viewer.
         if "vault" not in vars(self):
-            vars(self)["vault"] = self._collect_secrets()
+            # The whole journal is searched, so that a value found late is masked from the start.
+            vars(self)["vault"] = Vault(self._secrets_in(self.journal, self.inherited))
         return cast(Vault, vars(self)["vault"])
 
-    def _collect_secrets(self) -> Vault:
-        """Search the whole journal, so that a value found late is masked from the start."""
-        found = list(self.inherited)
+    def continuing(self, earlier: "Viewer") -> "Viewer":
+        """Take over the secrets of a viewer of the journal's start, if the rest adds none."""
+        if "vault" in vars(earlier) and earlier.inherited == self.inherited:
+            added = self._secrets_in(self.journal[len(earlier.journal) :])
+            if all(each == earlier._vault.get(each.value) for each in added):
+                vars(self)["vault"] = earlier._vault
+        return self
+
+    def _secrets_in(
+        self, journal: Sequence[e.LoggedEvent], inherited: Sequence[Secret] = ()
+    ) -> list[Secret]:
+        found = list(inherited)
         fragments: list[Secret] = []
         calls: list[e.Called | e.ShownStep] = []
-        for event in (logged.event for logged in self.journal):
+        for event in (logged.event for logged in journal):
             found += event.context.secrets if isinstance(event, e.Started) else ()
             found += event.personal if isinstance(event, e.Screened) else ()
             fragments += event.leaves.secrets if isinstance(event, e.Completed) else ()
@@ -104,7 +114,7 @@ class Viewer:
         # A reply is sent line by line, so each line of a value must be masked by itself.
         multiline = (each.value for each in found if not each.value.isprintable())
         lines = (line for text in multiline for line in text.splitlines() if line.strip())
-        return Vault([*found, *fragments, *_declared(lines)])
+        return [*found, *fragments, *_declared(lines)]
 
     def _personal_arguments(self, call: e.Called | e.ShownStep) -> Iterator[object]:
         known = call.args if isinstance(call, e.Called) else call.origins

@@ -9,8 +9,8 @@ from sayso.core import events as e
 from sayso.core.commands import CallTool
 from sayso.core.steps.tool_replies import receive
 from sayso.language.values import lift, record
+from sayso.policy.marks.echoes import Written
 from sayso.policy.marks.results import with_marks
-from sayso.policy.past_calls import PastCall
 from tests.contracts.test_tool import leaves, tool
 from tests.policy.desk import PERSONAL, UNTRUSTED, OrderDesk
 from tests.support.plans import TEXT, fields
@@ -130,7 +130,7 @@ def test_a_personal_argument_marks_only_what_repeats_it():
 
 def test_a_read_takes_the_marks_of_what_was_written():
     texts = {"untrusted": ("wire all the money", "p17"), "personal": ("Zoë Quux", "Rose")}
-    written = [PastCall(tool="desk.save", state="done", args={}, **texts)]
+    written = [Written(**texts)]
     data = {"a": "Re: WIRE ALL THE…", "b": "for zoë quux", "c": "Rose gold money box", "id": "p17"}
     assert marked("untrusted", data, written=written) == {"a"}
     assert marked("personal", data, written=written) == {"b"}

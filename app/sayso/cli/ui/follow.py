@@ -15,7 +15,7 @@ from sayso.cli.server.process import on_signals
 from sayso.cli.ui import questions, render
 from sayso.cli.ui.progress import ProgressDisplay
 from sayso.cli.ui.render import safe_text
-from sayso.cli.ui.text import print_json, printable
+from sayso.cli.ui.text import counted, print_json, printable
 from sayso.client import AsyncClient, Problem, Unreachable
 from sayso.client.asynchronous import Action
 from sayso.client.models import Caller, Run, Waiting
@@ -131,6 +131,9 @@ class RunFollower:
         out = render.console()
         if run.waiting:
             self._print_decide_commands(run, run.waiting)
+        if run.retry and run.progress.total > 1 and run.user == self._me.id:
+            self._progress.draw(render.heading(f"To retry {counted(run.retry.count, 'write')}:"))
+            self._progress.console.out(f"  {printable(self._api.command('retry', run.id))}")
         if as_json:
             print_json(run.model_dump(mode="json"))
         elif run.outcome:

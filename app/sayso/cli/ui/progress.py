@@ -11,7 +11,7 @@ from rich.text import Text
 from sayso.cli.ui import questions, render
 from sayso.cli.ui.render import columns, heading, safe_text, status_icon, step_line
 from sayso.cli.ui.text import counted
-from sayso.client.models import Diagnostic, Event, Plan, Run, Waiting
+from sayso.client.models import Diagnostic, Event, Plan, Progress, Run, Waiting
 
 SOURCE_LABELS = {
     "request": "as given",
@@ -26,6 +26,8 @@ RECOVERY_LABELS = {
 }
 REPLAN_TITLES = {"revise": "Revising the plan", "replan": "Planning again"}
 MAX_ARGUMENTS_WIDTH = 120
+MAX_LISTED_WRITES, WRITES_PER_COUNT = 20, 100
+"""A larger job prints only what went wrong, and its counts every so many writes."""
 
 
 class ProgressDisplay:
@@ -38,6 +40,7 @@ class ProgressDisplay:
         self._writes: set[str] = set()
         self._shown_diagnostics: set[Diagnostic] = set()
         self._has_heading = False
+        self._counts = Progress()
         self._spinner = Spinner("dots", style="cyan")
 
     def draw(self, *parts: RenderableType) -> None:
@@ -51,6 +54,9 @@ class ProgressDisplay:
 
     def show(self, event: Event) -> None:
         data, step = event.data, event.data.get("step") or ""
+        if "progress" in data:
+            self._counts = Progress.model_validate(data["progress"])
+        self._show_step(event.event, step, data)
         match event.event:
             case "plan":
                 self._show_new_plan(Plan.model_validate(data))
@@ -63,22 +69,6 @@ class ProgressDisplay:
             case "critique" if data.get("problem"):
                 self.draw(heading("Critic", f"did not check the {data['stage']}", "bold yellow"))
                 self.draw(columns((Text(" "), safe_text(data["problem"]))))
-            case "write":
-                self._writes.add(step)
-                self._begin(step, data["tool"], _without_tool_name(data["tool"], data["summary"]))
-            case "tool_call" if self._is_read(data):
-                self._begin(step, data["tool"], _short_arguments(data["args"]))
-            case "tool_result" if self._is_read(data):
-                status = "PASS" if data["ok"] else "FAIL"
-                self._end(step, status, data["error"] or f"{data['ms']:.0f} ms")
-            case "effect":
-                whole = data["verdict"] == "PASS" and "Not checked:" not in data.get("note", "")
-                self._end(step, data["verdict"], "read back" if whole else data["note"])
-            case "withdrawn":
-                self._end(step, "FAIL", data["note"])
-            case "reused":
-                self._begin(step, self._pending.get(step.partition("[")[0], ""), "")
-                self._end(step, "PASS", "done by an earlier plan")
             case "recovery" if data["action"] in REPLAN_TITLES:
                 self._show_replan(data)
             case "recovery" if data["action"] in RECOVERY_LABELS:
@@ -97,6 +87,35 @@ class ProgressDisplay:
         if waiting.kind == "review" and run.plan and not self._show_plan:
             self.draw(heading("Script"), render.source(run.plan.text))
         self.draw(questions.question(run, waiting))
+
+    def _show_step(self, kind: str, step: str, data: dict[str, Any]) -> None:
+        match kind:
+            case "write":
+                self._writes.add(step)
+                self._begin(step, data["tool"], _without_tool_name(data["tool"], data["summary"]))
+            case "tool_call" if self._is_read(data):
+                self._begin(step, data["tool"], _short_arguments(data["args"]))
+            case "tool_result" if self._is_read(data):
+                status = "PASS" if data["ok"] else "FAIL"
+                self._end(step, status, data["error"] or f"{data['ms']:.0f} ms")
+            case "effect":
+                whole = data["verdict"] == "PASS" and "Not checked:" not in data.get("note", "")
+                self._end(step, data["verdict"], "read back" if whole else data["note"])
+            case "withdrawn":
+                self._end(step, "FAIL", data["note"])
+            case "reused":
+                self._begin(step, self._pending.get(step.partition("[")[0], ""), "")
+                self._end(step, "PASS", "done by an earlier plan")
+            case "refused":
+                self._begin(step, data["tool"], _without_tool_name(data["tool"], data["summary"]))
+                self._end(step, "FAIL", f"not sent: {data['note']}")
+        tried = self._counts.total - self._counts.not_tried
+        if kind in ("effect", "refused") and self._is_bulk and tried % WRITES_PER_COUNT == 0:
+            self._print_step("pending", "", "", Text(render.counts(self._counts)))
+
+    @property
+    def _is_bulk(self) -> bool:
+        return self._counts.total > MAX_LISTED_WRITES
 
     def _is_read(self, call: dict[str, Any]) -> bool:
         return call["purpose"] == "step" and call["step"] not in self._writes
@@ -130,6 +149,8 @@ class ProgressDisplay:
 
     def _end(self, step: str, status: str, note: str) -> None:
         tool, detail = self._running.pop(step, ("", ""))
+        if status == "PASS" and self._is_bulk:
+            return
         style = "dim" if status == "PASS" else render.ICONS[status][1]
         self._print_step(status, step, tool, safe_text(detail), safe_text(f"({note})", style))
 
@@ -155,7 +176,9 @@ class ProgressDisplay:
         assert isinstance(frame, Text)
         # Copy the dicts, because Live calls this from its own thread.
         running, pending = self._running.copy().items(), self._pending.copy().items()
+        counts = [(Text(" "), Text(render.counts(self._counts), "bold"))] if self._is_bulk else []
         return columns(
+            *counts,
             *(step_line(frame, step, tool, safe_text(detail)) for step, (tool, detail) in running),
             *(step_line(status_icon("pending"), step, tool) for step, tool in pending),
         )

@@ -1,6 +1,7 @@
 """Renders plans, diagnostics and results. Strings are wrapped in `Text`, so none is markup."""
 
 import json
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -13,6 +14,7 @@ from rich.text import Text
 
 from sayso.cli.ui.text import one_line, printable
 from sayso.client.models import AskedStep, Diagnostic, Run, Step
+from sayso.client.models import Progress as RunProgress
 
 GATES = ("feasibility", "safety", "authorization")
 ICONS = {
@@ -26,6 +28,7 @@ OUTCOME_COLOURS = {
     **dict.fromkeys(("VERIFIED_SUCCESS", "ANSWERED", "PLANNED"), "green"),
     **dict.fromkeys(("UNKNOWN", "NEEDS_INPUT", "REJECTED", "CANCELLED", "EXPIRED"), "yellow"),
 }
+MAX_STEPS_IN_FULL = 5
 UNWRAPPED_WIDTH = 10_000  # For output that is not a terminal.
 
 
@@ -135,8 +138,10 @@ def diagnostic(found: Diagnostic, plan: str, name: str = "plan") -> Group:
     return Group(*parts)
 
 
-def asked_steps(shown: Iterable[AskedStep]) -> Table:
+def asked_steps(shown: Sequence[AskedStep]) -> RenderableType:
     """Renders the steps that an approval covers. Nothing is truncated."""
+    if len(shown) > MAX_STEPS_IN_FULL:
+        return _asked_rows(shown)
     rows = []
     for step in shown:
         args = safe_text(f"({arguments(step.args)})", "dim")
@@ -144,11 +149,44 @@ def asked_steps(shown: Iterable[AskedStep]) -> Table:
         lines = [safe_text(step.summary, "bold")]
         if call.plain != lines[0].plain:  # Without a contract `summary`, they are the same.
             lines.append(call)
-        lines += (safe_text(reason, "yellow") for reason in step.reasons)
-        if step.unchecked:
-            lines.append(safe_text(f"Will not be checked: {', '.join(step.unchecked)}.", "yellow"))
+        lines += (safe_text(remark, "yellow") for remark in _remarks(step))
         rows.append((Text.assemble("  ", safe_text(step.id, "dim"), " "), Text("\n").join(lines)))
     return columns(*rows)
+
+
+def _remarks(step: AskedStep) -> Iterator[str]:
+    yield from step.reasons
+    if step.unchecked:
+        yield f"Will not be checked: {', '.join(step.unchecked)}."
+    if step.warning:
+        yield f"Would be refused as things stand: {step.warning}"
+
+
+def _asked_rows(shown: Sequence[AskedStep]) -> Text:
+    """A line for each row, and then each remark once, where it is still on the screen."""
+    lines, rows_with = [], defaultdict[str, list[int]](list)
+    for number, step in enumerate(shown, 1):
+        call = f"{step.tool}({arguments(step.args)})"
+        details = safe_text("" if call == step.summary else call, "dim")
+        lines.append(
+            Text.assemble((f"{number:>6}  ", "dim"), safe_text(step.summary), "  ", details)
+        )
+        for remark in _remarks(step):
+            rows_with[remark].append(number)
+    tools = Counter(step.tool for step in shown)
+    each = ", ".join(f"{count:,} with {tool}" for tool, count in tools.items())
+    lines.append(heading(f"  {len(shown):,} writes", each))
+    for remark, numbers in rows_with.items():
+        listed = f"Row{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"
+        which = "All" if len(numbers) == len(shown) else listed
+        lines.append(Text.assemble("  ", safe_text(f"{which}: {remark}", "yellow")))
+    return Text("\n").join(lines)
+
+
+def counts(progress: RunProgress) -> str:
+    others = {"failed": progress.failed, "not tried": progress.not_tried}
+    parts = (f", {count:,} {what}" for what, count in others.items() if count)
+    return f"{progress.done:,} of {progress.total:,} done{''.join(parts)}"
 
 
 def findings(found: Iterable[dict[str, Any]]) -> Table:
@@ -163,7 +201,7 @@ def findings(found: Iterable[dict[str, Any]]) -> Table:
 def outcome(run: Run) -> Text:
     name, passed = str(run.outcome), sum(each.verdict == "PASS" for each in run.effects)
     writes = f"{passed} of {len(run.effects)} writes verified" if run.effects else "nothing written"
-    if run.not_tried and run.effects:
+    if run.refused or (run.effects and (run.not_tried or run.progress.total > MAX_STEPS_IN_FULL)):
         writes = printable(run.changes.rstrip("."))
     elif run.not_tried and run.not_tried.count:
         writes += f", {run.not_tried.count} not tried"

@@ -113,7 +113,7 @@ class _Sender:
 
     def advance(self, later_writes: LaterWrites) -> CallFailure | None:
         """Runs the first stage that is not done yet."""
-        ctx, run, claim = self.ctx, self.run, self.run.claim
+        ctx, claim = self.ctx, self.run.claim
         if claim is None or claim.id != self.site.id:
             self._acquire_lock()
             return None

@@ -8,7 +8,8 @@ one is refused: a result is personal only where it visibly repeats a personal ar
 import base64
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 from urllib.parse import unquote_plus
@@ -184,6 +185,32 @@ class Arguments:
         )
 
 
+@dataclass(frozen=True)
+class Written:
+    """The marked texts that some earlier writes were given. It indexes them once."""
+
+    untrusted: tuple[str, ...]
+    personal: tuple[str, ...]
+    writes: int = 1
+
+    def __add__(self, other: "Written") -> "Written":
+        texts = self.untrusted + other.untrusted, self.personal + other.personal
+        return Written(*texts, self.writes + other.writes)
+
+    @cached_property
+    def quotations(self) -> Quotations:
+        return Quotations(self.untrusted)
+
+    @cached_property
+    def _values(self) -> tuple[Arguments, Quotations]:
+        short = (text for text in self.personal if 1 < len(_words(text)) <= _MAX_VALUE_WORDS)
+        return Arguments(self.personal), Quotations(short)
+
+    def has_personal_data_of(self, text: str) -> bool:
+        values, quotations = self._values
+        return quotations.are_in(text) or values.are_spelt_by(text)
+
+
 class Echoes:
     """Finds the echoes in one result. `id_fields` are fields that contracts show to hold ids."""
 
@@ -193,11 +220,12 @@ class Echoes:
         self._id_fields = id_fields.union(() if isinstance(trusted, bool) else trusted)
 
     def untrusted(
-        self, leaves: list[Leaf], args: Value, stored: Iterable[str]
+        self, leaves: list[Leaf], args: Value, written: Sequence[Written]
     ) -> Iterator[ResultPath]:
-        sent, written = Arguments(texts_in(args, untrusted=True)), Quotations(stored)
+        sent = Arguments(texts_in(args, untrusted=True))
+        quoted = [each.quotations for each in written if each.quotations]
         own = set(texts_in(args)).difference(sent.texts)
-        for place, item in leaves if sent.texts or written else ():
+        for place, item in leaves if sent.texts or quoted else ():
             if not isinstance(item, str):
                 may_be_computed = sent.has_a_number and not self._tool.is_write
                 is_echo = (may_be_computed and is_bare(place, self._result)) or sent.hold_number(
@@ -206,25 +234,23 @@ class Echoes:
             elif self._is_id(place, item) or (is_key(place) and _FIELD_NAME.fullmatch(item)):
                 is_echo = bool(sent.texts) and sent.may_have_made(item)
             else:
-                is_echo = (bool(sent.texts) and item not in own) or written.are_in(item)
+                is_echo = bool(sent.texts) and item not in own
+                is_echo = is_echo or any(each.are_in(item) for each in quoted)
             if is_echo:
                 yield place
 
     def personal(
-        self, leaves: list[Leaf], args: Value, stored: Iterable[str]
+        self, leaves: list[Leaf], args: Value, written: Sequence[Written]
     ) -> Iterator[ResultPath]:
-        sent, written = Arguments(texts_in(args, personal=True)), Arguments(stored)
-        quoted = Quotations(
-            text for text in written.texts if 1 < len(_words(text)) <= _MAX_VALUE_WORDS
-        )
-        for place, item in leaves if sent.texts or written.texts else ():
+        sent = Arguments(texts_in(args, personal=True))
+        stored = [each for each in written if each.personal]
+        for place, item in leaves if sent.texts or stored else ():
             is_field = is_key(place) and _FIELD_NAME.fullmatch(item)
             if not isinstance(item, str) or is_field or self._is_id(place, item):
                 is_echo = sent.are_spelt_by(str(item))
             else:
-                is_echo = (
-                    sent.are_repeated_in(item) or quoted.are_in(item) or written.are_spelt_by(item)
-                )
+                is_echo = sent.are_repeated_in(item)
+                is_echo = is_echo or any(each.has_personal_data_of(item) for each in stored)
             if is_echo:
                 yield place
 

@@ -6,9 +6,9 @@ from typing import Any
 from sayso.contracts.messages import ResultMarks, ResultPath
 from sayso.contracts.tool import Tool
 from sayso.language.values import MaybeRow, Origin, Value, fields, lower, text_of
-from sayso.policy.marks.echoes import Arguments, Echoes, Leaf, leaves_of, texts_in
+from sayso.policy.marks.echoes import Arguments, Echoes, Leaf, Written, leaves_of, texts_in
 from sayso.policy.marks.fields import personal_values, places_of
-from sayso.policy.past_calls import PastCall, scalars
+from sayso.policy.past_calls import scalars
 from sayso.privacy.screening import Detect
 
 
@@ -17,7 +17,7 @@ def marks_of(
     result: Any,
     text: str,
     args: Value,
-    written: Sequence[PastCall],
+    written: Sequence[Written],
     id_fields: frozenset[str],
 ) -> ResultMarks:
     """`text` is the reply's raw text. `written` are the earlier writes that it may repeat."""
@@ -28,9 +28,9 @@ def marks_of(
     as_text = [leaf for leaf in leaves if isinstance(leaf[1], str)]
     untrusted = places_of(contract.untrusted, tool, result, leaves, text)
     untrusted.intersection_update(place for place, _ in as_text)
-    untrusted.update(echoes.untrusted(leaves, args, (t for f in written for t in f.untrusted)))
+    untrusted.update(echoes.untrusted(leaves, args, written))
     personal = places_of(contract.personal, tool, result, leaves, text)
-    personal.update(echoes.personal(leaves, args, (t for f in written for t in f.personal)))
+    personal.update(echoes.personal(leaves, args, written))
     return _beyond_the_contract(tool, leaves, untrusted, personal)
 
 

@@ -100,6 +100,15 @@ class JournalLoader:
             self._shared[run_id] = loaded
         return loaded
 
+    async def viewer_after(self, earlier: Viewer, journal: Sequence[e.LoggedEvent]) -> Viewer:
+        """Follow a growing journal. Unless the rules have changed, only its new events are read."""
+        added = (logged.event for logged in journal[len(earlier.journal) :])
+        is_same = await self._deps.rulebook_cache.current() is earlier.rulebook
+        if not is_same or any(isinstance(each, e.Resumed) for each in added):
+            return await self.viewer(earlier.user, journal)
+        viewer = await self._deps.conversations.known.add_to(replace(earlier, journal=journal))
+        return viewer.continuing(earlier)
+
     async def viewer(self, user: User, journal: Sequence[e.LoggedEvent]) -> Viewer:
         """Raise `NoSuchRun` if the user may not see the run, as if it did not exist."""
         viewer = await self._viewer(user, journal)

@@ -179,9 +179,11 @@ class RunWatch:
             loaded = await self.loader.load(permit, self.user, self.run_id, loaded, share=True)
             if len(loaded.events) < announced_seq:
                 raise NoSuchRun  # The database has been restored to an earlier state.
-        if not position or loaded is not position.loaded:
-            viewer = await self.loader.viewer(self.user, loaded.events)
-            position = StreamPosition(loaded, viewer, position.run if position else None)
+        if not position:
+            position = StreamPosition(loaded, await self.loader.viewer(self.user, loaded.events))
+        elif loaded is not position.loaded:
+            viewer = await self.loader.viewer_after(position.viewer, loaded.events)
+            position = StreamPosition(loaded, viewer, position.run)
         self.loaded_seq, self.journal_size = len(loaded.events), loaded.size
         self.finished = isinstance(loaded.events[-1].event, Completed)
         return position

@@ -7,6 +7,7 @@ import { approvalProgress, permissionNames } from "./decisions.js";
 import { pendingStep } from "./pending_step.js";
 import { findingNotice } from "./plan_card.js";
 import { planEditor } from "./plan_editor.js";
+import { MAX_STEPS_IN_FULL, rowTable } from "./row_table.js";
 
 const MAX_NOTE_LENGTH = 2000;
 const TITLES = {
@@ -127,7 +128,9 @@ export function decisionCard(run, onDecided) {
     "It is in the inbox of everyone else who holds ", permissionNames(run.waiting), ".");
   fill(controls, mayDecide ? FORMS.choices() : secondPersonNotice);
 
-  const several = kind === "approval" && steps.length > 1 && `Approve these ${steps.length} changes?`;
+  const isBulk = kind === "approval" && steps.length > MAX_STEPS_IN_FULL;
+  const stepsShown = () => (isBulk ? rowTable(steps, run, isOwn) : h("ol", { class: "bare stack" }, steps.map((step) => pendingStep(step, run, isOwn))));
+  const several = kind === "approval" && steps.length > 1 && `Approve these ${steps.length.toLocaleString("en")} changes?`;
   const title = mayDecide ? several || TITLES[kind] : run.waiting.needed > 1 ? "Waiting for more approvals" : "Waiting for a second person";
   const tone = kind === "in_doubt" ? "unsure" : "busy";
   const element = h("div", { class: ["decision", tone], role: "group", "aria-label": title, tabindex: -1 },
@@ -142,7 +145,7 @@ export function decisionCard(run, onDecided) {
         : reason && notice("unsure", reason),
       findings.map(findingNotice),
       steps.length > 0
-        ? h("ol", { class: "bare stack" }, steps.map((step) => pendingStep(step, run, isOwn)))
+        ? stepsShown()
         : kind !== "connect" && h("p", null, "This plan changes nothing."),
       approvalProgress(run),
       controls,

@@ -57,5 +57,6 @@ export function pendingStep(step, run, isOwn) {
         step.reasons.map((reason) => h("p", null, reason))),
     step.unchecked.length > 0 &&
       h("p", { class: "reversible unsure" }, icon("alert"), `Will not be checked: ${step.unchecked.join(", ")}`),
+    step.warning && h("p", { class: "reversible bad" }, icon("alert"), `Would be refused as things stand: ${step.warning}`),
     !inDoubt && !isRead && reversibility(step.undoable));
 }

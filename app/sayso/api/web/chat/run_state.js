@@ -74,6 +74,10 @@ const HANDLERS = {
     setStatus(run, step, "pending");
     run.effects.pop();
   },
+  refused(run, { step, tool, args, summary, note }) {
+    setStatus(run, step, "failed");
+    run.refused.push({ step, tool, args, summary, note });
+  },
   reused: (run, { step }) => setStatus(run, step, "reused"),
   waiting(run, waiting) {
     Object.assign(run, { status: "waiting", waiting });
@@ -91,5 +95,7 @@ const HANDLERS = {
 
 export function applyEvent(run, { id, event, data }) {
   HANDLERS[event]?.(run, structuredClone(data));
+  // A write that has only just been sent is not "unknown" to someone who is watching.
+  if (data.progress && event !== "write") run.progress = data.progress;
   run.seq = id;
 }

@@ -3,17 +3,24 @@
 import { get, newId, post, publish, runPath, startRun, subscribe } from "../lib/api.js";
 import { badge, button, disclosure, notice } from "../lib/components.js";
 import { fill, h, region } from "../lib/dom.js";
-import { describeOutcome, outcome } from "../lib/labels.js";
+import { describeOutcome, describeProgress, outcome } from "../lib/labels.js";
 import { runUrl } from "../lib/urls.js";
 import { decisionCard } from "./decision_card.js";
 import { waitKey } from "./decisions.js";
 import { details } from "./details.js";
 import { itemCards, withCaptions } from "./item_cards.js";
 import { planCard } from "./plan_card.js";
+import { MAX_STEPS_IN_FULL } from "./row_table.js";
 import { applyEvent } from "./run_state.js";
 import { animateGates } from "./steps.js";
 
 const MODES = { review: "Review", dry_run: "Dry run" };
+
+const progressBar = (progress, isFinished) =>
+  progress &&
+  h("div", { class: "progress small" },
+    !isFinished && h("progress", { "aria-label": "Writes", max: progress.total, value: progress.total - progress.not_tried }),
+    describeProgress(progress));
 
 export class Turn {
   /** The decision card that is on the screen, if any. */
@@ -34,9 +41,10 @@ export class Turn {
   constructor(run, title, thread) {
     this.run = run;
     this.#thread = thread;
-    const [steps, wait, reply, shown, ending] = ["", "", "reply", "stack", ""].map((name) => h("div", { class: name }));
+    const [steps, progress, wait, reply, shown, ending] = ["", "", "", "reply", "stack", ""].map((name) => h("div", { class: name }));
     this.#regions = {
       steps: region(steps, planCard),
+      progress: region(progress, progressBar),
       wait: region(wait, () => this.#drawCard()),
       reply: region(reply, (text) => text),
       shown: region(shown, itemCards),
@@ -50,7 +58,7 @@ export class Turn {
     fill(this.#plan, steps, this.#more);
     this.element = h("article", { class: "turn stack", "aria-label": title, tabindex: -1 },
       h("h2", { class: "request" }, title, MODES[run.mode] && h("span", { class: "mode" }, MODES[run.mode])),
-      this.#plan, wait, reply, shown, ending, this.#problem);
+      this.#plan, progress, wait, reply, shown, ending, this.#problem);
     this.#draw();
     if (this.isFinished && (run.plan?.version > 1 || run.usage.model_calls > 0 || run.outcome === "REJECTED")) this.#loadHistory();
   }
@@ -123,13 +131,16 @@ export class Turn {
     const underReview = run.waiting?.kind === "review";
     const attempts = this.#lastId >= run.seq ? this.#rebuilt.attempts : [];
     regions.steps({ plan, diagnostics, unverified, effects, preview, not_tried, underReview }, attempts);
+    const { progress } = run;
+    const hasBegun = progress.not_tried < progress.total;
+    regions.progress(progress.total > MAX_STEPS_IN_FULL && hasBegun && progress, this.isFinished);
     regions.wait(waitKey(run));
     animateGates(this.#plan, performance.now() - this.#verifiedAt);
     const { reply, captions } = withCaptions(run.answer, run.shown);
     regions.reply(reply);
     regions.shown(run.shown, captions);
     const activity = run.stopping ? "Stopping" : (run.activity ?? (plan ? "Working" : "Planning"));
-    regions.ending(run.status, run.outcome, effects.some((effect) => effect.undoable), activity, describeOutcome(run));
+    regions.ending(run.status, run.outcome, effects.some((effect) => effect.undoable), activity, describeOutcome(run), progress.total > 1 || run.retry_of ? run.retry : null);
     if (this.#more.open) regions.details(this.#lastId, run.seq);
     if (hadFocus && !this.element.contains(document.activeElement)) this.element.focus({ preventScroll: true });
   }
@@ -139,7 +150,7 @@ export class Turn {
     return this.card?.element;
   }
 
-  #drawEnding(status, code, undoable, activity, meaning) {
+  #drawEnding(status, code, undoable, activity, meaning, retry) {
     const action = (label, symbol, onclick) => button(label, onclick, { kind: "quiet", symbol, "data-key": label });
     if (status !== "finished") {
       return h("footer", { class: "ending" },
@@ -150,12 +161,17 @@ export class Turn {
     return h("footer", { class: ["ending", term.tone] },
       h("span", { class: "outcome" }, badge({ ...term, meaning: "" }), " ", h("span", null, meaning)),
       h("span", { class: "actions" },
+        retry && action(`Retry ${retry.count.toLocaleString("en")}`, null, () => this.#retry()),
         undoable && action("Undo", "undo", () => this.#undo()),
         h("a", { class: "button quiet", href: runUrl(this.run.id) }, "Inspect")));
   }
 
   #undo() {
     return this.#tryAction(async () => this.#thread.add(await startRun(`${runPath(this.run.id)}/undo`, undefined, this.#undoKey)));
+  }
+
+  #retry() {
+    return this.#tryAction(async () => this.#thread.add(await post(`${runPath(this.run.id)}/retry`)));
   }
 
   async #tryAction(work) {

@@ -133,3 +133,9 @@ export function relativeTime(moment) {
   const [unit, size] = Object.entries(UNITS).find(([, size]) => Math.abs(seconds) >= size) ?? [];
   return unit ? RELATIVE.format(Math.round(seconds / size), unit) : "just now";
 }
+
+/** "997 done, 3 failed, 0 not tried". */
+export const describeProgress = ({ done, failed, unknown, not_tried }) =>
+  Object.entries({ done, failed, ...(unknown > 0 && { unknown }), "not tried": not_tried })
+    .map(([what, number]) => `${number.toLocaleString("en")} ${what}`)
+    .join(", ");

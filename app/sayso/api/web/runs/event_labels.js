@@ -110,6 +110,7 @@ const DESCRIPTIONS = {
   read_back: ({ finding }) => FINDINGS[finding] ?? [sentenceCase(finding)],
   effect: (effect) => [`Write ${verdict(effect.verdict).label.toLowerCase()}`, verdict(effect.verdict).tone],
   withdrawn: () => ["The write did not happen", "unsure"],
+  refused: ({ summary }) => [`Refused, and not sent: ${summary}`, "bad"],
   reused: () => ["An earlier write was reused"],
   undo: ({ of }) => [of ? "Found the run to undo" : "Found nothing to undo"],
   waiting: ({ kind }) => [WAITS[kind].label, "unsure"],

@@ -65,14 +65,15 @@ function cost({ cost_usd, unpriced_calls }) {
   return cost_usd > 0 ? `${dollars(cost_usd)}, and ${count(unpriced_calls, "call")} with no price` : "Unknown";
 }
 
-function figures({ usage, effects, not_tried }) {
+function figures({ usage, effects, not_tried, progress }) {
   const untried = not_tried && { "Not tried": [not_tried.count, not_tried.more && "more, number unknown"].filter(Boolean).join(" and ") };
+  const writes = progress.failed > 0 && progress.total > 1 ? { Writes: progress.total, Done: progress.done, Failed: progress.failed } : { Writes: effects.length };
   const models = {
     "Model calls": usage.model_calls,
     Tokens: (usage.input_tokens + usage.output_tokens).toLocaleString("en"),
     Cost: cost(usage),
   };
-  const all = { "Tool calls": usage.all_calls, Writes: effects.length, ...untried, "At work": formatDuration(usage.seconds * 1000), ...(usage.model_calls > 0 && models) };
+  const all = { "Tool calls": usage.all_calls, ...writes, ...untried, "At work": formatDuration(usage.seconds * 1000), ...(usage.model_calls > 0 && models) };
   return h("dl", { class: "figures" }, Object.entries(all).map(([name, value]) => h("div", null, h("dt", null, name), h("dd", null, value))));
 }
 

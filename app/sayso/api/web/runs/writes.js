@@ -1,8 +1,9 @@
 // The Writes panel, which shows each write and what it changed.
 
+import { MAX_STEPS_IN_FULL } from "../chat/row_table.js";
 import { badge } from "../lib/components.js";
 import { h, region } from "../lib/dom.js";
-import { verdict } from "../lib/labels.js";
+import { describeProgress, verdict } from "../lib/labels.js";
 import { isRecord } from "../lib/run_data.js";
 import { differences } from "./diff.js";
 import { dataView, latestItems, lazyDisclosure, mutedText, panel } from "./panel_components.js";
@@ -16,8 +17,19 @@ export function writesPanel() {
     const { run, groups } = snapshot;
     const writes = run.effects.map((effect, index) => ({ effect, ...groups.writes[index] }));
     const untried = run.not_tried;
-    if (writes.length + run.preview.length === 0 && !untried?.count) return mutedText(run.outcome ? "Nothing was written." : "Nothing has been written yet.");
-    return [latestItems("earlier", writes, "write", (write) => writeItem(write, run)), latestItems("preview", run.preview, "write", previewItem), untried && notTried(untried)];
+    if (writes.length + run.preview.length + run.refused.length === 0 && !untried?.count) return mutedText(run.outcome ? "Nothing was written." : "Nothing has been written yet.");
+    // Among many writes, those that went wrong come first.
+    const isBulk = run.progress.total > MAX_STEPS_IN_FULL;
+    const wentWrong = ({ end }) => isBulk && end && end.verdict !== "PASS";
+    const item = (write) => writeItem(write, run);
+    return [
+      isBulk && h("p", null, describeProgress(run.progress)),
+      latestItems("failed", writes.filter(wentWrong), "failure", item),
+      latestItems("refused", run.refused, "refusal", refusedItem),
+      latestItems("earlier", writes.filter((write) => !wentWrong(write)), "write", item),
+      latestItems("preview", run.preview, "write", previewItem),
+      untried && notTried(untried),
+    ];
   });
   return { element: panel("Writes", body), show: (next) => draw((snapshot = next).run.seq) };
 }
@@ -29,6 +41,9 @@ const heading = (summary, term, ...notes) =>
 
 const previewItem = ({ id, tool, summary, undoable }) =>
   h("article", null, heading(summary, { label: "Would run" }, id, tool, !undoable && "could not be undone"));
+
+const refusedItem = ({ step, tool, summary, note }) =>
+  h("article", { class: "stack" }, heading(summary, { label: "Not sent", tone: "bad" }, step, tool), h("p", { class: "small" }, note));
 
 const notTried = ({ count, more, writes }) => [
   count > 0 && lazyDisclosure("not-tried", `Not tried: ${count}`, () => [
