@@ -20,7 +20,7 @@ from sayso.core.state import RunState
 from sayso.language.diagnostics import Diagnostic
 from sayso.language.eval import evaluator as ev
 from sayso.language.eval.evaluator import CallFailure, ToolCall
-from sayso.language.limits import FUEL, FUEL_PER_CALL
+from sayso.language.limits import fuel_for
 from sayso.language.syntax.tree import NOW, UNDO
 from sayso.language.values import SOME_TIME, Now, Value, now_at
 from sayso.policy.context import CallContext, PolicyContext
@@ -160,9 +160,7 @@ class DecisionContext:
             if given[NOW] is SOME_TIME:
                 given[NOW] = now_at(run.step_began if name == "goal" else plan.began)
             parsed = with_real_values(self.rulebook.plan(text), plan.vault)
-            cursors[name] = ev.start(
-                parsed, given, max(FUEL, FUEL_PER_CALL * self.limits.tool_calls)
-            )
+            cursors[name] = ev.start(parsed, given, fuel_for(self.limits.tool_calls))
         progress = ev.advance(cursors[name], results, self.rulebook.is_write, self.time_after)
         cursors[name] = progress.cursor
         return progress

@@ -19,10 +19,14 @@ MAX_BITS = 1023
 FUEL = 1_500_000
 """The work that one plan may do. Touching one part of a container costs 1."""
 FUEL_PER_CALL = 7500
-"""A plan that may make more than 200 calls gets this much for each of them instead."""
 NODE_COST = 10
 CALL_COST = 300
 CHARACTERS_PER_UNIT = 32
+
+
+def fuel_for(tool_calls: int) -> int:
+    """A plan that may make more calls may also do more work."""
+    return max(FUEL, FUEL_PER_CALL * tool_calls)
 
 
 class EvaluationError(Exception):

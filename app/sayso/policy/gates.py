@@ -60,7 +60,9 @@ class Gates:
         except ParseError as invalid:
             return GateReport((), tuple(invalid.diagnostics))
         real = with_real_values(plan, self.vault)
-        checked = check_plan(real, rulebook.signature_of, rulebook.tools, self.given)
+        checked = check_plan(
+            real, rulebook.signature_of, rulebook.tools, self.given, self.tool_calls
+        )
         found = [*checked.diagnostics, *self._budget(checked.steps)]
         genuine = [*self.policy.words, *(past.text for past in past_calls if past.text)]
         found += (misspelt := list(placeholder_errors(plan, self.vault, genuine)))

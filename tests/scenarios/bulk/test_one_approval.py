@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.support import records
 from tests.support.records import table
 
 pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("tools")]
@@ -123,11 +122,17 @@ async def test_a_row_that_would_be_refused_is_shown_so_and_judged_when_due(world
     assert (run["status"], table.updates.total()) == ("finished", done)
 
 
-@pytest.mark.parametrize("rows", [300, 4000])
-async def test_a_job_over_the_limit_names_the_setting_and_sends_nothing(world, rows):
-    records.add_to(world, 1)
+@pytest.mark.parametrize(
+    ("rows", "outcome"),
+    [
+        ("300", "TOOL_BUDGET_EXHAUSTED"),
+        ("4000", "PLAN_INVALID"),
+        ('40 * db.get(id="item_0").cents', "TOOL_BUDGET_EXHAUSTED"),
+    ],
+)
+async def test_a_job_over_the_limit_names_the_setting_and_sends_nothing(world, rows, outcome):
     del world.configuration["limits"]
     async with world.serving() as ann:
         run = await ann.run(f'for n in range({rows}):\n    db.label(id="item_0", text=str(n))')
-    assert (run["outcome"], table.updates) == ("TOOL_BUDGET_EXHAUSTED", {})
+    assert (run["outcome"], table.updates) == (outcome, {})
     assert "limits.tool_calls" in run["answer"]

@@ -40,7 +40,7 @@ async def test_an_approval_posted_after_a_restart_pays_once(world):
 
 async def test_an_approval_does_not_answer_the_next_wait_though_it_reads_the_same(world):
     async with world.serving() as ann:
-        first = await ann.run('for _ in range(2):\n    bank.pay(payee_id="payee_rent", cents=1)')
+        first = await ann.run('bank.pay(payee_id="payee_rent", cents=1)\n' * 2)
         second = await ann.decide(first)
         assert outcome_or_wait(second) == "approval"
         assert (await ann.post_decision(first, "approve")).status_code == 409

@@ -10,7 +10,7 @@ from sayso.language.check.types import ANY, Signature, Type, type_of
 from sayso.language.eval.results import EvaluationFailed
 from sayso.language.eval.scheduling import NoCalls
 from sayso.language.eval.statements import Block, Cursor, StatementRunner
-from sayso.language.limits import Fuel, TooLarge
+from sayso.language.limits import Fuel, TooLarge, fuel_for
 from sayso.language.syntax import tree
 from sayso.language.syntax.parser import Expression, ParsedPlan
 from sayso.language.values import Value, unknown
@@ -26,7 +26,11 @@ _TOO_COMPLEX = EvaluationFailed(
 
 
 def check_plan(
-    plan: ParsedPlan, signature_of: SignatureOf, tools: Collection[str], given: Mapping[str, Value]
+    plan: ParsedPlan,
+    signature_of: SignatureOf,
+    tools: Collection[str],
+    given: Mapping[str, Value],
+    tool_calls: int | None = None,
 ) -> CheckResult:
     """Check a plan against the tools' types. `tools` are the names that hints may offer."""
     names = {
@@ -38,7 +42,7 @@ def check_plan(
         StatementChecker(findings, fuel).run(plan.body, names)
     except TooLarge:
         return _result(findings, _TOO_COMPLEX)
-    return _result(findings, _certain_error(plan.body, given))
+    return _result(findings, _certain_error(plan.body, given, tool_calls))
 
 
 def check_expression(
@@ -70,13 +74,18 @@ class _TrialRunner(StatementRunner):
 
 
 def _certain_error(
-    body: tuple[tree.Statement, ...], given: Mapping[str, Value]
+    body: tuple[tree.Statement, ...], given: Mapping[str, Value], tool_calls: int | None = None
 ) -> EvaluationFailed | None:
     """Evaluate with all results unknown, to find an inevitable error or an exceeded limit."""
-    runner = _TrialRunner(Cursor(Block(body), given), NoCalls())
+    calls = NoCalls()
+    runner = _TrialRunner(Cursor(Block(body), given, fuel_for(tool_calls or 0)), calls)
     end = runner.run()
     if not isinstance(end, EvaluationFailed):
         return None
+    if end.code == "over_budget" and tool_calls is not None and calls.count > tool_calls:
+        message = f"The plan makes more than the {tool_calls} tool calls that it may."
+        hint = "Split the work, or ask an operator to raise limits.tool_calls."
+        return EvaluationFailed(end.code, message, end.line, hint)
     return end if end.code == "over_budget" or not runner.may_have_ended else None
 
 

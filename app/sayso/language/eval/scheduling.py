@@ -123,9 +123,10 @@ class NoCalls(ReadSchedule):
 
     def __init__(self) -> None:
         super().__init__(lambda call: None)
+        self.count = 0
 
     def make(self, call: ToolCall) -> None:
-        return None
+        self.count += 1
 
     def is_write(self, tool: str) -> bool:
         return False

@@ -24,6 +24,7 @@ from sayso.store.records import Fence
 
 LONG_REPLY_CHARACTERS = 50_000
 """A longer reply is screened in a thread, so that other runs go on meanwhile."""
+MANY_ROWS = 200
 
 
 class LivePorts(Ports):
@@ -86,8 +87,18 @@ class LivePorts(Ports):
 
     async def compute(self, work: Callable[[], T]) -> T:
         """Only the driver changes the run, so a thread may read it while the driver waits."""
-        is_large = self._had_long_reply or self.run.vault.is_large
+        is_large = self._had_long_reply or self.run.vault.is_large or self._may_visit_many_rows
         return await asyncio.to_thread(work) if is_large else work()
+
+    @property
+    def _may_visit_many_rows(self) -> bool:
+        """Whether the next decision may preview, or report on, all the rows of a bulk job."""
+        run = self.run
+        if run.open_write or self.rulebooks[run.rulebook].limits.tool_calls <= MANY_ROWS:
+            return False
+        is_in_a_loop = run.claim is not None and "[" in run.claim.step
+        is_whole = run.start.retry is not None or run.start.request.mode == "dry_run"
+        return is_in_a_loop or is_whole or run.expected_writes > MANY_ROWS
 
     # The journal
 
