@@ -18,7 +18,7 @@ SHOP = frozenset({"search", "cart", "offers"})
 ANY_TOOL = Signature({}, frozenset(), from_schema(None), False)
 BANK = "agents:\n  bank:\n    command: bank\n    tools:\n      account: {effect: read}\n"
 """The configuration into which the README's single contract is inserted."""
-PAGES_WITH_PLANS = (README, "reference/plans.md", "guides/shop.md")
+PAGES_WITH_PLANS = (README, "reference/plans.md", "guides/shop.md", "guides/bulk.md")
 PAGES_WITH_CONFIGURATIONS = (
     README,
     "guides/contracts.md",

@@ -21,12 +21,16 @@ class _RecordedCall:
 
 
 class Recording:
-    """A read is answered only by one that was made between the same two writes."""
+    """A read is answered only by one that was made between the same two writes.
+
+    A preview of a later row decides nothing, so it may get that row's first read instead.
+    """
 
     def __init__(self, past: PastRun) -> None:
         self._tools = past.rulebook.tools
         self._recorded: dict[Hashable, list[_RecordedCall]] = defaultdict(list)
         self._times_asked: dict[Hashable, int] = defaultdict(int)
+        self._first_for_step: dict[Hashable, e.Answered] = {}
         self._last_write: str | None = None
         calls: dict[str, tuple[e.Called, Hashable]] = {}
         last_write = None
@@ -43,15 +47,17 @@ class Recording:
                 case e.Answered() as answer if not answer.needs_connection:
                     called, key = calls[answer.id]
                     self._recorded[key].append(_RecordedCall(called, answer))
+                    self._first_for_step.setdefault(_key(called.step, called), answer)
 
-    def answer(self, command: CallTool) -> list[e.Event] | None:
+    def answer(self, command: CallTool, *, is_preview: bool = False) -> list[e.Event] | None:
         """The journal's reply, judged by the command's contract. None if the journal has none."""
         called = command.called
         if command.tool.is_write:
             self._last_write = called.id
         key, use = _key(self._last_write, called), (called.step, called.purpose)
         if key not in self._recorded:
-            return None
+            first = self._first_for_step.get(_key(called.step, called)) if is_preview else None
+            return first and self._receive(command, first)
         if not (recorded := self._recorded[key]):
             return receive(command, ToolReply("lost", "Sayso stopped before the answer came"), 0)
         # Equal reads get their answers in the recorded order, and then the last one again.
@@ -130,5 +136,5 @@ def _with_findings(event: e.Event, recorded: e.Answered) -> e.Event:
     return event.model_copy(update={"personal": personal})
 
 
-def _key(last_write: str | None, called: e.Called) -> Hashable:
-    return last_write, called.tool, digest(called.args)
+def _key(place: str | None, called: e.Called) -> Hashable:
+    return place, called.tool, digest(called.args)

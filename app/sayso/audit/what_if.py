@@ -152,9 +152,10 @@ class _Rerun(Ports):
         return recorded_proposal(self._past, self._take(e.Planned) or _over())
 
     async def call_tool(self, command: CallTool) -> list[e.Event]:
-        if (events := self._recording.answer(command)) is not None:
+        called, claim = command.called, self.run.claim
+        is_preview = called.purpose == "before" and claim is not None and claim.step != called.step
+        if (events := self._recording.answer(command, is_preview=is_preview)) is not None:
             return events
-        called = command.called
         rule, need = "step", f"The plan would call {called.tool} here"
         if called.purpose in ("before", "after"):
             rule, need = "read", f"The new rules read {called.tool} {called.purpose} this step"
@@ -232,11 +233,19 @@ class _Rerun(Ports):
                 for step in steps:
                     if step.reasons:
                         yield "held", step.id, rule, " ".join(step.reasons), who
+            case e.Refused(step=step, note=note):
+                yield "stopped", step, "guard", note, None
+            case e.Settled(verdict="FAIL", step=step, note=note) if self._was_attempted(step):
+                yield "stopped", step, "ensure", note, None
             case e.Answered(reply="invalid", id=call_id) if call_id in self.run.writes:
                 why = f"Its answer would have been withheld: {event.error}."
                 yield "unverified", event.step, "expect", why, None
             case e.Settled(verdict="UNKNOWN", step=step, note=note):
                 yield "unverified", step, "ensure", note, None
+
+    def _was_attempted(self, step: str) -> bool:
+        write = self.run.writes.get(f"v{self.run.version}/{step}")
+        return write is not None and write.intent.attempted
 
     def _cause(self, stop: e.Recovered) -> tuple[str | None, str, str]:
         run = self.run

@@ -12,7 +12,7 @@ _UNSUPPORTED: dict[type, tuple[str, str]] = {
     ast.FunctionDef: ("def is not available.", "Write the steps in place, or in a for loop."),
     ast.Import: _NO_IMPORT,
     ast.ImportFrom: _NO_IMPORT,
-    ast.Try: ("try is not available.", "attempt(read) is None if the tool answers with an error."),
+    ast.Try: ("try is not available.", "attempt(call) is None if the tool answers with an error."),
     ast.Return: ("return is not available.", "End the plan with answer(text)."),
     ast.Raise: ("raise is not available.", "Use refuse(reason) or check(condition, message)."),
     ast.Assert: ("assert is not available.", 'Use check(condition, "what is assumed").'),
