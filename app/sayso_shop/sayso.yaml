@@ -1,6 +1,16 @@
 # The shop, as Sayso knows it: who may do what, what each tool promises, and which requests need
 # no model. docs/reference/configuration.md explains every key.
 
+budgets:
+  # Without this, a large order could be split into several that need no manager.
+  orders:
+    tools: [cart.checkout]
+    sum: before.total_cents
+    per: user.id
+    window: 1 day
+    max: 200000
+    over: {by: "orders:approve"}
+
 roles:
   guest: ["search:read"]
   shopper: ["search:read", "cart:*", "offers:read", "offers:write"]

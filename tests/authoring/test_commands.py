@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from sayso.cli.commands.drill import drill
 from sayso.cli.commands.replay import replay
+from tests.support.budgets import OVER, limit_payments, pay
 
 
 @pytest.fixture
@@ -56,3 +57,34 @@ def test_replay_shows_one_run_and_tries_rules_on_all_but_a_tampered_one(world, s
         "bank.deposit needs your approval when args.cents > 100.",
         "Runs examined: 2. 1 unchanged, 1 held for a person.",
     ]
+
+
+def test_replay_adds_up_past_runs_against_a_new_budget(world, sayso):
+    async def payments():
+        async with world.serving() as ann:
+            world.bank.arm("pay", "error")
+            return [(await ann.run(pay(cents)))["id"] for cents in (4000, 3000, 2500, 2000)]
+
+    world.contract("pay", approval=[])
+    *_, third, _ = anyio.run(payments)
+    limit_payments(world)
+    world.save()
+    for only in [], [third]:
+        first, why, _ = sayso(
+            "replay", *only, "--config", world.settings.config
+        ).stdout.splitlines()
+        assert first.startswith(third)
+        assert why.startswith("  stopped at s1 [budget]: The budget payments has 2,000 left")
+    limit_payments(world, over=OVER)
+    world.save()
+    held = sayso("replay", "--config", world.settings.config).stdout
+    assert "payments has 0 left" in held and "2 unchanged, 2 held for a person" in held
+
+
+def test_a_drill_meets_several_approvers_and_no_budget(world, sayso):
+    limit_payments(world, max=0)
+    world.contract("pay", approval=[{**OVER, "count": 2}, {**OVER, "distinct": True}], settle=0)
+    world.save()
+    (plan := world.folder / "plan").write_text(f"bank.account()\n{pay(5)}")
+    result = sayso("drill", plan, "--config", world.settings.config, "--yes")
+    assert "s2 bank.pay  PASS" in result.stdout and "0 not reached" in result.stdout

@@ -21,6 +21,7 @@ BANK = "agents:\n  bank:\n    command: bank\n    tools:\n      account: {effect:
 PAGES_WITH_PLANS = (README, "reference/plans.md", "guides/shop.md", "guides/bulk.md")
 PAGES_WITH_CONFIGURATIONS = (
     README,
+    "guides/approvals.md",
     "guides/contracts.md",
     "guides/gateway.md",
     "guides/mcp.md",
@@ -50,6 +51,8 @@ def test_the_checker_refuses_only_the_lines_marked_as_refused(text):
 @pytest.mark.parametrize("text", [*examples("yaml", *PAGES_WITH_CONFIGURATIONS)])
 def test_a_configuration_loads(text, tmp_path):
     path = tmp_path / "sayso.yaml"
+    if text.startswith("budgets:"):  # The README's, for the contract above it.
+        text = f"{BANK}      pay: {{effect: write}}\n{text}"
     path.write_text(BANK + indent(text, " " * 6) if text.startswith("pay:") else text)
     keys = dict.fromkeys(("CRM_KEY", "CRM_SECRET", "ANTHROPIC_API_KEY"), "secret")
     keys |= {"HOOK_URL": "https://example.com", "HOOK_SECRET": SECRET, "SLACK_URL": "slack://A/B/C"}

@@ -35,13 +35,13 @@ EXPECTED = {
             "commit's answer lost",
         ),
         *("crash", "uncommitted events lost", "refold through JSON", "contracts changed"),
-        *("restore", "mistaken did_not_happen"),
+        *("restore", "mistaken did_not_happen", "budget taken meanwhile"),
     ],
     "decision": [
         *("approve", "reject", "edit", "recheck", "happened", "did_not_happen"),
         *("stale", "wrong_person", "wrong_action"),
     ],
-    "wait": ["review", "approval", "second person", "several writes", "in_doubt"],
+    "wait": ["review", "approval", "second person", "several writes", "in_doubt", "over budget"],
     "write": [
         *("twin", "overtaken", "contested", "held already", "found", "reused", "withdrawn"),
         *("restarted", "of_failed_runs", "presumed sent", "made again", "asleep"),
@@ -82,6 +82,7 @@ def _named_by(event):
         case e.Waiting(wait=kind, by=by, steps=steps):
             again = any(REPEATS_AN_EARLIER_PLAN[1] in step.reasons for step in steps)
             yield from [("write", "made again")] * again
+            yield from [("wait", "over budget")] * any(each.over for each in event.budgets)
             yield "wait", "second person" if by else kind
             yield from [("wait", "several writes")] * (kind == "approval" and len(steps) > 1)
         case e.Recovered(failure_class=failure_class, action=action):

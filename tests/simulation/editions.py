@@ -3,12 +3,13 @@
 Each edition states its terms twice: as contracts for the core, and as plain Python for the oracle.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from sayso.contracts.configuration import Configuration
 from sayso.contracts.messages import ToolDefinition
 from sayso.contracts.rulebook import Rulebook
+from tests.simulation import budgets
 
 REQUESTER, MANAGER = None, "payments:approve"
 TIMEOUT, WAIT_SECONDS = 0.5, 4
@@ -80,6 +81,12 @@ class Edition:
     settle: float = 0.15
     wording: str = "Do"
     forbids: str | None = None
+    has_budget: bool = False
+
+    @property
+    def over(self):
+        """Who may let a write go over the budget. In the other editions nobody may."""
+        return MANAGER if "pay" in self.asks else None
 
     def approvers(self, tool, args):
         needed = [REQUESTER] if tool in self.asks else []
@@ -100,6 +107,7 @@ class Edition:
                 "agents": {"w": {"python": "world:server", "trusted": True, "tools": contracts}},
                 "roles": {"customer": allowed, "manager": [*allowed, MANAGER]},
                 "limits": {"seconds": 3600, "wait_seconds": WAIT_SECONDS},
+                "budgets": budgets.configuration(self.over) if self.has_budget else {},
             }
         )
 
@@ -141,4 +149,5 @@ EDITIONS = (
     Edition("wary", frozenset({"pay", "refund", "add", "put", "book"}), large=3, wording="Please"),
     Edition("no payments", frozenset({"notify"}), large=4, settle=0.3, forbids="pay"),
 )
-RULEBOOKS = {edition.rulebook.digest: edition.rulebook for edition in EDITIONS}
+BUDGETED = tuple(replace(edition, has_budget=True) for edition in EDITIONS)
+RULEBOOKS = {edition.rulebook.digest: edition.rulebook for edition in (*EDITIONS, *BUDGETED)}

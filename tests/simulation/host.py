@@ -12,7 +12,7 @@ from sayso.privacy.screening import RunDetector, detect_nothing
 from sayso.runtime.engine.plan_source import PlanSource
 from sayso.runtime.engine.runner import SingleProcessRunner
 from sayso.runtime.history.conversations import Conversations
-from tests.simulation.editions import EDITIONS, RULEBOOKS
+from tests.simulation.editions import RULEBOOKS
 
 MAX_CRASHES = 5
 
@@ -62,10 +62,11 @@ class Rulebooks:
 
 
 class Host:
-    def __init__(self, rng, clock, world, storage, seen, on_call):
+    def __init__(self, rng, clock, world, storage, seen, on_call, editions):
         self._rng, self._clock, self._world, self._storage = rng, clock, world, storage
         self._seen, self.on_call = seen, on_call
-        self.edition = rng.choices(EDITIONS, (8, 8, 3, 1))[0]
+        self._editions = editions
+        self.edition = rng.choices(editions, (8, 8, 3, 1))[0]
         self._crash_rate, self._crashes = rng.choice((0, 0, 0.007, 0.02, 0.07)), 0
         self._max_in_flight = rng.choice((1, 100, 100))
         self._runner = self.calling_run = None
@@ -113,7 +114,7 @@ class Host:
             return
         self.kill()
         if self._rng.random() < 0.35:
-            earlier, self.edition = self.edition, self._rng.choice(EDITIONS)
+            earlier, self.edition = self.edition, self._rng.choice(self._editions)
             self._seen["fault", "contracts changed"] += self.edition is not earlier
         self._clock.after(self._rng.expovariate(4), self._boot)
 
@@ -140,20 +141,28 @@ class Host:
 
     def _dependencies(self):
         storage, rulebooks = self._storage, Rulebooks(self.edition)
-        store = SimpleNamespace(runs=storage, writes=storage, cluster=None)
+        store = SimpleNamespace(
+            runs=storage, writes=storage, spending=storage.budgets.spending, cluster=None
+        )
         servers = Servers(self, self._world, self._max_in_flight)
         conversations = Conversations(store, storage, rulebooks)
         conversations.known = SimpleNamespace(detector_for=_detect_nothing)
-        return SimpleNamespace(
-            store=store,
-            journals=storage,
-            rulebook_cache=rulebooks,
-            conversations=conversations,
+        generation = SimpleNamespace(
             servers=servers,
             accounts={},
             protection=None,
             plans=PlanSource(self.edition.configuration, servers, {}),
             detector=SimpleNamespace(detect=detect_nothing),
+        )
+        return SimpleNamespace(
+            current=generation,
+            generations=SimpleNamespace(hold=lambda held: held, release=lambda held: None),
+            catch_up=_nothing,
+            on_configuration=lambda adopt: None,
+            store=store,
+            journals=storage,
+            rulebook_cache=rulebooks,
+            conversations=conversations,
             telemetry=SimpleNamespace(calling=self._calling, committed=lambda run, events: None),
             watch=self._maybe_crash,
             clock=self._clock,
@@ -175,6 +184,10 @@ class Host:
             raise DriverCrash
         self.restart()
         raise asyncio.CancelledError
+
+
+async def _nothing():
+    return
 
 
 async def _detect_nothing(detect, run):

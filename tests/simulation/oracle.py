@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from sayso.contracts.roles import User
 from sayso.core import events as e
 from sayso.policy.approval_rules import DUPLICATE_UNSETTLED
+from tests.simulation import budgets
 from tests.simulation.editions import IDEMPOTENT, REQUESTER, UNDOS, WRITES
 from tests.simulation.plans import Script, Wish
 
@@ -47,6 +48,8 @@ class Story:
     """The tool and arguments of each write that they agreed to have made again."""
     duplicates: list = field(default_factory=list)
     """Likewise, each that they agreed to while another run was making an equal one."""
+    overspends: list = field(default_factory=list)
+    """Likewise, each that a manager let go over the budget."""
     failed_with: list = field(default_factory=list)
     """If it has ended, and not as a success: the keys of the writes that it reported made."""
 
@@ -61,6 +64,7 @@ class Oracle:
         self.stories = {}
         self.intended = {}
         """Every journaled write, by its key."""
+        self._journaled_at = {}
 
     def attempts(self, key):
         return [each for each in self._world.sendings if each.write == key]
@@ -68,7 +72,7 @@ class Oracle:
     def backup(self):
         stories = {run_id: copy(story) for run_id, story in self.stories.items()}
         for story in stories.values():
-            for name in ("approved", "denied", "vouched", "repeats", "duplicates"):
+            for name in ("approved", "denied", "vouched", "repeats", "duplicates", "overspends"):
                 setattr(story, name, copy(getattr(story, name)))
         return stories, len(self._world.sendings)
 
@@ -107,6 +111,8 @@ class Oracle:
                 story.repeats += [(step.tool, step.args) for step in again]
                 beside = (s for s in waiting.steps if DUPLICATE_UNSETTLED[1] in s.reasons)
                 story.duplicates += [(step.tool, step.args) for step in beside]
+                over = (s for s in waiting.steps if any("over the budget" in r for r in s.reasons))
+                story.overspends += [(step.tool, step.args) for step in over if waiting.by]
             case _, "edit":
                 story.script, story.reviewed, story.edited_at = script, False, self._clock.now
             case "in_doubt", "did_not_happen":
@@ -118,6 +124,15 @@ class Oracle:
                 story.barred = WRITES - UNDOS if of_plan and not story.wish.undoes else WRITES
 
     # What leaves Sayso
+
+    def spending(self, run_id, write, edition):
+        """A write is judged as it is journaled, which is when it takes from the budget."""
+        now = self._journaled_at[write.key] = self._clock.now
+        if edition.has_budget and write.tool[2:] in budgets.TOOLS and write.presumed_call is None:
+            others = [each for each in self._world.sendings if each.write != write.key]
+            total = budgets.really_spent(others, self._journaled_at, now) + write.args["n"]
+            allowed = edition.over and (write.tool, write.args) in self.stories[run_id].overspends
+            _require(total <= budgets.MAX or allowed, "over budget", run_id, "took it to", total)
 
     def calling(self, run_id, tool, args, edition, journal):
         story = self.stories[run_id]

@@ -18,9 +18,9 @@ from sayso.core.writes import settle
 from sayso.runtime.engine import driver, supervisor
 from sayso.views.run import run_view
 from sayso.views.viewer import Viewer
-from tests.simulation import coverage, plans
+from tests.simulation import budgets, coverage, plans
 from tests.simulation.clock import VirtualClock
-from tests.simulation.editions import RULEBOOKS
+from tests.simulation.editions import BUDGETED, EDITIONS, RULEBOOKS
 from tests.simulation.host import DriverCrash, Host
 from tests.simulation.oracle import Broken, Oracle
 from tests.simulation.people import REQUESTERS, People
@@ -62,7 +62,8 @@ class Schedule:
         rng, clock = self._rng, self._clock = Random(seed), VirtualClock()
         world = self._world = World(rng, clock, seen)
         storage = self._storage = Storage(rng, clock, seen, self._committed)
-        host = self._host = Host(rng, clock, world, storage, seen, self._calling)
+        editions = BUDGETED if budgets.has_a_budget(seed) else EDITIONS
+        host = self._host = Host(rng, clock, world, storage, seen, self._calling, editions)
         self._oracle = Oracle(clock, world, seen)
         self._people = People(rng, clock, world, host, self._oracle, seen)
         self._journals = storage.journals
@@ -97,6 +98,9 @@ class Schedule:
                 else (rng.choice(REQUESTERS), plans.wish(rng, tools))
             )
             clock.after(0.001 + rng.expovariate(rng.choice((1, 5, 30))), self._start, *rival)
+        for _ in range(2 * budgets.has_a_budget(self._seed)):
+            spender = rng.choice(REQUESTERS), plans.wish(rng, tools)
+            clock.after(0.001 + rng.expovariate(rng.choice((0.3, 100))), self._start, *spender)
         if tools is plans.RESTORABLE:
             clock.after(0.001 + rng.expovariate(6), self._back_up)
         self._run_until_quiet()
@@ -144,6 +148,7 @@ class Schedule:
             loop.call_soon(loop.stop)
             loop.run_forever()
         loop.close()
+        self._storage.budgets.close()
 
     def _back_up(self):
         self._backup = self._storage.backup(), self._oracle.backup()
@@ -173,6 +178,7 @@ class Schedule:
         if isinstance(event, e.Intended):
             self._oracle.stories[run_id].key = event.key
             self._oracle.intended[event.key] = event
+            self._oracle.spending(run_id, event, self._host.edition)
         elif isinstance(event, e.Waiting):
             self._oracle.asked(run_id, event)
             self._people.notice(run_id, event)

@@ -6,8 +6,9 @@ from types import SimpleNamespace
 
 from sayso.core import events as e
 from sayso.core.fold import fold
-from sayso.store.errors import CommitUncertain, Conflict, Unavailable
+from sayso.store.errors import CommitUncertain, Conflict, OverBudget, Unavailable
 from sayso.store.records import RelatedWrites
+from tests.simulation.budgets import BudgetTables
 from tests.simulation.oracle import Broken
 
 MAX_EVENTS, MAX_READS = 3000, 500
@@ -26,14 +27,20 @@ class Storage:
         self.wake_at = {}
         self.index = {}
         self.latest_writer = {}
+        self.budgets = BudgetTables()
 
-    def commit(self, run_id, events, index_entries=(), wake_at=None):
+    def commit(self, run_id, events, index_entries=(), wake_at=None, spends=()):
         journal = self.journals[run_id]
         if events[0].seq != len(journal) + 1:
             self._seen["fault", "driver fenced"] += 1
             raise Conflict(run_id)
         if len(journal) > MAX_EVENTS:
             raise Broken("stuck", f"{run_id} goes round in circles")
+        try:
+            self.budgets.commit(spends)
+        except OverBudget:
+            self._seen["fault", "budget taken meanwhile"] += 1
+            raise
         journal += events
         self.wake_at[run_id] = wake_at
         for entry in index_entries:
@@ -46,10 +53,11 @@ class Storage:
     def backup(self):
         journals = {run_id: journal[:] for run_id, journal in self.journals.items()}
         tables = self.cancelled, self.wake_at, self.index, self.latest_writer
-        return journals, *(table.copy() for table in tables)
+        return journals, self.budgets.backup(), *(table.copy() for table in tables)
 
     def restore(self, backup):
-        journals, self.cancelled, self.wake_at, self.index, self.latest_writer = backup
+        journals, spent, self.cancelled, self.wake_at, self.index, self.latest_writer = backup
+        self.budgets.restore(spent)
         self.journals.clear()
         self.journals.update(journals)
 
@@ -77,11 +85,11 @@ class Storage:
             return [_through_json(logged) for logged in self.journals[run_id]]
         return self.journals[run_id][:]
 
-    async def append(self, run, events, index_entries, wake_at, fence):
+    async def append(self, run, events, index_entries, wake_at, fence, spends):
         if self._fails("database down"):
             raise Unavailable("The database is down.")
         self.commit(
-            run.id, events, index_entries, wake_at if run.waiting or run.is_asleep else None
+            run.id, events, index_entries, wake_at if run.waiting or run.is_asleep else None, spends
         )
         if self._fails("commit's answer lost"):
             raise CommitUncertain("The connection broke.")

@@ -6,11 +6,13 @@ from dataclasses import replace
 
 import pytest
 
+from sayso.contracts.budget import Spend
 from sayso.core import approvals, decide, fold
 from sayso.core import events as e
 from sayso.core.context import DecisionContext
 from sayso.core.state import Memo
-from sayso.core.writes import duplicates, preview, send, settle
+from sayso.core.writes import budgets, duplicates, preview, send, settle
+from sayso.runtime.engine import driver
 from sayso.runtime.engine.driver import Driver
 from sayso.runtime.engine.live_ports import LivePorts
 from tests.simulation.plans import theme
@@ -127,6 +129,22 @@ def keep_a_past_alarm(patch):
     patch.setattr(LivePorts, "set_alarm", lambda ports, wake_at: asyncio.sleep(0))
 
 
+def trust_the_balance_that_was_read(patch):
+    reserve = budgets.reservations
+    patch.setattr(budgets, "reservations", lambda this, **_: reserve(this, already_sent=True))
+
+
+def free_a_write_in_doubt(patch):
+    real = driver.spends_of
+
+    def eagerly(intent, logged):
+        if intent and isinstance(logged.event, e.Waiting):
+            return [Spend(intent.key, logged.at)]
+        return real(intent, logged)
+
+    patch.setattr(driver, "spends_of", eagerly)
+
+
 PLANTED = {
     # The first seed to try, and the guarantees that the fault breaks. If a change to the
     # simulation makes a search long, put the seed that it prints here.
@@ -151,6 +169,8 @@ PLANTED = {
     send_before_committing: (6, {"unjournaled"}),
     never_see_a_cancel: (721, {"sent after a cancel"}),
     keep_a_past_alarm: (40, {"busy loop"}),
+    trust_the_balance_that_was_read: (1645, {"over budget"}),
+    free_a_write_in_doubt: (285, {"over budget"}),
 }
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sayso.audit.archive import Masking
+from sayso.contracts.budget import amount_text
 from sayso.core import events as e
 from sayso.core.state import RunState
 
@@ -63,6 +64,10 @@ def _news(run: RunState, event: e.Event, quote: Callable[[Any], str]) -> str | N
             return f"{len(writes)} of the writes of {of} stand" if of else "nothing can be undone"
         case e.Decided(by=by, action=action, note=note):
             return f"{by} decided: {action}" + (f" ({quote(note)})" if note else "")
+        case e.BalancesRead(balances=balances):
+            return (
+                f"its budgets have used {quote(', '.join(amount_text(b.used) for b in balances))}"
+            )
         case e.CancelAsked():
             return "a cancel was asked for"
     return None

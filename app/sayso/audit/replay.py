@@ -19,6 +19,7 @@ from sayso.core.commands import (
     Command,
     FindUndo,
     ProposePlan,
+    ReadBalances,
     Record,
     Sleep,
 )
@@ -31,6 +32,7 @@ _ASKED_BY: dict[type[e.Event], type[Command]] = {
     e.Unmatched: ProposePlan,
     e.ConnectionNeeded: ProposePlan,
     e.Claimed: AcquireLock,
+    e.BalancesRead: ReadBalances,
     e.UndoFound: FindUndo,
 }
 _INPUTS: tuple[type[e.Event], ...] = (
@@ -167,6 +169,7 @@ def _compare(
         requests = {
             ProposePlan: "ask for a plan",
             AcquireLock: "acquire a lock",
+            ReadBalances: "read a budget",
             FindUndo: "find what to undo",
         }
         return rest[0].seq, [text for kind, text in requests.items() if kind in map(type, commands)]

@@ -5,13 +5,17 @@ Only what differs between the two is reported.
 """
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any, Literal, NoReturn, TypeVar
 
 from sayso.audit.archive import PastRun
 from sayso.audit.narration import quoting
 from sayso.audit.recording import Recording, recorded_proposal
+from sayso.audit.spent import Spent
+from sayso.contracts.budget import Balance, Charge, amount_text
 from sayso.contracts.configuration import Configuration
 from sayso.contracts.contract import Frozen
 from sayso.contracts.messages import ToolDefinition
@@ -20,6 +24,7 @@ from sayso.core import events as e
 from sayso.core.commands import AcquireLock, CallModel, CallTool, PlanProposal
 from sayso.core.fold import apply, fold
 from sayso.core.outcomes import FailureClass
+from sayso.core.writes.spends import spends_of
 from sayso.runtime.engine.clock import Clock
 from sayso.runtime.engine.driver import Driver
 from sayso.runtime.engine.locks import LockHandle
@@ -32,6 +37,7 @@ _RULE_OF = {
     FailureClass.INVALID_ANSWER: "expect",
     FailureClass.FALSE_ACKNOWLEDGEMENT: "ensure",
     FailureClass.WRITE_FAILED: "ensure",
+    FailureClass.OVER_BUDGET: "budget",
     FailureClass.TOOL_BUDGET: "limits",
     FailureClass.TIME_BUDGET: "limits",
 }
@@ -54,10 +60,12 @@ class WhatIfResult(Frozen):
 
 
 async def what_if(
-    past: PastRun, configuration: Configuration, *, clear: bool = False
+    past: PastRun, configuration: Configuration, spent: Spent | None = None, *, clear: bool = False
 ) -> WhatIfResult:
+    """`spent` holds what earlier runs would have added to the new budgets. This run adds to it."""
     rulebook = _rulebook(past.rulebook, configuration)
-    then, now = await _Rerun(past, past.rulebook).play(), await _Rerun(past, rulebook).play()
+    then = await _Rerun(past, past.rulebook, None).play()
+    now = await _Rerun(past, rulebook, spent or Spent()).play()
     found = [each for key, each in now.items() if key not in then]
     freed = [
         stop.model_copy(update={"kind": "freed"})
@@ -127,12 +135,15 @@ class _VirtualClock(Clock):
 class _Rerun(Ports):
     """The driver's ports, answered from a journal."""
 
-    def __init__(self, past: PastRun, rulebook: Rulebook) -> None:
+    def __init__(self, past: PastRun, rulebook: Rulebook, spent: Spent | None) -> None:
+        """Without `spent`, budgets stand as the journal says that they did."""
         first = past.journal[0]
         start = first.event.model_copy(update={"rulebook": rulebook.digest})
         run = fold([e.LoggedEvent(1, first.at, start)])
         super().__init__(run, _VirtualClock(first.at), {rulebook.digest: rulebook})
-        self._past, self._recording = past, Recording(past)
+        self._past, self._recording, self._spent = past, Recording(past), spent
+        self._open_write: e.Intended | None = None
+        self._recorded_balances = _balances_by_account(past)
         self._unused = [logged.event for logged in past.journal]
         self._found: dict[tuple[Any, ...], Difference] = {}
 
@@ -183,10 +194,21 @@ class _Rerun(Ports):
         claimed = self._take(e.Claimed, lambda each: each.id == command.id)
         return claimed or e.Claimed(step=command.step, id=command.id), LockHandle()
 
+    async def balance(self, charge: Charge, now: float) -> Balance:
+        if self._spent:
+            return self._spent.balance(charge, now)
+        found = next(self._recorded_balances[charge.account], None)
+        found = found or Balance(account=charge.account, used=Decimal(0))
+        return found.model_copy(update={"wanted": charge.amount})
+
     async def find_undo(self) -> e.UndoFound:
         return self._take(e.UndoFound) or e.UndoFound(of=None, writes=())
 
     def recorded(self, logged: e.LoggedEvent) -> None:
+        if self._spent:
+            for spend in spends_of(self._open_write, logged):
+                self._spent.record(spend)
+        self._open_write = self.run.open_write.intent if self.run.open_write else None
         for obstacle in self._obstacles(logged.event):
             self._note(*obstacle)
         if self.run.stops:
@@ -229,10 +251,13 @@ class _Rerun(Ports):
                 yield "stopped", *self._cause(event), failure_class
             case e.Waiting(wait=wait, steps=steps, given=0):
                 rule = {"approval": "approval", "review": "gates", "in_doubt": "ensure"}[wait]
-                who = event.permissions, event.needed
+                who = event.permissions, event.needed, *(b.name for b in event.budgets if b.over)
+                left = "".join(
+                    f" {b.name} has {amount_text(b.left)} left." for b in event.budgets if b.over
+                )
                 for step in steps:
                     if step.reasons:
-                        yield "held", step.id, rule, " ".join(step.reasons), who
+                        yield "held", step.id, rule, " ".join(step.reasons) + left, who
             case e.Refused(step=step, note=note):
                 yield "stopped", step, "guard", note, None
             case e.Settled(verdict="FAIL", step=step, note=note) if self._was_attempted(step):
@@ -264,6 +289,14 @@ class _Rerun(Ports):
         self._found[kind, step, rule, identity] = Difference(
             kind=kind, step=step, rule=rule, why=why
         )
+
+
+def _balances_by_account(past: PastRun) -> defaultdict[str, Iterator[Balance]]:
+    found = defaultdict[str, list[Balance]](list)
+    for logged in past.journal:
+        for balance in logged.event.balances if isinstance(logged.event, e.BalancesRead) else ():
+            found[balance.account].append(balance)
+    return defaultdict(lambda: iter(()), {key: iter(each) for key, each in found.items()})
 
 
 def _over() -> NoReturn:

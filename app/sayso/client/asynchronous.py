@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from sayso.client.errors import Problem
 from sayso.client.models import (
+    Budget,
     Caller,
     Connection,
     Conversation,
@@ -192,6 +193,10 @@ class AsyncClient:
     def approvals(self) -> AsyncGenerator[Run]:
         """The runs that wait for a decision that the caller may make."""
         return self._list(Page[Run], "/v1/approvals")
+
+    def budgets(self) -> AsyncGenerator[Budget]:
+        """The budgets, with what is left of each for the caller."""
+        return self._list(Page[Budget], "/v1/budgets")
 
     def conversations(self) -> AsyncGenerator[Conversation]:
         return self._list(Page[Conversation], "/v1/conversations")

@@ -79,6 +79,7 @@ class Client:
     me = _blocking(AsyncClient.me)
     runs = _iterating(AsyncClient.runs)
     approvals = _iterating(AsyncClient.approvals)
+    budgets = _iterating(AsyncClient.budgets)
     connections = _iterating(AsyncClient.connections)
     connect = _blocking(AsyncClient.connect)
     disconnect = _blocking(AsyncClient.disconnect)

@@ -98,6 +98,32 @@ class AskedStep(Call):
     """Why it would be refused as things stand."""
 
 
+class Budget(ApiModel):
+    name: str
+    tools: list[str]
+    sum: str | None
+    per: str | None
+    window: str
+    max: int | float
+    over: dict[str, Any] | None
+    used: int | float | None
+    left: int | float | None
+    """None if the total depends on the write, or is not the caller's to see."""
+
+
+class BudgetUse(ApiModel):
+    """What the steps of a wait would take from a budget, as it stood when the wait began."""
+
+    name: str
+    step: str
+    window: str
+    max: int | float
+    used: int | float
+    left: int | float
+    adds: int | float
+    over: int | float
+
+
 class Waiting(ApiModel):
     kind: str
     digest: str
@@ -116,6 +142,7 @@ class Waiting(ApiModel):
     """How many people must say yes, and how many have."""
     approved_by: list[str] = []
     """Who has said yes already, and cannot again."""
+    budgets: list[BudgetUse] = []
 
 
 class Decision(ApiModel):

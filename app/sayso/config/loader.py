@@ -23,6 +23,7 @@ _EXPECTED = {
     "model_type": ("this must be a mapping", "Write `key: value` lines, indented below it."),
     "bool_parsing": ("this must be true or false", ""),
     "int_parsing": ("this must be a whole number", "Write digits only, such as 1000."),
+    "decimal_parsing": ("this must be a number", "Write it with no unit or comma, such as 50000."),
     "float_parsing": ("this must be a number", "Write it with no unit or comma, such as 2.5."),
 }
 

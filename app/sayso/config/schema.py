@@ -69,6 +69,7 @@ _SHORT_FORMS: dict[str, dict[str, Json]] = {
         "grounded": _keyed(_any({"enum": ["any", "results", None]}, _VARIABLE)),
         "approval": _any(_ref("ApprovalRule"), _list(_any(_ref("ApprovalRule"), _NULL))),
     },
+    "Budget": {"tools": _TEXTS, "per": _TEXTS},
     "OAuth": {"scope": _TEXTS},
     "Receiver": {
         "events": _any(_TEXT, _list(_any({"enum": list(get_args(NoticeEvent))}, _VARIABLE))),
@@ -80,6 +81,14 @@ _SHORT_FORMS: dict[str, dict[str, Json]] = {
 """The forms that short_forms.py accepts. tests/config/test_schema.py checks that they agree."""
 
 _DESCRIPTIONS = {
+    "Budget": {
+        "tools": "The writes that it adds up, each as agent.tool.",
+        "sum": "What one write adds. Default: 1. Over: args, before, user.",
+        "per": "Each value has a total of its own. Default: one for all. Over: args, before, user.",
+        "window": "How long a write stays counted, such as `1 day`.",
+        "max": "The most that the writes in any window may add up to.",
+        "over": "Who may approve a write beyond `max`. Without it, that write is refused.",
+    },
     "ApprovalRule": {
         "by": "The permission of the approver, who is never the requester. Default: the requester.",
         "count": "How many different people must say yes.",

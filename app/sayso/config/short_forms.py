@@ -114,6 +114,13 @@ def _approval(value: Any) -> Any:
     return list(map(_record(when=_expression), rules)) if isinstance(rules, list) else rules
 
 
+def _per(value: Any) -> Any:
+    """Join a list of expressions into one, which gives a total for each combination."""
+    if isinstance(value, list) and value and all(isinstance(item, str) for item in value):
+        return f"[{', '.join(f'({_expression(item)})' for item in value)}]"
+    return _expression(value)
+
+
 def _plan(value: Any) -> Any:
     """Join a list of parts into one plan. Playbooks share such parts through YAML aliases."""
     if isinstance(value, list) and all(isinstance(part, str) for part in value):
@@ -208,6 +215,7 @@ _PLAYBOOK = _record(
 _CONFIGURATION = _record(
     agents=_each(_AGENT),
     roles=_each(_names),
+    budgets=_each(_record(tools=_names, sum=_expression, per=_per, over=_record())),
     phrases=_each(_list),
     playbooks=_each(_playbook),
     models=_models,

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import ValidationError
 
+from sayso.config.budget_validation import validate_budgets
 from sayso.config.contract_validation import ToolIndex, syntax_problems, validate_contracts
 from sayso.config.notify_validation import validate_notify
 from sayso.config.problem import ConfigProblem, Place, choose_from
@@ -44,6 +45,7 @@ def validate_configuration(configuration: Configuration) -> Iterator[ConfigProbl
     for name, agent in configuration.agents.items():
         yield from _check_agent(("agents", name), name, agent)
     yield from validate_contracts(tools)
+    yield from validate_budgets(configuration.budgets, tools)
     for name, phrase in configuration.phrases.items():
         yield from _check_phrase(("phrases", name), phrase)
     for name, playbook in configuration.playbooks.items():

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field, SecretStr
 
+from sayso.contracts.budget import Budget
 from sayso.contracts.contract import Contract, Frozen
 from sayso.contracts.notify import MAX_RECEIVERS, Receiver
 
@@ -24,6 +25,9 @@ class Limits(Frozen):
     cost_usd: float = Field(default=1, ge=0, allow_inf_nan=False)
     tokens: int = Field(default=500_000, ge=0)
     """Input and output tokens of all of a run's model calls."""
+    cost_usd_per_day: float | None = Field(default=None, ge=0, le=1e12)
+    tokens_per_day: int | None = Field(default=None, ge=0, le=10**18)
+    """What one user's model calls may add up to in any 24 hours, across runs and replicas."""
     wait_seconds: float = Field(default=86_400, gt=0, le=31_536_000)
     requests_per_minute: int = Field(default=6000, ge=1)
     open_runs: int = Field(default=200, ge=1)
@@ -170,6 +174,7 @@ class Configuration(Frozen):
     examples: tuple[str, ...] = Field(default=(), max_length=12)
     """Requests that the web app offers on an empty page."""
     roles: dict[str, tuple[str, ...]] = {}
+    budgets: dict[str, Budget] = {}
     phrases: dict[str, tuple[str, ...]] = {}
     playbooks: dict[str, Playbook] = {}
     models: dict[str, Model] = {}

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import cached_property
 
+from sayso.contracts.budget import Budget
 from sayso.contracts.configuration import Configuration, Limits
 from sayso.contracts.contract import Frozen
 from sayso.contracts.messages import ToolDefinition, digest
@@ -22,6 +23,7 @@ class Rulebook(Frozen):
     models: tuple[str, ...] = ()
     """The roles that have a model."""
     instructions: dict[str, str] = {}
+    budgets: dict[str, Budget] = {}
 
     @classmethod
     def of(
@@ -48,6 +50,7 @@ class Rulebook(Frozen):
             tools={tool.name: tool for tool in tools},
             roles=configuration.roles,
             limits=configuration.limits,
+            budgets=configuration.budgets,
             models=tuple(sorted(configuration.model_roles)),
             instructions={
                 name: agent.instructions
@@ -78,6 +81,14 @@ class Rulebook(Frozen):
         return frozenset(
             n for tool, other in pairs for n in (tool.name, self.qualified_name(tool, other))
         )
+
+    @cached_property
+    def budgets_by_tool(self) -> dict[str, dict[str, Budget]]:
+        found: dict[str, dict[str, Budget]] = {}
+        for name, budget in self.budgets.items():
+            for tool in budget.tool_names:
+                found.setdefault(tool, {})[name] = budget
+        return found
 
     def definitions(self) -> dict[str, dict[str, ToolDefinition]]:
         found: dict[str, dict[str, ToolDefinition]] = {}

@@ -15,6 +15,7 @@ from sayso.core.commands import CallTool
 from sayso.core.context import DecisionContext
 from sayso.core.personal.fragments import fragments_in
 from sayso.core.state import RunState
+from sayso.core.writes.budgets import uses_of
 from sayso.core.writes.preview import WritePreview, base_step
 from sayso.policy.approval_rules import Need
 from sayso.policy.quorum import Quorum
@@ -104,6 +105,7 @@ def ask_approval(ctx: DecisionContext, previews: Sequence[WritePreview]) -> None
         "needed": quorum.people_needed,
         "given": quorum.people_needed - quorum.people_missing,
         "approved_by": quorum.answered_by,
+        "budgets": uses_of(ctx, previews),
         "expires_at": min(waiting.expires_at, quorum.valid_until or math.inf, *ends),
     }
     if (earlier := run.partly_approved) and _question(earlier) == _question(waiting):

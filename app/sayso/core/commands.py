@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from sayso.contracts.budget import Charge
 from sayso.contracts.configuration import Goal
 from sayso.contracts.tool import Tool
 from sayso.core import events as e
@@ -57,6 +58,14 @@ class AcquireLock:
 
 
 @dataclass(frozen=True, slots=True)
+class ReadBalances:
+    """Record `BalancesRead`, which says what the accounts of these charges have used."""
+
+    charges: tuple[Charge, ...]
+    at: float
+
+
+@dataclass(frozen=True, slots=True)
 class PlanProposal:
     """A plan that has not been through the gates."""
 
@@ -101,4 +110,6 @@ class Sleep:
     until: float
 
 
-Command = Record | CallTool | AcquireLock | ProposePlan | CallModel | FindUndo | Sleep
+Command = (
+    Record | CallTool | AcquireLock | ReadBalances | ProposePlan | CallModel | FindUndo | Sleep
+)

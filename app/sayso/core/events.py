@@ -1,11 +1,13 @@
 """The events of a run. Their kinds and fields are the journal's stored format."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 from http import HTTPStatus
 from typing import Any, ClassVar, Literal
 
 from pydantic import ConfigDict, Field
 
+from sayso.contracts.budget import Amount, Balance, Charge
 from sayso.contracts.configuration import Goal
 from sayso.contracts.contract import Frozen
 from sayso.contracts.messages import ReplyKind, ResultMarks
@@ -81,9 +83,29 @@ class ShownStep(Frozen):
     """The arguments of this call that its read-back will not show."""
     origins: dict[str, ShownOrigin] = {}
     seal: str = ""
-    """A hash of the step, arguments, summary and contract. An approval covers only this seal."""
+    """A hash of the step, arguments, summary, contract and charges. A yes covers only this."""
     warning: str = ""
     """Why it would be refused as things stand. It is judged again when it is due."""
+
+
+class BudgetUse(Frozen):
+    """What the writes that a person is shown would take from one account of a budget."""
+
+    name: str
+    step: str
+    """The first of those writes."""
+    window: str
+    max: Amount
+    used: Amount
+    adds: Amount
+
+    @property
+    def left(self) -> Decimal:
+        return max(self.max - self.used, Decimal(0))
+
+    @property
+    def over(self) -> Decimal:
+        return max(self.used + self.adds - self.max, Decimal(0))
 
 
 class Undo(Frozen):
@@ -200,6 +222,8 @@ class Replied(Screened):
     ms: float
     withheld: int = 0
     """How many of its sentences were kept out of the run's reply."""
+    used_up: bool = False
+    """The model was not asked, because the user has reached a limit for the day."""
 
 
 class Critiqued(Event):
@@ -263,6 +287,8 @@ class Intended(Event):
     """Its `failed_when` held before it was sent, so that says nothing about this write."""
     approved_until: float | None = None
     """When a yes to it expires. It is not resent after that."""
+    charges: tuple[Charge, ...] = ()
+    """What it adds to budgets. The commit of this event reserves them, or fails."""
     attempted: bool = False
     """It is inside `attempt`, so the plan goes on if it fails."""
     later: int = 0
@@ -383,6 +409,11 @@ class Claimed(Event):
     of_failed_runs: tuple[PastWrite, ...] = ()
     """The writes of this conversation's runs that made an equal write and did not succeed."""
     session: SessionFindings | None = None
+
+
+class BalancesRead(Event):
+    kind = "budget"
+    balances: tuple[Balance, ...]
 
 
 class Called(Event):
@@ -506,6 +537,7 @@ class Waiting(Event):
     """How many people must say yes to its first step, and how many have."""
     approved_by: tuple[str, ...] = ()
     """Who has said yes already, and cannot again."""
+    budgets: tuple[BudgetUse, ...] = ()
 
     @property
     def permissions(self) -> tuple[str, ...]:

@@ -38,6 +38,7 @@ def apply(run: RunState, logged: e.LoggedEvent) -> None:
 
 
 def _resumed(run: RunState, event: e.Resumed) -> None:
+    run.balances = {}
     if event.rulebook != run.rulebook:
         run.rulebook, run.memo = event.rulebook, Memo()
         if run.plan:
@@ -70,8 +71,7 @@ def _prompted(run: RunState, event: e.Prompted) -> None:
 
 def _replied(run: RunState, event: e.Replied) -> None:
     call, usage = run.model_calls[event.id], run.usage
-    tokens = event.input_tokens or sum(_tokens_in(each.content) for each in call.prompted.prompt)
-    tokens += event.output_tokens or _tokens_in(event.text)
+    tokens = 0 if event.used_up else tokens_of(call.prompted, event)
     call.reply, run.crash_count = event, 0
     run.cost_usd += event.cost_usd or 0
     usage.tokens += tokens
@@ -81,7 +81,13 @@ def _replied(run: RunState, event: e.Replied) -> None:
         usage.max_call_usd = max(usage.max_call_usd, event.cost_usd or 0)
 
 
-def _tokens_in(text: str) -> int:
+def tokens_of(prompted: e.Prompted, reply: e.Replied) -> int:
+    """What the server reported, or else an estimate."""
+    tokens = reply.input_tokens or sum(tokens_in(each.content) for each in prompted.prompt)
+    return tokens + (reply.output_tokens or tokens_in(reply.text))
+
+
+def tokens_in(text: str) -> int:
     return len(text.encode(errors="replace")) // BYTES_PER_TOKEN
 
 
@@ -118,12 +124,17 @@ def _verified(run: RunState, event: e.Verified) -> None:
 def _claimed(run: RunState, event: e.Claimed) -> None:
     run.claim, run.claimed_at, run.claimed_when = event, run.seq, run.at
     run.current_plan.came_to_a_write = True
+    run.balances = {}
     for past in event.of_failed_runs:
         run.of_failed_runs.setdefault(past.intent.fingerprint, {})[past.intent.key] = past
     if write := run.open_write:
         write.superseded |= event.overtaken
         write.contested |= event.contested
         _new_round(run)
+
+
+def _balances_read(run: RunState, event: e.BalancesRead) -> None:
+    run.balances |= {each.account: each for each in event.balances}
 
 
 def _intended(run: RunState, event: e.Intended) -> None:
@@ -134,6 +145,7 @@ def _intended(run: RunState, event: e.Intended) -> None:
     write.contested, run.plan.has_written = run.claim.contested, True
     _expect(run, 1 + event.later)
     run.writes[event.id] = run.open_write = write
+    run.plan.budgets.update(each.budget for each in event.charges)
     run.partly_approved = None
     if event.presumed_call is not None:
         _presume_sent(run, event, event.presumed_call)
@@ -361,6 +373,7 @@ _TRANSITIONS: dict[type[e.Event], Callable[[RunState, Any], None]] = {
     e.Planned: _planned,
     e.Verified: _verified,
     e.Claimed: _claimed,
+    e.BalancesRead: _balances_read,
     e.Intended: _intended,
     e.Refused: _refused,
     e.Called: _called,

@@ -46,6 +46,7 @@ class FailureClass(StrEnum):
     DRIFT = "drift"
     UNDO_REFUSED = "undo_refused"
     GUARD_REFUSED = "guard_refused"
+    OVER_BUDGET = "over_budget"
     CHECK_FALSE = "check_false"
     EVALUATION_ERROR = "evaluation_error"
     TRANSIT = "transit"
@@ -113,6 +114,7 @@ RECOVERY: dict[FailureClass, Recovery] = {
     FailureClass.LOOK_ASKED: Recovery(Outcome.EXECUTION_BLOCKED, budget="looks"),
     FailureClass.DRIFT: _BLOCKED,
     FailureClass.UNDO_REFUSED: _BLOCKED,
+    FailureClass.OVER_BUDGET: _BLOCKED,  # A planner would only look for a way around it.
     # Writes. Only an idempotent one is sent again when its answer is lost.
     FailureClass.ANSWER_LOST: Recovery(Outcome.UNKNOWN, retry_after=(0.1, 0.4), undo=False),
     FailureClass.WRITE_FAILED: Recovery(Outcome.VERIFIED_FAILURE, budget="replans"),

@@ -87,7 +87,10 @@ def limits_of(goal: Goal, rulebook: Rulebook) -> Limits:
     limits = rulebook.limits
     if not goal.limits:
         return limits
-    lower = {name: min(value, getattr(limits, name)) for name, value in goal.limits.items()}
+    lower = {
+        name: value if (own := getattr(limits, name)) is None else min(value, own)
+        for name, value in goal.limits.items()
+    }
     return Limits.model_validate(limits.model_dump() | lower)
 
 

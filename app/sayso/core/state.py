@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from sayso.contracts.budget import Balance
 from sayso.contracts.messages import ReplyKind
 from sayso.contracts.roles import User
 from sayso.core import events as e
@@ -163,6 +164,8 @@ class PlanState:
     """The critic objects, but the planner had no better plan."""
     reviewed: bool = False
     remembered: bool = False
+    budgets: set[str] = field(default_factory=set)
+    """The budgets that its writes have been charged to."""
     reused: dict[str, str] = field(default_factory=dict)
     came_to_a_write: bool = False
     has_written: bool = False
@@ -259,6 +262,8 @@ class RunState:
     claim: e.Claimed | None = None
     claimed_at: int = 0
     claimed_when: float = 0
+    balances: dict[str, Balance] = field(default_factory=dict)
+    """By account. They are read again under each claim."""
     step_began: float = 0
     """When the plan began, or its latest write was settled."""
     checks: list[e.Checked] = field(default_factory=list)

@@ -24,7 +24,7 @@ from sayso.language.values import (
 )
 from sayso.policy.past_calls import PastCall, searchable
 
-_SAFETY_ERRORS = ("ungrounded", "personal_data", "bad_order", "precondition")
+_SAFETY_ERRORS = ("ungrounded", "personal_data", "bad_order", "precondition", "budget")
 _SAFETY_WARNINGS = ("untrusted_input", "irreversible", "no_rollback", "unverifiable")
 _GATE_OF = dict.fromkeys(_SAFETY_ERRORS + _SAFETY_WARNINGS, "safety")
 _GATE_OF["forbidden"] = "authorization"

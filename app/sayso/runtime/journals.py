@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
+from sayso.contracts.budget import Spend
 from sayso.contracts.notify import Receiver
 from sayso.core import events as e
 from sayso.core.personal.values import personal_values_in
@@ -116,6 +117,7 @@ class Journals:
         writes: Sequence[WriteIndexEntry] = (),
         wake_at: float | None = None,
         fence: Fence | None = None,
+        spends: Sequence[Spend] = (),
     ) -> None:
         """Raise `Conflict` if another writer came first. `run` is the state after the events."""
         convert = partial(_to_store, run, events, wake_at, self._receivers())
@@ -123,7 +125,7 @@ class Journals:
         rows = [WriteIndexRow(w.key, w.fingerprint, w.lock, w.state, w.until) for w in writes]
         self._appending.add(run.id)
         try:
-            encoded = await self._journal.append(run.id, entries, fields, rows, fence)
+            encoded = await self._journal.append(run.id, entries, fields, rows, fence, spends)
         finally:
             self._appending.discard(run.id)
         self._on_commit(run, events)

@@ -49,6 +49,8 @@ async def enforce_retention(deps: Dependencies) -> None:
         try:
             if days and (expired := await expire(deps.store, time.time() - days * DAY_SECONDS)):
                 log.info("Runs removed after %d days: %d.", days, expired)
+            if days:
+                await deps.store.spending.forget_old(time.time())
         except StoreError as error:
             log.warning("Old runs could not be removed this time: %s", error)
         await asyncio.sleep(SWEEP_SECONDS)

@@ -27,6 +27,7 @@ from sayso.privacy.screening import Screen
 from sayso.privacy.vault import Reach, Secret, Vault
 from sayso.runtime.accounts.connections import Connections
 from sayso.runtime.admission import Admission
+from sayso.runtime.budgets import list_budgets
 from sayso.runtime.dependencies import Dependencies
 from sayso.runtime.engine.runner import CONCURRENCY, Runner, runner_for
 from sayso.runtime.errors import KeyReused, NothingToUndo, NotYours
@@ -42,7 +43,7 @@ from sayso.runtime.streams.changes import ChangeFeed
 from sayso.runtime.streams.watch import RunWatch
 from sayso.store.errors import Conflict, IdempotencyKeyUsed, Unavailable
 from sayso.views.run import run_view
-from sayso.views.schemas import RunView, Verification
+from sayso.views.schemas import BudgetView, RunView, Verification
 
 DATABASE_CHECK_SECONDS = 5
 CANCEL_WAIT_SECONDS = 1  # A write in flight can keep a cancelled run going for longer.
@@ -84,6 +85,10 @@ class Service:
     async def rulebook(self) -> Rulebook:
         """Return the rulebook that a run would start under now."""
         return await self._deps.rulebook_cache.current()
+
+    async def budgets(self, user: User) -> list[BudgetView]:
+        spending, now = self._deps.store.spending, self._deps.clock.wall()
+        return await list_budgets(spending, await self.rulebook(), user, now)
 
     def agent_health(self) -> Mapping[str, AgentHealth]:
         return self._deps.current.servers.health()

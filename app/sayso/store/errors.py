@@ -9,6 +9,10 @@ class Conflict(StoreError):
     """The sequence number is taken, or the write lock lost: another driver has the run now."""
 
 
+class OverBudget(Conflict):
+    """Another run spent what a write was judged to fit in. Nothing of this commit is stored."""
+
+
 class IdempotencyKeyUsed(StoreError):
     """This user has already started a run with that idempotency key."""
 

@@ -29,6 +29,7 @@ from sayso.store.notices import Notices
 from sayso.store.personal_values import PersonalValues
 from sayso.store.placeholders import PlaceholderRows
 from sayso.store.rulebooks import Rulebooks
+from sayso.store.spending import Spending
 from sayso.store.spent_tokens import SpentTokens
 
 
@@ -47,6 +48,7 @@ class Store:
         self.journal = Journal(database, keyring, commits)
         self.runs = RunIndex(database, keyring)
         self.writes = WriteIndex(database, keyring)
+        self.spending = Spending(database, keyring)
         self.changes, self.notices = ChangeLog(database), Notices(database, keyring)
         self.rulebooks = Rulebooks(database, keyring)
         self.memory = Memory(database, keyring)

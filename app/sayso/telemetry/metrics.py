@@ -168,7 +168,8 @@ class Metrics:
             self.replans.labels(event.action).inc()
         elif any(event.diagnostics == each.diagnostics for each in run.open_failures):
             return  # This refusal was counted when it went to the planner, and now ends the run.
-        if event.failure_class in (FailureClass.GUARD_REFUSED, FailureClass.UNDO_REFUSED):
+        refusals = FailureClass.GUARD_REFUSED, FailureClass.UNDO_REFUSED, FailureClass.OVER_BUDGET
+        if event.failure_class in refusals:
             self._refused(event.diagnostics, "guard")
 
     def _write(self, run: RunState, intent: e.Intended, interval: Interval) -> None:

@@ -17,6 +17,7 @@ from sayso.language.syntax.parser import identifier
 from sayso.language.syntax.tree import UNDO
 from sayso.language.values import load, lower
 from sayso.views import schemas
+from sayso.views.budgets import use_view
 from sayso.views.schemas import StepStatus
 from sayso.views.viewer import Viewer
 
@@ -236,6 +237,7 @@ def waiting_view(waiting: e.Waiting, viewer: Viewer) -> schemas.WaitingView:
         or_by=list(waiting.or_by),
         needed=waiting.needed,
         given=waiting.given,
+        budgets=[use_view(each) for each in waiting.budgets],
         approved_by=list(waiting.approved_by),
     )
 

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from sayso.contracts.configuration import Goal
+from sayso.contracts.contract import ApprovalRule
 from sayso.core import events as e
 from sayso.core.outcomes import FailureClass, Outcome, Status
 from sayso.language.diagnostics import Diagnostic
@@ -38,6 +39,31 @@ class AskedStep(BaseModel):
     warning: str = ""  # Why it would be refused as things stand.
 
 
+class BudgetView(BaseModel):
+    name: str
+    tools: list[str]
+    sum: str | None
+    per: str | None
+    window: str
+    max: int | float
+    over: ApprovalRule | None
+    used: int | float | None  # None if the total depends on the write, or is not the caller's.
+    left: int | float | None
+
+
+class BudgetUseView(BaseModel):
+    """What the steps of a wait would take from a budget, as it stood when the wait began."""
+
+    name: str
+    step: str  # The first step that is charged. A budget has an entry for each value of `per`.
+    window: str
+    max: int | float
+    used: int | float
+    left: int | float
+    adds: int | float
+    over: int | float  # How far past `max` the total would then be.
+
+
 class WaitingView(BaseModel):
     kind: e.Wait
     digest: str
@@ -51,6 +77,7 @@ class WaitingView(BaseModel):
     needed: int = 1  # How many people must say yes.
     given: int = 0
     approved_by: list[str] = []  # Who has said yes already, and cannot again.
+    budgets: list[BudgetUseView] = []
 
 
 class DecisionView(BaseModel):

@@ -96,3 +96,38 @@ async def test_changed_tools_wrong_marks_and_bad_playbooks_are_found(check):
 async def test_a_server_that_is_down_is_one_error(check):
     (found,) = messages(await check(python="listed:nothing"))
     assert found.startswith("error: it cannot be reached")
+
+
+BUDGET = {"tools": ["notes.create_note"], "window": "1 day", "max": 100}
+
+
+@pytest.mark.parametrize(
+    ("when", "is_threshold"),
+    [
+        ("int(args.text) > 500", True),
+        ("5 * 100 <= int(args.text) and args.text != 'x'", True),
+        ("int(args.text) > user.claims.limit", True),
+        ("int(args.text) > 0", False),
+        ("args.text > 'm'", False),
+        ("instant(args.text) < now - days(30)", False),
+    ],
+)
+async def test_a_threshold_on_an_amount_needs_a_budget(check, when, is_threshold):
+    rules = {"approval": [{"when": when}]}
+    assert ["no budget backs" in each for each in messages(await check(rules))] == [
+        True
+    ] * is_threshold
+    assert messages(await check(rules, budgets={"notes": BUDGET})) == []
+
+
+@pytest.mark.parametrize(
+    ("change", "finding"),
+    [
+        ({"sum": "args.txt"}, "Did you mean text?"),
+        ({"sum": "args.text"}, "this is not a number"),
+        ({"over": {"by": "nobody:has"}}, "nobody can approve this"),
+    ],
+)
+async def test_a_budget_is_checked_against_its_tools(check, change, finding):
+    [message] = messages(await check(budgets={"notes": BUDGET | change}))
+    assert finding in message

@@ -1,5 +1,6 @@
 """The limit on tokens, and what follows when a model that should check a run cannot."""
 
+import asyncio
 import json
 
 import pytest
@@ -104,3 +105,35 @@ async def test_running_out_of_time_over_the_results_costs_no_verified_write(
         run = await ann.finished(run)
         hold.release.set()
     assert (run["outcome"], len(run["effects"])) == ("VERIFIED_SUCCESS", 1)
+
+
+ONE_CALL = 'answer(extract("7", "Which?", n="int").n)'
+
+
+@pytest.mark.parametrize("limits", [{"tokens_per_day": 1500}, {"cost_usd_per_day": 0.0015}])
+async def test_a_users_model_calls_add_up_across_runs_and_restarts(world, model, limits):
+    world.configuration["limits"] = limits
+    reply = Say('{"n": 7}', input_tokens=900, output_tokens=100)
+    model.say("reader", reply, reply, reply, prices={"input": 1, "output": 1})
+    async with world.serving() as ann:
+        assert [(await ann.run(ONE_CALL))["answer"] for _ in range(2)] == ["7", "7"]
+    async with world.serving() as ann:
+        run = await ann.run(ONE_CALL)
+        assert run["outcome"] == "COST_BUDGET_EXHAUSTED"
+        assert f"(limits.{next(iter(limits))}). There is room again at" in run["answer"]
+        assert (await ann.named("bo", "customer").run(ONE_CALL))["answer"] == "7"
+
+
+async def test_runs_at_once_do_not_each_get_the_whole_day(world, model):
+    world.configuration["limits"] = {"tokens_per_day": 100}
+    model.say("reader", Say('{"n": 7}', input_tokens=900))
+    async with world.serving() as ann:
+        runs = await asyncio.gather(*(ann.run(ONE_CALL) for _ in range(6)))
+    assert [run["outcome"] for run in runs].count("COST_BUDGET_EXHAUSTED") == 5
+
+
+async def test_a_daily_cost_limit_refuses_a_model_with_no_price(world, model):
+    world.configuration["limits"] = {"cost_usd_per_day": 5}
+    model.say("reader")
+    async with world.serving() as ann:
+        assert "its price is unknown" in (await ann.run(ONE_CALL))["answer"]

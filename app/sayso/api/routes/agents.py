@@ -1,4 +1,4 @@
-"""Routes for /v1/agents and /v1/examples."""
+"""Routes for /v1/agents, /v1/budgets and /v1/examples."""
 
 from typing import Any, Literal
 
@@ -10,6 +10,7 @@ from sayso.api.routes.pagination import Page
 from sayso.contracts.contract import Contract
 from sayso.contracts.roles import Permissions
 from sayso.contracts.tool import Tool
+from sayso.views.schemas import BudgetView
 
 router = APIRouter(prefix="/v1", tags=["agents"])
 
@@ -56,6 +57,12 @@ async def list_agents(user: Caller, service: ServiceDep) -> Page[AgentView]:
         for name, health in service.agent_health().items()
     ]
     return Page(items=items)
+
+
+@router.get("/budgets")
+async def list_budgets(user: Caller, service: ServiceDep) -> Page[BudgetView]:
+    """The budgets, with what is left of each for the caller."""
+    return Page(items=await service.budgets(user))
 
 
 @router.get("/examples")

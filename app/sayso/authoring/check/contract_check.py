@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from sayso.authoring.check.thresholds import unbacked_thresholds
 from sayso.authoring.check.type_check import TypeCheck, place_of
 from sayso.authoring.check.unquoted_text import unquoted_text
 from sayso.authoring.tool_listing import ToolListing, list_server_tools
@@ -144,6 +145,11 @@ def _warnings(rulebook: Rulebook, tool: Tool, listing: ToolListing) -> Iterator[
         if rule.by and not granted.allow(rule.by):
             cause = f"no role has {rule.by}, so nobody can approve this"
             yield ConfigProblem((*place, "approval"), cause, "Add it to a role.")
+    for name, budget in rulebook.budgets_by_tool.get(tool.name, {}).items():
+        if budget.over and budget.over.by and not granted.allow(budget.over.by):
+            cause = f"no role has {budget.over.by}, so nobody can approve this"
+            yield ConfigProblem(("budgets", name, "over"), cause, "Add it to a role.")
+    yield from unbacked_thresholds(rulebook, tool)
     if tool.is_write and not granted.allow(tool.permission):
         cause = f"no role has {tool.permission}, so nobody can call this"
         yield ConfigProblem((*place, "permission"), cause, "Add it to a role.")

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from sayso.config.problem import ConfigProblem, Place, choose_from
+from sayso.contracts.budget import SCOPE
 from sayso.contracts.configuration import GIVEN_NAMES, Playbook
 from sayso.contracts.contract import SCOPES, Contract
 from sayso.contracts.roles import User
@@ -13,7 +14,7 @@ from sayso.language.check.abstract_values import AbstractValue, Point
 from sayso.language.check.checker import CheckResult, check_expression, check_plan
 from sayso.language.check.expressions import ExpressionChecker
 from sayso.language.check.findings import Findings
-from sayso.language.check.types import ANY, Type, as_list, scalar
+from sayso.language.check.types import ANY, NUMBERS, Type, as_list, scalar
 from sayso.language.limits import Fuel, TooLarge
 from sayso.language.syntax.tree import NOW
 from sayso.language.values import SOME_TIME, unknown
@@ -50,6 +51,16 @@ class TypeCheck:
             expression = rulebook.expression(source)
             checked = check_expression(expression, self._signature, rulebook.tools, names)
             yield from self._errors((*place_of(tool), *path), checked)
+        for name, budget in rulebook.budgets_by_tool.get(tool.name, {}).items():
+            for key, source in budget.expressions():
+                place, names = ("budgets", name, key), {each: types[each] for each in SCOPE}
+                checked = check_expression(rulebook.expression(source), self._signature, (), names)
+                for problem in self._errors(place, checked):
+                    yield replace(problem, cause=f"for {tool.name}: {problem.cause}")
+                kinds = self._type_of(source, names).kinds
+                if key == "sum" and kinds and kinds.isdisjoint(NUMBERS):
+                    cause = f"for {tool.name}, this is not a number, so the write would be refused"
+                    yield ConfigProblem(place, cause, "Convert it with int() or float().")
 
     def playbook(self, name: str, playbook: Playbook) -> Iterator[ConfigProblem]:
         rulebook = self._rulebook

@@ -73,6 +73,7 @@ def _replay_lines(result: "Replay") -> Iterator[str]:
 
 async def _what_if(path: Path, run_id: str | None, clear: bool, as_json: bool) -> ExitCode:
     from sayso.audit.archive import open_archive
+    from sayso.audit.spent import Spent
     from sayso.audit.what_if import what_if
     from sayso.config.loader import load_configuration
     from sayso.runtime.errors import cause_of
@@ -81,17 +82,26 @@ async def _what_if(path: Path, run_id: str | None, clear: bool, as_json: bool) -
     configuration = load_configuration(path)
     changed, refused, examined = [], [], 0
     async with open_archive(read_settings()) as archive:
-        for each in [run_id] if run_id else [each async for each in archive.run_ids()]:
+        spent, run_ids = Spent(), [run_id] if run_id else []
+        if configuration.budgets or not run_id:  # Earlier runs use up budgets, so they go first.
+            run_ids = [each async for each in archive.run_ids()][::-1]
+        if run_id:
+            run_ids = run_ids[: run_ids.index(run_id) + 1] if run_id in run_ids else [run_id]
+        for each in run_ids:
             try:
-                found = await what_if(await archive.get(each), configuration, clear=clear)
+                found = await what_if(await archive.get(each), configuration, spent, clear=clear)
             except Exception as error:  # One bad run must not hide the others.
-                if isinstance(error, Unavailable) or (run_id and not isinstance(error, Tampered)):
+                if isinstance(error, Unavailable) or (
+                    each == run_id and not isinstance(error, Tampered)
+                ):
                     raise
                 refused.append(each)
                 typer.echo(f"error: Run {each} is left out. {cause_of(error)}", err=True)
                 continue
-            examined += 1
-            changed += [found] if found.differences else []
+            if run_id in (None, each):
+                examined += 1
+                changed += [found] if found.differences else []
+    changed.reverse()
     if as_json:
         runs = [found.model_dump() for found in changed]
         print_json({"examined": examined, "runs": runs, "refused": refused})

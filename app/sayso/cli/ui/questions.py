@@ -45,6 +45,11 @@ def question(run: Run, waiting: Waiting) -> Group:
 
 
 def _progress(run: Run, waiting: Waiting) -> Iterator[Text]:
+    for use in waiting.budgets:
+        over = f", and brings it {use.over:,} over" if use.over else ""
+        left = f"{use.left:,} left of {use.max:,} in {use.window}"
+        text = f"Budget {use.name}, from {use.step}: {left}. This takes {use.adds:,}{over}."
+        yield Text.assemble("  ", safe_text(text, "yellow" if use.over else ""))
     if waiting.needed > 1:
         yield Text(f"  {waiting.given} of {waiting.needed} approvals", "bold")
     for each in run.decisions:

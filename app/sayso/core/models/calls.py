@@ -35,6 +35,8 @@ def call_model(
     if asked and asked.reply:
         if asked.reply.error is None:
             return asked.reply.text
+        if asked.reply.used_up:
+            return StepFailure(FailureClass.COST_BUDGET, asked.reply.error, step)
         message = f"The {role} model could not answer: {asked.reply.error.rstrip('.')}."
         return StepFailure(FailureClass.MODEL_ERROR, message, step)
     if asked is None or asked.interrupted:

@@ -14,8 +14,8 @@ from sayso.policy.context import CallContext
 
 SKIPPED = CallFailure("The write changed nothing.", answered=True)
 """The result of such a write, which `attempt` turns into None."""
-_REFUSALS = (FailureClass.GUARD_REFUSED, FailureClass.TOOL_ERROR)
-"""The guard refused the write, or the server answered its `before` with an error."""
+_REFUSALS = (FailureClass.GUARD_REFUSED, FailureClass.OVER_BUDGET, FailureClass.TOOL_ERROR)
+"""The guard or a budget refused the write, or the server answered its `before` with an error."""
 
 
 def result_for(call: ToolCall, result: Value) -> Value:

@@ -61,7 +61,7 @@ def preview_later(
         found: WritePreview | CallFailure | None
         if objections := guard.check_call(call) + guard.already_unmet(call):
             found, is_sure = StepFailure.refusal(objections).as_result(), not proposed.guessed
-        elif known and (is_sure or (to_show and proposed.call.in_loop)):
+        elif known and (is_sure or (to_show and _is_a_row(ctx, proposed, first))):
             if proposed.call.attempted and not to_show:
                 continue
             found = preview.read_and_preview(ctx, proposed, call)
@@ -77,6 +77,12 @@ def preview_later(
             found = preview.preview_despite(ctx, proposed, call, found)
         previews.append(found)
     return None if None in previews else [each for each in previews if each]
+
+
+def _is_a_row(ctx: DecisionContext, proposed: ProposedWrite, first: CallContext) -> bool:
+    """A budget must see repeated calls of one tool together, even if no loop makes them."""
+    repeats = proposed.call.tool == first.tool.name and not proposed.undoes
+    return proposed.call.in_loop or (repeats and first.tool.name in ctx.rulebook.budgets_by_tool)
 
 
 def _call_contexts(

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from sayso.contracts.budget import Charge
 from sayso.contracts.messages import digest
 from sayso.core import events as e
 from sayso.core.context import CallSite, DecisionContext
@@ -15,6 +16,7 @@ from sayso.core.writes import duplicates
 from sayso.language.eval.evaluator import CallFailure, ToolCall
 from sayso.language.values import Value, lower, unknown
 from sayso.policy import approval_rules, guard
+from sayso.policy.budgets import BadCharge, charges_of
 from sayso.policy.context import CallContext, with_status
 from sayso.policy.past_calls import PastCall, occurs, scalars
 from sayso.privacy.vault import DECLARED, Secret, Vault
@@ -38,6 +40,19 @@ class WritePreview:
     before: Value
     needs: tuple[approval_rules.Need, ...] = ()
     warning: str = ""
+    over: tuple[str, ...] = ()
+    """The budgets that it needs approval to exceed."""
+
+    @cached_property
+    def charged(self) -> list[Charge] | BadCharge:
+        try:
+            return charges_of(self.call, self.before)
+        except BadCharge as error:
+            return error
+
+    @property
+    def charges(self) -> list[Charge]:
+        return self.charged if isinstance(self.charged, list) else []
 
     @cached_property
     def summary(self) -> str:
@@ -60,7 +75,8 @@ class WritePreview:
     @cached_property
     def seal(self) -> str:
         call_id, tool = self.proposed.site.id, self.call.tool
-        return digest(call_id, tool.digest, self.call.server_args, self.summary)
+        amounts = ((each.account, str(each.amount)) for each in self.charges)
+        return digest(call_id, tool.digest, self.call.server_args, self.summary, *amounts)
 
     def shown(self, needs: Sequence[approval_rules.Need]) -> e.ShownStep:
         return e.ShownStep(

@@ -1,4 +1,4 @@
-"""Sends a write. Its stages are: guard, lock, `before`, approval, journal, call.
+"""Sends a write. Its stages are: guard, lock, `before`, budgets, approval, journal, call.
 
 Once the write is journaled it is the run's `open_write`, and `settle.py` takes over.
 """
@@ -16,7 +16,7 @@ from sayso.core.personal.fragments import fragments_in
 from sayso.core.selectors import result_or_unknown
 from sayso.core.state import WriteState
 from sayso.core.steps.read_step import not_sent, out_of_calls, passed_requirements
-from sayso.core.writes import duplicates, preview, read_back
+from sayso.core.writes import budgets, duplicates, preview, read_back
 from sayso.core.writes.attempts import SKIPPED, refuse, result_for
 from sayso.core.writes.earlier_sends import find_earlier_send
 from sayso.core.writes.later_writes import awaits_a_batch, is_worth_a_look, preview_later
@@ -132,15 +132,15 @@ class _Sender:
             return this
         risks = [DUPLICATE_UNSETTLED] if claim.twin == "open" else []
         risks += [MAYBE_SENT] if evidence == "unreadable" else []
-        this = replace(this, needs=(*this.needs, *risks))
-        unapproved = missing_approvals(ctx, this)
-        later = self._preview_later(later_writes, this, unapproved)
-        if not isinstance(later, list):
-            return later
-        if unapproved:
-            ask_approval(ctx, [this, *later])
+        writes = self._weigh(replace(this, needs=(*this.needs, *risks)), later_writes)
+        if not isinstance(writes, list):
+            return writes
+        # A later write that goes over a budget is asked about now, before anything is spent.
+        due = (n for n, each in enumerate(writes) if not n or each.over)
+        if (first := next((n for n in due if missing_approvals(ctx, writes[n])), None)) is not None:
+            ask_approval(ctx, writes[first:])
         elif claim.held:
-            self._send(this)
+            self._send(writes[0])
         else:
             self._acquire_lock(despite_duplicate=True)
         return None
@@ -192,12 +192,25 @@ class _Sender:
         error = self.call_ctx.error("precondition", message)
         return StepFailure(FailureClass.UNDO_REFUSED, message, self.site.step, (error,)).as_result()
 
+    def _weigh(
+        self, this: WritePreview, later_writes: LaterWrites
+    ) -> list[WritePreview] | CallFailure | None:
+        """Returns this write and any later ones that were previewed, with what budgets ask."""
+        ctx = self.ctx
+        if not isinstance(alone := budgets.weigh(ctx, [this]), list):
+            return alone
+        later = self._preview_later(later_writes, alone[0], missing_approvals(ctx, alone[0]))
+        if not isinstance(later, list):
+            return later
+        return budgets.weigh(ctx, [this, *later]) if later else alone
+
     def _preview_later(
         self, later_writes: LaterWrites, this: WritePreview, unapproved: Sequence[Need]
     ) -> list[WritePreview] | CallFailure | None:
         """Checks the later writes before a plan's first write, and before a question."""
         ctx, step = self.ctx, self.site.step
         to_show = bool(unapproved) and is_worth_a_look(self.run, this, unapproved)
+        to_show |= budgets.opens_a_budget(ctx, this)
         if self.run.current_plan.has_written and not to_show:
             return []
         if not isinstance(later := later_writes(to_show), Sequence):
@@ -219,7 +232,9 @@ class _Sender:
         """Journals the write as if its answer had been lost. Only its key can then verify it."""
         this = preview.preview_of(self.ctx, self.proposed, self.call_ctx, before)
         intent = self._intent(this, held_already=not by_key)
-        self.ctx.record(intent.model_copy(update={"presumed_call": self.call_ctx.server_args}))
+        charges = budgets.reservations(this, already_sent=True)
+        presumed = {"presumed_call": self.call_ctx.server_args, "charges": charges}
+        self.ctx.record(intent.model_copy(update=presumed))
 
     def _intent(self, this: WritePreview, held_already: bool | None) -> e.Intended:
         return e.Intended(
@@ -235,6 +250,7 @@ class _Sender:
             lock=self._lock,
             undoes=self.proposed.undoes.write.key if self.proposed.undoes else None,
             pieces=fragments_in(self.run.vault, this.marked_summary),
+            charges=budgets.reservations(this),
             approved_until=quorum_of(self.ctx, this).valid_until,
             attempted=self.proposed.call.attempted,
             later=self.writes_seen_ahead,

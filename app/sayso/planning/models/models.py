@@ -55,6 +55,13 @@ class Models:
             error = f"the model's reply could not be used ({type(unexpected).__name__})"
         return ModelReply(model.name, "".join(stream.pieces) if stream else "", error)
 
+    async def price(self, role: str, input_tokens: int, output_tokens: int) -> float | None:
+        """What such a call would cost, if that is known. One that cannot be made costs nothing."""
+        try:
+            return (await self._provider(self._models[role])).price(input_tokens, output_tokens)
+        except (KeyError, ModelFailure):
+            return 0
+
     async def _provider(self, model: Model) -> "Provider":
         if model not in self._providers:
             async with self._opening:

@@ -41,6 +41,10 @@ class Provider:
         self._settings = cast(ModelSettings, given)
         _cost(model, RequestUsage(input_tokens=1))  # Loads the price list.
 
+    def price(self, input_tokens: int, output_tokens: int) -> float | None:
+        usage = RequestUsage(input_tokens=max(input_tokens, 1), output_tokens=output_tokens)
+        return _cost(self._model, usage)
+
     async def close(self) -> None:
         await self._http.aclose()
 

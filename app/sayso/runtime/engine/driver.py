@@ -22,6 +22,7 @@ from sayso.core.commands import (
     FindUndo,
     PlanProposal,
     ProposePlan,
+    ReadBalances,
     Record,
     Sleep,
 )
@@ -30,6 +31,7 @@ from sayso.core.fold import apply
 from sayso.core.models.tasks import ExplainTask
 from sayso.core.steps.tool_replies import receive
 from sayso.core.writes.index_entries import index_entries
+from sayso.core.writes.spends import spends_of
 from sayso.runtime.engine.clock import RunClock
 from sayso.runtime.engine.locks import LockHandle
 from sayso.runtime.engine.ports import Ports, T, Uncommitted
@@ -189,6 +191,11 @@ class Driver:
                     await self._commit()
                     self._release_lock()
                 self._acquiring = _spawn(ports.acquire_lock(command), ports.wake.set)
+            case ReadBalances(charges, at):
+                if self._uncommitted.spends:  # What this run has just freed must not count.
+                    await self._commit()
+                balances = [await ports.balance(charge, at) for charge in charges]
+                self._record(e.BalancesRead(balances=tuple(balances)))
             case CallModel():
                 self._record(prompted := await ports.prompt(command))
                 on_text = self._stream if isinstance(command.task, ExplainTask) else None
@@ -245,6 +252,8 @@ class Driver:
         for event in events:
             logged = e.LoggedEvent(self._run.seq + 1, self._clock.now(), event)
             self._uncommitted.index_entries += index_entries(self._run, event)
+            write = self._run.open_write
+            self._uncommitted.spends += spends_of(write.intent if write else None, logged)
             apply(self._run, logged)
             self._uncommitted.events.append(logged)
             self._ports.recorded(logged)

@@ -5,11 +5,13 @@ from collections.abc import Callable
 from functools import partial
 
 from sayso.agents.call_queue import CallSlot
+from sayso.contracts.budget import Balance, Charge
 from sayso.contracts.messages import ToolReply
 from sayso.core import events as e
 from sayso.core.commands import AcquireLock, CallModel, CallTool, Command, PlanProposal
 from sayso.core.end.model_text import sentence_filter_for
 from sayso.core.outcomes import MAX_CRASHES
+from sayso.core.selectors import goal_of, limits_of
 from sayso.core.state import RunState
 from sayso.core.steps.tool_replies import receive
 from sayso.planning.prompts.builder import build_prompt
@@ -17,6 +19,7 @@ from sayso.privacy.screening import RunDetector
 from sayso.runtime.dependencies import Dependencies
 from sayso.runtime.engine.call_slots import CallSlots
 from sayso.runtime.engine.locks import LockHandle, LockManager
+from sayso.runtime.engine.model_allowance import ModelAllowance
 from sayso.runtime.engine.model_calls import call_model
 from sayso.runtime.engine.ports import PendingEvents, Ports, T, Uncommitted
 from sayso.store.errors import Conflict
@@ -108,7 +111,9 @@ class LivePorts(Ports):
     async def commit(self, batch: Uncommitted, wake_at: float, fence: Fence | None) -> None:
         run, journals = self.run, self._deps.journals
         try:
-            await journals.append(run, batch.events, batch.index_entries, wake_at, fence)
+            await journals.append(
+                run, batch.events, batch.index_entries, wake_at, fence, batch.spends
+            )
         except Conflict:
             if not (batch.maybe_committed and await journals.ends_with(run.id, batch.events)):
                 raise
@@ -156,6 +161,9 @@ class LivePorts(Ports):
             raise
         return claimed.model_copy(update=findings), lock
 
+    async def balance(self, charge: Charge, now: float) -> Balance:
+        return await self._deps.store.spending.balance(charge, now)
+
     # Tools
 
     def admit(self, commands: list[Command]) -> list[Command]:
@@ -197,4 +205,13 @@ class LivePorts(Ports):
     ) -> PendingEvents:
         sentences = sentence_filter_for(self.run, command.task)
         models, vault = self._generation.models, self.run.vault
-        return call_model(models, prompted, vault, self._detector, on_text, sentences)
+        ask = partial(call_model, models, prompted, vault, self._detector, on_text, sentences)
+        limits = limits_of(goal_of(self.run), self.rulebooks[self.run.rulebook])
+        allowance = ModelAllowance(
+            self._deps.store.spending, models, limits, self.run.start.user.id
+        )
+
+        async def reply() -> list[e.Event]:
+            return [await allowance.spend(prompted, self.clock.wall(), ask)]
+
+        return reply()

@@ -18,7 +18,7 @@ async def call_model(
     detector: RunDetector,
     on_text: Callable[[str], None] | None,
     sentences: SentenceFilter | None,
-) -> list[e.Event]:
+) -> e.Replied:
     """With `on_text`, the reply streams there, with real values in place of placeholders."""
     restorer, role, began = Restorer(vault), prompted.model_role, time.perf_counter()
 
@@ -32,7 +32,7 @@ async def call_model(
     )
     if on_text:
         on_text(filtered(restorer.rest()) + (sentences.rest() if sentences else ""))
-    replied = e.Replied(
+    return e.Replied(
         id=prompted.id,
         model=reply.model,
         text=reply.text,
@@ -44,4 +44,3 @@ async def call_model(
         ms=round((time.perf_counter() - began) * 1000, 2),
         personal=await asyncio.to_thread(detector.in_reply, reply.text, role),
     )
-    return [replied]

@@ -8,8 +8,10 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, TypeVar
 
+from sayso.contracts.budget import Balance, Charge, Spend
 from sayso.contracts.rulebook import Rulebook
 from sayso.core import events as e
 from sayso.core.commands import AcquireLock, CallModel, CallTool, Command, PlanProposal
@@ -25,10 +27,11 @@ PendingEvents = Coroutine[Any, Any, list[e.Event]]
 
 @dataclass
 class Uncommitted:
-    """The events that are only in memory, and what they change in the index of writes."""
+    """The events that are only in memory, and what they change in the index and budgets."""
 
     events: list[e.LoggedEvent] = field(default_factory=list)
     index_entries: list[WriteIndexEntry] = field(default_factory=list)
+    spends: list[Spend] = field(default_factory=list)
     maybe_committed: bool = False
     """The database's answer to an earlier commit of these events was lost."""
 
@@ -97,6 +100,10 @@ class Ports(ABC):
     async def cancel_requested(self, committed_seq: int) -> bool:
         """Raises `Conflict` if someone else has appended to the journal."""
         return False
+
+    async def balance(self, charge: Charge, now: float) -> Balance:
+        """What the charge's account has used, and when the charge will fit."""
+        return Balance(account=charge.account, used=Decimal(0), wanted=charge.amount)
 
     async def is_connected(self, agent: str) -> bool:
         """Whether the requester has an account at this agent."""

@@ -207,6 +207,25 @@ writes = Table(
     Index("writes_by_run", "run_id"),
 )
 
+# The total of an account's spends after `since`. Amounts are decimal text, which SQLite cannot add.
+budget_accounts = Table(
+    "budget_accounts",
+    metadata,
+    Column("account", Bytes, primary_key=True),
+    Column("since", Double, nullable=False),
+    Column("total", Text, nullable=False),
+)
+
+budget_spends = Table(
+    "budget_spends",
+    metadata,
+    Column("key", Bytes, primary_key=True),
+    Column("account", Bytes, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("amount", Text, nullable=False),
+    Index("budget_spends_by_time", "account", "at", "key"),
+)
+
 memories = Table(
     "memories",
     metadata,

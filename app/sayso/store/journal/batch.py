@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, case, func, select
 
+from sayso.contracts.budget import Spend
 from sayso.store.changes import INSERT_CHANGE, change_row
 from sayso.store.cluster.write_locks import check_fences
 from sayso.store.db.prepared import Prepared, upsert
@@ -19,6 +20,7 @@ from sayso.store.keys.keyring import STORE_KEYS, Keyring
 from sayso.store.notices import INSERT_NOTICE, notice_rows
 from sayso.store.personal_values import INSERT_VALUES, row_for
 from sayso.store.records import Fence, RunIndexFields, WriteIndexRow
+from sayso.store.spending import Ledger
 
 HEADS = select(
     *runs.c["id", "user_id", "conversation_id", "created_at", "key_id"],
@@ -68,6 +70,7 @@ class Change:
     payloads: list[bytes]
     index_fields: RunIndexFields
     writes: tuple[WriteIndexRow, ...] = ()
+    spends: tuple[Spend, ...] = ()
     new_run: NewRun | None = None
     fence: Fence | None = None
 
@@ -100,6 +103,8 @@ class _Batch:
         self._keyring, self._connection = keyring, connection
         stored = _LOCK_HEADS.rows(connection, {"ids": [change.run_id for change in changes]})
         self._stored = {run.id: run for run in stored}
+        self._ledger = Ledger(connection, keyring)
+        self._ledger.lock(spend for change in changes for spend in change.spends)
 
         new_runs = [change.new_run for change in changes if change.new_run]
         users = {new_run.user_id for new_run in new_runs}
@@ -126,6 +131,7 @@ class _Batch:
         """Adds the whole change to the batch, or raises having added none of it."""
         run_id, new_run, index_fields = change.run_id, change.new_run, change.index_fields
         chain = self._start(run_id, new_run) if new_run else self._resume(run_id, change.first_seq)
+        self._ledger.apply(change.spends)
         self._entries += [chain.add(payload) for payload in change.payloads]
         self._chains[run_id] = chain
         self._values += [row_for(chain, index_fields.personal)] if index_fields.personal else []

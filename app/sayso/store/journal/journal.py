@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import bindparam, exists, func, select
 
+from sayso.contracts.budget import Spend
 from sayso.store.db import tables
 from sayso.store.db.database import Database
 from sayso.store.db.prepared import AnyRow, Prepared
@@ -89,10 +90,13 @@ class Journal:
         index_fields: RunIndexFields,
         writes: Iterable[WriteIndexRow] = (),
         fence: Fence | None = None,
+        spends: Iterable[Spend] = (),
     ) -> list[bytes]:
         """Commits atomically and returns the encoded entries. A stale driver gets `Conflict`."""
         encoded = _encode(entries)
-        change = Change(run_id, entries[0].seq, encoded, index_fields, tuple(writes), fence=fence)
+        change = Change(
+            run_id, entries[0].seq, encoded, index_fields, tuple(writes), tuple(spends), fence=fence
+        )
         await self._commits.commit(change)
         return encoded
 

@@ -5,6 +5,7 @@ import { badge, emptyState, errorState, icon, loading, notice } from "../lib/com
 import { fill, h, region } from "../lib/dom.js";
 import { count, toolLabel } from "../lib/labels.js";
 import { loadStylesheet } from "../lib/stylesheet.js";
+import { budgetTiles } from "./budgets.js";
 import { contractView } from "./contract.js";
 
 const POLL_MS = 10_000;
@@ -26,6 +27,8 @@ export async function mount(root, _, signal) {
   const [overview, list] = [h("div", { class: "overview" }), h("div", { class: "stack" }, loading("Loading agents"))];
   const drawOverview = region(overview, (all) => all.length > 0 && tiles(all, reveal));
   const drawList = region(list, agentList);
+  const budgets = h("div", { class: "overview" });
+  const drawBudgets = region(budgets, budgetTiles);
   let agents;
 
   function draw() {
@@ -45,7 +48,10 @@ export async function mount(root, _, signal) {
 
   async function refresh() {
     try {
-      agents = (await get("/v1/agents", { signal })).items;
+      const pages = await Promise.all(["/v1/agents", "/v1/budgets"].map((path) => get(path, { signal })));
+      agents = pages[0].items;
+      budgets.hidden = pages[1].items.length === 0;
+      drawBudgets(pages[1].items);
     } catch (error) {
       return agents || fill(list, errorState(error, refresh));
     }
@@ -57,7 +63,7 @@ export async function mount(root, _, signal) {
       h("header", { class: "row" },
         h("div", null, h("h1", null, "Agents"), h("p", { class: "muted" }, "What Sayso can call, and the contract that each call is held to.")),
         search),
-      overview, list));
+      overview, budgets, list));
   poll(refresh, POLL_MS, signal);
   await refresh();
 }

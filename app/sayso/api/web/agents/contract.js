@@ -4,7 +4,7 @@ import { h } from "../lib/dom.js";
 import { count } from "../lib/labels.js";
 
 const name = (text) => h("code", null, text);
-const names = (list) => list.map((each, index) => [index > 0 && (index === list.length - 1 ? " and " : ", "), name(each)]);
+export const names = (list) => list.map((each, index) => [index > 0 && (index === list.length - 1 ? " and " : ", "), name(each)]);
 const expression = (source) => h("pre", { class: "code" }, source);
 const seconds = (n) => count(n, "second");
 const warning = (text) => h("strong", { class: "warning" }, text);

@@ -1,6 +1,7 @@
 // The card on which a person answers a review, an approval, a write in doubt or a missing account.
 
 import { post, publish, runPath, session } from "../lib/api.js";
+import { budgetUses } from "../lib/budgets.js";
 import { button, icon, notice, time } from "../lib/components.js";
 import { fill, h } from "../lib/dom.js";
 import { approvalProgress, permissionNames } from "./decisions.js";
@@ -147,6 +148,7 @@ export function decisionCard(run, onDecided) {
       steps.length > 0
         ? stepsShown()
         : kind !== "connect" && h("p", null, "This plan changes nothing."),
+      budgetUses(run.waiting.budgets),
       approvalProgress(run),
       controls,
       problem));

@@ -20,6 +20,7 @@ export const FAILURE_CLASSES = {
     invalid_answer: "A tool’s answer was invalid",
     look_asked: "The plan asked to replan",
     drift: "A delegate went out of bounds",
+    over_budget: "A budget refused a write",
     undo_refused: "An undo was refused",
   },
   Writes: {
@@ -103,6 +104,7 @@ const DESCRIPTIONS = {
   plan: ({ version, source }) => [`Plan ${version}, ${SOURCES[source]}`, "busy"],
   verification: ({ version, ok }) => [`The gates ${ok ? "passed" : "refused"} plan ${version}`, ok ? "good" : "bad"],
   claim: () => ["The write’s turn came"],
+  budget: () => ["Read what its budgets have left"],
   write: ({ summary }) => [`About to send: ${summary}`, "busy"],
   tool_call: (call) => [describeCall(call)],
   tool_result: ({ tool, ok }) => (ok ? [`${tool} answered`] : [`${tool} failed`, "bad"]),

@@ -1,0 +1,32 @@
+"""Shows budgets, and what some writes would take from them."""
+
+from decimal import Decimal
+
+from sayso.contracts.budget import Budget
+from sayso.core import events as e
+from sayso.views.schemas import BudgetUseView, BudgetView
+
+
+def budget_view(name: str, budget: Budget, used: Decimal | None) -> BudgetView:
+    return BudgetView(
+        name=name,
+        tools=budget.tool_names,
+        sum=budget.sum,
+        per=budget.per,
+        window=budget.window,
+        max=_number(budget.max),
+        over=budget.over,
+        used=None if used is None else _number(used),
+        left=None if used is None else _number(max(budget.max - used, Decimal(0))),
+    )
+
+
+def use_view(use: e.BudgetUse) -> BudgetUseView:
+    amounts = {
+        name: _number(getattr(use, name)) for name in ("max", "used", "left", "adds", "over")
+    }
+    return BudgetUseView(name=use.name, step=use.step, window=use.window, **amounts)
+
+
+def _number(amount: Decimal) -> int | float:
+    return int(amount) if amount == int(amount) else float(amount)
