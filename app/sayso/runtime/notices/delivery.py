@@ -53,10 +53,9 @@ class Delivery:
         self._woken.set()
 
     async def finish(self) -> None:
-        """Wait until nothing is due, or the receiver fails."""
-        if not self._failed_rounds:
-            self.wake()
-            await self._idle.wait()
+        """Wait until nothing is due, or the receiver fails once more."""
+        self.wake()
+        await self._idle.wait()
 
     def count(self, result: str, notices: int = 1) -> None:
         self._deps.telemetry.metrics.notices.labels(self.label, result).inc(notices)
