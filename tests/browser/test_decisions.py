@@ -169,6 +169,9 @@ def test_an_approval_hides_and_rounds_no_argument(bank):
     expect(page.locator(".exact")).to_have_text(exact)  # From the stream.
     page.get_by_role("link", name="Inbox").click()
     expect(page.locator(".inbox .exact")).to_have_text(exact)
+    [run] = page.request.get("/v1/approvals").json()["items"]
+    page.goto(f"/#/inbox?run={run['id']}")  # The link in a notice.
+    expect(page.locator(".inbox-entry")).to_be_focused()
 
 
 def test_a_reload_and_a_restart_in_mid_run_lose_and_double_nothing(bank):

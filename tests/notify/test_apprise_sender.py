@@ -1,15 +1,18 @@
 """What chat services get. Local servers stand in for them, so no service was really reached."""
 
 import logging
+from typing import get_args
 
 import pytest
 from apprise import NotifyFormat
 from markdown import markdown
 
-from sayso.contracts.notify import Receiver
+from sayso.contracts.notify import NoticeEvent, Receiver
+from sayso.core.events import Wait
 from sayso.notify.apprise_sender import body_for, service_at
 from sayso.notify.notice import NotDelivered, Notice
 from sayso.notify.senders import open_sender
+from sayso.notify.wording import title_of
 from tests.support.receiver import URL_TOKEN, receiving
 
 pytestmark = pytest.mark.anyio
@@ -53,6 +56,12 @@ def test_teams_gets_markdown_in_which_only_the_link_is_markup():
     assert html.count("<a ") == html.count(f'<a href="{LINK}">') == 1
     assert "<em>" not in html
     assert "<b>" not in html
+
+
+@pytest.mark.parametrize("event", get_args(NoticeEvent))
+def test_every_event_and_every_kind_of_wait_has_a_title(event):
+    notices = [Notice("", f"run.{event}", "", {"waiting": {"kind": k}}) for k in get_args(Wait)]
+    assert len(set(map(title_of, notices))) == (len(notices) if event == "waiting" else 1)
 
 
 async def test_a_redirect_is_not_followed_and_the_url_is_not_logged(caplog):

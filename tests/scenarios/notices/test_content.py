@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.gateway import gateway, run_of
 from tests.support.receiver import types
 from tests.support.world import PAY
 
@@ -77,6 +78,20 @@ async def test_by_selects_the_waits_for_a_permission_and_the_ends_of_their_runs(
     assert types(hook.accepted) == types(hook.accepted, large)
     assert types(hook.accepted) == ["run.waiting", "run.decided", "run.finished"]
     assert hook.accepted[0]["data"]["waiting"]["by"] == "payments:approve"
+
+
+async def test_an_agents_call_and_a_write_in_doubt(world, hook):
+    world.contract("pay", settle=None, grounded=None)
+    world.bank.arm("pay", "error")
+    world.configuration["notify"] = [hook.entry()]
+    async with world.serving() as ann, gateway(ann) as agent:
+        asked = await agent.error("NOT DONE", "bank__pay", payee_id="payee_rent", cents=5)
+        in_doubt = await ann.decide(await ann.get(run_of(asked)))
+        await ann.decide(in_doubt, "reject")
+
+    approval, doubt, failure = (each["data"] for each in hook.accepted)
+    assert (approval["waiting"]["kind"], doubt["waiting"]["kind"]) == ("approval", "in_doubt")
+    assert (failure["outcome"], failure["failure_class"]) == ("UNKNOWN", "in_doubt")
 
 
 async def test_each_further_approver_is_asked_for(world, hook):
