@@ -6,6 +6,7 @@ from sayso.core import events as e
 from sayso.core.outcomes import RECOVERY, Outcome
 from sayso.core.writes.settle import VERDICTS
 from sayso.policy.approval_rules import REPEATS_AN_EARLIER_PLAN
+from tests.simulation import bulk
 from tests.simulation.editions import WRITES
 from tests.simulation.world import READ_FAULTS, WRITE_FAULTS
 
@@ -21,6 +22,7 @@ EXPECTED = {
     "failure class": [each.value for each in RECOVERY if each not in _NEED_A_MODEL],
     "remedy": ["retry", "fallback", "ask", "undo", "stop"],
     "settling": [f"{answer}, {finding}" for answer, row in VERDICTS.items() for finding in row],
+    "bulk": bulk.EXPECTED,
     "effect": sorted(WRITES),
     "fault": [
         *WRITE_FAULTS,

@@ -74,7 +74,7 @@ class Host:
 
     # What people do
 
-    def start(self, run_id, user, request, undo_of=None):
+    def start(self, run_id, user, request, undo_of=None, retry=None):
         conversation_id = f"con_{user.id}"
         started = e.Started(
             run_id=run_id,
@@ -83,6 +83,7 @@ class Host:
             user=user,
             request=request.model_copy(update={"conversation_id": conversation_id}),
             undo_of=undo_of,
+            retry=retry,
             today="2026-01-01",
             rulebook=self.edition.rulebook.digest,
         )

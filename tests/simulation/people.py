@@ -56,6 +56,8 @@ class People:
             action = "edit"  # The edits that matter most are those of a plan that has written.
         if action == "edit" and story.script.tools is RESTORABLE:
             action = "approve"  # Another plan's writes have other keys, so a restore misses them.
+        if action == "edit" and not story.script.may_be_edited:
+            action = "approve"
         if action == "approve" and self._would_double(run_id, waiting):
             action = "reject"
         script = None

@@ -36,6 +36,7 @@ class Script:
     blocks: tuple[Block, ...]
     tools: tuple[str, ...] = ()
     edits: int = 0
+    may_be_edited: bool = True
 
     @property
     def text(self):

@@ -18,7 +18,7 @@ from sayso.core.writes import settle
 from sayso.runtime.engine import driver, supervisor
 from sayso.views.run import run_view
 from sayso.views.viewer import Viewer
-from tests.simulation import budgets, coverage, plans
+from tests.simulation import budgets, bulk, coverage, plans
 from tests.simulation.clock import VirtualClock
 from tests.simulation.editions import BUDGETED, EDITIONS, RULEBOOKS
 from tests.simulation.host import DriverCrash, Host
@@ -78,7 +78,7 @@ class Schedule:
             # The supervisor logs whatever a driver raises, and starts another.
             stack.enter_context(patch.object(supervisor.log, "handle", self._on_log))
             stack.enter_context(patch.object(driver.log, "disabled", True))
-            if self._rng.random() < 0.1:
+            if self._rng.random() < (0.5 if bulk.is_bulk(self._seed) else 0.1):
                 stack.enter_context(patch.object(driver, "decide", _decide_with_and_without_memo))
             if self._seed % 4 == 3:  # The simulation's settles are short, and would never sleep.
                 stack.enter_context(
@@ -87,6 +87,35 @@ class Schedule:
             self._play()
 
     def _play(self):
+        if bulk.is_bulk(self._seed):
+            self._play_bulk()
+        else:
+            self._play_mixed()
+        self._oracle.all_over(self._storage.unfinished())
+        self._seen.update(("effect", each.tool) for each in self._world.effects)
+        for journal in self._journals.values():
+            self._seen.update(coverage.reached(journal))
+            self._seen["total", "events"] += len(journal)
+            self._seen["total", "runs"] += 1
+
+    def _play_bulk(self):
+        """A loop, while the price that its summaries show may change, and then its retries."""
+        rng, clock, user = self._rng, self._clock, self._rng.choice(REQUESTERS)
+        wish, retry = bulk.job(rng), None
+        for _ in range(3):
+            clock.after(0.001, self._start, user, wish, None, retry)
+            clock.after(rng.expovariate(0.7), self._world.change_price)
+            self._run_until_quiet()
+            run = fold([*self._journals.values()][-1])
+            if not run.end:
+                break
+            self._seen.update(("bulk", each) for each in bulk.reached(run.journal))
+            bulk.check_retry(run, self._oracle.stories[run.id], self._world.sendings)
+            if not (retry := run.end.retry):
+                break
+            wish = bulk.retry_of(retry)
+
+    def _play_mixed(self):
         rng, clock = self._rng, self._clock
         tools = plans.theme(self._seed)
         user, wish = rng.choice(REQUESTERS), plans.wish(rng, tools)
@@ -113,12 +142,6 @@ class Schedule:
                 undo = user, plans.wish_to_undo(rng), rng.choice((None, "run_1"))
                 clock.after(rng.expovariate(5), self._start, *undo)
         self._run_until_quiet()
-        self._oracle.all_over(self._storage.unfinished())
-        self._seen.update(("effect", each.tool) for each in self._world.effects)
-        for journal in self._journals.values():
-            self._seen.update(coverage.reached(journal))
-            self._seen["total", "events"] += len(journal)
-            self._seen["total", "runs"] += 1
 
     def _run_until_quiet(self):
         """Until the world has nothing more to do, and every run has ended or is stuck."""
@@ -162,12 +185,12 @@ class Schedule:
             if story.open_question:
                 self._people.notice(run_id, story.open_question)
 
-    def _start(self, user, wish, undo_of=None):
+    def _start(self, user, wish, undo_of=None, retry=None):
         run_id = f"run_{len(self._journals) + 1}"
         self._oracle.started(run_id, user, wish)
         if self._rng.random() < 0.08:
             self._clock.after(self._rng.expovariate(2), self._people.cancel, run_id)
-        self._host.start(run_id, user, wish.request, undo_of)
+        self._host.start(run_id, user, wish.request, undo_of, retry)
 
     def _calling(self, run_id, tool, args):
         self._oracle.calling(run_id, tool, args, self._host.edition, self._journals[run_id])

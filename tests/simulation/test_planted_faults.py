@@ -10,11 +10,13 @@ from sayso.contracts.budget import Spend
 from sayso.core import approvals, decide, fold
 from sayso.core import events as e
 from sayso.core.context import DecisionContext
+from sayso.core.end import retry, verdict
 from sayso.core.state import Memo
 from sayso.core.writes import budgets, duplicates, preview, send, settle
 from sayso.runtime.engine import driver
 from sayso.runtime.engine.driver import Driver
 from sayso.runtime.engine.live_ports import LivePorts
+from tests.simulation.bulk import is_bulk
 from tests.simulation.plans import theme
 from tests.simulation.schedule import failures
 
@@ -145,6 +147,23 @@ def free_a_write_in_doubt(patch):
     patch.setattr(driver, "spends_of", eagerly)
 
 
+def let_a_yes_cover_a_row_that_has_changed(patch):
+    leave_the_summary_out_of_the_seal(patch)
+
+
+def call_a_job_with_skipped_rows_a_success(patch):
+    patch.setattr(verdict, "has_skipped_a_write", lambda run: False)
+
+
+def retry_a_row_in_doubt(patch):
+    real = retry._failed
+
+    def with_the_open_write(run):
+        return real(replace(run, failed_rows=[*run.failed_rows, *filter(None, [run.open_write])]))
+
+    patch.setattr(retry, "_failed", with_the_open_write)
+
+
 PLANTED = {
     # The first seed to try, and the guarantees that the fault breaks. If a change to the
     # simulation makes a search long, put the seed that it prints here.
@@ -168,16 +187,23 @@ PLANTED = {
     set_no_alarm: (160, {"stuck"}),
     send_before_committing: (6, {"unjournaled"}),
     never_see_a_cancel: (721, {"sent after a cancel"}),
+    let_a_yes_cover_a_row_that_has_changed: (22, {"unapproved"}),
+    call_a_job_with_skipped_rows_a_success: (22, {"false success"}),
+    retry_a_row_in_doubt: (362, {"duplicate"}),
     keep_a_past_alarm: (40, {"busy loop"}),
     trust_the_balance_that_was_read: (1645, {"over budget"}),
     free_a_write_in_doubt: (285, {"over budget"}),
 }
 
 
+def _kind(seed):
+    return "bulk" if is_bulk(seed) else theme(seed)
+
+
 @pytest.mark.parametrize("plant", PLANTED, ids=lambda plant: plant.__name__)
 def test_a_planted_fault_is_found(plant):
     first, breaches = PLANTED[plant]
-    for seed in (seed for seed in range(first, first + 20_000) if theme(seed) == theme(first)):
+    for seed in (seed for seed in range(first, first + 20_000) if _kind(seed) == _kind(first)):
         with pytest.MonkeyPatch.context() as patch:
             plant(patch)
             found = next(failures([seed], Counter()), None)

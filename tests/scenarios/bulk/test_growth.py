@@ -45,16 +45,16 @@ async def _job(ann, plan, rows):
 
 @pytest.mark.parametrize("plan", [REPRICE, MARKED], ids=["plain", "marked and read in the loop"])
 async def test_no_function_is_called_more_often_for_each_row(world, monkeypatch, plan):
-    tools = records.add_to(world, 160)
+    tools = records.add_to(world, 100)
     if plan is MARKED:
         tools["label"] |= {"grounded": ["id"], "only_after": {"get": ["id"]}}
     for owner in (LivePorts, LoadPermit):  # A profile sees only its own thread.
         monkeypatch.setattr(owner, "compute", _in_this_thread)
     async with world.serving() as ann:
-        (few, small), (many, large) = [await _job(ann, plan, rows) for rows in (40, 160)]
+        (few, small), (many, large) = [await _job(ann, plan, rows) for rows in (25, 100)]
     assert all(large[name] < 4.2 * small[name] for name in small), (small, large)
     # Work that is quadratic is done 16 times as often, and at least once for each pair of rows.
-    often = {name: count for name, count in many.items() if count > 160 * 160 / 2}
+    often = {name: count for name, count in many.items() if count > 100 * 100 / 2}
     assert often
     assert {name: n for name, n in often.items() if n > 8 * few.get(name, 0)} == {}
 
