@@ -24,6 +24,7 @@ class RestService:
     token: str | None = None
     user: str | None = None
     smtp: str | None = None
+    database: Path | None = None
 
     def agent(self, **tools):
         """Its entry under `agents`."""
@@ -110,7 +111,8 @@ def gitea(user="operator"):
         root, headers = f"http://{address}", {"Authorization": f"token {token}"}
         command = [program, "--config", config, "web"]
         with _running(command, folder, f"{root}/api/healthz", **options):
-            yield RestService(f"{root}/api/v1", f"{root}/swagger.v1.json", headers, token, user)
+            urls, database = (f"{root}/api/v1", f"{root}/swagger.v1.json"), folder / "data/gitea.db"
+            yield RestService(*urls, headers, token, user, database=database)
 
 
 KINTO_INI = """
