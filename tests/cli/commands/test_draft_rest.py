@@ -135,6 +135,16 @@ def test_suggestions_pass_the_check_once_uncommented(shell, from_file):
     assert shell("contracts", "check", "--strict", "--config", "draft.yaml").code == 0
 
 
+def test_no_ensure_is_suggested_that_held_before_the_write(from_file):
+    listed = {200: {"content": {"application/json": {"schema": {"items": NOTE}}}}}
+    paths = {
+        "/notes": {"get": operation("listNotes", "notes", responses=listed)},
+        "/notes/{id}/archive": {"post": operation("archive", "notes", by_id=True)},
+    }
+    text = from_file(SERVED | {"paths": paths}).out
+    assert "# after: notes.listNotes()\n        # ensure:  # A condition" in text
+
+
 @pytest.mark.parametrize(
     ("options", "tools"),
     [

@@ -14,7 +14,7 @@ from sayso.authoring.conventions.vocabulary import (
     singular,
     stem,
 )
-from sayso.contracts.route import Route
+from sayso.contracts.route import READ_METHODS, Route
 from sayso.contracts.schemas import Schema
 from sayso.contracts.tool import WRAPPERS, Tool
 from sayso.planning.prompts.type_signatures import words
@@ -84,12 +84,15 @@ class Operation:
     def action(self) -> Action:
         if self.method in ("DELETE", "PATCH"):
             return "delete" if self.method == "DELETE" else "edit"
+        if self.method in READ_METHODS:
+            return "other"
         named: dict[Action, frozenset[str]] = {
             "create": CREATING,
             "delete": DELETING,
             "edit": EDITING,
         }
-        said = (action for word in self.words for action, verbs in named.items() if word in verbs)
+        spoken = [w for w in self.words if w != self.subject or not self.route]  # Not PUT /books.
+        said = (action for word in spoken for action, verbs in named.items() if word in verbs)
         return next(said, "edit" if self.method == "PUT" else "other")
 
     @cached_property

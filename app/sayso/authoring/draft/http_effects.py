@@ -7,20 +7,28 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from sayso.authoring.conventions.vocabulary import CHANGE_VERBS, READ_VERBS, WRITE_VERBS, word_set
+from sayso.authoring.conventions.vocabulary import (
+    CHANGE_VERBS,
+    READ_VERBS,
+    WRITE_VERBS,
+    singular,
+    word_set,
+)
 from sayso.contracts.messages import ToolDefinition
 from sayso.contracts.route import Route
 from sayso.planning.prompts.type_signatures import words
 
 _READS = READ_VERBS | word_set("check compare download has is render return whether")
 _CHANGES = (CHANGE_VERBS - {"download"}) | word_set(
-    "accept acknowledge confirm decrement flush generate invalidate logout mark reboot regenerate "
-    "resend rotate set shutdown signout trigger"
+    "accept acknowledge confirm decline decrement dismiss flush generate invalidate logout mark "
+    "pause reboot regenerate renew resend reserve retry rotate set shutdown signout suspend "
+    "trigger unblock unlock"
 )
 _ACTIONS = _CHANGES | (WRITE_VERBS - {"download"}) | word_set("authorize login redeem sign")
 """These may also be nouns, so they count only where a verb stands and no read's verb does."""
 _PATH_ACTIONS = word_set("close launch login pay redeem refresh refund run start stop sync")
 _LETS_SOMEONE = re.compile(r"\b(?:enables|allows) [^.\n]{1,60}? to ")
+_COLLECTION = re.compile(r"[^/{}]+s(?=/|$)|[^/{}]+(?=/\{[^/]*\}/)")
 _CONJUNCTIONS = word_set("also and or then will")
 _OPEN_ENDED = word_set("action cmd command method operation script sql statement")
 _SIDE_EFFECT = re.compile(
@@ -37,7 +45,11 @@ def signs_of_a_change(definition: ToolDefinition, route: Route) -> Iterator[str]
     description = _LETS_SOMEONE.sub("", (definition.description or "").lower())
     name, summary = words(definition.name), words(re.split(r"[.\n]", description)[0])
     says_read = bool(summary and _verb(summary[0], _READS))
-    for word in _verbs_in_name(name, says_read):
+    # Where the path has /books, "book" is a noun.
+    things = {
+        singular(w) for each in _COLLECTION.findall(route.path) for w in words(each)
+    } - _CHANGES
+    for word in _verbs_in_name([w for w in name if singular(w) not in things], says_read):
         yield f'its name says "{word}"'
     last = words(re.sub(r"\{[^{}]*\}", "", route.path).rstrip("/").rpartition("/")[2])
     # A name that is made from the method and the path starts with `get`, whatever it does.
@@ -47,7 +59,8 @@ def signs_of_a_change(definition: ToolDefinition, route: Route) -> Iterator[str]
     if last and last[0] in verbs and not says_read:
         yield f'its path says "{last[0]}"'
     for verb in _verbs_in_text(summary, description):
-        yield f'its description says "{verb}"'
+        if verb not in things:
+            yield f'its description says "{verb}"'
     for argument in map(str.lower, route.arguments):
         if argument in _OPEN_ENDED and not (says_read or is_named_read):
             yield f'its argument "{argument}" may ask for anything'
@@ -58,9 +71,7 @@ def _verbs_in_name(name: list[str], says_read: bool) -> Iterator[str]:
     is_read = says_read or not _READS.isdisjoint(name)
     for index, word in enumerate(name):
         is_joined = index > 0 and name[index - 1] in _CONJUNCTIONS
-        if (word in _CHANGES and _READS.isdisjoint(name)) or (
-            word in _ACTIONS and (is_joined or not is_read)
-        ):
+        if (word in _CHANGES and (is_joined or _READS.isdisjoint(name))) or (word in _ACTIONS and (not is_read or (is_joined and index == len(name) - 1))):
             yield word
 
 

@@ -109,6 +109,12 @@ def _item_test(write: Operation, read: Candidate) -> str | None:
             tests.append(f"{sources.own(name)} in (None, {item})")
     if all(test.startswith("args") for test in tests):
         return None  # Any item would do.
+    is_listed_anew = write.action == "create" or (
+        write.ends_in_variable and write.takes_only_keys and write.shape[:-1] == listing.shape
+    )
+    says_what = any(sources.own(name) in test for name in write.values for test in tests)
+    if not (write.action == "delete" or is_listed_anew or says_what):
+        return None  # The item was there before.
     return " and ".join(tests) if fields and write.action != "delete" else tests[0]
 
 
