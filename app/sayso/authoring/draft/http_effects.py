@@ -28,7 +28,7 @@ _ACTIONS = _CHANGES | (WRITE_VERBS - {"download"}) | word_set("authorize login r
 """These may also be nouns, so they count only where a verb stands and no read's verb does."""
 _PATH_ACTIONS = word_set("close launch login pay redeem refresh refund run start stop sync")
 _LETS_SOMEONE = re.compile(r"\b(?:enables|allows) [^.\n]{1,60}? to ")
-_COLLECTION = re.compile(r"[^/{}]+s(?=/|$)|[^/{}]+(?=/\{[^/]*\}/)")
+_COLLECTION = re.compile(r"(?<=/)(?:[^/{}]+s(?=/|$)|[^/{}]+(?=/\{[^/]*\}/))")
 _CONJUNCTIONS = word_set("also and or then will")
 _OPEN_ENDED = word_set("action cmd command method operation script sql statement")
 _SIDE_EFFECT = re.compile(
@@ -71,7 +71,9 @@ def _verbs_in_name(name: list[str], says_read: bool) -> Iterator[str]:
     is_read = says_read or not _READS.isdisjoint(name)
     for index, word in enumerate(name):
         is_joined = index > 0 and name[index - 1] in _CONJUNCTIONS
-        if (word in _CHANGES and (is_joined or _READS.isdisjoint(name))) or (word in _ACTIONS and (not is_read or (is_joined and index == len(name) - 1))):
+        changes = word in _CHANGES and (is_joined or _READS.isdisjoint(name))
+        acts = word in _ACTIONS and (not is_read or (is_joined and index == len(name) - 1))
+        if changes or acts:
             yield word
 
 

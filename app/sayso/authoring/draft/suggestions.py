@@ -52,7 +52,10 @@ def _echoes(write: Operation, read: Candidate) -> Iterator[str]:
         if name in (*write.variables, *read.arguments) or remote not in output.fields_at(()):
             continue
         sent, shown = write.tool.input.types_at((remote,)), output.types_at((remote,))
-        if remote in WRAPPERS and "object" in sent & shown:
+        parts = write.tool.input.fields_at((remote,))
+        if "object" in sent & shown and (
+            remote in WRAPPERS or parts <= output.fields_at((remote,))
+        ):
             given = f"args.get({json.dumps(name)}, {{}}).items()"
             yield f"all({field_of('after', remote)}.get(k) == v for k, v in {given})"
         elif not (sent & shown and sent <= _SCALARS):
