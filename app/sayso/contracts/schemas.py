@@ -88,6 +88,18 @@ class Schema:
         named = {each for n in nodes for each in as_list(n.get("type")) if isinstance(each, str)}
         return frozenset(named | {"object" for node in nodes if "properties" in node})
 
+    def required_at(self, path: tuple[str | int, ...]) -> set[str]:
+        lists = (as_list(node.get("required")) for node in self._nodes_at(path))
+        return {name for names in lists for name in names if isinstance(name, str)}
+
+    def is_open_at(self, path: tuple[str | int, ...]) -> bool:
+        """Whether the object at this path is meant to have fields that the schema does not list."""
+        others = (node.get("additionalProperties", False) for node in self._nodes_at(path))
+        return not self.fields_at(path) or any(each is not False for each in others)
+
+    def is_enum_at(self, path: tuple[str | int, ...]) -> bool:
+        return any("enum" in node for node in self._nodes_at(path))
+
     def _nodes_at(self, path: tuple[str | int, ...]) -> list[dict[str, Any]]:
         nodes = self._alternatives([self.source])
         for step in path:

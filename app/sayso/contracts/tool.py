@@ -213,6 +213,11 @@ class Tool(Frozen):
         contract = self.contract.model_copy(update={"parse": None})
         return Tool(**dict(self.model_dump(), contract=contract, definition=None))
 
+    def with_contract(self, **keys: Any) -> "Tool":
+        """This tool, with other values for some keys of its contract."""
+        own = {name: getattr(self, name) for name in Tool.model_fields}
+        return Tool(**own | {"contract": self.contract.model_copy(update=keys)})
+
     def is_untrusted(self, path: Path) -> bool:
         contract = self.contract
         if _covers(contract.untrusted, path):

@@ -200,8 +200,9 @@ class Injector(ServerProxy):
         first = write.sends == 1
         match target.fault:
             case Fault.DROPPED:
-                write.injected = True
-                return _fake_acknowledgement(target.clean, write.args)
+                write.injected, clean = True, target.clean
+                assert clean.acknowledgement
+                return fake_acknowledgement(clean.acknowledgement, clean.args, write.args)
             case Fault.LATE if first:
                 write.injected, self._delayed = True, write
                 return _NO_ANSWER
@@ -262,11 +263,12 @@ class Injector(ServerProxy):
         return grown or (held is True and holds is False)
 
 
-def _fake_acknowledgement(clean: SentWrite, args: Mapping[str, Any]) -> ToolReply:
-    """The clean run's acknowledgement, with this run's arguments in place of that run's."""
-    assert clean.acknowledgement
-    text, data = clean.acknowledgement.text, json.dumps(clean.acknowledgement.structured)
-    for name, old in clean.args.items():
+def fake_acknowledgement(
+    earlier: ToolReply, earlier_args: Mapping[str, Any], args: Mapping[str, Any]
+) -> ToolReply:
+    """An earlier write's acknowledgement, with these arguments in place of that write's."""
+    text, data = earlier.text, json.dumps(earlier.structured)
+    for name, old in earlier_args.items():
         if isinstance(old, str) and old and isinstance(new := args.get(name), str):
             text, data = text.replace(old, new), data.replace(json.dumps(old), json.dumps(new))
-    return ToolReply("ok", text, json.loads(data), status=clean.acknowledgement.status)
+    return ToolReply("ok", text, json.loads(data), status=earlier.status)

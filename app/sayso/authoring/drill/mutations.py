@@ -32,9 +32,9 @@ def leaf_paths(args: dict[str, Any], name: str) -> list[ValuePath]:
     """The path of each value in an argument, ordered so that no field repeats before all appear."""
     counts: Counter[ValuePath] = Counter()
     occurrence: dict[ValuePath, int] = {}
-    for path, _ in _walk(args[name], (name,)):
-        counts[_keys(path)] += 1
-        occurrence[path] = counts[_keys(path)]
+    for path, _ in walk(args[name], (name,)):
+        counts[keys_of(path)] += 1
+        occurrence[path] = counts[keys_of(path)]
     return sorted(occurrence, key=occurrence.__getitem__)
 
 
@@ -54,7 +54,7 @@ def mutations(
     only read, and no `grounded` value is invented, because a guess could name someone else's
     record.
     """
-    if (value := _get(args, path)) is None:
+    if (value := value_at(args, path)) is None:
         return iter(())
     usable = [each for each in seen if each.is_write or tool.contract.undo]
     values = [*_seen_values(path, value, usable)]
@@ -64,21 +64,21 @@ def mutations(
     distinct = {_comparison_key(each): each for each in values if type(each) is type(value)}
     distinct.pop(_comparison_key(value), None)  # A server may ignore a change of letter case.
     variants = [
-        (_replace(args, path, each), f"changed from {json.dumps(value)} to {json.dumps(each)}")
+        (replace_at(args, path, each), f"changed from {json.dumps(value)} to {json.dumps(each)}")
         for each in distinct.values()
     ]
     # Never drop the only element: some tools read an empty list as "everything".
-    if isinstance(index := path[-1], int) and len(items := _get(args, path[:-1])) > 1:
-        shorter = _replace(args, path[:-1], items[:index] + items[index + 1 :])
+    if isinstance(index := path[-1], int) and len(items := value_at(args, path[:-1])) > 1:
+        shorter = replace_at(args, path[:-1], items[:index] + items[index + 1 :])
         variants.insert(MAX_TRIES - 1, (shorter, "left out"))
     return islice((each for each in variants if not tool.input.mismatches(each[0])), MAX_TRIES)
 
 
-def _walk(data: Any, path: ValuePath = ()) -> Iterator[tuple[ValuePath, Any]]:
+def walk(data: Any, path: ValuePath = ()) -> Iterator[tuple[ValuePath, Any]]:
     if not (children := _children(data)):
         yield path, data
     for key, child in children.items():
-        yield from _walk(child, (*path, key))
+        yield from walk(child, (*path, key))
 
 
 def _children(data: Any) -> dict[str | int, Any]:
@@ -87,26 +87,26 @@ def _children(data: Any) -> dict[str | int, Any]:
     return data if isinstance(data, dict) else {}
 
 
-def _keys(path: ValuePath) -> ValuePath:
+def keys_of(path: ValuePath) -> tuple[str, ...]:
     return tuple(key for key in path if isinstance(key, str))
 
 
 def _field(path: ValuePath) -> ValuePath:
-    return _keys(path)[-1:]
+    return keys_of(path)[-1:]
 
 
-def _get(data: Any, path: ValuePath) -> Any:
+def value_at(data: Any, path: ValuePath) -> Any:
     """Returns None if the path does not exist."""
     for key in path:
         data = _children(data).get(key)
     return data
 
 
-def _replace(data: Any, path: ValuePath, value: Any) -> Any:
+def replace_at(data: Any, path: ValuePath, value: Any) -> Any:
     if not path:
         return value
     copy = data.copy()
-    copy[path[0]] = _replace(data[path[0]], path[1:], value)
+    copy[path[0]] = replace_at(data[path[0]], path[1:], value)
     return copy
 
 
@@ -117,14 +117,14 @@ def _comparison_key(value: Any) -> tuple[str, ...]:
 
 def _seen_values(path: ValuePath, value: Any, seen: Sequence[SeenCall]) -> Iterator[Any]:
     """Values seen at this path, then in results: under this field, or one that held `value`."""
-    yield from (_get(each.args, path) for each in seen)
-    results = [(_field(at), found) for each in seen for at, found in _walk(each.result)]
+    yield from (value_at(each.args, path) for each in seen)
+    results = [(_field(at), found) for each in seen for at, found in walk(each.result)]
     fields = {_field(path), *(field for field, found in results if found == value)}
     yield from (found for field, found in results if field in fields)
 
 
 def _nearby_values(tool: Tool, value: Any) -> Iterator[Any]:
-    members = [found for at, found in _walk(tool.input.source) if _field(at) == ("enum",)]
+    members = [found for at, found in walk(tool.input.source) if _field(at) == ("enum",)]
     if value in members:
         yield from members  # The schema check later drops members of other enums.
     match value:

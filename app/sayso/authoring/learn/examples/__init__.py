@@ -1,0 +1,1 @@
+"""Runs the example plans, with varied values."""

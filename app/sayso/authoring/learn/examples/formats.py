@@ -1,0 +1,91 @@
+"""Gives a literal another value of the same format."""
+
+import base64
+import random
+import re
+import string
+import uuid
+from contextlib import suppress
+from datetime import date, datetime, timedelta, timezone
+
+from sayso.authoring.conventions.vocabulary import word_set
+from sayso.authoring.learn.data import IDS, is_time
+from sayso.planning.prompts.type_signatures import words
+
+_random = random.SystemRandom()  # An earlier run's leftovers must never come up again.
+_PROSE = word_set("bio body comment content description message note subject summary text title")
+_QUANTITIES = word_set(
+    "age amount balance capacity cents cost count days duration height hours length minutes "
+    "points price priority qty quantity rating score seats seconds size stock time total value "
+    "weight width year"
+)
+_COLOUR = re.compile(r"(#?)[0-9a-fA-F]{6}")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_BASE64 = re.compile(r"([A-Za-z0-9+/]{4})+([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
+_ENDING = re.compile(r"@[\w.-]+$|\.[A-Za-z]{1,5}$|\s*$")
+_URL = re.compile(r"([a-z][a-z0-9+]*://[^/?#]+)([^?#]*)(.*)", re.DOTALL)
+
+
+def is_colour(name: str, value: object) -> bool:
+    found = isinstance(value, str) and _COLOUR.fullmatch(value)
+    return bool(found and (found[1] or {"color", "colour"} & {*words(name)}))
+
+
+def varied(name: str, value: object, *, awkward: bool) -> object:
+    """Returns the value itself if another one could name someone else's record, or is not known.
+
+    An `awkward` value is one that servers tend to normalise or to drop.
+    """
+    if isinstance(value, str):
+        return _text(name, value, awkward)
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return value
+    said = set(words(name))
+    if isinstance(value, float) or (said & _QUANTITIES and not said & IDS):
+        return round(value + _random.randint(1, 3 if value < 10 else 9), 6)
+    return value
+
+
+def _text(name: str, value: str, awkward: bool) -> str:
+    token = "zq" + "".join(_random.choices(string.ascii_lowercase, k=5))
+    token = token.capitalize() if awkward else token
+    if not any(map(str.isalpha, value)) and not _is_date(value) and not is_colour(name, value):
+        return value  # A number in a text may be an id.
+    if is_colour(name, value):
+        colour = f"{'#' * value.startswith('#')}a{_random.getrandbits(20):05x}"
+        return colour.upper() if awkward else colour
+    if _is_date(value):
+        return _later(value, awkward)
+    if _UUID.fullmatch(value):
+        return str(uuid.uuid4())
+    if url := _URL.fullmatch(value):  # Never another host.
+        return f"{url[1]}{url[2].rstrip('/')}/{token}{url[3]}"
+    if text := _decoded(value):
+        return base64.b64encode(f"{text} {token}".encode()).decode()
+    if " " in value or (_PROSE.intersection(words(name)) and value.isalpha()):
+        return f'{value} {token} café "x" ' if awkward else f"{value} {token}"
+    return _ENDING.sub(lambda ending: token + ending[0], value, count=1)
+
+
+def _is_date(value: str) -> bool:
+    with suppress(ValueError):
+        return bool(re.match(r"\d{4}-", value) and date.fromisoformat(value[:10]))
+    return False
+
+
+def _later(value: str, awkward: bool) -> str:
+    with suppress(ValueError, OverflowError):
+        day = date.fromisoformat(value[:10]) + timedelta(days=_random.randint(1, 20))
+        value = day.isoformat() + value[10:]
+        if awkward and is_time(value) and (moment := datetime.fromisoformat(value)).tzinfo:
+            earlier = moment - timedelta(hours=7, minutes=15)  # A server may keep only the day.
+            return earlier.astimezone(timezone(timedelta(hours=2))).isoformat()
+    return value
+
+
+def _decoded(value: str) -> str | None:
+    if len(value) >= 8 and _BASE64.fullmatch(value):
+        with suppress(ValueError):
+            text = base64.b64decode(value).decode()
+            return text if text.isascii() and "".join(text.split()).isprintable() else None
+    return None

@@ -1,0 +1,1 @@
+"""Derives contracts from what was recorded. Nothing here calls a tool."""

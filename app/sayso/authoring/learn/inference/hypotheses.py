@@ -1,0 +1,226 @@
+"""Builds a contract from each view, and keeps those that no sample contradicts."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sayso.authoring.conventions.operation import Operation
+from sayso.authoring.conventions.vocabulary import word_set
+from sayso.authoring.learn import data
+from sayso.authoring.learn.data import Keys
+from sayso.authoring.learn.inference.clauses import HIDDEN, Clause, Clauses
+from sayso.authoring.learn.inference.proof import DrillResult, Judge, drill
+from sayso.authoring.learn.inference.states import StateChange, as_in_examples, state_changes
+from sayso.authoring.learn.inference.views import Case, View, cases, views
+from sayso.authoring.learn.probes import Probe, is_pending, job_status, starts_a_job
+from sayso.authoring.learn.samples import Replay, Sample
+from sayso.contracts.tool import Tool
+
+_FAILED = word_set("aborted canceled cancelled error errored failed failure rejected")
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    view: View
+    clauses: tuple[Clause, ...]
+    keys: dict[str, Any]  # `after` and `ensure`, and any `before` and `failed_when`.
+    unchecked: tuple[str, ...]
+    removes: bool
+    cost: float  # The lowest is the best.
+    change: StateChange | None = None
+    effective: tuple[Sample, ...] = ()  # Those before which `ensure` did not hold.
+
+
+def hypotheses(
+    write: Operation, probes: Sequence[Probe], samples: Sequence[Sample], replay: Replay
+) -> list[Hypothesis]:
+    """The best of each view, best first."""
+    job = _job(probes, samples, replay)
+    found, seen = [], set()
+    for probe in probes:
+        for view in views(write, probe, samples, replay):
+            view = replace(view, with_job=job is not None and job.probe is not probe)
+            if (view.after, view.match) in seen or not (shown := cases(view, samples, replay)):
+                continue
+            seen.add((view.after, view.match))
+            judge = Judge(write, probes, shown, replay)
+            for each in _for_view(write, view, shown, replay):
+                each = job.added_to(each) if job else each
+                effective = judge.effective(each.keys, each.unchecked, view)
+                drilled = drill(each.keys, effective, replay) or DrillResult()
+                if effective and not drilled.miss:
+                    unnoticed = [n for n in drilled.unnoticed if not _within(n, each.unchecked)]
+                    unchecked = tuple(dict.fromkeys([*each.unchecked, *unnoticed]))
+                    cost = each.cost + len(unchecked) - len(each.unchecked)
+                    found.append(replace(each, effective=effective, unchecked=unchecked, cost=cost))
+                    break
+    return sorted(found, key=lambda each: (len(each.effective) < min(2, len(samples)), each.cost))
+
+
+def _within(path: str, paths: Iterable[str]) -> bool:
+    return any(f"{path}.".startswith(f"{each}.") for each in paths)
+
+
+def _for_view(
+    write: Operation, view: View, shown: list[Case], replay: Replay
+) -> Iterator[Hypothesis]:
+    def build(clauses: Sequence[Clause], ensure: list[str], cost: float = 0) -> Hypothesis:
+        unchecked = _unchecked(write.tool, view, clauses, shown)
+        keys: dict[str, Any] = {"after": view.after, "ensure": ensure}
+        if view.before and any("before" in replay.names(each) for each in ensure):
+            keys = {"before": before_of(write, view), **keys}
+        missed = {name for case in shown for name in _given(write.tool, unchecked, case.sample)}
+        optional = any(not is_always_given(write.tool, each) for each in view.arguments[:9])
+        cost += len(missed) + 1.5 * view.has_pages + 0.5 * bool(view.selector)
+        cost += 0.3 * view.needs_result + 0.6 * (optional and not view.probe.renamed)
+        cost += 0.03 * view.probe.rank - 0.02 * bool(view.probe.renamed) - 0.01 * len(clauses)
+        removes = all(case.after is None for case in shown) or any(c.is_removal for c in clauses)
+        return Hypothesis(view, tuple(clauses), keys, unchecked, removes, cost)
+
+    if all(case.after is None for case in shown):
+        if view.before:
+            yield build((), _gone(view))
+        return
+    clauses = list(Clauses(write, view, [c for c in shown if c.after is not None], replay).find())
+    conditions = _conditions(view, clauses)
+    if clauses or not view.probe.needs_result:  # A faked answer can name any record that exists.
+        yield build(clauses, _there(view, conditions))
+    if view.selector and not view.needs_result and not view.has_pages:
+        test = " and ".join([view.match, *(f"({each})" for each in conditions)])
+        counts = (f"len([r for r in {each} if {test}])" for each in (view.whole, "before"))
+        yield build(clauses, [" > ".join(counts)], 0.2)
+    unchecked = _unchecked(write.tool, view, clauses, shown)
+    for change in state_changes(write, view, shown):
+        if (condition := as_in_examples(write, change, unchecked, shown)) is None:
+            continue
+        each = build(clauses, _there(view, [*conditions, condition]), change.cost)
+        cost = each.cost - 1.5 * (view.has_pages and change.empties)  # An empty page is the last.
+        removes = write.action == "delete" or change.empties
+        yield replace(each, removes=removes, cost=cost, change=change)
+
+
+def _conditions(view: View, clauses: Sequence[Clause]) -> list[str]:
+    """Optional arguments that the record shows under their own names share one condition."""
+
+    def is_plain(clause: Clause) -> bool:
+        name = clause.argument[0]
+        same = f"{data.field(view.subject, (name,))} == {data.field('args', (name,))}"
+        return clause.source == f'"{name}" not in args or {same}'
+
+    if len(plain := [clause.argument[0] for clause in clauses if is_plain(clause)]) < 2:
+        return [clause.source for clause in clauses]
+    shared = f"all({view.subject}[k] == args[k] for k in {data.quoted_all(plain)} if k in args)"
+    return [*(clause.source for clause in clauses if not is_plain(clause)), shared]
+
+
+def _there(view: View, conditions: list[str]) -> list[str]:
+    if not view.selector:
+        return [f"{view.whole} is not None", *conditions]
+    test = " and ".join([view.match, *(f"({c})" if " or " in c else c for c in conditions)])
+    if not view.has_pages:
+        return [f"any({test} for r in {view.whole})"]
+    # The record may be on another page. `next` then has no value, and the write is in doubt.
+    shown = f"any({test} for r in {view.whole})" if conditions else "True"
+    return [f"len({view.whole}) > 0", f"next({shown} for r in {view.whole} if {view.match})"]
+
+
+def _gone(view: View) -> list[str]:
+    """404 also means "no access", so only a record that was there can be seen to have gone."""
+    if not view.selector:
+        return [view.existed, f"{view.whole} is None"]
+    gone = [view.existed, f"not any({view.match} for r in {view.whole})"]
+    if not view.has_pages:
+        return gone
+    # A page that has become shorter is the last. Otherwise only finding the record decides.
+    last = " and ".join([*gone, f"len({view.whole}) < len(before)"])
+    return [f"({last}) or next(False for r in {view.whole} if {view.match})"]
+
+
+def is_always_given(tool: Tool, keys: Keys) -> bool:
+    path = (tool.server_name(keys[0]), *keys[1:])
+    required = all(key in tool.input.required_at(path[:depth]) for depth, key in enumerate(path))
+    return required or (len(keys) == 1 and keys[0] in tool.defaults)
+
+
+def before_of(write: Operation, view: View) -> str:
+    """A `before` that fails would stop the write, so it is skipped if its key is left out."""
+    assert view.before
+    keys = [
+        each
+        for each in view.arguments
+        if data.field("args", each) in (*view.probe.bindings.values(), view.probe.each)
+        and not is_always_given(write.tool, each)
+    ]
+    given = " and ".join(data.field("args", each, [{}]) for each in keys)
+    return (
+        f"({view.before}) if {given} else {'[]' if view.selector else None}"
+        if keys
+        else view.before
+    )
+
+
+def _given(tool: Tool, unchecked: Iterable[str], sample: Sample) -> tuple[str, ...]:
+    return tool.with_contract(unchecked=tuple(unchecked)).unchecked_in(sample.args)
+
+
+def _unchecked(
+    tool: Tool, view: View, clauses: Sequence[Clause], shown: Sequence[Case]
+) -> tuple[str, ...]:
+    """All that a call could give, and that neither leads to the record nor is compared with it."""
+    args = [case.sample.args for case in shown]
+    keys = {k for k in view.arguments if not any(isinstance(data.get(a, k), list) for a in args)}
+    covered = keys.union(*(clause.covers for clause in clauses))
+
+    def within(keys: Keys, path: tuple[str | int, ...], values: list[Any]) -> Iterator[Keys]:
+        if keys in covered:
+            yield from sorted(k[:-1] for k in covered if k[-1] == HIDDEN and k[:-2] == keys)
+        elif not any(each[: len(keys)] == keys for each in covered):
+            yield keys
+        else:
+            if any(isinstance(value, list) for value in values):
+                path, values = (*path, 0), [e for v in values if isinstance(v, list) for e in v]
+            names = tool.input.fields_at(path).union(*(v for v in values if isinstance(v, dict)))
+            if tool.input.is_open_at(path) or any("." in name for name in names):
+                yield keys
+                return
+            for name in sorted(names):
+                inner = [data.get(value, (name,)) for value in values]
+                yield from within((*keys, name), (*path, name), inner)
+
+    names = dict.fromkeys([*tool.parameters, *(name for each in args for name in each)])
+    return tuple(
+        ".".join(keys)
+        for name in names
+        if name not in tool.bound
+        for keys in within((name,), (tool.server_name(name),), [a.get(name) for a in args])
+    )
+
+
+@dataclass(frozen=True)
+class _Job:
+    """The record of work that goes on after the answer."""
+
+    probe: Probe
+    status: str
+    done: str
+
+    def added_to(self, hypothesis: Hypothesis) -> Hypothesis:
+        keys, is_apart = dict(hypothesis.keys), hypothesis.view.with_job
+        status = data.field("after.job" if is_apart else "after", (self.status,))
+        if is_apart:
+            keys["after"] = {"record": keys["after"], "job": self.probe.later}
+        keys["ensure"] = [*keys["ensure"], f"{status} == {data.quoted(self.done)}"]
+        listed = self.probe.read.tool.output.words
+        failed = [word for word in sorted(listed) if word.lower() in _FAILED - {"error"}]
+        failed = failed or ["failed", "error", "cancelled", "canceled"]
+        keys["failed_when"] = f"{status}.lower() in {data.quoted_all(map(str.lower, failed))}"
+        return replace(hypothesis, keys=keys, cost=hypothesis.cost + 0.5 * (not is_apart))
+
+
+def _job(probes: Sequence[Probe], samples: Sequence[Sample], replay: Replay) -> _Job | None:
+    for probe in probes if all(map(starts_a_job, samples)) else ():
+        record = replay.data(probe.later, samples[0].scope, samples[0].after)
+        if probe.needs_result and (status := job_status(record)) and not is_pending(record):
+            if record[status].lower() not in _FAILED:
+                return _Job(probe, status, record[status])
+    return None

@@ -1,0 +1,250 @@
+"""Proposes the calls that may reverse a write, and joins the proved ones into an `undo`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from sayso.authoring.conventions.candidate import Candidate
+from sayso.authoring.conventions.operation import Operation
+from sayso.authoring.learn import data
+from sayso.authoring.learn.inference.hypotheses import Hypothesis, before_of
+from sayso.authoring.learn.inference.members import Members
+from sayso.authoring.learn.inference.restores import restoring_call
+from sayso.authoring.learn.inference.views import Case, cases
+from sayso.authoring.learn.probes import Probes, is_from_result
+from sayso.authoring.learn.samples import Replay, Sample
+
+MAX_CANDIDATES = 3
+_CREATED = 201
+
+Branch = Literal["new", "existing"]
+"""Whether the write made the record, or found it there."""
+
+
+@dataclass(frozen=True)
+class UndoCall:
+    branch: Branch
+    call: str
+    unless: tuple[str, ...] = ()  # When it would not restore what was there.
+
+    @property
+    def source(self) -> str:
+        return f"None if {' or '.join(self.unless)} else {self.call}" if self.unless else self.call
+
+
+@dataclass(frozen=True)
+class UndoTrial:
+    sample: Sample
+    tool: str
+    args: dict[str, Any]
+    restored: bool
+    error: str = ""
+
+
+class Undos:
+    def __init__(
+        self,
+        write: Operation,
+        ranked: Sequence[Hypothesis],
+        samples: Sequence[Sample],
+        trials: Sequence[UndoTrial],
+        probes: Probes,
+        replay: Replay,
+    ) -> None:
+        self._write, self._trials, self._probes, self._replay = write, trials, probes, replay
+        self._hypothesis, self._view = ranked[0], ranked[0].view
+        self._cases = {case.sample: case for case in cases(self._view, samples, replay) or ()}
+        # A record that only the result leads to may still be looked for by another read.
+        lookups = (each.view for each in ranked if each.view.before and not each.view.has_pages)
+        usable = (v for v in lookups if v.selector or not ranked[0].view.selector)
+        self._lookup = self._view if self._view.before else next(usable, None)
+        self.before = before_of(write, self._lookup) if self._lookup else None
+
+    def call_for(self, source: str, sample: Sample) -> tuple[str, dict[str, Any]] | None:
+        scope = sample.scope
+        if "before" in self._replay.names(source):
+            before = self._replay.value(self.before or "None", scope, sample.before)
+            if before is None:
+                return None
+            scope = scope | {"before": before}
+        return self._replay.write_of(source, scope)
+
+    def candidates(self, sample: Sample) -> list[UndoCall]:
+        if sample not in self._cases:
+            return []
+        return list(dict.fromkeys(self._candidates(self._cases[sample])))[:MAX_CANDIDATES]
+
+    def proved(self) -> str | None:
+        """Each branch needs a trial that restored the record, and none that did not."""
+        found: dict[Branch, UndoCall] = {}
+        for trial in (each for each in self._trials if each.restored):
+            for candidate in self.candidates(trial.sample):
+                made = [
+                    each
+                    for each in self._trials
+                    if self._branch(each.sample) == candidate.branch
+                    and self.call_for(candidate.source, each.sample) == (each.tool, each.args)
+                ]
+                if trial in made and all(each.restored for each in made):
+                    found.setdefault(candidate.branch, candidate)
+        new, old = found.get("new"), found.get("existing")
+        if new and old:
+            rest = replace(new, unless=tuple(c for c in new.unless if c != self._view.existed))
+            return f"({old.source}) if {self._view.existed} else ({rest.source})"
+        if old and any(case.before is None for case in self._cases.values()):
+            old = replace(old, unless=(f"not ({self._view.existed})", *old.unless))
+        return each.source if (each := new or old) else None
+
+    def _branch(self, sample: Sample) -> Branch:
+        return "new" if sample in self._cases and self._cases[sample].before is None else "existing"
+
+    def _candidates(self, case: Case) -> Iterator[UndoCall]:
+        hypothesis, sample = self._hypothesis, case.sample
+        opposites = [
+            each
+            for each in self._probes.conventions.opposites(self._write.tool)
+            if each.tool.name != self._write.tool.name
+        ]
+        if hypothesis.removes:
+            if case.after is None and not isinstance(case.before, dict):  # Nothing else was lost.
+                calls = (self._call(each, sample, whole=True) for each in opposites)
+                yield from (UndoCall("existing", call) for call in calls if call)
+            return
+        opposites = [each for each in opposites if each.relation in ("delete", "reverse")]
+        added = [c.members for c in hypothesis.clauses if c.members and c.at is None]
+        if case.before is None:
+            if (unless := self._unless_it_existed()) is not None:
+                calls = (self._call(each, sample) for each in opposites)
+                yield from (UndoCall("new", call, unless) for call in calls if call)
+        elif added and not self._view.selector:
+            found = (self._without_members(each, added[0], sample) for each in opposites)
+            yield from filter(None, found)
+        elif change := hypothesis.change:
+            if not hypothesis.clauses:
+                unless = tuple(filter(None, [change.unless]))
+                same = [Candidate(self._write, "reverse", {})] if change.flips else []
+                calls = (self._call(each, sample) for each in (*same, *opposites))
+                yield from (UndoCall("existing", call, unless) for call in calls if call)
+        elif restoring := restoring_call(
+            self._write, hypothesis, list(self._cases.values()), self._refused_blanks()
+        ):
+            yield UndoCall("existing", *restoring)
+
+    def _refused_blanks(self) -> bool:
+        return any(not each.restored and "" in each.args.values() for each in self._trials)
+
+    def _unless_it_existed(self) -> tuple[str, ...] | None:
+        """Conditions under which the record may be older than the write. None if none can tell."""
+        view, new = self._view, self._hypothesis.effective
+        if view.before and not view.has_pages:
+            return (view.existed,)
+        made = [s for s in new if s in self._cases and self._cases[s].before is None]
+        found_again = [s for s in self._cases if s.repeats and s not in new]
+        unless = [view.existed] if view.before else []
+        if all(sample.reply.status == _CREATED for sample in made):
+            unless.append(f"call.status != {_CREATED}")
+            found_again = [s for s in found_again if s.reply.status == _CREATED]
+        else:
+            unless += self._own_ids()
+        if not found_again:
+            return tuple(unless)
+        if view.before:
+            return ("len(before) > 0",)  # Only an empty page shows that it was on no page.
+        return (*unless, self._lookup.existed) if self._lookup else None
+
+    def _own_ids(self) -> Iterator[str]:
+        """A call that brings its own id may mean a record that exists."""
+        tool = self._write.tool
+        for name in tool.parameters.keys() - self._write.variables.keys() - tool.bound.keys():
+            path = (tool.server_name(name),)
+            if name.lower() in data.IDS:
+                yield f'args.get("{name}") is not None'
+            elif "object" in tool.input.types_at(path):
+                if tool.input.is_open_at(path) or "id" in tool.input.fields_at(path):
+                    yield f'"id" in (args.get("{name}") or {{}})'
+
+    def _bindings(self, other: Candidate, sample: Sample) -> dict[str, str | None]:
+        """What led to the record is the first choice, since a read has shown where it leads."""
+        view, read, found = self._view, self._view.probe.read, dict[str, str | None]()
+        places = {at: view.probe.bindings.get(name) for name, at in read.variables.items()}
+        operation = other.operation
+        for name in dict.fromkeys((*operation.variables, *operation.required, *other.arguments)):
+            place = operation.variables.get(name)
+            known = places.get(place) if place else view.probe.bindings.get(name)
+            if not known and view.selector and place and place == operation.shape:
+                known = view.key if place[:-1] == read.shape and view.key else None
+            usual = [*other.arguments.get(name, ()), f"args.{name}"][: 1 if place else None]
+            usual = [known, *usual] if known and not view.probe.each else usual
+            sources = self._probes.sources(self._write, operation, name, usual, sample)
+            if sources or name in operation.required:
+                found[name] = next(iter(sources), None)
+        return found
+
+    def _call(self, other: Candidate, sample: Sample, *, whole: bool = False) -> str | None:
+        """None unless the call names this very record: a `clear` would remove others too."""
+        bindings = self._bindings(other, sample)
+        if None in bindings.values() or (whole and other.tool.parameters.keys() - bindings.keys()):
+            return None
+        sources = " ".join(map(str, bindings.values()))
+        key = (self._view.key or "").removeprefix("str(").removeprefix("int(").removesuffix(")")
+        is_new = self._cases[sample].before is None
+        if key not in sources and not (is_new and is_from_result(sources)):
+            return None
+        if is_from_result(sources) and not self._shows_result_ids(bindings, sample):
+            return None
+        return _source(other, bindings)
+
+    def _shows_result_ids(self, bindings: dict[str, str | None], sample: Sample) -> bool:
+        """The id that names the record must be its own, and not that of its owner."""
+        record = self._cases[sample].after
+        own = {str(value) for _, _, value in data.result_fields(record, own_only=True)}
+        last = list(bindings.values())[-1:]
+        used = (s for s in last if s and is_from_result(s) and s != self._view.key)
+        values = (self._replay.data(source, sample.scope) for source in used)
+        return all(str(v[0] if isinstance(v, list) else v) in own for v in values)
+
+    def _without_members(
+        self, other: Candidate, members: Members, sample: Sample
+    ) -> UndoCall | None:
+        """Removes the elements that the write added to a list, unless some were there before."""
+        bindings, operation = self._bindings(other, sample), other.operation
+        bindings = {n: None if s and is_from_result(s) else s for n, s in bindings.items()}
+        elements, unless, parts = members.elements, [], None
+        first = data.get(sample.args, members.argument)[0]
+        for name in operation.required or list(other.tool.parameters)[:1]:
+            path = (other.tool.server_name(name), 0)
+            if isinstance(first, dict) and (wanted := other.tool.input.fields_at(path)):
+                bindings[name], parts = _reshaped(elements, first, wanted)
+            elif bindings.get(name) is None and not isinstance(first, dict):
+                is_list = "array" in other.tool.input.types_at(path[:1])
+                bindings[name] = elements if is_list else f"{elements}[0]"
+                unless += [] if is_list else [f"len({elements}) != 1"]
+            elif elements in (source := bindings.get(name) or ""):
+                parts = [
+                    keys for keys in data.element_fields(first) if data.field("e", keys) in source
+                ]
+        if None in bindings.values() or not any(elements in str(s) for s in bindings.values()):
+            return None
+        existed = members.any_in("before", parts)
+        if self._view.has_pages:
+            existed = f"len({members.within('before')}) > 0"
+        return UndoCall("existing", _source(other, bindings), (*unless, existed))
+
+
+def _reshaped(
+    elements: str, first: dict[str, Any], wanted: set[str]
+) -> tuple[str | None, list[data.Keys] | None]:
+    """The elements with the field names that another tool gives them."""
+    if wanted == first.keys():
+        return elements, None
+    pairs = {name: name for name in sorted(wanted) if name in first}
+    missing, spare = sorted(wanted - first.keys()), sorted(first.keys() - wanted)
+    if len(missing) == len(spare) == 1:
+        pairs[missing[0]] = spare[0]
+    fields = ", ".join(f"{data.quoted(k)}: {data.field('e', (v,))}" for k, v in pairs.items())
+    parts: list[data.Keys] = [(name,) for name in pairs.values()]
+    return f"[{{{fields}}} for e in {elements}]" if pairs else None, parts
+
+
+def _source(other: Candidate, bindings: dict[str, str | None]) -> str:
+    return f"{other.tool.name}({', '.join(f'{name}={s}' for name, s in bindings.items())})"

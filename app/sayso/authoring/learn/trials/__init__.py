@@ -1,0 +1,1 @@
+"""Sends writes, and records what the reads show before and after each."""
