@@ -194,7 +194,7 @@ def _by_name(write: Operation, other: Operation, name: str, sample: Sample) -> I
 
     scores = {source: fit(keys) for keys, source, _ in fields}
     yield from sorted((source for source in scores if scores[source]), key=lambda s: -scores[s])
-    if name == [*other.required, *other.variables][-1]:
+    if name in [*other.required, *other.variables][-1:]:
         yield from (source for keys, source, _ in fields if _is_key(keys))
 
 

@@ -1,5 +1,6 @@
 """Finds the field that shows one value, and the ways to compare the two."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -43,8 +44,8 @@ def equalities(name: str, value: Any, found: Any, field: str, argument: str) -> 
     The strictest that fits this pair comes first. Times and colours are never compared as text.
     """
     if isinstance(value, str) and isinstance(found, str):
-        if (moment := _moment(value)) and moment == _moment(found):
-            yield f"instant({field}) == instant({argument})"
+        if (data.is_time(value) or data.is_time(found)) and _same(value, found):
+            yield f"{_instant(field, found)} == {_instant(argument, value)}"
         elif is_colour(name, value) and _same(value, found):
             yield f'{field}.lstrip("#").lower() == {argument}.lstrip("#").lower()'
         for method, normal in _NORMAL_FORMS.items():
@@ -66,7 +67,7 @@ def partial_matches(value: Any, found: Any, field: str, argument: str) -> Iterat
     """Conditions that a different argument could meet too."""
     if isinstance(value, str) and isinstance(found, str):
         if data.is_time(value) or data.is_time(found):
-            yield f"abs(instant({field}) - instant({argument})) <= days(1)"
+            yield f"days(-1) <= {_instant(field, found)} - {_instant(argument, value)} <= days(1)"
             return
         if value in found:
             yield f"{argument} in {field}"
@@ -83,6 +84,11 @@ _NORMAL_FORMS: dict[str, Any] = {
     ".strip().upper()": lambda text: text.strip().upper(),
     '.rstrip("/")': lambda text: text.rstrip("/"),
 }
+
+
+def _instant(source: str, example: str) -> str:
+    has_zone = re.search(r"(Z|[+-]\d\d:?\d\d)$", example) and data.is_time(example)
+    return f"instant({source})" if has_zone else f'instant({source}, "UTC")'
 
 
 def _moment(text: str) -> datetime | None:
