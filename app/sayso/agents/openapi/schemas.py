@@ -158,6 +158,9 @@ def _request_keywords(node: Node) -> Node:
             found[exclusive if node.get(exclusive) is True else bound] = node[bound]
         if type(node.get(exclusive)) in (int, float):
             found[exclusive] = node[exclusive]
+    # A fraction is left to the server, since 0.3 is no multiple of 0.1 as a float.
+    if type(step := node.get("multipleOf")) in (int, float) and step and step >= 1 and not step % 1:
+        found["multipleOf"] = int(step)
     if isinstance(node.get("pattern"), str):
         found["pattern"] = node["pattern"]
     if description := clipped(node.get("description"), MAX_DESCRIPTION):
