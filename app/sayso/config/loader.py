@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from sayso.config.problem import ConfigProblem, Place, UnreadableFile, choose_from
 from sayso.config.short_forms import expand_short_forms
 from sayso.config.validation import validate_configuration
-from sayso.config.yaml_document import MAX_BYTES, Document
+from sayso.config.yaml_document import MAX_BYTES, Document, Skipped
 from sayso.contracts.configuration import Configuration
 
 MAX_PROBLEMS_SHOWN = 100
@@ -31,10 +31,12 @@ class ConfigurationError(Exception):
     """The message has one `file:line: cause. Hint.` line for each problem."""
 
 
-def read_document(path: Path, environment: Mapping[str, str] = os.environ) -> Document:
+def read_document(
+    path: Path, environment: Mapping[str, str] = os.environ, skipped: Skipped | None = None
+) -> Document:
     try:
         with path.open("rb") as file:
-            return Document(file.read(MAX_BYTES + 1), environment)
+            return Document(file.read(MAX_BYTES + 1), environment, skipped)
     except OSError as error:
         raise ConfigurationError(f"{path}: cannot be read: {error.strerror}.") from None
     except UnreadableFile as error:
@@ -42,7 +44,10 @@ def read_document(path: Path, environment: Mapping[str, str] = os.environ) -> Do
 
 
 def load_configuration(path: Path, environment: Mapping[str, str] = os.environ) -> Configuration:
-    document = read_document(path, environment)
+    return configuration_in(path, read_document(path, environment))
+
+
+def configuration_in(path: Path, document: Document) -> Configuration:
     if not document.data or not isinstance(document.data, dict):
         hint = "It starts with a key such as `agents:`."
         problem = ConfigProblem((), "this is no configuration", hint)

@@ -4,7 +4,7 @@ Scalars stay text, because only the key decides what `no`, `1.10` or `007` means
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import yaml
@@ -22,6 +22,8 @@ _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _CURLY_QUOTES = tuple("\u2018\u2019\u201c\u201d\u201e")
 _ODD_SPACE = re.compile(r"^ *(?:- *|[\w-]+:)?[\u00a0\u2002-\u200b\u202f\u3000]", re.MULTILINE)
 _Parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+Skipped = Callable[[Place], bool]
 
 
 class Bare(str):
@@ -63,9 +65,15 @@ class _Composer(yaml.composer.Composer, yaml.resolver.BaseResolver):
 
 
 class Document:
-    """A parsed file. A fatal error raises `UnreadableFile`, and the others are in `problems`."""
+    """A parsed file. A fatal error raises `UnreadableFile`, and the others are in `problems`.
 
-    def __init__(self, content: bytes, environment: Mapping[str, str]) -> None:
+    The values at `skipped` places are None, so their variables need not be set.
+    """
+
+    def __init__(
+        self, content: bytes, environment: Mapping[str, str], skipped: Skipped | None = None
+    ) -> None:
+        self._skipped = skipped
         self.problems: list[ConfigProblem] = []
         self._environment = environment
         self._nodes: dict[Place, tuple[int, yaml.Node]] = {}  # Each with its line.
@@ -95,6 +103,8 @@ class Document:
         """Convert a node, expanding its aliases. `line` is its key's line, if it has a key."""
         self._nodes[place] = line, node
         self._count(1, line, len(place))
+        if self._skipped and self._skipped(place):
+            return None
         if isinstance(node, yaml.ScalarNode):
             return self._scalar(node)
         if isinstance(node, yaml.SequenceNode):

@@ -19,6 +19,7 @@ WRAPPED_HEADER = """\
 # Drafted by `sayso wrap`. Changes apply once you have quit your desktop clients and started one
 # again. A read's `accepts_personal` lets it look up a person without asking you.
 """
+MODEL_NOTICE = "# REVIEW: a model proposed these. They fit the schemas, and have never been run."
 _ADVICE = """\
 #
 # - Check each `effect: read`: a read is sent unasked, and retried.
@@ -124,7 +125,7 @@ def _contract(draft: AgentDraft, tool: Tool, scrub: Callable[[str], str]) -> Ite
         note = scrub(f"The model gave no usable {what}: {proposal.refusal}")
         yield from (line[_KEY_INDENT:] for line in comment(note, _KEY_INDENT))
     if proposal.keys:
-        yield "# REVIEW: a model proposed these. They fit the schemas, and have never been run."
+        yield MODEL_NOTICE
         yield from _suggested(proposal.keys)
     else:
         keys = draft.suggestions.get(tool.name, {})

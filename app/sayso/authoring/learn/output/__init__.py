@@ -1,0 +1,1 @@
+"""Puts what was learned into the text of the user's configuration."""
