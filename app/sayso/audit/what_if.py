@@ -4,7 +4,6 @@ The driver runs it twice with answers from its journal: under its own rules, and
 Only what differs between the two is reported.
 """
 
-import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, Literal, NoReturn, TypeVar
@@ -20,7 +19,7 @@ from sayso.core import events as e
 from sayso.core.commands import AcquireLock, CallModel, CallTool, PlanProposal
 from sayso.core.fold import apply, fold
 from sayso.core.outcomes import FailureClass
-from sayso.runtime.engine.clock import Clock
+from sayso.runtime.engine.clock import VirtualClock
 from sayso.runtime.engine.driver import Driver
 from sayso.runtime.engine.locks import LockHandle
 from sayso.runtime.engine.ports import Ports
@@ -106,24 +105,6 @@ class _RerunOver(Exception):
     """The run has stopped, or the journal has no answer for it."""
 
 
-class _VirtualClock(Clock):
-    def __init__(self, now: float) -> None:
-        self._now = now
-
-    def wall(self) -> float:
-        return self._now
-
-    steady = wall
-
-    async def wait(self, event: asyncio.Event, seconds: float | None) -> None:
-        """Recorded answers take no time, so the clock moves only if none is pending."""
-        await asyncio.sleep(0)  # The pending tasks finish,
-        await asyncio.sleep(0)  # and then their callbacks set the event.
-        if not event.is_set():
-            assert seconds is not None
-            self._now += seconds
-
-
 class _Rerun(Ports):
     """The driver's ports, answered from a journal."""
 
@@ -131,7 +112,7 @@ class _Rerun(Ports):
         first = past.journal[0]
         start = first.event.model_copy(update={"rulebook": rulebook.digest})
         run = fold([e.LoggedEvent(1, first.at, start)])
-        super().__init__(run, _VirtualClock(first.at), {rulebook.digest: rulebook})
+        super().__init__(run, VirtualClock(first.at), {rulebook.digest: rulebook})
         self._past, self._recording = past, Recording(past)
         self._unused = [logged.event for logged in past.journal]
         self._found: dict[tuple[Any, ...], Difference] = {}

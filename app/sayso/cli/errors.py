@@ -22,6 +22,7 @@ def is_expected(error: Exception) -> bool:
         return True
     from sayso.authoring.draft.sources import DraftError
     from sayso.authoring.drill.unattended import DrillError
+    from sayso.authoring.learn.report import LearnError
     from sayso.config.loader import ConfigurationError
     from sayso.privacy.detection.spacy_names import NamesModelError
     from sayso.runtime.bootstrap import DatabaseInUse
@@ -29,4 +30,4 @@ def is_expected(error: Exception) -> bool:
     from sayso.telemetry.destinations import Misconfigured
 
     setup_errors = ConfigurationError | Misconfigured | NamesModelError | DatabaseInUse | StoreError
-    return isinstance(error, setup_errors | DraftError | DrillError)
+    return isinstance(error, setup_errors | DraftError | DrillError | LearnError)

@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from typing import Any
 
 from rich.console import Console, Group, RenderableType
+from rich.markup import escape
 from rich.progress import Progress
 from rich.syntax import Syntax
 from rich.table import Table
 from rich.text import Text
 
-from sayso.cli.ui.text import one_line, printable
+from sayso.cli.ui.text import one_line, print_status, printable
 from sayso.client.models import AskedStep, Diagnostic, Run, Step
 
 GATES = ("feasibility", "safety", "authorization")
@@ -52,6 +53,22 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
     with Progress(console=out, transient=True, disable=not out.is_terminal) as shown:
         task = shown.add_task(title, total=None)
         yield lambda done, total: shown.update(task, completed=done, total=total)
+
+
+@contextmanager
+def progress_lines() -> Iterator[Callable[[int, int, str], None]]:
+    """Like `progress_bar`, with words on each step. A log gets one line for each step done."""
+    out, logged = console(stderr=True), set[int]()
+    with Progress(console=out, transient=True, disable=not out.is_terminal) as shown:
+        task = shown.add_task("", total=None)
+
+        def show(done: int, total: int, what: str) -> None:
+            shown.update(task, completed=done, total=total, description=escape(one_line(what)))
+            if not (out.is_terminal or done in logged):
+                logged.add(done)
+                print_status(f"[{done}/{total}] {what}")
+
+        yield show
 
 
 def safe_text(text: str, style: str = "") -> Text:

@@ -31,6 +31,26 @@ class Clock:
 SYSTEM_CLOCK = Clock()
 
 
+class VirtualClock(Clock):
+    """For a run whose answers are at hand, so that nobody need wait."""
+
+    def __init__(self, now: float) -> None:
+        self._now = now
+
+    def wall(self) -> float:
+        return self._now
+
+    steady = wall
+
+    async def wait(self, event: asyncio.Event, seconds: float | None) -> None:
+        """Such answers take no time, so the clock moves only if none is pending."""
+        await asyncio.sleep(0)  # The pending tasks finish,
+        await asyncio.sleep(0)  # and then their callbacks set the event.
+        if not event.is_set():
+            assert seconds is not None
+            self._now += seconds
+
+
 class RunClock:
     """One driver's time. It starts at the wall clock's time, but never before `not_before`."""
 
