@@ -55,7 +55,9 @@ def opposite_words(word: str) -> list[str]:
 
 def singular(word: str) -> str:
     return re.sub(
-        r"(?<=ss|ch|sh)es$|(?<=x)es$|(?<=tus)es$|(?<![su])s$", "", re.sub("ies$", "y", word)
+        r"(?<=ss|ch|sh)es$|(?<=x)es$|(?<=tus)es$|(?<![su])s$",
+        "",
+        re.sub("lves$", "lf", re.sub("ies$", "y", word)),
     )
 
 

@@ -62,6 +62,8 @@ def why_unproved(subject: Subject) -> str | None:
     tool, keys = subject.write.tool, subject.keys
     if not subject.acknowledged:
         return subject.failure or "No example plan calls it. Add a call of it to a plan."
+    if subject.defect and not subject.hypothesis:
+        return f"Sayso could not analyse its results ({subject.defect}). Write it by hand."
     if subject.has_own_ensure:
         verdicts = (
             subject.replay.verdict(keys, s.scope, s.before, s.after) for s in subject.samples
@@ -76,7 +78,10 @@ def why_unproved(subject: Subject) -> str | None:
             f"{subject.acknowledged} writes. Have the plan make a new record for it to change."
         )
     if (drilled := subject.drilled) is None:
-        return "It could not be drilled. Call it twice in a plan, with different arguments."
+        return (
+            "It could not be drilled, since no argument could be varied. "
+            "Call it twice in a plan, with different arguments."
+        )
     if drilled.miss:
         return f"Its own `ensure` missed a fault: {drilled.miss}. Mend or remove it."
     if drilled.unnoticed and subject.has_own_ensure:
@@ -144,6 +149,12 @@ def _extras(subject: Subject, hypothesis: Hypothesis) -> dict[str, Any]:
         and (write.ends_in_variable or not write.route)
     ):
         names += (f"before.{name}" for name in ("title", "name") if name in shown[0].before)
+    if members := next((c.members for c in hypothesis.clauses if c.members), None):
+        named = ("name",) in members.tests and write.action == "create"
+        if members.argument[0] in write.required and (named or () in members.tests):
+            names.append(
+                f"', '.join(str({'e.name' if named else 'e'}) for e in {members.elements})"
+            )
     if verb and names and write.subject.isalpha():
         keys["summary"] = f'f"{verb.capitalize()} {write.subject} {{{names[0]}}}"'
     return keys

@@ -107,8 +107,11 @@ def likeness(name: str, keys: Keys) -> int:
         return 2
     last, field = words(name)[-1:], words(keys[-1])[-1:]
     same_kind = last == field or {*last, *field} <= IDS
+    same_kind = (
+        same_kind and not (wanted and found) or bool(wanted) and wanted < found and last == field
+    )
     is_name = not wanted and field and field[0] in NAMES and {*last} <= NAMES
-    return int(len(keys) == 1 and bool(is_name or (same_kind and not (wanted and found))))
+    return int(len(keys) == 1 and bool(is_name or same_kind))
 
 
 def _terms(name: str) -> set[str]:

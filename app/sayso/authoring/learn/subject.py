@@ -1,6 +1,7 @@
 """All that is known so far about one write."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from sayso.authoring.learn.inference.hypotheses import Hypothesis, hypotheses
@@ -10,6 +11,7 @@ from sayso.authoring.learn.inference.undos import Undos, UndoTrial
 from sayso.authoring.learn.probes import Probe, Probes
 from sayso.authoring.learn.samples import Replay, Sample
 from sayso.contracts.tool import Tool
+from sayso.language.limits import EvaluationError
 
 MAX_SAMPLES = 16
 MAX_EXPLORATIONS = 3
@@ -27,6 +29,7 @@ class Subject:
         self.explorations = self.acknowledged = 0
         self.is_slow = False  # It has shown later than its answer came.
         self.failure: str | None = None  # Why a plan could not make it.
+        self.defect: str | None = None
         self._ranked: list[Hypothesis] = []
         self._inferred_from = 0
 
@@ -49,10 +52,18 @@ class Subject:
     def seconds(self) -> float:
         return max((sample.seconds for sample in self.samples), default=0)
 
+    @contextmanager
+    def contained(self) -> Iterator[None]:
+        """Servers answer in shapes without end. One that we mishandle costs only this write."""
+        try:
+            yield
+        except (LookupError, TypeError, ValueError, AttributeError, EvaluationError) as error:
+            self.defect = f"{type(error).__name__}: {error}"
+
     def explored(self, probes: list[Probe]) -> None:
         self.probes, self.explorations = probes, self.explorations + 1
-        if probes:
-            self.changed_reads = list(dict.fromkeys(probe.read.tool.name for probe in probes))
+        if changed := [probe.read.tool.name for probe in probes if not probe.needs_result]:
+            self.changed_reads = list(dict.fromkeys(changed))
 
     def add(self, sample: Sample) -> None:
         self.acknowledged += 1
@@ -68,7 +79,9 @@ class Subject:
     @property
     def hypothesis(self) -> Hypothesis | None:
         if self._inferred_from != len(self.samples):
-            found = hypotheses(self.write, self.probes, self.samples, self.replay)
+            found: list[Hypothesis] = []
+            with self.contained():
+                found = hypotheses(self.write, self.probes, self.samples, self.replay)
             found = [each for each in found if self._fits_own_keys(each)]
             self._ranked, self._inferred_from = found, len(self.samples)
             if found and len(found[0].effective) > 1:
@@ -143,7 +156,9 @@ class Subject:
         own, trials = self.write.tool.contract, self.undo_trials
         if own.undo or not self.hypothesis:
             return own.undo if trials and all(trial.restored for trial in trials) else None
-        undos = self.undos()
-        if (found := undos.proved()) and "before" in self.replay.names(found):
-            return found if self.keys.get("before", undos.before) == undos.before else None
-        return found
+        with self.contained():
+            undos = self.undos()
+            if (found := undos.proved()) and "before" in self.replay.names(found):
+                return found if self.keys.get("before", undos.before) == undos.before else None
+            return found
+        return None

@@ -5,6 +5,7 @@ import random
 import re
 import string
 import uuid
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, datetime, timedelta, timezone
 
@@ -13,6 +14,8 @@ from sayso.authoring.learn.data import IDS, is_time
 from sayso.planning.prompts.type_signatures import words
 
 _random = random.SystemRandom()  # An earlier run's leftovers must never come up again.
+_KINDS = (string.ascii_lowercase, string.ascii_uppercase, string.digits)
+_MIN_RANDOM = 5  # With fewer characters, a random text could be some record's name.
 _PROSE = word_set("bio body comment content description message note subject summary text title")
 _QUANTITIES = word_set(
     "age amount balance capacity cents cost count days duration height hours length minutes "
@@ -31,7 +34,26 @@ def is_colour(name: str, value: object) -> bool:
     return bool(found and (found[1] or {"color", "colour"} & {*words(name)}))
 
 
-def varied(name: str, value: object, *, awkward: bool) -> object:
+def alternatives(name: str, value: object, *, awkward: bool) -> Iterator[object]:
+    """Other values, best first. The later ones are for a schema that is strict about the format."""
+    yield (first := _varied(name, value, awkward=awkward))
+    if first == value:
+        return
+    yield _varied(name, value, awkward=False)
+    if isinstance(value, str):
+        if len(value) >= len(token := _token()):
+            yield value[: -len(token)] + token
+        if sum(map(str.isalnum, value)) >= _MIN_RANDOM:  # The same kind of character in each place.
+            yield "".join(next((_random.choice(k) for k in _KINDS if c in k), c) for c in value)
+    elif isinstance(value, int | float):
+        yield from (value * _random.randint(2, 4), value - 1)
+
+
+def _token() -> str:
+    return "zq" + "".join(_random.choices(string.ascii_lowercase, k=5))
+
+
+def _varied(name: str, value: object, *, awkward: bool) -> object:
     """Returns the value itself if another one could name someone else's record, or is not known.
 
     An `awkward` value is one that servers tend to normalise or to drop.
@@ -47,8 +69,7 @@ def varied(name: str, value: object, *, awkward: bool) -> object:
 
 
 def _text(name: str, value: str, awkward: bool) -> str:
-    token = "zq" + "".join(_random.choices(string.ascii_lowercase, k=5))
-    token = token.capitalize() if awkward else token
+    token = _token().capitalize() if awkward else _token()
     if not any(map(str.isalpha, value)) and not _is_date(value) and not is_colour(name, value):
         return value  # A number in a text may be an id.
     if is_colour(name, value):

@@ -10,7 +10,7 @@ from typing import Any
 from sayso.authoring.conventions.operation import Operation
 from sayso.authoring.drill.mutations import ValuePath, keys_of, replace_at, walk
 from sayso.authoring.learn.data import IDS, NAMES, Keys, tokens
-from sayso.authoring.learn.examples.formats import varied
+from sayso.authoring.learn.examples.formats import alternatives
 from sayso.contracts.messages import ToolReply
 from sayso.contracts.tool import Tool
 from sayso.planning.prompts.type_signatures import words
@@ -120,10 +120,12 @@ def new_values(tool: Tool, args: Args, paths: list[ValuePath], *, awkward: bool)
     chosen: dict[str, Any] = {}
     for path, old in walk(args):
         if path in paths:
-            new = varied(keys_of(path)[-1], old, awkward=awkward)
-            new = chosen.setdefault(old, new) if isinstance(old, str) else new
-            if new != old and _fits(tool, replace_at(args, path, new), args):
-                changes[path] = new
+            options = [chosen[old]] if isinstance(old, str) and old in chosen else []
+            for new in (*options, *alternatives(keys_of(path)[-1], old, awkward=awkward)):
+                if new != old and _fits(tool, replace_at(args, path, new), args):
+                    changes[path] = new
+                    chosen |= {old: new} if isinstance(old, str) else {}
+                    break
     return changes
 
 

@@ -119,7 +119,8 @@ class Clauses:
     def _scalars(self, keys: Keys, value: Any, case: Case) -> Iterator[Clause]:
         name, source, whole = keys[-1], data.field("args", keys), frozenset({keys})
         steps = list(self._steps(keys, value, case))
-        for at in fields_showing(name, value, case.after)[:MAX_FIELDS]:
+        is_new = keys in case.sample.varied and not (type(value) is int and value < 20)
+        for at in fields_showing(name, value, case.after, is_new=is_new)[:MAX_FIELDS]:
             found, field = data.get(case.after, at), self._field(at)
             for condition in equalities(name, value, found, field, source):
                 yield Clause(keys, condition, whole, at)

@@ -22,18 +22,25 @@ def is_distinct(value: Any) -> bool:
 
 
 def fields_showing(
-    name: str, value: Any, record: Any, within: Keys = (), *, is_key: bool = False
+    name: str,
+    value: Any,
+    record: Any,
+    within: Keys = (),
+    *,
+    is_key: bool = False,
+    is_new: bool = False,
 ) -> list[Keys]:
     """The fields that hold the value in some form, best first. A common one needs a fitting name.
 
-    `within` is the path of the list that the record is a member of.
+    `within` is the path of the list that the record is a member of. A value that `is_new` was
+    chosen at random, so it will not match by chance twice.
     """
     scores = {}
     for keys, found in data.leaves(record):
         if _resembles(value, found):
             score = max(data.likeness(name, keys), data.likeness(name, (*within[-1:], *keys)))
             score = score or int(is_key and len(keys) < 2 and all(map(data.is_key, keys)))
-            if score or is_distinct(value) or not keys:
+            if score or is_new or is_distinct(value) or not keys:
                 scores[keys] = (not _same(value, found), -score, len(keys))
     return sorted(scores, key=scores.__getitem__)
 

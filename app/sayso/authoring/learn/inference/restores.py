@@ -91,8 +91,8 @@ class _Restore:
             default = tool.defaults.get(name)
             may_reset = self._replaces or (default is not None and default.data is not None)
             if may_reset and name in tool.parameters and name not in self._write.variables:
-                at = (tool.server_name(name),)
-                if all(isinstance(record, dict) and at[0] in record for record in self._records):
+                fields = (keys for keys, _ in data.parts(self._records[0]))
+                if at := next((keys for keys in fields if data.likeness(name, keys) == 3), None):
                     self._values[name,] = self._field(at)
 
     def _exclude_others(self, kept: set[str]) -> bool:

@@ -55,7 +55,9 @@ class Experiments:
         states = [lower(each) for each in sample.after.values() if isinstance(each, Value)]
         if subject.probes:
             variation.keep_ignored(step, args, changes, set(data.tokens([states, sample.result])))
-        return await self._experiment(subject, sample) if sample in subject.samples else sample
+        with subject.contained():
+            return await self._experiment(subject, sample) if sample in subject.samples else sample
+        return sample
 
     async def undo(self, sample: Sample, name: str, args: Args) -> Sample:
         """An undo is observed like any write, so that its own contract can be learned too."""
@@ -104,7 +106,8 @@ class Experiments:
         if write.action != "delete" and not (hypothesis and hypothesis.removes):
             again = await self._again(subject, sample)
             if subject.hypothesis and again in subject.hypothesis.effective:
-                await self._try_undos(subject, again)
+                if await self._try_undos(subject, again) and self._lacks_proof(subject, again):
+                    await self._try_undos(subject, await self._again(subject, sample))
                 return sample
         if (hypothesis := subject.hypothesis) is None:
             subject.start_again()
@@ -112,10 +115,20 @@ class Experiments:
         if is_own and not hypothesis.removes and not hypothesis.view.needs_result:
             if write.action == "edit" or write.method == "PUT" or not subject.is_new(sample):
                 await self._try_other_arguments(subject, hypothesis, sample)
-        if await self._try_undos(subject, sample):
+        for _ in range(2):
+            if not await self._try_undos(subject, sample):
+                break
+            once_more = self._lacks_proof(subject, sample)
             redone = await self._again(subject, sample, undone=True)
-            return redone if redone.reply.kind == "ok" else sample
+            sample = redone if redone.reply.kind == "ok" else sample
+            if not once_more or sample is not redone:
+                break
         return sample
+
+    def _lacks_proof(self, subject: Subject, sample: Sample) -> bool:
+        """Whether the write that has just undone this one needs a second trial of its own."""
+        trial = subject.undo_trials[-1]
+        return sample not in self.standing and len(self.subjects[trial.tool].samples) == 1
 
     async def _try_other_arguments(
         self, subject: Subject, hypothesis: Hypothesis, sample: Sample
