@@ -42,6 +42,7 @@ class Probe:
     renamed: tuple[str, str] | None = None
     """The write's argument that names the record, and the one that may give it a new name."""
 
+    is_bare: bool = False  # It answers only yes or no, as with 204 or 404.
     given: str | None = None  # The user's own `after`, which stands in for the call.
 
     @property
@@ -55,6 +56,7 @@ class Probe:
         for name, own in self.passed_on.items():
             keywords.append(f'**({{"{name}": args.{own}}} if args.get("{own}") else {{}})')
         call = f"{self.read.tool.name}({', '.join(keywords)})"
+        call += " or True" * self.is_bare  # Otherwise both answers would be None.
         return f"[x for x in [attempt({call}) for e in {self.each}] if x]" if self.each else call
 
     @cached_property

@@ -43,10 +43,10 @@ def hypotheses(
             if (view.after, view.match) in seen or not (shown := cases(view, samples, replay)):
                 continue
             seen.add((view.after, view.match))
-            judge = Judge(write, probes, shown, replay)
+            judge = Judge(write, probes, view, shown, replay)
             for each in _for_view(write, view, shown, replay):
                 each = job.added_to(each) if job else each
-                effective = judge.effective(each.keys, each.unchecked, view)
+                effective = judge.effective(each.keys, each.unchecked)
                 drilled = drill(each.keys, effective, replay) or DrillResult()
                 if effective and not drilled.miss:
                     unnoticed = [n for n in drilled.unnoticed if not _within(n, each.unchecked)]

@@ -37,23 +37,22 @@ ContractKeys = Mapping[str, Any]
 class Judge:
     write: Operation
     probes: Sequence[Probe]
+    view: View
     cases: Sequence[Case]
     replay: Replay
 
-    def effective(
-        self, keys: ContractKeys, unchecked: Sequence[str], view: View
-    ) -> tuple[Sample, ...]:
+    def effective(self, keys: ContractKeys, unchecked: Sequence[str]) -> tuple[Sample, ...]:
         """The samples that turned `ensure` true. There are none if one contradicts the contract."""
         tool, found = self.write.tool.with_contract(unchecked=tuple(unchecked)), []
         for case in self.cases:
             sample = case.sample
             if not self.replay.verdict(keys, sample.scope, sample.before, sample.after):
                 is_dropped = any(case.has_dropped(each) for each in sample.varied)
-                is_idle = sample.repeats and case.before == case.after and not view.needs_result
+                is_idle = sample.repeats and case.before == case.after and not self.view.needs_result
                 if is_dropped or is_idle:
                     continue
                 return ()
-            if self._is_new(case) if view.probe.needs_result else not self._held(keys, case):
+            if self._is_new(case) if self.view.probe.needs_result else not self._held(keys, case):
                 found.append(sample)
             elif self._did_something(case) and not tool.unchecked_in(sample.args):
                 return ()  # Had this write been dropped, it would have passed.
@@ -85,12 +84,16 @@ class Judge:
             return True
         if self.write.action not in ("create", "other"):
             return False
-        ids = (
-            [v for k, _, v in data.result_fields(s.result) if data.is_id(k[-1])]
-            for s in (first, sample)
-        )
-        is_another = next(ids)[:1] != next(ids)[:1] and sample.reply.status != 202
+        is_another = self._ids(first) != self._ids(sample) and sample.reply.status != 202
         return is_another or self._grew(sample)
+
+    def _ids(self, sample: Sample) -> list[Any]:
+        """What a result calls its record."""
+        if self.view.needs_result:
+            sources = (*self.view.probe.bindings.values(), *self.view.selector)
+            return [self.replay.data(source, sample.scope) for source in sources]
+        fields = data.result_fields(sample.result, own_only=True)
+        return [value for keys, _, value in fields if keys[-1].lower() in data.IDS]
 
     def _grew(self, sample: Sample) -> bool:
         for probe in self.probes:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from sayso.authoring.drill.direct_client import Scope
@@ -50,6 +51,7 @@ class Observer:
         sample.scope = with_status(sample.scope, sample.reply.status) | {"result": result}
         if exploring:
             probes += (each for each in self._candidates(subject, sample) if each.needs_result)
+            probes += [replace(p, is_bare=True) for p in probes if p.read.route and not p.each]
         await self._settle(subject, probes, sample, sent)
         if exploring:
             probes = await self._steady([p for p in probes if self.tells(p, sample)], sample)
@@ -71,6 +73,10 @@ class Observer:
 
     def tells(self, probe: Probe, sample: Sample) -> bool:
         """Whether the write changed what this read gives, or its result leads to a record."""
+        if probe.is_bare:
+            call, states = replace(probe, is_bare=False).later, (sample.before, sample.after)
+            if any(self._replay.data(call, sample.scope, each) is not None for each in states):
+                return False
         after = self._replay.value(attempted(probe.later), sample.scope, sample.after)
         if after is None or probe.needs_result:
             return after is not None and after.data is not None
