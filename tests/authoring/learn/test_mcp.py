@@ -118,7 +118,8 @@ async def test_every_write_of_the_reference_memory_server(tmp_path):
         await runs.verifies(f"create_relations(relations={relation})", undoes=True)
         await runs.write(f"create_entities(entities={entities('A', 'D')})")
         await runs.undo()  # The server skipped A, which must stay.
-        await runs.verifies('delete_observations(deletions=[{"entityName": "A", "observations": ["one"]}])')  # fmt: skip
+        deletions = [{"entityName": "A", "observations": ["one"]}]
+        await runs.verifies(f"delete_observations({deletions=})")
         await runs.write(f"create_relations(relations={relation})")
         await runs.verifies(f"delete_relations(relations={relation})")
         await runs.verifies('delete_entities(entityNames=["A", "no such entity"])')

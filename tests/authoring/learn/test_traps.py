@@ -5,6 +5,7 @@ import copy
 import re
 from datetime import UTC, datetime
 from itertools import count
+from typing import Annotated
 
 import pytest
 from fastapi import Body, HTTPException, Response
@@ -155,7 +156,7 @@ async def test_work_that_goes_on_after_a_202_is_waited_for_and_may_fail(app, ser
         return found(state["indexes"], uid)
 
     @app.get("/tasks/{taskUid}")
-    async def get_task(taskUid: int):  # noqa: N803
+    async def get_task(taskUid: int):
         return tasks[taskUid]
 
     service = await serve(state)
@@ -208,7 +209,7 @@ async def test_normalised_values_are_compared_as_the_server_keeps_them(app, serv
         title: str = Body(),
         email: str = Body(),
         colour: str = Body(),
-        starts: datetime = Body(),
+        starts: str = Body(),
         slug: str = Body(),
         room: str = Body(),
         note: str = Body(),
@@ -216,7 +217,10 @@ async def test_normalised_values_are_compared_as_the_server_keeps_them(app, serv
         if room != "attic" or not re.fullmatch(r"\w+@example\.com", email, re.IGNORECASE):
             raise HTTPException(422, "No such room.")
         event = {"title": title.strip(), "email": email.lower(), "colour": colour[1:].lower()}
-        event |= {"starts": starts.astimezone(UTC), "slug": "-".join(slug.lower().split())}
+        event |= {
+            "starts": datetime.fromisoformat(starts).astimezone(UTC),
+            "slug": "-".join(slug.lower().split()),
+        }
         state["events"].append(event | {"room": {"name": room}})
         return {"id": len(state["events"]) - 1}
 
@@ -345,7 +349,7 @@ async def test_renames_nested_bodies_and_parts_that_only_their_parent_shows(app,
         state["lists"][each["name"]] = state["lists"].pop(key)
 
     @app.post("/lists/{key}/rows", status_code=201)
-    async def add_row(key: str, row: dict[str, str] = Body(embed=True)):
+    async def add_row(key: str, row: Annotated[dict[str, str], Body(embed=True)]):
         found(state["lists"], key)["rows"].append(row)
 
     @app.delete("/lists/{key}")

@@ -1,6 +1,7 @@
 """Turns what is known about a write into its contract, or into the reason for having none."""
 
 import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,6 +19,7 @@ MIN_TRIALS = 2
 MIN_SETTLE = 2
 MAX_SETTLE = 3600
 _ONE_LINE = 70
+_EMAIL = re.compile(r"\w@[\w-]+\.\w")
 
 
 def conclude(subject: Subject) -> Learned | Unproved:
@@ -86,7 +88,7 @@ def why_unproved(subject: Subject) -> str | None:
         return f"Its own `ensure` missed a fault: {drilled.miss}. Mend or remove it."
     if drilled.unnoticed and subject.has_own_ensure:
         names = ", ".join(dict.fromkeys(drilled.unnoticed))
-        return f"Its own `ensure` passes with a changed {names}. Check it, or list it under `unchecked`."
+        return f"Its own `ensure` passes with a changed {names}. Check it, or add `unchecked`."
     if tool.contract.unchecked and not subject.has_own_ensure:
         return "It has `unchecked` but no `ensure`. Remove that key."
     return None
@@ -111,6 +113,10 @@ def _notes(subject: Subject, undo: str | None) -> Iterator[str]:
     trials, hypothesis = subject.undo_trials, subject.hypothesis
     if hypothesis and hypothesis.view.has_pages and not subject.has_own_ensure:
         yield "Its read has pages, so a record beyond the first leaves the write in doubt."
+    tool, args = subject.write.tool, subject.samples[0].args
+    personal = [n for n, v in args.items() if _EMAIL.search(str(v))]
+    if names := ", ".join(name for name in personal if name not in tool.personal_arguments):
+        yield f"Plans may send e-mail addresses only once `accepts_personal` lists {names}."
     whose = "Its own `undo` is not proved" if subject.write.tool.contract.undo else "No undo"
     if undo:
         return
@@ -133,9 +139,10 @@ def _extras(subject: Subject, hypothesis: Hypothesis) -> dict[str, Any]:
     is_gone = hypothesis.removes and not view.selector and all(c.after is None for c in shown)
     if is_gone and hypothesis.keys["before"] == view.before:
         keys["require"] = {"the record exists": view.existed}
-    if not (view.selector or view.needs_result or view.with_job or hypothesis.removes):
-        if all(c.after and data.stable(c.after) == data.stable(c.sample.result) for c in shown):
-            keys["find"] = "after"
+    is_plain = not (view.selector or view.needs_result or view.with_job or hypothesis.removes)
+    echoes = (c.after and data.stable(c.after) == data.stable(c.sample.result) for c in shown)
+    if is_plain and all(echoes):
+        keys["find"] = "after"
     write = subject.write
     verb = next((word for word in write.words if word in CREATING | EDITING | DELETING), None)
     names = [

@@ -106,10 +106,9 @@ def likeness(name: str, keys: Keys) -> int:
     if wanted and wanted == found:  # `owner_id` and `owner.id`, or `owner` and `owner.login`.
         return 2
     last, field = words(name)[-1:], words(keys[-1])[-1:]
+    if wanted and found:  # `cents` and `limit_cents`.
+        return int(len(keys) == 1 and wanted < found and last == field)
     same_kind = last == field or {*last, *field} <= IDS
-    same_kind = (
-        same_kind and not (wanted and found) or bool(wanted) and wanted < found and last == field
-    )
     is_name = not wanted and field and field[0] in NAMES and {*last} <= NAMES
     return int(len(keys) == 1 and bool(is_name or same_kind))
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from sayso.authoring.conventions.operation import Operation
 from sayso.authoring.drill.mutations import ValuePath, keys_of, replace_at, walk
-from sayso.authoring.learn.data import IDS, NAMES, Keys, tokens
+from sayso.authoring.learn.data import NAMES, Keys, is_key, tokens
 from sayso.authoring.learn.examples.formats import alternatives
 from sayso.contracts.messages import ToolReply
 from sayso.contracts.tool import Tool
@@ -88,9 +88,14 @@ class Variation:
     def keep_ignored(self, step: str, args: Args, changes: Changes, shown: set[str]) -> None:
         """A varied word that shows nowhere may be of an enum that the schema does not declare."""
         for path, old in walk(args):
-            if path in changes and str(old).isalpha() and shown.isdisjoint(tokens(changes[path])):
-                if (IDS | NAMES).isdisjoint(words(keys_of(path)[-1])) and tokens(changes[path]):
-                    self._fixed[step].add(keys_of(path))
+            new = tokens(changes.get(path))
+            if (
+                new
+                and str(old).isalpha()
+                and shown.isdisjoint(new)
+                and not is_key(keys_of(path)[-1])
+            ):
+                self._fixed[step].add(keys_of(path))
 
     def _renamed(self, text: str) -> str:
         if text in self._new:
@@ -153,7 +158,7 @@ def _fallbacks(changes: Changes, error: str) -> Iterator[frozenset[Keys]]:
         if said.intersection(tokens(new)) or said.issuperset(words(keys_of(path)[-1]))
     }
     # A name is the last to be given up, since the same one may be refused in the next round.
-    suspects = sorted(everything, key=lambda keys: (words(keys[-1])[-1:] in _LAST, keys))
+    suspects = sorted(everything, key=lambda keys: (bool(NAMES & {*words(keys[-1])}), keys))
     sets = [
         *(everything - {keys} for keys in suspects if keys in blamed),
         everything - blamed,
@@ -163,6 +168,3 @@ def _fallbacks(changes: Changes, error: str) -> Iterator[frozenset[Keys]]:
     yield from (each for each in dict.fromkeys(sets) if each and each != everything)
     if everything:
         yield frozenset()
-
-
-_LAST = [[name] for name in NAMES]

@@ -14,6 +14,8 @@ from sayso.authoring.learn.samples import Replay
 from sayso.language.values import lower
 
 MAX_FIELDS = 3
+HIDDEN = "!"
+"""Ends the path of a field that an otherwise covered object does not show."""
 
 
 @dataclass(frozen=True)
@@ -41,15 +43,15 @@ class Clauses:
     def find(self) -> Iterator[Clause]:
         # What a server gave, it takes back unchanged. That says nothing about other values.
         cases = [case for case in self._cases if not case.sample.restores]
+        _, new_name = self._view.probe.renamed or (None, None)
         given = (keys for case in cases for keys in self._arguments(case.sample.args, ()))
         for keys in dict.fromkeys(given):
             having = [case for case in cases if data.get(case.sample.args, keys) is not None]
-            is_key = (
-                keys in self._view.arguments and keys[0] != (self._view.probe.renamed or "  ")[1]
-            )
-            if having and not (is_key and _is_scalar(data.get(having[0].sample.args, keys))):
-                if clause := self._best(keys, having[:3]):
-                    yield clause
+            is_key = keys in self._view.arguments and keys[0] != new_name
+            if not having or (is_key and _is_scalar(data.get(having[0].sample.args, keys))):
+                continue
+            if clause := self._best(keys, having[:3]):
+                yield clause
 
     def _arguments(self, args: dict[str, Any], within: Keys) -> Iterator[Keys]:
         """An object with fixed fields counts as one argument for each."""
@@ -92,15 +94,14 @@ class Clauses:
             source = f"({source} or {{}})" if nested else source
             nested = nested or not is_there
             source = f"{source}.get({data.quoted(key)})" if nested else data.field(source, (key,))
-        is_new = not self._earlier
+        null_means_default = not self._earlier and "null" in tool.input.types_at(path)
         if not nested:
             yield "", True
         elif default is not None and default.data is not None:
             yield "", True
             yield f"args.{keys[0]} == {data.quoted(lower(default))}", False
-        elif len(keys) == 1 and default is None:
-            if not (is_new and "null" in tool.input.types_at(path)):
-                yield f'"{keys[0]}" not in args', True
+        elif len(keys) == 1 and default is None and not null_means_default:
+            yield f'"{keys[0]}" not in args', True
         if nested:
             yield f"{source} is None", True
 
@@ -151,9 +152,8 @@ class Clauses:
                         yield Clause(
                             keys, f"{field} == {earlier} {sign} {source}", frozenset({keys})
                         )
-            elif all(isinstance(each, str) for each in (value, old, new)) and old + value == new:
-                if value:
-                    yield Clause(keys, f"{field} == {earlier} + {source}", frozenset({keys}))
+            elif value and type(value) is type(old) is str and old + value == new:
+                yield Clause(keys, f"{field} == {earlier} + {source}", frozenset({keys}))
 
     def _objects(self, keys: Keys, value: dict[str, Any], case: Case) -> Iterator[Clause]:
         """An object whose fields are free. Other calls will have other fields."""
@@ -161,19 +161,19 @@ class Clauses:
         places = [(at, part) for at, part in data.parts(case.after) if isinstance(part, dict)]
         for at, found in sorted(places, key=lambda each: -data.likeness(keys[-1], each[0])):
             field, hidden = self._field(at), [k for k in value if found.get(k) != value[k]]
-            if len(hidden) < len(value):
+            are_lists = all(isinstance(each, list) for each in value.values())
+            if len(hidden) < len(value) and (found == value or not are_lists):
                 but = f" if k not in {data.quoted_all(hidden)}" * bool(hidden)
                 test = f"all({field}.get(k) == v for k, v in {source}.items(){but})"
                 covers = whole | {(*keys, key, HIDDEN) for key in hidden}
-                own = {*found, *self._write.tool.input.fields_at(self._path(keys))} - {*value}
-                own |= self._write.tool.input.fields_at(self._path(keys))
                 if self._write.method == "PUT" and not hidden:  # It removes what it leaves out.
+                    own = (found.keys() - value) | self._write.tool.input.fields_at(
+                        self._path(keys)
+                    )
                     rest = f"set({field}) - set({source}) <= set({data.quoted_all(sorted(own))})"
-                    replaced = Clause(keys, f"{test} and {rest}", covers, at)
-                if not all(isinstance(each, list) for each in value.values()) or found == value:
-                    yield from [replaced] if self._write.method == "PUT" and not hidden else ()
-                    yield Clause(keys, test, covers, at)
-            if value and all(isinstance(each, list) for each in value.values()):
+                    yield Clause(keys, f"{test} and {rest}", covers, at)
+                yield Clause(keys, test, covers, at)
+            if value and are_lists:  # The server may add members, such as the owner.
                 test = f"c in {field}.get(k, []) for k, v in {source}.items() for c in v"
                 yield Clause(keys, f"all({test})", frozenset())
 
@@ -195,10 +195,6 @@ class Clauses:
         for members in members_of(write, keys, case.sample.args, case.before, self._records):
             gone = members.removed(view.subject, paged=view.has_pages)
             yield Clause(keys, gone, members.covers, None, members, is_removal=True)
-
-
-HIDDEN = "!"
-"""Ends the path of a field that an otherwise covered object does not show."""
 
 
 def _is_scalar(value: Any) -> bool:

@@ -74,6 +74,9 @@ def _for_view(
         cost += len(missed) + 1.5 * view.has_pages + 0.5 * bool(view.selector)
         cost += 0.3 * view.needs_result + 0.6 * (optional and not view.probe.renamed)
         cost += 0.03 * view.probe.rank - 0.02 * bool(view.probe.renamed) - 0.01 * len(clauses)
+        if view.probe.read.ends_in_variable and not view.selector:
+            # A list may be of one folder or one state. A read by key is worth an argument or two.
+            cost -= 1.6 * any(case.before is None or case.after is None for case in shown)
         removes = all(case.after is None for case in shown) or any(c.is_removal for c in clauses)
         return Hypothesis(view, tuple(clauses), keys, unchecked, removes, cost)
 
@@ -220,7 +223,8 @@ class _Job:
 def _job(probes: Sequence[Probe], samples: Sequence[Sample], replay: Replay) -> _Job | None:
     for probe in probes if all(map(starts_a_job, samples)) else ():
         record = replay.data(probe.later, samples[0].scope, samples[0].after)
-        if probe.needs_result and (status := job_status(record)) and not is_pending(record):
-            if record[status].lower() not in _FAILED:
-                return _Job(probe, status, record[status])
+        if not probe.needs_result or not (status := job_status(record)) or is_pending(record):
+            continue
+        if record[status].lower() not in _FAILED:
+            return _Job(probe, status, record[status])
     return None

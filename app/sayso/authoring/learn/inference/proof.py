@@ -48,7 +48,9 @@ class Judge:
             sample = case.sample
             if not self.replay.verdict(keys, sample.scope, sample.before, sample.after):
                 is_dropped = any(case.has_dropped(each) for each in sample.varied)
-                is_idle = sample.repeats and case.before == case.after and not self.view.needs_result
+                is_idle = (
+                    sample.repeats and case.before == case.after and not self.view.needs_result
+                )
                 if is_dropped or is_idle:
                     continue
                 return ()
@@ -155,9 +157,9 @@ def drill(keys: ContractKeys, samples: Sequence[Sample], replay: Replay) -> Dril
                 result.miss = f"it fails a write that happened ({fault.replace('_', ' ')})"
         for (path, _), scope in zip(sample.wrong, scopes, strict=True):
             passes = replay.verdict(keys, scope, sample.before, sample.after)
-            if passes and not replay.verdict(keys, scope, sample.before, sample.before):
-                if not sample.tool.is_unchecked(path):
-                    result.unnoticed.append(".".join(keys_of(path)))
+            is_new = passes and not replay.verdict(keys, scope, sample.before, sample.before)
+            if is_new and not sample.tool.is_unchecked(path):
+                result.unnoticed.append(".".join(keys_of(path)))
     return result if result.faults else None
 
 

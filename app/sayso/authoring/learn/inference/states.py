@@ -48,6 +48,10 @@ def _is_word(value: Any) -> bool:
     return isinstance(value, str) and value.replace("_", "").isalpha() and not data.tokens(value)
 
 
+def _is_constant(value: Any) -> bool:
+    return not (isinstance(value, dict | list) or data.tokens(value))
+
+
 def _changes(
     keys: Keys, old: Any, new: Any, field: str, earlier: str, is_named: bool
 ) -> Iterator[StateChange]:
@@ -90,9 +94,7 @@ def as_in_examples(
             absent += [name] * (is_choice or change.empties)
         elif any((name,) in case.sample.varied for case in cases) and not change.is_measured:
             continue  # Free text, such as a reason.
-        elif values.count(values[0]) < len(values) or isinstance(values[0], dict | list):
-            return None
-        elif data.tokens(values[0]):
+        elif values.count(values[0]) < len(values) or not _is_constant(values[0]):
             return None
         else:
             guards.append(f'args.get("{name}") != {data.quoted(values[0])}')

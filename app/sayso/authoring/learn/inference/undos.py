@@ -159,9 +159,10 @@ class Undos:
             path = (tool.server_name(name),)
             if name.lower() in data.IDS:
                 yield f'args.get("{name}") is not None'
-            elif "object" in tool.input.types_at(path):
-                if tool.input.is_open_at(path) or "id" in tool.input.fields_at(path):
-                    yield f'"id" in (args.get("{name}") or {{}})'
+            elif "object" in tool.input.types_at(path) and (
+                tool.input.is_open_at(path) or "id" in tool.input.fields_at(path)
+            ):
+                yield f'"id" in (args.get("{name}") or {{}})'
 
     def _bindings(self, other: Candidate, sample: Sample) -> dict[str, str | None]:
         """What led to the record is the first choice, since a read has shown where it leads."""

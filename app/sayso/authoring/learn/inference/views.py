@@ -172,10 +172,10 @@ def _record(call: str, seen: list[Any]) -> str:
         return f"({attempted(call)} or {{}}).get({data.quoted(*full)})"
     for other in seen:
         shared = full.keys() & other.keys() if isinstance(other, dict) else ()
-        if other is not None and 2 * len(shared) < len(full):
-            if marks := [key for key in full if key not in str(other)]:
-                test = f"r and {data.quoted(marks[0])} in r"
-                return f"next((r for r in [{attempted(call)}] if {test}), None)"
+        marks = [key for key in full if key not in str(other)]
+        if other is not None and 2 * len(shared) < len(full) and marks:
+            test = f"r and {data.quoted(marks[0])} in r"
+            return f"next((r for r in [{attempted(call)}] if {test}), None)"
     return attempted(call)
 
 

@@ -112,9 +112,9 @@ class Experiments:
         if (hypothesis := subject.hypothesis) is None:
             subject.start_again()
             return sample
-        if is_own and not hypothesis.removes and not hypothesis.view.needs_result:
-            if write.action == "edit" or write.method == "PUT" or not subject.is_new(sample):
-                await self._try_other_arguments(subject, hypothesis, sample)
+        edits = write.action == "edit" or write.method == "PUT" or not subject.is_new(sample)
+        if is_own and edits and not (hypothesis.removes or hypothesis.view.needs_result):
+            await self._try_other_arguments(subject, hypothesis, sample)
         for _ in range(2):
             if not await self._try_undos(subject, sample):
                 break
