@@ -5,6 +5,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+import httpx2
 import pytest
 import yaml
 
@@ -33,15 +34,18 @@ def rows_of_gitea(service):
         }
 
 
-def objects_of_kinto(service, parent=""):
+def objects_of_kinto(service):
     kinds = {0: ("accounts", "buckets"), 2: ("collections", "groups"), 4: ("records",)}
-    found = set()
-    for kind in kinds[parent.count("/")]:
-        for each in service.request("GET", f"{parent}/{kind}").json()["data"]:
-            found.add(path := f"{parent}/{kind}/{each['id']}")
-            if kind in ("buckets", "collections"):
-                found |= objects_of_kinto(service, path)
-    return found
+
+    def below(parent):
+        for kind in kinds[parent.count("/")]:
+            for each in http.get(f"{parent}/{kind}").json()["data"]:
+                yield (path := f"{parent}/{kind}/{each['id']}")
+                yield from below(path) if kind in ("buckets", "collections") else ()
+
+    options = {"headers": service.headers, "trust_env": False, "verify": False}
+    with httpx2.Client(base_url=service.url, **options) as http:
+        return set(below(""))
 
 
 @pytest.mark.parametrize(
