@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from sayso.authoring.draft.draft import draft
+from sayso.authoring.draft.guesses import personal_arguments
 from sayso.authoring.draft.sources import Source
 from sayso.authoring.learn.learn import learn
 from sayso.config.loader import load_configuration
@@ -21,6 +22,8 @@ pytestmark = [pytest.mark.system, pytest.mark.anyio]
 
 DERIVED_TABLES = {"access", "action", "notification", "sqlite_sequence"}
 """Gitea rebuilds or trims these itself."""
+SLOW_PLANS = {"actions", "branches", "files", "pulls", "releases", "repositories"}
+"""These make Gitea run git many times, so they need --full."""
 
 
 def rows_of_gitea(service):
@@ -57,9 +60,10 @@ def objects_of_kinto(service):
     ids=["gitea", "kinto"],
 )
 async def test_learned_contracts_cover_the_service_and_hold_on_fresh_values(
-    start, name, folder, existing, share, tmp_path, monkeypatch
+    start, name, folder, existing, share, tmp_path, monkeypatch, full
 ):
-    plans = {each.name: each.read_text() for each in sorted(folder.glob("*.plan"))}
+    files = (each for each in sorted(folder.glob("*.plan")) if full or each.stem not in SLOW_PLANS)
+    plans = {each.name: each.read_text() for each in files}
     path = tmp_path / "sayso.yaml"
     with start() as service:
         source = Source(name, url=service.url, openapi=service.openapi, headers=service.headers)
@@ -82,6 +86,8 @@ async def test_learned_contracts_cover_the_service_and_hold_on_fresh_values(
         for each in report.learned:
             for tool, keys in {each.name: each.contract, **each.reads}.items():
                 tools[tool] |= keys
+        for tool in drafted.agents[0].tools:  # The operator takes up these comments of the draft.
+            tools[tool.remote_name]["accepts_personal"] = personal_arguments(tool)
         path.write_text(yaml.safe_dump(content), "utf-8")
         trials = ContractTrials(load_configuration(path), partial(existing, service))
         async with trials.connected(tmp_path):
