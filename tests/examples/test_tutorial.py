@@ -64,4 +64,4 @@ def test_the_tutorial_works_as_written(tmp_path):
             pattern = ".*".join(map(re.escape, line.split("...")))
             found = any(re.fullmatch(pattern, each.rstrip()) for each in lines)
             assert found, f"{commands}\ndid not print\n{line}\nbut\n{screen}"
-    assert (folder / "sayso-tutorial/memory.jsonl").read_text() == ""  # The drills tidied up.
+    assert (folder / "sayso-tutorial/memory.jsonl").read_text() == ""  # Learning tidied up.

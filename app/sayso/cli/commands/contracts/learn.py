@@ -84,7 +84,8 @@ async def learn(
     if in_place and not all(os.access(p, os.W_OK) for p in (path, path.resolve().parent)):
         raise CommandError(f"{path} cannot be replaced. Leave out --in-place to print the result.")
 
-    agents = {name: configuration.agents[name] for name in writes}
+    # Their definitions tell the draft's comments from the user's.
+    agents = {name: configuration.agents[name] for name in writes if in_place or not as_json}
     listings = await list_server_tools(agents, path.parent, timeout)
     report, was_stopped = await _learn_until_stopped(path, texts)
     for line in _report(report):
