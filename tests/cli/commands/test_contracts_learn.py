@@ -5,6 +5,9 @@ from pathlib import Path
 import pytest
 
 from sayso.config.loader import load_configuration
+from sayso.config.settings import Settings
+from sayso.contracts.roles import User
+from tests.support.gateway import decide, gateway
 from tests.support.library_service import library
 from tests.support.world import listening
 
@@ -94,7 +97,7 @@ def test_ctrl_c_still_prints_a_configuration(shell, unproved):
 
 @pytest.mark.slow
 @pytest.mark.anyio
-async def test_from_a_services_url_to_proved_contracts_with_no_edit(shell):
+async def test_from_a_services_url_to_a_verified_undoable_write_with_no_edit(shell, world):
     def sayso(*arguments):
         child = shell.start("contracts", *arguments)
         out, err = child.communicate()
@@ -112,8 +115,17 @@ async def test_from_a_services_url_to_proved_contracts_with_no_edit(shell):
     old = dict(app.state.books), dict(app.state.shelves)
     async with listening(app) as url:
         await asyncio.to_thread(newcomer, url)
-    assert (app.state.books[1], app.state.shelves[1]) == (old[0][1], old[1][1])
-    tools = load_configuration(Path("library.yaml")).agents["library"].tools
-    proved = {"_".join(name.split("_")[:2]): each for name, each in tools.items() if each.ensure}
-    assert proved.keys() >= {"add_book", "update_book", "delete_book", "delete_shelf"}
-    assert proved["update_book"].undo
+        assert (app.state.books, app.state.shelves) == old
+        tools = load_configuration(Path("library.yaml")).agents["library"].tools
+        proved = {"_".join(name.split("_")[:2]) for name, each in tools.items() if each.ensure}
+        assert proved == {"add_book", "update_book", "delete_book", "create_shelf", "delete_shelf"}
+
+        world.settings = Settings(data_dir=world.settings.data_dir, config="library.yaml")
+        admin = User(id="ann", roles=("admin",))
+        async with world.serving("admin") as person, gateway(person, admin) as agent:
+            book = {"shelf_id": 1, "title": "New", "author": "Anonymous"}
+            run = await decide(person, await agent.call("library__add_book_books_post", **book))
+            assert (run["outcome"], len(app.state.books)) == ("VERIFIED_SUCCESS", 2)
+            undo = await person.settled(await person.json("POST", f"/v1/runs/{run['id']}/undo"))
+            undo = await person.decide(undo, "approve")
+            assert (undo["outcome"], app.state.books) == ("VERIFIED_SUCCESS", old[0])
