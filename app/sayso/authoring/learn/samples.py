@@ -38,6 +38,7 @@ class Sample:
     restores: bool = False  # It only writes back what an earlier write of the same tool changed.
     before: Reads = field(default_factory=dict)
     after: Reads = field(default_factory=dict)
+    undone: Reads = field(default_factory=dict)  # After a trial of its undo.
     reply: ToolReply = _NOT_SENT
     seconds: float = 0  # How long it took to show.
     wrong: list[tuple[ValuePath, Scope]] = field(default_factory=list)

@@ -89,6 +89,11 @@ class Subject:
                 self.probes = [p for p in self.probes if p in useful or p.rank < 2 or p.is_job]
         return next(iter(self._ranked), None)
 
+    def reconsider(self) -> Hypothesis | None:
+        """Infers anew, after reads have been added to a sample."""
+        self._inferred_from = 0
+        return self.hypothesis
+
     def _fits_own_keys(self, hypothesis: Hypothesis) -> bool:
         own = self.write.tool.contract
         pairs = (("before", own.before), ("after", own.after))

@@ -38,6 +38,9 @@ def hypotheses(
     job = _job(probes, samples, replay)
     found, seen = [], set()
     for probe in probes:
+        earlier = (replay.data(probe.later, each.scope, each.before) for each in samples)
+        if probe.needs_result and None not in earlier:
+            continue  # The arguments led to this record already, so the write did not make it.
         for view in views(write, probe, samples, replay):
             view = replace(view, with_job=job is not None and job.probe is not probe)
             if (view.after, view.match) in seen or not (shown := cases(view, samples, replay)):
@@ -76,7 +79,8 @@ def _for_view(
         cost += 0.03 * view.probe.rank - 0.02 * bool(view.probe.renamed) - 0.01 * len(clauses)
         if view.probe.read.ends_in_variable and not view.selector:
             # A list may be of one folder or one state. A read by key is worth an argument or two.
-            cost -= 1.6 * any(case.before is None or case.after is None for case in shown)
+            flips = any(case.before is None or case.after is None for case in shown)
+            cost -= 1.6 * (flips and not (view.needs_result and write.action != "create"))
         removes = all(case.after is None for case in shown) or any(c.is_removal for c in clauses)
         return Hypothesis(view, tuple(clauses), keys, unchecked, removes, cost)
 

@@ -123,7 +123,11 @@ def views(
         new = [replay.data(attempted(later), s.scope, s.after) for s in samples]
         return [] if probe.needs_result else old, new
 
-    raw = [each for state in states() for each in state]
+    def undone() -> list[Any]:
+        """For a create, only these may show how the server says that there is no such record."""
+        return [replay.data(attempted(later), s.scope, s.undone) for s in samples if s.undone]
+
+    raw = [each for state in (*states(), undone()) for each in state]
     if inner := next(filter(None, map(data.embedded, raw)), None):
         is_always = all(each is None or data.embedded(each) for each in raw)
         earlier, later = (_parsed(each, *inner[:2], is_always) for each in (earlier, later))
@@ -132,7 +136,7 @@ def views(
         return
     seen = [*old, *new]
     paged = probe.has_pages or (not probe.read.ends_in_variable and any(map(_is_page, seen)))
-    sources = [_record(each, seen) for each in (earlier, later)]
+    sources = [_record(each, [*seen, *undone()]) for each in (earlier, later)]
     has_list = any(len(keys) < 2 for each in seen for keys, _ in data.lists(each))
     yield View(probe, None if probe.needs_result else sources[0], sources[1], paged and has_list)
     changed = (

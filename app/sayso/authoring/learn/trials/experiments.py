@@ -159,7 +159,10 @@ class Experiments:
             def restored(now: Any, hypothesis: Hypothesis = hypothesis) -> bool:
                 return is_restored(hypothesis.view, subject.probes, sample, now, self._replay)
 
-            is_back = restored(await self._observer.state(subject, sample, restored))
+            sample.undone = await self._observer.state(subject, sample, restored)
+            is_back = restored(sample.undone)
+            if not is_back and subject.is_new(sample):
+                is_back = restored(sample.undone, subject.reconsider() or hypothesis)
             subject.undo_trials.append(UndoTrial(sample, name, args, is_back))
             if is_back:
                 self.standing.remove(sample)
