@@ -15,7 +15,7 @@ from tests.support import rest_services
 from tests.support.gateway import gateway
 from tests.support.recording_service import RecordingService
 
-pytestmark = [pytest.mark.system, pytest.mark.anyio]
+pytestmark = [pytest.mark.system, pytest.mark.anyio, pytest.mark.timeout(600)]
 
 CHANGING_GETS = {
     "mailpit": {"GetMessageParams"},

@@ -9,7 +9,7 @@ from tests.support import rest_services
 from tests.support.gateway import decide, gateway, run_of, text_of
 from tests.support.reference_servers import EXAMPLES
 
-pytestmark = [pytest.mark.system, pytest.mark.anyio]
+pytestmark = [pytest.mark.system, pytest.mark.anyio, pytest.mark.timeout(600)]
 
 FOLDER = EXAMPLES / "gitea"
 

@@ -18,7 +18,7 @@ from tests.support import rest_services
 from tests.support.contract_trials import ContractTrials
 from tests.support.reference_servers import EXAMPLES
 
-pytestmark = [pytest.mark.system, pytest.mark.anyio]
+pytestmark = [pytest.mark.system, pytest.mark.anyio, pytest.mark.timeout(1800)]
 
 DERIVED_TABLES = {"access", "action", "notification", "sqlite_sequence"}
 """Gitea rebuilds or trims these itself."""
