@@ -272,6 +272,7 @@ async def test_a_post_that_searches_and_a_get_that_counts_prove_nothing(app, ser
     assert "api.get_doc_content answered differently" in service.report.problems[0]
 
 
+@pytest.mark.slow
 async def test_flags_toggles_memberships_and_sums(app, serve):
     state, ids = {"teams": {1: {"name": "old", "balance": 7, "members": ["kim"]}}}, count(2)
     state["teams"][1] |= {"archived": False, "muted": True}
@@ -330,6 +331,7 @@ async def test_flags_toggles_memberships_and_sums(app, serve):
     assert state["teams"][1]["members"] == ["kim"]
 
 
+@pytest.mark.slow
 async def test_renames_nested_bodies_and_parts_that_only_their_parent_shows(app, serve):
     state = {"lists": {"old": {"name": "old", "owner": None, "rows": [{"text": "same"}]}}}
 

@@ -73,7 +73,7 @@ class Variation:
             changes = {path: new for path, new in first.items() if keys_of(path) in kept}
             reply = await send(with_changes(args, changes), changes)
         if reply.status == _CONFLICT and write.action == "create" and write.ends_in_variable:
-            last: list[ValuePath] = [(name,) for name in write.variables][-1:]
+            last: list[ValuePath] = [(list(write.variables)[-1],)]
             changes = first | new_values(write.tool, args, last, awkward=False)
             reply = await send(with_changes(args, changes), changes)
         if reply.kind == "ok":

@@ -103,10 +103,14 @@ def _forms(tests: dict[Keys, str]) -> Iterator[tuple[dict[Keys, str], bool]]:
         yield {keys: test for keys, test in parts.items() if keys != left_out}, False
 
 
+def _element_path(write: Operation, argument: Keys) -> tuple[str | int, ...]:
+    return (write.tool.server_name(argument[0]), *argument[1:], 0)
+
+
 def _scalar_tests(
     write: Operation, argument: Keys, element: Any, member: Any, at: Keys
 ) -> Iterator[tuple[Keys, str]]:
-    path = (write.tool.server_name(argument[0]), *argument[1:], 0)
+    path = _element_path(write, argument)
     is_untyped = len(write.tool.input.types_at(path)) != 1
     for keys in fields_showing(argument[-1], element, member, at, is_key=not at)[:2]:
         if is_untyped and keys in (("id",), ("name",)) and {"id", "name"} <= member.keys():
@@ -119,7 +123,7 @@ def _scalar_tests(
 def _object_tests(
     write: Operation, argument: Keys, element: dict[str, Any], member: Any, at: Keys
 ) -> dict[Keys, str]:
-    schema, path = write.tool.input, (write.tool.server_name(argument[0]), *argument[1:], 0)
+    schema, path = write.tool.input, _element_path(write, argument)
     required, tests = schema.required_at(path), dict[Keys, str]()
     if not isinstance(member, dict):
         return tests
