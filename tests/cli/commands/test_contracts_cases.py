@@ -191,3 +191,10 @@ def test_the_retail_examples_cases_pass(shell):
     options = "--config", str(folder / "sayso.yaml")
     result = shell("contracts", "test", str(folder / "cases.yaml"), *options)
     assert result.out.endswith(" passed, 0 failed.\n")
+
+
+@pytest.mark.slow
+def test_the_retail_examples_lock_matches_its_server(shell):
+    config = str(EXAMPLES / "retail/sayso.yaml")
+    child = shell.start("contracts", "lock", "--check", "--config", config)
+    assert "matches the servers' 16 tools" in child.communicate()[0]

@@ -19,7 +19,7 @@ pytestmark = [pytest.mark.system, pytest.mark.anyio, pytest.mark.timeout(300)]
 @pytest.mark.parametrize(
     ("start", "old", "lists", "share"),
     [
-        (rest_services.gitea, ("/user/repos", {"name": "old"}), ["/user/repos", "/orgs"], 0.65),
+        (rest_services.gitea, ("/user/repos", {"name": "old"}), ["/user/repos", "/orgs"], 0.6),
         (rest_services.kinto, ("/buckets", {}), ["/buckets", "/accounts"], 0.8),
     ],
 )

@@ -17,6 +17,7 @@ from sayso.authoring.propose.values import (
     Values,
     examples_of,
     flattened,
+    is_base64,
     last_word,
     type_of,
 )
@@ -148,12 +149,7 @@ class Arguments:
             return not is_drastic(name) and (is_edit or "init" in words(name))
         if kind == "object":
             return name in WRAPPERS
-        if (
-            word in PROSE
-            or "base64" in name.lower()
-            or node.get("enum")
-            or node.get("format") == "binary"
-        ):
+        if word in PROSE or is_base64(name, node) or node.get("enum"):
             return word != "title" or write.action != "edit" or self._is_not_key(name)
         thing = named_by(name)
         if word in KEYS and (thing in ("", write.subject) or not self.makers.of(thing, write)):
@@ -213,8 +209,10 @@ class Arguments:
             stays = word in _IDS or not (self.wants_new_record or self._is_not_key(name))
             return target.key(name) if stays else None
         # The `tags` of a new record are its content, where a `tag` or `tag_ids` would be links.
-        is_content = word in PROSE or (
-            write in self.makers and not write.route and word == thing != words(name)[-1]
+        is_content = (
+            word in PROSE
+            or is_base64(name, node)
+            or (write in self.makers and not write.route and word == thing != words(name)[-1])
         )
         for maker in () if is_content else self.makers.of(thing or write.subject, write):
             with suppress(Unsuitable):

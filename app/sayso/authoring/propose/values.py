@@ -65,6 +65,13 @@ def examples_of(node: Node) -> list[Any]:
     return [each for key in ("examples", "example") for each in as_list(node.get(key))]
 
 
+def is_base64(name: str, node: Node) -> bool:
+    return (
+        "base64" in f"{name} {node.get('description')} {node.get('contentEncoding')}".lower()
+        or (node.get("format") in ("byte", "base64"))
+    )
+
+
 class Values:
     """No two values are alike, and names hold a random part, so that none names an old record."""
 
@@ -111,9 +118,9 @@ class Values:
 
     def _texts(self, name: str, node: Node, serial: int) -> Iterator[str]:
         said, form, unique = set(words(name)), node.get("format"), f"{self._token}{serial}"
-        word, about = last_word(name), str(node.get("description", "")).lower()
+        word = last_word(name)
         day = datetime.now(UTC).replace(hour=9, minute=0, second=0) + timedelta(days=30 + serial)
-        if form in ("byte", "base64") or "base64" in f"{name.lower()} {about}":
+        if is_base64(name, node):
             yield base64.b64encode(f"Example text {unique}".encode()).decode()
         elif form == "date-time" or (not form and word in ("at", "datetime", "timestamp")):
             yield f"{day:%Y-%m-%dT%H:%M:%SZ}"
