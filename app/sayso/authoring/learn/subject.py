@@ -41,7 +41,8 @@ class Subject:
     def may_yet_be_proved(self) -> bool:
         """Whether another round could add to what is known."""
         if self.samples:
-            return len(self.samples) < MAX_SAMPLES // 2
+            is_varied = any(each.args != self.samples[0].args for each in self.samples)
+            return len(self.samples) < (MAX_SAMPLES // 2 if is_varied else 3)
         return 0 < self.explorations < MAX_EXPLORATIONS - (not self.changed_reads)
 
     @property

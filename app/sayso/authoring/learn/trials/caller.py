@@ -2,13 +2,17 @@
 
 import asyncio
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 
 from sayso.authoring.drill.direct_client import DirectClient, Scope
 from sayso.authoring.learn.samples import FORBIDDEN, Reads, Replay, key_of
+from sayso.contracts.content_blocks import parse_result
 from sayso.contracts.messages import ToolReply
+from sayso.contracts.tool import Tool
 from sayso.language.eval.evaluator import CallFailure, ToolCall
-from sayso.language.values import Value
+from sayso.language.limits import TooLarge
+from sayso.language.values import Value, lift
 from sayso.policy import guard
 from sayso.policy.context import CallContext
 from sayso.runtime.ports import Servers
@@ -35,7 +39,7 @@ class Caller:
                     break
                 await asyncio.sleep(min(reply.retry_after or 1, MAX_WAIT_SECONDS))
                 reply = await self.client.send(call.tool, call.server_args)
-        result = self.client.result(call.tool, reply, call.scope)
+        result = _unmarked(call.tool, reply) or self.client.result(call.tool, reply, call.scope)
         if isinstance(result, CallFailure):
             result = replace(result, cause=reply.status)
         return reply, result
@@ -62,3 +66,12 @@ class Caller:
             may_add = "absent" not in tool.contract.model_fields_set
             return replace(result, answered=result.answered or may_add)
         return result
+
+
+def _unmarked(tool: Tool, reply: ToolReply) -> Value | None:
+    """A plain JSON result, without the cost of marks, which no experiment looks at."""
+    if tool.is_rest and reply.kind == "ok" and not tool.contract.parse:
+        result, problem = parse_result(reply, tool)
+        with suppress(TooLarge):
+            return None if problem or not isinstance(result, dict | list) else lift(result)
+    return None
