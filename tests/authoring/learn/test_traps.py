@@ -389,3 +389,28 @@ async def test_a_servers_field_names_stay_data(app, serve, monkeypatch):
     await service.learn('api.set_motto(text="Be kind")')
     async with service.runs() as runs:
         await runs.verifies('set_motto(text="Be brief")', undoes=True)
+
+
+async def test_an_undo_never_acts_in_another_place_than_its_write(app, serve):
+    state = {"files": {("main", "old"): "Same"}}
+
+    @app.post("/files/{name}", status_code=201)
+    async def create_file(name: str, text: str = Body(embed=True), branch: str | None = None):
+        found({False: 1}, (branch or "main", name) in state["files"], 409)
+        state["files"][branch or "main", name] = text
+
+    @app.get("/files/{name}")
+    async def get_file(name: str, branch: str | None = None):
+        return {"text": found(state["files"], (branch or "main", name))}
+
+    @app.delete("/files/{name}")
+    async def delete_file(name: str, branch: str | None = None):
+        del state["files"][branch or "main", name]
+
+    service = await serve(state)
+    await service.learn('api.create_file(name="old", text="Hello")')
+    async with service.runs() as runs:
+        await runs.verifies('create_file(name="new", text="Text")', undoes=True)
+        await runs.verifies('create_file(name="old", text="Same", branch="draft")')
+        await runs.undo()
+    assert ("main", "old") in state["files"]

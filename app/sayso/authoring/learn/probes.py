@@ -79,11 +79,16 @@ class Probe:
     def has_pages(self) -> bool:
         """Whether its parameters say so. Its result may say so too."""
         names = self.read.tool.parameters.keys() - self.bindings.keys()
-        return not self.read.ends_in_variable and any(_PAGING & {*words(n)} for n in names)
+        may_list = not self.read.ends_in_variable or self.read.tool.output.is_array
+        return may_list and any(_PAGING & {*words(n)} for n in names)
 
 
 def is_from_result(source: str) -> bool:
     return bool(re.search(r'(?<![\w."])result\b', source))
+
+
+def is_place(name: str) -> bool:
+    return not _PLACES.isdisjoint(words(name))
 
 
 def attempted(source: str) -> str:
@@ -235,7 +240,7 @@ def _fitted(other: Operation, name: str, source: str, value: Any) -> str | None:
 def _places(write: Operation, read: Operation, bound: Iterable[str]) -> dict[str, str]:
     found = {}
     for name in sorted(read.tool.parameters.keys() - {*bound, *read.tool.bound}):
-        if _PLACES.intersection(words(name)):
+        if is_place(name):
             likely = ("branch", name) if name == "ref" else (name,)
             if own := next((each for each in likely if each in write.tool.parameters), None):
                 found[name] = own

@@ -85,7 +85,7 @@ def _for_view(
         return Hypothesis(view, tuple(clauses), keys, unchecked, removes, cost)
 
     if all(case.after is None for case in shown):
-        if view.before:
+        if view.before and not view.probe.renamed:  # Under a wrong name, any record is missing.
             yield build((), _gone(view))
         return
     clauses = list(Clauses(write, view, [c for c in shown if c.after is not None], replay).find())

@@ -11,7 +11,7 @@ from sayso.authoring.learn.inference.hypotheses import Hypothesis, before_of
 from sayso.authoring.learn.inference.members import Members
 from sayso.authoring.learn.inference.restores import restoring_call
 from sayso.authoring.learn.inference.views import Case, cases
-from sayso.authoring.learn.probes import Probes, is_from_result
+from sayso.authoring.learn.probes import Probes, is_from_result, is_place
 from sayso.authoring.learn.samples import Replay, Sample
 
 MAX_CANDIDATES = 3
@@ -72,7 +72,18 @@ class Undos:
     def candidates(self, sample: Sample) -> list[UndoCall]:
         if sample not in self._cases:
             return []
-        return list(dict.fromkeys(self._candidates(self._cases[sample])))[:MAX_CANDIDATES]
+        found = list(dict.fromkeys(self._candidates(self._cases[sample])))[:MAX_CANDIDATES]
+        # With a branch or a namespace that the undo does not get, it would hit another record.
+        view, unchecked = self._view, self._hypothesis.unchecked
+        places = [*view.probe.passed_on.values(), *filter(is_place, unchecked)]
+        places = [
+            n for n in places if n in self._write.tool.parameters.keys() - self._write.required
+        ]
+        return [
+            replace(each, unless=(*each.unless, *(f'args.get("{name}")' for name in lost)))
+            for each in found
+            for lost in [[name for name in places if f"args.{name}" not in each.call]]
+        ]
 
     def proved(self) -> str | None:
         """Each branch needs a trial that restored the record, and none that did not."""
