@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from sayso.config.problem import ConfigProblem, Place, UnreadableFile, choose_from
 from sayso.config.short_forms import expand_short_forms
 from sayso.config.validation import validate_configuration
-from sayso.config.yaml_document import MAX_BYTES, Document
+from sayso.config.yaml_document import MAX_BYTES, Document, Skipped
 from sayso.contracts.configuration import Configuration
 
 MAX_PROBLEMS_SHOWN = 100
@@ -41,11 +41,14 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_document(
-    path: Path, environment: Mapping[str, str] = os.environ, content: bytes | None = None
+    path: Path,
+    environment: Mapping[str, str] = os.environ,
+    skipped: Skipped | None = None,
+    content: bytes | None = None,
 ) -> Document:
     """Give `content` if the file has been read already."""
     try:
-        return Document(read_bytes(path) if content is None else content, environment)
+        return Document(read_bytes(path) if content is None else content, environment, skipped)
     except UnreadableFile as error:
         raise ConfigurationError(error.problem.at(path)) from None
 
@@ -53,7 +56,10 @@ def read_document(
 def load_configuration(
     path: Path, environment: Mapping[str, str] = os.environ, content: bytes | None = None
 ) -> Configuration:
-    document = read_document(path, environment, content)
+    return configuration_in(path, read_document(path, environment, content=content))
+
+
+def configuration_in(path: Path, document: Document) -> Configuration:
     if not document.data or not isinstance(document.data, dict):
         hint = "It starts with a key such as `agents:`."
         problem = ConfigProblem((), "this is no configuration", hint)

@@ -52,7 +52,10 @@ def _echoes(write: Operation, read: Candidate) -> Iterator[str]:
         if name in (*write.variables, *read.arguments) or remote not in output.fields_at(()):
             continue
         sent, shown = write.tool.input.types_at((remote,)), output.types_at((remote,))
-        if remote in WRAPPERS and "object" in sent & shown:
+        parts = write.tool.input.fields_at((remote,))
+        if "object" in sent & shown and (
+            remote in WRAPPERS or parts <= output.fields_at((remote,))
+        ):
             given = f"args.get({json.dumps(name)}, {{}}).items()"
             yield f"all({field_of('after', remote)}.get(k) == v for k, v in {given})"
         elif not (sent & shown and sent <= _SCALARS):
@@ -109,6 +112,12 @@ def _item_test(write: Operation, read: Candidate) -> str | None:
             tests.append(f"{sources.own(name)} in (None, {item})")
     if all(test.startswith("args") for test in tests):
         return None  # Any item would do.
+    is_listed_anew = write.action == "create" or (
+        write.ends_in_variable and write.takes_only_keys and write.shape[:-1] == listing.shape
+    )
+    says_what = any(sources.own(name) in test for name in write.values for test in tests)
+    if not (write.action == "delete" or is_listed_anew or says_what):
+        return None  # The item was there before.
     return " and ".join(tests) if fields and write.action != "delete" else tests[0]
 
 
