@@ -2,12 +2,20 @@
 
 import pytest
 
+from tests.support.gateway import gateway
 from tests.support.reloading import MANAGER_ONLY, MANAGER_TOO, assert_replays, inbox, reloaded
-from tests.support.world import PAY
+from tests.support.scripted_model import Hold, fenced, scripted_model
+from tests.support.world import PAY, TOOLS
 
 pytestmark = pytest.mark.anyio
 
 DEPOSIT = "bank.deposit(cents=5)"
+
+
+async def next_generation(world):
+    """For a watcher, which can then reload at an exact event."""
+    world.save()
+    return await world.deps.source.build(world.deps.source.read(), world.deps.generations)
 
 
 async def test_a_waiting_run_moves_to_its_new_approver_unasked(world):
@@ -102,6 +110,22 @@ async def test_a_sent_write_is_settled_by_its_old_contract_and_the_next_by_the_n
         await assert_replays(world.deps.store, run)
 
 
+async def test_a_lost_write_is_not_sent_again_under_a_rule_that_has_gone(world):
+    prepared = []
+
+    def watch(moment, logged):
+        if prepared and (moment, logged.event.kind) == ("committed", "write"):
+            world.deps.generations.replace(prepared.pop())
+
+    async with world.serving(watch=watch) as ann:
+        world.contract("set_limit", approval=MANAGER_ONLY)
+        prepared.append(await next_generation(world))
+        world.bank.arm("set_limit", "malformed")
+        run = await ann.run("bank.set_limit(cents=7)")
+        assert (run["outcome"], len(world.bank.calls("set_limit"))) == ("VERIFIED_SUCCESS", 1)
+        await assert_replays(world.deps.store, run)
+
+
 async def test_a_write_in_doubt_keeps_its_wait(world):
     async with world.serving() as ann:
         world.contract("deposit", settle=None)
@@ -114,3 +138,67 @@ async def test_a_write_in_doubt_keeps_its_wait(world):
         assert (await ann.settled(asked))["waiting"]["digest"] == asked["waiting"]["digest"]
         assert (await ann.decide(asked, "reject"))["outcome"] == "UNKNOWN"
         await assert_replays(world.deps.store, asked)
+
+
+async def test_an_agents_waiting_call_ends_when_its_tool_is_removed(world):
+    async with world.serving() as ann, gateway(ann) as agent:
+        await agent.ok("bank__deposit", cents=5)
+        await agent.ok("bank__account")
+        held = await agent.error("NOT DONE", "bank__pay", payee_id="payee_rent", cents=5)
+        del world.tools["pay"], world.tools["deposit"]
+        await reloaded(world, ann)
+        result = await agent.outcome(held)
+        assert (result.is_error, world.bank.calls("pay")) == (True, [])
+        await agent.ok("bank__set_limit", cents=7)
+
+
+def as_planner(model):
+    return {"planner": {"name": "openai:planner", "url": model.url}}
+
+
+@pytest.mark.slow
+async def test_a_model_that_is_writing_finishes_and_its_successor_mends_the_plan(world):
+    async with scripted_model() as old, scripted_model() as new:
+        world.configuration["models"] = as_planner(old)
+        async with world.serving() as ann:
+            old.say("planner", fenced(f"{DEPOSIT}\nreplan('look')"), hold := Hold(fenced(PAY)))
+            new.say("planner", fenced("bank.set_limit(cents=7)"))
+            run = await ann.start()
+            await hold.reached.wait()
+            world.configuration["models"] = as_planner(new)
+            del world.tools["pay"], world.tools["deposit"]
+            await reloaded(world, ann)
+            hold.release.set()
+            run = await ann.settled(run)
+            assert [each["tool"] for each in run["effects"]] == ["bank.deposit", "bank.set_limit"]
+            assert run["outcome"] == "VERIFIED_SUCCESS"
+            await assert_replays(world.deps.store, run)
+
+
+@pytest.mark.slow
+async def test_no_write_is_sent_under_a_rule_that_was_replaced_at_any_earlier_event(world):
+    plan, left = f"a = bank.account()\n{DEPOSIT}\nbank.deposit(cents=a.limit_cents)", []
+
+    def watch(moment, logged):
+        if left and (moment, logged.seq) == ("recorded", left[0][0]):
+            world.deps.generations.replace(left.pop()[1])
+
+    async with world.serving(watch=watch) as ann:
+        last = (await ann.events(await ann.run(plan)))[-1]["id"]
+        for seq in range(2, last):
+            world.contract("deposit", approval=MANAGER_ONLY, lock='f"other:{user.id}"')
+            left.append((seq, await next_generation(world)))
+            user, sent = ann.named(f"user{seq}", "customer"), len(world.bank.calls("deposit"))
+            run = await user.run(plan)
+            writes = [each["id"] for each in await user.events(run) if each["event"] == "write"]
+            assert len(world.bank.calls("deposit")) - sent == len(writes)
+            # The events of one decision are recorded together, and a write is the last but one.
+            assert all(each <= seq + 1 for each in writes)
+            while run["waiting"]:
+                assert (await ann.named("bo", "manager").post_decision(run, "approve")).is_success
+                run = await user.settled(run)
+            assert run["outcome"] == "VERIFIED_SUCCESS"
+            assert len(world.bank.calls("deposit")) == sent + 2
+            await assert_replays(world.deps.store, run)
+            world.contract("deposit", **TOOLS["deposit"])
+            await reloaded(world, ann)

@@ -49,6 +49,18 @@ async def test_gateway_settings_apply_within_a_session(world):
         assert len((await ann.json("GET", "/v1/conversations"))["items"]) == 1
 
 
+@pytest.mark.slow
+async def test_recognizers(world):
+    world.contract("account", untrusted=None)
+    world.bank.update("ann", memo="Her NINO is AB123456C.")
+    async with world.serving() as ann, gateway(ann) as agent:
+        detect = world.deps.current.detector.detect
+        assert "UK_NINO" not in [span.type for span in detect("Her NINO is AB123456C.")]
+        world.configuration["recognizers"] = ["UK_NINO"]
+        await reloaded(world, ann)
+        assert "<UK_NINO_1>" in text_of(await agent.ok("bank__account"))
+
+
 async def test_an_agent_that_listens_hears_of_a_new_tool(world):
     deposit = world.tools.pop("deposit")
     async with world.serving() as ann, gateway(ann) as agent:

@@ -109,8 +109,15 @@ class Driver:
 
     async def _adopt_rules(self) -> None:
         """Puts the run under the rules in force, if they have changed while it was driven."""
-        if (rulebook := await self._ports.current_rulebook()) != self._run.rulebook:
-            self._stop_acquiring()  # The new contract may name another lock.
+        try:
+            rulebook = await self._ports.current_rulebook()
+        except Unavailable:
+            if self._run.open_write:  # Its answer must not be lost, so try at the next step.
+                return
+            raise
+        if rulebook != self._run.rulebook:
+            if not self._run.open_write:
+                self._stop_acquiring()  # The new contract may name another lock.
             again = self._must_ask_again(rulebook)
             self._record(e.Resumed(rulebook=rulebook, interrupted=False, asks_again=again))
 
@@ -127,7 +134,7 @@ class Driver:
         if run.end or (self._stopping and (self._is_idle or not run.open_write)):
             await self._commit()
             return False
-        if ports.was_reloaded and not run.open_write:  # A write is settled where it was sent.
+        if ports.was_reloaded:
             await self._adopt_rules()
         if not self._is_within_settle and self._clock.catch_up():
             # Approvals and roles expire by the new time, and the time limit leaves the jump out.

@@ -79,7 +79,7 @@ class LivePorts(Ports):
     async def current_rulebook(self) -> str:
         deps, cache = self._deps, self._deps.rulebook_cache
         await deps.catch_up()
-        if self.was_reloaded:
+        if self.was_reloaded and not self.run.open_write:  # It is read back where it was sent.
             self._generation = self._slots.generation = deps.generations.hold(deps.current)
             self._held.append(self._generation)
             await self._load_detector()

@@ -90,7 +90,7 @@ class Ports(ABC):
 
     @property
     def was_reloaded(self) -> bool:
-        """Whether the configuration has been replaced since `current_rulebook` was last called."""
+        """Whether the configuration has been replaced, so that `current_rulebook` must be asked."""
         return False
 
     async def current_rulebook(self) -> str:
