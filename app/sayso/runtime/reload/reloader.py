@@ -66,12 +66,12 @@ class Reloader:
             log.error("The configuration could not be prepared: %s", cause_of(error))
             why = f"{self._source.path}: it cannot be loaded ({type(error).__name__})."
         log.error("The configuration was not reloaded: %s", why)
+        self._metrics.note_reload(applied=False)
         return Prepared(ProcessReport(name=self.name, status="failed", error=why))
 
     def apply(self, prepared: Prepared) -> ProcessReport:
         found, generation = prepared.report, prepared.generation
         if generation is None:
-            self.discard(prepared)
             return found
         is_same = not found.changes and generation.digest == self.digest
         self._generations.replace(generation)
@@ -83,8 +83,8 @@ class Reloader:
         return found.model_copy(update={"status": "unchanged" if is_same else "reloaded"})
 
     def discard(self, prepared: Prepared) -> None:
-        self._metrics.note_reload(applied=False)
         if prepared.generation:
+            self._metrics.note_reload(applied=False)
             self._generations.release(prepared.generation)
 
     def _examine(self, new: Generation) -> ProcessReport:
