@@ -7,7 +7,8 @@ answered, so this decides only when a new rule shows, and never whether it holds
 from sayso.contracts.rulebook import Rulebook
 from sayso.core.state import RunState
 
-_COMPARED_APART = {"agents", "tools", "roles", "limits", "models", "instructions"}
+_NOT_COMPARED_WHOLE = {"agents", "tools", "roles", "limits", "budgets", "models", "instructions"}
+"""A change to any other field of the rulebook, such as a new one, ends every wait."""
 
 
 def must_ask_again(run: RunState, old: Rulebook, new: Rulebook, now: float) -> bool:
@@ -29,7 +30,8 @@ def _rules_for(run: RunState, rulebook: Rulebook) -> list[object]:
     allow, limits = rulebook.permissions(run.authority.user).allow, rulebook.limits
     return [
         {name: (tool, allow(tool.permission)) for name, tool in tools.items()},
+        {name: rulebook.budgets_by_tool.get(name) for name in names | tools.keys()},
         rulebook.excluding_tools & names,
         (limits.tool_calls, limits.wait_seconds),
-        rulebook.model_dump(exclude=_COMPARED_APART),
+        rulebook.model_dump(exclude=_NOT_COMPARED_WHOLE),
     ]

@@ -56,6 +56,9 @@ async def test_a_wait_that_the_change_does_not_touch_stays_as_it_is(world):
         asked = await ann.run(PAY)
         world.contract("deposit", approval=MANAGER_ONLY)
         world.configuration["roles"]["clerk"] = ["bank:read"]
+        world.configuration["budgets"] = {
+            "few": {"tools": ["bank.deposit"], "window": "1 day", "max": 1}
+        }
         await reloaded(world, ann)
         assert (await ann.get(asked))["waiting"] == asked["waiting"]
         assert (await ann.decide(asked))["outcome"] == "VERIFIED_SUCCESS"
@@ -202,3 +205,15 @@ async def test_no_write_is_sent_under_a_rule_that_was_replaced_at_any_earlier_ev
             await assert_replays(world.deps.store, run)
             world.contract("deposit", **TOOLS["deposit"])
             await reloaded(world, ann)
+
+
+async def test_a_new_budget_binds_a_waiting_loop(world):
+    async with world.serving() as ann:
+        loop = 'for cents in [100, 200]:\n    bank.pay(payee_id="payee_rent", cents=cents)'
+        asked = await ann.run(loop)
+        budget = {"tools": ["bank.pay"], "sum": "args.cents", "window": "1 day", "max": 50}
+        world.configuration["budgets"] = {"payments": budget}
+        await reloaded(world, ann)
+        run = await ann.settled(asked)
+        assert (run["outcome"], world.bank.calls("pay")) == ("EXECUTION_BLOCKED", [])
+        await assert_replays(world.deps.store, run)
