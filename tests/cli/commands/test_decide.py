@@ -1,5 +1,6 @@
 import shlex
 
+from tests.support.budgets import OVER, limit_payments, paid, pay
 from tests.support.world import PAY
 
 
@@ -31,6 +32,19 @@ def test_a_second_person_finds_and_approves_what_yes_cannot(shell):
     assert shell.world.bank.calls("pay") == []
     assert shell("decide", run_id, "approve", *manager).code == 0
     assert len(shell.world.bank.payments("ann")) == 1
+
+
+def test_the_question_shows_the_budget_and_who_has_said_yes(shell):
+    limit_payments(shell.world, over=OVER | {"count": 2})
+    waiting = shell(*shell.plan(pay(6000)), "--json")
+    assert "5,000 left of 5,000 in 1 day. This takes 6,000, and brings it 1,000 over" in waiting.err
+    approve = "decide", waiting.json["id"], "approve", "--role", "manager", "--user"
+    half = shell(*approve, "bo", "--note", "fine by me")
+    assert (half.code, paid(shell.world)) == (3, 0)
+    for words in "1 of 2 approvals", "bo said yes", ": fine by me", "nobody counts twice":
+        assert words in half.err
+    assert "already said yes" in shell(*approve, "bo").err
+    assert (shell(*approve, "cy").code, paid(shell.world)) == (0, 6000)
 
 
 def test_yes_never_answers_for_a_write_in_doubt(shell):

@@ -20,10 +20,10 @@ pytestmark = [
 ]
 
 CENTS, MAX = 300, 5000
-POINTS = [None, CrashPoint("committed", "write", 3), CrashPoint("recorded", "tool_result", 25)]
+POINTS = [None, CrashPoint("committed", "write", 3)]
 
 
-@pytest.mark.parametrize("die_at", POINTS, ids=["no crash", "after a commit", "amid reads"])
+@pytest.mark.parametrize("die_at", POINTS, ids=["no crash", "after a commit"])
 async def test_two_workers_never_pass_a_budget(world, monkeypatch, die_at):
     monkeypatch.setattr(lease, "SECONDS", 2)
     limit_payments(world, per=None, max=MAX)

@@ -1,6 +1,7 @@
 """Approval rules with `count`, `distinct` and `expires`."""
 
 import asyncio
+import time
 
 import pytest
 
@@ -122,3 +123,18 @@ async def test_a_stale_yes_is_asked_for_again_and_the_others_are_kept(world, rul
         run = await ann.named("bo", "manager").decide(run)
         assert (run["waiting"]["by"], len(world.bank.calls("pay"))) == (None, 0)
         assert (await ann.decide(run))["outcome"] == "VERIFIED_SUCCESS"
+
+
+@pytest.mark.parametrize(("seconds", "sends"), [(0, 2), (601, 1)])
+async def test_a_lost_write_is_resent_only_while_its_yes_lasts(world, monkeypatch, seconds, sends):
+    world.contract("set_limit", approval=[{"expires": "10 minutes"}])
+    world.configuration["limits"] = {"seconds": 3600}
+    world.bank.arm("set_limit", "malformed")
+
+    def pass_time(moment, logged):
+        if getattr(logged.event, "reply", None) in ("lost", "invalid"):
+            monkeypatch.setattr(world.deps.clock, "wall", lambda: time.time() + seconds)
+
+    async with world.serving(watch=pass_time) as ann:
+        await ann.decide(await ann.run("bank.set_limit(cents=5)"))
+        assert len(world.bank.calls("set_limit")) == sends

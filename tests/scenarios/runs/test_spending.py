@@ -1,6 +1,7 @@
 """Budgets: what counts, who is asked, and what people are told."""
 
 import asyncio
+import re
 import sqlite3
 from contextlib import closing
 
@@ -26,7 +27,7 @@ async def test_a_write_that_does_not_fit_is_told_what_is_left_and_when(world, mo
         run = await ann.run(pay(501))
         assert (run["outcome"], run["failure_class"]) == ("EXECUTION_BLOCKED", "over_budget")
         assert "payments has 500 left of 5,000 in 1 day, and this write needs 501" in run["answer"]
-        assert "free again at 20" in run["answer"]
+        assert re.search(r"free again at \d{4}-\d\d-\d\d [\d:]{8} UTC", run["answer"])
         assert "more than it ever allows" in (await ann.run(pay(5001)))["answer"]
         assert (await left(ann), await left(ann.named("bo", "customer"))) == (500, 5000)
         assert await left(ann.named("cy", "viewer")) is None

@@ -8,7 +8,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from decimal import Decimal
 
 from sayso.contracts.budget import Balance, Budget, Charge, amount_text
@@ -18,6 +17,7 @@ from sayso.core.context import DecisionContext, StepFailure
 from sayso.core.outcomes import FailureClass
 from sayso.core.writes.preview import WritePreview
 from sayso.language.eval.evaluator import CallFailure
+from sayso.language.values import now_at, text_of
 from sayso.policy.approval_rules import Need, approvers, need_for
 from sayso.policy.budgets import BadCharge
 
@@ -91,7 +91,7 @@ def reservations(this: WritePreview, *, already_sent: bool = False) -> tuple[Cha
 
 
 def moment_text(seconds: float) -> str:
-    return f"{datetime.fromtimestamp(math.ceil(seconds), UTC):%Y-%m-%d %H:%M:%S} UTC"
+    return text_of(now_at(math.ceil(seconds))).replace("T", " ").replace("Z", " UTC")
 
 
 def _has_balances(

@@ -16,7 +16,7 @@ export const decisionList = (decisions) =>
 
 export function approvalProgress({ waiting: { needed, given, approved_by, steps }, decisions }) {
   const yeses = decisions.filter((each) => approved_by.includes(each.by) && each.steps.includes(steps[0].id));
-  return needed > 1 && h("div", { class: "progress-of-approval" },
+  return needed > 1 && h("div", null,
     h("p", null, h("strong", null, `${given} of ${needed} approvals`)),
     yeses.length > 0 && decisionList(yeses));
 }

@@ -4,16 +4,16 @@ import { h } from "./dom.js";
 
 export const amount = (number) => number.toLocaleString("en", { maximumFractionDigits: 9 });
 
-export const budgetMeter = ({ name, used, left, max, window }) =>
+export const budgetMeter = ({ name, left, max, window }) =>
   h("p", { class: "budget-left" },
-    h("meter", { min: 0, max: max || 1, value: used, "aria-label": `Used of the budget ${name}` }),
+    h("meter", { min: 0, max: max || 1, value: left, "aria-label": `Left of the budget ${name}` }),
     h("span", null, h("strong", null, `${amount(left)} left`), ` of ${amount(max)} in ${window}`));
 
 /** A budget has one entry for each value of its `per`, which only their steps tell apart. */
 export function budgetUses(uses) {
   const isOneOfSeveral = (use) => uses.some((other) => other !== use && other.name === use.name);
   return uses.map((use) =>
-    h("div", { class: "budget-use", role: "group", "aria-label": `Budget ${use.name}` },
+    h("div", { role: "group", "aria-label": `Budget ${use.name}` },
       h("h4", { class: "eyebrow" }, `Budget ${use.name}`, isOneOfSeveral(use) && `, for step ${use.step}`),
       budgetMeter(use),
       h("p", { class: "small" }, `This takes ${amount(use.adds)}`,
