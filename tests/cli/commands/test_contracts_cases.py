@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.support.budgets import OVER, limit_payments
 from tests.support.listing_server import NOTES, listing, tool
 from tests.support.reference_servers import EXAMPLES
 
@@ -62,6 +63,20 @@ def test_cases_meet_the_gates_the_guard_the_approvers_and_the_settling_table(run
         result.out == "No case calls bank.deposit, bank.refund.\n10 cases: 10 passed, 0 failed.\n"
     )
     assert (result.code, world.bank.calls()) == (0, [])
+
+
+def test_a_case_says_what_was_spent_and_how_many_must_approve(run, world):
+    limit_payments(world, over=OVER | {"count": 2})
+    world.configuration["budgets"]["cap"] = {"tools": "bank.pay", "window": "1h", "max": 3}
+    result = run(
+        pay(100) | {"spent": {"payments": 4900}, "expect": {"approvers": []}},
+        pay(101) | {"spent": {"payments": 4900}, "expect": {"approvers": OVER["by"]}},
+        pay(1) | {"spent": {"cap": 3}, "expect": {"call": "refused", "because": "cap has 0 left"}},
+        pay(5001) | {"expect": {"approvals": 1}},
+    )
+    assert "Expected 1 approvals, but it needs 2." in result.out
+    assert "3 passed, 1 failed" in result.out
+    assert "no such budget" in run(pay(1) | {"spent": {"cop": 1}, "expect": "allowed"}).err
 
 
 def test_a_failure_names_its_place_and_what_happened(run):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.budgets import OVER, limit_payments, paid, pay
 from tests.support.gateway import gateway
 from tests.support.reloading import MANAGER_ONLY, MANAGER_TOO, assert_replays, inbox, reloaded
 from tests.support.scripted_model import Hold, fenced, scripted_model
@@ -32,6 +33,19 @@ async def test_a_waiting_run_moves_to_its_new_approver_unasked(world):
         assert (await ann.settled(run))["outcome"] == "VERIFIED_SUCCESS"
         await assert_replays(world.deps.store, run)
     assert len(world.bank.payments()) == 1
+
+
+async def test_a_changed_budget_keeps_what_was_spent_and_binds_a_waiting_run(world):
+    limit_payments(world, over=OVER)
+    async with world.serving() as ann:
+        await ann.run(pay(4000))
+        asked = await ann.run(pay(2000))
+        limit_payments(world, max=4500, window="1 week")
+        await reloaded(world, ann)
+        run = await ann.finished(asked)
+        assert "has 500 left of 4,500 in 1 week" in run["answer"]
+        await assert_replays(world.deps.store, run)
+    assert paid(world) == 4000
 
 
 async def test_a_yes_under_the_old_rule_does_not_skip_the_new_one(world):

@@ -4,10 +4,12 @@ import json
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import Literal, NoReturn
 
 from sayso.authoring.cases.canned import Canned, answer_to
 from sayso.authoring.cases.cases import REQUESTER, LoadedCase
+from sayso.contracts.budget import Balance, Charge
 from sayso.contracts.contract import Frozen
 from sayso.contracts.messages import ToolReply
 from sayso.contracts.roles import User
@@ -36,6 +38,7 @@ class Observed(Frozen):
     because: str = ""  # Why it was refused, or got its verdict.
     is_slip: bool = False  # Whether something went wrong, where no rule said no.
     approvers: tuple[str, ...] = ()
+    approvals: int = 0  # How many yeses it took.
     verdict: Status | None = None
 
 
@@ -89,8 +92,10 @@ class CaseRun(Ports):
         match logged.event:
             case e.Waiting(wait="in_doubt", steps=steps):
                 self._end(verdict="UNKNOWN", because=" ".join(steps[0].reasons))
-            case e.Waiting(by=by):
-                self._note(approvers=(*self._observed.approvers, by or REQUESTER))
+            case e.Waiting(permissions=permissions):
+                seen = self._observed
+                asked = dict.fromkeys((*seen.approvers, *(permissions or [REQUESTER])))
+                self._note(approvers=tuple(asked), approvals=seen.approvals + 1)
             case e.Settled(verdict=verdict, note=note):
                 self._end(verdict=verdict, because=note)
             case e.Recovered() as stop if self.run.stops:
@@ -161,6 +166,12 @@ class CaseRun(Ports):
 
     async def acquire_lock(self, command: AcquireLock) -> tuple[e.Claimed, LockHandle]:
         return e.Claimed(step=command.step, id=command.id), LockHandle()
+
+    async def balance(self, charge: Charge, now: float) -> Balance:
+        """What the case has `spent` counts as spent just now."""
+        used = self._loaded.case.spent.get(charge.budget, Decimal(0))
+        frees_at = now + charge.seconds if charge.amount <= (charge.max or 0) else None
+        return Balance(account=charge.account, used=used, frees_at=frees_at, wanted=charge.amount)
 
     async def find_undo(self) -> e.UndoFound:
         return e.UndoFound(of=None, writes=())

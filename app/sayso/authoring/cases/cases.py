@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, Field, ValidationError
 
@@ -12,6 +13,7 @@ from sayso.config.loader import ConfigurationError, problems_from, read_document
 from sayso.config.problem import ConfigProblem, Place, choose_from
 from sayso.config.short_forms import as_json
 from sayso.config.yaml_document import Document
+from sayso.contracts.budget import MAX_AMOUNT
 from sayso.contracts.contract import Frozen
 from sayso.contracts.rulebook import Rulebook
 from sayso.core.outcomes import Status
@@ -27,6 +29,7 @@ class Expected(Frozen):
     call: Literal["allowed", "refused"] = "allowed"
     because: str | None = Field(default=None, min_length=1)
     approvers: tuple[str, ...] | None = None
+    approvals: int | None = Field(default=None, ge=0)
     verdict: Status | None = None
 
 
@@ -37,6 +40,7 @@ class Case(Frozen):
     claims: dict[str, Any] = {}
     intent: str | None = Field(default=None, max_length=MAX_INTENT, pattern=r"\S")
     now: AwareDatetime | None = None
+    spent: dict[str, Annotated[Decimal, Field(ge=0, le=MAX_AMOUNT)]] = {}
     call: str = Field(max_length=MAX_INTENT)
     reads: dict[str, Any] = {}
     answer: Any = None
@@ -107,6 +111,9 @@ def _mistakes(case: Case, place: Place, rulebook: Rulebook) -> Iterator[ConfigPr
     for role in (role for role in case.roles if role not in rulebook.roles):
         hint = choose_from(role, rulebook.roles)
         yield ConfigProblem((*place, "roles"), f"there is no role {role}", hint)
+    for name in (name for name in case.spent if name not in rulebook.budgets):
+        hint = choose_from(name, rulebook.budgets)
+        yield ConfigProblem((*place, "spent", name), "there is no such budget", hint)
     yield from _in_expectation(case.expect, (*place, "expect"))
     try:
         called = [call.tool for each in rulebook.plan(case.call).body for call in each.calls]

@@ -74,5 +74,7 @@ def _failures(expected: Expected, seen: Observed) -> Iterator[str]:
     if expected.approvers is not None and set(expected.approvers) != set(seen.approvers):
         wanted, asked = (" and ".join(each.approvers or ["nobody"]) for each in (expected, seen))
         yield f"Expected approval by {wanted}, but it needs approval by {asked}."
+    if expected.approvals not in (None, seen.approvals):
+        yield f"Expected {expected.approvals} approvals, but it needs {seen.approvals}."
     if expected.verdict and expected.verdict != seen.verdict:
         yield f"Expected the verdict {expected.verdict}, but it is {seen.verdict}{why}"

@@ -146,7 +146,9 @@ class _DrillRunner:
             policy = policy_context(self.configuration, servers, user)
             injector = Injector(servers, policy, target, seen)
             try:
-                async with scratch_service(self.configuration, injector, injector.watch) as service:
+                # Trials repeat and alter writes, which a budget would soon refuse.
+                unlimited = self.configuration.model_copy(update={"budgets": {}})
+                async with scratch_service(unlimited, injector, injector.watch) as service:
                     run = await service.start(user, self.request)
                     canceller = asyncio.create_task(cancel_when_done(service, run.id))
                     try:

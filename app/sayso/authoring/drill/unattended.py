@@ -27,8 +27,6 @@ class DrillError(Exception):
 async def scratch_service(
     configuration: Configuration, servers: Servers, watch: Watcher
 ) -> AsyncIterator[Service]:
-    # The trials repeat one write many times, which would soon use up any budget.
-    configuration = configuration.model_copy(update={"budgets": {}})
     with TemporaryDirectory(prefix="sayso-drill-") as folder:
         key = load_master_key(Path(folder), None)
         async with (

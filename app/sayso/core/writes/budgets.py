@@ -57,7 +57,7 @@ def weigh(
                 return None
             message = _refusal(ctx, wanted, several=bool(adding[short.account]), dated=stops)
         if stops:
-            return _failure(preview, message, FailureClass.OVER_BUDGET if short else None)
+            return _failure(preview, message, is_over=short is not None)
         weighed.append(replace(preview, warning=message))
     return [_with_needs(ctx, each, adding) for each in weighed]
 
@@ -136,9 +136,11 @@ def _stops_the_plan(
     return is_due or not any("before" in ctx.rulebook.expression(each).names for each in sources)
 
 
-def _failure(preview: WritePreview, message: str, kind: FailureClass | None) -> CallFailure:
+def _failure(preview: WritePreview, message: str, *, is_over: bool) -> CallFailure:
+    if not is_over:
+        return StepFailure.refusal([preview.call.error("bad_arguments", message)]).as_result()
     refusal = StepFailure.refusal([preview.call.error("budget", message)])
-    return replace(refusal, failure_class=kind or refusal.failure_class).as_result()
+    return replace(refusal, failure_class=FailureClass.OVER_BUDGET).as_result()
 
 
 def _refusal(ctx: DecisionContext, wanted: Charge, *, several: bool, dated: bool) -> str:

@@ -8,7 +8,6 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
-from decimal import Decimal
 from typing import Any, TypeVar
 
 from sayso.contracts.budget import Balance, Charge, Spend
@@ -68,6 +67,10 @@ class Ports(ABC):
     async def acquire_lock(self, command: AcquireLock) -> tuple[e.Claimed, LockHandle]: ...
 
     @abstractmethod
+    async def balance(self, charge: Charge, now: float) -> Balance:
+        """What the charge's account has used, and when the charge will fit."""
+
+    @abstractmethod
     async def find_undo(self) -> e.UndoFound: ...
 
     @abstractmethod
@@ -100,10 +103,6 @@ class Ports(ABC):
     async def cancel_requested(self, committed_seq: int) -> bool:
         """Raises `Conflict` if someone else has appended to the journal."""
         return False
-
-    async def balance(self, charge: Charge, now: float) -> Balance:
-        """What the charge's account has used, and when the charge will fit."""
-        return Balance(account=charge.account, used=Decimal(0), wanted=charge.amount)
 
     async def is_connected(self, agent: str) -> bool:
         """Whether the requester has an account at this agent."""
