@@ -57,7 +57,7 @@ class Recording:
         key, use = _key(self._last_write, called), (called.step, called.purpose)
         if key not in self._recorded:
             first = self._first_for_step.get(_key(called.step, called)) if is_preview else None
-            return first and self._receive(command, first)
+            return self._receive(command, first) if first else None
         if not (recorded := self._recorded[key]):
             return receive(command, ToolReply("lost", "Sayso stopped before the answer came"), 0)
         # Equal reads get their answers in the recorded order, and then the last one again.

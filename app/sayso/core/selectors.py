@@ -12,7 +12,7 @@ from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.tool import Tool
 from sayso.core.plan.retry_plan import ROWS, rows_of
 from sayso.core.request import Dumped
-from sayso.core.state import PlanState, RunState, ToolCallState, WriteState
+from sayso.core.state import EarlierWrites, PlanState, RunState, ToolCallState, WriteState
 from sayso.language.values import Origin, Value, dump, lift, load, lower, record, unknown
 from sayso.policy.call_index import CallIndex
 from sayso.policy.context import PolicyContext
@@ -206,5 +206,11 @@ def _past_calls(run: RunState, call_ids: Iterable[str]) -> Iterator[PastCall]:
     return filter(None, (past_call_of(run, call) for call in calls))
 
 
-def writes_of_earlier_plans(run: RunState) -> Iterator[WriteState]:
-    return takewhile(lambda write: write.version < run.version, run.writes.values())
+def writes_of_earlier_plans(run: RunState) -> EarlierWrites:
+    if run.memo.earlier_writes is None:
+        run.memo.earlier_writes = found = EarlierWrites({}, CallIndex())
+        for write in takewhile(lambda each: each.version < run.version, run.writes.values()):
+            called = run.tool_calls[write.intent.id].called
+            found.by_fingerprint.setdefault(write.intent.fingerprint, []).append(write)
+            found.index.calls.append(PastCall(tool=called.tool, state="done", args=called.args))
+    return run.memo.earlier_writes

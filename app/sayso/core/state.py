@@ -15,7 +15,7 @@ from sayso.core.outcomes import Status
 from sayso.core.request import Dumped
 from sayso.language.diagnostics import Diagnostic
 from sayso.language.eval.evaluator import Cursor
-from sayso.language.values import Value, fields, load
+from sayso.language.values import Value, fields, load, lower
 from sayso.policy.call_index import CallIndex
 from sayso.policy.context import CallContext, PolicyContext
 from sayso.policy.marks.echoes import Written
@@ -114,6 +114,12 @@ class WriteState:
         """`args`, `call` and `before`, as its contract saw them."""
         return fields(load(self.intent.scope))
 
+    @cached_property
+    def undo_args(self) -> Any:
+        """Only for a write that is settled."""
+        undo = self.settled and self.settled.undo
+        return lower(load(undo.args)) if undo else None
+
     @property
     def verdict(self) -> Status:
         return self.settled.verdict if self.settled else "UNKNOWN"
@@ -175,6 +181,14 @@ class PlanState:
     """By reason: those of them that needed a question of their own even so."""
 
 
+@dataclass(frozen=True, slots=True)
+class EarlierWrites:
+    """The writes of a run's earlier plans, oldest first."""
+
+    by_fingerprint: dict[str, list[WriteState]]
+    index: CallIndex
+
+
 GuardResult = tuple[CallContext, list[Diagnostic]]
 
 
@@ -197,6 +211,7 @@ class Memo:
     """The conversation's calls, and how many of `RunState.finished_calls` are among them."""
     marked_writes: tuple[int, list[Written]] | None = None
     """Likewise, the writes that carried marked values."""
+    earlier_writes: EarlierWrites | None = None
     undos: dict[bool, Any] = field(default_factory=dict)
     """The undos still to make, by whether they are of the run's own writes."""
     timeline: object = None

@@ -1,7 +1,7 @@
 """Says who must approve a write and why, and gives the summary that they read."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from sayso.contracts.contract import ApprovalRule
@@ -66,7 +66,7 @@ def sends_personal_data(argument: str) -> Need:
 
 
 def needs(
-    call: CallContext, before: Value, written_by_earlier_plans: list[PastCall]
+    call: CallContext, before: Value, written_by_earlier_plans: Iterable[PastCall]
 ) -> Iterator[Need]:
     scope = call.scope | {"before": before}
     for position, rule in enumerate(call.tool.contract.approval):
@@ -98,8 +98,10 @@ def approvers(rule: ApprovalRule) -> str:
 
 
 def _same_target(call: CallContext, past: PastCall) -> bool:
+    if past.tool != call.tool.name:
+        return False
     ours, rulebook = call.as_past_call(sure=True), call.policy.rulebook
-    return past.tool == call.tool.name and all(
+    return all(
         same_argument(rulebook, ours, past, name) is not False
         for name in call.tool.contract.grounded
     )

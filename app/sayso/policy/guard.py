@@ -191,13 +191,13 @@ def _matches(
     """Says, for each earlier call of `other`, whether these arguments match. None is unknown."""
     other = call.policy.rulebook.qualified_name(call.tool, other)
     ours = call.as_past_call(sure=True)
-    for past in call.earlier(_shared_value(call, ours, other, names)):
+    for past in call.earlier(shared_value(call, ours, other, names)):
         if past.tool == other and past.state != ignoring:
             found = [same_argument(call.policy.rulebook, ours, past, name) for name in names]
             yield False if False in found else None if None in found else True
 
 
-def _shared_value(call: CallContext, ours: PastCall, other: str, names: tuple[str, ...]) -> object:
+def shared_value(call: CallContext, ours: PastCall, other: str, names: tuple[str, ...]) -> object:
     """A value that a matching call of `other` must have been given, or None."""
     tool = call.policy.rulebook.tools.get(other)
     if not (tool and names) or tool.argument({}, names[0]) is not None:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support import records
 from tests.support.records import table
 
 pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("tools")]
@@ -136,3 +137,14 @@ async def test_a_job_over_the_limit_names_the_setting_and_sends_nothing(world, r
         run = await ann.run(f'for n in range({rows}):\n    db.label(id="item_0", text=str(n))')
     assert (run["outcome"], table.updates) == (outcome, {})
     assert "limits.tool_calls" in run["answer"]
+
+
+async def test_after_an_edit_midway_only_a_row_that_was_written_is_called_a_repeat(world):
+    records.add_to(world, 40)
+    async with world.serving() as ann:
+        run = await ann.run(STRICT)
+        table.items["item_38"].cents = 7
+        edit = "for item in db.all().items[37:]:\n    db.price(id=item.id, cents=5)"
+        run = await ann.decide(await ann.decide(run), "edit", plan=edit)
+    repeats = ["earlier plan" in str(step["reasons"]) for step in run["waiting"]["steps"]]
+    assert repeats == [True, False, False]

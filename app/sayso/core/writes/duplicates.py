@@ -38,11 +38,10 @@ def _whole_numbers(data: Any) -> Any:
 def of_earlier_plans(ctx: DecisionContext, call: ToolCall) -> list[WriteState]:
     """Lists the equal writes that earlier plans made and this plan has not reused, oldest first."""
     run = ctx.run
-    if not (earlier := list(writes_of_earlier_plans(run))):
+    if not (earlier := writes_of_earlier_plans(run).by_fingerprint):
         return []
-    target, reused = fingerprint(ctx, call), run.current_plan.reused.values()
-    equal = (each for each in earlier if each.intent.fingerprint == target and each.applied)
-    return [each for each in equal if each.intent.id not in reused]
+    equal, reused = earlier.get(fingerprint(ctx, call), ()), run.current_plan.reused.values()
+    return [each for each in equal if each.applied and each.intent.id not in reused]
 
 
 def reusable(
@@ -107,7 +106,7 @@ def past_write(run: RunState, write: WriteState, tools: Mapping[str, Tool]) -> e
 def reverses(later: WriteState, write: WriteState) -> bool:
     """Says whether `later` is the call that the contract's `undo` would have made."""
     undo, intent = write.settled and write.settled.undo, later.intent
-    return bool(undo and (intent.tool, intent.args) == (undo.tool, lower(load(undo.args))))
+    return bool(undo and intent.tool == undo.tool and intent.args == write.undo_args)
 
 
 def _touches(ctx: DecisionContext, later: WriteState, write: WriteState) -> bool:

@@ -1,6 +1,6 @@
 """Previews a write before it is sent: the approvals that it needs, and what a person is shown."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -129,7 +129,7 @@ def read_and_preview(
 def preview_of(
     ctx: DecisionContext, proposed: ProposedWrite, call: CallContext, before: Value
 ) -> WritePreview:
-    earlier = [] if proposed.undoes else _writes_of_earlier_plans(ctx.run)
+    earlier = [] if proposed.undoes else _writes_of_earlier_plans(ctx.run, call)
     needs = list(approval_rules.needs(call, before, earlier))
     risks = (step.risks for step in ctx.run.planned.steps if step.id == base_step(call.step))
     if ctx.run.start.request.strictness == "strict" and "steered" in next(risks, ()):
@@ -181,9 +181,12 @@ def base_step(step: str) -> str:
     return step.partition("[")[0]
 
 
-def _writes_of_earlier_plans(run: RunState) -> list[PastCall]:
-    calls = (run.tool_calls[write.intent.id].called for write in writes_of_earlier_plans(run))
-    return [PastCall(tool=each.tool, state="done", args=each.args) for each in calls]
+def _writes_of_earlier_plans(run: RunState, call: CallContext) -> Iterable[PastCall]:
+    """At least those that may have the same ids as this call."""
+    if not (index := writes_of_earlier_plans(run).index).calls:
+        return ()
+    ours, ids = call.as_past_call(sure=True), tuple(call.tool.contract.grounded)
+    return index.about(guard.shared_value(call, ours, call.tool.name, ids))
 
 
 def not_made_yet(ctx: DecisionContext, writes: Sequence[ProposedWrite]) -> list[ProposedWrite]:
