@@ -9,6 +9,7 @@ from functools import partial
 from sayso.contracts.budget import Spend
 from sayso.contracts.notify import Receiver
 from sayso.core import events as e
+from sayso.core.fold import fold
 from sayso.core.personal.values import personal_values_in
 from sayso.core.run_changes import RunChange, change_at
 from sayso.core.state import RunState
@@ -23,8 +24,13 @@ from sayso.store.store import Store
 from sayso.views.run import failure_class_of
 
 MAX_BUFFERED_BYTES = 64 * 1024  # A subscriber that falls further behind reads from the store.
+MANY_EVENTS = 300  # More are not worked on in one go on the event loop.
 
 OnCommit = Callable[[RunState, Sequence[e.LoggedEvent]], None]
+
+
+async def folded(journal: Sequence[e.LoggedEvent]) -> RunState:
+    return await asyncio.to_thread(fold, journal) if len(journal) > MANY_EVENTS else fold(journal)
 
 
 class Subscriber:
@@ -86,11 +92,14 @@ class Journals:
 
     async def read_extent(self, extent: Extent, *, well_formed: bool) -> list[e.LoggedEvent]:
         """With `well_formed`, replace each lone surrogate by U+FFFD, so that it can be shown."""
-        return [
-            e.LoggedEvent(entry.seq, entry.at, e.KINDS[entry.kind].model_validate(entry.data))
-            async for page in self._journal.pages(extent, well_formed=well_formed)
-            for entry in page
-        ]
+        events = []
+        async for page in self._journal.pages(extent, well_formed=well_formed):
+            for entry in page:
+                event = e.KINDS[entry.kind].model_validate(entry.data)
+                events.append(e.LoggedEvent(entry.seq, entry.at, event))
+                if len(events) % MANY_EVENTS == 0:
+                    await asyncio.sleep(0)
+        return events
 
     async def ends_with(self, run_id: str, events: Sequence[e.LoggedEvent]) -> bool:
         """Check whether these events were stored, after a commit whose result is unknown."""
@@ -121,7 +130,9 @@ class Journals:
     ) -> None:
         """Raise `Conflict` if another writer came first. `run` is the state after the events."""
         convert = partial(_to_store, run, events, wake_at, self._receivers())
-        entries, fields = await asyncio.to_thread(convert) if run.vault.is_large else convert()
+        is_whole_job = run.expected_writes > MANY_EVENTS and run.status != "running"
+        is_large = run.vault.is_large or is_whole_job or len(events) > MANY_EVENTS
+        entries, fields = await asyncio.to_thread(convert) if is_large else convert()
         rows = [WriteIndexRow(w.key, w.fingerprint, w.lock, w.state, w.until) for w in writes]
         self._appending.add(run.id)
         try:

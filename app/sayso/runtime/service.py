@@ -33,6 +33,7 @@ from sayso.runtime.engine.runner import CONCURRENCY, Runner, runner_for
 from sayso.runtime.errors import KeyReused, NothingToUndo, NotYours
 from sayso.runtime.gateway.gateway import Gateway
 from sayso.runtime.history.contexts import with_context
+from sayso.runtime.journals import folded
 from sayso.runtime.new_runs import new_run
 from sayso.runtime.notices.notifier import Notifier
 from sayso.runtime.queries import RunQueries
@@ -316,7 +317,7 @@ class Service:
         viewer = await self.queries.viewer(user, run_id)
         if not viewer.is_requester:
             raise NotYours("Only the person who started a run may edit, cancel, retry or undo it.")
-        return fold(viewer.journal)
+        return await folded(viewer.journal)
 
 
 def _will_ask_again(run: RunState, decision: e.Decided) -> bool:

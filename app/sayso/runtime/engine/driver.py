@@ -46,6 +46,8 @@ LONG_QUEUED_SECONDS = 5
 """Seconds. A longer wait for a driver is journaled, so that the run's time limit leaves it out."""
 NEAR_ALARM_SECONDS = 60
 """After the wall clock is set back, a waiting run keeps its driver if it is due this soon."""
+COMMANDS_PER_TURN = 100
+"""Other runs get a turn after this many commands of one decision."""
 FIRST_RETRY_SECONDS, MAX_OUTAGE_RETRY_SECONDS = 0.2, 5
 
 ResumeReason = Literal["died", "blameless", "unknown"]
@@ -142,8 +144,10 @@ class Driver:
         seq, proposal, self._proposal = run.seq, self._proposal, None
         decision = partial(decide, run, ports.rulebooks, self._clock.now(), proposal)
         commands = ports.admit(await ports.compute(decision))
-        for command in commands:
+        for done, command in enumerate(commands, 1):
             await self._perform(command)
+            if done % COMMANDS_PER_TURN == 0:
+                await asyncio.sleep(0)
         if not any(isinstance(command, AcquireLock) for command in commands):
             self._stop_acquiring()
         if run.seq != seq or self._proposal:

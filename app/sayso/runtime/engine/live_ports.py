@@ -28,6 +28,8 @@ from sayso.store.records import Fence
 LONG_REPLY_CHARACTERS = 50_000
 """A longer reply is screened in a thread, so that other runs go on meanwhile."""
 MANY_ROWS = 200
+MAX_PREVIEW_READS = 16
+"""A preview makes only so many reads at once, so that it crowds out no other run."""
 
 
 class LivePorts(Ports):
@@ -45,6 +47,7 @@ class LivePorts(Ports):
         self._detector = RunDetector(self._generation.detector.detect)
         self._slots = CallSlots(self._generation, run, self.wake.set)
         self._had_long_reply = False
+        self._preview_turns = asyncio.Semaphore(MAX_PREVIEW_READS)
         self.in_cluster = deps.store.cluster is not None
 
     async def open(self, *, after_crash: bool) -> None:
@@ -170,7 +173,13 @@ class LivePorts(Ports):
         return self._slots.admit(commands)
 
     def call_tool(self, command: CallTool) -> PendingEvents:
+        if command.called.purpose == "before" and self.run.batch_size > MAX_PREVIEW_READS:
+            return self._call_in_turn(command, self.run.seq)
         return self._call_tool(command, self._slots.take(command), self.run.seq)
+
+    async def _call_in_turn(self, command: CallTool, seq: int) -> list[e.Event]:
+        async with self._preview_turns:
+            return await self._call_tool(command, self._slots.take(command), seq)
 
     async def _call_tool(self, command: CallTool, slot: CallSlot, seq: int) -> list[e.Event]:
         if not await self._slots.wait_for(slot):

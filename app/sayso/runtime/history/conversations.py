@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
+from functools import partial
 
 from sayso.core import events as e
-from sayso.core.fold import fold
 from sayso.core.outcomes import SUCCESSES
 from sayso.core.request import REMEMBERED_RUNS, ConversationContext, EarlierRun
 from sayso.core.state import RunState
@@ -22,7 +22,7 @@ from sayso.runtime.history.contexts import (
     with_context,
 )
 from sayso.runtime.history.known_values import KnownValues
-from sayso.runtime.journals import Journals
+from sayso.runtime.journals import MANY_EVENTS, Journals, folded
 from sayso.runtime.rulebook_cache import RulebookCache
 from sayso.store.errors import Tampered
 from sayso.store.records import RunRow
@@ -56,7 +56,7 @@ class Conversations:
                 contexts.append(context)
                 flags = {"finished": finished, "has_secrets": bool(context.secrets)}
                 sources.append(EarlierRun(run_id=row.id, seq=last.seq, **flags))
-                run = None if finished else fold(journal)
+                run = None if finished else await folded(journal)
                 if run and run.waiting and run.waiting.by is None and not run.open_write:
                     replaced.append(row.id)
             await asyncio.sleep(0)
@@ -70,7 +70,7 @@ class Conversations:
         The meaning can change if an earlier run is damaged. Retention never removes such a run.
         """
         whole, missing = await with_context(self._journals, journal)
-        run = fold(whole)
+        run = await folded(whole)
         if not missing:
             return run, True
         replies = (each.reply.text for each in run.model_calls.values() if each.reply)
@@ -98,7 +98,7 @@ class Conversations:
             with suppress(Tampered):  # The conversation goes on without that run.
                 if not (journal := await self._journals.read(run_id)):
                     continue
-                other = fold(journal)
+                other = await folded(journal)
                 tools = (await self._rulebooks.get(other.rulebook)).tools
                 writes = {write.intent.key: write for write in other.writes.values()}
                 states = await self._store.writes.states(writes)
@@ -108,7 +108,8 @@ class Conversations:
 
     async def writes_to_undo(self, run: RunState) -> list[e.StandingWrite]:
         """Return the writes not yet undone, or none if an undo left only irreversible ones."""
-        writes = standing_writes(run, await self._rulebooks.get(run.rulebook))
+        find = partial(standing_writes, run, await self._rulebooks.get(run.rulebook))
+        writes = await asyncio.to_thread(find) if len(run.writes) > MANY_EVENTS else find()
         states = await self._store.writes.states([each.write.key for each in writes])
         left = [each for each in writes if states.get(each.write.key) != "undone"]
         return left if len(left) == len(writes) or any(each.undo for each in left) else []
@@ -120,7 +121,7 @@ class Conversations:
                 journal = await self._journals.read(row.id)
             except Tampered:
                 return e.UndoFound(of=row.id, writes=())
-            if journal and (writes := await self.writes_to_undo(other := fold(journal))):
+            if journal and (writes := await self.writes_to_undo(other := await folded(journal))):
                 return e.UndoFound(of=row.id, writes=tuple(writes) if other.end else ())
         return e.UndoFound(of=None, writes=())
 
