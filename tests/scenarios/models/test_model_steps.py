@@ -112,7 +112,11 @@ async def test_an_explanation_that_breaks_off_says_so(world, model):
     ("first", "outcome", "ending"),
     [
         ("bank.deposit(cents=1)", "VERIFIED_SUCCESS", "(The reply broke off here.)"),
-        ("bank.account()", "TIME_BUDGET_EXHAUSTED", "The run used up its 300 seconds."),
+        (
+            "bank.account()",
+            "TIME_BUDGET_EXHAUSTED",
+            "The run used up its 300 seconds (limits.seconds).",
+        ),
     ],
 )
 async def test_a_slow_explanation_costs_no_verified_write(
