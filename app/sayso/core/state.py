@@ -1,10 +1,10 @@
 """A run's state: plain data, which only `fold` builds and changes."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from sayso.contracts.budget import Balance
 from sayso.contracts.messages import ReplyKind
@@ -22,6 +22,9 @@ from sayso.policy.marks.echoes import Written
 from sayso.policy.past_calls import PastCall
 from sayso.policy.quorum import Grant
 from sayso.privacy.vault import Vault
+
+if TYPE_CHECKING:
+    from sayso.core.writes.preview import ProposedWrite
 
 BYTES_PER_TOKEN = 3
 """For a server that reports no usage. English has about four, so this overestimates tokens."""
@@ -212,7 +215,7 @@ class Memo:
     marked_writes: tuple[int, list[Written]] | None = None
     """Likewise, the writes that carried marked values."""
     earlier_writes: EarlierWrites | None = None
-    undos: dict[bool, Any] = field(default_factory=dict)
+    undos: dict[bool, "deque[ProposedWrite]"] = field(default_factory=dict)
     """The undos still to make, by whether they are of the run's own writes."""
     timeline: object = None
     """Telemetry keeps its own cache here."""
