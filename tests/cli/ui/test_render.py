@@ -15,7 +15,7 @@ def question_lines(capsys, summary, findings=(), **more):
     waiting = Waiting(
         kind="review", digest="d", by=None, expires_at=0, steps=[step], findings=findings
     )
-    run = SimpleNamespace(user="ann", goal=SimpleNamespace(intent="pay"))
+    run = SimpleNamespace(user="ann", goal=SimpleNamespace(intent="pay"), decisions=[])
     ProgressDisplay().draw(questions.question(run, waiting))
     return [line.strip() for line in capsys.readouterr().err.splitlines()[2:]]
 
