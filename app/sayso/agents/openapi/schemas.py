@@ -5,8 +5,7 @@ Where a schema refers to itself, or is too large, its deeper parts may be anythi
 
 import json
 from contextlib import suppress
-from itertools import takewhile
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from sayso.agents.openapi.document import Node, OpenApiDocument
 from sayso.agents.openapi.errors import BadOperation
@@ -30,6 +29,15 @@ class _TooLarge(Exception):
     pass
 
 
+class _Expansion(NamedTuple):
+    """A `$ref`, converted to some depth. It serves wherever nothing on the trail would cut it."""
+
+    schema: Node
+    size: int
+    references: set[str]
+    steps: int
+
+
 class SchemaConverter:
     """The schemas that it returns share their parts, so they must not be changed."""
 
@@ -37,21 +45,27 @@ class SchemaConverter:
         self._document, self._is_request = document, direction == "request"
         self._left_out = "readOnly" if self._is_request else "writeOnly"
         self._converted: dict[tuple[str, int], Node] = {}
+        self._expansions: dict[tuple[str, int], _Expansion] = {}
         self._left = 0
+        # The references met, and the longest trail, within the `$ref` that is being followed.
+        self._met: set[str] = set()
+        self._longest = 0
 
     def convert(self, schema: Any, limit: int = MAX_SIZE) -> Node:
         """Goes as deep as the limit allows."""
         key = json.dumps(schema), limit
         if key not in self._converted:
-            found = self._to_depth(schema, _MAX_DEPTH, limit)
-            if found is None:
-                deeper = (self._to_depth(schema, depth, limit) for depth in range(_MAX_DEPTH))
-                *_, found = {}, *takewhile(lambda each: each is not None, deeper)
-            self._converted[key] = found or {}
+            found: Node = {}
+            for depth in range(_MAX_DEPTH + 1):
+                deeper = self._to_depth(schema, depth, limit)
+                if deeper is None or (depth and deeper == found):
+                    break
+                found = deeper
+            self._converted[key] = found
         return self._converted[key]
 
     def _to_depth(self, schema: Any, depth: int, limit: int) -> Node | None:
-        self._left = limit
+        self._left, self._met, self._longest = limit, set(), 0
         try:
             return self._convert(schema, depth, ())
         except _TooLarge:
@@ -60,6 +74,7 @@ class SchemaConverter:
     def _convert(self, node: Any, depth: int, trail: tuple[str, ...]) -> Node:
         """`depth` counts the levels of data that are left, and `trail` the steps taken so far."""
         self._spend(20)
+        self._longest = max(self._longest, len(trail))
         if not isinstance(node, dict) or len(trail) > _MAX_STEPS:
             return {}
         trail = (*trail, "")
@@ -90,11 +105,27 @@ class SchemaConverter:
             raise _TooLarge
 
     def _follow(self, reference: str, depth: int, trail: tuple[str, ...]) -> Node:
-        target = self._document.target(reference)
         if reference in trail:
+            self._met.add(reference)
+            target = self._document.target(reference)
             is_object = isinstance(target, dict) and target.get("type") == "object"
             return {"type": "object"} if is_object else {}
-        return self._convert(target, depth, (*trail, reference))
+        found = self._expansions.get((reference, depth))
+        if found and _is_uncut(found, trail):
+            self._spend(found.size)
+        elif _is_uncut(found := self._expand(reference, depth, trail), trail):
+            self._expansions[reference, depth] = found
+        self._met |= found.references
+        self._longest = max(self._longest, len(trail) + found.steps)
+        return found.schema
+
+    def _expand(self, reference: str, depth: int, trail: tuple[str, ...]) -> _Expansion:
+        outer, left = (self._met, self._longest), self._left
+        self._met, self._longest = {reference}, 0
+        schema = self._convert(self._document.target(reference), depth, (*trail, reference))
+        found = _Expansion(schema, left - self._left, self._met, self._longest - len(trail))
+        self._met, self._longest = outer
+        return found
 
     def _children(self, node: Node, depth: int, trail: tuple[str, ...]) -> Node:
         found: Node = {}
@@ -147,6 +178,10 @@ class SchemaConverter:
         if isinstance(required := node.get("required"), list):
             found["required"] = list(dict.fromkeys(n for n in required if isinstance(n, str)))
         return found | _request_keywords(node) if self._is_request else found
+
+
+def _is_uncut(expansion: _Expansion, trail: tuple[str, ...]) -> bool:
+    return len(trail) + expansion.steps <= _MAX_STEPS and expansion.references.isdisjoint(trail)
 
 
 def _request_keywords(node: Node) -> Node:
