@@ -18,7 +18,7 @@ from sayso.language.syntax.parser import Expression, ParseError, identifier, par
 _READ_KEYS = ("before", "after", "fallback")
 _ONLY_FOR = {
     "write": (
-        *("after", "ensure", "unchecked", "failed_when", "find", "settle"),
+        *("after", "ensure", "unchecked", "may_divert", "failed_when", "find", "settle"),
         *("lock", "undo", "summary", "approval"),
     ),
     "read": ("fallback", "absent"),
@@ -27,6 +27,7 @@ _NEEDS = {
     "find": "after",
     "settle": "ensure",
     "unchecked": "ensure",
+    "may_divert": "ensure",
     "failed_when": "ensure",
     "params": "wraps",
     "send": "wraps",

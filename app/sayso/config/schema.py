@@ -60,7 +60,8 @@ _SHORT_FORMS: dict[str, dict[str, Json]] = {
     "Agent": {"command": _TEXTS, **dict.fromkeys(("env", "headers"), _map(_any(_TEXT, _NULL)))},
     "Contract": {
         **dict.fromkeys(
-            ("accepts_personal", "personal", "untrusted", "unchecked", "trusted"), _TEXTS
+            ("accepts_personal", "personal", "untrusted", "unchecked", "may_divert", "trusted"),
+            _TEXTS,
         ),
         **dict.fromkeys(("before", "after"), _any(_TEXT, _map(_TEXT))),
         **dict.fromkeys(("require", "expect"), _keyed(_TEXT)),
@@ -130,6 +131,7 @@ _DESCRIPTIONS = {
         "accepts_personal": "The only arguments that may carry personal data.",
         "personal": "Result fields that hold personal data.",
         "unchecked": "Arguments, or dotted paths in them, that `ensure` cannot see.",
+        "may_divert": "Arguments that may send the effect to where `after` does not look.",
         "untrusted": "Result fields that hold a third party's text.",
         "trusted": "Result fields that are safe though the agent is not trusted, or true for all.",
         "before": "Reads made just before the call. Over: args, call.",

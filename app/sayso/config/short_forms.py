@@ -182,7 +182,8 @@ _EXPRESSION_KEYS = (
 )  # fmt: skip
 _CONTRACT = _record(
     **dict.fromkeys(_EXPRESSION_KEYS, _expression),
-    **dict.fromkeys(("accepts_personal", "personal", "untrusted", "absent", "unchecked"), _names),
+    **dict.fromkeys(("accepts_personal", "personal", "untrusted", "absent"), _names),
+    **dict.fromkeys(("unchecked", "may_divert"), _names),
     returns=as_json,
     params=as_json,
     send=_each(_expression),

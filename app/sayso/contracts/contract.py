@@ -63,6 +63,8 @@ class Contract(Frozen):
     expect: dict[str, Source] = {}
     ensure: Conditions | None = None
     unchecked: tuple[str, ...] = ()
+    may_divert: tuple[str, ...] = ()
+    """Arguments that may send the effect to where `after` does not look."""
     failed_when: Source | None = None
     find: Source | None = None
     settle: float | None = Field(default=None, ge=0, le=3600)

@@ -196,6 +196,10 @@ class Tool(Frozen):
         """The entries of `unchecked` to which a plan's call gives a value."""
         return tuple(entry for entry, path in self._unchecked.items() if _has(args, path))
 
+    def diverting_in(self, args: Mapping[str, Any]) -> tuple[str, ...]:
+        """The entries of `may_divert` to which a plan's call gives a value."""
+        return tuple(n for n in self.contract.may_divert if args.get(self.plan_name(n)) is not None)
+
     def for_server(self, args: Mapping[str, Value]) -> dict[str, Any]:
         return {self.parameters.get(name, name): lower(value) for name, value in args.items()}
 

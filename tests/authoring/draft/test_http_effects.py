@@ -30,6 +30,8 @@ def effect(route, name, description=None, *query):
         ("GET /runs", "runs_runs_get", "Runs"),
         ("GET /search", "search/issues-and-pull-requests"),
         ("HEAD /health", "health"),
+        ("GET /tokens", "listTokens"),
+        ("GET /token/{id}", "getToken"),
     ],
     ids=lambda operation: operation[1],
 )
@@ -47,6 +49,7 @@ def test_an_ordinary_get_is_a_read(operation):
         ("GET /jobs/{id}/start", "get_jobs_by_id_start"),
         ("GET /users/{id}", "getOrCreateUser"),
         ("GET /jobs/{id}", "startJob"),
+        ("GET /runners/registration-token", "getRegistrationToken", "Get a registration token"),
         ("GET /counter", "counter", "Increments the counter."),
         ("GET /mail/{id}", "getMail", "Get mail\n\nReturns a message, marking it as read."),
         ("GET /next", "getNext", "Get the next job and remove it from the queue"),

@@ -7,7 +7,8 @@ import pytest
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
-from sayso.authoring.draft.draft import draft
+from sayso.authoring.draft.draft import Draft, draft
+from sayso.authoring.draft.selection import Selection
 from sayso.authoring.draft.sources import Source
 from tests.support import reference_servers
 from tests.support.learner import Learner, mcp_learner
@@ -123,3 +124,18 @@ async def test_every_write_of_the_reference_memory_server(tmp_path):
         await runs.write(f"create_relations(relations={relation})")
         await runs.verifies(f"delete_relations(relations={relation})")
         await runs.verifies('delete_entities(entityNames=["A", "no such entity"])')
+
+
+@pytest.mark.system
+async def test_a_delete_is_proved_though_what_it_names_first_stays(tmp_path):
+    file, program = tmp_path / "memory.jsonl", reference_servers.memory() / ".bin/mcp-server-memory"
+    source = Source("api", command=(str(program),), env={"MEMORY_FILE_PATH": str(file)})
+    part = Draft(selection=Selection(patterns=["*_entities", "*_observations"]))  # With a read.
+    text = (await draft([source], 60, part)).text()
+    plan = """
+api.create_entities(entities=[{"name": "Site", "entityType": "page", "observations": ["new"]}])
+api.add_observations(observations=[{"entityName": "Site", "contents": ["is slow"]}])
+api.delete_observations(deletions=[{"entityName": "Site", "observations": ["is slow"]}])
+"""
+    service = Learner(tmp_path / "sayso.yaml", FileState(file), text)
+    assert "delete_observations" in await service.learn(plan)

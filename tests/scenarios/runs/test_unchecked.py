@@ -24,3 +24,12 @@ async def test_a_write_whose_whole_effect_may_be_unchecked_does_not_pass(world):
         run = await client.run("bank.set_limit(cents=7)")
     assert (run["outcome"], run["effects"][0]["verdict"]) == ("UNKNOWN", "UNKNOWN")
     assert "cannot show cents" in run["effects"][0]["evidence"]["note"]
+
+
+@pytest.mark.parametrize(
+    ("may_divert", "outcome"), [("cents", "UNKNOWN"), ([], "VERIFIED_FAILURE")]
+)
+async def test_a_write_that_may_have_gone_elsewhere_does_not_fail(world, may_divert, outcome):
+    world.contract("set_limit", ensure="after.limit_cents < 0", settle=0, may_divert=may_divert)
+    async with world.serving() as client:
+        assert (await client.run("bank.set_limit(cents=7)"))["outcome"] == outcome

@@ -112,7 +112,7 @@ class TypeCheck:
 
     def _argument_names(self, tool: Tool) -> Iterator[ConfigProblem]:
         contract, place = tool.contract, place_of(tool)
-        for key in ("bind", "grounded", "accepts_personal"):
+        for key in ("bind", "grounded", "accepts_personal", "may_divert"):
             yield from _unknown_arguments((*place, key), tool, getattr(contract, key))
         whole = (
             n if n in tool.parameters.values() else n.split(".")[0] for n in contract.unchecked

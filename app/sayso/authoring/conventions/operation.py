@@ -61,6 +61,11 @@ class Operation:
             for name in _PLACEHOLDER.findall(part)
         }
 
+    def location_of(self, argument: str) -> str | None:
+        """Where a REST call puts it, such as `query` or `header`."""
+        placed = self.route and self.route.arguments.get(self.tool.server_name(argument))
+        return placed.location if placed else None
+
     @cached_property
     def ends_in_variable(self) -> bool:
         return self.shape[-1:] == (VARIABLE,)

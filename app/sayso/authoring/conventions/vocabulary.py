@@ -33,6 +33,9 @@ CREATING = word_set("add book create insert new place register schedule")
 DELETING = word_set("cancel clear delete destroy drop erase purge remove revoke")
 EDITING = word_set("change edit modify patch rename replace set update upsert write")
 
+PROSE = word_set("bio body comment content description message note subject summary text title")
+"""The names of fields that hold free text."""
+
 _PAIRS = (
     ("enable", "disable"),
     ("activate", "deactivate"),

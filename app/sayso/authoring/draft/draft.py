@@ -128,13 +128,14 @@ def _read_backs(agent: AgentDraft, listing: ToolListing, picked: set[str]) -> se
         _tool(agent, t, Contract(effect=guess_effect(t).effect)) for t in listing.tools.values()
     ]
     conventions = Conventions(tools)
-    return {
-        read.tool.remote_name
-        for tool in tools
-        if tool.is_write and tool.remote_name in picked
-        for read in conventions.reads(tool)[:2]
-        if read.is_complete and read.relation != "related"
-    }
+    found: set[str] = set()
+    for tool in tools:
+        if tool.is_write and tool.remote_name in picked:
+            reads = [read for read in conventions.reads(tool) if read.is_complete]
+            # A read that is only related may still show the write, which `learn` can find out.
+            close = [read for read in reads[:2] if read.relation != "related"]
+            found.update(read.tool.remote_name for read in close or reads[:2])
+    return found
 
 
 def add_tools(agent: AgentDraft, tools: Sequence[ListedTool], trust_hints: bool = False) -> None:

@@ -27,6 +27,8 @@ _CHANGES = (CHANGE_VERBS - {"download"}) | word_set(
 _ACTIONS = _CHANGES | (WRITE_VERBS - {"download"}) | word_set("authorize login redeem sign")
 """These may also be nouns, so they count only where a verb stands and no read's verb does."""
 _PATH_ACTIONS = word_set("close launch login pay redeem refresh refund run start stop sync")
+_ISSUED = word_set("captcha challenge nonce otp token")
+"""A path that ends in one of these, and names no particular one, often makes it on request."""
 _LETS_SOMEONE = re.compile(r"\b(?:enables|allows) [^.\n]{1,60}? to ")
 _COLLECTION = re.compile(r"(?<=/)(?:[^/{}]+s(?=/|$)|[^/{}]+(?=/\{[^/]*\}/))")
 _CONJUNCTIONS = word_set("also and or then will")
@@ -58,6 +60,8 @@ def signs_of_a_change(definition: ToolDefinition, route: Route) -> Iterator[str]
     verbs = _CHANGES if is_named_read or len(last) > 1 else _CHANGES | _PATH_ACTIONS
     if last and last[0] in verbs and not says_read:
         yield f'its path says "{last[0]}"'
+    if last[-1:] and last[-1] in _ISSUED and not route.path.rstrip("/").endswith("}"):
+        yield f'it may issue a new "{last[-1]}"'
     for verb in _verbs_in_text(summary, description):
         if verb not in things:
             yield f'its description says "{verb}"'

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from sayso.authoring.conventions.vocabulary import CREATING, DELETING, EDITING
+from sayso.authoring.draft.guesses import personal_arguments
 from sayso.authoring.learn import data
 from sayso.authoring.learn.inference.hypotheses import Hypothesis, is_always_given
+from sayso.authoring.learn.inference.unchecked import diverting_arguments
 from sayso.authoring.learn.inference.views import cases
 from sayso.authoring.learn.report import Evidence, Learned, Unproved
 from sayso.authoring.learn.samples import FORBIDDEN, expression, key_of
@@ -18,6 +20,10 @@ from sayso.language.syntax.parser import identifier
 MIN_TRIALS = 2
 MIN_SETTLE = 2
 MAX_SETTLE = 3600
+_KEY_ORDER = (
+    *("summary", "accepts_personal", "lock", "before", "require", "after", "ensure"),
+    *("unchecked", "may_divert", "failed_when", "find", "settle", "undo"),
+)
 _ONE_LINE = 70
 _EMAIL = re.compile(r"\w@[\w-]+\.\w")
 
@@ -34,7 +40,9 @@ def conclude(subject: Subject) -> Learned | Unproved:
         if len(joined) <= _ONE_LINE or len(keys["ensure"]) == 1:
             keys["ensure"] = joined if keys["ensure"][1:] else keys["ensure"][0]
         keys["unchecked"] = list(hypothesis.unchecked)
+        keys["may_divert"] = diverting_arguments(tool, hypothesis.unchecked, subject.samples)
         keys |= _extras(subject, hypothesis)
+    keys["accepts_personal"] = _personal(subject)
     keys["settle"] = min(MAX_SETTLE, max(MIN_SETTLE, math.ceil(10 * subject.seconds)))
     if (undo := subject.undo()) and not tool.contract.undo:
         keys["undo"] = undo
@@ -43,12 +51,11 @@ def conclude(subject: Subject) -> Learned | Unproved:
     if "before" in keys and hypothesis:
         keys["lock"] = _lock(subject, hypothesis)
     given = tool.contract.model_fields_set
-    order = "summary lock before require after ensure unchecked failed_when find settle undo"
     return Learned(
         tool=tool.name,
         agent=tool.agent,
         name=tool.remote_name,
-        contract={key: keys[key] for key in order.split() if keys.get(key) and key not in given},
+        contract={key: keys[key] for key in _KEY_ORDER if keys.get(key) and key not in given},
         reads=dict(_absent_statuses(subject, keys)),
         evidence=Evidence(
             trials=len(subject.effective),
@@ -109,14 +116,21 @@ def _why_no_contract(subject: Subject) -> str:
     )
 
 
+def _personal(subject: Subject) -> list[str]:
+    """The arguments to which the examples gave personal data. The gate would refuse it."""
+    named = personal_arguments(subject.write.tool)
+    given = (pair for sample in subject.samples for pair in sample.args.items())
+    return list(dict.fromkeys(n for n, v in given if (v and n in named) or _EMAIL.search(str(v))))
+
+
 def _notes(subject: Subject, undo: str | None) -> Iterator[str]:
     trials, hypothesis = subject.undo_trials, subject.hypothesis
     if hypothesis and hypothesis.view.has_pages and not subject.has_own_ensure:
         yield "Its read has pages, so a record beyond the first leaves the write in doubt."
-    tool, args = subject.write.tool, subject.samples[0].args
-    personal = [n for n, v in args.items() if _EMAIL.search(str(v))]
-    if names := ", ".join(name for name in personal if name not in tool.personal_arguments):
-        yield f"Plans may send e-mail addresses only once `accepts_personal` lists {names}."
+    tool = subject.write.tool
+    refused = [name for name in _personal(subject) if name not in tool.personal_arguments]
+    if refused and "accepts_personal" in tool.contract.model_fields_set:
+        yield f"Its own `accepts_personal` lacks {', '.join(refused)}, which the examples need."
     whose = "Its own `undo` is not proved" if subject.write.tool.contract.undo else "No undo"
     if undo:
         return
@@ -137,7 +151,9 @@ def _extras(subject: Subject, hypothesis: Hypothesis) -> dict[str, Any]:
     view, keys = hypothesis.view, dict[str, Any]()
     shown = cases(view, hypothesis.effective, subject.replay) or []
     is_gone = hypothesis.removes and not view.selector and all(c.after is None for c in shown)
-    if is_gone and hypothesis.keys["before"] == view.before:
+    # A server may take another spelling of a key than its list shows, and delete the record.
+    is_listed = view.selector and not view.has_pages and all(c.after is None for c in shown)
+    if (is_gone or is_listed) and hypothesis.keys["before"] == view.before:
         keys["require"] = {"the record exists": view.existed}
     is_plain = not (view.selector or view.needs_result or view.with_job or hypothesis.removes)
     echoes = (c.after and data.stable(c.after) == data.stable(c.sample.result) for c in shown)
@@ -148,7 +164,7 @@ def _extras(subject: Subject, hypothesis: Hypothesis) -> dict[str, Any]:
     names = [
         f"args.{name}"
         for name in write.required
-        if name in ("name", "title") and write.action == "create"
+        if name in ("name", "title", "subject") and write.action == "create"
     ]
     if (
         is_gone

@@ -12,6 +12,7 @@ from sayso.authoring.conventions.conventions import Conventions
 from sayso.authoring.conventions.operation import Operation
 from sayso.authoring.conventions.vocabulary import plain, stem, word_set
 from sayso.authoring.learn import data
+from sayso.authoring.learn.jobs import JOBS, starts_a_job
 from sayso.authoring.learn.samples import Replay, Sample
 from sayso.contracts.tool import Tool
 from sayso.planning.prompts.type_signatures import words
@@ -20,9 +21,7 @@ MAX_NEAR_READS = 8
 MAX_READS = 60
 MAX_BINDINGS = 3
 
-PENDING = word_set("accepted enqueued inprogress pending processing queued running started waiting")
-_JOBS = word_set("job operation task")
-_PAGING = word_set(
+PAGING = word_set(
     "after cursor limit max next offset page pagination size skip start take token top"
 )
 _PLACES = word_set(
@@ -47,7 +46,7 @@ class Probe:
 
     @property
     def is_job(self) -> bool:
-        return self.needs_result and bool(_JOBS & self.read.nouns)
+        return self.needs_result and bool(JOBS & self.read.nouns)
 
     def _call(self, bindings: Mapping[str, str]) -> str:
         if self.given:
@@ -80,7 +79,7 @@ class Probe:
         """Whether its parameters say so. Its result may say so too."""
         names = self.read.tool.parameters.keys() - self.bindings.keys()
         may_list = not self.read.ends_in_variable or self.read.tool.output.is_array
-        return may_list and any(_PAGING & {*words(n)} for n in names)
+        return may_list and any(PAGING & {*words(n)} for n in names)
 
 
 def is_from_result(source: str) -> bool:
@@ -93,21 +92,6 @@ def is_place(name: str) -> bool:
 
 def attempted(source: str) -> str:
     return f"attempt({source})"
-
-
-def job_status(record: Any) -> str | None:
-    """The field of a record that says how far a job has come."""
-    fields = record if isinstance(record, dict) else {}
-    return next((key for key in ("status", "state") if isinstance(fields.get(key), str)), None)
-
-
-def is_pending(record: Any) -> bool:
-    return (key := job_status(record)) is not None and plain(record[key]) in PENDING
-
-
-def starts_a_job(sample: Sample) -> bool:
-    fields = (word for keys, _, _ in data.result_fields(sample.result) for word in words(keys[0]))
-    return sample.reply.status == 202 or (is_pending(sample.result) and bool(_JOBS & {*fields}))
 
 
 class Probes:
@@ -129,7 +113,7 @@ class Probes:
         near = [each.operation for each in self.conventions.reads(sample.tool)]
         reads = near if wide else near[:MAX_NEAR_READS]
         if "result" in sample.scope and starts_a_job(sample):
-            reads += (read for read in self._reads if _JOBS & read.nouns and read.required)
+            reads += (read for read in self._reads if JOBS & read.nouns and read.required)
         if wide or len(self._reads) <= MAX_NEAR_READS:
             reads += sorted(self._reads, key=lambda read: _distance(write, read))[:MAX_READS]
         ranked = enumerate(dict.fromkeys(reads))

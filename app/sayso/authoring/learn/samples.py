@@ -3,9 +3,10 @@
 Any expression can be evaluated against those replies again, so one write tests many contracts.
 """
 
+import re
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -48,6 +49,17 @@ class Sample:
     @cached_property
     def result(self) -> Any:
         return lower(self.scope["result"])
+
+    @cached_property
+    def is_awkward(self) -> bool:
+        """Whether it has new text of a kind that servers tend to normalise."""
+        return any(token.lower() in self.fresh for token in re.findall("Zq.{5}", repr(self.args)))
+
+
+def representative(samples: Sequence[Sample]) -> list[Sample]:
+    """The few from which conditions are guessed. The guesses are then tested on all."""
+    awkward = [each for each in samples if each.is_awkward]
+    return list(dict.fromkeys([*awkward[:1], *samples[1::-1]]))
 
 
 def key_of(call: ToolCall) -> str:

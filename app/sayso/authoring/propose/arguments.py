@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sayso.authoring.conventions.operation import VARIABLE, Operation
-from sayso.authoring.conventions.vocabulary import plain, singular, word_set
+from sayso.authoring.conventions.vocabulary import PROSE, plain, singular, word_set
 from sayso.authoring.propose.hazards import PEOPLE, Unsuitable, hazard_in, is_drastic
 from sayso.authoring.propose.makers import Makers, named_by
 from sayso.authoring.propose.records import Call, Reference
 from sayso.authoring.propose.values import (
     KEYS,
-    PROSE,
     Node,
     Values,
     examples_of,
@@ -145,8 +144,7 @@ class Arguments:
         if node.get("readOnly") or node.get("deprecated") or write.action == "delete":
             return False
         if kind == "boolean":
-            is_edit = is_small and write not in self.makers
-            return not is_drastic(name) and (is_edit or "init" in words(name))
+            return not is_drastic(name) and (is_small or "init" in words(name))
         if kind == "object":
             return name in WRAPPERS
         if word in PROSE or is_base64(name, node) or node.get("enum"):

@@ -21,6 +21,7 @@ _SWITCHES = word_set(
     "admin all archive archived cascade delete deleted disabled force lock locked notify overwrite "
     "prohibit purge recursive send superuser unset"
 )
+_REHEARSALS = word_set("check dry dryrun noop preview simulate validate")
 PEOPLE = word_set(
     "assignee author collaborator committer member owner principal recipient reviewer user username"
 )
@@ -45,4 +46,5 @@ def hazard_in(name: str, node: Node) -> str | None:
 
 
 def is_drastic(switch: str) -> bool:
-    return not _SWITCHES.isdisjoint(words(switch))
+    """Whether it may widen a write, or stop it from having any effect."""
+    return not (_SWITCHES | _REHEARSALS).isdisjoint(words(switch))

@@ -13,7 +13,7 @@ from typing import Any
 
 import rstr
 
-from sayso.authoring.conventions.vocabulary import singular, word_set
+from sayso.authoring.conventions.vocabulary import PROSE, singular, word_set
 from sayso.contracts.schemas import Schema
 from sayso.language.check.types import as_list, resolve_reference
 from sayso.planning.prompts.type_signatures import words
@@ -23,7 +23,6 @@ Node = dict[str, Any]
 KEYS = word_set(
     "id uid uuid key name slug login username number index path filepath filename sku code"
 )
-PROSE = word_set("bio body comment content description message note subject summary text title")
 _MAX_INDIRECTIONS = 8
 _MAX_PATTERN, _MAX_REPEATED_GROUPS, _PATTERN_TRIES = 300, 2, 10
 _MAX_TEXT, _MIN_UNIQUE = 500, 6
@@ -88,9 +87,10 @@ class Values:
         listed = as_list(node.get("enum")) or as_list(node.get("const"))
         made: Iterator[Any]
         if listed:
-            made = iter(listed[1:] + listed[:1] if is_edit else listed)
+            first = next((each for each in shown if each in listed), listed[0])
+            made = iter(sorted(listed, key=lambda each: each == first) if is_edit else listed)
         elif kind == "boolean":
-            made = iter([True])
+            made = iter([is_edit or "init" in words(name) or node.get("default") is True])
         elif kind in ("integer", "number"):
             is_key = last_word(name) in KEYS
             wanted = 900_000 + secrets.randbelow(99_999) if is_key else 2 + serial % 7 + 7 * is_edit
@@ -139,13 +139,15 @@ class Values:
             yield f"#{secrets.token_hex(3)}"
         elif form == "password" or "password" in said:
             yield f"Example-{secrets.token_hex(8)}"
+        elif form in ("decimal", "double", "float") or word in ("amount", "cost", "price"):
+            yield f"{serial % 9 + 1}.50"
         elif word in PROSE:
             yield f"Example {word} {unique}"
         elif "file" in said or word in ("filepath", "filename") or form == "binary":
             yield f"sayso{unique}.txt"
         low, high = _number(node, "minLength", 0), _number(node, "maxLength", _MAX_TEXT)
         text = f"sayso{unique}".ljust(int(min(low, _MAX_TEXT)), "x")[-int(high) :]
-        yield from (text, text.upper())
+        yield from (text, text.upper(), f"{serial % 9 + 1}.50")
         yield from _matches(node.get("pattern"))
 
 

@@ -3,6 +3,7 @@
 A write that gets no verdict is in doubt. The run asks a person, and goes on reading it back.
 """
 
+from http import HTTPStatus
 from typing import Literal
 
 from sayso.contracts.tool import Tool
@@ -192,8 +193,10 @@ class _Settler:
                 return "unclear", _INTERFERENCE  # The change may be the other write's.
             if not (unchecked := ", ".join(self.tool.unchecked_in(self.intent.args))):
                 return "holds", "The read-back shows the change."
-            if held is not False:  # All that the write changes may be in those arguments.
-                return "no_ensure", f"The read-back shows no change, and cannot show {unchecked}."
+            # All that a write changes may be in those arguments, unless it has made a new record.
+            if held or (held is None and call.status != HTTPStatus.CREATED):
+                note = f"The read-back proves no change, and cannot show {unchecked}."
+                return "no_ensure", note
             return "holds", f"The read-back shows the change. Not checked: {unchecked}."
         # Only a read-back that began after the `settle` time can show that the write is absent.
         began = ctx.now if write.round_began is None else write.round_began
@@ -211,6 +214,9 @@ class _Settler:
             return "unclear", "The read-back shows no change, but may be of another account."
         if check.failed:
             return "absent", "The read-back shows that it has failed."
+        if call.ok and (diverting := ", ".join(self.tool.diverting_in(self.intent.args))):
+            note = f"The read-back does not show the change, but {diverting} may put it elsewhere."
+            return "no_ensure", note
         return "absent", "The read-back does not show the change."
 
     def describe(self) -> str:

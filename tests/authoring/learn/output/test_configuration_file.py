@@ -158,7 +158,6 @@ def test_a_proof_replaces_the_guesses_but_no_comment_of_the_users(path):
     assert [each for each in comments if not each.startswith("# >")] == [
         mine.strip(),
         REMARK,
-        "# accepts_personal: [email]",
     ]
     assert "# > Create a note." in comments
     assert rest == text.split("      delete_note:")[1]

@@ -10,7 +10,7 @@ from typing import Any
 from sayso.authoring.conventions.operation import Operation
 from sayso.authoring.drill.mutations import ValuePath, keys_of, replace_at, walk
 from sayso.authoring.learn.data import NAMES, Keys, is_key, tokens
-from sayso.authoring.learn.examples.formats import alternatives
+from sayso.authoring.learn.examples.formats import alternatives, padded
 from sayso.contracts.messages import ToolReply
 from sayso.contracts.tool import Tool
 from sayso.planning.prompts.type_signatures import words
@@ -62,11 +62,10 @@ class Variation:
         """Sends the write with as many new values as the server accepts."""
         fixed = self._fixed.setdefault(step, set())
         open_ = [path for path in self._variable(write, args) if keys_of(path) not in fixed]
-        changes = first = new_values(write.tool, args, open_, awkward=self._awkward)
-        reply = await send(with_changes(args, changes), changes)
-        if reply.kind != "ok" and self._awkward and changes:
-            changes = first = new_values(write.tool, args, open_, awkward=False)
-            reply = await send(with_changes(args, changes), changes)
+        for first in self._attempts(write, args, open_):
+            if (reply := await send(with_changes(args, first), first)).kind == "ok":
+                break
+        changes = first
         for kept in _fallbacks(first, reply.text):
             if reply.kind in ("ok", "unsent"):
                 break
@@ -82,8 +81,23 @@ class Variation:
             changes = first  # Later steps must not fall on an old record that has this name.
         for path, old in walk(args):
             if isinstance(old, str) and path in changes:
-                self._new[old] = changes[path]
+                self._new[old] = _as_stored(changes[path], reply)
         return reply
+
+    def _attempts(self, write: Operation, args: Args, paths: list[ValuePath]) -> Iterator[Changes]:
+        """New values for all these paths, the most awkward first."""
+        if self._awkward and (changes := new_values(write.tool, args, paths, awkward=True)):
+            spaced = {
+                path: padded(new)
+                for path, new in changes.items()
+                if tokens(new)
+                and path[0] not in write.variables
+                and _fits(write.tool, replace_at(args, path, padded(new)), args)
+            }
+            if changes | spaced != changes:
+                yield changes | spaced
+            yield changes
+        yield new_values(write.tool, args, paths, awkward=False)
 
     def keep_ignored(self, step: str, args: Args, changes: Changes, shown: set[str]) -> None:
         """A varied word that shows nowhere may be of an enum that the schema does not declare."""
@@ -132,6 +146,11 @@ def new_values(tool: Tool, args: Args, paths: list[ValuePath], *, awkward: bool)
                     chosen |= {old: new} if isinstance(old, str) else {}
                     break
     return changes
+
+
+def _as_stored(text: str, reply: ToolReply) -> str:
+    """Later steps name the record without the spaces that the server has trimmed."""
+    return text.strip() if " " not in text.strip() and text not in repr(reply) else text
 
 
 def with_changes(args: Args, changes: Changes) -> Args:

@@ -10,7 +10,7 @@ from sayso.authoring.learn.data import Keys
 from sayso.authoring.learn.inference.comparisons import equalities, fields_showing, partial_matches
 from sayso.authoring.learn.inference.members import Members, members_of
 from sayso.authoring.learn.inference.views import Case, View
-from sayso.authoring.learn.samples import Replay
+from sayso.authoring.learn.samples import Replay, representative
 from sayso.language.values import lower
 
 MAX_FIELDS = 3
@@ -50,7 +50,8 @@ class Clauses:
             is_key = keys in self._view.arguments and keys[0] != new_name
             if not having or (is_key and _is_scalar(data.get(having[0].sample.args, keys))):
                 continue
-            if clause := self._best(keys, having[:3]):
+            few = representative([case.sample for case in having])
+            if clause := self._best(keys, [case for case in having if case.sample in few]):
                 yield clause
 
     def _arguments(self, args: dict[str, Any], within: Keys) -> Iterator[Keys]:
@@ -72,9 +73,20 @@ class Clauses:
                 if not clause.is_removal:
                     covers = clause.covers if is_whole else frozenset()
                     clause = replace(clause, guard=guard, covers=covers)
-                if self._holds(clause):
-                    return clause
+                if found := next(filter(self._holds, self._with_nulls(clause)), None):
+                    return found
         return None
+
+    def _with_nulls(self, clause: Clause) -> Iterator[Clause]:
+        """The clause, and then forms for a null that clears the field and has no `.strip()`."""
+        yield clause
+        given = (data.get(each.sample.args, clause.argument[:-1]) for each in self._cases)
+        has_null = any(a and a.get(clause.argument[-1], ...) is None for a in given)
+        if has_null and clause.at is not None and not clause.guard.endswith("is None"):
+            field, source = self._field(clause.at), data.field("args", clause.argument)
+            for cleared in (f"{field} is None", f"not {field}"):
+                condition = f"({cleared} if {source} is None else {clause.condition})"
+                yield replace(clause, condition=condition)
 
     def _holds(self, clause: Clause) -> bool:
         return all(
@@ -110,7 +122,10 @@ class Clauses:
         if isinstance(value, dict):
             yield from self._objects(keys, value, case)
         elif isinstance(value, list):
-            yield from self._lists(keys, case)
+            # What a delete names, such as the owner of a member, may well be there afterwards.
+            if self._write.action != "delete":
+                yield from self._additions(keys, case)
+            yield from self._removals(keys, case)
         else:
             yield from self._scalars(keys, value, case)
 
@@ -177,7 +192,7 @@ class Clauses:
                 test = f"c in {field}.get(k, []) for k, v in {source}.items() for c in v"
                 yield Clause(keys, f"all({test})", frozenset())
 
-    def _lists(self, keys: Keys, case: Case) -> Iterator[Clause]:
+    def _additions(self, keys: Keys, case: Case) -> Iterator[Clause]:
         view, write = self._view, self._write
         for members in members_of(write, keys, case.sample.args, case.after, self._records):
             paged = view.has_pages and not view.selector
@@ -190,6 +205,9 @@ class Clauses:
                 yield Clause(keys, there, frozenset() if self._earlier else members.covers)
             else:
                 yield Clause(keys, there, members.covers, None, members)
+
+    def _removals(self, keys: Keys, case: Case) -> Iterator[Clause]:
+        view, write = self._view, self._write
         if view.selector or not view.before:
             return
         for members in members_of(write, keys, case.sample.args, case.before, self._records):

@@ -6,10 +6,13 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
+from sayso.authoring.conventions.vocabulary import word_set
 from sayso.authoring.learn import data
 from sayso.authoring.learn.data import Keys
-from sayso.authoring.learn.examples.formats import is_colour
+from sayso.authoring.learn.examples.formats import is_colour, is_decimal
+from sayso.planning.prompts.type_signatures import words
 
+_DERIVED = word_set("excerpt html preview rendered short slug snippet teaser truncated")
 _DISTINCT_LENGTH = 8
 _DISTINCT_NUMBER = 1000
 
@@ -37,12 +40,17 @@ def fields_showing(
     """
     scores = {}
     for keys, found in data.leaves(record):
-        if _resembles(value, found):
+        if _resembles(value, found) and not _is_derived(name, keys):
             score = max(data.likeness(name, keys), data.likeness(name, (*within[-1:], *keys)))
             score = score or int(is_key and len(keys) < 2 and all(map(data.is_key, keys)))
             if score or is_new or is_distinct(value) or not keys:
                 scores[keys] = (not _same(value, found), -score, len(keys))
     return sorted(scores, key=scores.__getitem__)
+
+
+def _is_derived(name: str, keys: Keys) -> bool:
+    """A snippet or a slug equals a short and simple argument, but not every one."""
+    return bool(_DERIVED.intersection(words(" ".join(keys[-1:]))).difference(words(name)))
 
 
 def equalities(name: str, value: Any, found: Any, field: str, argument: str) -> Iterator[str]:
@@ -62,9 +70,11 @@ def equalities(name: str, value: Any, found: Any, field: str, argument: str) -> 
             yield f"{field}.lower() == {argument}.lower()"
         if found.strip() == value.strip():
             yield f"{field}.strip() == {argument}.strip()"
+        if (is_decimal(value) or is_decimal(found)) and _same(value, found):
+            yield f"float({field}) == float({argument})"
     elif found == value and isinstance(found, bool) == isinstance(value, bool):
         yield f"{field} == {argument}"
-    elif str(found) == str(value):
+    elif str(found) == str(value) and "." not in str(value):
         yield f"str({field}) == str({argument})"
     elif _same(value, found):
         yield f"float({field}) == float({argument})"
@@ -109,7 +119,8 @@ def _moment(text: str) -> datetime | None:
 def _same(value: Any, found: Any) -> bool:
     if value is None or found is None or isinstance(value, bool) or isinstance(found, bool):
         return value is found
-    if isinstance(value, str) and isinstance(found, str):
+    is_amount = is_decimal(value) or is_decimal(found)
+    if isinstance(value, str) and isinstance(found, str) and not is_amount:
         same_time = _moment(value) is not None and _moment(value) == _moment(found)
         return same_time or value.strip("#/ \n").lower() == found.strip("#/ \n").lower()
     with suppress(ValueError, TypeError, OverflowError):

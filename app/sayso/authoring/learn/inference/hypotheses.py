@@ -5,18 +5,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sayso.authoring.conventions.operation import Operation
-from sayso.authoring.conventions.vocabulary import word_set
 from sayso.authoring.learn import data
 from sayso.authoring.learn.data import Keys
-from sayso.authoring.learn.inference.clauses import HIDDEN, Clause, Clauses
+from sayso.authoring.learn.inference.clauses import Clause, Clauses
 from sayso.authoring.learn.inference.proof import DrillResult, Judge, drill
 from sayso.authoring.learn.inference.states import StateChange, as_in_examples, state_changes
+from sayso.authoring.learn.inference.unchecked import unchecked_arguments
 from sayso.authoring.learn.inference.views import Case, View, cases, views
-from sayso.authoring.learn.probes import Probe, is_pending, job_status, starts_a_job
+from sayso.authoring.learn.jobs import FAILED, has_failed, is_pending, starts_a_job, status_field
+from sayso.authoring.learn.probes import Probe
 from sayso.authoring.learn.samples import Replay, Sample
 from sayso.contracts.tool import Tool
-
-_FAILED = word_set("aborted canceled cancelled error errored failed failure rejected")
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,8 @@ def hypotheses(
             if (view.after, view.match) in seen or not (shown := cases(view, samples, replay)):
                 continue
             seen.add((view.after, view.match))
+            if not job and any(starts_a_job(c.sample) and _is_unfinished(c.after) for c in shown):
+                continue  # It shows that the work was taken on, and not that it was done.
             judge = Judge(write, probes, view, shown, replay)
             for each in _for_view(write, view, shown, replay):
                 each = job.added_to(each) if job else each
@@ -68,7 +69,7 @@ def _for_view(
     write: Operation, view: View, shown: list[Case], replay: Replay
 ) -> Iterator[Hypothesis]:
     def build(clauses: Sequence[Clause], ensure: list[str], cost: float = 0) -> Hypothesis:
-        unchecked = _unchecked(write.tool, view, clauses, shown)
+        unchecked = unchecked_arguments(write, view, clauses, shown)
         keys: dict[str, Any] = {"after": view.after, "ensure": ensure}
         if view.before and any("before" in replay.names(each) for each in ensure):
             keys = {"before": before_of(write, view), **keys}
@@ -96,7 +97,7 @@ def _for_view(
         test = " and ".join([view.match, *(f"({each})" for each in conditions)])
         counts = (f"len([r for r in {each} if {test}])" for each in (view.whole, "before"))
         yield build(clauses, [" > ".join(counts)], 0.2)
-    unchecked = _unchecked(write.tool, view, clauses, shown)
+    unchecked = unchecked_arguments(write, view, clauses, shown)
     for change in state_changes(write, view, shown):
         if (condition := as_in_examples(write, change, unchecked, shown)) is None:
             continue
@@ -170,55 +171,22 @@ def _given(tool: Tool, unchecked: Iterable[str], sample: Sample) -> tuple[str, .
     return tool.with_contract(unchecked=tuple(unchecked)).unchecked_in(sample.args)
 
 
-def _unchecked(
-    tool: Tool, view: View, clauses: Sequence[Clause], shown: Sequence[Case]
-) -> tuple[str, ...]:
-    """All that a call could give, and that neither leads to the record nor is compared with it."""
-    args = [case.sample.args for case in shown]
-    keys = {k for k in view.arguments if not any(isinstance(data.get(a, k), list) for a in args)}
-    covered = keys.union(*(clause.covers for clause in clauses))
-
-    def within(keys: Keys, path: tuple[str | int, ...], values: list[Any]) -> Iterator[Keys]:
-        if keys in covered:
-            yield from sorted(k[:-1] for k in covered if k[-1] == HIDDEN and k[:-2] == keys)
-        elif not any(each[: len(keys)] == keys for each in covered):
-            yield keys
-        else:
-            if any(isinstance(value, list) for value in values):
-                path, values = (*path, 0), [e for v in values if isinstance(v, list) for e in v]
-            names = tool.input.fields_at(path).union(*(v for v in values if isinstance(v, dict)))
-            if tool.input.is_open_at(path) or any("." in name for name in names):
-                yield keys
-                return
-            for name in sorted(names):
-                inner = [data.get(value, (name,)) for value in values]
-                yield from within((*keys, name), (*path, name), inner)
-
-    names = dict.fromkeys([*tool.parameters, *(name for each in args for name in each)])
-    return tuple(
-        ".".join(keys)
-        for name in names
-        if name not in tool.bound
-        for keys in within((name,), (tool.server_name(name),), [a.get(name) for a in args])
-    )
-
-
 @dataclass(frozen=True)
 class _Job:
     """The record of work that goes on after the answer."""
 
     probe: Probe
-    status: str
+    status: Keys
     done: str
 
     def added_to(self, hypothesis: Hypothesis) -> Hypothesis:
         keys, is_apart = dict(hypothesis.keys), hypothesis.view.with_job
-        status = data.field("after.job" if is_apart else "after", (self.status,))
+        status = data.field("after.job" if is_apart else "after", self.status)
         if is_apart:
             keys["after"] = {"record": keys["after"], "job": self.probe.later}
         keys["ensure"] = [*keys["ensure"], f"{status} == {data.quoted(self.done)}"]
         listed = self.probe.read.tool.output.words
-        failed = [word for word in sorted(listed) if word.lower() in _FAILED - {"error"}]
+        failed = [word for word in sorted(listed) if word.lower() in FAILED - {"error"}]
         failed = failed or ["failed", "error", "cancelled", "canceled"]
         keys["failed_when"] = f"{status}.lower() in {data.quoted_all(map(str.lower, failed))}"
         return replace(hypothesis, keys=keys, cost=hypothesis.cost + 0.5 * (not is_apart))
@@ -227,8 +195,10 @@ class _Job:
 def _job(probes: Sequence[Probe], samples: Sequence[Sample], replay: Replay) -> _Job | None:
     for probe in probes if all(map(starts_a_job, samples)) else ():
         record = replay.data(probe.later, samples[0].scope, samples[0].after)
-        if not probe.needs_result or not (status := job_status(record)) or is_pending(record):
-            continue
-        if record[status].lower() not in _FAILED:
-            return _Job(probe, status, record[status])
+        if probe.needs_result and (status := status_field(record)) and not _is_unfinished(record):
+            return _Job(probe, status, data.get(record, status))
     return None
+
+
+def _is_unfinished(record: Any) -> bool:
+    return is_pending(record) or has_failed(record)

@@ -101,7 +101,8 @@ class _Restore:
         hidden = [tuple(name.split(".")) for name in self._hypothesis.unchecked]
         hidden += (c.argument for c in self._hypothesis.clauses if c.at is None)
         for keys in dict.fromkeys(hidden):
-            if keys[0] in kept or keys in self._values or self._is_header(keys[0]):
+            is_header = self._write.location_of(keys[0]) == "header"
+            if keys[0] in kept or keys in self._values or is_header:
                 continue
             if len(keys) == 1 and keys[0] in tool.defaults:
                 self._unless.append(f"args.{keys[0]} != {_literal(lower(tool.defaults[keys[0]]))}")
@@ -117,11 +118,6 @@ class _Restore:
         else:
             self._unless += (f'"{name}" in args' for name in optional)
         return True
-
-    def _is_header(self, name: str) -> bool:
-        route = self._tool.definition and self._tool.definition.route
-        parameter = route and route.arguments.get(self._tool.server_name(name))
-        return bool(parameter and parameter.location == "header")
 
     def _value(self, keys: Keys) -> str:
         if keys in self._values:

@@ -2,20 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Literal
 
 from sayso.authoring.conventions.candidate import Candidate
 from sayso.authoring.conventions.operation import Operation
+from sayso.authoring.conventions.vocabulary import word_set
 from sayso.authoring.learn import data
+from sayso.authoring.learn.inference.comparisons import fields_showing
 from sayso.authoring.learn.inference.hypotheses import Hypothesis, before_of
 from sayso.authoring.learn.inference.members import Members
 from sayso.authoring.learn.inference.restores import restoring_call
+from sayso.authoring.learn.inference.unchecked import diverting_arguments
 from sayso.authoring.learn.inference.views import Case, cases
 from sayso.authoring.learn.probes import Probes, is_from_result, is_place
 from sayso.authoring.learn.samples import Replay, Sample
+from sayso.planning.prompts.type_signatures import words
 
 MAX_CANDIDATES = 3
 _CREATED = 201
+_REUSING = word_set("exist existing exists force merge overwrite replace reuse update upsert")
 
 Branch = Literal["new", "existing"]
 """Whether the write made the record, or found it there."""
@@ -103,7 +109,7 @@ class Undos:
             rest = replace(new, unless=tuple(c for c in new.unless if c != self._view.existed))
             return f"({old.source}) if {self._view.existed} else ({rest.source})"
         if old and any(case.before is None for case in self._cases.values()):
-            old = replace(old, unless=(f"not ({self._view.existed})", *old.unless))
+            old = replace(old, unless=(self._view.was_absent, *old.unless))
         return each.source if (each := new or old) else None
 
     def _branch(self, sample: Sample) -> Branch:
@@ -125,8 +131,9 @@ class Undos:
         added = [c.members for c in hypothesis.clauses if c.members and c.at is None]
         if case.before is None:
             if (unless := self._unless_it_existed()) is not None:
-                calls = (self._call(each, sample) for each in opposites)
-                yield from (UndoCall("new", call, unless) for call in calls if call)
+                for other in opposites:
+                    if call := self._call(other, sample):
+                        yield UndoCall("new", call, self._narrowed(unless, other, sample))
         elif added and not self._view.selector:
             found = (self._without_members(each, added[0], sample) for each in opposites)
             yield from filter(None, found)
@@ -158,10 +165,35 @@ class Undos:
         else:
             unless += self._own_ids()
         if not found_again:
-            return tuple(unless)
+            return tuple(dict.fromkeys([*unless, *self._untried_keys()]))
         if view.before:
             return ("len(before) > 0",)  # Only an empty page shows that it was on no page.
         return (*unless, self._lookup.existed) if self._lookup else None
+
+    def _narrowed(
+        self, unless: tuple[str, ...], other: Candidate, sample: Sample
+    ) -> tuple[str, ...]:
+        """Looks in `before` for the key that the undo deletes, whatever the other fields held."""
+        lookup, bindings = self._lookup, list(self._bindings(other, sample).items())
+        if not (lookup and lookup.selector and bindings and lookup.existed in unless):
+            return unless
+        name, source = bindings[-1]
+        test = lookup.selector.get(source or "")
+        if source and not test and (shown := cases(lookup, [sample], self._replay)):
+            key, record = self._replay.data(source, sample.scope), shown[0].after
+            fields = fields_showing(name, key, record, is_key=True)
+            if at := next((each for each in fields if data.get(record, each) == key), None):
+                test = f"{data.field('r', at)} == {source}"
+        test = test or " or ".join(lookup.selector.values())
+        return tuple(f"any({test} for r in before)" if c == lookup.existed else c for c in unless)
+
+    def _untried_keys(self) -> Iterator[str]:
+        """With a key or a switch that no trial gave, the server may answer with an old record."""
+        samples = list(self._cases)
+        for name in diverting_arguments(self._write.tool, self._hypothesis.unchecked, samples):
+            is_header = self._write.location_of(name) == "header"
+            if not is_header and (data.is_key(name) or not _REUSING.isdisjoint(words(name))):
+                yield f'args.get("{name}") is not None'
 
     def _own_ids(self) -> Iterator[str]:
         """A call that brings its own id may mean a record that exists."""
@@ -184,7 +216,7 @@ class Undos:
             place = operation.variables.get(name)
             known = places.get(place) if place else view.probe.bindings.get(name)
             if not known and view.selector and place and place == operation.shape:
-                known = view.key if place[:-1] == read.shape and view.key else None
+                known = self._key_for(name) if place[:-1] == read.shape else None
             usual = [*other.arguments.get(name, ()), f"args.{name}"][: 1 if place else None]
             usual = [known, *usual] if known and not view.probe.each else usual
             sources = self._probes.sources(self._write, operation, name, usual, sample)
@@ -192,13 +224,27 @@ class Undos:
                 found[name] = next(iter(sources), None)
         return found
 
+    def _key_for(self, name: str) -> str | None:
+        """Of several fields that tell a record from the rest, the one that this argument means."""
+        paths = {source: tuple(source.split(".")[1:]) for source in self._view.selector}
+        if len(paths) < 2:
+            return self._view.key
+        alike = (source for source, keys in paths.items() if data.likeness(name, keys) > 1)
+        keys = (
+            source
+            for source, at in reversed(paths.items())
+            if at and (at[0] in self._write.variables or data.is_key(at[-1]))
+        )
+        return next(chain(alike, keys), None)
+
     def _call(self, other: Candidate, sample: Sample, *, whole: bool = False) -> str | None:
         """None unless the call names this very record: a `clear` would remove others too."""
         bindings = self._bindings(other, sample)
         if None in bindings.values() or (whole and other.tool.parameters.keys() - bindings.keys()):
             return None
         sources = " ".join(map(str, bindings.values()))
-        key = (self._view.key or "").removeprefix("str(").removeprefix("int(").removesuffix(")")
+        key = self._key_for([*bindings, ""][len(bindings) - 1]) or self._view.key or ""
+        key = key.removeprefix("str(").removeprefix("int(").removesuffix(")")
         is_new = self._cases[sample].before is None
         if key not in sources and not (is_new and is_from_result(sources)):
             return None

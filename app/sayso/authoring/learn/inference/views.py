@@ -12,7 +12,7 @@ from sayso.authoring.learn import data
 from sayso.authoring.learn.data import Keys
 from sayso.authoring.learn.inference.comparisons import equalities, fields_showing
 from sayso.authoring.learn.probes import Probe, attempted, is_from_result
-from sayso.authoring.learn.samples import Replay, Sample
+from sayso.authoring.learn.samples import Replay, Sample, representative
 from sayso.language.values import Value, lower, record
 
 MAX_LISTS = 4
@@ -50,6 +50,10 @@ class View:
     @property
     def existed(self) -> str:
         return f"any({self.match} for r in before)" if self.selector else "before is not None"
+
+    @property
+    def was_absent(self) -> str:
+        return f"not {self.existed}" if self.selector else "before is None"
 
     @property
     def match(self) -> str:
@@ -148,8 +152,8 @@ def views(
     for keys in list(dict.fromkeys(changed))[:MAX_LISTS]:
         sources = [_list(each, keys, seen) for each in (earlier, later)]
         base = View(probe, sources[0], sources[1], paged)
-        for sample, one, other in list(zip(samples, old, new, strict=True))[1::-1]:
-            states_of_list = [data.get(each, keys) for each in (one, other)]
+        for sample in representative(samples):
+            states_of_list = [data.get(each[samples.index(sample)], keys) for each in (old, new)]
             found = _selectors(write, base, sample, keys, *map(_as_list, states_of_list))
             yield from (replace(base, selector=selector) for selector in found)
 

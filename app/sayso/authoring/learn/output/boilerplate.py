@@ -5,7 +5,8 @@ that the user wrote or changed always stays.
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 
 from sayso.authoring.draft.draft import add_tools
 from sayso.authoring.draft.layout import MODEL_NOTICE, AgentDraft, render_draft
@@ -22,9 +23,9 @@ _ADVICE = "# accepts_personal:"
 
 
 def without_boilerplate(
-    text: str, agent: str, listing: ToolListing, proved: Collection[str], changed: Collection[str]
+    text: str, agent: str, listing: ToolListing, proved: Collection[str], added: Mapping[str, Any]
 ) -> str:
-    """`proved` names the writes that have a contract now, and `changed` all that gain a key."""
+    """`proved` names the writes that have a contract now, and `added` the keys of any tool."""
     tools = parse(text).entries_at("agents", agent, "tools")
     drafted, is_long = _drafted_lines(agent, listing), len(tools) > MAX_TOOLS_IN_FULL
     edits = []
@@ -32,7 +33,7 @@ def without_boilerplate(
         if entry.kind != "mapping" or entry.is_flow:
             continue
         lines, ours = list(_lines(text, key, entry)), drafted.get(name, set())
-        is_idle = name not in {*proved, *changed} and all(line.text in ours for line in lines)
+        is_idle = name not in {*proved, *added} and all(line.text in ours for line in lines)
         if is_long and is_idle and (folded := _on_one_line(text, key, entry, lines[-1].end)):
             edits.append(folded)
             continue
@@ -42,7 +43,8 @@ def without_boilerplate(
         comments = [line for line in lines if line.text in ours and line.text.startswith("#")]
         spent = [line for line in comments if is_long and line.text.startswith("# >")]
         if name in proved:
-            spent += (line for line in comments if not line.text.startswith(("# >", _ADVICE)))
+            kept = ("# >",) if "accepts_personal" in added[name] else ("# >", _ADVICE)
+            spent += (line for line in comments if not line.text.startswith(kept))
             spent += _proposed(lines)
         edits += (line._replace(text="") for line in spent)
     return edited(text, edits)

@@ -10,7 +10,8 @@ from sayso.authoring.drill.direct_client import Scope
 from sayso.authoring.drill.injector import fake_acknowledgement
 from sayso.authoring.learn import data
 from sayso.authoring.learn.inference.proof import wrong_arguments
-from sayso.authoring.learn.probes import Probe, Probes, attempted, is_pending, starts_a_job
+from sayso.authoring.learn.jobs import is_pending, starts_a_job
+from sayso.authoring.learn.probes import Probe, Probes, attempted
 from sayso.authoring.learn.samples import Reads, Sample, expression
 from sayso.authoring.learn.subject import Subject
 from sayso.authoring.learn.trials.caller import Caller
@@ -158,9 +159,7 @@ class Observer:
         return probe.needs_result and self._replay.data(probe.later, sample.scope, sample.after)
 
     def _shows(self, subject: Subject, probes: list[Probe], sample: Sample) -> bool:
-        if "ensure" in (keys := subject.keys) and subject.is_slow:
-            return bool(self._replay.verdict(keys, sample.scope, sample.before, sample.after))
-        if subject.has_own_ensure:
+        if "ensure" in (keys := subject.keys) and (subject.is_slow or subject.has_own_ensure):
             return bool(self._replay.verdict(keys, sample.scope, sample.before, sample.after))
         return any(self.tells(probe, sample) for probe in probes)
 
