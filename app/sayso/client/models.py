@@ -141,6 +141,7 @@ class Waiting(ApiModel):
     given: int = 0
     """How many people must say yes, and how many have."""
     approved_by: list[str] = []
+    skips: bool = False
     """Who has said yes already, and cannot again."""
     budgets: list[BudgetUse] = []
 

@@ -50,6 +50,7 @@ def _waiting(
     pieces: e.Pieces = (),
     reason: str = "",
     agent: str | None = None,
+    skips: bool = False,
 ) -> e.Waiting:
     run = ctx.run
     by = None if agent else by or run.stand_in  # Nobody can connect in the requester's place.
@@ -64,6 +65,7 @@ def _waiting(
         pieces=pieces,
         reason=reason,
         agent=agent,
+        skips=skips,
     )
 
 
@@ -85,8 +87,12 @@ def is_granted(run: RunState, seal: str, reason: str) -> bool:
     return any(reason in grant.reasons for grant in run.grants.get(seal, ()))
 
 
-def ask_approval(ctx: DecisionContext, previews: Sequence[WritePreview]) -> None:
-    """Asks one kind of approver about all the writes that need them. The requester is first."""
+def ask_approval(ctx: DecisionContext, unsent: Sequence[WritePreview], start: int) -> None:
+    """Asks one kind of approver about the writes from `start` that need them, the requester first.
+
+    The budgets' figures cover the earlier writes too, which the same yes sets going.
+    """
+    previews = unsent[start:]
     run, whole = ctx.run, quorum_of(ctx, previews[0])
     first = min(whole.missing, key=lambda need: (need.by != run.stand_in, need.by or "")).by
     quorum = quorum_of(ctx, previews[0], _asked_of(whole, [first]))
@@ -105,7 +111,7 @@ def ask_approval(ctx: DecisionContext, previews: Sequence[WritePreview]) -> None
         "needed": quorum.people_needed,
         "given": quorum.people_needed - quorum.people_missing,
         "approved_by": quorum.answered_by,
-        "budgets": uses_of(ctx, previews),
+        "budgets": uses_of(ctx, unsent),
         "expires_at": min(waiting.expires_at, quorum.valid_until or math.inf, *ends),
     }
     if (earlier := run.partly_approved) and _question(earlier) == _question(waiting):

@@ -538,6 +538,8 @@ class Waiting(Event):
     approved_by: tuple[str, ...] = ()
     """Who has said yes already, and cannot again."""
     budgets: tuple[BudgetUse, ...] = ()
+    skips: bool = False
+    """`did_not_happen` fails the write in doubt and lets the plan go on. It is not resent."""
 
     @property
     def permissions(self) -> tuple[str, ...]:

@@ -239,6 +239,7 @@ def waiting_view(waiting: e.Waiting, viewer: Viewer) -> schemas.WaitingView:
         given=waiting.given,
         budgets=[use_view(each) for each in waiting.budgets],
         approved_by=list(waiting.approved_by),
+        skips=waiting.skips,
     )
 
 

@@ -77,6 +77,7 @@ class WaitingView(BaseModel):
     needed: int = 1  # How many people must say yes.
     given: int = 0
     approved_by: list[str] = []  # Who has said yes already, and cannot again.
+    skips: bool = False  # `did_not_happen` fails the write, instead of sending it again.
     budgets: list[BudgetUseView] = []
 
 

@@ -75,6 +75,26 @@ async def test_a_write_in_doubt_stops_the_loop(world):
     assert [call["args"]["cents"] for call in world.bank.calls("deposit")] == [1, 2, 3]
 
 
+async def test_a_person_can_fail_a_row_that_the_server_keeps_refusing(world, tools):
+    tools["price"]["settle"] = None
+    table.frozen = {"item_1", "item_3"}
+    async with world.serving() as ann:
+        run = await ann.decide(await ann.run(REPRICE))
+        for _ in table.frozen:
+            assert (run["waiting"]["kind"], run["waiting"]["skips"]) == ("in_doubt", True)
+            assert "`settle`" in run["waiting"]["steps"][0]["reasons"][0]
+            run = await ann.decide(run, "did_not_happen")
+        assert (run["outcome"], run["changes"]) == (
+            "VERIFIED_FAILURE",
+            "4 of 6 writes verified, 2 failed.",
+        )
+        assert replay(await Archive(world.deps.store).get(run["id"])).divergence is None
+        table.frozen = set()
+        retry = await ann.settled(await ann.json("POST", f"/v1/runs/{run['id']}/retry"))
+        assert (await ann.decide(retry))["changes"] == "2 of 2 writes verified."
+    assert table.prices == [101] * 6
+
+
 async def test_a_rejection_stops_the_loop(world):
     async with world.serving() as ann:
         run = await ann.run(REPRICE)

@@ -27,13 +27,16 @@ IN_DOUBT = {
     "did_not_happen": "It is SENT AGAIN. If the first did arrive, it happens twice.",
     "reject": "End the run, and leave the write in doubt.",
 }
+SKIP = {"did_not_happen": "It counts as failed, and the run goes on. A retry would send it again."}
 SHORT_ANSWERS = {"y": "approve", "yes": "approve", "n": "reject", "no": "reject"}
 
 
 def choices(waiting: Waiting) -> dict[str, str]:
     if waiting.kind == "connect":
         return {"reject": YES_OR_NO["reject"]}
-    return IN_DOUBT if waiting.kind == "in_doubt" else YES_OR_NO
+    if waiting.kind == "in_doubt":
+        return IN_DOUBT | SKIP if waiting.skips else IN_DOUBT
+    return YES_OR_NO
 
 
 def question(run: Run, waiting: Waiting) -> Group:

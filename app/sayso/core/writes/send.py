@@ -138,7 +138,7 @@ class _Sender:
         # A later write that goes over a budget is asked about now, before anything is spent.
         due = (n for n, each in enumerate(writes) if not n or each.over)
         if (first := next((n for n in due if missing_approvals(ctx, writes[n])), None)) is not None:
-            ask_approval(ctx, writes[first:])
+            ask_approval(ctx, writes, first)
         elif claim.held:
             self._send(writes[0])
         else:

@@ -48,6 +48,8 @@ MAX_TURNED_AWAY = 3
 """A write that gets a 401 after more attempts than this has failed."""
 
 _INTERFERENCE = "Another write may have changed the same thing, so it cannot be told."
+_DENIED = "A person says that it did not happen."
+_NO_SETTLE = "With `ensure` and `settle` in its contract, Sayso could tell without asking."
 _STAYS_IN_DOUBT = "You say that it did not happen. It stays in doubt until it can be read back."
 _SENDER_MAY_WAKE = (
     "The worker that was to send it went silent. If that worker is only frozen, it may still send "
@@ -244,21 +246,27 @@ class _Settler:
         ctx, run, write, intent = self.ctx, self.ctx.run, self.write, self.intent
         denied = write.user_action == "did_not_happen"
         can_never_tell = write.superseded and ensure_uses(ctx, self.tool, "before")
+        # A server that has answered would most likely answer the same again, and so without end.
+        skips = intent.attempted and self.call.reply in ("ok", "error")
+        skips &= not write.earlier_send_may_land
         if write.user_action == "happened":
             self.record_verdict("UNKNOWN", f"{self.describe()} A person says that it happened.")
+        elif denied and skips and not read_back.unreadable:
+            self.record_verdict("FAIL", f"{self.describe()} {_DENIED}")
         elif denied and not read_back.unreadable:
-            ctx.record(e.Withdrawn(step=intent.step, note="A person says that it did not happen."))
+            ctx.record(e.Withdrawn(step=intent.step, note=_DENIED))
         elif run.cancelled:
             self.leave_in_doubt()
         elif not run.waiting:
             ctx.record_recovery(self.site, FailureClass.IN_DOUBT, "ask")
             notes = [_STAYS_IN_DOUBT] * denied + [_SENDER_MAY_WAKE] * write.sender_may_wake
+            notes += [_NO_SETTLE] * (skips and self.tool.contract.settle is None)
             reasons = (" ".join([self.describe(), *notes]),)
             step, summary = intent.step, intent.summary
             shown = e.ShownStep(
                 id=step, tool=intent.tool, args=intent.args, summary=summary, reasons=reasons
             )
-            wait_for_decision(ctx, "in_doubt", [shown])
+            wait_for_decision(ctx, "in_doubt", [shown], skips=skips)
         elif self.tool.contract.ensure and not can_never_tell:
             pause = max(MIN_RECHECK_SECONDS, (read_at - run.waiting_since) / 2)
             if ctx.reached(read_at + pause):

@@ -25,6 +25,7 @@ const DOUBT_CHOICES = [
   ["did_not_happen", "It did not happen", "Looks one last time, then sends it again. If it did happen, it may happen twice."],
   ["reject", "Leave it", "Ends the run as unknown. Nothing more is sent."],
 ];
+const SKIP = { did_not_happen: "Looks one last time, then counts it as failed and goes on. A retry would send it again." };
 
 /**
  * `decide` answers the wait that this card shows and no other, whatever the run has done since.
@@ -101,7 +102,7 @@ export function decisionCard(run, onDecided) {
         const id = `${digest}-${action}`;
         return [
           button(label, () => decide(action), { kind: action === "recheck" && "primary", "aria-describedby": id }),
-          h("p", { id, class: "muted small" }, consequence),
+          h("p", { id, class: "muted small" }, (run.waiting.skips && SKIP[action]) || consequence),
         ];
       }));
   }
