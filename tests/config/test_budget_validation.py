@@ -35,6 +35,12 @@ def test_a_mistake_is_reported_at_its_line(problems, with_pay, key, value, expec
     assert expected in problem
 
 
+def test_a_budget_on_a_wrapped_tool_must_list_the_typed_one(problems, with_pay):
+    text = with_pay() + "      tip: {effect: write, wraps: pay, send: {cents: '1'}}\nbudgets:\n"
+    [problem] = problems(text + "  b: {tools: [bank.pay], window: 1 day, max: 5}\n")
+    assert "bank.tip wraps bank.pay, and its calls would not be counted" in problem
+
+
 @pytest.mark.parametrize("rule", ["{count: 2}", "{distinct: true}", "{by: a, count: 0}"])
 def test_a_rule_that_nobody_could_meet(problems, with_pay, rule):
     [problem] = problems(with_pay(f"approval: [{rule}]"))

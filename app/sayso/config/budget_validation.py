@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from sayso.config.contract_validation import ToolIndex, syntax_problems, validate_approval
 from sayso.config.problem import ConfigProblem, Place, choose_from
 from sayso.contracts.budget import SCOPE, Budget
-from sayso.language.syntax.parser import ParseError, parse_expression
+from sayso.language.syntax.parser import ParseError, identifier, parse_expression
 
 
 def validate_budgets(budgets: Mapping[str, Budget], index: ToolIndex) -> Iterator[ConfigProblem]:
@@ -17,6 +17,9 @@ def validate_budgets(budgets: Mapping[str, Budget], index: ToolIndex) -> Iterato
             elif not index.is_write(tool):
                 hint = "A budget adds up writes."
                 yield ConfigProblem((*place, "tools", position), f"{tool} is a read", hint)
+            for typed in sorted(_wrappers_of(tool, index) - set(budget.tool_names)):
+                cause = f"{typed} wraps {tool}, and its calls would not be counted"
+                yield ConfigProblem((*place, "tools", position), cause, f"List {typed} too.")
         for key, source in budget.expressions():
             yield from _check_expression((*place, key), source, budget, index)
         if budget.over:
@@ -24,6 +27,19 @@ def validate_budgets(budgets: Mapping[str, Budget], index: ToolIndex) -> Iterato
             if budget.over.when:
                 cause = "this rule applies whenever a write goes over `max`"
                 yield ConfigProblem((*place, "over", "when"), cause, "Remove `when`.")
+
+
+def _wrappers_of(tool: str, index: ToolIndex) -> set[str]:
+    """The typed writes that send their calls to this tool, but count under their own names."""
+    if tool not in index.contracts or index.contracts[tool].wraps:
+        return set()
+    return {
+        name
+        for name, contract in index.contracts.items()
+        if contract.effect == "write"
+        and contract.wraps
+        and f"{name.partition('.')[0]}.{identifier(contract.wraps)}" == tool
+    }
 
 
 def _check_expression(
