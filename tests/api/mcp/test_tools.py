@@ -132,7 +132,7 @@ async def test_a_wait_for_someone_else_and_a_restart(world):
     world.contract("pay", approval=[{"by": "payments:approve"}])
     async with world.serving() as ann, agent_of(ann) as agent:
         run = await agent.run(PAY, idempotency_key="the-rent")
-    assert run["link"] == "https://sayso.test/#/inbox"
+    assert run["link"].startswith("https://sayso.test/#/inbox?run=run_")
     assert "payments:approve" in run["next"]
     async with world.serving() as ann, agent_of(ann) as agent:
         assert await agent.run(PAY, idempotency_key="the-rent") == run

@@ -112,7 +112,7 @@ async def test_a_stand_in_decides_for_an_agent_with_no_person(world):
     world.configuration["gateway"] = {"decided_by": {"customer": "payments:approve"}}
     async with world.serving() as ann, gateway(ann) as agent:
         waiting = await agent.error("NOT DONE", "bank__pay", **RENT)
-        assert run_of(waiting)["link"].endswith("/#/inbox")
+        assert run_of(waiting)["link"].endswith(f"/#/inbox?run={run_of(waiting)['id']}")
         assert (
             await ann.post_decision(await ann.get(run_of(waiting)), "approve")
         ).status_code == 403

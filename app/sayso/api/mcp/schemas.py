@@ -114,7 +114,7 @@ def report(run: RunView, result: Any, base_url: str) -> Report:
             "get_run. Do not run it again."
         )
     elif waiting:
-        page = "inbox" if waiting.by else f"chat/{run.conversation_id}"
+        page = f"inbox?run={run.id}" if waiting.by else f"chat/{run.conversation_id}"
         who = f"someone else who has {waiting.by}" if waiting.by else "the user"
         advice = (
             f"Only {who} can decide this, and you cannot. Give the user the link, then call "

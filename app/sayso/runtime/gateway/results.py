@@ -86,7 +86,7 @@ def page_of(run: RunState) -> str:
         return f"runs/{run.id}"
     if run.waiting.agent:
         return "connections"
-    return "inbox" if run.waiting.by else f"chat/{run.start.conversation_id}"
+    return f"inbox?run={run.id}" if run.waiting.by else f"chat/{run.start.conversation_id}"
 
 
 def result_of(run: RunState, tool: Tool | None, link: str) -> CallResult:
