@@ -14,7 +14,7 @@ from sayso.audit.archive import PastRun
 from sayso.audit.narration import quoting
 from sayso.audit.recording import Recording, recorded_proposal
 from sayso.audit.spent import Spent
-from sayso.contracts.budget import Balance, Charge, amount_text
+from sayso.contracts.budget import Balance, Charge, Spend, amount_text
 from sayso.contracts.configuration import Configuration
 from sayso.contracts.contract import Frozen
 from sayso.contracts.messages import ToolDefinition
@@ -23,6 +23,7 @@ from sayso.core import events as e
 from sayso.core.commands import AcquireLock, CallModel, CallTool, PlanProposal
 from sayso.core.fold import apply, fold
 from sayso.core.outcomes import FailureClass
+from sayso.core.state import RunState
 from sayso.core.writes.spends import spends_of
 from sayso.runtime.engine.clock import VirtualClock
 from sayso.runtime.engine.driver import Driver
@@ -64,7 +65,9 @@ async def what_if(
     """`spent` holds what earlier runs would have added to the new budgets. This run adds to it."""
     rulebook = _rulebook(past.rulebook, configuration)
     then = await _Rerun(past, past.rulebook, None).play()
-    now = await _Rerun(past, rulebook, spent or Spent()).play()
+    rerun = _Rerun(past, rulebook, spent := spent or Spent())
+    now = await rerun.play()
+    _release_unmade(past.run, rerun.run, spent)
     found = [each for key, each in now.items() if key not in then]
     freed = [
         stop.model_copy(update={"kind": "freed"})
@@ -81,6 +84,18 @@ async def what_if(
             each.model_copy(update={"why": masked(each.why)}) for each in (*freed, *found)
         ),
     )
+
+
+def _release_unmade(past: RunState, rerun: RunState, spent: Spent) -> None:
+    """A rerun journals a write that nobody approved then, and ends before `on_failure` undoes any.
+
+    Neither may use up the budgets of later runs.
+    """
+    writes = past.writes.values()
+    made = {each.intent.key for each in writes if each.verdict != "FAIL"}
+    undone = {each.intent.undoes for each in writes if each.verdict == "PASS"}
+    for key in {each.intent.key for each in rerun.writes.values()} - (made - undone):
+        spent.record(Spend(key, rerun.at))
 
 
 def _lies_beyond(obstacle: Difference, stop: Difference) -> bool:

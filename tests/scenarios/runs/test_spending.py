@@ -9,6 +9,7 @@ import pytest
 
 from sayso.audit.archive import open_archive
 from sayso.audit.replay import replay
+from sayso.audit.spent import Spent
 from sayso.audit.what_if import what_if
 from sayso.config.loader import load_configuration
 from tests.support.budgets import OVER, left, limit_payments, paid, pay
@@ -73,6 +74,33 @@ async def test_an_account_that_only_later_rows_exceed_is_asked_about_first(world
         assert ([s["id"] for s in run["waiting"]["steps"]], paid(world)) == (["s2", "s3"], 0)
         assert await left(ann) is None
         assert (await ann.named("bo", "manager").decide(run))["outcome"] == "VERIFIED_SUCCESS"
+
+
+async def test_a_card_about_later_rows_adds_up_the_unsent_ones_before_them(world):
+    limit_payments(world, over=OVER)
+    world.contract("pay", approval=[{**OVER, "when": "args.cents > 2000", "count": 2}])
+    async with world.serving() as ann:
+        run = await ann.run("\n".join([pay(2000), pay(4000)]))
+        run = await ann.named("bo", "manager").decide(run)
+    [use], [step] = run["waiting"]["budgets"], run["waiting"]["steps"]
+    assert (step["id"], use["adds"], use["over"], paid(world)) == ("s2", 6000, 1000, 0)
+
+
+async def test_a_trial_of_rules_counts_no_write_that_was_undone_or_never_approved(world):
+    limit_payments(world)
+    world.contract("pay", approval=[{**OVER, "when": "args.cents > 4500"}])
+    world.contract("refund", approval=[])
+    async with world.serving() as ann:
+        undone = await ann.run(
+            f'{pay(4000)}\ncheck(1 > len(bank.account()), "no")', on_failure="undo"
+        )
+        unapproved, made = await ann.run(pay(4600)), await ann.run(pay(4100))
+    assert (undone["effects"][0]["undone"], paid(world)) == (True, 4100)
+    configuration, spent = load_configuration(world.settings.config), Spent()
+    async with open_archive(world.settings) as archive:
+        for run in undone, unapproved, made:
+            tried = await what_if(await archive.get(run["id"]), configuration, spent)
+            assert tried.differences == ()
 
 
 async def test_a_yes_does_not_cover_an_amount_that_has_changed(world):
