@@ -1,0 +1,51 @@
+"""Events that propose a plan and check it."""
+
+from typing import Any, Literal
+
+from sayso.contracts.configuration import Goal
+from sayso.contracts.contract import Frozen
+from sayso.core.events.base import Event, Screened
+from sayso.language.diagnostics import Diagnostic
+
+Source = Literal["request", "playbook", "model", "edit"]
+
+
+class PlannedStep(Frozen):
+    id: str
+    tool: str
+    args: dict[str, Any]
+    effect: Literal["read", "write"]
+    depends_on: tuple[str, ...]
+    permission: str | None
+    risks: tuple[str, ...]
+    line: int
+
+    @property
+    def reversible(self) -> bool:
+        """A write that cannot be verified is never undone."""
+        return not {"irreversible", "unverifiable"} & set(self.risks)
+
+
+class Unmatched(Event):
+    """No playbook matches the intent, so it goes to the planner."""
+
+    kind = "unmatched"
+
+
+class Planned(Screened):
+    kind, role = "plan", "planner"
+    version: int
+    source: Source
+    text: str
+    steps: tuple[PlannedStep, ...]
+    goal: Goal
+    goal_by_model: bool = False
+    slots: dict[str, Any] = {}
+
+
+class Verified(Event):
+    kind, role = "verification", "verifier"
+    version: int
+    ok: bool
+    diagnostics: tuple[Diagnostic, ...]
+    down: tuple[str, ...] = ()
