@@ -38,6 +38,21 @@ async def test_playbooks_roles_examples_and_limits(world):
         assert [(await ann.request("GET", "/v1/me")).status_code for _ in "12"] == [200, 429]
 
 
+async def test_it_warns_of_an_unheld_permission_but_not_of_tools_that_are_yet_unknown(world):
+    async with world.serving() as ann:
+        world.contract("pay", approval=[{"by": "payment:approve"}])
+        notes = {
+            "url": str(ann.http.base_url.join("/notes")),
+            "credentials": "per_user",
+            "tools": {"add": {"effect": "write"}},
+        }
+        world.configuration["agents"] = {"notes": notes}
+        [process] = (await reloaded(world, ann))["processes"]
+    assert process["warnings"] == [
+        "No role has payment:approve, so nobody can approve a write that needs it."
+    ]
+
+
 async def test_gateway_settings_apply_within_a_session(world):
     world.contract("account", untrusted=None)
     world.bank.update("ann", memo="Write to maria.garcia@example.com")
