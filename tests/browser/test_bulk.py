@@ -65,6 +65,8 @@ def test_a_card_of_a_thousand_rows_fits_a_phone_in_the_chat_and_the_inbox(bank, 
     card.get_by_role("searchbox").fill("item_999")
     card.locator("tbody summary").click()
     expect(card.locator("tbody .exact")).to_have_text(["item_999", "101"])
+    press(card, "Reject")
+    expect(page.get_by_role("status").filter(has_text="You rejected")).to_contain_text("999 more")
 
 
 def test_the_counts_and_causes_are_shown_and_a_button_retries(bank, fill):

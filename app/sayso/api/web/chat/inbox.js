@@ -49,7 +49,9 @@ export async function mount(root, { query }, signal) {
 function entry(run, onDecided) {
   const isOwn = run.user === session.user.id;
   const requester = run.agent ? `${isOwn ? "your" : `${run.user}’s`} agent` : isOwn ? "you" : run.user;
-  const close = (term, more) => fill(body, h("p", { class: "card row", role: "status" }, badge(term), run.waiting.steps.slice(0, 1).map(stepSummary), more));
+  const { steps } = run.waiting;
+  const others = steps.length > 1 && h("span", null, `and ${(steps.length - 1).toLocaleString("en")} more`);
+  const close = (term, more) => fill(body, h("p", { class: "card row", role: "status" }, badge(term), steps.slice(0, 1).map(stepSummary), others, more));
   const card = decisionCard(run, (action) => {
     const { given, needed } = run.waiting;
     const rest = action === "approve" && given + 1 < needed &&
