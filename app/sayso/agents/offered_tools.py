@@ -11,9 +11,12 @@ class OfferedTools:
         """None until they have been listed. It is the same object until a tool changes."""
 
     def update(self, tools: Mapping[str, ToolDefinition]) -> None:
-        if self.tools is None or _pins(tools) != _pins(self.tools):
+        if self.tools is None or _differ(tools, self.tools):
             self.tools = tools
 
 
-def _pins(tools: Mapping[str, ToolDefinition]) -> set[str]:
-    return {definition.pin for definition in tools.values()}
+def _differ(new: Mapping[str, ToolDefinition], old: Mapping[str, ToolDefinition]) -> bool:
+    """A REST agent lists the same objects at each health check, and those need no hashing."""
+    return new.keys() != old.keys() or any(
+        tool is not old[name] and tool.pin != old[name].pin for name, tool in new.items()
+    )

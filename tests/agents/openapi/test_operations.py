@@ -110,6 +110,18 @@ def test_a_schema_that_refers_to_itself_takes_data_of_any_depth():
     assert schema.mismatches({"child": 1})
 
 
+def test_a_schema_does_not_depend_on_the_operations_that_were_listed_before_it():
+    ring = {f"S{n}": record(next=ref(f"S{(n + 1) % 3}"), leaf=ref("Leaf")) for n in range(3)}
+    paths = {f"/{name}": {"post": saving(ref(name), operationId=name)} for name in ring}
+
+    def pins(names):
+        parts = {"components": {"schemas": ring | {"Leaf": record(name=TEXT)}}}
+        tools = catalog(document({name: paths[name] for name in names}, **parts)).tools
+        return {tool.pin for tool in tools.values()}
+
+    assert pins(paths) == {pin for name in paths for pin in pins([name])}
+
+
 def test_schemas_that_all_refer_to_each_other_are_cut_to_a_bounded_size():
     tangle = {f"S{n}": record(**{f"f{m}": ref(f"S{m}") for m in range(30)}) for n in range(30)}
     save = tool(ref("S0"), schemas=tangle)

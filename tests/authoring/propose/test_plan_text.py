@@ -156,3 +156,18 @@ async def test_a_model_gives_values_but_cannot_aim_a_call():
     _, lines = proposed(*tools, examples=examples)
     assert re.fullmatch(r'a.create_job\(name=N1, every="8h", size=\d\)', lines[0])
     assert lines[1] == "a.delete_job(name=N1)"
+
+
+def test_values_suit_a_real_server_and_an_edit_changes_them():
+    total = {"type": "string", "format": "decimal", "pattern": r"^-?\d{0,7}(?:\.\d{0,2})?$"}
+    state = {"enum": ["low", "normal", "high"], "default": "normal"}
+    flag = {"type": "boolean", "default": False}
+
+    def tool(name, address):
+        made = rest(name, address, record(id=NUMBER), total=total, state=state, paid=flag, dry=flag)
+        made.input_schema["required"] = [n for n in ("id", "total") if n in made.route.arguments]
+        return made
+
+    _, (create, edit) = proposed(tool("add", "POST /bills"), tool("edit", "PATCH /bills/{id}"))
+    assert re.fullmatch(r'.*\(total="\d\.50", state="normal", paid=False\)', create)
+    assert re.fullmatch(r'.*, total="\d\.50", state="low", paid=True\)', edit)
