@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from sayso.authoring.conventions.operation import Operation
 from sayso.authoring.conventions.vocabulary import CREATING, DELETING, EDITING
 from sayso.authoring.draft.guesses import personal_arguments
 from sayso.authoring.learn import data
@@ -13,7 +14,7 @@ from sayso.authoring.learn.inference.unchecked import diverting_arguments
 from sayso.authoring.learn.inference.views import cases
 from sayso.authoring.learn.report import Evidence, Learned, Unproved
 from sayso.authoring.learn.samples import FORBIDDEN, expression, key_of
-from sayso.authoring.learn.subject import Subject
+from sayso.authoring.learn.study import Study
 from sayso.language.eval.evaluator import CallFailure, ToolCall
 from sayso.language.syntax.parser import identifier
 
@@ -28,84 +29,82 @@ _ONE_LINE = 70
 _EMAIL = re.compile(r"\w@[\w-]+\.\w")
 
 
-def conclude(subject: Subject) -> Learned | Unproved:
-    tool = subject.write.tool
-    if why := why_unproved(subject):
+def conclude(study: Study) -> Learned | Unproved:
+    tool = study.write.tool
+    if why := why_unproved(study):
         return Unproved(tool=tool.name, why=why)
-    drilled, hypothesis = subject.drilled, subject.hypothesis
+    drilled, hypothesis = study.drilled, study.hypothesis
     assert drilled
-    keys: dict[str, Any] = dict(subject.keys)
-    if hypothesis and not subject.has_own_ensure:
+    keys: dict[str, Any] = dict(study.keys)
+    if hypothesis and not study.has_own_ensure:
         joined = " and ".join(f"({c})" if " or " in c else c for c in keys["ensure"])
         if len(joined) <= _ONE_LINE or len(keys["ensure"]) == 1:
             keys["ensure"] = joined if keys["ensure"][1:] else keys["ensure"][0]
         keys["unchecked"] = list(hypothesis.unchecked)
-        keys["may_divert"] = diverting_arguments(tool, hypothesis.unchecked, subject.samples)
-        keys |= _extras(subject, hypothesis)
-    keys["accepts_personal"] = _personal(subject)
-    keys["settle"] = min(MAX_SETTLE, max(MIN_SETTLE, math.ceil(10 * subject.seconds)))
-    if (undo := subject.undo()) and not tool.contract.undo:
+        keys["may_divert"] = diverting_arguments(tool, hypothesis.unchecked, study.samples)
+        keys |= _extras(study, hypothesis)
+    keys["accepts_personal"] = _personal(study)
+    keys["settle"] = min(MAX_SETTLE, max(MIN_SETTLE, math.ceil(10 * study.seconds)))
+    if (undo := study.undo()) and not tool.contract.undo:
         keys["undo"] = undo
-        if "before" in subject.replay.names(undo):
-            keys["before"] = subject.undos().before
+        if "before" in study.replay.names(undo):
+            keys["before"] = study.undos().before
     if "before" in keys and hypothesis:
-        keys["lock"] = _lock(subject, hypothesis)
+        keys["lock"] = _lock(study, hypothesis)
     given = tool.contract.model_fields_set
     return Learned(
         tool=tool.name,
         agent=tool.agent,
         name=tool.remote_name,
         contract={key: keys[key] for key in _KEY_ORDER if keys.get(key) and key not in given},
-        reads=dict(_absent_statuses(subject, keys)),
+        reads=dict(_absent_statuses(study, keys)),
         evidence=Evidence(
-            trials=len(subject.effective),
+            trials=len(study.effective),
             faults=drilled.faults,
-            seconds=round(subject.seconds, 3),
+            seconds=round(study.seconds, 3),
             undone=undo is not None,
         ),
-        notes=tuple(_notes(subject, undo)),
+        notes=tuple(_notes(study, undo)),
     )
 
 
-def why_unproved(subject: Subject) -> str | None:
-    tool, keys = subject.write.tool, subject.keys
-    if not subject.acknowledged:
-        return subject.failure or "No example plan calls it. Add a call of it to a plan."
-    if subject.defect and not subject.hypothesis:
-        return f"Sayso could not analyse its results ({subject.defect}). Write it by hand."
-    if subject.has_own_ensure:
-        verdicts = (
-            subject.replay.verdict(keys, s.scope, s.before, s.after) for s in subject.samples
-        )
-        if not all(v or s.repeats for v, s in zip(verdicts, subject.samples, strict=True)):
+def why_unproved(study: Study) -> str | None:
+    tool, keys = study.write.tool, study.keys
+    if not study.acknowledged:
+        return study.failure or "No example plan calls it. Add a call of it to a plan."
+    if study.defect and not study.hypothesis:
+        return f"Sayso could not analyse its results ({study.defect}). Write it by hand."
+    if study.has_own_ensure:
+        verdicts = (study.replay.verdict(keys, s.scope, s.before, s.after) for s in study.samples)
+        if not all(v or s.repeats for v, s in zip(verdicts, study.samples, strict=True)):
             return "Its own `ensure` did not hold after an acknowledged write. Mend or remove it."
-    elif not subject.hypothesis:
-        return _why_no_contract(subject)
-    if len(subject.effective) < MIN_TRIALS:
-        return subject.failure or (
-            f"`ensure` turned from false to true in only {len(subject.effective)} of "
-            f"{subject.acknowledged} writes. Have the plan make a new record for it to change."
+    elif not study.hypothesis:
+        return _why_no_contract(study)
+    if len(study.effective) < MIN_TRIALS:
+        return study.failure or (
+            f"`ensure` turned from false to true in only {len(study.effective)} of "
+            f"{study.acknowledged} writes. Have the plan make a new record for it to change."
         )
-    if (drilled := subject.drilled) is None:
+    if (drilled := study.drilled) is None:
         return (
             "It could not be drilled, since no argument could be varied. "
             "Call it twice in a plan, with different arguments."
         )
     if drilled.miss:
         return f"Its own `ensure` missed a fault: {drilled.miss}. Mend or remove it."
-    if drilled.unnoticed and subject.has_own_ensure:
+    if drilled.unnoticed and study.has_own_ensure:
         names = ", ".join(dict.fromkeys(drilled.unnoticed))
         return f"Its own `ensure` passes with a changed {names}. Check it, or add `unchecked`."
-    if tool.contract.unchecked and not subject.has_own_ensure:
+    if tool.contract.unchecked and not study.has_own_ensure:
         return "It has `unchecked` but no `ensure`. Remove that key."
     return None
 
 
-def _why_no_contract(subject: Subject) -> str:
-    own = [key for key in ("before", "after") if getattr(subject.write.tool.contract, key)]
-    if subject.changed_reads and own:
+def _why_no_contract(study: Study) -> str:
+    own = [key for key in ("before", "after") if getattr(study.write.tool.contract, key)]
+    if study.changed_reads and own:
         return f"No `ensure` fits its own `{'` and `'.join(own)}`. Remove that, or write one."
-    if reads := ", ".join(subject.changed_reads[:3]):
+    if reads := ", ".join(study.changed_reads[:3]):
         return (
             f"It changed what {reads} gives, but no condition there told this write from another. "
             "Give the example values of its own, or write `after` and `ensure` by hand."
@@ -116,22 +115,22 @@ def _why_no_contract(subject: Subject) -> str:
     )
 
 
-def _personal(subject: Subject) -> list[str]:
+def _personal(study: Study) -> list[str]:
     """The arguments to which the examples gave personal data. The gate would refuse it."""
-    named = personal_arguments(subject.write.tool)
-    given = (pair for sample in subject.samples for pair in sample.args.items())
+    named = personal_arguments(study.write.tool)
+    given = (pair for sample in study.samples for pair in sample.args.items())
     return list(dict.fromkeys(n for n, v in given if (v and n in named) or _EMAIL.search(str(v))))
 
 
-def _notes(subject: Subject, undo: str | None) -> Iterator[str]:
-    trials, hypothesis = subject.undo_trials, subject.hypothesis
-    if hypothesis and hypothesis.view.has_pages and not subject.has_own_ensure:
+def _notes(study: Study, undo: str | None) -> Iterator[str]:
+    trials, hypothesis = study.undo_trials, study.hypothesis
+    if hypothesis and hypothesis.view.has_pages and not study.has_own_ensure:
         yield "Its read has pages, so a record beyond the first leaves the write in doubt."
-    tool = subject.write.tool
-    refused = [name for name in _personal(subject) if name not in tool.personal_arguments]
+    tool = study.write.tool
+    refused = [name for name in _personal(study) if name not in tool.personal_arguments]
     if refused and "accepts_personal" in tool.contract.model_fields_set:
         yield f"Its own `accepts_personal` lacks {', '.join(refused)}, which the examples need."
-    whose = "Its own `undo` is not proved" if subject.write.tool.contract.undo else "No undo"
+    whose = "Its own `undo` is not proved" if study.write.tool.contract.undo else "No undo"
     if undo:
         return
     if failed := next((trial for trial in trials if not trial.restored), None):
@@ -139,7 +138,7 @@ def _notes(subject: Subject, undo: str | None) -> Iterator[str]:
             f"was refused: {failed.error[:200]}" if failed.error else "did not restore the record"
         )
         yield f"{whose}: {failed.tool} {what}."
-    elif subject.write.tool.contract.undo:
+    elif study.write.tool.contract.undo:
         yield f"{whose}: no trial could show that it restores `before`."
     elif hypothesis and hypothesis.removes:
         yield f"{whose}: what it removes may hold more than a write can put back."
@@ -147,9 +146,10 @@ def _notes(subject: Subject, undo: str | None) -> Iterator[str]:
         yield f"{whose}: no listed write is known to reverse just this one."
 
 
-def _extras(subject: Subject, hypothesis: Hypothesis) -> dict[str, Any]:
+def _extras(study: Study, hypothesis: Hypothesis) -> dict[str, Any]:
+    """`require`, `find` and `summary`, where the trials support them."""
     view, keys = hypothesis.view, dict[str, Any]()
-    shown = cases(view, hypothesis.effective, subject.replay) or []
+    shown = cases(view, hypothesis.effective, study.replay) or []
     is_gone = hypothesis.removes and not view.selector and all(c.after is None for c in shown)
     # A server may take another spelling of a key than its list shows, and delete the record.
     is_listed = view.selector and not view.has_pages and all(c.after is None for c in shown)
@@ -159,19 +159,20 @@ def _extras(subject: Subject, hypothesis: Hypothesis) -> dict[str, Any]:
     echoes = (c.after and data.stable(c.after) == data.stable(c.sample.result) for c in shown)
     if is_plain and all(echoes):
         keys["find"] = "after"
-    write = subject.write
+    keys["summary"] = _summary(study.write, hypothesis, shown[0].before if is_gone else None)
+    return keys
+
+
+def _summary(write: Operation, hypothesis: Hypothesis, deleted: Any) -> str | None:
+    """A verb, the kind of record and its name. `deleted` is a record that the write removed."""
     verb = next((word for word in write.words if word in CREATING | EDITING | DELETING), None)
     names = [
         f"args.{name}"
         for name in write.required
         if name in ("name", "title", "subject") and write.action == "create"
     ]
-    if (
-        is_gone
-        and isinstance(shown[0].before, dict)
-        and (write.ends_in_variable or not write.route)
-    ):
-        names += (f"before.{name}" for name in ("title", "name") if name in shown[0].before)
+    if isinstance(deleted, dict) and (write.ends_in_variable or not write.route):
+        names += (f"before.{name}" for name in ("title", "name") if name in deleted)
     if members := next((c.members for c in hypothesis.clauses if c.members), None):
         named = ("name",) in members.tests and write.action == "create"
         if members.argument[0] in write.required and (named or () in members.tests):
@@ -179,13 +180,13 @@ def _extras(subject: Subject, hypothesis: Hypothesis) -> dict[str, Any]:
                 f"', '.join(str({'e.name' if named else 'e'}) for e in {members.elements})"
             )
     if verb and names and write.subject.isalpha():
-        keys["summary"] = f'f"{verb.capitalize()} {write.subject} {{{names[0]}}}"'
-    return keys
+        return f'f"{verb.capitalize()} {write.subject} {{{names[0]}}}"'
+    return None
 
 
-def _lock(subject: Subject, hypothesis: Hypothesis) -> str:
+def _lock(study: Study, hypothesis: Hypothesis) -> str:
     """Writes that are read back in the same place share a lock."""
-    probe, tool = hypothesis.view.probe, subject.write.tool
+    probe, tool = hypothesis.view.probe, study.write.tool
     places = [
         source
         for source in probe.bindings.values()
@@ -198,16 +199,16 @@ def _lock(subject: Subject, hypothesis: Hypothesis) -> str:
     return f'{"f" * bool(places)}"{text}"'
 
 
-def _absent_statuses(subject: Subject, keys: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    tools = subject.replay.policy.rulebook.tools
-    for sample in subject.samples:
+def _absent_statuses(study: Study, keys: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    tools = study.replay.policy.rulebook.tools
+    for sample in study.samples:
         for key, reads in (
             ("before", sample.before),
             ("after", sample.before),
             ("after", sample.after),
         ):
             calls: list[ToolCall] = []
-            subject.replay.outcome(expression(keys.get(key) or "None"), sample.scope, reads, calls)
+            study.replay.outcome(expression(keys.get(key) or "None"), sample.scope, reads, calls)
             for call in calls:
                 read, answer = tools[call.tool], reads.get(key_of(call))
                 is_forbidden = isinstance(answer, CallFailure) and answer.cause == FORBIDDEN

@@ -68,12 +68,12 @@ async def learn(
             steps = await _run_rounds(examples, progress, stop or asyncio.Event())
             progress(steps, steps + 1, "cleaning up")
         except Stopped:
-            for subject in (each for example in examples for each in example.subjects):
-                subject.failure = subject.failure or "Learning was stopped before it was proved."
+            for study in (each for example in examples for each in example.studies):
+                study.failure = study.failure or "Learning was stopped before it was proved."
         finally:
             left_behind = await clean_up(experiments, caller)
     results = [
-        conclude(experiments.subject(tool))
+        conclude(experiments.study(tool))
         if tool.is_offered
         else Unproved(tool=tool.name, why="The server does not offer it as configured and pinned.")
         for tool in tools
@@ -108,7 +108,7 @@ async def _run_rounds(examples: list[Example], progress: Progress, stop: asyncio
             examples = [
                 example
                 for example in examples
-                if any(each.may_yet_be_proved and why_unproved(each) for each in example.subjects)
+                if any(each.may_yet_be_proved and why_unproved(each) for each in example.studies)
             ]
             total += sum(each.size for each in examples)
         for example in examples:

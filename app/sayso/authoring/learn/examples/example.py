@@ -7,7 +7,7 @@ from sayso.authoring.learn import data
 from sayso.authoring.learn.examples.plans import run_plan
 from sayso.authoring.learn.examples.variation import Variation
 from sayso.authoring.learn.samples import Sample
-from sayso.authoring.learn.subject import Subject
+from sayso.authoring.learn.study import Study
 from sayso.authoring.learn.trials.caller import Caller
 from sayso.authoring.learn.trials.experiments import Experiments
 from sayso.language.eval.evaluator import CallFailure, ToolCall
@@ -38,9 +38,9 @@ class Example:
         return len(self._steps)
 
     @property
-    def subjects(self) -> list[Subject]:
+    def studies(self) -> list[Study]:
         tools = (self._tools[name] for name in self._steps.values())
-        return [self._experiments.subject(tool) for tool in tools if tool.is_offered]
+        return [self._experiments.study(tool) for tool in tools if tool.is_offered]
 
     @property
     def problems(self) -> list[str]:
@@ -71,8 +71,8 @@ class Example:
             if failed.is_check:  # It may have counted on a number as written.
                 self._variation.varies_numbers = False
             for tool in (self._tools[name] for name in failed.tools if self._is_write(name)):
-                if tool.is_offered and not (subject := self._experiments.subject(tool)).failure:
-                    subject.failure = f"Its example at {place} did not run: {why}. Mend the plan."
+                if tool.is_offered and not (study := self._experiments.study(tool)).failure:
+                    study.failure = f"Its example at {place} did not run: {why}. Mend the plan."
 
     def _is_write(self, name: str) -> bool:
         return name in self._tools and self._tools[name].is_write

@@ -130,7 +130,7 @@ class Clauses:
             yield from self._scalars(keys, value, case)
 
     def _field(self, at: Keys) -> str:
-        return data.field(self._view.subject, at, self._records)
+        return data.field(self._view.record, at, self._records)
 
     def _scalars(self, keys: Keys, value: Any, case: Case) -> Iterator[Clause]:
         name, source, whole = keys[-1], data.field("args", keys), frozenset({keys})
@@ -146,7 +146,7 @@ class Clauses:
         if self._write.action != "edit":  # A first deposit leaves a balance that equals it.
             yield from steps
         for at, members in data.lists(case.after) if not self._view.has_pages else ():
-            listed = data.items(self._view.subject, at, self._records)
+            listed = data.items(self._view.record, at, self._records)
             for member in members[:50]:
                 for inner in fields_showing(name, value, member, at)[:1] if at else ():
                     found, field = data.get(member, inner), data.field("x", inner)
@@ -196,11 +196,11 @@ class Clauses:
         view, write = self._view, self._write
         for members in members_of(write, keys, case.sample.args, case.after, self._records):
             paged = view.has_pages and not view.selector
-            there = members.all_in(view.subject, paged=paged)
+            there = members.all_in(view.record, paged=paged)
             adds = write.action in ("create", "other") and bool(self._earlier)
             lost = any(members.were_lost(each.before, each.after) for each in self._cases)
             if lost or not (adds or "add" in (*write.words, *keys[-1].split("_"))):
-                exact = f"{members.no_others(view.subject)} and {there}"
+                exact = f"{members.no_others(view.record)} and {there}"
                 yield Clause(keys, exact, members.covers, members.at, members)
                 yield Clause(keys, there, frozenset() if self._earlier else members.covers)
             else:
@@ -211,7 +211,7 @@ class Clauses:
         if view.selector or not view.before:
             return
         for members in members_of(write, keys, case.sample.args, case.before, self._records):
-            gone = members.removed(view.subject, paged=view.has_pages)
+            gone = members.removed(view.record, paged=view.has_pages)
             yield Clause(keys, gone, members.covers, None, members, is_removal=True)
 
 

@@ -17,6 +17,9 @@ from sayso.authoring.learn.probes import Probe
 from sayso.authoring.learn.samples import Replay, Sample
 from sayso.contracts.tool import Tool
 
+_PAGES = 1.5
+"""The cost of a read that shows only one page."""
+
 
 @dataclass(frozen=True)
 class Hypothesis:
@@ -74,14 +77,7 @@ def _for_view(
         if view.before and any("before" in replay.names(each) for each in ensure):
             keys = {"before": before_of(write, view), **keys}
         missed = {name for case in shown for name in _given(write.tool, unchecked, case.sample)}
-        optional = any(not is_always_given(write.tool, each) for each in view.arguments[:9])
-        cost += len(missed) + 1.5 * view.has_pages + 0.5 * bool(view.selector)
-        cost += 0.3 * view.needs_result + 0.6 * (optional and not view.probe.renamed)
-        cost += 0.03 * view.probe.rank - 0.02 * bool(view.probe.renamed) - 0.01 * len(clauses)
-        if view.probe.read.ends_in_variable and not view.selector:
-            # A list may be of one folder or one state. A read by key is worth an argument or two.
-            flips = any(case.before is None or case.after is None for case in shown)
-            cost -= 1.6 * (flips and not (view.needs_result and write.action != "create"))
+        cost += len(missed) - 0.01 * len(clauses) + _weakness(write, view, shown)
         removes = all(case.after is None for case in shown) or any(c.is_removal for c in clauses)
         return Hypothesis(view, tuple(clauses), keys, unchecked, removes, cost)
 
@@ -102,9 +98,27 @@ def _for_view(
         if (condition := as_in_examples(write, change, unchecked, shown)) is None:
             continue
         each = build(clauses, _there(view, [*conditions, condition]), change.cost)
-        cost = each.cost - 1.5 * (view.has_pages and change.empties)  # An empty page is the last.
+        cost = each.cost - _PAGES * (view.has_pages and change.empties)  # No page follows.
         removes = write.action == "delete" or change.empties
         yield replace(each, removes=removes, cost=cost, change=change)
+
+
+def _weakness(write: Operation, view: View, shown: list[Case]) -> float:
+    """How much a view counts against a contract, where each unchecked argument counts as 1."""
+    probe = view.probe
+    has_optional_key = any(not is_always_given(write.tool, each) for each in view.arguments[:9])
+    comes_or_goes = any(case.before is None or case.after is None for case in shown)
+    is_by_key = probe.read.ends_in_variable and not view.selector and comes_or_goes
+    return (
+        _PAGES * view.has_pages
+        + 0.6 * (has_optional_key and not probe.renamed)  # Some calls could not be read back.
+        + 0.5 * bool(view.selector)
+        + 0.3 * view.needs_result  # A lost answer would leave the write in doubt.
+        + 0.03 * probe.rank  # This and the next only break ties.
+        - 0.02 * bool(probe.renamed)
+        # A list may be of one folder or one state, so a read by key is worth an argument or two.
+        - 1.6 * (is_by_key and not (view.needs_result and write.action != "create"))
+    )
 
 
 def _conditions(view: View, clauses: Sequence[Clause]) -> list[str]:
@@ -112,16 +126,17 @@ def _conditions(view: View, clauses: Sequence[Clause]) -> list[str]:
 
     def is_plain(clause: Clause) -> bool:
         name = clause.argument[0]
-        same = f"{data.field(view.subject, (name,))} == {data.field('args', (name,))}"
+        same = f"{data.field(view.record, (name,))} == {data.field('args', (name,))}"
         return clause.source == f'"{name}" not in args or {same}'
 
     if len(plain := [clause.argument[0] for clause in clauses if is_plain(clause)]) < 2:
         return [clause.source for clause in clauses]
-    shared = f"all({view.subject}[k] == args[k] for k in {data.quoted_all(plain)} if k in args)"
+    shared = f"all({view.record}[k] == args[k] for k in {data.quoted_all(plain)} if k in args)"
     return [*(clause.source for clause in clauses if not is_plain(clause)), shared]
 
 
 def _there(view: View, conditions: list[str]) -> list[str]:
+    """The parts of an `ensure` that the record exists and meets the conditions."""
     if not view.selector:
         return [f"{view.whole} is not None", *conditions]
     test = " and ".join([view.match, *(f"({c})" if " or " in c else c for c in conditions)])

@@ -33,7 +33,7 @@ def state_changes(write: Operation, view: View, cases: Sequence[Case]) -> list[S
     for keys in dict.fromkeys(k for r in (case.after, case.before) for k, _ in data.parts(r)):
         old, new = data.get(case.before, keys), data.get(case.after, keys)
         if old != new and len(keys) < 3:
-            field, earlier = (data.field(r, keys, records) for r in (view.subject, view.earlier))
+            field, earlier = (data.field(r, keys, records) for r in (view.record, view.earlier))
             terms = {
                 stem(word) for word in words(f"{' '.join(keys)} {new if _is_word(new) else ''}")
             }

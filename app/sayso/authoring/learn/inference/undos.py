@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import Any, Literal
 
 from sayso.authoring.conventions.candidate import Candidate
@@ -11,11 +10,11 @@ from sayso.authoring.conventions.vocabulary import word_set
 from sayso.authoring.learn import data
 from sayso.authoring.learn.inference.comparisons import fields_showing
 from sayso.authoring.learn.inference.hypotheses import Hypothesis, before_of
-from sayso.authoring.learn.inference.members import Members
+from sayso.authoring.learn.inference.opposites import OppositeCalls
 from sayso.authoring.learn.inference.restores import restoring_call
 from sayso.authoring.learn.inference.unchecked import diverting_arguments
 from sayso.authoring.learn.inference.views import Case, cases
-from sayso.authoring.learn.probes import Probes, is_from_result, is_place
+from sayso.authoring.learn.probes import Probes, is_place
 from sayso.authoring.learn.samples import Replay, Sample
 from sayso.planning.prompts.type_signatures import words
 
@@ -60,6 +59,7 @@ class Undos:
         self._write, self._trials, self._probes, self._replay = write, trials, probes, replay
         self._hypothesis, self._view = ranked[0], ranked[0].view
         self._cases = {case.sample: case for case in cases(self._view, samples, replay) or ()}
+        self._opposites = OppositeCalls(write, self._view, self._cases, probes, replay)
         # A record that only the result leads to may still be looked for by another read.
         lookups = (each.view for each in ranked if each.view.before and not each.view.has_pages)
         usable = (v for v in lookups if v.selector or not ranked[0].view.selector)
@@ -124,7 +124,7 @@ class Undos:
         ]
         if hypothesis.removes:
             if case.after is None and not isinstance(case.before, dict):  # Nothing else was lost.
-                calls = (self._call(each, sample, whole=True) for each in opposites)
+                calls = (self._opposites.call(each, sample, whole=True) for each in opposites)
                 yield from (UndoCall("existing", call) for call in calls if call)
             return
         opposites = [each for each in opposites if each.relation in ("delete", "reverse")]
@@ -132,16 +132,16 @@ class Undos:
         if case.before is None:
             if (unless := self._unless_it_existed()) is not None:
                 for other in opposites:
-                    if call := self._call(other, sample):
+                    if call := self._opposites.call(other, sample):
                         yield UndoCall("new", call, self._narrowed(unless, other, sample))
         elif added and not self._view.selector:
-            found = (self._without_members(each, added[0], sample) for each in opposites)
-            yield from filter(None, found)
+            found = (self._opposites.without_members(each, added[0], sample) for each in opposites)
+            yield from (UndoCall("existing", *each) for each in found if each)
         elif change := hypothesis.change:
             if not hypothesis.clauses:
                 unless = tuple(filter(None, [change.unless]))
                 same = [Candidate(self._write, "reverse", {})] if change.flips else []
-                calls = (self._call(each, sample) for each in (*same, *opposites))
+                calls = (self._opposites.call(each, sample) for each in (*same, *opposites))
                 yield from (UndoCall("existing", call, unless) for call in calls if call)
         elif restoring := restoring_call(
             self._write, hypothesis, list(self._cases.values()), self._refused_blanks()
@@ -174,7 +174,7 @@ class Undos:
         self, unless: tuple[str, ...], other: Candidate, sample: Sample
     ) -> tuple[str, ...]:
         """Looks in `before` for the key that the undo deletes, whatever the other fields held."""
-        lookup, bindings = self._lookup, list(self._bindings(other, sample).items())
+        lookup, bindings = self._lookup, list(self._opposites.bindings(other, sample).items())
         if not (lookup and lookup.selector and bindings and lookup.existed in unless):
             return unless
         name, source = bindings[-1]
@@ -206,103 +206,3 @@ class Undos:
                 tool.input.is_open_at(path) or "id" in tool.input.fields_at(path)
             ):
                 yield f'"id" in (args.get("{name}") or {{}})'
-
-    def _bindings(self, other: Candidate, sample: Sample) -> dict[str, str | None]:
-        """What led to the record is the first choice, since a read has shown where it leads."""
-        view, read, found = self._view, self._view.probe.read, dict[str, str | None]()
-        places = {at: view.probe.bindings.get(name) for name, at in read.variables.items()}
-        operation = other.operation
-        for name in dict.fromkeys((*operation.variables, *operation.required, *other.arguments)):
-            place = operation.variables.get(name)
-            known = places.get(place) if place else view.probe.bindings.get(name)
-            if not known and view.selector and place and place == operation.shape:
-                known = self._key_for(name) if place[:-1] == read.shape else None
-            usual = [*other.arguments.get(name, ()), f"args.{name}"][: 1 if place else None]
-            usual = [known, *usual] if known and not view.probe.each else usual
-            sources = self._probes.sources(self._write, operation, name, usual, sample)
-            if sources or name in operation.required:
-                found[name] = next(iter(sources), None)
-        return found
-
-    def _key_for(self, name: str) -> str | None:
-        """Of several fields that tell a record from the rest, the one that this argument means."""
-        paths = {source: tuple(source.split(".")[1:]) for source in self._view.selector}
-        if len(paths) < 2:
-            return self._view.key
-        alike = (source for source, keys in paths.items() if data.likeness(name, keys) > 1)
-        keys = (
-            source
-            for source, at in reversed(paths.items())
-            if at and (at[0] in self._write.variables or data.is_key(at[-1]))
-        )
-        return next(chain(alike, keys), None)
-
-    def _call(self, other: Candidate, sample: Sample, *, whole: bool = False) -> str | None:
-        """None unless the call names this very record: a `clear` would remove others too."""
-        bindings = self._bindings(other, sample)
-        if None in bindings.values() or (whole and other.tool.parameters.keys() - bindings.keys()):
-            return None
-        sources = " ".join(map(str, bindings.values()))
-        key = self._key_for([*bindings, ""][len(bindings) - 1]) or self._view.key or ""
-        key = key.removeprefix("str(").removeprefix("int(").removesuffix(")")
-        is_new = self._cases[sample].before is None
-        if key not in sources and not (is_new and is_from_result(sources)):
-            return None
-        if is_from_result(sources) and not self._shows_result_ids(bindings, sample):
-            return None
-        return _source(other, bindings)
-
-    def _shows_result_ids(self, bindings: dict[str, str | None], sample: Sample) -> bool:
-        """The id that names the record must be its own, and not that of its owner."""
-        record = self._cases[sample].after
-        own = {str(value) for _, _, value in data.result_fields(record, own_only=True)}
-        last = list(bindings.values())[-1:]
-        used = (s for s in last if s and is_from_result(s) and s != self._view.key)
-        values = (self._replay.data(source, sample.scope) for source in used)
-        return all(str(v[0] if isinstance(v, list) else v) in own for v in values)
-
-    def _without_members(
-        self, other: Candidate, members: Members, sample: Sample
-    ) -> UndoCall | None:
-        """Removes the elements that the write added to a list, unless some were there before."""
-        bindings, operation = self._bindings(other, sample), other.operation
-        bindings = {n: None if s and is_from_result(s) else s for n, s in bindings.items()}
-        elements, unless, parts = members.elements, [], None
-        first = data.get(sample.args, members.argument)[0]
-        for name in operation.required or list(other.tool.parameters)[:1]:
-            path = (other.tool.server_name(name), 0)
-            if isinstance(first, dict) and (wanted := other.tool.input.fields_at(path)):
-                bindings[name], parts = _reshaped(elements, first, wanted)
-            elif bindings.get(name) is None and not isinstance(first, dict):
-                is_list = "array" in other.tool.input.types_at(path[:1])
-                bindings[name] = elements if is_list else f"{elements}[0]"
-                unless += [] if is_list else [f"len({elements}) != 1"]
-            elif elements in (source := bindings.get(name) or ""):
-                parts = [
-                    keys for keys in data.element_fields(first) if data.field("e", keys) in source
-                ]
-        if None in bindings.values() or not any(elements in str(s) for s in bindings.values()):
-            return None
-        existed = members.any_in("before", parts)
-        if self._view.has_pages:
-            existed = f"len({members.within('before')}) > 0"
-        return UndoCall("existing", _source(other, bindings), (*unless, existed))
-
-
-def _reshaped(
-    elements: str, first: dict[str, Any], wanted: set[str]
-) -> tuple[str | None, list[data.Keys] | None]:
-    """The elements with the field names that another tool gives them."""
-    if wanted == first.keys():
-        return elements, None
-    pairs = {name: name for name in sorted(wanted) if name in first}
-    missing, spare = sorted(wanted - first.keys()), sorted(first.keys() - wanted)
-    if len(missing) == len(spare) == 1:
-        pairs[missing[0]] = spare[0]
-    fields = ", ".join(f"{data.quoted(k)}: {data.field('e', (v,))}" for k, v in pairs.items())
-    parts: list[data.Keys] = [(name,) for name in pairs.values()]
-    return f"[{{{fields}}} for e in {elements}]" if pairs else None, parts
-
-
-def _source(other: Candidate, bindings: dict[str, str | None]) -> str:
-    return f"{other.tool.name}({', '.join(f'{name}={s}' for name, s in bindings.items())})"

@@ -38,7 +38,7 @@ class View:
         return "after.record" if self.with_job else "after"
 
     @property
-    def subject(self) -> str:
+    def record(self) -> str:
         """What conditions call the record."""
         return "r" if self.selector else self.whole
 
@@ -85,7 +85,7 @@ class Case:
     sample: Sample
     before: Any  # The record, or None.
     after: Any
-    scope: dict[str, Value]  # For conditions on the view's `subject`.
+    scope: dict[str, Value]  # For conditions on the view's `record`.
 
     def has_dropped(self, keys: Keys) -> bool:
         """Whether the server acknowledged this argument's new value, and kept nothing of it."""

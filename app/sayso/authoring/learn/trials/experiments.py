@@ -20,7 +20,7 @@ from sayso.authoring.learn.inference.restored import is_restored
 from sayso.authoring.learn.inference.undos import UndoTrial
 from sayso.authoring.learn.probes import Probes
 from sayso.authoring.learn.samples import Replay, Sample
-from sayso.authoring.learn.subject import Subject
+from sayso.authoring.learn.study import Study
 from sayso.authoring.learn.trials.observer import Observer
 from sayso.contracts.messages import ToolReply
 from sayso.contracts.tool import Tool
@@ -30,140 +30,140 @@ from sayso.language.values import Value, lower
 class Experiments:
     def __init__(self, observer: Observer, probes: dict[str, Probes], replay: Replay) -> None:
         self._observer, self._probes, self._replay = observer, probes, replay
-        self.subjects: dict[str, Subject] = {}
+        self.studies: dict[str, Study] = {}
         self.standing: list[Sample] = []  # The acknowledged writes that have not been undone.
 
-    def subject(self, tool: Tool) -> Subject:
-        if tool.name not in self.subjects:
-            self.subjects[tool.name] = Subject(tool, self._probes[tool.agent], self._replay)
-        return self.subjects[tool.name]
+    def study(self, tool: Tool) -> Study:
+        if tool.name not in self.studies:
+            self.studies[tool.name] = Study(tool, self._probes[tool.agent], self._replay)
+        return self.studies[tool.name]
 
     async def write(
         self, step: str, tool: Tool, args: Args, variation: Variation, parents: list[Sample]
     ) -> Sample:
         """`parents` are the earlier writes whose results or names these arguments carry."""
-        subject, attempts = self.subject(tool), list[tuple[Sample, Changes]]()
+        study, attempts = self.study(tool), list[tuple[Sample, Changes]]()
 
         async def send(varied: Args, changes: Changes) -> ToolReply:
-            attempts.append((await self._send(subject, varied, changes, parents), changes))
+            attempts.append((await self._send(study, varied, changes, parents), changes))
             return attempts[-1][0].reply
 
-        await variation.send(step, subject.write, args, send)
+        await variation.send(step, study.write, args, send)
         sample, changes = attempts[-1]
         if sample.reply.kind != "ok":
             return sample
         states = [lower(each) for each in sample.after.values() if isinstance(each, Value)]
-        if subject.probes:
+        if study.probes:
             variation.keep_ignored(step, args, changes, set(data.tokens([states, sample.result])))
-        with subject.contained():
-            return await self._experiment(subject, sample) if sample in subject.samples else sample
+        with study.contained():
+            return await self._experiment(study, sample) if sample in study.samples else sample
         return sample
 
     async def undo(self, sample: Sample, name: str, args: Args) -> Sample:
         """An undo is observed like any write, so that its own contract can be learned too."""
-        subject = self.subject(self._replay.policy.rulebook.tools[name])
-        undo = await self._send(subject, args, {}, [sample], restores=name == sample.tool.name)
+        study = self.study(self._replay.policy.rulebook.tools[name])
+        undo = await self._send(study, args, {}, [sample], restores=name == sample.tool.name)
         if undo.reply.kind == "ok":
             self.standing.remove(undo)
         return undo
 
     async def _send(
         self,
-        subject: Subject,
+        study: Study,
         args: Args,
         changes: Changes,
         parents: list[Sample],
         repeats: Sample | None = None,
         restores: bool = False,
     ) -> Sample:
-        call = self._replay.context(subject.write.tool, args)
+        call = self._replay.context(study.write.tool, args)
         fresh = frozenset(data.tokens(list(changes.values())))
         varied = frozenset(map(keys_of, changes))
         sample = Sample(call.tool, args, dict(call.scope), fresh, varied, parents, repeats)
         sample.restores = restores
-        await self._observer.observe(subject, call, sample)
+        await self._observer.observe(study, call, sample)
         if sample.reply.kind == "ok":
             self.standing.append(sample)
         return sample
 
-    async def _again(self, subject: Subject, sample: Sample, *, undone: bool = False) -> Sample:
+    async def _again(self, study: Study, sample: Sample, *, undone: bool = False) -> Sample:
         varied = {path: new for path, new in walk(sample.args) if keys_of(path) in sample.varied}
         changes, repeats = (varied, None) if undone else ({}, sample)
-        return await self._send(subject, sample.args, changes, sample.parents, repeats)
+        return await self._send(study, sample.args, changes, sample.parents, repeats)
 
-    async def _experiment(self, subject: Subject, sample: Sample) -> Sample:
+    async def _experiment(self, study: Study, sample: Sample) -> Sample:
         """Returns the write that stands in the end, whose result the plan gets."""
-        hypothesis, write = subject.hypothesis, subject.write
+        hypothesis, write = study.hypothesis, study.write
         is_own = bool(sample.parents or sample.fresh)
         # In fresh data every id is 1, so what one sample suggests is not acted on, unless the
         # plan has nothing to vary and only an undo can make way for a second trial.
-        if len(subject.samples) < 2 and (is_own or not hypothesis or hypothesis.view.needs_result):
+        if len(study.samples) < 2 and (is_own or not hypothesis or hypothesis.view.needs_result):
             return sample
-        kind = (frozenset(sample.args), hypothesis and subject.is_new(sample))
-        if kind in subject.tried or (hypothesis and sample not in hypothesis.effective):
+        kind = (frozenset(sample.args), hypothesis and study.is_new(sample))
+        if kind in study.tried or (hypothesis and sample not in hypothesis.effective):
             return sample
-        subject.tried.add(kind)
+        study.tried.add(kind)
         if write.action != "delete" and not (hypothesis and hypothesis.removes):
-            again = await self._again(subject, sample)
-            if subject.hypothesis and again in subject.hypothesis.effective:
-                if await self._try_undos(subject, again) and self._lacks_proof(subject, again):
-                    await self._try_undos(subject, await self._again(subject, sample))
+            again = await self._again(study, sample)
+            if study.hypothesis and again in study.hypothesis.effective:
+                if await self._try_undos(study, again) and self._lacks_proof(study, again):
+                    await self._try_undos(study, await self._again(study, sample))
                 return sample
-        if (hypothesis := subject.hypothesis) is None:
-            subject.start_again()
+        if (hypothesis := study.hypothesis) is None:
+            study.start_again()
             return sample
-        edits = write.action == "edit" or write.method == "PUT" or not subject.is_new(sample)
+        edits = write.action == "edit" or write.method == "PUT" or not study.is_new(sample)
         if is_own and edits and not (hypothesis.removes or hypothesis.view.needs_result):
-            await self._try_other_arguments(subject, hypothesis, sample)
+            await self._try_other_arguments(study, hypothesis, sample)
         for _ in range(2):
-            if not await self._try_undos(subject, sample):
+            if not await self._try_undos(study, sample):
                 break
-            once_more = self._lacks_proof(subject, sample)
-            redone = await self._again(subject, sample, undone=True)
+            once_more = self._lacks_proof(study, sample)
+            redone = await self._again(study, sample, undone=True)
             sample = redone if redone.reply.kind == "ok" else sample
             if not once_more or sample is not redone:
                 break
         return sample
 
-    def _lacks_proof(self, subject: Subject, sample: Sample) -> bool:
+    def _lacks_proof(self, study: Study, sample: Sample) -> bool:
         """Whether the write that has just undone this one needs a second trial of its own."""
-        trial = subject.undo_trials[-1]
-        return sample not in self.standing and len(self.subjects[trial.tool].samples) == 1
+        trial = study.undo_trials[-1]
+        return sample not in self.standing and len(self.studies[trial.tool].samples) == 1
 
     async def _try_other_arguments(
-        self, subject: Subject, hypothesis: Hypothesis, sample: Sample
+        self, study: Study, hypothesis: Hypothesis, sample: Sample
     ) -> None:
         """Writes to the same record with other values, with defaults left out, and with nulls."""
-        tool, is_changed = subject.write.tool, False
+        tool, is_changed = study.write.tool, False
         for args, changes in _other_arguments(tool, hypothesis, sample):
             if is_changed:
-                await self._again(subject, sample, undone=True)
-            other = await self._send(subject, args, changes, [sample])
+                await self._again(study, sample, undone=True)
+            other = await self._send(study, args, changes, [sample])
             is_changed = other.reply.kind != "error"
-            if changes and is_changed and await self._try_undos(subject, other):
+            if changes and is_changed and await self._try_undos(study, other):
                 is_changed = other in self.standing
         if is_changed:
-            await self._again(subject, sample, undone=True)
+            await self._again(study, sample, undone=True)
 
-    async def _try_undos(self, subject: Subject, sample: Sample) -> bool:
+    async def _try_undos(self, study: Study, sample: Sample) -> bool:
         """Returns whether one was acknowledged."""
-        hypothesis = subject.hypothesis
+        hypothesis = study.hypothesis
         if not (hypothesis and sample in hypothesis.effective):
             return False
-        for name, args in subject.undo_calls(sample):
+        for name, args in study.undo_calls(sample):
             undo = await self.undo(sample, name, args)
             if undo.reply.kind != "ok":
-                subject.undo_trials.append(UndoTrial(sample, name, args, False, undo.reply.text))
+                study.undo_trials.append(UndoTrial(sample, name, args, False, undo.reply.text))
                 continue
 
             def restored(now: Any, hypothesis: Hypothesis = hypothesis) -> bool:
-                return is_restored(hypothesis.view, subject.probes, sample, now, self._replay)
+                return is_restored(hypothesis.view, study.probes, sample, now, self._replay)
 
-            sample.undone = await self._observer.state(subject, sample, restored)
+            sample.undone = await self._observer.state(study, sample, restored)
             is_back = restored(sample.undone)
-            if not is_back and subject.is_new(sample):
-                is_back = restored(sample.undone, subject.reconsider() or hypothesis)
-            subject.undo_trials.append(UndoTrial(sample, name, args, is_back))
+            if not is_back and study.is_new(sample):
+                is_back = restored(sample.undone, study.reconsider() or hypothesis)
+            study.undo_trials.append(UndoTrial(sample, name, args, is_back))
             if is_back:
                 self.standing.remove(sample)
             return True

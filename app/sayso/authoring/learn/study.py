@@ -18,7 +18,7 @@ MAX_EXPLORATIONS = 3
 KEPT_HYPOTHESES = 3
 
 
-class Subject:
+class Study:
     def __init__(self, tool: Tool, finder: Probes, replay: Replay) -> None:
         self.write, self.replay, self._finder = finder.conventions.operation(tool), replay, finder
         self.probes: list[Probe] = []  # The reads that are made around each write.
