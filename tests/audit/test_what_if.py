@@ -2,8 +2,11 @@ import copy
 
 import pytest
 
+from sayso.audit.spent import Spent
 from sayso.audit.what_if import what_if
 from sayso.config.loader import load_configuration
+from sayso.contracts.budget import Charge
+from sayso.contracts.messages import digest
 from tests.support.world import PAY, TOOLS
 
 pytestmark = pytest.mark.anyio
@@ -45,6 +48,21 @@ async def test_each_changed_rule_is_found_at_its_step(world, past):
     world.configuration["roles"]["customer"] = ["bank:read"]
     assert await differences(world, run) == [("stopped", "s2", "gates")]
     assert len(world.bank.calls()) == calls
+
+
+async def test_a_write_that_was_sent_again_is_judged_by_its_own_read_back(world, past):
+    world.contract("pay", settle=0, timeout=1)
+    world.bank.arm("pay", "hold_before")
+    async with world.serving() as ann:
+        run = await ann.decide(await ann.run(PAY))
+        await ann.stream(run, after=run["seq"], until="read_back")  # It looks again by itself.
+        run = await past(await ann.decide(run, "did_not_happen"))
+    assert run.run.end.outcome == "VERIFIED_SUCCESS"
+    spent = Spent()
+    world.configuration["budgets"] = {"b": {"tools": ["bank.pay"], "window": "1 day", "max": 1}}
+    assert await differences(world, run, spent=spent) == []
+    charge = Charge(budget="b", account=digest("budget", "b"), amount=0, seconds=1, max=None)
+    assert spent.balance(charge, run.run.at).used == 1
 
 
 async def test_what_stopped_a_run_anyway_is_no_difference(world, past):

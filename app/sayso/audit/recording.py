@@ -23,7 +23,8 @@ class _RecordedCall:
 class Recording:
     """A read is answered only by one that was made between the same two writes.
 
-    A preview of a later row decides nothing, so it may get that row's first read instead.
+    A preview of a later row decides nothing, so it may get that row's first read instead. A write
+    that is sent again on a person's word counts as another write.
     """
 
     def __init__(self, past: PastRun) -> None:
@@ -31,29 +32,33 @@ class Recording:
         self._recorded: dict[Hashable, list[_RecordedCall]] = defaultdict(list)
         self._times_asked: dict[Hashable, int] = defaultdict(int)
         self._first_for_step: dict[Hashable, e.Answered] = {}
-        self._last_write: str | None = None
+        self._last_write: Hashable = None
         calls: dict[str, tuple[e.Called, Hashable]] = {}
-        last_write = None
+        last_write: tuple[str, bool] | None = None
+        denied: set[str] = set()
         for logged in past.journal:
             match logged.event:
                 case e.Intended(id=call_id):
-                    last_write = call_id
+                    last_write = call_id, call_id in denied
+                case e.Decided(action="did_not_happen") if last_write:
+                    denied.add(last_write[0])
                 case e.Called() as called:
                     calls[called.id] = called, _key(last_write, called)
-                    if called.id == last_write and called.attempt == 1:
-                        self._recorded[
-                            calls[called.id][1]
-                        ] = []  # A crash may have cost its answer.
+                    if last_write and called.id == last_write[0]:
+                        # A crash may have cost its answer.
+                        self._recorded.setdefault(calls[called.id][1], [])
                 case e.Answered() as answer if not answer.needs_connection:
                     called, key = calls[answer.id]
                     self._recorded[key].append(_RecordedCall(called, answer))
                     self._first_for_step.setdefault(_key(called.step, called), answer)
 
-    def answer(self, command: CallTool, *, is_preview: bool = False) -> list[e.Event] | None:
+    def answer(
+        self, command: CallTool, *, is_preview: bool = False, is_resend: bool = False
+    ) -> list[e.Event] | None:
         """The journal's reply, judged by the command's contract. None if the journal has none."""
         called = command.called
         if command.tool.is_write:
-            self._last_write = called.id
+            self._last_write = called.id, is_resend
         key, use = _key(self._last_write, called), (called.step, called.purpose)
         if key not in self._recorded:
             first = self._first_for_step.get(_key(called.step, called)) if is_preview else None
@@ -136,5 +141,5 @@ def _with_findings(event: e.Event, recorded: e.Answered) -> e.Event:
     return event.model_copy(update={"personal": personal})
 
 
-def _key(place: str | None, called: e.Called) -> Hashable:
+def _key(place: Hashable, called: e.Called) -> Hashable:
     return place, called.tool, digest(called.args)

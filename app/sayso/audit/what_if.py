@@ -161,7 +161,9 @@ class _Rerun(Ports):
     async def call_tool(self, command: CallTool) -> list[e.Event]:
         called, claim = command.called, self.run.claim
         is_preview = called.purpose == "before" and claim is not None and claim.step != called.step
-        if (events := self._recording.answer(command, is_preview=is_preview)) is not None:
+        is_resend = called.id in self.run.denied
+        events = self._recording.answer(command, is_preview=is_preview, is_resend=is_resend)
+        if events is not None:
             return events
         rule, need = "step", f"The plan would call {called.tool} here"
         if called.purpose in ("before", "after"):
