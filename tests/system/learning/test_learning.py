@@ -20,7 +20,7 @@ from tests.support.reference_servers import EXAMPLES
 
 pytestmark = [pytest.mark.system, pytest.mark.anyio, pytest.mark.timeout(1800)]
 
-DERIVED_TABLES = {"access", "action", "notification", "sqlite_sequence"}
+DERIVED_TABLES = {"access", "action", "language_stat", "notification", "sqlite_sequence"}
 """Gitea rebuilds or trims these itself."""
 SLOW_PLANS = {"actions", "branches", "files", "pulls", "releases", "repositories"}
 """These make Gitea run git many times, so they need --full."""
