@@ -58,7 +58,7 @@ async def sse(
         with deliver, inbox:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(read)
-                yield inbox, _Outbox(client, endpoint)
+                yield inbox, _PostOutbox(client, endpoint)
                 tasks.cancel_scope.cancel()
 
 
@@ -80,7 +80,7 @@ async def _endpoint(
     raise NoEventStream("the server does not speak the SSE transport")
 
 
-class _Outbox(AsyncResource):
+class _PostOutbox(AsyncResource):
     """Posts in the caller's task, so that a failed POST fails the request that it carried."""
 
     def __init__(self, client: AgentClient, endpoint: httpx2.URL) -> None:

@@ -8,7 +8,7 @@ from sayso.core import events as e
 from sayso.core import state
 from sayso.core.request import Dumped
 from sayso.core.state import BYTES_PER_TOKEN, Memo, RunState
-from sayso.policy.quorum import Grant
+from sayso.policy.quorum import Consent
 from sayso.privacy.vault import Vault
 
 
@@ -312,7 +312,7 @@ def _decided(run: RunState, event: e.Decided) -> None:
 
 def _approved(run: RunState, waiting: e.Waiting, event: e.Decided) -> None:
     for step in waiting.steps:
-        grant = Grant(event.by, run.at, step.reasons, waiting.permissions or (None,), event.roles)
+        grant = Consent(event.by, run.at, step.reasons, waiting.permissions or (None,), event.roles)
         run.grants.setdefault(step.seal, []).append(grant)
     if waiting.given + 1 < waiting.needed:
         run.partly_approved = waiting

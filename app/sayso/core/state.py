@@ -20,7 +20,7 @@ from sayso.policy.call_index import CallIndex
 from sayso.policy.context import CallContext, PolicyContext
 from sayso.policy.marks.echoes import Written
 from sayso.policy.past_calls import PastCall
-from sayso.policy.quorum import Grant
+from sayso.policy.quorum import Consent
 from sayso.privacy.vault import Vault
 
 if TYPE_CHECKING:
@@ -293,7 +293,7 @@ class RunState:
     """The agents at which the requester must connect an account before the run can go on."""
     decision: e.Decided | None = None
     """A rejection, an edit or a request for a change that has not been acted on yet."""
-    grants: dict[str, list[Grant]] = field(default_factory=dict)
+    grants: dict[str, list[Consent]] = field(default_factory=dict)
     """The approvals given, by the seal of their step."""
     decisions: list[PastDecision] = field(default_factory=list)
     partly_approved: e.Waiting | None = None

@@ -16,7 +16,7 @@ Shortfall = tuple[int, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Grant:
+class Consent:
     """One person's yes to one write."""
 
     person: str
@@ -31,7 +31,7 @@ class Grant:
 @dataclass(frozen=True)
 class Quorum:
     needs: Sequence[Need]
-    grants: Sequence[Grant]
+    grants: Sequence[Consent]
     roles: Mapping[str, tuple[str, ...]]
     now: float
 
@@ -84,7 +84,7 @@ class Quorum:
                     found.setdefault(grant.person, {})[i] = grant.at
         return found
 
-    def _is_entitled(self, grant: Grant, need: Need) -> bool:
+    def _is_entitled(self, grant: Consent, need: Need) -> bool:
         if grant.asked == (need.by,):
             return True
         if need.by is None or None in grant.asked:

@@ -8,7 +8,7 @@ from sayso.contracts.configuration import Configuration
 from sayso.runtime.accounts.accounts import Accounts
 from sayso.runtime.engine.clock import SYSTEM_CLOCK
 from sayso.runtime.gateway.placeholders import Placeholders
-from sayso.runtime.gateway.sessions import Sessions
+from sayso.runtime.gateway.sessions import AgentSessions
 from sayso.runtime.history.conversations import Conversations
 from sayso.runtime.journals import Journals
 from sayso.runtime.ports import Servers, Watcher
@@ -48,7 +48,7 @@ class Dependencies:
         self.rulebook_cache = RulebookCache(self.generations, store)
         self.conversations = Conversations(store, self.journals, self.rulebook_cache)
         self.placeholders = Placeholders(store.placeholders)
-        self.sessions = Sessions(store.runs, self.journals, self.rulebook_cache)
+        self.sessions = AgentSessions(store.runs, self.journals, self.rulebook_cache)
         self.on_configuration(self.sessions.configure)
         self.on_configuration(self.telemetry.configure)
 

@@ -38,7 +38,7 @@ class StoredCredential:
     key: bytes = field(repr=False)
 
 
-class Credentials:
+class CredentialStore:
     def __init__(self, database: Database, keyring: Keyring) -> None:
         self._database, self._keyring = database, keyring
 

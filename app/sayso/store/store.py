@@ -12,7 +12,7 @@ from sayso.store.cluster.counters import Counters
 from sayso.store.cluster.jobs import Jobs
 from sayso.store.cluster.workers import Workers
 from sayso.store.cluster.write_locks import WriteLocks
-from sayso.store.credentials import Credentials
+from sayso.store.credentials import CredentialStore
 from sayso.store.db.database import Database
 from sayso.store.db.migrate import migrate
 from sayso.store.db.write_probe import WriteProbe
@@ -52,7 +52,7 @@ class Store:
         self.changes, self.notices = ChangeLog(database), Notices(database, keyring)
         self.rulebooks = Rulebooks(database, keyring)
         self.memory = Memory(database, keyring)
-        self.credentials = Credentials(database, keyring)
+        self.credentials = CredentialStore(database, keyring)
         self.agent_records = AgentRecords(database, keyring)
         self.personal_values = PersonalValues(database, keyring)
         self.placeholders = PlaceholderRows(database, keyring)

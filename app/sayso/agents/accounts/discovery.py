@@ -20,7 +20,7 @@ _GRANTS = ["authorization_code", "refresh_token"]
 _PING = {"jsonrpc": "2.0", "id": 0, "method": "ping"}
 
 
-class Issuer(Frozen):
+class AuthorizationServer(Frozen):
     """A server's authorization server, and what to ask it for."""
 
     url: str | None = None
@@ -35,7 +35,7 @@ class Issuer(Frozen):
     scope: str | None
 
 
-class Client(Frozen):
+class RegisteredClient(Frozen):
     """The client as which Sayso is known to an issuer."""
 
     id: str
@@ -44,13 +44,13 @@ class Client(Frozen):
     expires_at: float | None = None
 
 
-async def discover(agent: Agent) -> Issuer:
+async def discover(agent: Agent) -> AuthorizationServer:
     """What the agent's `oauth` states is used in place of what the server says."""
     oauth = agent.oauth or OAuth()
     # A login or a key in the agent's URL is not for the issuer.
     url = str(httpx2.URL(agent.url or "").copy_with(userinfo=b"", query=None, fragment=None))
     if oauth.authorization_url and oauth.token_url:
-        return Issuer(
+        return AuthorizationServer(
             url=oauth.issuer,
             authorization_url=oauth.authorization_url,
             token_url=oauth.token_url,
@@ -68,7 +68,7 @@ async def discover(agent: Agent) -> Issuer:
     scope = oauth.scope or (
         needed and utils.get_client_metadata_scopes(needed, None, found, _GRANTS)
     )
-    return Issuer(
+    return AuthorizationServer(
         url=str(found.issuer),
         authorization_url=oauth.authorization_url or str(found.authorization_endpoint),
         token_url=oauth.token_url or str(found.token_endpoint),
@@ -123,15 +123,17 @@ def _parse(model: type[Metadata], response: httpx2.Response) -> Metadata | None:
         return None
 
 
-def configured_client(agent: Agent) -> Client | None:
+def configured_client(agent: Agent) -> RegisteredClient | None:
     if not (agent.oauth and agent.oauth.client_id):
         return None
     secret = agent.oauth.secret
     method = agent.oauth.auth_method if secret else "none"
-    return Client(id=agent.oauth.client_id, secret=secret or None, auth_method=method)
+    return RegisteredClient(id=agent.oauth.client_id, secret=secret or None, auth_method=method)
 
 
-async def register(agent: Agent, issuer: Issuer, redirect_uri: str) -> Client:
+async def register(
+    agent: Agent, issuer: AuthorizationServer, redirect_uri: str
+) -> RegisteredClient:
     advice = "An operator can set `oauth.client_id`, or you can paste a token"
     if issuer.registration_url is None:
         raise FlowFailed(f"the issuer does not register clients. {advice}")
@@ -148,7 +150,7 @@ async def register(agent: Agent, issuer: Issuer, redirect_uri: str) -> Client:
     if not (made and made.client_id):
         status = response.status_code
         raise FlowFailed(f"the issuer did not register Sayso (HTTP {status}). {advice}")
-    return Client(
+    return RegisteredClient(
         id=made.client_id,
         secret=made.client_secret,
         auth_method=(made.token_endpoint_auth_method or method) if made.client_secret else "none",

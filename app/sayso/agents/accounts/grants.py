@@ -9,7 +9,7 @@ import httpx2
 from mcp.client.auth import PKCEParameters
 from pydantic import Field
 
-from sayso.agents.accounts.discovery import Client, Issuer, configured_client
+from sayso.agents.accounts.discovery import AuthorizationServer, RegisteredClient, configured_client
 from sayso.agents.accounts.fetching import FlowFailed, fetch, require_allowed
 from sayso.agents.oauth import field_of
 from sayso.contracts.configuration import Agent
@@ -26,11 +26,11 @@ class GrantRefused(FlowFailed):
     """The issuer will never accept this code or refresh token."""
 
 
-class Attempt(Frozen):
+class PendingSignIn(Frozen):
     """A sign-in that a person has begun at an issuer."""
 
-    issuer: Issuer
-    client: Client | None
+    issuer: AuthorizationServer
+    client: RegisteredClient | None
     """None stands for the configured client, whose secret may change."""
     redirect_uri: str
     state: str = Field(repr=False)
@@ -38,15 +38,15 @@ class Attempt(Frozen):
     expires_at: float
 
 
-class Grant(Frozen):
+class AccountGrant(Frozen):
     """A person's tokens for one server. A token that they pasted has no issuer."""
 
     access_token: str = Field(repr=False)
     refresh_token: str | None = Field(default=None, repr=False)
     renew_at: float | None = None
     expires_at: float | None = None
-    issuer: Issuer | None = None
-    client: Client | None = None
+    issuer: AuthorizationServer | None = None
+    client: RegisteredClient | None = None
 
     @property
     def tokens(self) -> list[str]:
@@ -58,15 +58,19 @@ def is_token(text: str) -> bool:
 
 
 async def begin(
-    agent: Agent, issuer: Issuer, client: Client | None, redirect_uri: str, state_prefix: str
-) -> tuple[Attempt, str]:
+    agent: Agent,
+    issuer: AuthorizationServer,
+    client: RegisteredClient | None,
+    redirect_uri: str,
+    state_prefix: str,
+) -> tuple[PendingSignIn, str]:
     """Returns the attempt, and the address at which the person signs in."""
     try:
         await require_allowed(agent, issuer.authorization_url)
     except (OSError, UnicodeError):
         raise FlowFailed("the issuer's sign-in page is on a host that does not exist") from None
     pkce = PKCEParameters.generate()
-    attempt = Attempt(
+    attempt = PendingSignIn(
         issuer=issuer,
         client=client,
         redirect_uri=redirect_uri,
@@ -91,7 +95,9 @@ async def begin(
     return attempt, str(httpx2.URL(issuer.authorization_url).copy_merge_params(given))
 
 
-async def exchange(agent: Agent, attempt: Attempt, code: str, answered_by: str) -> Grant:
+async def exchange(
+    agent: Agent, attempt: PendingSignIn, code: str, answered_by: str
+) -> AccountGrant:
     """`answered_by` is the `iss` that came with the code, if any."""
     issuer = attempt.issuer
     if issuer.url and (answered_by or issuer.names_itself) and answered_by != issuer.url:
@@ -105,14 +111,14 @@ async def exchange(agent: Agent, attempt: Attempt, code: str, answered_by: str) 
     return await _request_tokens(agent, issuer, attempt.client, form)
 
 
-async def refresh(agent: Agent, grant: Grant) -> Grant:
+async def refresh(agent: Agent, grant: AccountGrant) -> AccountGrant:
     if not (grant.issuer and grant.refresh_token):
         raise GrantRefused("there is no refresh token")
     form = {"grant_type": "refresh_token", "refresh_token": grant.refresh_token}
     return await _request_tokens(agent, grant.issuer, grant.client, form)
 
 
-async def revoke(agent: Agent, grant: Grant) -> None:
+async def revoke(agent: Agent, grant: AccountGrant) -> None:
     """Asks the issuer to end the grant (RFC 7009), if it offers that."""
     if grant.issuer and grant.issuer.revocation_url:
         form = {"token": grant.refresh_token or grant.access_token}
@@ -120,8 +126,8 @@ async def revoke(agent: Agent, grant: Grant) -> None:
 
 
 async def _request_tokens(
-    agent: Agent, issuer: Issuer, client: Client | None, form: dict[str, str]
-) -> Grant:
+    agent: Agent, issuer: AuthorizationServer, client: RegisteredClient | None, form: dict[str, str]
+) -> AccountGrant:
     began, form = time.time(), form | {"resource": issuer.resource}
     response = await _post(agent, issuer.token_url, _client(agent, client), form)
     status, error = response.status_code, field_of(response, "error")
@@ -136,7 +142,7 @@ async def _request_tokens(
     if not is_token(token) or kind.lower() != "bearer":
         raise FlowFailed("the issuer's answer holds no bearer token")
     stated = re.match(r"[1-9][0-9]{0,9}", field_of(response, "expires_in"))
-    return Grant(
+    return AccountGrant(
         access_token=token,
         refresh_token=field_of(response, "refresh_token") or form.get("refresh_token"),
         renew_at=began + int(stated[0]) * _RENEW_AFTER_SHARE if stated else None,
@@ -146,13 +152,15 @@ async def _request_tokens(
     )
 
 
-def _client(agent: Agent, registered: Client | None) -> Client:
+def _client(agent: Agent, registered: RegisteredClient | None) -> RegisteredClient:
     if client := registered or configured_client(agent):
         return client
     raise GrantRefused("the client that got this grant is no longer configured")
 
 
-async def _post(agent: Agent, url: str, client: Client, form: dict[str, str]) -> httpx2.Response:
+async def _post(
+    agent: Agent, url: str, client: RegisteredClient, form: dict[str, str]
+) -> httpx2.Response:
     form, login = form | {"client_id": client.id}, None
     if client.secret and client.auth_method == "client_secret_post":
         form["client_secret"] = client.secret

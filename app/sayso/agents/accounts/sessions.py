@@ -14,7 +14,7 @@ from typing import Any
 
 import anyio
 
-from sayso.agents.accounts.grants import Grant
+from sayso.agents.accounts.grants import AccountGrant
 from sayso.agents.call_queue import CallQueue
 from sayso.agents.connection import Connection, describe_error
 from sayso.agents.connector import Connector, connector
@@ -77,7 +77,7 @@ class PerUserAgent:
         """By user, with the one that was used last at the end."""
         self._unclosed: set[Connection] = set()
 
-    async def list_tools(self, user_id: str, grant: Grant) -> Tools:
+    async def list_tools(self, user_id: str, grant: AccountGrant) -> Tools:
         """Raises `TokenRefused` or `NotListed`."""
         with self._session(user_id, grant) as session:
             await self._list(session, grant, max_age=0)
@@ -86,7 +86,7 @@ class PerUserAgent:
     async def call(
         self,
         user_id: str,
-        grant: Grant,
+        grant: AccountGrant,
         tool: str,
         args: dict[str, Any],
         timeout: float,
@@ -134,7 +134,7 @@ class PerUserAgent:
         if self._unclosed:
             await asyncio.wait([connection.task for connection in self._unclosed])
 
-    async def _list(self, session: _Session, grant: Grant, max_age: float) -> bool:
+    async def _list(self, session: _Session, grant: AccountGrant, max_age: float) -> bool:
         """Lists the account's tools unless that was done recently. Returns whether it did."""
         connection, asked_at = session.connection, anyio.current_time()
         try:
@@ -160,7 +160,7 @@ class PerUserAgent:
         raise NotListed(f"not connected: {why}")
 
     @contextmanager
-    def _session(self, user_id: str, grant: Grant) -> Iterator[_Session]:
+    def _session(self, user_id: str, grant: AccountGrant) -> Iterator[_Session]:
         session, token = self._sessions.get(user_id), grant.access_token
         if (
             not session

@@ -40,13 +40,15 @@ async def stream_changes(
     # A browser reconnects with the header, and with the query that it began with.
     after = after if last_event_id is None else last_event_id
     start = await service.changes.starting_position(after)
-    stream = _Stream(service.changes, request, user, auth.base_url(request), slot.expires_at, start)
+    stream = _ChangeStream(
+        service.changes, request, user, auth.base_url(request), slot.expires_at, start
+    )
     first = stream.announce_position() if after is None else PING
     return PacedResponse(first, stream.next_piece, SSE, {"X-Accel-Buffering": "no"})
 
 
 @dataclass
-class _Stream:
+class _ChangeStream:
     """Holds only a position, so a reader that stalls costs one batch, however far behind it is."""
 
     feed: ChangeFeed

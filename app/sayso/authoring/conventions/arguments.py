@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from sayso.authoring.conventions.operation import VARIABLE, Operation, subject_of
+from sayso.authoring.conventions.operation import VARIABLE, ToolProfile, subject_of
 from sayso.authoring.conventions.vocabulary import plain, singular
 from sayso.contracts.schemas import Schema
 from sayso.contracts.tool import WRAPPERS
@@ -44,10 +44,10 @@ def key_field(parameter: str, subject: str, fields: Mapping[str, str]) -> str | 
 class Sources:
     """The values that one write's contract can pass to another tool."""
 
-    def __init__(self, write: Operation, before: Operation | None = None) -> None:
+    def __init__(self, write: ToolProfile, before: ToolProfile | None = None) -> None:
         self._write, self._before = write, before
 
-    def for_call(self, other: Operation) -> dict[str, tuple[str, ...]]:
+    def for_call(self, other: ToolProfile) -> dict[str, tuple[str, ...]]:
         """The likely sources of each argument that `other` requires, best first."""
         places = {place: name for name, place in self._write.variables.items()}
         shared = {name: places[at] for name, at in other.variables.items() if at in places}
@@ -74,7 +74,7 @@ class Sources:
         is_there = name in self._write.required or name in self._write.tool.defaults
         return field_of("args", name) if is_there else f"args.get({json.dumps(name)})"
 
-    def earlier(self, other: Operation, name: str) -> tuple[str, ...]:
+    def earlier(self, other: ToolProfile, name: str) -> tuple[str, ...]:
         """Where `before` holds the value that this argument of `other` had."""
         remote = other.tool.server_name(name)
         found = self._earlier.get(plain(remote))
@@ -89,7 +89,7 @@ class Sources:
         keys = (key for key in (*_NAMES, "id") if types & held.types_at((*item, key)))
         return tuple(f"[x.{key} for x in {found.source} or []]" for key in keys)[:MAX_SOURCES]
 
-    def _likely(self, other: Operation, name: str, used: set[str]) -> tuple[str, ...]:
+    def _likely(self, other: ToolProfile, name: str, used: set[str]) -> tuple[str, ...]:
         place = other.variables.get(name)
         subject = subject_of(place) if place else other.subject
         # In /repos/{owner}/{repo}, only the last variable is the record's own key.
@@ -184,7 +184,7 @@ def _fields(source: str, schema: Schema) -> dict[str, Field]:
     return nested | found
 
 
-def _types(operation: Operation, name: str) -> frozenset[str]:
+def _types(operation: ToolProfile, name: str) -> frozenset[str]:
     return operation.types.get(name, frozenset())
 
 

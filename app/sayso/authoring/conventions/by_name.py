@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from sayso.authoring.conventions.by_path import Found
 from sayso.authoring.conventions.candidate import Relation
-from sayso.authoring.conventions.operation import Operation
+from sayso.authoring.conventions.operation import ToolProfile
 from sayso.authoring.conventions.vocabulary import opposite_words
 
 MAX_ALIKE = 24
@@ -13,11 +13,11 @@ MAX_ALIKE = 24
 
 
 class NameIndex:
-    def __init__(self, operations: Iterable[Operation]) -> None:
-        self._reads: list[Operation] = []
-        self._reads_with: dict[str, list[Operation]] = defaultdict(list)
-        self._about: dict[frozenset[str], list[Operation]] = defaultdict(list)
-        self._named: dict[tuple[str, ...], Operation] = {}
+    def __init__(self, operations: Iterable[ToolProfile]) -> None:
+        self._reads: list[ToolProfile] = []
+        self._reads_with: dict[str, list[ToolProfile]] = defaultdict(list)
+        self._about: dict[frozenset[str], list[ToolProfile]] = defaultdict(list)
+        self._named: dict[tuple[str, ...], ToolProfile] = {}
         for each in sorted(operations, key=lambda each: len(each.nouns)):
             self._about[each.nouns].append(each)
             if each.tool.is_write:
@@ -27,7 +27,7 @@ class NameIndex:
                 for term in (*each.nouns, *each.required):
                     self._reads_with[term].append(each)
 
-    def reads(self, write: Operation) -> Found:
+    def reads(self, write: ToolProfile) -> Found:
         """Those that share the most nouns first, then those that the write's arguments fit."""
         groups = [self._about[write.nouns]]
         groups += (self._reads_with.get(t, []) for t in (*sorted(write.nouns), *write.required))
@@ -35,7 +35,7 @@ class NameIndex:
             groups.append(self._reads)  # A small server may have one read for everything.
         alike = (each for group in groups for each in group[:MAX_ALIKE] if not each.tool.is_write)
 
-        def likeness(read: Operation) -> tuple[int, ...]:
+        def likeness(read: ToolProfile) -> tuple[int, ...]:
             taken = write.tool.parameters.keys() & read.required
             shared, others = len(read.nouns & write.nouns), len(read.nouns - write.nouns)
             return shared, -others, _relation(read, write) == "record", len(taken)
@@ -46,7 +46,7 @@ class NameIndex:
             elif read.nouns & write.nouns:
                 yield read, "related"
 
-    def opposites(self, write: Operation) -> Found:
+    def opposites(self, write: ToolProfile) -> Found:
         for index, word in enumerate(write.words):
             for opposite in opposite_words(word):
                 name = (*write.words[:index], opposite, *write.words[index + 1 :])
@@ -63,7 +63,7 @@ class NameIndex:
                 yield other, "recreate"
 
 
-def _relation(read: Operation, write: Operation) -> Relation:
+def _relation(read: ToolProfile, write: ToolProfile) -> Relation:
     if read.nouns != write.nouns:
         return "related"
     is_list = read.items_at is not None or not read.required or {"list", "search"} & {*read.words}

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 
 from sayso.authoring.conventions.candidate import Relation
-from sayso.authoring.conventions.operation import VARIABLE, Operation, Shape
+from sayso.authoring.conventions.operation import VARIABLE, Shape, ToolProfile
 from sayso.authoring.conventions.vocabulary import opposite_words, stem
 
 MAX_ALIKE = 8
@@ -12,14 +12,14 @@ MAX_ALIKE = 8
 MAX_SEGMENTS = 16
 _MIN_FIELDS = 3  # Fewer do not tell one kind of record from another.
 
-Found = Iterator[tuple[Operation, Relation]]
+Found = Iterator[tuple[ToolProfile, Relation]]
 
 
 class PathIndex:
-    def __init__(self, operations: Iterable[Operation]) -> None:
-        self._at: dict[Shape, list[Operation]] = defaultdict(list)
-        self._below: dict[Shape, list[Operation]] = defaultdict(list)
-        self._alike: dict[tuple[Shape, Hashable], list[Operation]] = defaultdict(list)
+    def __init__(self, operations: Iterable[ToolProfile]) -> None:
+        self._at: dict[Shape, list[ToolProfile]] = defaultdict(list)
+        self._below: dict[Shape, list[ToolProfile]] = defaultdict(list)
+        self._alike: dict[tuple[Shape, Hashable], list[ToolProfile]] = defaultdict(list)
         for each in sorted(operations, key=lambda each: len(each.shape)):
             self._at[each.shape].append(each)
             if not each.tool.is_write:
@@ -29,7 +29,7 @@ class PathIndex:
                     for trait in _traits(each):
                         self._alike[prefix, (trait, each.ends_in_variable)].append(each)
 
-    def reads(self, write: Operation) -> Found:
+    def reads(self, write: ToolProfile) -> Found:
         """Nearest first. A read by key comes before a list, which may have pages."""
         shape, subject = write.shape, stem(write.subject)
         if write.method == "POST" and write.action != "edit" and not write.ends_in_variable:
@@ -56,7 +56,7 @@ class PathIndex:
         ]
         yield from ((read, "related") for read in others)
 
-    def opposites(self, write: Operation, records: Iterable[Operation]) -> Found:
+    def opposites(self, write: ToolProfile, records: Iterable[ToolProfile]) -> Found:
         """`records` are the reads of the very thing that is written."""
         shape = write.shape
         for word in opposite_words(shape[-1]) if shape else ():
@@ -69,7 +69,7 @@ class PathIndex:
         if write.method != "PATCH":
             yield from ((other, "delete") for other in self._removers(write, records))
 
-    def _makers(self, delete: Operation) -> Iterator[Operation]:
+    def _makers(self, delete: ToolProfile) -> Iterator[ToolProfile]:
         shape = delete.shape
         if delete.ends_in_variable:
             yield from self._writes_at(shape, "POST")
@@ -79,7 +79,9 @@ class PathIndex:
             makers = self._writes_at(shape, "POST", "PUT")
             yield from (each for each in makers if self._mirrors(delete, each))
 
-    def _removers(self, write: Operation, records: Iterable[Operation]) -> Iterator[Operation]:
+    def _removers(
+        self, write: ToolProfile, records: Iterable[ToolProfile]
+    ) -> Iterator[ToolProfile]:
         shape = write.shape
         if write.action != "edit" and not write.ends_in_variable:
             yield from self._writes_at((*shape, VARIABLE), "DELETE")
@@ -92,7 +94,7 @@ class PathIndex:
             if read.ends_in_variable:
                 yield from self._writes_at(read.shape, "DELETE")
 
-    def _mirrors(self, delete: Operation, write: Operation) -> bool:
+    def _mirrors(self, delete: ToolProfile, write: ToolProfile) -> bool:
         """Whether a DELETE on the write's own path removes what it made, and not a whole list."""
         if self._at.get((*delete.shape, VARIABLE)):
             return False
@@ -101,22 +103,22 @@ class PathIndex:
         names_them = set(delete.values) <= set(write.values)
         return names_them and not delete.takes_only_keys and write.action != "edit"
 
-    def _reads_at(self, shape: Shape) -> list[Operation]:
+    def _reads_at(self, shape: Shape) -> list[ToolProfile]:
         return [each for each in self._at.get(shape, ())[:MAX_ALIKE] if not each.tool.is_write]
 
-    def _writes_at(self, shape: Shape, *methods: str) -> list[Operation]:
+    def _writes_at(self, shape: Shape, *methods: str) -> list[ToolProfile]:
         writes = (each for each in self._at.get(shape, ())[:MAX_ALIKE] if each.tool.is_write)
         return [each for each in writes if each.method in (methods or (each.method,))]
 
-    def _nearest(self, write: Operation, trait: Hashable, *, by_key: bool) -> list[Operation]:
+    def _nearest(self, write: ToolProfile, trait: Hashable, *, by_key: bool) -> list[ToolProfile]:
         """The reads with this trait that share the longest start with the write's path."""
-        found: dict[Operation, None] = {}
+        found: dict[ToolProfile, None] = {}
         for prefix in _prefixes(write.shape):
             found |= dict.fromkeys(self._alike.get((prefix, (trait, by_key)), ())[:MAX_ALIKE])
         return list(found)[:MAX_ALIKE]
 
 
-def _contains(read: Operation, write: Operation) -> bool:
+def _contains(read: ToolProfile, write: ToolProfile) -> bool:
     return write.shape[: len(read.shape)] == read.shape
 
 
@@ -124,7 +126,7 @@ def _prefixes(shape: Shape) -> Iterator[Shape]:
     return (shape[:length] for length in range(min(len(shape), MAX_SEGMENTS), -1, -1))
 
 
-def _traits(read: Operation) -> Iterator[Hashable]:
+def _traits(read: ToolProfile) -> Iterator[Hashable]:
     yield stem(read.subject)
     if len(read.record_fields) >= _MIN_FIELDS:
         yield read.record_fields

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from sayso.authoring.conventions.operation import Operation
+from sayso.authoring.conventions.operation import ToolProfile
 from sayso.contracts.tool import Tool
 
 Relation = Literal[
@@ -22,7 +22,7 @@ Relation = Literal[
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
-    operation: Operation
+    operation: ToolProfile
     relation: Relation
     arguments: Mapping[str, tuple[str, ...]]
     """For each argument, by its name in a plan, the expressions that may give it, best first.

@@ -7,7 +7,7 @@ from sayso.authoring.conventions.arguments import Sources
 from sayso.authoring.conventions.by_name import NameIndex
 from sayso.authoring.conventions.by_path import Found, PathIndex
 from sayso.authoring.conventions.candidate import Candidate, Relation
-from sayso.authoring.conventions.operation import Operation
+from sayso.authoring.conventions.operation import ToolProfile
 from sayso.contracts.tool import Tool
 
 MAX_CANDIDATES = 12
@@ -17,12 +17,12 @@ class Conventions:
     """For the tools of one agent."""
 
     def __init__(self, tools: Iterable[Tool]) -> None:
-        self._operations = {tool.name: Operation(tool) for tool in tools}
+        self._operations = {tool.name: ToolProfile(tool) for tool in tools}
         self._paths = PathIndex(each for each in self._operations.values() if each.route)
         self._names = NameIndex(self._operations.values())
         self._reads: dict[str, list[Candidate]] = {}
 
-    def operation(self, tool: Tool) -> Operation:
+    def operation(self, tool: Tool) -> ToolProfile:
         return self._operations[tool.name]
 
     def reads(self, tool: Tool) -> list[Candidate]:
@@ -51,7 +51,11 @@ class Conventions:
 
 
 def _opposite(
-    write: Operation, other: Operation, relation: Relation, earlier: Sources, reads: list[Candidate]
+    write: ToolProfile,
+    other: ToolProfile,
+    relation: Relation,
+    earlier: Sources,
+    reads: list[Candidate],
 ) -> Candidate:
     sources = earlier if relation in ("restore", "recreate") else Sources(write)
     arguments = sources.for_call(other)
@@ -71,7 +75,7 @@ def _opposite(
     return Candidate(other, relation, arguments)
 
 
-def _distinct(found: Iterable[tuple[Operation, Relation]]) -> Found:
+def _distinct(found: Iterable[tuple[ToolProfile, Relation]]) -> Found:
     seen = set()
     for operation, relation in found:
         if operation not in seen:

@@ -31,7 +31,7 @@ _LIST_FIELDS = WRAPPERS | {"items", "results", "records", "entries", "values"}
 
 
 @dataclass(frozen=True, eq=False)
-class Operation:
+class ToolProfile:
     tool: Tool
 
     @cached_property

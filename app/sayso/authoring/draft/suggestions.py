@@ -7,7 +7,7 @@ from functools import reduce
 from sayso.authoring.conventions.arguments import Sources, field_of, key_field
 from sayso.authoring.conventions.candidate import Candidate
 from sayso.authoring.conventions.conventions import Conventions
-from sayso.authoring.conventions.operation import Operation
+from sayso.authoring.conventions.operation import ToolProfile
 from sayso.authoring.conventions.vocabulary import plain, singular
 from sayso.contracts.tool import WRAPPERS, Tool
 
@@ -33,7 +33,7 @@ def suggest(tool: Tool, conventions: Conventions) -> dict[str, str]:
     return {key: source for key, source in keys.items() if source}
 
 
-def _ensure(write: Operation, read: Candidate) -> str | None:
+def _ensure(write: ToolProfile, read: Candidate) -> str | None:
     if read.operation.items_at is not None:
         return _in_list(write, read)
     if write.action == "delete":
@@ -45,7 +45,7 @@ def _ensure(write: Operation, read: Candidate) -> str | None:
     return " and ".join(["after is not None", *tests]) if tests else None
 
 
-def _echoes(write: Operation, read: Candidate) -> Iterator[str]:
+def _echoes(write: ToolProfile, read: Candidate) -> Iterator[str]:
     """Tests that the record shows each argument for which it has a field of the same name."""
     output, optional = read.tool.output, []
     for name, remote in write.tool.parameters.items():
@@ -68,7 +68,7 @@ def _echoes(write: Operation, read: Candidate) -> Iterator[str]:
         yield f"all(after.get(k) == v for k, v in args.items() if k in {json.dumps(optional)})"
 
 
-def _in_list(write: Operation, read: Candidate) -> str | None:
+def _in_list(write: ToolProfile, read: Candidate) -> str | None:
     """Tests that the list has gained or lost the item. A page that omits it proves no deletion."""
     if read.relation == "related" and write.subject != read.operation.subject:
         return None
@@ -82,7 +82,7 @@ def _in_list(write: Operation, read: Candidate) -> str | None:
     return f"any({match} for x in {after})"
 
 
-def _item_test(write: Operation, read: Candidate) -> str | None:
+def _item_test(write: ToolProfile, read: Candidate) -> str | None:
     """A test of whether the list's item `x` is the one that was written."""
     listing, sources = read.operation, Sources(write)
     fields = {plain(name): name for name in listing.record_fields}
@@ -122,7 +122,7 @@ def _item_test(write: Operation, read: Candidate) -> str | None:
 
 
 def _undo(
-    write: Operation, opposites: list[Candidate], read: Candidate, is_best: bool
+    write: ToolProfile, opposites: list[Candidate], read: Candidate, is_best: bool
 ) -> str | None:
     """Where `before` can be read, it keeps an undo from removing what was there already."""
     can_look = is_best and read.relation == "record" and not read.uses("result")
@@ -144,6 +144,6 @@ def _undo(
     return f"None if before is None else {undo.call}" if undo.uses("before") else undo.call
 
 
-def _lock(write: Operation, read: Candidate) -> str:
+def _lock(write: ToolProfile, read: Candidate) -> str:
     keys = (each[0] for each in read.arguments.values())
     return f"[{', '.join((json.dumps(write.subject), *keys))}]"

@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from sayso.authoring.conventions.operation import Operation
+from sayso.authoring.conventions.operation import ToolProfile
 from sayso.authoring.conventions.vocabulary import CREATING, DELETING, EDITING
 from sayso.authoring.draft.guesses import personal_arguments
 from sayso.authoring.learn import data
 from sayso.authoring.learn.inference.hypotheses import Hypothesis, is_always_given
 from sayso.authoring.learn.inference.unchecked import diverting_arguments
 from sayso.authoring.learn.inference.views import cases
-from sayso.authoring.learn.report import Evidence, Learned, Unproved
+from sayso.authoring.learn.report import Learned, Proof, Unproved
 from sayso.authoring.learn.samples import FORBIDDEN, expression, key_of
 from sayso.authoring.learn.study import Study
 from sayso.language.eval.evaluator import CallFailure, ToolCall
@@ -58,7 +58,7 @@ def conclude(study: Study) -> Learned | Unproved:
         name=tool.remote_name,
         contract={key: keys[key] for key in _KEY_ORDER if keys.get(key) and key not in given},
         reads=dict(_absent_statuses(study, keys)),
-        evidence=Evidence(
+        evidence=Proof(
             trials=len(study.effective),
             faults=drilled.faults,
             seconds=round(study.seconds, 3),
@@ -163,7 +163,7 @@ def _extras(study: Study, hypothesis: Hypothesis) -> dict[str, Any]:
     return keys
 
 
-def _summary(write: Operation, hypothesis: Hypothesis, deleted: Any) -> str | None:
+def _summary(write: ToolProfile, hypothesis: Hypothesis, deleted: Any) -> str | None:
     """A verb, the kind of record and its name. `deleted` is a record that the write removed."""
     verb = next((word for word in write.words if word in CREATING | EDITING | DELETING), None)
     names = [

@@ -14,11 +14,11 @@ from sayso.authoring.learn.conclusions import conclude, why_unproved
 from sayso.authoring.learn.examples.example import Example, Stopped
 from sayso.authoring.learn.probes import Probes
 from sayso.authoring.learn.report import Learned, LearnError, LearnReport, Progress, Unproved
-from sayso.authoring.learn.samples import Replay
-from sayso.authoring.learn.trials.caller import Caller
+from sayso.authoring.learn.samples import SampleEvaluator
 from sayso.authoring.learn.trials.cleanup import clean_up
 from sayso.authoring.learn.trials.experiments import Experiments
 from sayso.authoring.learn.trials.observer import Observer
+from sayso.authoring.learn.trials.trial_client import TrialClient
 from sayso.authoring.operator_account import with_operators_accounts
 from sayso.config.loader import load_configuration
 from sayso.contracts.roles import User
@@ -57,10 +57,10 @@ async def learn(
                 cause = health.error or "it lists no tools without a person's own account"
                 raise LearnError(f"The agent {name} cannot be reached: {cause}. Nothing was sent.")
         user = User(id="learner", roles=tuple(configuration.roles))
-        replay = Replay(policy_context(configuration, servers, user))
+        replay = SampleEvaluator(policy_context(configuration, servers, user))
         tools = replay.policy.rulebook.tools.values()
         probes = {name: Probes([t for t in tools if t.agent == name], replay) for name in agents}
-        caller = Caller(servers, replay)
+        caller = TrialClient(servers, replay)
         observer = Observer(caller, probes)
         experiments = Experiments(observer, probes, replay)
         examples = [Example(name, plan, experiments, caller) for name, plan in parsed.items()]

@@ -9,11 +9,11 @@ from typing import Any
 
 from sayso.authoring.conventions.arguments import Sources
 from sayso.authoring.conventions.conventions import Conventions
-from sayso.authoring.conventions.operation import Operation
+from sayso.authoring.conventions.operation import ToolProfile
 from sayso.authoring.conventions.vocabulary import plain, stem, word_set
 from sayso.authoring.learn import data
 from sayso.authoring.learn.jobs import JOBS, starts_a_job
-from sayso.authoring.learn.samples import Replay, Sample
+from sayso.authoring.learn.samples import Sample, SampleEvaluator
 from sayso.contracts.tool import Tool
 from sayso.planning.prompts.type_signatures import words
 
@@ -33,7 +33,7 @@ _PLACES = word_set(
 
 @dataclass(frozen=True)
 class Probe:
-    read: Operation
+    read: ToolProfile
     bindings: Mapping[str, str]
     rank: int
     passed_on: Mapping[str, str] = field(default_factory=dict)  # Its argument -> the write's.
@@ -97,7 +97,7 @@ def attempted(source: str) -> str:
 class Probes:
     """For one agent."""
 
-    def __init__(self, tools: Iterable[Tool], replay: Replay) -> None:
+    def __init__(self, tools: Iterable[Tool], replay: SampleEvaluator) -> None:
         usable = [tool for tool in tools if tool.definition and not tool.changed]
         self.conventions, self._replay = Conventions(usable), replay
         self._reads = [self.conventions.operation(tool) for tool in usable if not tool.is_write]
@@ -120,7 +120,7 @@ class Probes:
         return [probe for rank, read in ranked for probe in self._bind(write, read, rank, sample)]
 
     def _bind(
-        self, write: Operation, read: Operation, rank: int, sample: Sample
+        self, write: ToolProfile, read: ToolProfile, rank: int, sample: Sample
     ) -> Iterator[Probe]:
         usual = Sources(write).for_call(read)
         options = {name: self.sources(write, read, name, usual[name], sample) for name in usual}
@@ -139,7 +139,12 @@ class Probes:
                     yield Probe(read, others | {unbound[0]: fitted}, rank, passed_on, each)
 
     def sources(
-        self, write: Operation, other: Operation, name: str, usual: Iterable[str], sample: Sample
+        self,
+        write: ToolProfile,
+        other: ToolProfile,
+        name: str,
+        usual: Iterable[str],
+        sample: Sample,
     ) -> list[str]:
         """The expressions that may give another tool's argument, by convention and by the data."""
         found = [_plainly(source, sample) for source in usual]
@@ -158,7 +163,7 @@ class Probes:
         return self._replay.data(f"[{source} for e in {each}][0]", sample.scope)
 
 
-def _distance(write: Operation, read: Operation) -> tuple[int, int]:
+def _distance(write: ToolProfile, read: ToolProfile) -> tuple[int, int]:
     pairs = enumerate(zip(write.shape, read.shape, strict=False))
     shared = next((i for i, (a, b) in pairs if a != b), min(len(write.shape), len(read.shape)))
     return -len(write.nouns & read.nouns) - shared, len(read.shape)
@@ -169,7 +174,7 @@ def _plainly(source: str, sample: Sample) -> str:
     return next((f"args.{n}" for n in sample.args if source == f'args.get("{n}")'), source)
 
 
-def _by_name(write: Operation, other: Operation, name: str, sample: Sample) -> Iterator[str]:
+def _by_name(write: ToolProfile, other: ToolProfile, name: str, sample: Sample) -> Iterator[str]:
     fields = [
         (keys, data.field("args", keys), value)
         for keys, value in data.leaves(sample.args)
@@ -203,11 +208,11 @@ def _elements(name: str, args: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
             yield data.field("args", keys), data.field("e", at)
 
 
-def _types(other: Operation, name: str) -> frozenset[str]:
+def _types(other: ToolProfile, name: str) -> frozenset[str]:
     return other.tool.input.types_at((other.tool.server_name(name),))
 
 
-def _fitted(other: Operation, name: str, source: str, value: Any) -> str | None:
+def _fitted(other: ToolProfile, name: str, source: str, value: Any) -> str | None:
     """The source, converted if need be, if its value suits the argument."""
     forms: list[tuple[str, Callable[[Any], Any]]] = [("{}", lambda same: same)]
     if type(value) is int:
@@ -221,7 +226,7 @@ def _fitted(other: Operation, name: str, source: str, value: Any) -> str | None:
     return None
 
 
-def _places(write: Operation, read: Operation, bound: Iterable[str]) -> dict[str, str]:
+def _places(write: ToolProfile, read: ToolProfile, bound: Iterable[str]) -> dict[str, str]:
     found = {}
     for name in sorted(read.tool.parameters.keys() - {*bound, *read.tool.bound}):
         if is_place(name):
@@ -231,7 +236,7 @@ def _places(write: Operation, read: Operation, bound: Iterable[str]) -> dict[str
     return found
 
 
-def _renaming(write: Operation, probe: Probe) -> tuple[str, str] | None:
+def _renaming(write: ToolProfile, probe: Probe) -> tuple[str, str] | None:
     key = [*probe.bindings.values(), ""][len(probe.bindings) - 1].removeprefix("args.")
     if key not in write.required or write.action in ("create", "delete"):
         return None

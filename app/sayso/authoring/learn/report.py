@@ -13,7 +13,7 @@ class LearnError(Exception):
     """Nothing can be learned from these plans or this configuration. The message says why."""
 
 
-class Evidence(Frozen):
+class Proof(Frozen):
     """The experiments behind a contract."""
 
     trials: int  # Real writes, with distinct values, for which `ensure` turned from false to true.
@@ -30,7 +30,7 @@ class Learned(Frozen):
     """The keys to add, as plain data. None replaces a key of the user's, so there may be none."""
     reads: dict[str, dict[str, Any]] = {}
     """Keys to add to the same agent's reads, by their names under `tools`, such as `absent`."""
-    evidence: Evidence
+    evidence: Proof
     notes: tuple[str, ...] = ()  # For the reviewer, such as why there is no `undo`.
 
 

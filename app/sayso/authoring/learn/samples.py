@@ -66,7 +66,7 @@ def key_of(call: ToolCall) -> str:
     return request_key("", call.tool, {name: lower(value) for name, value in call.args.items()})
 
 
-class Replay:
+class SampleEvaluator:
     """Evaluates expressions as a run would, on recorded replies."""
 
     def __init__(self, policy: PolicyContext) -> None:

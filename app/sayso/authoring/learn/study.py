@@ -9,7 +9,7 @@ from sayso.authoring.learn.inference.proof import DrillResult, drill
 from sayso.authoring.learn.inference.restored import record_in
 from sayso.authoring.learn.inference.undos import Undos, UndoTrial
 from sayso.authoring.learn.probes import Probe, Probes
-from sayso.authoring.learn.samples import Replay, Sample
+from sayso.authoring.learn.samples import Sample, SampleEvaluator
 from sayso.contracts.tool import Tool
 from sayso.language.limits import EvaluationError
 
@@ -19,7 +19,7 @@ KEPT_HYPOTHESES = 3
 
 
 class Study:
-    def __init__(self, tool: Tool, finder: Probes, replay: Replay) -> None:
+    def __init__(self, tool: Tool, finder: Probes, replay: SampleEvaluator) -> None:
         self.write, self.replay, self._finder = finder.conventions.operation(tool), replay, finder
         self.probes: list[Probe] = []  # The reads that are made around each write.
         self.samples: list[Sample] = []

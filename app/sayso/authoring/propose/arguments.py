@@ -5,11 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sayso.authoring.conventions.operation import VARIABLE, Operation
+from sayso.authoring.conventions.operation import VARIABLE, ToolProfile
 from sayso.authoring.conventions.vocabulary import PROSE, plain, singular, word_set
 from sayso.authoring.propose.hazards import PEOPLE, Unsuitable, hazard_in, is_drastic
 from sayso.authoring.propose.makers import Makers, named_by
-from sayso.authoring.propose.records import Call, Reference
+from sayso.authoring.propose.records import ExampleCall, Reference
 from sayso.authoring.propose.values import (
     KEYS,
     Node,
@@ -32,21 +32,21 @@ VERSIONS = word_set("sha etag version revision rev")
 _LINKS = PEOPLE | VERSIONS | word_set("base from head old parent ref source target to")
 _CHOICES = word_set("event kind mode reason role state status type")  # Often undeclared enums.
 
-Record = Callable[[Operation, bool], Call]
+Record = Callable[[ToolProfile, bool], ExampleCall]
 """The record that a maker has made, or with True a new one. Raises `Unsuitable`."""
 
 
 @dataclass
-class Arguments:
+class ArgumentChooser:
     """Its methods raise `Unsuitable`, and leave in `call` what they had found by then."""
 
-    call: Call
+    call: ExampleCall
     makers: Makers
     record: Record
     values: Values
     examples: Mapping[str, Any]  # A model's, by field.
     wants_new_record: bool = False
-    twin: Call | None = None  # The call whose effect this one removes.
+    twin: ExampleCall | None = None  # The call whose effect this one removes.
     _size: int = 0
 
     def fill(self) -> None:
@@ -90,7 +90,7 @@ class Arguments:
             parts = []
 
     def _keys(
-        self, names: list[str], makers: list[Operation], *, is_target: bool
+        self, names: list[str], makers: list[ToolProfile], *, is_target: bool
     ) -> dict[str, Any]:
         server_name = self.call.write.tool.server_name
         for maker in makers:
@@ -102,7 +102,7 @@ class Arguments:
                     return {n: _as(self._node(server_name(n)), key) for n, key in keys.items()}
         raise Unsuitable(f"`{names[-1]}` must name a record that this plan cannot make")
 
-    def _first(self, makers: Iterable[Operation], *, is_target: bool = False) -> Call:
+    def _first(self, makers: Iterable[ToolProfile], *, is_target: bool = False) -> ExampleCall:
         """The record of the first maker that has an example. A call uses no record twice."""
         for maker in makers:
             with suppress(Unsuitable):

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from sayso.authoring.conventions.operation import VARIABLE, Operation
+from sayso.authoring.conventions.operation import VARIABLE, ToolProfile
 from sayso.authoring.conventions.vocabulary import word_set
-from sayso.authoring.propose.arguments import VERSIONS, Arguments
+from sayso.authoring.propose.arguments import VERSIONS, ArgumentChooser
 from sayso.authoring.propose.hazards import Unsuitable, hazard_of
 from sayso.authoring.propose.makers import Makers
-from sayso.authoring.propose.records import Call, Reference
+from sayso.authoring.propose.records import ExampleCall, Reference
 from sayso.authoring.propose.values import KEYS, Values, last_word
 from sayso.contracts.tool import Tool
 from sayso.language.syntax.parser import identifier
@@ -30,17 +30,17 @@ class Examples:
     def __init__(
         self, tools: Iterable[Tool], values: Values, examples: ModelExamples, names: Counter[str]
     ) -> None:
-        operations = [Operation(tool) for tool in tools if tool.definition and not tool.changed]
+        operations = [ToolProfile(tool) for tool in tools if tool.definition and not tool.changed]
         self._writes = [each for each in operations if each.tool.is_write]
         self._makers, self._values, self._examples = Makers(operations), values, examples
         self._names = names
-        self._calls: list[Call] = []  # All but the deletes, in order.
-        self._first: dict[Operation, Call] = {}
-        self._making: list[Operation] = []
-        self._deletes: list[Call] = []
-        self._removed: set[Call] = set()
+        self._calls: list[ExampleCall] = []  # All but the deletes, in order.
+        self._first: dict[ToolProfile, ExampleCall] = {}
+        self._making: list[ToolProfile] = []
+        self._deletes: list[ExampleCall] = []
+        self._removed: set[ExampleCall] = set()
 
-    def calls(self, wanted: Sequence[Tool]) -> list[Call]:
+    def calls(self, wanted: Sequence[Tool]) -> list[ExampleCall]:
         """Examples of these writes, with the creates that they need and deletes to tidy up."""
         names = {tool.name for tool in wanted}
         writes = sorted((w for w in self._writes if w.tool.name in names), key=self._stage)
@@ -53,11 +53,11 @@ class Examples:
         self._deletes.sort(key=lambda c: (-max(map(position.__getitem__, c.uses)), self._ends(c)))
         return [*self._calls, *self._deletes, *(c for c in self._first.values() if c.left_out)]
 
-    def _stage(self, write: Operation) -> tuple[bool, bool, bool]:
+    def _stage(self, write: ToolProfile) -> tuple[bool, bool, bool]:
         is_reversal = any(word.startswith("un") or word in _REVERSING for word in write.words)
         return write.action == "delete", write not in self._makers, is_reversal
 
-    def _record(self, maker: Operation, is_new: bool) -> Call:
+    def _record(self, maker: ToolProfile, is_new: bool) -> ExampleCall:
         if maker in self._making or len(self._making) > MAX_CHAIN:
             raise Unsuitable("it needs a record that needs it")
         first = self._first.get(maker)
@@ -66,7 +66,7 @@ class Examples:
             raise Unsuitable(call.left_out)
         return call
 
-    def _example(self, write: Operation) -> Call:
+    def _example(self, write: ToolProfile) -> ExampleCall:
         # A record that has moved, or has a newer version, is of no use to later calls.
         uses_it_up = not _DISPLACING.isdisjoint(write.words) or (
             write.action == "edit" and any(last_word(n) in VERSIONS for n in write.required)
@@ -94,12 +94,14 @@ class Examples:
         self._calls.append(call)
         return call
 
-    def _filled(self, write: Operation, *, on_new_record: bool) -> Call:
-        call = Call(write, left_out=hazard_of(write))
+    def _filled(self, write: ToolProfile, *, on_new_record: bool) -> ExampleCall:
+        call = ExampleCall(write, left_out=hazard_of(write))
         # What a hazardous write would need is not made for it.
         record = _no_record if call.left_out else self._record
         examples = self._examples.get(write.tool.name, {})
-        arguments = Arguments(call, self._makers, record, self._values, examples, on_new_record)
+        arguments = ArgumentChooser(
+            call, self._makers, record, self._values, examples, on_new_record
+        )
         if write.method == "DELETE":
             twins = (c for c in self._calls if c.write.shape == write.shape and c.write.route)
             arguments.twin = next(twins, None)
@@ -117,20 +119,20 @@ class Examples:
             self._calls[count:] = [c for c in self._calls[count:] if self._first[c.write] is c]
         return call
 
-    def _is_aimed(self, call: Call) -> bool:
+    def _is_aimed(self, call: ExampleCall) -> bool:
         """Whether it adds a record, or names one by a key that only this plan's can have."""
         write = call.write
         is_maker = write in self._makers
         if is_maker and not write.variables and (write.route or write.action == "create"):
             return True
         names = write.variables or [n for n in call.args if is_maker and last_word(n) in KEYS]
-        keys = Call(write, {n: call.args[n] for n in names or call.args}).given.values()
+        keys = ExampleCall(write, {n: call.args[n] for n in names or call.args}).given.values()
         is_own = any(isinstance(key, Reference) or key in self._values.unique for key in keys)
         taken = {each for record in call.uses for each in record.given.values()}
         is_linked = write.variables or any(isinstance(k, Reference) or k in taken for k in keys)
         return is_own and (is_maker or bool(call.uses and is_linked))
 
-    def _give_it_something_to_delete(self, delete: Operation) -> None:
+    def _give_it_something_to_delete(self, delete: ToolProfile) -> None:
         """For a write that empties a list inside one of the plan's records."""
         item = (*delete.shape, VARIABLE)
         has_items = any(w.shape == item and w.method == "DELETE" for w in self._writes)
@@ -157,22 +159,22 @@ class Examples:
             elif is_inside:
                 self._removed.add(record)
 
-    def _delete_of(self, record: Call, delete: Operation) -> Call | None:
-        def existing(maker: Operation, _: bool) -> Call:
+    def _delete_of(self, record: ExampleCall, delete: ToolProfile) -> ExampleCall | None:
+        def existing(maker: ToolProfile, _: bool) -> ExampleCall:
             is_it = maker is record.write or (
                 maker.record_fields and maker.record_fields == record.write.record_fields
             )
             found = record if is_it else self._first.get(maker)
             return found if found and not found.left_out else _no_record(maker, False)
 
-        call = Call(delete)
+        call = ExampleCall(delete)
         with suppress(Unsuitable):
-            Arguments(call, self._makers, existing, self._values, {}).fill()
+            ArgumentChooser(call, self._makers, existing, self._values, {}).fill()
             if call.uses[-1:] == [record] and self._is_aimed(call) and self._ends(call):
                 return call
         return None
 
-    def _ends(self, call: Call) -> bool:
+    def _ends(self, call: ExampleCall) -> bool:
         """Whether it deletes its last record, and not just a part of it or a link to it."""
         write = call.write
         if write.action != "delete" or not write.variables:
@@ -182,5 +184,5 @@ class Examples:
         return write.ends_in_variable and not is_link
 
 
-def _no_record(maker: Operation, _: bool) -> Call:
+def _no_record(maker: ToolProfile, _: bool) -> ExampleCall:
     raise Unsuitable(f"it needs {maker.tool.name}")

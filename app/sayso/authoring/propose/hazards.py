@@ -1,6 +1,6 @@
 """What an example must not do, because it would reach beyond the plan's own records."""
 
-from sayso.authoring.conventions.operation import Operation
+from sayso.authoring.conventions.operation import ToolProfile
 from sayso.authoring.conventions.vocabulary import singular, word_set
 from sayso.authoring.propose.values import Node, last_word
 from sayso.planning.prompts.type_signatures import words
@@ -31,7 +31,7 @@ class Unsuitable(Exception):
     """There can be no safe example of a write. The message completes "Left out, because"."""
 
 
-def hazard_of(write: Operation) -> str | None:
+def hazard_of(write: ToolProfile) -> str | None:
     said = {singular(word) for part in (*write.shape, *write.words) for word in words(part)}
     return next((why for why, signs in _WRITES.items() if said & signs), None)
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import takewhile
 
-from sayso.authoring.conventions.operation import VARIABLE, Operation, Shape, subject_of
+from sayso.authoring.conventions.operation import VARIABLE, Shape, ToolProfile, subject_of
 from sayso.authoring.conventions.vocabulary import CREATING, singular
 from sayso.authoring.propose.hazards import PEOPLE
 from sayso.authoring.propose.values import KEYS, last_word
@@ -26,8 +26,8 @@ def named_by(parameter: str) -> str:
 class Makers:
     """For one agent's operations."""
 
-    def __init__(self, operations: Sequence[Operation]) -> None:
-        self._at: dict[Shape, list[Operation]] = defaultdict(list)
+    def __init__(self, operations: Sequence[ToolProfile]) -> None:
+        self._at: dict[Shape, list[ToolProfile]] = defaultdict(list)
         self._places = {place for each in operations for place in each.variables.values()}
         for each in operations:
             self._at[each.shape].append(each)
@@ -37,7 +37,7 @@ class Makers:
         self._all |= dict.fromkeys(each for each in writes if self._stores(each))
         # /people/{person_id} says what one of them is called, however irregular the plural.
         called = {at[:-1]: named_by(n) for each in operations for n, at in each.variables.items()}
-        self._about: dict[str, list[Operation]] = defaultdict(list)
+        self._about: dict[str, list[ToolProfile]] = defaultdict(list)
         for each in self._all:
             # A path such as /wiki/new leaves it to the name to say what is made.
             is_vague = each.variables and each.shape[-1] in CREATING
@@ -45,17 +45,17 @@ class Makers:
             for noun in {each.subject, other or each.subject}:
                 self._about[noun].append(each)
 
-    def __contains__(self, write: Operation) -> bool:
+    def __contains__(self, write: ToolProfile) -> bool:
         return write in self._all
 
-    def of(self, subject: str, user: Operation) -> list[Operation]:
+    def of(self, subject: str, user: ToolProfile) -> list[ToolProfile]:
         """The makers of such a thing, nearest to its user first."""
         return self._ranked([m for m in self._about.get(subject, ()) if m is not user], user)
 
-    def at(self, shape: Shape) -> list[Operation]:
+    def at(self, shape: Shape) -> list[ToolProfile]:
         return [each for each in self._at.get(shape, ()) if each in self._all]
 
-    def for_variable(self, user: Operation, name: str) -> list[Operation]:
+    def for_variable(self, user: ToolProfile, name: str) -> list[ToolProfile]:
         """None in doubt, since the id of another kind of record may be a stranger's too."""
         place = user.variables[name]
         here = self.at(place) + [m for m in self.at(place[:-1]) if not m.ends_in_variable]
@@ -75,8 +75,8 @@ class Makers:
         named = [each for each in named if not kinds or each.record_fields in kinds]
         return list(dict.fromkeys((*here, *self._ranked(same_kind, user), *named)))
 
-    def _ranked(self, makers: list[Operation], user: Operation) -> list[Operation]:
-        def distance(maker: Operation) -> tuple[int, int, int]:
+    def _ranked(self, makers: list[ToolProfile], user: ToolProfile) -> list[ToolProfile]:
+        def distance(maker: ToolProfile) -> tuple[int, int, int]:
             pairs = zip(maker.shape, user.shape, strict=False)
             shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
             named = maker.variables.keys() & user.variables.keys()
@@ -84,7 +84,7 @@ class Makers:
 
         return sorted(makers, key=distance)[:MAX_MAKERS]
 
-    def _creates(self, write: Operation) -> bool:
+    def _creates(self, write: ToolProfile) -> bool:
         if not write.route:
             return write.action == "create"
         if write.method != "POST" or write.action in ("edit", "delete"):
@@ -94,7 +94,7 @@ class Makers:
         # With nothing to say what it makes, it may replace something, such as a token.
         return has_items or (bool(write.tool.parameters) and (write.action == "create" or is_new))
 
-    def _stores(self, write: Operation) -> bool:
+    def _stores(self, write: ToolProfile) -> bool:
         """Whether it makes a record under a key of the caller's choice, as nothing else does."""
         if not write.route:
             keys = [name for name in write.required if last_word(name) in KEYS]

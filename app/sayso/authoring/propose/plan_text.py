@@ -8,7 +8,7 @@ from typing import Any
 
 from sayso.authoring.draft.yaml_text import comment
 from sayso.authoring.propose.examples import Examples, ModelExamples
-from sayso.authoring.propose.records import Call, Reference, references_in
+from sayso.authoring.propose.records import ExampleCall, Reference, references_in
 from sayso.authoring.propose.values import Values
 from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.tool import Tool
@@ -36,7 +36,7 @@ def propose(rulebook: Rulebook, wanted: Sequence[Tool], examples: ModelExamples)
     """Covers as many of the wanted writes as fit, in their order."""
 
     def first(count: int) -> Proposal:
-        calls, values, names = list[Call](), Values(), Counter[str]()
+        calls, values, names = list[ExampleCall](), Values(), Counter[str]()
         for agent in dict.fromkeys(tool.agent for tool in wanted[:count]):
             tools = (tool for tool in rulebook.tools.values() if tool.agent == agent)
             calls += Examples(tools, values, examples, names).calls(wanted[:count])
@@ -55,7 +55,7 @@ def propose(rulebook: Rulebook, wanted: Sequence[Tool], examples: ModelExamples)
     return whole
 
 
-def _statements(calls: list[Call]) -> Iterator[str]:
+def _statements(calls: list[ExampleCall]) -> Iterator[str]:
     used = {each.call for call in calls for each in references_in(call.args)}
     deletes = (call for call in calls if call.write.action == "delete")
     first_delete = next(deletes, None)
@@ -65,7 +65,7 @@ def _statements(calls: list[Call]) -> Iterator[str]:
         yield f"{call.variable} = {_call(call)}" if call in used else _call(call)
 
 
-def _comments(calls: list[Call]) -> Iterator[str]:
+def _comments(calls: list[ExampleCall]) -> Iterator[str]:
     by_reason = defaultdict(list)
     for call in calls:
         by_reason[call.left_out].append(call)
@@ -75,7 +75,7 @@ def _comments(calls: list[Call]) -> Iterator[str]:
         for call in alike:
             needed = (*call.write.variables, *call.write.required)
             blanks = dict.fromkeys(needed, ...)
-            yield f"# {_call(Call(call.write, blanks | _plain(call.args, needed)))}"
+            yield f"# {_call(ExampleCall(call.write, blanks | _plain(call.args, needed)))}"
 
 
 def _plain(args: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
@@ -83,7 +83,7 @@ def _plain(args: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
     return {n: args[n] for n in names if n in args and not any(references_in({n: args[n]}))}
 
 
-def _call(call: Call) -> str:
+def _call(call: ExampleCall) -> str:
     keywords = (f"{name}={_source(value)}" for name, value in call.args.items())
     return f"{call.write.tool.name}({', '.join(keywords)})"
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from sayso.authoring.conventions.arguments import field_of, key_field
-from sayso.authoring.conventions.operation import Operation
+from sayso.authoring.conventions.operation import ToolProfile
 from sayso.authoring.conventions.vocabulary import plain, singular
 from sayso.authoring.propose.values import KEYS, last_word
 from sayso.contracts.tool import WRAPPERS
@@ -19,17 +19,17 @@ class Reference:
     """A field of an earlier call's result."""
 
     source: str
-    call: "Call"
+    call: "ExampleCall"
     is_number: bool = False
 
 
 @dataclass(eq=False)
-class Call:
+class ExampleCall:
     """A call that creates something also stands for that record."""
 
-    write: Operation
+    write: ToolProfile
     args: dict[str, Any] = field(default_factory=dict)
-    uses: list["Call"] = field(
+    uses: list["ExampleCall"] = field(
         default_factory=list
     )  # The records that it names. Its target is last.
     left_out: str | None = None  # Why it is only a comment.

@@ -13,7 +13,7 @@ from sayso.cli.server.on_demand import as_client, ensure_server
 from sayso.contracts.messages import digest
 
 
-class Gateway(Protocol):
+class GatewayEndpoint(Protocol):
     @property
     def is_local(self) -> bool: ...
 
@@ -62,7 +62,7 @@ class _Local:
 
 
 @contextmanager
-def gateway_for(options: ApiConnection) -> Iterator[Gateway]:
+def gateway_for(options: ApiConnection) -> Iterator[GatewayEndpoint]:
     """A local server is running when the block starts, or this raises why it cannot."""
     if options.url and options.token:
         yield _Remote(options.url.rstrip("/").removesuffix("/mcp/tools"), options.token)

@@ -14,7 +14,7 @@ import httpx2
 from mcp_types import INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR
 
 from sayso.cli.errors import CommandError
-from sayso.cli.stdio.gateways import Gateway
+from sayso.cli.stdio.gateways import GatewayEndpoint
 from sayso.cli.stdio.headers import McpHeaders, Message, stated_version
 from sayso.cli.stdio.streams import MAX_LINE_BYTES, Streams
 from sayso.store.errors import StoreError
@@ -35,7 +35,7 @@ class _NoAnswer(Exception):
         self.may_have_arrived = may_have_arrived
 
 
-async def relay(streams: Streams, gateway: Gateway) -> None:
+async def relay(streams: Streams, gateway: GatewayEndpoint) -> None:
     """Returns once the input has ended, and its requests have been answered."""
     client = httpx2.AsyncClient(
         headers={"accept": "application/json, text/event-stream"},
@@ -54,7 +54,7 @@ async def relay(streams: Streams, gateway: Gateway) -> None:
         session.stop_listening()
 
 
-async def _keep_running(gateway: Gateway) -> None:
+async def _keep_running(gateway: GatewayEndpoint) -> None:
     """A link to an approval needs a server even while the agent makes no call."""
     while gateway.is_local:
         await asyncio.sleep(WATCH_SECONDS)
@@ -69,7 +69,7 @@ class _Relay:
     def __init__(
         self,
         streams: Streams,
-        gateway: Gateway,
+        gateway: GatewayEndpoint,
         client: httpx2.AsyncClient,
         tasks: asyncio.TaskGroup,
     ) -> None:

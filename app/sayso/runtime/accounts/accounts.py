@@ -6,10 +6,10 @@ from typing import Any
 
 from sayso.agents.accounts import grants
 from sayso.agents.accounts.fetching import FlowFailed
-from sayso.agents.accounts.grants import Grant
+from sayso.agents.accounts.grants import AccountGrant
 from sayso.agents.accounts.sessions import PerUserAgent
 from sayso.contracts.messages import ToolReply
-from sayso.runtime.accounts.sign_in import SignIn
+from sayso.runtime.accounts.sign_in import AccountSignIn
 from sayso.runtime.accounts.tokens import AccountTokens
 from sayso.runtime.accounts.tool_list import SharedToolList
 from sayso.store.errors import StoreError
@@ -24,10 +24,10 @@ class Accounts:
     def __init__(self, name: str, server: PerUserAgent, store: Store) -> None:
         self.name, self.agent, self.server = name, server.agent, server
         self.tokens = AccountTokens(name, server.agent, store.credentials)
-        self.sign_in = SignIn(name, server.agent, store)
+        self.sign_in = AccountSignIn(name, server.agent, store)
         self.tools = SharedToolList(name, server, store)
 
-    async def connect(self, user_id: str, grant: Grant) -> None:
+    async def connect(self, user_id: str, grant: AccountGrant) -> None:
         """Stores the grant if the server accepts it. Raises `TokenRefused` or `NotListed`."""
         await self.tools.offer(user_id, await self.server.list_tools(user_id, grant))
         await self.tokens.save(user_id, grant)
@@ -35,7 +35,7 @@ class Accounts:
     async def disconnect(self, user_id: str) -> None:
         await self.let_go(user_id, await self.tokens.delete(user_id))
 
-    async def let_go(self, user_id: str, deleted: Grant | None) -> None:
+    async def let_go(self, user_id: str, deleted: AccountGrant | None) -> None:
         """Ends what is left of an account whose tokens have been deleted."""
         self.server.forget(user_id)
         await self.tools.release(user_id)

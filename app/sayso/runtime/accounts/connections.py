@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 import httpx2
 
 from sayso.agents.accounts.fetching import FlowFailed
-from sayso.agents.accounts.grants import MAX_TOKEN_LENGTH, Grant, is_token
+from sayso.agents.accounts.grants import MAX_TOKEN_LENGTH, AccountGrant, is_token
 from sayso.agents.accounts.sessions import NotListed, TokenRefused
 from sayso.contracts.roles import User
 from sayso.core import events as e
@@ -59,7 +59,7 @@ class Connections:
                 f"A token has 1 to {MAX_TOKEN_LENGTH:,} printable ASCII characters, and no space."
             )
         try:
-            await asyncio.shield(self._connect(user, accounts, Grant(access_token=token)))
+            await asyncio.shield(self._connect(user, accounts, AccountGrant(access_token=token)))
         except TokenRefused:
             raise UnusableToken(f"{agent} does not accept this token.") from None
         except NotListed as error:
@@ -97,7 +97,7 @@ class Connections:
             connected_at=utc_datetime(account.connected_at),
         )
 
-    async def _connect(self, user: User, accounts: Accounts, grant: Grant) -> None:
+    async def _connect(self, user: User, accounts: Accounts, grant: AccountGrant) -> None:
         await accounts.connect(user.id, grant)
         cursor = None
         while True:

@@ -7,8 +7,8 @@ import secrets
 import time
 
 from sayso.agents.accounts import discovery, grants
-from sayso.agents.accounts.discovery import Client, Issuer
-from sayso.agents.accounts.grants import ATTEMPT_SECONDS, Attempt, Grant
+from sayso.agents.accounts.discovery import AuthorizationServer, RegisteredClient
+from sayso.agents.accounts.grants import ATTEMPT_SECONDS, AccountGrant, PendingSignIn
 from sayso.contracts.configuration import Agent
 from sayso.store.store import Store
 
@@ -21,7 +21,7 @@ def agent_in(state: str) -> str:
     return state.partition(".")[0]
 
 
-class SignIn:
+class AccountSignIn:
     def __init__(self, name: str, agent: Agent, store: Store) -> None:
         self._name, self._agent = name, agent
         self._credentials, self._records = store.credentials, store.agent_records
@@ -39,16 +39,16 @@ class SignIn:
         await self._credentials.put(user_id, self._row_name, attempt.model_dump())
         return url
 
-    async def take(self, user_id: str, state: str) -> Attempt:
+    async def take(self, user_id: str, state: str) -> PendingSignIn:
         """Returns the attempt to only one caller. Raises `NoSuchAttempt`."""
         if stored := await self._credentials.get(user_id, self._row_name):
-            attempt = Attempt.model_validate(stored.data)
+            attempt = PendingSignIn.model_validate(stored.data)
             same = secrets.compare_digest(attempt.state.encode(), state.encode(errors="replace"))
             if same and await self._credentials.delete(stored) and time.time() < attempt.expires_at:
                 return attempt
         raise NoSuchAttempt
 
-    async def finish(self, attempt: Attempt, code: str, answered_by: str) -> Grant:
+    async def finish(self, attempt: PendingSignIn, code: str, answered_by: str) -> AccountGrant:
         try:
             return await grants.exchange(self._agent, attempt, code, answered_by)
         except grants.GrantRefused:
@@ -57,17 +57,19 @@ class SignIn:
                 await self._records.put(name, {}, await self._records.get(name))
             raise
 
-    async def _registered(self, issuer: Issuer, redirect_uri: str, *, anew: bool) -> Client:
+    async def _registered(
+        self, issuer: AuthorizationServer, redirect_uri: str, *, anew: bool
+    ) -> RegisteredClient:
         """All users share one registration, since issuers limit how many a host may make."""
         record = await self._records.get(name := self._record_name(issuer, redirect_uri))
         if record and record.data and not anew:
-            client = Client.model_validate(record.data)
+            client = RegisteredClient.model_validate(record.data)
             if client.expires_at is None or time.time() + ATTEMPT_SECONDS < client.expires_at:
                 return client
         client = await discovery.register(self._agent, issuer, redirect_uri)
         await self._records.put(name, client.model_dump(), record)
         return client
 
-    def _record_name(self, issuer: Issuer, redirect_uri: str) -> str:
+    def _record_name(self, issuer: AuthorizationServer, redirect_uri: str) -> str:
         places = issuer.registration_url, issuer.token_url, redirect_uri
         return f"client {self._name} {places} {issuer.scope}"

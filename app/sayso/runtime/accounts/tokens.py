@@ -14,11 +14,11 @@ from typing import Literal
 
 from sayso.agents.accounts import grants
 from sayso.agents.accounts.fetching import FETCH_SECONDS, FlowFailed
-from sayso.agents.accounts.grants import Grant, GrantRefused
+from sayso.agents.accounts.grants import AccountGrant, GrantRefused
 from sayso.backoff import backoff
 from sayso.contracts.configuration import Agent
 from sayso.contracts.contract import Frozen
-from sayso.store.credentials import Credentials, StoredCredential
+from sayso.store.credentials import CredentialStore, StoredCredential
 from sayso.store.errors import Unavailable
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ _SAVE_RETRIES = 7
 class Account(Frozen):
     method: Literal["oauth", "token"]
     connected_at: float
-    grant: Grant | None
+    grant: AccountGrant | None
     """None once the server or its issuer has stopped accepting it."""
     failure: str = ""
     """Why the latest refresh failed. None is tried again before `retry_at`."""
@@ -51,11 +51,11 @@ class _Row:
 
 
 class AccountTokens:
-    def __init__(self, name: str, agent: Agent, credentials: Credentials) -> None:
+    def __init__(self, name: str, agent: Agent, credentials: CredentialStore) -> None:
         self._name, self._agent, self._credentials = name, agent, credentials
         # With the URL in the name, no token is sent to a server that it was not given for.
         self._row_name = f"account {name} {agent.url}"
-        self._refreshing: set[asyncio.Task[Grant | None]] = set()
+        self._refreshing: set[asyncio.Task[AccountGrant | None]] = set()
 
     async def account(self, user_id: str) -> Account | None:
         row = await self._read(user_id)
@@ -65,19 +65,21 @@ class AccountTokens:
         account = await self.account(user_id)
         return bool(account and account.is_usable)
 
-    async def save(self, user_id: str, grant: Grant) -> None:
+    async def save(self, user_id: str, grant: AccountGrant) -> None:
         method: Literal["oauth", "token"] = "oauth" if grant.issuer else "token"
         account = Account(method=method, connected_at=time.time(), grant=grant)
         await self._credentials.put(user_id, self._row_name, account.model_dump())
 
-    async def delete(self, user_id: str) -> Grant | None:
+    async def delete(self, user_id: str) -> AccountGrant | None:
         """Returns the grant that was deleted."""
         while row := await self._read(user_id):
             if await self._credentials.delete(row.stored):
                 return row.account.grant
         return None
 
-    async def usable(self, user_id: str, refused: Grant | None = None) -> Grant | None:
+    async def usable(
+        self, user_id: str, refused: AccountGrant | None = None
+    ) -> AccountGrant | None:
         """Returns a grant other than `refused`, or None if the user must connect.
 
         Raises `FlowFailed` if it needs a refresh that the issuer cannot give now.
@@ -105,7 +107,7 @@ class AccountTokens:
                     return fresh
         return None
 
-    async def expire(self, user_id: str, refused: Grant) -> None:
+    async def expire(self, user_id: str, refused: AccountGrant) -> None:
         """Drops the grant, unless it has been replaced meanwhile."""
         row = await self._read(user_id)
         if row and row.account.grant == refused:
@@ -114,7 +116,7 @@ class AccountTokens:
     async def close(self) -> None:
         await asyncio.gather(*self._refreshing, return_exceptions=True)
 
-    async def _refresh(self, row: _Row, grant: Grant) -> Grant | None:
+    async def _refresh(self, row: _Row, grant: AccountGrant) -> AccountGrant | None:
         """Returns the new grant, or None if the row must be read again."""
         if not await self._credentials.lock(row.stored, LOCK_SECONDS):
             return None

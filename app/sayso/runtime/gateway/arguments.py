@@ -23,7 +23,7 @@ from sayso.privacy.vault import CARD, LITERAL, PLACEHOLDER, Secret, Vault
 from sayso.runtime.dependencies import Dependencies
 from sayso.runtime.errors import BadArguments
 from sayso.runtime.gateway.placeholders import PlaceholderTable
-from sayso.runtime.gateway.retries import Retry
+from sayso.runtime.gateway.retries import RetryMatch
 from sayso.runtime.new_runs import new_run
 
 LONG_ARGUMENTS_CHARACTERS = 20_000  # Longer ones are screened in a thread.
@@ -84,7 +84,7 @@ class PendingCall:
                 "as a variable's name, choose a name that looks like no placeholder."
             )
 
-    async def as_run(self, fingerprint: str, retry: Retry) -> RunState:
+    async def as_run(self, fingerprint: str, retry: RetryMatch) -> RunState:
         deps, user, tool = self._deps, self._user, self._tool
         conversation_id = await deps.sessions.conversation_id(self._agent)
         detector = await deps.conversations.known.detector(

@@ -18,7 +18,7 @@ from sayso.store.placeholders import PlaceholderRows, Summary
 MAX_CACHED_USERS, MAX_CACHED_PLACEHOLDERS = 1000, 200_000
 
 
-class Masked(NamedTuple):
+class MaskedValue(NamedTuple):
     spelling: str
     """The text that the placeholder replaced."""
     secret: Secret
@@ -26,7 +26,7 @@ class Masked(NamedTuple):
 
 @dataclass
 class PlaceholderTable:
-    by_placeholder: dict[str, Masked] = field(default_factory=dict)
+    by_placeholder: dict[str, MaskedValue] = field(default_factory=dict)
     by_spelling: dict[tuple[str, bool], str] = field(default_factory=dict)
     types: frozenset[str] = TYPES
     summary: Summary = field(default_factory=Summary)
@@ -60,7 +60,7 @@ class PlaceholderTable:
     def add(self, seq: int, run_id: str, row: Any) -> None:
         self.summary = self.summary.plus(seq, run_id)
         for placeholder, spelling, fields in row or ():
-            self.by_placeholder[placeholder] = Masked(spelling, secret := Secret(**fields))
+            self.by_placeholder[placeholder] = MaskedValue(spelling, secret := Secret(**fields))
             self.by_spelling[spelling, secret.blocks] = placeholder
             if secret.type not in self.types:
                 self.types |= {secret.type}

@@ -20,7 +20,7 @@ _NAMES_A_THING = re.compile(r"(?i)(path|file|name|key|ur[il]|source|destination|
 
 
 @dataclass(frozen=True)
-class Retry:
+class RetryMatch:
     """What is known of the equal writes before a call."""
 
     previous_id: str = ""
@@ -40,32 +40,34 @@ async def newest_equal_run(
     return rows[0].id if rows else None
 
 
-async def find_retry(deps: Dependencies, newest_id: str | None, repeat_of: str | None) -> Retry:
+async def find_retry(
+    deps: Dependencies, newest_id: str | None, repeat_of: str | None
+) -> RetryMatch:
     """Applies the table of retries in docs/guides/gateway.md to the newest run for a write."""
     if (newest := await _load(deps, newest_id)) is None:
-        return Retry()
+        return RetryMatch()
     window_start = time.time() - deps.configuration.gateway.repeat_seconds
     was_rejected = newest.end and newest.end.outcome is Outcome.REJECTED
     if not newest.end or (was_rejected and newest.at > window_start):
-        return Retry(newest.id, answered_by=newest.id)
+        return RetryMatch(newest.id, answered_by=newest.id)
     assert newest.start.call
     sender = newest if _write_of(newest) else await _load(deps, newest.start.call.last_sent_by)
     write = sender and _write_of(sender)
     if not (sender and write):
-        return Retry(newest.id)
+        return RetryMatch(newest.id)
     if not is_known_to_be_done(sender, write):
-        return Retry(newest.id, last_sent_by=sender.id, in_doubt=True)
+        return RetryMatch(newest.id, last_sent_by=sender.id, in_doubt=True)
     row, key = await deps.store.runs.get(sender.id), write.intent.key
     handed_over_at = row.handed_over_at if row else None
     is_old = handed_over_at is not None and handed_over_at < window_start
     if is_old or (await deps.store.writes.states([key])).get(key) == "undone":
-        return Retry(newest.id)
+        return RetryMatch(newest.id)
     # An agent that has only been told to wait knows the run's id, but not that the write is made.
     if repeat_of == sender.id and handed_over_at is not None:
-        return Retry(newest.id, last_sent_by=sender.id)
+        return RetryMatch(newest.id, last_sent_by=sender.id)
     later = await _later_writes(deps, sender, write)
     if any(reverses(each, write) for each in later):
-        return Retry(newest.id, last_sent_by=sender.id)
+        return RetryMatch(newest.id, last_sent_by=sender.id)
     tools = (await deps.rulebook_cache.get(write.rulebook)).tools
     past, facts = past_write(sender, write, tools), sender.start.context.facts
     earlier = e.EarlierWrite(
@@ -75,7 +77,7 @@ async def find_retry(deps: Dependencies, newest_id: str | None, repeat_of: str |
         # Each repeat inherits this evidence, so duplicates would pile up.
         evidence=tuple({fact.model_dump_json(): fact for fact in facts}.values()),
     )
-    return Retry(newest.id, last_sent_by=sender.id, repeats=earlier)
+    return RetryMatch(newest.id, last_sent_by=sender.id, repeats=earlier)
 
 
 def is_known_to_be_done(run: RunState, write: WriteState) -> bool:

@@ -68,7 +68,7 @@ class _Cached:
     session: Session = field(default_factory=Session)
 
 
-class Sessions:
+class AgentSessions:
     def __init__(self, runs: RunIndex, journals: Journals, rulebooks: RulebookCache) -> None:
         self._runs, self._journals, self._rulebooks = runs, journals, rulebooks
         self._cache = OrderedDict[str, _Cached]()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sayso.runtime.background import in_background, repeat
 from sayso.runtime.reload.coordinator import POLL_SECONDS
-from sayso.runtime.reload.reloader import Prepared, Reloader
+from sayso.runtime.reload.reloader import PreparedReload, Reloader
 from sayso.runtime.reload.roster import HEARTBEAT_SECONDS, AppliedReload, Member, Roster
 from sayso.store.errors import StoreError
 from sayso.views.reloads import ProcessReport
@@ -25,7 +25,7 @@ LEAVE_SECONDS = 2
 
 class _Attempt(NamedTuple):
     reload: str
-    preparing: asyncio.Task[Prepared]
+    preparing: asyncio.Task[PreparedReload]
 
 
 class Follower:
@@ -96,7 +96,7 @@ class Follower:
             self._synced_at = began
 
     def _begin(self, reload: str) -> _Attempt:
-        async def prepare() -> Prepared:
+        async def prepare() -> PreparedReload:
             await self._report(reload, None)
             prepared = await self._reloader.prepare()
             try:

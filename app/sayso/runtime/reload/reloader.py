@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Prepared:
+class PreparedReload:
     """It must be given to `apply` or to `discard`, once."""
 
     report: ProcessReport
@@ -50,13 +50,13 @@ class Reloader:
             return (await asyncio.to_thread(self._source.load)).digest
         return None
 
-    async def prepare(self) -> Prepared:
+    async def prepare(self) -> PreparedReload:
         """Reads the file, and connects its new and changed agents beside the present ones."""
         try:
             loaded = await asyncio.to_thread(self._source.read)
             generation = await self._source.build(loaded, self._generations)
             try:
-                return Prepared(self._examine(generation), generation)
+                return PreparedReload(self._examine(generation), generation)
             except BaseException:
                 self._generations.release(generation)
                 raise
@@ -67,9 +67,9 @@ class Reloader:
             why = f"{self._source.path}: it cannot be loaded ({type(error).__name__})."
         log.error("The configuration was not reloaded: %s", why)
         self._metrics.note_reload(applied=False)
-        return Prepared(ProcessReport(name=self.name, status="failed", error=why))
+        return PreparedReload(ProcessReport(name=self.name, status="failed", error=why))
 
-    def apply(self, prepared: Prepared) -> ProcessReport:
+    def apply(self, prepared: PreparedReload) -> ProcessReport:
         found, generation = prepared.report, prepared.generation
         if generation is None:
             return found
@@ -82,7 +82,7 @@ class Reloader:
             log.warning("%s", warning)
         return found.model_copy(update={"status": "unchanged" if is_same else "reloaded"})
 
-    def discard(self, prepared: Prepared) -> None:
+    def discard(self, prepared: PreparedReload) -> None:
         if prepared.generation:
             self._metrics.note_reload(applied=False)
             self._generations.release(prepared.generation)

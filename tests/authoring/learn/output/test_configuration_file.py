@@ -6,7 +6,7 @@ import pytest
 from sayso.authoring.draft.draft import add_tools
 from sayso.authoring.draft.layout import MODEL_NOTICE, AgentDraft, render_draft
 from sayso.authoring.learn.output.configuration_file import ConfigurationFile
-from sayso.authoring.learn.report import Evidence, Learned, LearnReport
+from sayso.authoring.learn.report import Learned, LearnReport, Proof
 from sayso.authoring.tool_listing import ListedTool, ToolListing
 from sayso.config.loader import ConfigurationError, load_configuration
 from sayso.contracts.configuration import Agent
@@ -24,7 +24,7 @@ HEAD = "agents:\n  notes:\n    url: http://127.0.0.1/${KEY}  # café \U0001f600\
 
 
 def report(keys=KEYS):
-    evidence = Evidence(trials=2, faults=9, seconds=0, undone=False)
+    evidence = Proof(trials=2, faults=9, seconds=0, undone=False)
     names = {"tool": "notes.create_note", "agent": "notes", "name": "create_note"}
     reads = {"get_note": {"timeout": 5}}
     learned = Learned(**names, contract=keys, reads=reads, evidence=evidence)

@@ -8,8 +8,8 @@ from sayso.authoring.learn.examples.plans import run_plan
 from sayso.authoring.learn.examples.variation import Variation
 from sayso.authoring.learn.samples import Sample
 from sayso.authoring.learn.study import Study
-from sayso.authoring.learn.trials.caller import Caller
 from sayso.authoring.learn.trials.experiments import Experiments
+from sayso.authoring.learn.trials.trial_client import TrialClient
 from sayso.language.eval.evaluator import CallFailure, ToolCall
 from sayso.language.syntax.parser import ParsedPlan
 from sayso.language.values import Origin, Value, lift, lower, origin_of
@@ -23,7 +23,7 @@ class Stopped(Exception):
 
 
 class Example:
-    def __init__(self, name: str, plan: ParsedPlan, experiments: Experiments, caller: Caller):
+    def __init__(self, name: str, plan: ParsedPlan, experiments: Experiments, caller: TrialClient):
         self._name, self._plan, self._experiments, self._caller = name, plan, experiments, caller
         self._tools = caller.replay.policy.rulebook.tools
         self._variation = Variation()

@@ -7,7 +7,7 @@ import re
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
-from sayso.authoring.conventions.operation import Operation
+from sayso.authoring.conventions.operation import ToolProfile
 from sayso.authoring.drill.mutations import ValuePath, keys_of, replace_at, walk
 from sayso.authoring.learn.data import NAMES, Keys, is_key, tokens
 from sayso.authoring.learn.examples.formats import alternatives, padded
@@ -58,7 +58,7 @@ class Variation:
 
         return restore(result)
 
-    async def send(self, step: str, write: Operation, args: Args, send: Send) -> ToolReply:
+    async def send(self, step: str, write: ToolProfile, args: Args, send: Send) -> ToolReply:
         """Sends the write with as many new values as the server accepts."""
         fixed = self._fixed.setdefault(step, set())
         open_ = [path for path in self._variable(write, args) if keys_of(path) not in fixed]
@@ -84,7 +84,9 @@ class Variation:
                 self._new[old] = _as_stored(changes[path], reply)
         return reply
 
-    def _attempts(self, write: Operation, args: Args, paths: list[ValuePath]) -> Iterator[Changes]:
+    def _attempts(
+        self, write: ToolProfile, args: Args, paths: list[ValuePath]
+    ) -> Iterator[Changes]:
         """New values for all these paths, the most awkward first."""
         if self._awkward and (changes := new_values(write.tool, args, paths, awkward=True)):
             spaced = {
@@ -116,7 +118,7 @@ class Variation:
             return self._new[text]
         return "".join(self._new.get(part, part) for part in re.split("([/:])", text))
 
-    def _variable(self, write: Operation, args: Args) -> Iterator[ValuePath]:
+    def _variable(self, write: ToolProfile, args: Args) -> Iterator[ValuePath]:
         """The values that say what to write. Those that say where are left alone."""
         if write.action == "delete":
             return

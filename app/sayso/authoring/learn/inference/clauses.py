@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sayso.authoring.conventions.operation import Operation
+from sayso.authoring.conventions.operation import ToolProfile
 from sayso.authoring.learn import data
 from sayso.authoring.learn.data import Keys
 from sayso.authoring.learn.inference.comparisons import equalities, fields_showing, partial_matches
 from sayso.authoring.learn.inference.members import Members, members_of
-from sayso.authoring.learn.inference.views import Case, View
-from sayso.authoring.learn.samples import Replay, representative
+from sayso.authoring.learn.inference.views import View, ViewedSample
+from sayso.authoring.learn.samples import SampleEvaluator, representative
 from sayso.language.values import lower
 
 MAX_FIELDS = 3
@@ -19,7 +19,7 @@ HIDDEN = "!"
 
 
 @dataclass(frozen=True)
-class Clause:
+class EnsureClause:
     argument: Keys
     condition: str
     covers: frozenset[Keys]
@@ -35,12 +35,14 @@ class Clause:
 
 
 class Clauses:
-    def __init__(self, write: Operation, view: View, cases: Sequence[Case], replay: Replay) -> None:
+    def __init__(
+        self, write: ToolProfile, view: View, cases: Sequence[ViewedSample], replay: SampleEvaluator
+    ) -> None:
         self._write, self._view, self._cases, self._replay = write, view, cases, replay
         self._records = [r for case in cases for r in (case.before, case.after) if r is not None]
         self._earlier = [case.before for case in cases if case.before is not None]
 
-    def find(self) -> Iterator[Clause]:
+    def find(self) -> Iterator[EnsureClause]:
         # What a server gave, it takes back unchanged. That says nothing about other values.
         cases = [case for case in self._cases if not case.sample.restores]
         _, new_name = self._view.probe.renamed or (None, None)
@@ -66,7 +68,7 @@ class Clauses:
     def _path(self, keys: Keys) -> Keys:
         return (self._write.tool.server_name(keys[0]), *keys[1:])
 
-    def _best(self, keys: Keys, having: list[Case]) -> Clause | None:
+    def _best(self, keys: Keys, having: list[ViewedSample]) -> EnsureClause | None:
         candidates = {c.condition: c for case in having for c in self._candidates(keys, case)}
         for guard, is_whole in self._guards(keys):
             for clause in sorted(candidates.values(), key=lambda clause: not clause.covers):
@@ -77,7 +79,7 @@ class Clauses:
                     return found
         return None
 
-    def _with_nulls(self, clause: Clause) -> Iterator[Clause]:
+    def _with_nulls(self, clause: EnsureClause) -> Iterator[EnsureClause]:
         """The clause, and then forms for a null that clears the field and has no `.strip()`."""
         yield clause
         given = (data.get(each.sample.args, clause.argument[:-1]) for each in self._cases)
@@ -88,7 +90,7 @@ class Clauses:
                 condition = f"({cleared} if {source} is None else {clause.condition})"
                 yield replace(clause, condition=condition)
 
-    def _holds(self, clause: Clause) -> bool:
+    def _holds(self, clause: EnsureClause) -> bool:
         return all(
             self._replay.holds(clause.source, case.scope)
             or (case.sample.repeats and clause.is_removal)
@@ -117,7 +119,7 @@ class Clauses:
         if nested:
             yield f"{source} is None", True
 
-    def _candidates(self, keys: Keys, case: Case) -> Iterator[Clause]:
+    def _candidates(self, keys: Keys, case: ViewedSample) -> Iterator[EnsureClause]:
         value = data.get(case.sample.args, keys)
         if isinstance(value, dict):
             yield from self._objects(keys, value, case)
@@ -132,17 +134,17 @@ class Clauses:
     def _field(self, at: Keys) -> str:
         return data.field(self._view.record, at, self._records)
 
-    def _scalars(self, keys: Keys, value: Any, case: Case) -> Iterator[Clause]:
+    def _scalars(self, keys: Keys, value: Any, case: ViewedSample) -> Iterator[EnsureClause]:
         name, source, whole = keys[-1], data.field("args", keys), frozenset({keys})
         steps = list(self._steps(keys, value, case))
         is_new = keys in case.sample.varied and not (type(value) is int and value < 20)
         for at in fields_showing(name, value, case.after, is_new=is_new)[:MAX_FIELDS]:
             found, field = data.get(case.after, at), self._field(at)
             for condition in equalities(name, value, found, field, source):
-                yield Clause(keys, condition, whole, at)
+                yield EnsureClause(keys, condition, whole, at)
             if not self._view.has_pages or self._view.selector:
                 partial = partial_matches(value, found, field, source)
-                steps += (Clause(keys, condition, frozenset()) for condition in partial)
+                steps += (EnsureClause(keys, condition, frozenset()) for condition in partial)
         if self._write.action != "edit":  # A first deposit leaves a balance that equals it.
             yield from steps
         for at, members in data.lists(case.after) if not self._view.has_pages else ():
@@ -152,10 +154,10 @@ class Clauses:
                     found, field = data.get(member, inner), data.field("x", inner)
                     for test in equalities(name, value, found, field, source):
                         if self._view.selector or case.before is None:
-                            yield Clause(keys, f"any({test} for x in {listed})", whole)
+                            yield EnsureClause(keys, f"any({test} for x in {listed})", whole)
         yield from steps
 
-    def _steps(self, keys: Keys, value: Any, case: Case) -> Iterator[Clause]:
+    def _steps(self, keys: Keys, value: Any, case: ViewedSample) -> Iterator[EnsureClause]:
         """The argument may be added to what was there."""
         source = data.field("args", keys)
         for at, new in data.leaves(case.after) if case.before is not None else ():
@@ -164,13 +166,15 @@ class Clauses:
             if all(type(each) in (int, float) for each in (value, old, new)) and value:
                 for sign, step in (("+", value), ("-", -value)):
                     if abs(old + step - new) < 1e-9 and not data.is_key(keys[-1]):
-                        yield Clause(
+                        yield EnsureClause(
                             keys, f"{field} == {earlier} {sign} {source}", frozenset({keys})
                         )
             elif value and type(value) is type(old) is str and old + value == new:
-                yield Clause(keys, f"{field} == {earlier} + {source}", frozenset({keys}))
+                yield EnsureClause(keys, f"{field} == {earlier} + {source}", frozenset({keys}))
 
-    def _objects(self, keys: Keys, value: dict[str, Any], case: Case) -> Iterator[Clause]:
+    def _objects(
+        self, keys: Keys, value: dict[str, Any], case: ViewedSample
+    ) -> Iterator[EnsureClause]:
         """An object whose fields are free. Other calls will have other fields."""
         source, whole = data.field("args", keys), frozenset({keys})
         places = [(at, part) for at, part in data.parts(case.after) if isinstance(part, dict)]
@@ -186,13 +190,13 @@ class Clauses:
                         self._path(keys)
                     )
                     rest = f"set({field}) - set({source}) <= set({data.quoted_all(sorted(own))})"
-                    yield Clause(keys, f"{test} and {rest}", covers, at)
-                yield Clause(keys, test, covers, at)
+                    yield EnsureClause(keys, f"{test} and {rest}", covers, at)
+                yield EnsureClause(keys, test, covers, at)
             if value and are_lists:  # The server may add members, such as the owner.
                 test = f"c in {field}.get(k, []) for k, v in {source}.items() for c in v"
-                yield Clause(keys, f"all({test})", frozenset())
+                yield EnsureClause(keys, f"all({test})", frozenset())
 
-    def _additions(self, keys: Keys, case: Case) -> Iterator[Clause]:
+    def _additions(self, keys: Keys, case: ViewedSample) -> Iterator[EnsureClause]:
         view, write = self._view, self._write
         for members in members_of(write, keys, case.sample.args, case.after, self._records):
             paged = view.has_pages and not view.selector
@@ -201,18 +205,18 @@ class Clauses:
             lost = any(members.were_lost(each.before, each.after) for each in self._cases)
             if lost or not (adds or "add" in (*write.words, *keys[-1].split("_"))):
                 exact = f"{members.no_others(view.record)} and {there}"
-                yield Clause(keys, exact, members.covers, members.at, members)
-                yield Clause(keys, there, frozenset() if self._earlier else members.covers)
+                yield EnsureClause(keys, exact, members.covers, members.at, members)
+                yield EnsureClause(keys, there, frozenset() if self._earlier else members.covers)
             else:
-                yield Clause(keys, there, members.covers, None, members)
+                yield EnsureClause(keys, there, members.covers, None, members)
 
-    def _removals(self, keys: Keys, case: Case) -> Iterator[Clause]:
+    def _removals(self, keys: Keys, case: ViewedSample) -> Iterator[EnsureClause]:
         view, write = self._view, self._write
         if view.selector or not view.before:
             return
         for members in members_of(write, keys, case.sample.args, case.before, self._records):
             gone = members.removed(view.record, paged=view.has_pages)
-            yield Clause(keys, gone, members.covers, None, members, is_removal=True)
+            yield EnsureClause(keys, gone, members.covers, None, members, is_removal=True)
 
 
 def _is_scalar(value: Any) -> bool:

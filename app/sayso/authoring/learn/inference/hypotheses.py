@@ -4,17 +4,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sayso.authoring.conventions.operation import Operation
+from sayso.authoring.conventions.operation import ToolProfile
 from sayso.authoring.learn import data
 from sayso.authoring.learn.data import Keys
-from sayso.authoring.learn.inference.clauses import Clause, Clauses
+from sayso.authoring.learn.inference.clauses import Clauses, EnsureClause
 from sayso.authoring.learn.inference.proof import DrillResult, Judge, drill
 from sayso.authoring.learn.inference.states import StateChange, as_in_examples, state_changes
 from sayso.authoring.learn.inference.unchecked import unchecked_arguments
-from sayso.authoring.learn.inference.views import Case, View, cases, views
+from sayso.authoring.learn.inference.views import View, ViewedSample, cases, views
 from sayso.authoring.learn.jobs import FAILED, has_failed, is_pending, starts_a_job, status_field
 from sayso.authoring.learn.probes import Probe
-from sayso.authoring.learn.samples import Replay, Sample
+from sayso.authoring.learn.samples import Sample, SampleEvaluator
 from sayso.contracts.tool import Tool
 
 _PAGES = 1.5
@@ -24,7 +24,7 @@ _PAGES = 1.5
 @dataclass(frozen=True)
 class Hypothesis:
     view: View
-    clauses: tuple[Clause, ...]
+    clauses: tuple[EnsureClause, ...]
     keys: dict[str, Any]  # `after` and `ensure`, and any `before` and `failed_when`.
     unchecked: tuple[str, ...]
     removes: bool
@@ -34,7 +34,7 @@ class Hypothesis:
 
 
 def hypotheses(
-    write: Operation, probes: Sequence[Probe], samples: Sequence[Sample], replay: Replay
+    write: ToolProfile, probes: Sequence[Probe], samples: Sequence[Sample], replay: SampleEvaluator
 ) -> list[Hypothesis]:
     """The best of each view, best first."""
     job = _job(probes, samples, replay)
@@ -69,9 +69,9 @@ def _within(path: str, paths: Iterable[str]) -> bool:
 
 
 def _for_view(
-    write: Operation, view: View, shown: list[Case], replay: Replay
+    write: ToolProfile, view: View, shown: list[ViewedSample], replay: SampleEvaluator
 ) -> Iterator[Hypothesis]:
-    def build(clauses: Sequence[Clause], ensure: list[str], cost: float = 0) -> Hypothesis:
+    def build(clauses: Sequence[EnsureClause], ensure: list[str], cost: float = 0) -> Hypothesis:
         unchecked = unchecked_arguments(write, view, clauses, shown)
         keys: dict[str, Any] = {"after": view.after, "ensure": ensure}
         if view.before and any("before" in replay.names(each) for each in ensure):
@@ -103,7 +103,7 @@ def _for_view(
         yield replace(each, removes=removes, cost=cost, change=change)
 
 
-def _weakness(write: Operation, view: View, shown: list[Case]) -> float:
+def _weakness(write: ToolProfile, view: View, shown: list[ViewedSample]) -> float:
     """How much a view counts against a contract, where each unchecked argument counts as 1."""
     probe = view.probe
     has_optional_key = any(not is_always_given(write.tool, each) for each in view.arguments[:9])
@@ -121,10 +121,10 @@ def _weakness(write: Operation, view: View, shown: list[Case]) -> float:
     )
 
 
-def _conditions(view: View, clauses: Sequence[Clause]) -> list[str]:
+def _conditions(view: View, clauses: Sequence[EnsureClause]) -> list[str]:
     """Optional arguments that the record shows under their own names share one condition."""
 
-    def is_plain(clause: Clause) -> bool:
+    def is_plain(clause: EnsureClause) -> bool:
         name = clause.argument[0]
         same = f"{data.field(view.record, (name,))} == {data.field('args', (name,))}"
         return clause.source == f'"{name}" not in args or {same}'
@@ -165,7 +165,7 @@ def is_always_given(tool: Tool, keys: Keys) -> bool:
     return required or (len(keys) == 1 and keys[0] in tool.defaults)
 
 
-def before_of(write: Operation, view: View) -> str:
+def before_of(write: ToolProfile, view: View) -> str:
     """A `before` that fails would stop the write, so it is skipped if its key is left out."""
     assert view.before
     keys = [
@@ -207,7 +207,9 @@ class _Job:
         return replace(hypothesis, keys=keys, cost=hypothesis.cost + 0.5 * (not is_apart))
 
 
-def _job(probes: Sequence[Probe], samples: Sequence[Sample], replay: Replay) -> _Job | None:
+def _job(
+    probes: Sequence[Probe], samples: Sequence[Sample], replay: SampleEvaluator
+) -> _Job | None:
     for probe in probes if all(map(starts_a_job, samples)) else ():
         record = replay.data(probe.later, samples[0].scope, samples[0].after)
         if probe.needs_result and (status := status_field(record)) and not _is_unfinished(record):

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sayso.authoring.conventions.operation import Operation
+from sayso.authoring.conventions.operation import ToolProfile
 from sayso.authoring.learn import data
 from sayso.authoring.learn.data import Keys
 from sayso.authoring.learn.inference.comparisons import equalities, fields_showing
@@ -76,7 +76,7 @@ class Members:
 
 
 def members_of(
-    write: Operation, argument: Keys, args: dict[str, Any], record: Any, records: Sequence[Any]
+    write: ToolProfile, argument: Keys, args: dict[str, Any], record: Any, records: Sequence[Any]
 ) -> Iterator[Members]:
     """A match for each list in the record that has a member like the argument's first element."""
     elements = data.get(args, argument)
@@ -103,12 +103,12 @@ def _forms(tests: dict[Keys, str]) -> Iterator[tuple[dict[Keys, str], bool]]:
         yield {keys: test for keys, test in parts.items() if keys != left_out}, False
 
 
-def _element_path(write: Operation, argument: Keys) -> tuple[str | int, ...]:
+def _element_path(write: ToolProfile, argument: Keys) -> tuple[str | int, ...]:
     return (write.tool.server_name(argument[0]), *argument[1:], 0)
 
 
 def _scalar_tests(
-    write: Operation, argument: Keys, element: Any, member: Any, at: Keys
+    write: ToolProfile, argument: Keys, element: Any, member: Any, at: Keys
 ) -> Iterator[tuple[Keys, str]]:
     path = _element_path(write, argument)
     is_untyped = len(write.tool.input.types_at(path)) != 1
@@ -121,7 +121,7 @@ def _scalar_tests(
 
 
 def _object_tests(
-    write: Operation, argument: Keys, element: dict[str, Any], member: Any, at: Keys
+    write: ToolProfile, argument: Keys, element: dict[str, Any], member: Any, at: Keys
 ) -> dict[Keys, str]:
     schema, path = write.tool.input, _element_path(write, argument)
     required, tests = schema.required_at(path), dict[Keys, str]()

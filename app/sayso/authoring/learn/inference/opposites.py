@@ -6,21 +6,21 @@ from itertools import chain
 from typing import Any
 
 from sayso.authoring.conventions.candidate import Candidate
-from sayso.authoring.conventions.operation import Operation
+from sayso.authoring.conventions.operation import ToolProfile
 from sayso.authoring.learn import data
 from sayso.authoring.learn.inference.members import Members
-from sayso.authoring.learn.inference.views import Case, View
+from sayso.authoring.learn.inference.views import View, ViewedSample
 from sayso.authoring.learn.probes import Probes, is_from_result
-from sayso.authoring.learn.samples import Replay, Sample
+from sayso.authoring.learn.samples import Sample, SampleEvaluator
 
 
 @dataclass(frozen=True)
 class OppositeCalls:
-    _write: Operation
+    _write: ToolProfile
     _view: View
-    _cases: Mapping[Sample, Case]
+    _cases: Mapping[Sample, ViewedSample]
     _probes: Probes
-    _replay: Replay
+    _replay: SampleEvaluator
 
     def bindings(self, other: Candidate, sample: Sample) -> dict[str, str | None]:
         """What led to the record is the first choice, since a read has shown where it leads."""

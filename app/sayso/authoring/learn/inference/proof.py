@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sayso.authoring.conventions.operation import Operation
+from sayso.authoring.conventions.operation import ToolProfile
 from sayso.authoring.drill.direct_client import Scope
 from sayso.authoring.drill.injector import Fault
 from sayso.authoring.drill.mutations import (
@@ -21,9 +21,9 @@ from sayso.authoring.drill.mutations import (
     value_at,
 )
 from sayso.authoring.learn import data
-from sayso.authoring.learn.inference.views import Case, View
+from sayso.authoring.learn.inference.views import View, ViewedSample
 from sayso.authoring.learn.probes import Probe, attempted
-from sayso.authoring.learn.samples import Replay, Sample, expression
+from sayso.authoring.learn.samples import Sample, SampleEvaluator, expression
 from sayso.language.values import lift, unknown
 
 MAX_CHANGED_VALUES = 6  # Per argument.
@@ -35,11 +35,11 @@ ContractKeys = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Judge:
-    write: Operation
+    write: ToolProfile
     probes: Sequence[Probe]
     view: View
-    cases: Sequence[Case]
-    replay: Replay
+    cases: Sequence[ViewedSample]
+    replay: SampleEvaluator
 
     def effective(self, keys: ContractKeys, unchecked: Sequence[str]) -> tuple[Sample, ...]:
         """The samples that turned `ensure` true. There are none if one contradicts the contract."""
@@ -62,14 +62,14 @@ class Judge:
                 return ()
         return tuple(found)
 
-    def _held(self, keys: ContractKeys, case: Case) -> bool:
+    def _held(self, keys: ContractKeys, case: ViewedSample) -> bool:
         sample = case.sample
         if isinstance(keys["after"], dict):  # The job did not exist yet.
             keys = {**keys, "after": {"record": keys["after"]["record"]}}
             keys["ensure"] = keys["ensure"][:-1]
         return bool(self.replay.verdict(keys, sample.scope, sample.before, sample.before))
 
-    def _is_new(self, case: Case) -> bool:
+    def _is_new(self, case: ViewedSample) -> bool:
         """For a record that only the result leads to: a search would lead to one too."""
         sample = case.sample
         if sample.repeats:
@@ -78,7 +78,7 @@ class Judge:
         shown = sample.fresh.intersection(data.tokens(case.after))
         return bool(shown) or self._grew(sample) or any(map(self._did_something, again))
 
-    def _did_something(self, case: Case) -> bool:
+    def _did_something(self, case: ViewedSample) -> bool:
         sample = case.sample
         if not (first := sample.repeats):
             return case.before is not None and data.stable(case.before) != data.stable(case.after)
@@ -139,7 +139,9 @@ class DrillResult:
     miss: str | None = None
 
 
-def drill(keys: ContractKeys, samples: Sequence[Sample], replay: Replay) -> DrillResult | None:
+def drill(
+    keys: ContractKeys, samples: Sequence[Sample], replay: SampleEvaluator
+) -> DrillResult | None:
     """None if no sample has the reads that this contract's drill needs."""
     result = DrillResult()
     for sample in samples:
@@ -163,7 +165,7 @@ def drill(keys: ContractKeys, samples: Sequence[Sample], replay: Replay) -> Dril
     return result if result.faults else None
 
 
-def _was_read(keys: ContractKeys, scope: Scope, sample: Sample, replay: Replay) -> bool:
+def _was_read(keys: ContractKeys, scope: Scope, sample: Sample, replay: SampleEvaluator) -> bool:
     if replay.outcome(keys.get("before", "None"), scope, sample.before) is None:
         return False
     known = replay.scope_before(keys, scope, sample.before)

@@ -6,18 +6,20 @@ from typing import Any
 from sayso.authoring.learn import data
 from sayso.authoring.learn.inference.views import View
 from sayso.authoring.learn.probes import Probe, attempted
-from sayso.authoring.learn.samples import Reads, Replay, Sample
+from sayso.authoring.learn.samples import Reads, Sample, SampleEvaluator
 from sayso.language.values import lower
 
 
-def record_in(view: View, source: str, sample: Sample, reads: Reads, replay: Replay) -> list[Any]:
+def record_in(
+    view: View, source: str, sample: Sample, reads: Reads, replay: SampleEvaluator
+) -> list[Any]:
     """A list of the record, which may be None. It is empty if the read failed."""
     found = replay.value(view.record_source(f"({source})"), sample.scope, reads)
     return [] if found is None else [lower(found)]
 
 
 def is_restored(
-    view: View, probes: Sequence[Probe], sample: Sample, now: Reads, replay: Replay
+    view: View, probes: Sequence[Probe], sample: Sample, now: Reads, replay: SampleEvaluator
 ) -> bool:
     """The record must be as it was, and no other read may have lost anything."""
     states = [

@@ -3,19 +3,19 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sayso.authoring.conventions.operation import Operation
+from sayso.authoring.conventions.operation import ToolProfile
 from sayso.authoring.learn import data
 from sayso.authoring.learn.data import Keys
-from sayso.authoring.learn.inference.clauses import Clause
+from sayso.authoring.learn.inference.clauses import EnsureClause
 from sayso.authoring.learn.inference.hypotheses import Hypothesis, is_always_given
-from sayso.authoring.learn.inference.views import Case
+from sayso.authoring.learn.inference.views import ViewedSample
 from sayso.language.values import lower
 
 _FEW = 2
 
 
 def restoring_call(
-    write: Operation, hypothesis: Hypothesis, cases: Sequence[Case], refuses_blanks: bool
+    write: ToolProfile, hypothesis: Hypothesis, cases: Sequence[ViewedSample], refuses_blanks: bool
 ) -> tuple[str, tuple[str, ...]] | None:
     """The call, and the conditions under which it would not restore everything."""
     return _Restore(write, hypothesis, cases, refuses_blanks).call()
@@ -23,7 +23,11 @@ def restoring_call(
 
 class _Restore:
     def __init__(
-        self, write: Operation, hypothesis: Hypothesis, cases: Sequence[Case], refuses_blanks: bool
+        self,
+        write: ToolProfile,
+        hypothesis: Hypothesis,
+        cases: Sequence[ViewedSample],
+        refuses_blanks: bool,
     ) -> None:
         self._write, self._tool, self._view = write, write.tool, hypothesis.view
         self._hypothesis, self._cases = hypothesis, cases
@@ -60,7 +64,7 @@ class _Restore:
     def _field(self, at: Keys) -> str:
         return data.field(self._view.earlier, at, self._records)
 
-    def _earlier(self, clause: Clause) -> str:
+    def _earlier(self, clause: EnsureClause) -> str:
         assert clause.at is not None
         field, given = self._field(clause.at), data.field("args", clause.argument, [{}])
         values = [data.get(case.sample.args, clause.argument) for case in self._cases]

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sayso.authoring.conventions.operation import Operation
+from sayso.authoring.conventions.operation import ToolProfile
 from sayso.authoring.conventions.vocabulary import stem
 from sayso.authoring.learn import data
 from sayso.authoring.learn.data import Keys
-from sayso.authoring.learn.inference.views import Case, View
+from sayso.authoring.learn.inference.views import View, ViewedSample
 from sayso.language.values import lower
 from sayso.planning.prompts.type_signatures import words
 
@@ -23,7 +23,9 @@ class StateChange(NamedTuple):
     unless: str = ""  # When the state before was not the one to which the opposite write leads.
 
 
-def state_changes(write: Operation, view: View, cases: Sequence[Case]) -> list[StateChange]:
+def state_changes(
+    write: ToolProfile, view: View, cases: Sequence[ViewedSample]
+) -> list[StateChange]:
     changed = [case for case in cases if case.before is not None and case.before != case.after]
     if not changed:
         return []
@@ -78,7 +80,7 @@ def _changes(
 
 
 def as_in_examples(
-    write: Operation, change: StateChange, unchecked: Sequence[str], cases: Sequence[Case]
+    write: ToolProfile, change: StateChange, unchecked: Sequence[str], cases: Sequence[ViewedSample]
 ) -> str | None:
     """The condition, for calls like the examples. Another choice or filter may do something else.
 

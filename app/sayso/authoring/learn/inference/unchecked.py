@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from sayso.authoring.conventions.operation import Operation
+from sayso.authoring.conventions.operation import ToolProfile
 from sayso.authoring.conventions.vocabulary import PROSE, word_set
 from sayso.authoring.learn import data
 from sayso.authoring.learn.data import Keys
-from sayso.authoring.learn.inference.clauses import HIDDEN, Clause
-from sayso.authoring.learn.inference.views import Case, View
+from sayso.authoring.learn.inference.clauses import HIDDEN, EnsureClause
+from sayso.authoring.learn.inference.views import View, ViewedSample
 from sayso.authoring.learn.probes import PAGING, is_place
 from sayso.authoring.learn.samples import Sample
 from sayso.contracts.tool import Tool
@@ -21,7 +21,7 @@ _INERT = PROSE | word_set("password secret")
 
 
 def unchecked_arguments(
-    write: Operation, view: View, clauses: Sequence[Clause], cases: Sequence[Case]
+    write: ToolProfile, view: View, clauses: Sequence[EnsureClause], cases: Sequence[ViewedSample]
 ) -> tuple[str, ...]:
     """All that a call could give, and that neither leads to the record nor is compared with it."""
     tool, args = write.tool, [case.sample.args for case in cases]
@@ -53,7 +53,7 @@ def unchecked_arguments(
     )
 
 
-def _is_protocol(write: Operation, view: View, name: str) -> bool:
+def _is_protocol(write: ToolProfile, view: View, name: str) -> bool:
     """Whether an argument is about the request or its answer, and not about what is written."""
     said, location = words(name), write.location_of(name)
     if location == "header":

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from sayso.authoring.conventions.candidate import Candidate
-from sayso.authoring.conventions.operation import Operation
+from sayso.authoring.conventions.operation import ToolProfile
 from sayso.authoring.conventions.vocabulary import word_set
 from sayso.authoring.learn import data
 from sayso.authoring.learn.inference.comparisons import fields_showing
@@ -13,9 +13,9 @@ from sayso.authoring.learn.inference.hypotheses import Hypothesis, before_of
 from sayso.authoring.learn.inference.opposites import OppositeCalls
 from sayso.authoring.learn.inference.restores import restoring_call
 from sayso.authoring.learn.inference.unchecked import diverting_arguments
-from sayso.authoring.learn.inference.views import Case, cases
+from sayso.authoring.learn.inference.views import ViewedSample, cases
 from sayso.authoring.learn.probes import Probes, is_place
-from sayso.authoring.learn.samples import Replay, Sample
+from sayso.authoring.learn.samples import Sample, SampleEvaluator
 from sayso.planning.prompts.type_signatures import words
 
 MAX_CANDIDATES = 3
@@ -49,12 +49,12 @@ class UndoTrial:
 class Undos:
     def __init__(
         self,
-        write: Operation,
+        write: ToolProfile,
         ranked: Sequence[Hypothesis],
         samples: Sequence[Sample],
         trials: Sequence[UndoTrial],
         probes: Probes,
-        replay: Replay,
+        replay: SampleEvaluator,
     ) -> None:
         self._write, self._trials, self._probes, self._replay = write, trials, probes, replay
         self._hypothesis, self._view = ranked[0], ranked[0].view
@@ -115,7 +115,7 @@ class Undos:
     def _branch(self, sample: Sample) -> Branch:
         return "new" if sample in self._cases and self._cases[sample].before is None else "existing"
 
-    def _candidates(self, case: Case) -> Iterator[UndoCall]:
+    def _candidates(self, case: ViewedSample) -> Iterator[UndoCall]:
         hypothesis, sample = self._hypothesis, case.sample
         opposites = [
             each

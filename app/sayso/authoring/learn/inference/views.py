@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from sayso.authoring.conventions.operation import Operation
+from sayso.authoring.conventions.operation import ToolProfile
 from sayso.authoring.conventions.vocabulary import plain, word_set
 from sayso.authoring.learn import data
 from sayso.authoring.learn.data import Keys
 from sayso.authoring.learn.inference.comparisons import equalities, fields_showing
 from sayso.authoring.learn.probes import Probe, attempted, is_from_result
-from sayso.authoring.learn.samples import Replay, Sample, representative
+from sayso.authoring.learn.samples import Sample, SampleEvaluator, representative
 from sayso.language.values import Value, lower, record
 
 MAX_LISTS = 4
@@ -79,7 +79,7 @@ class View:
 
 
 @dataclass(frozen=True)
-class Case:
+class ViewedSample:
     """One sample, as a view shows it."""
 
     sample: Sample
@@ -95,7 +95,9 @@ class Case:
         return bool(new) and new.isdisjoint(data.tokens(shown))
 
 
-def cases(view: View, samples: Sequence[Sample], replay: Replay) -> list[Case] | None:
+def cases(
+    view: View, samples: Sequence[Sample], replay: SampleEvaluator
+) -> list[ViewedSample] | None:
     """None if the view has no value in one of the samples."""
     found = []
     for sample in samples:
@@ -110,12 +112,12 @@ def cases(view: View, samples: Sequence[Sample], replay: Replay) -> list[Case] |
         )
         if old is None or new is None:
             return None
-        found.append(Case(sample, lower(old), lower(new), scope | {"r": new}))
+        found.append(ViewedSample(sample, lower(old), lower(new), scope | {"r": new}))
     return found
 
 
 def views(
-    write: Operation, probe: Probe, samples: Sequence[Sample], replay: Replay
+    write: ToolProfile, probe: Probe, samples: Sequence[Sample], replay: SampleEvaluator
 ) -> Iterator[View]:
     if probe.given:
         yield View(probe, None if probe.needs_result else probe.given, probe.given)
@@ -205,7 +207,7 @@ def _is_renaming(probe: Probe, samples: Sequence[Sample], old: list[Any]) -> boo
 
 
 def _selectors(
-    write: Operation, view: View, sample: Sample, at: Keys, old: list[Any], new: list[Any]
+    write: ToolProfile, view: View, sample: Sample, at: Keys, old: list[Any], new: list[Any]
 ) -> Iterator[dict[str, str]]:
     """Ways to pick out the member that the write added, changed or removed, best first."""
     added, removed = ([x for x in a if x not in b] for a, b in ((new, old), (old, new)))

@@ -11,7 +11,7 @@ from typing import Any
 from sayso.authoring.draft.draft import add_tools
 from sayso.authoring.draft.layout import MODEL_NOTICE, AgentDraft, render_draft
 from sayso.authoring.draft.proposals import KEYS
-from sayso.authoring.learn.output.layout import Edit, Span, column, edited, next_line, parse
+from sayso.authoring.learn.output.layout import Edit, NodeSpan, column, edited, next_line, parse
 from sayso.authoring.tool_listing import ToolListing
 from sayso.contracts.configuration import Agent
 
@@ -58,7 +58,7 @@ def _drafted_lines(agent: str, listing: ToolListing) -> dict[str, set[str]]:
     return {name: {line.text for line in _lines(text, *entry)} for name, entry in tools.items()}
 
 
-def _lines(text: str, key: Span, entry: Span) -> Iterator[Edit]:
+def _lines(text: str, key: NodeSpan, entry: NodeSpan) -> Iterator[Edit]:
     """The lines below a tool's name that are not blank, with the indented comments at their end."""
     start, last = next_line(text, key.end), next_line(text, entry.end)
     trailing = re.compile(rf"(?:[ \t]*\n| {{{column(text, key.start) + 1},}}#.*\n)*")
@@ -77,7 +77,7 @@ def _proposed(lines: list[Edit]) -> Iterator[Edit]:
             yield line
 
 
-def _on_one_line(text: str, key: Span, entry: Span, end: int) -> Edit | None:
+def _on_one_line(text: str, key: NodeSpan, entry: NodeSpan, end: int) -> Edit | None:
     pairs = entry.entries.values()
     has_more = text[key.end : next_line(text, key.end)].strip() != ":"  # An anchor or a comment.
     if has_more or any(value.is_plain and not value.text.isalnum() for _, value in pairs):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sayso.authoring.draft.yaml_text import WIDTH, comment, expression, literal, quoted
-from sayso.authoring.learn.output.layout import Edit, Span, column, edited, next_line, parse
+from sayso.authoring.learn.output.layout import Edit, NodeSpan, column, edited, next_line, parse
 
 
 class Additions(dict[str, Any]):
@@ -22,7 +22,7 @@ def with_additions(text: str, additions: Additions) -> str:
 
 
 def _add(
-    text: str, key: Span | None, mapping: Span, additions: Additions, *, in_flow: bool
+    text: str, key: NodeSpan | None, mapping: NodeSpan, additions: Additions, *, in_flow: bool
 ) -> Iterator[Edit]:
     # What aliases share must not change, or one tool's contract would become another's too.
     is_shared = mapping.kind == "alias" or mapping.is_shared
@@ -59,7 +59,7 @@ def _add(
     yield Edit(end, end, "".join(f"{line}\n" for line in _block(new, indent)))
 
 
-def _merge(text: str, mapping: Span, indent: int, end: int) -> Iterator[Edit]:
+def _merge(text: str, mapping: NodeSpan, indent: int, end: int) -> Iterator[Edit]:
     """Moves a mapping or an alias below a `<<`, so that other keys can stand beside it."""
     start = len(text[: mapping.start].rstrip(" "))
     line_break = "" if text[start - 1] == "\n" else "\n"
@@ -68,7 +68,7 @@ def _merge(text: str, mapping: Span, indent: int, end: int) -> Iterator[Edit]:
         yield Edit(line.end(), line.end(), "  ")
 
 
-def _copy_with(inherited: Span, additions: Additions) -> dict[str, Any]:
+def _copy_with(inherited: NodeSpan, additions: Additions) -> dict[str, Any]:
     """`<<` merges only one level, so a mapping below it is written out again."""
     copy: dict[str, Any] = dict(inherited.values)
     for name, value in additions.items():
@@ -98,7 +98,7 @@ def _rest_of_line(value: Any) -> str:
 
 
 def _flow(value: Any) -> str:
-    if isinstance(value, Span):  # The user's own, whose variables stay variables.
+    if isinstance(value, NodeSpan):  # The user's own, whose variables stay variables.
         span = value.target
         if span.kind != "scalar":
             return _flow(span.values if span.kind == "mapping" else span.parts)

@@ -13,7 +13,7 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 
 
 @dataclass(eq=False)
-class Span:
+class NodeSpan:
     kind: Literal["scalar", "sequence", "mapping", "alias"]
     start: int  # At its anchor, if it has one.
     end: int
@@ -21,10 +21,11 @@ class Span:
     is_plain: bool = False
     is_flow: bool = False
     is_shared: bool = False  # Whether an alias refers to it.
-    parts: list["Span"] = field(default_factory=list)  # Items, keys and values, or what is aliased.
+    parts: list["NodeSpan"] = field(default_factory=list)
+    """Items, keys and values, or what is aliased."""
 
     @property
-    def target(self) -> "Span":
+    def target(self) -> "NodeSpan":
         return self.parts[0] if self.kind == "alias" else self
 
     @property
@@ -32,14 +33,14 @@ class Span:
         return self.target.is_plain and self.target.text in _NULLS
 
     @property
-    def entries(self) -> dict[str, tuple["Span", "Span"]]:
+    def entries(self) -> dict[str, tuple["NodeSpan", "NodeSpan"]]:
         """The keys that are written in this mapping itself, each with its value."""
         parts = self.parts if self.kind == "mapping" else []
         pairs = zip(parts[::2], parts[1::2], strict=True)
         return {key.target.text: (key, value) for key, value in pairs}
 
     @property
-    def values(self) -> dict[str, "Span"]:
+    def values(self) -> dict[str, "NodeSpan"]:
         """All of its values, through aliases and `<<`."""
         found = {name: value for name, (_, value) in self.target.entries.items()}
         if merged := found.pop("<<", None):
@@ -47,7 +48,7 @@ class Span:
                 found = source.values | found
         return found
 
-    def entries_at(self, *keys: str) -> dict[str, tuple["Span", "Span"]]:
+    def entries_at(self, *keys: str) -> dict[str, tuple["NodeSpan", "NodeSpan"]]:
         """The entries of a nested mapping, if it is written in its place."""
         if not keys:
             return self.entries
@@ -60,25 +61,25 @@ class Edit(NamedTuple):
     text: str
 
 
-def parse(text: str) -> Span:
+def parse(text: str) -> NodeSpan:
     """For a text that the loader has accepted."""
     starts = [0, *(found.end() for found in _LINE_BREAK.finditer(text)), len(text)]
     events: Iterator[Any] = yaml.parse(re.sub(r"(?m)^[ \t]+$", "", text), _Parser)
-    anchors: dict[str | None, Span] = {}
+    anchors: dict[str | None, NodeSpan] = {}
 
     def at(mark: Any) -> int:
         return int(starts[mark.line] + mark.column)
 
-    def read(event: Any) -> Span:
+    def read(event: Any) -> NodeSpan:
         start, end = at(event.start_mark), at(event.end_mark)
         if isinstance(event, yaml.AliasEvent):
             anchors[event.anchor].is_shared = True
-            return Span("alias", start, end, parts=[anchors[event.anchor]])
+            return NodeSpan("alias", start, end, parts=[anchors[event.anchor]])
         if isinstance(event, yaml.ScalarEvent):
-            span = Span("scalar", start, end, event.value, not (event.style or event.tag))
+            span = NodeSpan("scalar", start, end, event.value, not (event.style or event.tag))
         else:
             is_mapping = isinstance(event, yaml.MappingStartEvent)
-            span = Span("mapping" if is_mapping else "sequence", start, end)
+            span = NodeSpan("mapping" if is_mapping else "sequence", start, end)
             while not isinstance(inner := next(events), yaml.CollectionEndEvent):
                 span.parts.append(read(inner))
             span.is_flow = bool(event.flow_style)

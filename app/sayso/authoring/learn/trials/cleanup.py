@@ -5,11 +5,11 @@ from collections import Counter
 from sayso.authoring.learn.inference.restored import record_in
 from sayso.authoring.learn.samples import Sample
 from sayso.authoring.learn.study import Study
-from sayso.authoring.learn.trials.caller import Caller
 from sayso.authoring.learn.trials.experiments import Experiments
+from sayso.authoring.learn.trials.trial_client import TrialClient
 
 
-async def clean_up(experiments: Experiments, caller: Caller) -> dict[str, int]:
+async def clean_up(experiments: Experiments, caller: TrialClient) -> dict[str, int]:
     """Goes newest first, and only by undos that were proved."""
     undos = {name: study.undo() for name, study in experiments.studies.items()}
     remaining: list[Sample] = []
@@ -34,7 +34,7 @@ def _is_readable(study: Study, sample: Sample) -> bool:
     return study.hypothesis is not None and study.is_new(sample)
 
 
-async def _stands(study: Study, sample: Sample, caller: Caller) -> bool:
+async def _stands(study: Study, sample: Sample, caller: TrialClient) -> bool:
     """Whether the write has left something. An edit of the run's own record goes with it."""
     if (hypothesis := study.hypothesis) is None:
         return not (sample.parents and study.write.action in ("edit", "delete"))

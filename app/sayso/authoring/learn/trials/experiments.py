@@ -19,7 +19,7 @@ from sayso.authoring.learn.inference.hypotheses import Hypothesis
 from sayso.authoring.learn.inference.restored import is_restored
 from sayso.authoring.learn.inference.undos import UndoTrial
 from sayso.authoring.learn.probes import Probes
-from sayso.authoring.learn.samples import Replay, Sample
+from sayso.authoring.learn.samples import Sample, SampleEvaluator
 from sayso.authoring.learn.study import Study
 from sayso.authoring.learn.trials.observer import Observer
 from sayso.contracts.messages import ToolReply
@@ -28,7 +28,9 @@ from sayso.language.values import Value, lower
 
 
 class Experiments:
-    def __init__(self, observer: Observer, probes: dict[str, Probes], replay: Replay) -> None:
+    def __init__(
+        self, observer: Observer, probes: dict[str, Probes], replay: SampleEvaluator
+    ) -> None:
         self._observer, self._probes, self._replay = observer, probes, replay
         self.studies: dict[str, Study] = {}
         self.standing: list[Sample] = []  # The acknowledged writes that have not been undone.

@@ -14,7 +14,7 @@ from sayso.authoring.learn.jobs import is_pending, starts_a_job
 from sayso.authoring.learn.probes import Probe, Probes, attempted
 from sayso.authoring.learn.samples import Reads, Sample, expression
 from sayso.authoring.learn.study import Study
-from sayso.authoring.learn.trials.caller import Caller
+from sayso.authoring.learn.trials.trial_client import TrialClient
 from sayso.contracts.messages import ToolReply
 from sayso.language.eval.evaluator import CallFailure
 from sayso.language.values import Value, lift
@@ -28,7 +28,7 @@ MAX_KEPT_PROBES = 8
 
 
 class Observer:
-    def __init__(self, caller: Caller, probes: dict[str, Probes]) -> None:
+    def __init__(self, caller: TrialClient, probes: dict[str, Probes]) -> None:
         self._caller, self._replay, self._probes = caller, caller.replay, probes
         self.restless: set[str] = set()
         """The reads whose answers changed when nothing was written."""

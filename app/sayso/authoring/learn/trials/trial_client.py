@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from sayso.authoring.drill.direct_client import DirectClient, Scope
-from sayso.authoring.learn.samples import FORBIDDEN, Reads, Replay, key_of
+from sayso.authoring.learn.samples import FORBIDDEN, Reads, SampleEvaluator, key_of
 from sayso.contracts.content_blocks import parse_result
 from sayso.contracts.messages import ToolReply
 from sayso.contracts.tool import Tool
@@ -22,8 +22,8 @@ MAX_WAIT_SECONDS = 30
 _TOO_MANY_REQUESTS = 429
 
 
-class Caller:
-    def __init__(self, servers: Servers, replay: Replay) -> None:
+class TrialClient:
+    def __init__(self, servers: Servers, replay: SampleEvaluator) -> None:
         self.client, self.replay = DirectClient(servers, replay.policy), replay
         self._slots = asyncio.Semaphore(4)
 
