@@ -1,11 +1,12 @@
 """What a server gets for a call. For a typed tool, that is the call that `send` builds."""
 
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 from sayso.contracts.tool import Tool
 from sayso.language.eval.evaluator import CallFailure
-from sayso.language.values import Origin, Value, lift, lower, record
+from sayso.language.values import Origin, Value, fields, lift, lower, record
 from sayso.policy.context import PolicyContext
 
 
@@ -13,13 +14,25 @@ def built_arguments(
     policy: PolicyContext, tool: Tool, args: Value
 ) -> dict[str, Value] | CallFailure:
     """Evaluates the contract's `send`. A value is unknown while an argument that it uses is."""
-    built = {}
+    built, args = {}, _with_integers(tool, args)
     for name, source in tool.contract.send.items():
         if isinstance(value := policy.value(source, {"args": args}), CallFailure):
             message = f"The contract of {tool.name} cannot work out {name}: {value.message}"
             return CallFailure(message, answered=False)
         built[name] = value
     return built
+
+
+def _with_integers(tool: Tool, args: Value) -> Value:
+    """JSON Schema counts 100.0 as an integer, but in a text it would not read as one."""
+    if not isinstance(args.data, dict):
+        return args
+    given = fields(args)
+    for name, type_ in tool.signature.parameters.items():
+        number = given[name].data if name in given else None
+        if isinstance(number, Decimal) and number == int(number) and "float" not in type_.kinds:
+            given[name] = Value(int(number), given[name].origin)
+    return record(given)
 
 
 def sent_arguments(

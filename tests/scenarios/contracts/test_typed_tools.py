@@ -25,6 +25,14 @@ async def test_the_approver_sees_the_typed_call_and_text_stays_text(world):
     assert db.names() == [AWKWARD, "Spot"]
 
 
+async def test_a_whole_number_is_sent_as_an_integer_however_it_was_written(world):
+    db.add_to(world)
+    async with world.serving() as ann, gateway(ann) as agent:
+        result = await agent.call("db__rename", id=1.0, name="Max")
+        assert not result.is_error, text_of(result)
+    assert db.updates() == ["UPDATE pets SET name = 'Max' WHERE id = 1"]
+
+
 async def test_bad_arguments_are_refused_before_anything_is_sent(world):
     db.add_to(world)
     calls = {

@@ -5,6 +5,8 @@ import hashlib
 
 import pytest
 
+from sayso.config.loader import ConfigurationError
+from sayso.runtime.bootstrap import open_service
 from sayso.runtime.reload import source
 from tests.support.gateway import ANN, gateway, text_of
 from tests.support.reloading import reload, reloaded, statuses
@@ -127,6 +129,21 @@ async def test_a_bad_file_leaves_the_old_one_in_force(world, caplog):
         assert f'sayso_reloads_total{{result="failed"}} {len(BAD_FILES) + 2}' in exposition
         assert "sayso_last_reload_failed 1" in exposition
         assert (await ann.decide(asked))["outcome"] == "VERIFIED_SUCCESS"
+
+
+async def test_a_budget_on_an_unknown_argument_stops_the_reload_and_the_start(world):
+    budget = {"tools": ["bank.pay"], "sum": "args.cent", "window": "1 day", "max": 5}
+    async with world.serving() as ann:
+        world.configuration["budgets"] = {"payments": budget}
+        world.save()
+        report = await reload(ann)
+    assert (report["applied"], statuses(report)) == (False, ["failed"])
+    lines = world.settings.config.read_text().splitlines()
+    line = next(number for number, text in enumerate(lines, 1) if "sum: args.cent" in text)
+    assert f":{line}: budgets.payments.sum" in report["processes"][0]["error"]
+    with pytest.raises(ConfigurationError, match="cents"):
+        async with open_service(world.settings):
+            pass
 
 
 async def test_a_file_that_is_still_being_written_is_refused(world, monkeypatch):

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Literal
 
 from sayso.authoring.check.thresholds import unbacked_thresholds
-from sayso.authoring.check.type_check import TypeCheck, place_of
 from sayso.authoring.check.unquoted_text import unquoted_text
 from sayso.authoring.tool_listing import ToolListing, list_server_tools
 from sayso.config.loader import load_configuration, locate, read_document
 from sayso.config.problem import ConfigProblem, choose_from
+from sayso.config.type_check import TypeCheck, place_of
 from sayso.contracts.configuration import Configuration
 from sayso.contracts.contract import Frozen
 from sayso.contracts.roles import Permissions

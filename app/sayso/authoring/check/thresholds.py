@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from sayso.authoring.check.type_check import place_of
 from sayso.config.problem import ConfigProblem
+from sayso.config.type_check import place_of
 from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.tool import Tool
 from sayso.language.syntax import tree

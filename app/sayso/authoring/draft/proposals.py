@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from sayso.authoring.check.type_check import TypeCheck
 from sayso.config.contract_validation import ToolIndex, validate_contracts
 from sayso.config.problem import ConfigProblem
+from sayso.config.type_check import TypeCheck
 from sayso.contracts.configuration import Agent, Configuration
 from sayso.contracts.rulebook import Rulebook
 from sayso.contracts.tool import Tool

@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 from sayso.agents.agents import Agents
 from sayso.agents.protection.protection import KeyProtection
-from sayso.config.loader import ConfigurationError, read_bytes
+from sayso.config.loader import ConfigurationError, read_bytes, read_document, report
 from sayso.config.settings import Settings
+from sayso.config.type_check import TypeCheck
 from sayso.contracts.configuration import Configuration
+from sayso.contracts.rulebook import Rulebook
 from sayso.planning.models.models import Models
 from sayso.privacy.detection.detector import Detector
 from sayso.runtime.accounts.accounts import Accounts
@@ -88,7 +90,14 @@ class ConfigurationSource:
             await agents.first_checks()
             for accounts in generation.accounts.values():
                 await accounts.tools.reload_if_due()
+            self._check_budgets(Rulebook.of(new, agents.definitions()))
         except BaseException:
             generations.release(generation)
             raise
         return generation
+
+    def _check_budgets(self, rulebook: Rulebook) -> None:
+        """Only a connected agent's schemas can show that a budget names a wrong argument."""
+        check = TypeCheck(rulebook)
+        if problems := [each for tool in rulebook.tools.values() for each in check.budgets(tool)]:
+            raise ConfigurationError(report(self.path, read_document(self.path), problems))

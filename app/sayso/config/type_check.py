@@ -51,7 +51,14 @@ class TypeCheck:
             expression = rulebook.expression(source)
             checked = check_expression(expression, self._signature, rulebook.tools, names)
             yield from self._errors((*place_of(tool), *path), checked)
-        for name, budget in rulebook.budgets_by_tool.get(tool.name, {}).items():
+        yield from self.budgets(tool)
+
+    def budgets(self, tool: Tool) -> Iterator[ConfigProblem]:
+        rulebook = self._rulebook
+        if tool.definition is None or not (budgets := rulebook.budgets_by_tool.get(tool.name)):
+            return
+        types = self._types(tool)
+        for name, budget in budgets.items():
             for key, source in budget.expressions():
                 place, names = ("budgets", name, key), {each: types[each] for each in SCOPE}
                 checked = check_expression(rulebook.expression(source), self._signature, (), names)
