@@ -1,6 +1,6 @@
 # The slower suites, longest first. They run side by side, because many tests mostly wait.
 PYTEST := .venv/bin/pytest -q
-SUITES := model slow postgresql browser long system data lint
+SUITES := system slow postgresql model browser data long lint
 LONG := tests/examples/test_shop_drill.py tests/scenarios/crashes/test_random_kills.py
 
 slow = $(PYTEST) -m "slow and not postgresql" -n 2 --dist worksteal $(LONG:%=--ignore=%)

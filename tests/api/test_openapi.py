@@ -43,6 +43,7 @@ def test_no_request_gets_a_5xx_or_an_answer_that_departs_from_the_document(world
                 *("--header", f"Authorization: Bearer {token}", "--checks", ",".join(CHECKS)),
                 *("--phases", "coverage,fuzzing", "--max-examples", "15"),
                 *("--request-timeout", "300"),
+                *("--exclude-path", "/v1/events"),  # This stream never ends.
                 *("--generation-deterministic", "--suppress-health-check", "all"),
             ],
             cwd=tmp_path,

@@ -25,6 +25,14 @@ class _VirtualLoop(asyncio.SelectorEventLoop):
     def time(self):
         return self._jumping.now
 
+    def run_in_executor(self, executor, func, *args):
+        """Uses no thread, since virtual time would not wait for one."""
+
+        async def run():
+            return func(*args)
+
+        return self.create_task(run())
+
 
 class VirtualClock(Clock):
     """Sayso's clock, and the timers of the world and its people."""
