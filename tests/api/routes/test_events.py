@@ -186,13 +186,13 @@ async def test_the_clients_follow_it_across_a_lost_connection(world, monkeypatch
             start = await sayso.position()
             # From here on, the server closes each connection after one batch of one change.
             monkeypatch.setattr(feed, "CHANGES_PER_BATCH", 1)
-            next_piece = route._Stream.next_piece
+            next_piece = route._ChangeStream.next_piece
 
             async def once(self):
                 was_used, self.was_used = hasattr(self, "was_used"), True
                 return None if was_used else await next_piece(self)
 
-            monkeypatch.setattr(route._Stream, "next_piece", once)
+            monkeypatch.setattr(route._ChangeStream, "next_piece", once)
             await ann.run(PAY)
             async with aclosing(sayso.changes(after=start)) as changes:
                 seen = await take(changes, 2)
